@@ -1,0 +1,3 @@
+from packjob.cli.main import main
+
+main()

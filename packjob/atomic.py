@@ -1,0 +1,37 @@
+"""Files that appear whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends without an error."""
+    draft = draft_of(path)
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write(path: Path, text: str) -> None:
+    with writing(path) as file:
+        file.write(text.encode())
+
+
+def link(path: Path, target: str) -> None:
+    draft = draft_of(path)
+    draft.symlink_to(target)
+    draft.replace(path)
+
+
+def draft_of(path: Path) -> Path:
+    """An unused name on the same file system, to be renamed to `path`."""
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")

@@ -1,0 +1,30 @@
+"""Failures that the user can act on. A message names the thing, the cause and the remedy."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+
+class PackjobError(Exception):
+    """Something could not be done."""
+
+    exit_code = 1
+
+
+class InputError(PackjobError):
+    """A file, flag or setting is wrong."""
+
+    exit_code = 2
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The remedy for an unknown name: the nearest known one, or else all of them."""
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(word.lower(), names, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    return f"Choose from: {', '.join(names)}."
+
+
+def redacted(text: str) -> str:
+    """The text without the logins that its URLs hold."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -1,0 +1,22 @@
+"""Where packjob keeps things."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+IMAGES = Path(__file__).parent / "images"
+RUNS = "packjob-runs"
+
+
+def cache() -> Path:
+    return _chosen("PACKJOB_CACHE") or platformdirs.user_cache_path("packjob")
+
+
+def config() -> Path:
+    return _chosen("PACKJOB_CONFIG") or platformdirs.user_config_path("packjob")
+
+
+def _chosen(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value).expanduser().absolute() if value else None
