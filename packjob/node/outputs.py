@@ -1,0 +1,67 @@
+"""Which of the working folder's files go home."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shutil
+import stat
+from pathlib import Path
+from typing import Dict, Iterator, Tuple
+
+from .protocol import warn
+
+Survey = Dict[Path, Tuple[int, int, int]]
+
+
+def survey(work: Path) -> Survey:
+    """Enough about each file to tell later whether it changed."""
+    stats = {path: path.lstat() for path in _files(work)}
+    return {path: (s.st_ino, s.st_size, s.st_mtime_ns) for path, s in stats.items()}
+
+
+def gather(work: Path, declared: list[str] | None, before: Survey, outputs: Path) -> None:
+    """Move the outputs under `outputs` as plain files, which every scheduler can carry."""
+    work = work.resolve()
+    if declared is None:
+        chosen = {path for path, now in survey(work).items() if before.get(path) != now}
+    else:
+        chosen = {path for pattern in declared for path in _matches(work, pattern)}
+
+    # Links first, while what they point at is still in place.
+    for path in sorted(chosen, key=lambda path: (not path.is_symlink(), path)):
+        name = path.relative_to(work)
+        real = Path(os.path.realpath(path))
+        if work not in real.parents or not real.is_file():
+            kind = f"a link to {os.readlink(path)}" if path.is_symlink() else "not a plain file"
+            warn(f"{name} is {kind}; only files of the working folder are brought home.")
+            continue
+        (outputs / name).parent.mkdir(parents=True, exist_ok=True)
+        real.chmod(real.stat().st_mode | stat.S_IRUSR)
+        if path.is_symlink():
+            shutil.copy(real, outputs / name)
+        else:
+            shutil.move(str(path), outputs / name)
+
+
+def _matches(work: Path, pattern: str) -> Iterator[Path]:
+    if os.path.lexists(work / pattern):
+        found = [work / pattern]
+    else:
+        wild = f"{glob.escape(str(work))}/{pattern}"
+        found = [Path(name) for name in glob.glob(wild, recursive=True)]  # noqa: PTH207
+    if not found:
+        warn(f'the job wrote nothing that matches the output "{pattern}".')
+    for path in found:
+        yield from _files(path)
+
+
+def _files(path: Path) -> Iterator[Path]:
+    """All at or under a path but folders, without following a link."""
+    if path.is_symlink() or not path.is_dir():
+        yield path
+    elif path.name != "__pycache__":
+        if not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+            path.chmod(stat.S_IRWXU)  # or its files could not be moved
+        for child in path.iterdir():
+            yield from _files(child)

@@ -1,0 +1,96 @@
+"""What a job can count on, made the same in every runtime."""
+
+from __future__ import annotations
+
+import grp
+import os
+import pwd
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+from .protocol import Task, warn
+
+USER = "packjob"
+# Enough for most data loaders; a job that asked for less memory than this is content with less.
+AMPLE_SHARED_MEMORY_MIB = 1024
+
+
+class WorldError(Exception):
+    """The job cannot be given what it asked for."""
+
+
+def unpack(archives: list[Path], work: Path) -> None:
+    work.mkdir()
+    for archive in archives:
+        with tarfile.open(archive) as tar:
+            # packjob made the archive, and the user's links are to arrive as they are.
+            tar.extraction_filter = lambda member, _path: member
+            for member in tar:
+                member.uid, member.gid = os.getuid(), os.getgid()
+                tar.extract(member, work)
+
+
+def prepare(task: Task, scratch: Path, work: Path) -> dict[str, str]:
+    """Check the node's side of the bargain, and give the job's environment."""
+    _check_mounts(task.mounts)
+    _check_shared_memory(min(task.shared_memory_mib, AMPLE_SHARED_MEMORY_MIB))
+    home, temporary = scratch / "home", scratch / "tmp"
+    home.mkdir(exist_ok=True)
+    temporary.mkdir(exist_ok=True)
+    user = _enrol(home)
+    return {
+        **os.environ,
+        **_gpu_numbers(),
+        "HOME": str(home),
+        "TMPDIR": str(temporary),
+        "PWD": str(work),
+        "USER": user,
+        "LOGNAME": user,
+        **task.env,
+    }
+
+
+def _check_mounts(targets: list[str]) -> None:
+    for target in targets:
+        if not Path(target).exists():
+            raise WorldError(
+                f"the mount {target} is not there on this node. Check its path, and how the site "
+                "takes mounts (htcondor.mount_variable in its file); or send the data as an input."
+            )
+
+
+def _check_shared_memory(wanted_mib: int) -> None:
+    given_mib = shutil.disk_usage("/dev/shm").total >> 20
+    if given_mib < wanted_mib:
+        warn(
+            f"/dev/shm holds only {given_mib} MiB, which can kill a data loader's workers. "
+            "Use fewer workers, or ask the site to set DOCKER_SHM_SIZE from the job's DevShmSize."
+        )
+
+
+def _enrol(home: Path) -> str:
+    """Give the job's ids a name: a scheduler runs it under whichever it likes."""
+    uid, gid = os.getuid(), os.getgid()
+    if all(group.gr_gid != gid for group in grp.getgrall()):
+        with Path("/etc/group").open("a") as groups:
+            groups.write(f"{USER}:x:{gid}:\n")
+    if all(user.pw_uid != uid for user in pwd.getpwall()):
+        with Path("/etc/passwd").open("a") as users:
+            users.write(f"{USER}:x:{uid}:{gid}::{home}:/bin/bash\n")
+    return pwd.getpwuid(uid).pw_name
+
+
+def _gpu_numbers() -> dict[str, str]:
+    """Schedulers name GPUs by (shortened) UUID, and some libraries accept only numbers."""
+    given = [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
+    if not all(name.startswith("GPU-") for name in given) or not shutil.which("nvidia-smi"):
+        return {}
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    seen = subprocess.run(query, capture_output=True, text=True).stdout.split()
+    numbers = [str(i) for name in given for i, uuid in enumerate(seen) if uuid.startswith(name)]
+    if len(numbers) != len(given):
+        return {}
+    # nvidia-smi counts in bus order, and CUDA by default does not.
+    return {"CUDA_VISIBLE_DEVICES": ",".join(numbers), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
