@@ -1,0 +1,1 @@
+"""packjob.yaml, site files and flags, resolved to a plan."""

@@ -1,0 +1,108 @@
+"""A YAML file, read so that every value keeps its text and its line."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from packjob.errors import InputError
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 200_000  # counted with aliases expanded
+
+Keys = tuple[str | int, ...]
+
+
+class Blank(str):
+    """Nothing, ~ or null: an unset key where there is a default, and text elsewhere."""
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    data: object = field(default_factory=dict)
+    lines: dict[Keys, int] = field(default_factory=dict)
+
+    def place(self, *keys: str | int) -> str:
+        """Where a value stands, as in `packjob.yaml:7: resources.memory`."""
+        while keys and keys not in self.lines:
+            keys = keys[:-1]
+        if not keys:
+            return self.name
+        return f"{self.name}:{self.lines[keys]}: {'.'.join(k for k in keys if isinstance(k, str))}"
+
+
+def read(path: Path, name: str) -> Document:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{name}: larger than the limit of 1 MiB. Keep data in files of its own.")
+    return parse(path.read_bytes(), name)
+
+
+def parse(source: bytes, name: str) -> Document:
+    try:
+        root = yaml.compose(source, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(
+            f"{name}:{line}: not valid YAML: {error.problem}. Indent with spaces, not tabs, "
+            'and quote a value that holds ": " or starts with a symbol.'
+        ) from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{name}: not text: {error.reason}. Save it as UTF-8.") from None
+    except RecursionError:
+        raise InputError(_too_deep(name)) from None
+    if root is None or root.value == "":
+        return Document(name)
+    reader = _Reader(name)
+    return Document(name, reader.value(root, ()), reader.lines)
+
+
+def _too_deep(name: str) -> str:
+    return f"{name}: nested more than {MAX_DEPTH} levels deep. Flatten it."
+
+
+class _Reader:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.lines: dict[Keys, int] = {}
+        self.count = 0
+
+    def value(self, node: yaml.Node, keys: Keys) -> object:
+        self.count += 1
+        if len(keys) > MAX_DEPTH:
+            raise InputError(_too_deep(self.name))
+        if self.count > MAX_VALUES:
+            raise InputError(f"{self.name}: more than {MAX_VALUES} values. Use fewer aliases.")
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, keys)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._child(item, item, (*keys, i)) for i, item in enumerate(node.value)]
+        if "\0" in node.value:
+            raise InputError(f"{self._at(node)}: a NUL character cannot reach a job. Remove it.")
+        quoted = getattr(node, "style", None)
+        return Blank(node.value) if not quoted and node.value in ("", "~", "null") else node.value
+
+    def _mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, object]:
+        mapping: dict[str, object] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError(
+                    f"{self._at(key)}: a value that starts with {{ or [ is read as a table. "
+                    "Put it in quotes."
+                )
+            if key.value in mapping:
+                raise InputError(f'{self._at(key)}: "{key.value}" is set twice. Keep one.')
+            mapping[key.value] = self._child(key, value, (*keys, key.value))
+        merged = mapping.get("<<")
+        if isinstance(merged, dict):
+            del mapping["<<"]
+            return merged | mapping
+        return mapping
+
+    def _child(self, start: yaml.Node, node: yaml.Node, keys: Keys) -> object:
+        self.lines[keys] = start.start_mark.line + 1
+        return self.value(node, keys)
+
+    def _at(self, node: yaml.Node) -> str:
+        return f"{self.name}:{node.start_mark.line + 1}"

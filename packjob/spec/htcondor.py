@@ -1,0 +1,55 @@
+"""The `htcondor` table of a project and of a site."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from packjob.spec import templates
+from packjob.spec.document import Document
+from packjob.spec.resources import Resources
+from packjob.spec.schema import Line, Section, matching, named, parsed
+
+_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_NAME_REMEDY = "Use letters, digits and _."
+
+
+def _one_line(text: str) -> str:
+    if text.endswith("\\"):
+        raise ValueError("a backslash at the end would swallow the next line. Remove it.")
+    return " ".join(line.strip() for line in text.splitlines())
+
+
+Expression = Annotated[str, parsed(_one_line)]
+
+
+class ProjectTable(Section):
+    requirements: Expression | None = None
+    attributes: Annotated[dict[str, Line], named(rf"\+?{_NAME}", _NAME_REMEDY)] = {}
+    submit: Annotated[dict[str, Expression], named(rf"(\+|MY\.)?{_NAME}", _NAME_REMEDY)] = {}
+
+
+class SiteTable(ProjectTable):
+    gpu_attributes: Literal["require_gpus", "legacy"] = "require_gpus"
+    mount_variable: Annotated[str, matching(_NAME, _NAME_REMEDY)] | None = None
+
+
+@dataclass(frozen=True)
+class Options:
+    """A unit's share of both tables."""
+
+    requirements: list[str] = field(default_factory=list)
+    attributes: dict[str, str] = field(default_factory=dict)
+    submit: dict[str, str] = field(default_factory=dict)
+
+
+def settle(resources: Resources, *tables: tuple[ProjectTable, Document]) -> Options:
+    """Requirements add up. An attribute or a line of a later table beats an earlier one."""
+    options = Options()
+    for table, document in tables:
+        if table.requirements:
+            options.requirements.append(table.requirements)
+        for name, text in table.attributes.items():
+            value = templates.fill(text, resources, document.place("htcondor", "attributes", name))
+            if value is not None:
+                options.attributes[name.removeprefix("+")] = value
+        options.submit.update(table.submit)
+    return options

@@ -1,0 +1,110 @@
+"""What is to run. Flags beat packjob.yaml, which beats the site."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from packjob.errors import InputError
+from packjob.spec import htcondor, resources
+from packjob.spec.document import Document
+from packjob.spec.htcondor import Options
+from packjob.spec.paths import Mount
+from packjob.spec.project import FILE, Account, Priority, Project
+from packjob.spec.resources import Request, Resources
+from packjob.spec.schema import Line, Variables, split
+from packjob.spec.site import Site
+
+
+class Flags(Request):
+    name: Line | None = None
+    account: Account | None = None
+    priority: Priority | None = None
+    env: Variables = {}
+
+    @classmethod
+    def parse(cls, given: Mapping[str, str | None], env: Sequence[str] = ()) -> Self:
+        for pair in env:
+            if "=" not in pair:
+                raise InputError(f'--env: "{pair}" has no value. Write {pair}=VALUE.')
+        data: dict[str, object] = {key: text for key, text in given.items() if text is not None}
+        data["env"] = dict(pair.split("=", 1) for pair in env)
+        return cls.of(Document("flags", data), lambda keys: f"--{keys[0]}".replace("_", "-"))
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    command: list[str]
+    env: dict[str, str]
+    resources: Resources
+    htcondor: Options = field(default_factory=Options)
+    vars: dict[str, str] = field(default_factory=dict)
+    base: str | None = None  # None: packjob's own base
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    units: list[Unit]
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] | None = None
+    mounts: list[Mount] = field(default_factory=list)
+    pass_env: list[str] = field(default_factory=list)
+    account: str | None = None
+    priority: int | None = None
+
+
+def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()) -> Plan:
+    name = flags.name or project.name
+    settled = resources.settle(project.file.resources, flags)
+    unit = Unit(
+        name=name,
+        command=_with_interpreter(list(command) or _own_command(project)),
+        env=site.file.env | project.file.env | flags.env,
+        resources=settled,
+        htcondor=htcondor.settle(
+            settled, (site.file.htcondor, site.document), (project.file.htcondor, project.document)
+        ),
+    )
+    return Plan(
+        name=name,
+        units=[unit],
+        inputs=project.file.inputs,
+        outputs=project.file.outputs,
+        mounts=list({m.target: m for m in site.file.mounts + project.file.mounts}.values()),
+        pass_env=site.file.pass_env,
+        account=flags.account or project.file.account or site.file.account,
+        priority=project.file.priority if flags.priority is None else flags.priority,
+    )
+
+
+def doubts(plan: Plan) -> list[str]:
+    """What is allowed, but is seldom what the user meant."""
+    found = []
+    for unit in plan.units:
+        asked = unit.resources
+        if not asked.gpus and (asked.gpu_type or asked.gpu_memory_mib or asked.gpu_capability):
+            found.append("The job describes a GPU but asks for none. Add --gpus 1 to get one.")
+        if symbols := [word for word in unit.command if word in ("&&", "||", "|", ">", ">>")]:
+            found.append(
+                f'"{symbols[0]}" reaches the job as an argument. For a shell, set `shell: true`.'
+            )
+    return found
+
+
+def _own_command(project: Project) -> list[str]:
+    command = project.file.command
+    if isinstance(command, list):
+        return command
+    if command:
+        return ["bash", "-c", command] if project.file.shell else split(command)
+    if script := project.obvious_script():
+        return [script]
+    raise InputError(
+        f"{project.folder}: no train.py or main.py, so it is unclear what to run. "
+        f"Give the command after the options, or set `command:` in {FILE}."
+    )
+
+
+def _with_interpreter(command: list[str]) -> list[str]:
+    return ["python", *command] if command[0].endswith(".py") else command

@@ -1,0 +1,63 @@
+"""Sizes, durations and counts as people type them. A ValueError says how to mend the text."""
+
+import math
+import re
+from fractions import Fraction
+
+_NUMBER = r"(\d{1,12}(?:\.\d{1,12})?|\.\d{1,12})"
+_MIB = {"k": Fraction(1, 1024), "m": Fraction(1), "g": Fraction(1024), "t": Fraction(1024**2)}
+_SECONDS = {
+    name: seconds
+    for names, seconds in (
+        ("s sec secs second seconds", 1),
+        ("m min mins minute minutes", 60),
+        ("h hr hrs hour hours", 3600),
+        ("d day days", 86400),
+    )
+    for name in names.split()
+}
+_LONGEST_S = 3650 * 86400
+
+
+def mebibytes(text: str) -> int:
+    """16G, 16GB and 16GiB are all 16 * 1024 MiB, as schedulers count. Rounds up."""
+    if re.fullmatch(_NUMBER, text):
+        raise ValueError(f'"{text}" has no unit. Write {text}G or {text}M.')
+    match = re.fullmatch(_NUMBER + r"\s*([kmgt])i?b?", text.lower())
+    if not match or not Fraction(match[1]):
+        raise ValueError(f'"{text}" is not a size. Write one like 512M, 16G or 1.5T.')
+    return math.ceil(Fraction(match[1]) * _MIB[match[2]])
+
+
+def seconds(text: str) -> int:
+    """90m, 1h30m, 2 days, 01:30:00 or 2-12:00:00."""
+    if re.fullmatch(_NUMBER, text):
+        raise ValueError(f'"{text}" has no unit. Write {text}h or {text}m.')
+    if short := re.fullmatch(r"(\d+):(\d+)", text):
+        a, b = short.groups()
+        raise ValueError(f'"{text}" could be hours or minutes. Write {a}h{b}m or {a}m{b}s.')
+    if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)", text):
+        return seconds("{}d{}h{}m{}s".format(*clock.groups("0")))
+    term = _NUMBER + r"\s*([a-z]+)\s*"
+    terms = re.findall(term, text.lower()) if re.fullmatch(f"(?:{term})+", text.lower()) else []
+    if terms and all(unit in _SECONDS for _, unit in terms):
+        total = math.ceil(sum(Fraction(number) * _SECONDS[unit] for number, unit in terms))
+        if 0 < total <= _LONGEST_S:
+            return total
+    raise ValueError(f'"{text}" is not a time limit. Write one like 45m, 1h30m, 2d or 01:30:00.')
+
+
+def whole(text: str, least: int) -> int:
+    if not re.fullmatch(r"[+-]?\d{1,9}", text):
+        raise ValueError(f'"{text}" is not a whole number. Write one like 1 or 4.')
+    if int(text) < least:
+        raise ValueError(f"{text} is too low. Write {least} or more.")
+    return int(text)
+
+
+def capability(text: str) -> str:
+    """An NVIDIA compute capability, as MAJOR.MINOR."""
+    match = re.fullmatch(r"(1?[0-9])(?:\.([0-9]))?", text)
+    if not match:
+        raise ValueError(f'"{text}" is not a compute capability. Write one like 7.5 or 8.0.')
+    return f"{match[1]}.{match[2] or 0}"

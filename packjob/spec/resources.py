@@ -1,0 +1,56 @@
+"""What a job asks a scheduler for."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+from packjob.spec import quantities
+from packjob.spec.schema import Line, Section, parsed
+
+Size = Annotated[int, parsed(quantities.mebibytes)]
+
+
+@dataclass(frozen=True)
+class Resources:
+    nodes: int = 1
+    tasks_per_node: int = 1
+    cpus: int = 1
+    memory_mib: int = 4096
+    disk_mib: int | None = None  # None: worked out from the image and the inputs
+    gpus: int = 0
+    gpu_type: str | None = None
+    gpu_memory_mib: int | None = None
+    gpu_capability: str | None = None
+    time_s: int | None = None  # None: the site's own limit
+
+
+class Request(Section):
+    """The `resources` table, and the flags of the same names."""
+
+    cpus: Annotated[int, parsed(partial(quantities.whole, least=1))] | None = None
+    memory: Size | None = None
+    disk: Size | None = None
+    gpus: Annotated[int, parsed(partial(quantities.whole, least=0))] | None = None
+    gpu_type: Line | None = None
+    gpu_memory: Size | None = None
+    gpu_capability: Annotated[str, parsed(quantities.capability)] | None = None
+    time: Annotated[int, parsed(quantities.seconds)] | None = None
+
+
+_WITH_UNIT = {
+    "memory": "memory_mib",
+    "disk": "disk_mib",
+    "gpu_memory": "gpu_memory_mib",
+    "time": "time_s",
+}
+
+
+def settle(*requests: Request) -> Resources:
+    """Later requests beat earlier ones, key by key."""
+    asked = {
+        _WITH_UNIT.get(key, key): value
+        for request in requests
+        for key, value in request
+        if value is not None and key in Request.model_fields
+    }
+    return Resources(**asked)

@@ -1,0 +1,118 @@
+"""The parts from which a user's files are described, and their errors in plain words."""
+
+import re
+import shlex
+from collections.abc import Callable
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
+
+from packjob.errors import InputError, suggestion
+from packjob.spec.document import Blank, Document, Keys
+
+Item = TypeVar("Item")
+
+_EXPECTED = {
+    "string_type": "expected one value, not a list or a table. Put text with a colon in quotes.",
+    "dict_type": "expected a table. Write its entries as `name: value`.",
+    "model_type": "expected a table. Write its entries as `key: value`.",
+    "list_type": "expected a list. Write it as [a, b].",
+    "bool_type": "expected true or false.",
+    "bool_parsing": "expected true or false.",
+}
+
+
+class KeyedError(ValueError):
+    """A fault in one entry of the table that is being checked."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Section(BaseModel):
+    """A table with fixed keys, all of them optional."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @classmethod
+    def of(cls, document: Document, place: Callable[[Keys], str] | None = None) -> Self:
+        try:
+            return cls.model_validate(document.data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = first.get("ctx", {}).get("error")
+            keys = first["loc"] + ((cause.key,) if isinstance(cause, KeyedError) else ())
+            message = cause or _EXPECTED.get(first["type"], f"{first['msg']}.")
+            where = place(keys) if place else document.place(*keys)
+            raise InputError(f"{where}: {message}") from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise KeyedError(key, f"unknown key. {cls._advice(key)}")
+        return {key: value for key, value in data.items() if not isinstance(value, Blank)}
+
+    @classmethod
+    def _advice(cls, key: str) -> str:
+        for name, field in cls.model_fields.items():
+            if key in getattr(field.annotation, "model_fields", ()):
+                return f'It belongs under "{name}:".'
+        return suggestion(key, cls.model_fields)
+
+
+def parsed(parse: Callable[[str], object]) -> PlainValidator:
+    """A field whose value `parse` makes from one piece of text."""
+
+    def validate(value: object) -> object:
+        if not isinstance(value, str):
+            raise ValueError(_EXPECTED["string_type"])
+        return parse(value.strip())
+
+    return PlainValidator(validate)
+
+
+def matching(pattern: str, remedy: str) -> PlainValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f'"{text}" is not valid. {remedy}')
+        return text
+
+    return parsed(check)
+
+
+def named(pattern: str, remedy: str) -> BeforeValidator:
+    """A table whose keys the user chooses, within a pattern."""
+
+    def check(table: object) -> object:
+        for key in table if isinstance(table, dict) else ():
+            if not re.fullmatch(pattern, key):
+                raise KeyedError(key, f'"{key}" is not a valid name. {remedy}')
+        return table
+
+    return BeforeValidator(check)
+
+
+def split(text: str) -> list[str]:
+    try:
+        return shlex.split(text.replace("\\\n", ""))
+    except ValueError as error:
+        raise ValueError(f"{str(error).lower()}. Mend the quotes, or write a list.") from None
+
+
+# One value stands for a list of one.
+Many = Annotated[list[Item], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Words = Annotated[list[str], BeforeValidator(lambda v: split(v) if isinstance(v, str) else v)]
+Line = Annotated[str, matching(r"[^\r\n]+", "Write one line of text.")]
+Variables = Annotated[dict[str, str], named(r"[^=\s\x00]+", "Use no blanks and no = in it.")]

@@ -1,0 +1,29 @@
+"""The user's own settings: config.yaml in the config folder, or PACKJOB_KEY variables."""
+
+import os
+from typing import Annotated, Self
+
+from packjob import folders
+from packjob.spec import document
+from packjob.spec.document import Document
+from packjob.spec.schema import Line, Section, matching
+
+Address = Annotated[str, matching(r"https?://[^\s/]\S*", "Write an http:// or https:// address.")]
+
+
+class Settings(Section):
+    site: Line | None = None
+    debian_mirror: Address | None = None
+    debian_snapshot: Address = "https://snapshot.debian.org/archive/debian"
+
+    @classmethod
+    def load(cls) -> Self:
+        path = folders.config() / "config.yaml"
+        saved = cls.of(document.read(path, str(path)) if path.exists() else Document(str(path)))
+        given = {key: text for key in cls.model_fields if (text := os.environ.get(_variable(key)))}
+        checked = cls.of(Document("the environment", given), lambda keys: _variable(keys[0]))
+        return saved.model_copy(update={key: getattr(checked, key) for key in given})
+
+
+def _variable(key: str | int) -> str:
+    return f"PACKJOB_{key}".upper()

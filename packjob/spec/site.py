@@ -1,0 +1,58 @@
+"""What belongs to a cluster and not to a project: sites/NAME.yaml in the config folder."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Self
+
+from packjob import folders
+from packjob.errors import InputError, suggestion
+from packjob.spec import document
+from packjob.spec.document import Document
+from packjob.spec.htcondor import SiteTable
+from packjob.spec.project import Account, Mounts
+from packjob.spec.schema import Line, Many, Section, Variables, Words, matching
+
+Destination = Annotated[
+    str, matching(r"[^-\s]\S*", "Write what you give ssh: HOST, USER@HOST or an alias.")
+]
+
+
+class SiteFile(Section):
+    scheduler: Line | None = None
+    runtime: Line | None = None
+    ssh: Destination | None = None
+    ssh_options: Words = []
+    registry: Line | None = None
+    store: Line = "~/.packjob"
+    submit_command: Words = []
+    account: Account | None = None
+    mounts: Mounts = []
+    env: Variables = {}
+    pass_env: Many[Line] = []
+    htcondor: SiteTable = SiteTable.model_construct()
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str | None = None  # None: this machine, with no file
+    file: SiteFile = field(default_factory=SiteFile.model_construct)
+    document: Document = field(default_factory=lambda: Document("the site"))
+
+    @classmethod
+    def load(cls, name: str | None) -> Self:
+        if name is None:
+            return cls()
+        path = path_of(name)
+        if not path.is_file():
+            known = [file.stem for file in path.parent.glob("*.yaml")]
+            remedy = suggestion(name, known) if known else "Write it, as docs/sites.md shows."
+            raise InputError(f'site "{name}": there is no {path}. {remedy}')
+        source = document.read(path, str(path))
+        return cls(name, SiteFile.of(source), source)
+
+
+def path_of(name: str) -> Path:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(f'--site: "{name}" is not a name. Give NAME for the file sites/NAME.yaml.')
+    return folders.config() / "sites" / f"{name}.yaml"

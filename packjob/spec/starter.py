@@ -1,0 +1,27 @@
+"""The packjob.yaml that `packjob init` writes."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+from string import Template
+
+from packjob import atomic
+from packjob.spec.project import FILE, Project
+
+
+def write(project: Project, dependency_file: str | None) -> None:
+    script = project.obvious_script()
+    command = _scalar(shlex.join(["python", script or "train.py"]))
+    requirements = _scalar(dependency_file or "requirements.txt")
+    text = Template(Path(__file__).with_name("starter.yaml").read_text()).substitute(
+        name=_scalar(project.name),
+        command=f"{'' if script else '# '}command: {command}",
+        requirements=f"{'' if dependency_file else '# '}requirements: {requirements}",
+    )
+    atomic.write(project.folder / FILE, text)
+
+
+def _scalar(text: str) -> str:
+    is_plain = re.fullmatch(r"\w([\w ./-]*\w)?", text) and text != "null"
+    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())

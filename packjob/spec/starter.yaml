@@ -1,0 +1,25 @@
+# Every key is optional, and flags beat this file. `packjob plan` shows the result.
+name: $name
+
+# Split into words as a shell would, but run without one unless `shell: true`.
+$command
+
+environment:
+  $requirements
+  # python: "3.12"
+
+resources:
+  cpus: 1
+  memory: 4G
+  # gpus: 1
+  # gpu_memory: 16G
+  # time: 3h
+
+# env: {WANDB_MODE: offline}
+
+# Data is not part of the code. Inputs are sent once; mounts are on the cluster already.
+# inputs: [datasets/]
+# mounts: [/scratch/imagenet:/data:ro]
+
+# What comes home. If left out: every file that the job made or changed.
+# outputs: [logs/]
