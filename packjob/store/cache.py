@@ -1,0 +1,144 @@
+"""The cache folder. Everything enters it by a rename, so no crash or second build can tear it."""
+
+import atexit
+import functools
+import hashlib
+import json
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from packjob import atomic, progress, records
+from packjob.errors import PackjobError
+
+CHUNK = 1 << 20
+# Only a process that was killed outright leaves its scratch folder behind for this long.
+ABANDONED_S = 7 * 86400
+
+
+@dataclass(frozen=True)
+class Blob:
+    sha256: str
+    size: int
+
+    @property
+    def digest(self) -> str:
+        return f"sha256:{self.sha256}"
+
+
+class MismatchError(PackjobError):
+    """Content does not have the hash that it was pinned to."""
+
+    def __init__(self, found: str) -> None:
+        super().__init__(f"its sha256 is {found}")
+
+
+def chunks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(CHUNK), b"")
+
+
+@dataclass(frozen=True)
+class Cache:
+    root: Path
+
+    def path(self, sha256: str) -> Path:
+        return self.root / "blobs" / sha256
+
+    def add(self, content: Iterable[bytes], expected: str | None = None) -> Blob:
+        hasher = hashlib.sha256()
+        draft = atomic.draft_of(self.scratch() / "blob")
+        try:
+            with draft.open("xb") as file:
+                for chunk in content:
+                    hasher.update(chunk)
+                    file.write(chunk)
+                blob = Blob(hasher.hexdigest(), file.tell())
+            if expected not in (None, blob.sha256):
+                raise MismatchError(blob.sha256)
+            draft.replace(self._made("blobs") / blob.sha256)
+        finally:
+            draft.unlink(missing_ok=True)
+        return blob
+
+    def has(self, blob: Blob) -> bool:
+        path = self.path(blob.sha256)
+        return path.exists() and path.stat().st_size == blob.size
+
+    def is_sound(self, sha256: str) -> bool:
+        """Whether the blob is there and still has its hash."""
+        with suppress(FileNotFoundError), self.path(sha256).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+        return False
+
+    def read(self, blob: Blob) -> Iterator[bytes]:
+        """A blob's content. One that turns out damaged is dropped, so that it is made again."""
+        hasher = hashlib.sha256()
+        path = self.path(blob.sha256)
+        with path.open("rb") as file:
+            for chunk in chunks(file):
+                hasher.update(chunk)
+                yield chunk
+        if hasher.hexdigest() != blob.sha256:
+            path.unlink(missing_ok=True)
+            raise PackjobError(f"{path}: damaged, and now removed. Run the command again.")
+
+    def recall(self, kind: str, key: str) -> Any:
+        """What was remembered under a key, or None."""
+        with suppress(FileNotFoundError, ValueError):
+            return json.loads((self.root / kind / key).read_bytes())
+        return None
+
+    def remember(self, kind: str, key: str, value: object) -> None:
+        atomic.write(self._made(kind) / key, records.dumps(value))
+
+    def folder(self, kind: str, key: str, fill: Callable[[Path], None]) -> Path:
+        """A folder that `fill` fills the first time that it is asked for."""
+        path = self.root / kind / key
+        if not path.exists():
+            with self.turn(f"{kind}-{key}"):
+                if not path.exists():
+                    draft = Path(tempfile.mkdtemp(dir=self.scratch()))
+                    fill(draft)
+                    draft.rename(self._made(kind) / key)
+        return path
+
+    @contextmanager
+    def turn(self, name: str) -> Iterator[None]:
+        """Keeps two processes from doing the same work at once."""
+        import filelock
+
+        lock = filelock.FileLock(self._made("locks") / name)
+        try:
+            lock.acquire(timeout=1)
+        except filelock.Timeout:
+            progress.say("Waiting for another packjob that is doing the same work")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def scratch(self) -> Path:
+        """This process's folder for unfinished work, removed when it exits."""
+        return _scratch(self._made("scratch"))
+
+    def _made(self, name: str) -> Path:
+        path = self.root / name
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+
+@functools.cache
+def _scratch(parent: Path) -> Path:
+    for other in parent.iterdir():
+        with suppress(FileNotFoundError):
+            if other.stat().st_mtime < time.time() - ABANDONED_S:
+                shutil.rmtree(other, ignore_errors=True)
+    path = Path(tempfile.mkdtemp(dir=parent))
+    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    return path

@@ -1,0 +1,67 @@
+"""Files fetched into the cache, and checked on the way in."""
+
+import netrc
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import httpx
+
+from packjob.errors import PackjobError, redacted
+from packjob.progress import Meter
+from packjob.store import web
+from packjob.store.cache import Blob, Cache, MismatchError, chunks
+
+
+class UnavailableError(PackjobError):
+    """No address gave the file."""
+
+    def __init__(self, name: str, causes: Sequence[str]) -> None:
+        self.causes = list(causes)
+        tried = "".join(f"\n  {cause}" for cause in causes)
+        super().__init__(
+            f"{name} could not be fetched:{tried}\nCheck the network and your mirror settings."
+        )
+
+
+def download(
+    cache: Cache, name: str, urls: Sequence[str], sha256: str | None, meter: Meter
+) -> Blob:
+    """Fetch from the first address that has the file. `sha256` is None only while pinning it."""
+    causes = []
+    for url in urls:
+        try:
+            return web.patiently(partial(_attempt, cache, name, url, sha256, meter))
+        except MismatchError as error:
+            raise PackjobError(
+                f"{name}: hash mismatch. It is pinned to sha256 {sha256}, but as {redacted(url)} "
+                f"serves it {error}. Try another mirror; if you trust the new file, "
+                "run `packjob lock --upgrade`."
+            ) from None
+        except httpx.HTTPError as error:
+            causes.append(f"{redacted(url)}: {web.cause(error)}")
+        except httpx.InvalidURL as error:
+            causes.append(f"{redacted(url)}: {error}")
+    raise UnavailableError(name, causes)
+
+
+def _attempt(cache: Cache, name: str, url: str, sha256: str | None, meter: Meter) -> Blob:
+    if url.startswith("file:"):
+        path = Path(url2pathname(urlsplit(url).path))
+        with path.open("rb") as file:
+            return cache.add(meter.watch(name, chunks(file), path.stat().st_size), sha256)
+    with web.client().stream("GET", url, auth=_saved_login(url)) as response:
+        response.raise_for_status()
+        total = int(response.headers.get("Content-Length", 0)) or None
+        return cache.add(meter.watch(name, response.iter_bytes(), total), sha256)
+
+
+def _saved_login(url: str) -> httpx.Auth | None:
+    if not httpx.URL(url).userinfo:
+        with suppress(OSError, netrc.NetrcParseError):
+            return httpx.NetRCAuth(os.environ.get("NETRC"))
+    return None

@@ -1,0 +1,47 @@
+"""The name of an image in a registry."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from packjob.errors import InputError, redacted
+
+HUB = "docker.io"
+
+_HOST = r"(?:[A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?"
+_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+
+
+@dataclass(frozen=True)
+class Reference:
+    registry: str
+    repository: str
+    tag: str | None = None
+
+    @classmethod
+    def parse(cls, text: str, place: str) -> Self:
+        """As Docker reads it: a first part with no dot or port is not a host."""
+        first, _, rest = text.partition("/")
+        has_host = bool(rest) and (first == "localhost" or "." in first or ":" in first)
+        registry, name = (first, rest) if has_host else (HUB, text)
+        match = re.fullmatch(rf"({_PART}(?:/{_PART})*)(?::(\w[\w.-]{{0,127}}))?", name, re.ASCII)
+        # A lone word would be a name on Docker Hub that nobody can push to; it is more often a host.
+        if not match or not re.fullmatch(_HOST, registry) or "/" not in text:
+            raise InputError(
+                f'{place}: "{redacted(text)}" is not an image name. Write HOST/PATH[:TAG] in lower '
+                "case and without https://, like registry.example.org/alex/digits."
+            )
+        return cls(registry, match[1], match[2])
+
+    @property
+    def name(self) -> str:
+        return f"{self.registry}/{self.repository}"
+
+    @property
+    def is_loopback(self) -> bool:
+        return bool(re.fullmatch(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", self.registry))
+
+
+def component(name: str) -> str:
+    """A project's name as it may stand in a repository's path."""
+    return "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:64].rstrip("-") or "job"

@@ -1,0 +1,59 @@
+"""HTTP as every part of packjob speaks it: the system's trust, the user's proxies, retries."""
+
+import functools
+import ssl
+from collections.abc import Callable
+from typing import TypeVar
+
+import httpx
+import tenacity
+import truststore
+
+from packjob import __version__
+
+Result = TypeVar("Result")
+
+ATTEMPTS = 5
+FIRST_PAUSE_S = 0.25
+LONGEST_PAUSE_S = 60
+
+
+@functools.cache
+def client() -> httpx.Client:
+    return httpx.Client(
+        verify=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        headers={"User-Agent": f"packjob/{__version__}", "Accept-Encoding": "identity"},
+        timeout=httpx.Timeout(180, connect=15),
+        follow_redirects=True,
+    )
+
+
+def patiently(request: Callable[[], Result]) -> Result:
+    """Repeat a request that fails for a reason that may pass. Raises its last httpx error."""
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_pass),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=_pause,
+        reraise=True,
+    )(request)
+
+
+def cause(error: httpx.HTTPError) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"{error.response.status_code} {error.response.reason_phrase}"
+    return str(error) or type(error).__name__
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.status_code in (408, 429) or error.response.is_server_error
+    return isinstance(error, httpx.TransportError)
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    if isinstance(error, httpx.HTTPStatusError):
+        asked = error.response.headers.get("Retry-After", "")
+        if asked.isdecimal():
+            return min(int(asked), LONGEST_PAUSE_S)
+    return float(FIRST_PAUSE_S * 2 ** (state.attempt_number - 1))
