@@ -1,0 +1,1 @@
+"""The system under Python, from a Debian release."""

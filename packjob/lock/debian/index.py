@@ -1,0 +1,64 @@
+"""A Packages file, and the packages that a list of names needs."""
+
+import re
+from collections import deque
+from collections.abc import Collection, Iterable
+
+from debian import deb822
+
+from packjob.errors import PackjobError
+from packjob.lock.pins import Package
+
+
+class Index:
+    """Parses only the entries that it is asked about, of some 70,000."""
+
+    def __init__(self, source: bytes) -> None:
+        self._source = b"\n\n" + source
+        entries = re.finditer(rb"\n\nPackage: (\S+)", self._source)
+        self._starts = {entry[1].decode(): entry.start() + 2 for entry in entries}
+
+    def essential(self) -> list[str]:
+        """What every Debian package may use without saying so."""
+        return self._having(rb"\nEssential: yes\n")
+
+    def closure(self, names: Iterable[str], without: Collection[str] = ()) -> list[Package]:
+        """The packages and all they depend on. One release is consistent, so versions always fit."""
+        chosen: dict[str, deb822.Packages] = {}
+        met = set(without)
+        waiting = deque([name] for name in names)
+        while waiting:
+            choices = waiting.popleft()
+            if met.isdisjoint(choices):
+                entry = self._entry(self._pick(choices))
+                chosen[entry["Package"]] = entry
+                relations = entry.relations
+                met |= {entry["Package"], *(one[0]["name"] for one in relations["provides"])}
+                for group in relations["pre-depends"] + relations["depends"]:
+                    waiting.append([choice["name"] for choice in group])
+        return sorted(
+            Package("debian", name, entry["Version"], entry["Filename"], entry["SHA256"])
+            for name, entry in chosen.items()
+        )
+
+    def _pick(self, choices: list[str]) -> str:
+        for name in choices:
+            if name in self._starts:
+                return name
+            virtual = re.escape(name).encode()
+            if providers := self._having(rb"\nProvides: (?:.*, )?" + virtual + rb"[ ,\n]"):
+                return providers[0]
+        raise PackjobError(
+            f'the Debian mirror has no package "{choices[0]}". '
+            "Set PACKJOB_DEBIAN_MIRROR to a complete one."
+        )
+
+    def _having(self, pattern: bytes) -> list[str]:
+        ends = (match.start() for match in re.finditer(pattern, self._source))
+        starts = (self._source.rfind(b"\n\n", 0, end) + 1 for end in ends)
+        return sorted(self._source[start : start + 200].split()[1].decode() for start in starts)
+
+    def _entry(self, name: str) -> deb822.Packages:
+        start = self._starts[name]
+        end = self._source.find(b"\n\n", start)
+        return deb822.Packages(self._source[start : end if end >= 0 else None].decode())

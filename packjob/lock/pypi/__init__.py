@@ -1,0 +1,1 @@
+"""Wheels, from PyPI or whichever indexes the user has set."""

@@ -1,0 +1,36 @@
+"""Pinned files, brought into the cache."""
+
+from collections.abc import Callable, Sequence
+
+from packjob import parallel, progress
+from packjob.errors import PackjobError
+from packjob.lock.pins import Package
+from packjob.store import downloads
+from packjob.store.cache import Cache
+
+CONNECTIONS = 8
+
+Addresses = dict[Package, list[str]]  # to be tried in order
+Locate = Callable[[Sequence[Package]], Addresses]
+
+
+def fetch(cache: Cache, packages: Sequence[Package], locate: Locate) -> None:
+    sound = parallel.each(lambda p: cache.is_sound(p.sha256), packages, parallel.workers())
+    missing = [package for package, fine in zip(packages, sound, strict=True) if not fine]
+    if not missing:
+        return
+    addresses = locate(missing)
+    with progress.step(f"Fetching {progress.counted(len(missing), 'package')}") as meter:
+        parallel.each(
+            lambda p: downloads.download(cache, p.filename, addresses[p], p.sha256, meter),
+            missing,
+            CONNECTIONS,
+        )
+
+
+def offline(missing: Sequence[Package]) -> Addresses:
+    """Takes a locator's place when the network may not be used."""
+    raise PackjobError(
+        f"--offline: the cache lacks {progress.counted(len(missing), 'package')}, "
+        f"such as {missing[0].filename}. Run `packjob build` once with a network."
+    )

@@ -1,0 +1,1 @@
+"""Running a command in a root folder without privileges."""
