@@ -1,0 +1,1 @@
+"""From a lock to layers, and from layers to an OCI image."""

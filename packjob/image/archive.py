@@ -1,0 +1,60 @@
+"""An image as one tar file, for `docker load` and for OCI tools alike."""
+
+import tarfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from packjob import atomic, progress
+from packjob.errors import InputError
+from packjob.image import oci
+from packjob.image.oci import Image
+from packjob.store import exclusions
+from packjob.store.cache import Blob, Cache
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix != ".tar":
+        raise InputError(f"-o: {path} does not end in .tar. Name a file like image.tar.")
+    if not path.parent.is_dir():
+        raise InputError(f"-o: there is no folder {path.parent}. Make it first.")
+    if path.exists() and not exclusions.is_image_archive(path):
+        raise InputError(f"-o: {path} exists and is not an image of packjob's. Name another file.")
+
+
+def save(cache: Cache, image: Image, name: str, path: Path) -> None:
+    with progress.step(f"Writing {path}") as meter, atomic.writing(path) as file:
+        file.writelines(meter.watch(path.name, stream(cache, image, name), image.size))
+
+
+def stream(cache: Cache, image: Image, name: str) -> Iterator[bytes]:
+    """`name` is the REPOSITORY:TAG that Docker is to give the image."""
+    annotations = {
+        "io.containerd.image.name": name,
+        "org.opencontainers.image.ref.name": name.rpartition(":")[2],
+    }
+    described = oci.descriptor(oci.MANIFEST, image.manifest) | {"annotations": annotations}
+    layers = [_path(layer) for layer in image.layers]
+    documents = {
+        "oci-layout": {"imageLayoutVersion": "1.0.0"},
+        "index.json": {"schemaVersion": 2, "manifests": [described]},
+        # Docker before 25 reads only this.
+        "manifest.json": [{"Config": _path(image.config), "RepoTags": [name], "Layers": layers}],
+    }
+    for path, document in documents.items():
+        yield from _member(path, len(data := oci.encode(document)), [data])
+    for blob in dict.fromkeys([image.manifest, image.config, *image.layers]):
+        yield from _member(_path(blob), blob.size, cache.read(blob))
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _path(blob: Blob) -> str:
+    return f"blobs/sha256/{blob.sha256}"
+
+
+def _member(path: str, size: int, content: Iterable[bytes]) -> Iterator[bytes]:
+    info = tarfile.TarInfo(path)
+    info.size = size
+    yield info.tobuf()
+    yield from content
+    if padding := -size % tarfile.BLOCKSIZE:
+        yield bytes(padding)

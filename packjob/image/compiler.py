@@ -1,0 +1,40 @@
+"""Run by the image's own Python: turns the sources on stdin into bytecode on stdout.
+
+Both streams are rows of marshalled (path, bytes) pairs. What marshal writes depends on all that
+the process has seen, so this imports only built-in modules and is started anew for each batch.
+"""
+
+import marshal
+import sys
+from _frozen_importlib_external import MAGIC_NUMBER
+from _imp import source_hash
+
+UNCHECKED_HASH = (1).to_bytes(4, "little")
+
+
+def has_fixed_form(value: object, in_set: bool = False) -> bool:
+    """Before 3.11 a set is written in hash order, and None is hashed by its address."""
+    if value is None or value is Ellipsis or value != value:
+        return not in_set
+    if isinstance(value, (tuple, frozenset)):
+        return all(has_fixed_form(item, in_set or isinstance(value, frozenset)) for item in value)
+    return all(map(has_fixed_form, getattr(value, "co_consts", ())))
+
+
+def main() -> None:
+    key = int.from_bytes(MAGIC_NUMBER, "little")
+    for path, source in marshal.loads(sys.stdin.buffer.read()):
+        try:
+            code = compile(source, f"/{path}", "exec", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError):
+            continue  # a template, or code for another Python; importing it would fail as well
+        if sys.version_info >= (3, 11) or has_fixed_form(code):
+            pyc = MAGIC_NUMBER + UNCHECKED_HASH + source_hash(key, source) + marshal.dumps(code)
+            cached = "{0}{1}__pycache__/{2}".format(*path[:-3].rpartition("/"))
+            marshal.dump(
+                (f"{cached}.{sys.implementation.cache_tag}.pyc", pyc), sys.stdout.buffer, 2
+            )
+
+
+if __name__ == "__main__":
+    main()

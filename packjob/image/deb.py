@@ -1,0 +1,35 @@
+"""A Debian package's files, without its manuals and translations."""
+
+import re
+import tarfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from debian.arfile import ArFile
+
+from packjob.image import entries
+from packjob.image.entries import BadArchiveError, Entry, File, Folder
+
+# Copyright files stay: an image that is pushed is redistributed.
+_UNNEEDED = re.compile(r"usr/share/(?:(?:man|info|locale|lintian)/|doc/[^/]+/(?!copyright$))")
+# The root's /bin, /lib and the rest are links into /usr.
+_UNMERGED = re.compile(r"(?:bin|sbin|lib|lib64)/")
+
+
+def read(archive: Path) -> Iterator[Entry]:
+    with archive.open("rb") as file:
+        parts = [part for part in ArFile(fileobj=file) if part.name.startswith("data.tar")]
+        if not parts:
+            raise BadArchiveError("it has no data.tar")
+        with tarfile.open(mode="r|*", fileobj=parts[0], encoding="utf-8") as tar:
+            for entry in entries.from_tar(tar):
+                path = f"usr/{entry.path}" if _UNMERGED.match(entry.path) else entry.path
+                if _UNNEEDED.match(path):
+                    continue
+                if isinstance(entry, Folder):
+                    yield Folder(path, 0o1777 if entry.mode & 0o1000 else 0o755)
+                elif isinstance(entry, File):
+                    yield replace(entry, path=path, mode=entries.plain_mode(entry.mode))
+                else:
+                    yield replace(entry, path=path)

@@ -1,0 +1,89 @@
+"""What a layer is made of, in a form that has no owner, time or umask."""
+
+import posixpath
+import tarfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from packjob.store.cache import chunks
+
+PREFIX = "opt/env"  # where Python and its packages stand
+
+
+class BadArchiveError(Exception):
+    """An archive holds something that no image should."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: str
+    mode: int = 0o755
+
+
+@dataclass(frozen=True)
+class Link:
+    path: str
+    target: str
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    size: int
+    content: Iterable[bytes]  # to be read once, before the next entry is asked for
+    mode: int = 0o644
+
+    @classmethod
+    def holding(cls, path: str, data: bytes, mode: int = 0o644) -> Self:
+        return cls(path, len(data), [data], mode)
+
+
+Entry = Folder | Link | File
+
+
+def clean(name: str) -> str:
+    """An archive member's name as a path within the archive's root."""
+    if name.startswith("/") or ".." in name.split("/"):
+        raise BadArchiveError(f'it holds "{name}", a path outside its root')
+    if "/.wh." in f"/{name}":
+        raise BadArchiveError(f'it holds "{name}", which in an image would delete a file')
+    return posixpath.normpath(name)
+
+
+def plain_mode(mode: int) -> int:
+    """Keeps only whether a file is executable, and so drops setuid bits."""
+    return 0o755 if mode & 0o111 else 0o644
+
+
+def from_tar(tar: tarfile.TarFile) -> Iterator[Entry]:
+    """Folders and files keep their modes. Devices and pipes are left out."""
+    for member in tar:
+        path = clean(member.name)
+        if member.isdir() and path != ".":
+            yield Folder(path, member.mode)
+        elif member.issym():
+            yield Link(path, member.linkname)
+        elif member.islnk():
+            twin = posixpath.relpath(f"/{clean(member.linkname)}", f"/{posixpath.dirname(path)}")
+            yield Link(path, twin)
+        elif member.isreg() and (file := tar.extractfile(member)):
+            yield File(path, member.size, chunks(file), member.mode)
+
+
+def as_tree(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Each path once (the first wins), after its folders, and never behind a link."""
+    is_folder = {"": True}
+    for entry in entries:
+        if entry.path in is_folder:
+            continue
+        missing = []
+        parent = posixpath.dirname(entry.path)
+        while parent not in is_folder:
+            missing.append(parent)
+            parent = posixpath.dirname(parent)
+        if not is_folder[parent]:
+            raise BadArchiveError(f'it holds "{entry.path}", though "{parent}" is not a folder')
+        for made in (*map(Folder, reversed(missing)), entry):
+            is_folder[made.path] = isinstance(made, Folder)
+            yield made
