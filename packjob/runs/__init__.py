@@ -1,0 +1,1 @@
+"""Submission, the run folder and a run's state."""

@@ -1,0 +1,100 @@
+"""The files that travel with a job: the agent, the code, the inputs and the task."""
+
+import io
+import shutil
+import subprocess
+import zipfile
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Self
+
+from packjob.node.protocol import AGENT, Task
+from packjob.spec.plan import Plan, Unit
+from packjob.spec.project import Project
+from packjob.store import snapshot
+from packjob.store.cache import Blob, Cache
+
+CODE = "code.tar.gz"
+GRACE_S = 60
+
+_THREAD_POOLS = (
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
+    *("NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS", "TF_NUM_INTRAOP_THREADS"),
+    *("LOKY_MAX_CPU_COUNT", "PYTHON_CPU_COUNT"),
+)
+
+
+@dataclass(frozen=True)
+class Cargo:
+    agent: Blob
+    code: Blob
+    inputs: dict[str, Blob]  # by the path that the project gave
+    git_commit: str | None
+
+    @classmethod
+    def pack(cls, project: Project, plan: Plan, cache: Cache) -> Self:
+        place = project.document.place("inputs")
+        return cls(
+            agent=cache.add([agent_archive()]),
+            code=snapshot.code(cache, project.folder, plan.inputs),
+            inputs={
+                path: snapshot.data(cache, project.folder, path, place) for path in plan.inputs
+            },
+            git_commit=_git_commit(project.folder),
+        )
+
+    @property
+    def archives(self) -> dict[str, Blob]:
+        numbered = enumerate(self.inputs.values(), 1)
+        return {CODE: self.code} | {f"input-{number}.tar": blob for number, blob in numbered}
+
+    @property
+    def blobs(self) -> dict[str, Blob]:
+        return {AGENT: self.agent} | self.archives
+
+    def task(self, run: str, plan: Plan, unit: Unit) -> Task:
+        identity = {
+            "PACKJOB_RUN": run,
+            "PACKJOB_UNIT": unit.name,
+            "PACKJOB_ATTEMPT": "1",
+            "PACKJOB_GIT_COMMIT": self.git_commit or "",
+        }
+        return Task(
+            unit=unit.name,
+            attempt=1,
+            command=unit.command,
+            env=dict.fromkeys(_THREAD_POOLS, str(unit.resources.cpus)) | identity | unit.env,
+            archives=list(self.archives),
+            outputs=plan.outputs,
+            mounts=[mount.target for mount in plan.mounts],
+            shared_memory_mib=unit.resources.memory_mib,
+            time_s=unit.resources.time_s,
+            grace_s=GRACE_S,
+        )
+
+    def stow(self, cache: Cache, folder: Path) -> None:
+        """The run keeps its code. Inputs may be large, so it only points at the cache's."""
+        for name, blob in self.blobs.items():
+            if name in (AGENT, CODE):
+                shutil.copyfile(cache.path(blob.sha256), folder / name)
+            else:
+                (folder / name).symlink_to(cache.path(blob.sha256))
+
+
+def agent_archive() -> bytes:
+    """The node package as a program that Python runs from a zip file."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("__main__.py"), "from node.agent import main\nmain()\n")
+        for module in sorted(resources.files("packjob.node").iterdir(), key=lambda m: m.name):
+            if module.name.endswith(".py"):
+                archive.writestr(zipfile.ZipInfo(f"node/{module.name}"), module.read_bytes())
+    return buffer.getvalue()
+
+
+def _git_commit(folder: Path) -> str | None:
+    if not shutil.which("git"):
+        return None
+    query = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    return subprocess.run(query, cwd=folder, capture_output=True, text=True).stdout.strip() or None

@@ -1,0 +1,153 @@
+"""From a plan to a run: build, pack, render, and only then act."""
+
+import os
+import shutil
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from packjob import __version__, progress, records
+from packjob.image.build import build
+from packjob.lock import lockfile
+from packjob.node.protocol import TASK
+from packjob.runs import folder
+from packjob.runs.cargo import Cargo
+from packjob.runs.receipt import Attempt, Login, Receipt, UnitRecord
+from packjob.runs.run import Run, host_of
+from packjob.runtimes import machine, runtime
+from packjob.schedulers import scheduler
+from packjob.schedulers.local import presence, worker
+from packjob.schedulers.local.order import Order
+from packjob.schedulers.scheduler import SUBMITTED, Job, RefusedError
+from packjob.spec.plan import Plan
+from packjob.spec.project import Project
+from packjob.spec.site import Site
+from packjob.store.cache import Cache
+from packjob.store.reference import Reference, component
+
+# Room for outputs and temporary files, when the project does not say how much disk it needs.
+SPARE_DISK_MIB = 2048
+
+
+class Submission:
+    """Making one builds the image and renders the job, but leaves no run and sends nothing."""
+
+    def __init__(
+        self,
+        project: Project,
+        site: Site,
+        plan: Plan,
+        cache: Cache,
+        scheduler_name: str | None = None,
+        runtime_name: str | None = None,
+    ) -> None:
+        self._project, self._site, self._plan, self._cache = project, site, plan, cache
+        ssh = site.file.ssh
+        self._login = Login(ssh, site.file.ssh_options, site.file.store) if ssh else None
+        self._host = host_of(self._login)
+        self._kind = scheduler_name or scheduler.usual(site)
+        self._scheduler = scheduler.find(self._kind, self._host)
+        self._runtime = self._scheduler.accept(plan, site, runtime_name or site.file.runtime)
+        runtime.check_name(self._runtime)
+        self._repository = self._repository_for_nodes()
+        progress.say(f"Using {self._kind} on {site.name or self._host.name}, with {self._runtime}")
+
+        self._cargo = Cargo.pack(project, plan, cache)
+        self._locked = lockfile.ensure(project, cache)
+        self._image = build(project, self._locked, cache)
+        self._created = datetime.now(UTC)
+        self.name = folder.new_name(self._created)
+        self.rendered = self._scheduler.render(self._job(), site)
+
+    def submit(self) -> Run:
+        self._deliver_image()
+        with folder.drafting(self._project.folder, self.name) as path:
+            self._fill(path)
+            shared = {name: blob.sha256 for name, blob in self._cargo.blobs.items()}
+            there = self._host.ship(path, shared)
+            attempt = Attempt(1, there if self._login else None, None)
+            # Written first, so that a job is never queued that no run knows of.
+            folder.write_receipt(path, self._receipt(attempt))
+        try:
+            job_id = self._scheduler.submit(there, self._site)
+        except RefusedError:
+            # Only now is it certain that there is no job. After any other failure the run stays.
+            self._host.discard(there)
+            shutil.rmtree(path, ignore_errors=True)
+            raise
+        finally:
+            if path.exists():
+                folder.mark_latest(path)
+        folder.write_receipt(path, self._receipt(replace(attempt, job_id=job_id)))
+        return Run(path)
+
+    def run_here(self) -> Run:
+        """Run the job to its end in this process, without waiting for free CPUs."""
+        self._deliver_image()
+        with folder.drafting(self._project.folder, self.name) as path:
+            self._fill(path)
+            claimed = presence.claim(path)
+            presence.announce(claimed, os.getpid())
+            folder.write_receipt(path, self._receipt(Attempt(1, None, str(os.getpid()))))
+        folder.mark_latest(path)
+        with claimed:
+            order = Order.load(path)
+            gpus = machine.gpus()[: order.gpus] if order.gpus else []
+            worker.execute(path, order, self._cache, gpus, echo=True)
+        return Run(path)
+
+    def _repository_for_nodes(self) -> Reference | None:
+        if not self._scheduler.pulls_image:
+            return None
+        prefix = (self._site.file.registry or "").rstrip("/")
+        name = f"{prefix}/{component(self._project.name)}"
+        return Reference.parse(name, self._site.document.place("registry"))
+
+    def _deliver_image(self) -> None:
+        if self._repository:
+            from packjob.image.push import push
+
+            push(self._cache, self._image, self._repository)
+        else:
+            runtime.find(self._runtime, self._cache).prepare(self._image)
+
+    def _job(self) -> Job:
+        unit, digest = self._plan.units[0], self._image.digest
+        # An archive and what it unpacks to are on the node's disk together.
+        carried = self._image.size + 2 * sum(blob.size for blob in self._cargo.blobs.values())
+        return Job(
+            run=self.name,
+            plan=self._plan,
+            unit=unit,
+            runtime=self._runtime,
+            image=f"{self._repository.name}@{digest}" if self._repository else digest,
+            files=[TASK, *self._cargo.blobs],
+            disk_mib=unit.resources.disk_mib or (carried >> 20) + SPARE_DISK_MIB,
+        )
+
+    def _fill(self, path: Path) -> None:
+        (path / SUBMITTED).mkdir()
+        self._cargo.stow(self._cache, path / SUBMITTED)
+        task = self._cargo.task(self.name, self._plan, self._plan.units[0])
+        for name, text in (self.rendered | {TASK: records.dumps(task)}).items():
+            (path / SUBMITTED / name).write_text(text, "utf-8", "surrogateescape")
+
+    def _receipt(self, attempt: Attempt) -> Receipt:
+        image = self._image
+        return Receipt(
+            run=self.name,
+            created=self._created.isoformat(timespec="seconds"),
+            packjob=__version__,
+            site=self._site.name,
+            login=self._login,
+            scheduler=self._kind,
+            runtime=self._runtime,
+            git_commit=self._cargo.git_commit,
+            snapshot=self._cargo.code.sha256,
+            inputs={path: blob.sha256 for path, blob in self._cargo.inputs.items()},
+            units=[
+                UnitRecord(self._plan.units[0].name, image.digest, image.config.digest, [attempt])
+            ],
+            plan=self._plan,
+            locks=[self._locked],
+        )

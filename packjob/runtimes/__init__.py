@@ -1,0 +1,1 @@
+"""How a machine enters an image."""

@@ -1,0 +1,96 @@
+"""The docker runtime: the image loaded into this machine's engine."""
+
+import os
+import socket
+import threading
+from contextlib import suppress
+
+from docker import errors, types
+from docker.models.containers import Container
+from docker.utils import socket as framing
+
+from packjob import progress
+from packjob.image import archive
+from packjob.image.oci import Image
+from packjob.runtimes import engine
+from packjob.runtimes.runtime import SCRATCH, Launch, Sink
+from packjob.sandbox.view import Bind
+from packjob.store.cache import Cache
+
+
+class Docker:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._client = engine.connect("Start it, or use --runtime isolate.")
+
+    def prepare(self, image: Image) -> None:
+        with engine.explained("load the image"):
+            if not self._client.images.list(_name(image)):
+                with progress.step("Loading the image into Docker") as meter:
+                    stream = archive.stream(self._cache, image, _name(image))
+                    self._client.images.load(meter.watch(image.tag, stream, image.size))
+
+    def start(self, launch: Launch) -> "_Process":
+        binds = [Bind(launch.scratch, SCRATCH, True), *launch.binds]
+        gpus = types.DeviceRequest(device_ids=launch.gpus, capabilities=[["gpu"]])
+        with engine.explained("start the job"):
+            container = self._client.containers.create(
+                _name(launch.image),
+                launch.command,
+                environment=launch.env,
+                working_dir=SCRATCH,
+                user=self._user(),
+                mounts=[
+                    types.Mount(b.target, str(b.source), "bind", not b.writable) for b in binds
+                ],
+                device_requests=[gpus] if launch.gpus else [],
+                shm_size=launch.shared_memory_mib << 20,
+                network_mode="host",
+                cap_drop=["ALL"],
+                security_opt=["no-new-privileges"],
+                log_config=types.LogConfig(type="none"),
+                init=True,
+                stdin_open=True,
+                auto_remove=True,
+            )
+            return _Process(container)
+
+    def _user(self) -> str:
+        """Whoever owns the user's files, as seen from inside a container."""
+        is_rootless = "name=rootless" in self._client.info().get("SecurityOptions", [])
+        return "0:0" if is_rootless else f"{os.getuid()}:{os.getgid()}"
+
+
+def _name(image: Image) -> str:
+    return f"packjob:{image.tag}"
+
+
+class _Process:
+    def __init__(self, container: Container) -> None:
+        self._container = container
+        streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        try:
+            self._attached = container.attach_socket(params=streams)
+            container.start()
+        except BaseException:
+            with suppress(errors.APIError):
+                container.remove(force=True)
+            raise
+
+    def signal(self, number: int) -> None:
+        with suppress(errors.APIError):  # it has just ended
+            self._container.kill(number)
+
+    def wait(self, stdout: Sink, stderr: Sink) -> None:
+        threading.Thread(target=self._feed, daemon=True).start()
+        with engine.explained("follow the job"):
+            for stream, data in framing.frames_iter(self._attached, tty=False):
+                (stdout if stream == framing.STDOUT else stderr)(data)
+
+    def _feed(self) -> None:
+        connection = getattr(self._attached, "_sock", self._attached)
+        with suppress(OSError):
+            while data := os.read(0, 1 << 16):
+                connection.sendall(data)
+        with suppress(OSError):
+            connection.shutdown(socket.SHUT_WR)

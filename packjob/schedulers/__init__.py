@@ -1,0 +1,1 @@
+"""The schedulers, and the hosts on which they are reached."""

@@ -1,0 +1,1 @@
+"""Where a scheduler's commands run: here, or over ssh."""

@@ -1,0 +1,1 @@
+"""HTCondor, in the docker universe."""

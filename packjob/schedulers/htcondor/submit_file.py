@@ -1,0 +1,129 @@
+"""A job as a submit file."""
+
+import re
+import shlex
+import textwrap
+
+from packjob.errors import InputError
+from packjob.image.oci import PYTHON
+from packjob.node.protocol import RESULTS, agent_arguments
+from packjob.schedulers.htcondor import quoting
+from packjob.schedulers.scheduler import STDERR, STDOUT, SUBMITTED, Job
+from packjob.spec.htcondor import SiteTable
+from packjob.spec.resources import Resources
+
+NAME = "job.sub"
+EVENT_LOG = "htcondor.log"
+# After the limit the agent still has to stop the job and gather its outputs.
+BACKSTOP_S = 900
+
+# A raw line with one of these names would cut packjob off from its job.
+_OURS = {
+    *("universe", "docker_image", "executable", "arguments", "args", "initialdir", "queue"),
+    *("transfer_input_files", "transfer_output_files", "output", "error", "log"),
+}
+
+Lines = dict[str, object]
+
+
+def render(job: Job, site: SiteTable) -> str:
+    raw = job.unit.htcondor.submit
+    replaced = {key.lower() for key in raw}
+    for key in sorted(replaced & _OURS):
+        raise InputError(f'htcondor.submit: packjob needs to set "{key}" itself. Remove it.')
+
+    sections = [
+        ("The image, by digest, so that every start runs the same bytes.", _image(job)),
+        ("The agent unpacks the code and runs the command in task.json.", _agent(job, site)),
+        ("The agent gathers the outputs and its exit record in one folder.", _results()),
+        ("What the job needs.", _needs(job, site)),
+        ("Whose job it is.", _identity(job)),
+        ("Attributes of the project and the site.", _attributes(job)),
+    ]
+    command = textwrap.shorten(shlex.join(job.unit.command), 200)
+    text = [quoting.comment(f"Run {job.run}, written by packjob: {command}")]
+    for title, lines in sections:
+        kept = {k: v for k, v in lines.items() if v is not None and k.lower() not in replaced}
+        text += _section(title, kept)
+    text += _section("Lines of the project and the site, as written.", dict(raw))
+    return "\n".join([*text, "", "queue", ""])
+
+
+def _section(title: str, lines: Lines) -> list[str]:
+    width = max(map(len, lines), default=0)
+    rows = [f"{key:<{width}} = {value}" for key, value in lines.items()]
+    return ["", quoting.comment(title), *rows] if rows else []
+
+
+def _image(job: Job) -> Lines:
+    return {"universe": "docker", "docker_image": job.image}
+
+
+def _agent(job: Job, site: SiteTable) -> Lines:
+    mounts = ",".join(map(str, job.plan.mounts))
+    asks = site.mount_variable and mounts
+    return {
+        "executable": PYTHON,
+        "transfer_executable": "false",
+        "arguments": quoting.words(*agent_arguments(".")),
+        "environment": quoting.words(f"{site.mount_variable}={mounts}") if asks else None,
+        "should_transfer_files": "YES",
+        "transfer_input_files": ", ".join(f"{SUBMITTED}/{name}" for name in job.files),
+    }
+
+
+def _results() -> Lines:
+    return {
+        "when_to_transfer_output": "ON_EXIT",
+        "transfer_output_files": f"{RESULTS}/",
+        "output": STDOUT,
+        "error": STDERR,
+        "stream_output": "true",
+        "stream_error": "true",
+        "log": EVENT_LOG,
+    }
+
+
+def _needs(job: Job, site: SiteTable) -> Lines:
+    asked = job.unit.resources
+    is_legacy = site.gpu_attributes == "legacy"
+    gpu = _gpu_tests(asked, "TARGET.CUDA" if is_legacy else "")
+    machine = ['TARGET.Arch == "X86_64"', *(gpu if is_legacy else [])]
+    machine += [f"({test})" for test in job.unit.htcondor.requirements]
+    return {
+        "request_cpus": asked.cpus,
+        "request_memory": f"{asked.memory_mib}MB",
+        "request_disk": f"{job.disk_mib}MB",
+        "request_gpus": asked.gpus or None,
+        "require_gpus": " && ".join(gpu) if gpu and not is_legacy else None,
+        "requirements": " && ".join(machine),
+        "+DevShmSize": asked.memory_mib << 20,
+        "allowed_execute_duration": asked.time_s and asked.time_s + BACKSTOP_S,
+    }
+
+
+def _gpu_tests(asked: Resources, prefix: str) -> list[str]:
+    """Written out, since condor_submit before 23.5 only warns of gpus_minimum_* and goes on."""
+    tests = []
+    if asked.gpu_capability:
+        tests.append(f"{prefix}Capability >= {asked.gpu_capability}")
+    if asked.gpu_memory_mib:
+        tests.append(f"{prefix}GlobalMemoryMb >= {asked.gpu_memory_mib}")
+    if asked.gpu_type:
+        # As a whole word, or A10 would match an A100.
+        words = "[^a-z0-9]*".join(re.findall(r"[a-z0-9]+", asked.gpu_type.lower()))
+        tests.append(f'regexp("(^|[^a-z0-9]){words}(?![a-z0-9])", {prefix}DeviceName, "i")')
+    return tests if asked.gpus else []
+
+
+def _identity(job: Job) -> Lines:
+    return {
+        "+JobBatchName": quoting.string(job.plan.name),
+        "+PackjobRun": quoting.string(job.run),
+        "accounting_group": job.plan.account,
+        "priority": job.plan.priority,
+    }
+
+
+def _attributes(job: Job) -> Lines:
+    return {f"+{name}": quoting.value(text) for name, text in job.unit.htcondor.attributes.items()}

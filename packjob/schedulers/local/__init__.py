@@ -1,0 +1,1 @@
+"""The scheduler that needs no cluster: one background process for each job."""

@@ -1,0 +1,100 @@
+"""What a scheduler is, and the table of them."""
+
+import importlib
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+from packjob.errors import InputError, PackjobError, suggestion
+from packjob.schedulers.hosts.host import Host
+from packjob.spec.plan import Plan, Unit
+from packjob.spec.site import Site
+
+SCHEDULERS = {
+    "htcondor": "packjob.schedulers.htcondor.scheduler:HTCondor",
+    "local": "packjob.schedulers.local.scheduler:Local",
+}
+# A command on PATH that gives a scheduler away.
+SIGNS = {"condor_submit": "htcondor"}
+
+# In a run's folder. A scheduler starts the agent on the submitted files, keeps the two logs,
+# and puts the agent's results beside them.
+SUBMITTED = "submitted"
+STDOUT = "stdout"
+STDERR = "stderr"
+
+
+class RefusedError(PackjobError):
+    """The scheduler certainly did not take the job."""
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    HELD = "held"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    LOST = "lost"
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (State.QUEUED, State.RUNNING, State.HELD)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A scheduler never says `done` or `failed`: an ended job is `lost` until its record is read."""
+
+    state: State
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """A unit of a plan, ready to be rendered."""
+
+    run: str
+    plan: Plan
+    unit: Unit
+    runtime: str
+    image: str  # its digest, after its name in the registry if the nodes pull it
+    files: list[str]  # under SUBMITTED
+    disk_mib: int
+
+
+class Scheduler(Protocol):
+    @property
+    def pulls_image(self) -> bool:
+        """Whether nodes get the image from a registry, and not from this machine's cache."""
+
+    def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
+        """Refuse what cannot work, before anything is built. Gives the runtime to use."""
+
+    def render(self, job: Job, site: Site) -> dict[str, str]:
+        """The scheduler's own files under SUBMITTED, by name. Pure."""
+
+    def submit(self, folder: str, site: Site) -> str:
+        """Hand over the rendered job in a folder on the host, and give the scheduler's id."""
+
+    def observe(self, folder: str) -> Sighting: ...
+
+    def cancel(self, folder: str) -> None: ...
+
+
+def usual(site: Site) -> str:
+    if site.file.scheduler:
+        return site.file.scheduler
+    if site.file.ssh:
+        raise InputError(f"{site.document.name}: it names no scheduler. Add `scheduler: htcondor`.")
+    return next((name for sign, name in SIGNS.items() if shutil.which(sign)), "local")
+
+
+def find(name: str, host: Host) -> Scheduler:
+    if name not in SCHEDULERS:
+        raise InputError(f'there is no scheduler "{name}". {suggestion(name, SCHEDULERS)}')
+    module, _, kind = SCHEDULERS[name].partition(":")
+    make: Callable[[Host], Scheduler] = getattr(importlib.import_module(module), kind)
+    return make(host)
