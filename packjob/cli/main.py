@@ -1,0 +1,63 @@
+"""The program, and the one place where a failure is printed."""
+
+import errno
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from packjob import __version__, progress
+from packjob.cli import building, jobs, pools, runs
+from packjob.errors import InputError, PackjobError
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space; PACKJOB_CACHE moves packjob's cache.",
+    errno.EDQUOT: "Free some space; PACKJOB_CACHE moves packjob's cache.",
+}
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for commands in (building, jobs, runs, pools):
+    app.add_typer(commands.app)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"packjob {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def packjob(
+    directory: Annotated[
+        Path | None, typer.Option("-C", metavar="DIR", help="Work as if started in DIR.")
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn a project into a pinned, reproducible environment, and run it here or on a cluster."""
+    if directory:
+        if not directory.is_dir():
+            raise InputError(f"-C: there is no folder {directory}. Mend the path.")
+        os.chdir(directory)
+
+
+def main() -> None:
+    try:
+        app(prog_name="packjob")
+    except PackjobError as error:
+        progress.say(f"packjob: {error}")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        thing = f"{error.filename}: " if error.filename else ""
+        remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions.")
+        progress.say(f"packjob: {thing}{error.strerror or error}. {remedy}")
+        sys.exit(1)

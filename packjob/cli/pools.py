@@ -1,0 +1,32 @@
+"""pool up and pool down."""
+
+from typing import Annotated
+
+import typer
+
+from packjob import folders, progress
+
+app = typer.Typer(
+    name="pool", no_args_is_help=True, help="Start and stop a mini cluster in Docker."
+)
+
+Kind = Annotated[str, typer.Argument(metavar="KIND", help="The scheduler: htcondor.")]
+
+
+@app.command()
+def up(kind: Kind) -> None:
+    """Start a real scheduler on this machine, and save it as the site mini-KIND."""
+    from packjob.pools import pool
+    from packjob.store.cache import Cache
+
+    site = pool.find(kind).up(Cache(folders.cache()))
+    progress.say(f"The pool is up. Try `packjob submit --site {site} --gpus 1 --wait`.")
+
+
+@app.command()
+def down(kind: Kind) -> None:
+    """Remove the mini cluster, all that it holds, and its site."""
+    from packjob.pools import pool
+
+    pool.find(kind).down()
+    progress.say("The pool is down")
