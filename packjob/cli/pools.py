@@ -16,17 +16,18 @@ Kind = Annotated[str, typer.Argument(metavar="KIND", help="The scheduler: htcond
 @app.command()
 def up(kind: Kind) -> None:
     """Start a real scheduler on this machine, and save it as the site mini-KIND."""
-    from packjob.pools import pool
+    from packjob.pools.pool import Pool
     from packjob.store.cache import Cache
 
-    site = pool.find(kind).up(Cache(folders.cache()))
-    progress.say(f"The pool is up. Try `packjob submit --site {site} --gpus 1 --wait`.")
+    pool = Pool(kind)
+    pool.up(Cache(folders.cache()))
+    progress.say(f"The pool is up. Try `packjob submit --site {pool.site} --gpus 1 --wait`.")
 
 
 @app.command()
 def down(kind: Kind) -> None:
     """Remove the mini cluster, all that it holds, and its site."""
-    from packjob.pools import pool
+    from packjob.pools.pool import Pool
 
-    pool.find(kind).down()
+    Pool(kind).down()
     progress.say("The pool is down")

@@ -1,0 +1,78 @@
+"""A mini cluster's Docker image, made of Debian's packages and a folder under images/."""
+
+import hashlib
+import tarfile
+import tempfile
+import tomllib
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from docker import DockerClient, errors
+
+from packjob import folders, progress
+from packjob.errors import PackjobError
+from packjob.image.contents import Contents
+from packjob.image.entries import as_tree
+from packjob.image.layer import LayerStream
+from packjob.lock import supply
+from packjob.lock.debian import archives, release
+from packjob.store.cache import Cache
+
+
+def tag(kind: str) -> str:
+    """Changes whenever the image's definition does."""
+    hasher = hashlib.sha256()
+    for path in _definition(kind):
+        hasher.update(path.read_bytes())
+    return f"packjob-mini-{kind}:{hasher.hexdigest()[:12]}"
+
+
+def ensure(client: DockerClient, kind: str, cache: Cache) -> None:
+    name = tag(kind)
+    with cache.turn(f"pool-{kind}"):
+        if not client.images.list(name):
+            with tempfile.TemporaryFile(dir=cache.scratch()) as context:
+                _write_context(context, kind, cache)
+                progress.say("Installing the pool's system, which takes about a minute")
+                _build(client, context, name)
+
+
+def _definition(kind: str) -> list[Path]:
+    return sorted(path for path in (folders.IMAGES / kind).rglob("*") if path.is_file())
+
+
+def _write_context(file: IO[bytes], kind: str, cache: Cache) -> None:
+    wanted = tomllib.loads((folders.IMAGES / kind / "packages.toml").read_text())
+    debian, index = release.load(wanted["suite"], cache)
+    essential = index.closure([*index.essential(), "mawk"])  # of the awks, the smallest
+    everything = index.closure([package.name for package in essential] + wanted["packages"])
+    supply.fetch(cache, everything, partial(archives.locate, debian=debian))
+
+    root = cache.add(LayerStream(as_tree(Contents(cache, essential))))
+    members = {"essential.tar.gz": cache.path(root.sha256)}
+    for package in everything:
+        group = "essential" if package in essential else "others"
+        members[f"packages/{group}/{package.name}.deb"] = cache.path(package.sha256)
+    members |= {str(path.relative_to(folders.IMAGES / kind)): path for path in _definition(kind)}
+    with tarfile.open(fileobj=file, mode="w") as tar:
+        for name, path in members.items():
+            info = tarfile.TarInfo(name)  # with plain modes, whatever the user's umask was
+            info.size = path.stat().st_size
+            with path.open("rb") as content:
+                tar.addfile(info, content)
+    file.seek(0)
+
+
+def _build(client: DockerClient, context: IO[bytes], name: str) -> None:
+    try:
+        client.images.build(
+            fileobj=context, custom_context=True, tag=name, network_mode="none", forcerm=True
+        )
+    except errors.BuildError as error:
+        log = "".join(line.get("stream", "") for line in error.build_log)
+        end = "".join(f"\n  {line}" for line in log.splitlines()[-15:])
+        raise PackjobError(
+            f"the pool's image failed to build: {error.msg}{end}\n"
+            "Check that Docker has 1 GiB of room, and that the Debian mirror is complete."
+        ) from None
