@@ -51,7 +51,7 @@ def output(run: "Run") -> None:
 
 def follow(run: "Run", quiet: bool = False) -> "UnitStatus":
     """Tell each change of state and, unless `quiet`, pass on the job's output."""
-    states = []
+    states: list[str] = []
 
     def look(unit: "UnitStatus") -> None:
         if unit.state in ("queued", "running") and states[-1:] != [unit.state]:

@@ -30,7 +30,7 @@ def main() -> None:
             continue  # a template, or code for another Python; importing it would fail as well
         if sys.version_info >= (3, 11) or has_fixed_form(code):
             pyc = MAGIC_NUMBER + UNCHECKED_HASH + source_hash(key, source) + marshal.dumps(code)
-            cached = "{0}{1}__pycache__/{2}".format(*path[:-3].rpartition("/"))
+            cached = "{}{}__pycache__/{}".format(*path[:-3].rpartition("/"))
             marshal.dump(
                 (f"{cached}.{sys.implementation.cache_tag}.pyc", pyc), sys.stdout.buffer, 2
             )

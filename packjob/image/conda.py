@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import zstandard
 
@@ -49,7 +49,7 @@ def _part(archive: Path, name: str) -> Iterator[tarfile.TarFile]:
     with zipfile.ZipFile(archive) as outer:
         inner = next((member for member in outer.namelist() if member.startswith(f"{name}-")), "")
         with (
-            zstandard.open(outer.open(inner)) as plain,
+            zstandard.open(cast(BinaryIO, outer.open(inner))) as plain,
             tarfile.open(mode="r|", fileobj=plain, encoding="utf-8", bufsize=64 << 10) as tar,
         ):
             yield tar

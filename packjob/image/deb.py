@@ -5,6 +5,7 @@ import tarfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from debian.arfile import ArFile
 
@@ -22,7 +23,8 @@ def read(archive: Path) -> Iterator[Entry]:
         parts = [part for part in ArFile(fileobj=file) if part.name.startswith("data.tar")]
         if not parts:
             raise BadArchiveError("it has no data.tar")
-        with tarfile.open(mode="r|*", fileobj=parts[0], encoding="utf-8") as tar:
+        data = cast(BinaryIO, parts[0])
+        with tarfile.open(mode="r|*", fileobj=data, encoding="utf-8") as tar:
             for entry in entries.from_tar(tar):
                 path = f"usr/{entry.path}" if _UNMERGED.match(entry.path) else entry.path
                 if _UNNEEDED.match(path):

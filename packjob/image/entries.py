@@ -46,8 +46,6 @@ def clean(name: str) -> str:
     """An archive member's name as a path within the archive's root."""
     if name.startswith("/") or ".." in name.split("/"):
         raise BadArchiveError(f'it holds "{name}", a path outside its root')
-    if "/.wh." in f"/{name}":
-        raise BadArchiveError(f'it holds "{name}", which in an image would delete a file')
     return posixpath.normpath(name)
 
 
@@ -77,6 +75,8 @@ def as_tree(entries: Iterable[Entry]) -> Iterator[Entry]:
     for entry in entries:
         if entry.path in is_folder:
             continue
+        if "/.wh." in f"/{entry.path}":
+            raise BadArchiveError(f'it holds "{entry.path}", which in an image would delete a file')
         missing = []
         parent = posixpath.dirname(entry.path)
         while parent not in is_folder:

@@ -1,4 +1,4 @@
-"""The statements of a requirements file. uv reads the file itself; this only tells if it changed."""
+"""A requirements file's statements, to tell if it changed. uv reads the file itself."""
 
 import os
 import re

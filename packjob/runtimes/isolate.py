@@ -1,4 +1,4 @@
-"""The isolate runtime: the image as a folder, entered with bubblewrap. It needs nothing installed."""
+"""The isolate runtime: the image as a folder, entered with packjob's own bubblewrap."""
 
 import os
 import selectors

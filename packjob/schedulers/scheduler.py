@@ -46,7 +46,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Sighting:
-    """A scheduler never says `done` or `failed`: an ended job is `lost` until its record is read."""
+    """A scheduler never says `done` or `failed`: without its exit record, a job is `lost`."""
 
     state: State
     detail: str | None = None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import PlainValidator, model_validator
 
@@ -35,7 +35,7 @@ Mounts = Many[Annotated[Mount, parsed(Mount.parse)]]
 
 
 def _command(value: object) -> object:
-    words = value if isinstance(value, list) else [value]
+    words: list[Any] = value if isinstance(value, list) else [value]
     if not words or not all(isinstance(word, str) for word in words) or not words[0].strip():
         raise ValueError("expected a command line, or a list of words. Quote a word with a colon.")
     return value

@@ -25,7 +25,7 @@ class Reference:
         has_host = bool(rest) and (first == "localhost" or "." in first or ":" in first)
         registry, name = (first, rest) if has_host else (HUB, text)
         match = re.fullmatch(rf"({_PART}(?:/{_PART})*)(?::(\w[\w.-]{{0,127}}))?", name, re.ASCII)
-        # A lone word would be a name on Docker Hub that nobody can push to; it is more often a host.
+        # Nobody can push to a lone word on Docker Hub, and it is more often meant as a host.
         if not match or not re.fullmatch(_HOST, registry) or "/" not in text:
             raise InputError(
                 f'{place}: "{redacted(text)}" is not an image name. Write HOST/PATH[:TAG] in lower '

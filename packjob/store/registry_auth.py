@@ -58,12 +58,12 @@ class Authorizer:
 
     @functools.cached_property
     def _login(self) -> dict[str, str]:
-        from docker import auth, errors
+        from docker import auth, credentials, errors
 
         registry = self._reference.registry
         try:
             found = auth.load_config().resolve_authconfig(registry) or {}
-        except (errors.DockerException, auth.credentials.StoreError, ValueError) as error:
+        except (errors.DockerException, credentials.StoreError, ValueError) as error:
             raise PackjobError(
                 f"Docker's login for {registry} could not be read: {error}. "
                 f"Check config.json in Docker's folder, or run `docker login {registry}`."

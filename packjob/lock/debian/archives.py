@@ -37,7 +37,7 @@ def _host_mirror() -> str | None:
 
 def mirror_among(targets: str, codename: str) -> str | None:
     """Pick Debian itself from apt's sources, among which other vendors reuse its suite names."""
-    found = []
+    found: list[tuple[bool, int, str]] = []
     for suite, component, uri in (r for r in map(str.split, targets.splitlines()) if len(r) == 3):
         if uri.startswith("mirror+file:"):  # a list of mirrors, as on Debian's cloud images
             lines = Path(uri.removeprefix("mirror+file:").rstrip("/")).read_text().split()

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from debian import deb822
 
@@ -23,7 +24,7 @@ class Index:
         return self._having(rb"\nEssential: yes\n")
 
     def closure(self, names: Iterable[str], without: Collection[str] = ()) -> list[Package]:
-        """The packages and all they depend on. One release is consistent, so versions always fit."""
+        """The packages and all they depend on. Within one release, versions always fit."""
         chosen: dict[str, deb822.Packages] = {}
         met = set(without)
         waiting = deque([name] for name in names)
@@ -32,7 +33,7 @@ class Index:
             if met.isdisjoint(choices):
                 entry = self._entry(self._pick(choices))
                 chosen[entry["Package"]] = entry
-                relations = entry.relations
+                relations: Any = entry.relations
                 met |= {entry["Package"], *(one[0]["name"] for one in relations["provides"])}
                 for group in relations["pre-depends"] + relations["depends"]:
                     waiting.append([choice["name"] for choice in group])

@@ -27,7 +27,7 @@ def _is_there(link: str) -> bool:
 
 
 def _settings() -> dict[str, str]:
-    files = [
+    files: list[str | Path] = [
         "/etc/pip.conf",
         os.path.expanduser("~/.pip/pip.conf"),  # noqa: PTH111 (pathlib's needs a known home)
         platformdirs.user_config_path("pip") / "pip.conf",

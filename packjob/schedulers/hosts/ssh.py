@@ -61,9 +61,9 @@ class Connection:
             errors.seek(0)
             session.code, session.stderr = ssh.returncode, errors.read().decode(errors="replace")
         if session.code == SSH_FAILED or not started:
-            cause = redacted(" ".join(session.stderr.split()[-60:])).rstrip(".")
+            said = redacted(" ".join(session.stderr.split()[-60:])).rstrip(".")
             raise PackjobError(
-                f"the host {self.destination} cannot be reached: {cause or 'the connection broke'}. "
+                f"the host {self.destination} cannot be reached: {said or 'the connection broke'}. "
                 f"Check that `{shlex.join(['ssh', *self.options, self.destination])}` works."
             )
 
