@@ -1,0 +1,58 @@
+"""Packages of each source, made on the spot."""
+
+import io
+import json
+import tarfile
+import zipfile
+
+import zstandard
+
+
+def wheel(name, files, version="1.0", requires=()):
+    info = f"{name}-{version}.dist-info"
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    members = {
+        **files,
+        f"{info}/METADATA": metadata + "".join(f"Requires-Dist: {r}\n" for r in requires),
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    members[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in members)
+    return _zip(members)
+
+
+def tar(files, links=None, mode="w"):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode=mode) as archive:
+        for name, target in (links or {}).items():
+            info = tarfile.TarInfo(name)
+            info.type, info.linkname = tarfile.SYMTYPE, target
+            archive.addfile(info)
+        for name, content in files.items():
+            info = tarfile.TarInfo(name)
+            info.size, info.mode = len(content), 0o4755 if "bin/" in name else 0o600
+            archive.addfile(info, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def deb(files, links=None):
+    parts = {"debian-binary": b"2.0\n", "data.tar.xz": tar(files, links, "w:xz")}
+    return b"!<arch>\n" + b"".join(
+        f"{name:<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n".encode()
+        + data
+        + b"\n" * (len(data) % 2)
+        for name, data in parts.items()
+    )
+
+
+def conda(files, notes=()):
+    info = tar({"info/paths.json": json.dumps({"paths": list(notes)}).encode()})
+    parts = {"info-x.tar.zst": info, "pkg-x.tar.zst": tar(files)}
+    return _zip({name: zstandard.compress(data) for name, data in parts.items()})
+
+
+def _zip(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()

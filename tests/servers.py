@@ -1,0 +1,71 @@
+"""Web servers on loopback."""
+
+import socket
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    headers: dict
+    body: bytes
+
+
+@dataclass
+class Server:
+    host: str
+    requests: list = field(default_factory=list)
+
+    @property
+    def url(self):
+        return f"http://{self.host}"
+
+
+@contextmanager
+def serving(answer):
+    """`answer` takes a Request and gives a status, a body and perhaps headers."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            server.requests.append(request := Request(self.command, self.path, self.headers, body))
+            status, content, *headers = answer(request)
+            self.send_response(status)
+            for name, value in {"Content-Length": len(content), **dict(*headers)}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            if self.command != "HEAD":
+                self.wfile.write(content)
+
+        do_GET = do_HEAD = do_POST = do_PUT = respond  # noqa: N815
+
+        def handle(self):
+            if self.request.recv(1, socket.MSG_PEEK) != b"\x16":  # hangs up on a TLS greeting
+                super().handle()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
+        server = Server(f"127.0.0.1:{listener.server_port}")
+        threading.Thread(target=listener.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            listener.shutdown()
+
+
+def files(by_path):
+    return serving(lambda r: (200, by_path[r.path]) if r.path in by_path else (404, b""))
+
+
+@contextmanager
+def closed_port():
+    """A port that is ours, and refuses every connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]

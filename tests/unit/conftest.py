@@ -1,0 +1,60 @@
+import json
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from packjob.cli.main import main
+from packjob.store import web
+from packjob.store.cache import Cache
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("PACKJOB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PACKJOB_CONFIG", str(tmp_path / "config"))
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
+    monkeypatch.delenv("PACKJOB_SITE", raising=False)
+    monkeypatch.setattr(web, "FIRST_PAUSE_S", 0)
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return Cache(tmp_path / "cache")
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Writes the site "lab"."""
+
+    def write_site(text):
+        (tmp_path / "config/sites").mkdir(parents=True, exist_ok=True)
+        (tmp_path / "config/sites/lab.yaml").write_text(text)
+
+    return write_site
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.stderr
+        return json.loads(self.stdout)
+
+
+@pytest.fixture
+def packjob(write, monkeypatch, capsys):
+    """Runs a command in this process, in the test's project."""
+
+    def call(*words):
+        monkeypatch.chdir(write({}))
+        monkeypatch.setattr(sys, "argv", ["packjob", *words])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Outcome(ended.value.code, *capsys.readouterr())
+
+    return call

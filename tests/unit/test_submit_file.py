@@ -1,0 +1,111 @@
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from packjob.errors import InputError
+from packjob.schedulers.htcondor import events, quoting, submit_file
+from packjob.schedulers.scheduler import Job, State
+from packjob.spec import plan
+from packjob.spec.project import Project
+from packjob.spec.site import Site
+
+GOLDEN = Path(__file__).parents[1] / "golden"
+
+
+@pytest.fixture
+def render(write, site):
+    def rendered(project_text, site_text=""):
+        site(site_text)
+        lab = Site.load("lab")
+        project = Project.load(write({"packjob.yaml": project_text, "train.py": ""}))
+        planned = plan.make(project, lab, plan.Flags.parse({}))
+        image = "registry.example.org/alex/finetune@sha256:" + "ab" * 32
+        files = ["task.json", "agent.pyz", "code.tar.gz"]
+        job = Job("20270101-120000-abcdef", planned, planned.units[0], "docker", image, files, 4096)
+        return submit_file.render(job, lab.file.htcondor)
+
+    return rendered
+
+
+def test_every_key_finds_its_line(render):
+    text = render((GOLDEN / "packjob.yaml").read_text(), (GOLDEN / "site.yaml").read_text())
+    assert text == (GOLDEN / "job.sub").read_text()
+
+
+def test_an_older_site_gets_the_gpu_tests_as_requirements(render):
+    asked = "resources: {gpus: 1, gpu_memory: 10G, gpu_capability: 6.2}"
+    text = render(asked, "htcondor: {gpu_attributes: legacy}")
+    assert "TARGET.CUDACapability >= 6.2 && TARGET.CUDAGlobalMemoryMb >= 10240" in text
+    assert "require_gpus" not in text
+
+
+def test_an_attribute_of_what_was_not_asked_for_is_left_out(render):
+    assert "GPUMem" not in render("", 'htcondor: {attributes: {GPUMem: "{{gpu_memory_mib}}"}}')
+
+
+@pytest.mark.parametrize("expression", ["gpu_memory", "cpus.__class__.__mro__", "1 // 0", "1 +"])
+def test_a_wrong_expression_is_refused_with_its_place(render, expression):
+    with pytest.raises(InputError, match=r"lab\.yaml:1: htcondor\.attributes\.X"):
+        render("", f'htcondor: {{attributes: {{X: "{{{{{expression}}}}}"}}}}')
+
+
+def test_a_raw_line_replaces_packjobs_own_unless_the_job_depends_on_it(render):
+    text = render("htcondor: {submit: {Request_Memory: 2 * MemoryUsage}}")
+    assert re.findall(r"(?im)^request_memory.*", text) == ["Request_Memory = 2 * MemoryUsage"]
+    with pytest.raises(InputError, match='"log"'):
+        render("htcondor: {submit: {Log: mine}}")
+
+
+def test_a_command_cannot_add_a_line(render):
+    text = render('command: [a, "\\nqueue 99\\n", "\\\\"]')
+    assert re.findall(r"(?m)^queue.*", text) == ["queue"]
+    assert not re.search(r"\\\n", text)
+
+
+def read_words(value):
+    """As the manual has it: macros first, then double quotes, then single quotes."""
+    text = re.sub(r"\$\$\(DOLLARDOLLAR\)|\$\(DOLLAR\)|(\$)", expand, value)[1:-1].replace('""', '"')
+    return [
+        re.sub(r"'((?:[^']|'')*)'", lambda group: group[1].replace("''", "'"), word)
+        for word in re.findall(r"(?:'(?:[^']|'')*'|[^\s'])+", text)
+    ]
+
+
+def expand(macro):
+    assert not macro[1], "a bare $ could start a macro"
+    return "$" * macro[0].count("DOLLAR")
+
+
+@given(st.lists(st.text("ab $()'\"\\#é\t", max_size=8), max_size=4))
+def test_words_read_back_as_they_were(words):
+    assert read_words(quoting.words(*words)) == words
+
+
+def event(code, details=""):
+    return f"{code} (012.000.000) 2027-01-01 12:00:00 Something.\n{details}...\n"
+
+
+@pytest.mark.parametrize(
+    ("codes", "state"),
+    [
+        ("000", State.QUEUED),
+        ("000 040 001 006", State.RUNNING),
+        ("000 001 004", State.QUEUED),
+        ("000 012", State.HELD),
+        ("000 012 013", State.QUEUED),
+        ("000 001 009", State.CANCELLED),
+        ("000 001 005", State.LOST),
+    ],
+)
+def test_the_last_event_that_matters_gives_the_state(codes, state):
+    history = events.parse("".join(map(event, codes.split())))
+    assert (history.cluster, history.latest.state) == ("12", state)
+
+
+def test_a_half_written_event_does_not_count_yet():
+    log = event("000") + event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
+    assert events.parse(log).latest.detail == "Out of memory"
+    assert events.parse(log[:-3]).latest.state == State.QUEUED
