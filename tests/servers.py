@@ -32,7 +32,9 @@ def serving(answer):
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            server.requests.append(request := Request(self.command, self.path, self.headers, body))
+            server.requests.append(
+                request := Request(self.command, self.path, dict(self.headers), body)
+            )
             status, content, *headers = answer(request)
             self.send_response(status)
             for name, value in {"Content-Length": len(content), **dict(*headers)}.items():

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from packjob.spec.project import ProjectFile
+
 YAML = "name: café\ncommand: python train.py --lr 1e-3\nresources:\n  memory: 16G\n  gpus: 1\n"
 
 
@@ -123,8 +125,7 @@ def test_a_wrong_command_is_refused_before_anything_is_made(write, site, packjob
 
 
 KEYS = st.sampled_from(
-    ["name", "command", "shell", "env", "resources", "cpus", "time", "mounts", "inputs", "outputs"]
-    + ["htcondor", "attributes", "submit", "requirements", "environment", "python", "priority"]
+    [*ProjectFile.model_fields, "cpus", "time", "attributes", "submit", "requirements", "python"]
 )
 VALUES = st.recursive(
     st.none() | st.text("a1G/:{} '\\\n", max_size=6),

@@ -13,6 +13,7 @@ from packjob.spec.site import Site, path_of
 
 # The schedd serves the whole pool, so a job that is being followed asks it seldom.
 ASK_EVERY_S = 60
+HELD_STATUS = "5"
 
 
 class HTCondor:
@@ -63,10 +64,9 @@ class HTCondor:
         history = self._history(folder)
         if history is None:
             return Sighting(State.LOST, f"it has no {submit_file.EVENT_LOG} on {self._host.name}")
-        if not history.latest.state.is_final and self._is_forgotten(folder, history):
+        if not history.latest.state.is_final and (unlogged := self._ask_queue(folder, history)):
             latest = (self._history(folder) or history).latest  # it may have ended just now
-            gone = Sighting(State.LOST, "it left the queue without a last event")
-            return latest if latest.state.is_final else gone
+            return latest if latest.state.is_final else unlogged
         return history.latest
 
     def cancel(self, folder: str) -> None:
@@ -83,12 +83,17 @@ class HTCondor:
                 break
         return events.parse(log.decode(errors="replace"))
 
-    def _is_forgotten(self, folder: str, history: History) -> bool:
+    def _ask_queue(self, folder: str, history: History) -> Sighting | None:
+        """What the log may never tell: that the job is gone, or was submitted on hold."""
         if time.monotonic() < self._next_question:
-            return False
+            return None
         self._next_question = time.monotonic() + ASK_EVERY_S
-        reply = self._host.run(folder, ["condor_q", history.cluster, "-af", "ClusterId"])
-        return reply.code == 0 and not reply.stdout.strip()
+        question = ["condor_q", history.cluster, "-af", "JobStatus", "HoldReason"]
+        reply = self._host.run(folder, question)
+        status, _, reason = reply.stdout.strip().partition(" ")
+        if reply.code == 0 and not status:
+            return Sighting(State.LOST, "it left the queue without a last event")
+        return Sighting(State.HELD, reason) if status == HELD_STATUS else None
 
     def _call(self, folder: str, *command: str) -> Reply:
         reply = self._host.run(folder, command)

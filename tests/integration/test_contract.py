@@ -1,0 +1,158 @@
+"""What a job can count on, in every runtime and on every scheduler."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+import rattler
+
+from tests.integration.user import until
+
+ARGUMENTS = [
+    *("two words", "", "it's", '"quoted"', "$(x)", "$$", "$$(y)", "$(DOLLAR)", "`id`", "a\nb\r"),
+    *("back\\slash\\", "naïve 数字 🙂", "latin-1: \udce9", "--help", "*", "#", "{{x}}"),
+]
+VALUE = " ".join(ARGUMENTS)
+PLACES = {
+    "local-isolate": ["--scheduler", "local", "--runtime", "isolate"],
+    "local-docker": ["--scheduler", "local", "--runtime", "docker"],
+    "htcondor-docker": ["--site", "mini-htcondor"],
+}
+
+
+@pytest.fixture(scope="module", params=PLACES)
+def submit(request):
+    """The command that submits to one pair of scheduler and runtime."""
+    if "docker" in request.param:
+        request.getfixturevalue("pool" if "htcondor" in request.param else "engine")
+    return ["submit", *PLACES[request.param], "--memory", "1G"]
+
+
+@pytest.fixture(scope="module")
+def probed(submit, plain, tmp_path_factory):
+    """A user whose probe has run."""
+    mounted = tmp_path_factory.mktemp("a mount")
+    mounted.chmod(0o777)
+    (mounted / "there").write_text("on the node")
+    user = plain(f"inputs: [data]\nmounts: ['{mounted}:/ro:ro', '{mounted}:/rw']")
+    user.write(dict.fromkeys(["changed.txt", "kept.txt", "ignored.txt", "data/in.txt"], "before"))
+    user.write({".gitignore": "data\nignored.txt", "probe.py": _source("probe.py")})
+    git = ["git", "-C", user.folder, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "Start"], check=True)
+
+    url = rattler.Channel("conda-forge").base_url + "noarch/repodata.json.zst"
+    env = [f"--env=ODD={VALUE}", f"--env=PROJECT={user.folder}", f"--env=URL={url}"]
+    leaky = user.setting(PYTHONPATH="/leak", LOADEDMODULES="leak", HF_TOKEN="leak")
+    return user, leaky(*submit, "--cpus", "2", *env, "--wait", "probe.py", *ARGUMENTS)
+
+
+def _source(name):
+    return Path(__file__).with_name(name).read_text()
+
+
+@pytest.fixture(scope="module")
+def report(probed):
+    return json.loads(probed[0].outputs["report.json"])
+
+
+def test_arguments_and_variables_arrive_byte_for_byte(report):
+    assert report["arguments"] == ARGUMENTS
+    assert report["env"]["ODD"] == VALUE
+
+
+def test_the_working_folder_is_a_copy_of_the_snapshot_with_the_inputs(probed, report):
+    assert report["files"] == dict.fromkeys(["changed.txt", "kept.txt", "data/in.txt"], "before")
+    assert (probed[0].folder / "changed.txt").read_text() == "before"
+
+
+def test_its_own_folders_are_writable_and_mounts_are_as_declared(report):
+    assert report["writable"] == {"work": True, "home": True, "tmp": True, "rw": True, "ro": False}
+    assert report["mounted"] == "on the node"
+
+
+def test_its_uid_has_a_name(report):
+    by_variable, by_passwd = report["user"]
+    assert by_variable == by_passwd
+
+
+def test_shared_memory_fits_a_data_loader(report):
+    assert report["shared_memory"] >= 1 << 30
+
+
+def test_nothing_leaks_in(report):
+    assert not {"PYTHONPATH", "LOADEDMODULES", "HF_TOKEN"} & report["env"].keys()
+    assert not report["user_site"]
+    assert not report["sees_project"]
+
+
+def test_names_resolve_and_tls_verifies(report):
+    assert report["https"] == 200
+
+
+def test_it_knows_who_it_is(probed, report):
+    user, _ = probed
+    head = subprocess.check_output(["git", "-C", user.folder, "rev-parse", "HEAD"], text=True)
+    told = [report["env"][f"PACKJOB_{name}"] for name in ("RUN", "UNIT", "ATTEMPT", "GIT_COMMIT")]
+    assert told == [user.latest.resolve().name, "plain", "1", head.strip()]
+
+
+def test_output_is_unbuffered_and_thread_pools_fit_the_cpus(report):
+    assert not report["buffered"]
+    assert {report["env"][f"{name}_NUM_THREADS"] for name in ("OMP", "MKL", "OPENBLAS")} == {"2"}
+
+
+def test_what_it_made_or_changed_comes_home_with_its_logs(probed):
+    user, waited = probed
+    assert user.outputs.keys() == {"report.json", "changed.txt", "odd, $(name)/é 'x'\n\\ \udce9"}
+    assert waited.stdout == user("logs").stdout == "to stdout\n"
+    assert user("logs").stderr == (user.latest / "stderr").read_text() == "to stderr\n"
+    assert (user.unit()["state"], user.unit()["exit_code"]) == ("done", 0)
+
+
+def test_a_crash_comes_home_as_a_crash_with_what_it_wrote(submit, plain):
+    user = plain("outputs: [logs/, model.pt]")
+    script = "mkdir logs; echo half > logs/a; touch other; echo why >&2; exit 200"
+    assert "why" in user(*submit, "--wait", "sh", "-c", script, code=1).stderr
+    assert (user.unit()["state"], user.unit()["exit_code"]) == ("failed", 200)
+    assert user.outputs == {"logs/a": b"half\n"}
+
+
+HANDLER = """
+import signal, sys, time
+def save(number, frame):
+    open("saved", "w").write(signal.Signals(number).name)
+    print("handled")
+    sys.exit(0)
+signal.signal(signal.SIGTERM, save)
+print("ready")
+time.sleep(300)
+"""
+
+
+def test_the_time_limit_reaches_the_handler_and_fails_the_job(submit, plain):
+    user = plain().write({"main.py": HANDLER})
+    user(*submit, "--time", "3s", "--wait", code=1)
+    assert user.outputs == {"saved": b"SIGTERM"}
+    assert user.unit()["state"] == "failed"
+    assert "time limit" in user.unit()["detail"]
+
+
+def test_cancelling_reaches_the_handler(submit, plain):
+    user = plain().write({"main.py": HANDLER})
+    user(*submit)
+    until(lambda: "ready" in user("logs").stdout and user.unit()["state"] == "running")
+    user("cancel")
+    until(lambda: user.unit()["state"] == "cancelled")
+    user("fetch")
+    assert "handled" in user("logs").stdout
+    if "local" in submit:  # HTCondor sends no files back from a job that was removed
+        assert user.outputs == {"saved": b"SIGTERM"}
+
+
+def test_a_later_edit_does_not_reach_a_submitted_job(submit, plain):
+    user = plain().write({"main.py": "import time; time.sleep(2); print(open('a').read())"})
+    user.write({"a": "as submitted"})(*submit)
+    user.write({"a": "edited"})
+    assert user("logs", "--follow").stdout == "as submitted\n"

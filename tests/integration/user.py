@@ -1,0 +1,72 @@
+"""packjob as a user has it: a program, two folders, and a project."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class User:
+    folder: Path
+    env: dict
+    program: tuple = (str(Path(sys.executable).with_name("packjob")),)
+
+    def __call__(self, *words, code=0, stdin=""):
+        process = self.start(*words, stdin=subprocess.PIPE)
+        stdout, stderr = process.communicate(stdin)
+        assert process.returncode == code, stderr
+        assert "packjob/cli/main.py" not in stderr, stderr
+        return subprocess.CompletedProcess(words, code, stdout, stderr)
+
+    def start(self, *words, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [*self.program, *words],
+            cwd=self.folder,
+            env=os.environ | self.env,
+            encoding="utf-8",
+            errors="surrogateescape",
+            **pipes | options,
+        )
+
+    def setting(self, **env):
+        return replace(self, env=self.env | {name: str(value) for name, value in env.items()})
+
+    def at(self, folder):
+        return replace(self, folder=folder)
+
+    def write(self, files):
+        for name, content in files.items():
+            (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return self
+
+    def digest(self, *flags):
+        return json.loads(self("build", "--json", *flags).stdout)["digest"]
+
+    def unit(self, run="latest"):
+        (only,) = json.loads(self("status", run, "--json").stdout)["units"]
+        return only
+
+    @property
+    def latest(self):
+        return self.folder / "packjob-runs/latest"
+
+    @property
+    def outputs(self):
+        files = (path for path in (self.latest / "outputs").rglob("*") if path.is_file())
+        return {str(p.relative_to(self.latest / "outputs")): p.read_bytes() for p in files}
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return outcome
