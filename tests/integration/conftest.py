@@ -81,7 +81,7 @@ class MiniPool:
     def ask(self, *command):
         code, output = self.machine.exec_run(command, user="researcher")
         assert code == 0, output
-        return output.decode()
+        return output.decode(errors="surrogateescape")
 
     def variant(self, name, **keys):
         (self.sites / f"{name}.yaml").write_text(yaml.safe_dump(self.keys | keys))

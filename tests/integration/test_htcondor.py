@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -69,7 +70,7 @@ def test_htcondor_reads_every_key_as_it_was_meant(pool, plain):
         "Environment": "mount=/scratch/image' 'net:/data:ro",
     }
     assert {key: found.get(key) for key in expected} == expected
-    assert "Capability >= 6.2 && GlobalMemoryMb >= 10240" in found["RequireGPUs"]
+    assert re.search(r"Capability >= 6\.20*E\+00 && GlobalMemoryMb >= 10240", found["RequireGPUs"])
     assert "HasScratch || Cpus > 8" in found["Requirements"]
 
 
