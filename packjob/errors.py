@@ -1,6 +1,8 @@
 """Failures that the user can act on. A message names the thing, the cause and the remedy."""
 
 import difflib
+import errno
+import os
 import re
 from collections.abc import Iterable
 
@@ -25,6 +27,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names)}."
 
 
+def check_room(report: str) -> None:
+    """A full disk is no fault of the program that reported it, whose own remedy would mislead."""
+    for code in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(code) in report:
+            raise OSError(code, os.strerror(code))
+
+
 def redacted(text: str) -> str:
-    """The text without the logins that its URLs hold."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    """The text without the logins, and conda's tokens, that its URLs hold."""
+    return re.sub(r"(?<=://)[^/\s]*@|/t/[^/\s]+(?=/)", "", text)

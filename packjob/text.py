@@ -1,6 +1,8 @@
 """A user's text file, however their editor or shell saved it."""
 
+import hashlib
 import json
+import re
 from pathlib import Path
 
 from packjob.errors import InputError
@@ -15,3 +17,14 @@ def read(path: Path) -> str:
         )
     data = path.read_bytes()
     return data.decode(json.detect_encoding(data), "replace")
+
+
+def lines(source: str) -> list[str]:
+    """Whatever ends them, and with no blanks at their ends."""
+    return [line.rstrip() for line in re.split(r"\r\n?|\n", source)]
+
+
+def digest(*sources: str) -> str:
+    """A short hash that line ends and stray blanks do not change."""
+    kept = [line for source in sources for line in lines(source) if line]
+    return hashlib.sha256("\n".join(kept).encode()).hexdigest()[:16]

@@ -34,8 +34,12 @@ def tar(files, links=None, mode="w"):
     return buffer.getvalue()
 
 
-def deb(files, links=None):
-    parts = {"debian-binary": b"2.0\n", "data.tar.xz": tar(files, links, "w:xz")}
+def deb(files, links=None, script=""):
+    parts = {
+        "debian-binary": b"2.0\n",
+        "control.tar": tar({"./postinst": script.encode()}),
+        "data.tar.xz": tar(files, links, "w:xz"),
+    }
     return b"!<arch>\n" + b"".join(
         f"{name:<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n".encode()
         + data

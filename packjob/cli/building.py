@@ -1,15 +1,26 @@
-"""init, lock and build."""
+"""init, lock, build and gc."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from packjob import folders, progress, records
-from packjob.cli.options import Json
+from packjob import folders, platforms, progress, records
+from packjob.cli.options import Json, SiteName
 from packjob.errors import InputError
 
+if TYPE_CHECKING:
+    from packjob.pins import Environment
+    from packjob.spec.project import Project
+    from packjob.store.cache import Cache
+    from packjob.store.oci import Image
+
 app = typer.Typer()
+
+Platform = Annotated[
+    str | None,
+    typer.Option("--platform", metavar="P", help="linux/amd64 or linux/arm64; else the site's."),
+]
 
 
 @app.command()
@@ -22,7 +33,8 @@ def init() -> None:
     if Path(FILE).exists():
         raise InputError(f"{FILE} exists already. Edit it, or remove it to start again.")
     project = Project.load(Path.cwd())
-    starter.write(project, wishes.gather(project).file)
+    asked = wishes.gather(project)
+    starter.write(project, asked.file if asked.name == wishes.DEFAULT else None)
     progress.say(f"Wrote {FILE}. Try it with `packjob run`.")
 
 
@@ -30,19 +42,24 @@ def init() -> None:
 def lock(
     check: Annotated[bool, typer.Option("--check", help="Only fail if the lock is stale.")] = False,
     upgrade: Annotated[bool, typer.Option("--upgrade", help="Drop the existing pins.")] = False,
+    platform: Platform = None,
+    site: SiteName = None,
 ) -> None:
-    """Pin every file of the environment in packjob.lock."""
-    from packjob.lock import lockfile
+    """Pin every file of the environment in packjob.lock, for each platform that it has."""
+    from packjob.lock import lockfile, wishes
     from packjob.spec.project import Project
     from packjob.store.cache import Cache
 
     if check and upgrade:
         raise InputError("--check changes nothing, so it cannot --upgrade. Give one of them.")
-    project = Project.load(Path.cwd())
-    if check:
-        lockfile.current(project)
-    else:
-        lockfile.ensure(project, Cache(folders.cache()), upgrade)
+    asked, cache = wishes.gather(Project.load(Path.cwd())), Cache(folders.cache())
+    present = [] if platform or site else lockfile.platforms(asked)
+    for each in present or [_platform(platform, site)]:
+        if check:
+            lockfile.current(asked, each)
+        else:
+            with cache.in_use():
+                lockfile.ensure(asked, each, cache, upgrade)
     progress.say(f"{lockfile.FILE} is up to date")
 
 
@@ -59,12 +76,17 @@ def build(
     offline: Annotated[
         bool, typer.Option("--offline", help="Use only the lock and the cache.")
     ] = False,
+    with_code: Annotated[
+        bool, typer.Option("--with-code", help="Add the code, so that `docker run` runs the job.")
+    ] = False,
+    platform: Platform = None,
+    site: SiteName = None,
     json: Json = False,
 ) -> None:
     """Lock if need be, and build the image."""
     from packjob.image import archive
     from packjob.image.build import build as build_image
-    from packjob.lock import lockfile
+    from packjob.lock import lockfile, wishes
     from packjob.spec.project import Project
     from packjob.store.cache import Cache
     from packjob.store.reference import Reference, component
@@ -75,16 +97,86 @@ def build(
     if output:
         archive.check_destination(output)
     project, cache = Project.load(Path.cwd()), Cache(folders.cache())
-    pins = lockfile.current(project) if locked or offline else lockfile.ensure(project, cache)
-    image = build_image(project, pins, cache, offline)
-    layers = progress.counted(len(image.layers), "layer")
-    progress.say(f"The image has {layers}, {progress.size(image.size)} in all")
+    asked, platform = wishes.gather(project), _platform(platform, site)
+    with cache.in_use():
+        if locked or offline:
+            pins = lockfile.current(asked, platform)
+        else:
+            pins = lockfile.ensure(asked, platform, cache)
+        image = build_image(asked, pins, cache, offline)
+        image = _with_code(image, project, cache) if with_code else image
+        report = _report(image, pins, project, cache)
+        if output:
+            archive.save(cache, image, f"{component(project.name)}:{image.tag}", output)
+        if repository:
+            from packjob.store.push import push as push_image
 
-    report = {"digest": image.digest, "size": image.size, "content": image.config.digest}
-    if output:
-        archive.save(cache, image, f"{component(project.name)}:{image.tag}", output)
-    if repository:
-        from packjob.image.push import push as push_image
-
-        report["pushed"] = push_image(cache, image, repository)
+            report["pushed"] = push_image(cache, image, repository)
     print(records.dumps(report) if json else f"{report.get('pushed', image.digest)}\n", end="")
+
+
+@app.command()
+def gc(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Keep only what runs need, and not projects' images.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what it would free.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Remove from the cache what no run and no project's lock needs."""
+    from packjob.runs.sweeping import sweep
+    from packjob.store.cache import Cache
+
+    freed = sweep(Cache(folders.cache()), not everything, dry_run)
+    progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(freed)}")
+    if json:
+        print(records.dumps({"freed": freed}), end="")
+
+
+def _platform(given: str | None, site: str | None) -> str:
+    from packjob.spec.site import Site
+
+    try:
+        if given:
+            return platforms.parse(given)
+    except ValueError as error:
+        raise InputError(f"--platform: {error}") from None
+    return Site.chosen(site).file.platform or platforms.DEFAULT
+
+
+def _with_code(image: "Image", project: "Project", cache: "Cache") -> "Image":
+    from packjob.image import code
+    from packjob.spec import plan
+    from packjob.spec.site import Site
+    from packjob.store import snapshot
+
+    planned = plan.make(project, Site(), plan.Flags.parse({}))
+    frozen = snapshot.code(cache, project.folder, planned.inputs)
+    return code.add(image, frozen, planned.units[0], cache)
+
+
+def _report(
+    image: "Image", locked: "Environment", project: "Project", cache: "Cache"
+) -> dict[str, object]:
+    from packjob.lock import cuda
+    from packjob.runs import advice
+    from packjob.spec import resources
+
+    layers = progress.counted(len(image.layers), "layer")
+    progress.say(f"The image is for {locked.platform}: {layers}, {progress.size(image.size)}")
+    if fit := cuda.fit(locked):
+        progress.say(f"It has {fit}")
+    # Left out of packjob.yaml, the GPUs may yet be asked for by a flag.
+    if (request := project.file.resources).gpus is not None and (
+        warning := advice.on_gpus(resources.settle(request), locked, cache)
+    ):
+        progress.say(warning)
+    return {
+        "digest": image.digest,
+        "size": image.size,
+        "content": image.config.digest,
+        "platform": locked.platform,
+        "gpu": fit,
+    }

@@ -22,7 +22,7 @@ app = typer.Typer()
 @takes_job
 def plan(job: JobOptions, site: SiteName = None, json: Json = False) -> None:
     """Show what would run, with which resources. Needs no lock and no network."""
-    _, _, planned = _planned(job, _site_name(site))
+    _, _, planned = _planned(job, site)
     if json:
         print(records.dumps(planned), end="")
         return
@@ -40,7 +40,9 @@ def run(job: JobOptions, runtime: RuntimeName = None) -> None:
     from packjob.runs.submission import Submission
     from packjob.store.cache import Cache
 
-    ended = Submission(*_planned(job, None), Cache(folders.cache()), "local", runtime).run_here()
+    ended = Submission(
+        *_planned(job, None, is_here=True), Cache(folders.cache()), "local", runtime
+    ).run_here()
     status = ended.status()
     report.ending(ended, status)
     raise typer.Exit(status.exit_code or (0 if status.state == "done" else 1))
@@ -69,7 +71,7 @@ def submit(
     from packjob.store.cache import Cache
 
     # Naming the local scheduler is a way out of the default site.
-    planned = _planned(job, site if scheduler == "local" else _site_name(site))
+    planned = _planned(job, site, is_here=scheduler == "local")
     submission = Submission(*planned, Cache(folders.cache()), scheduler, runtime)
     if dry_run:
         files = submission.rendered
@@ -94,19 +96,16 @@ def submit(
     raise typer.Exit(0 if status.state == "done" else 1)
 
 
-def _site_name(given: str | None) -> str | None:
-    from packjob.spec.settings import Settings
-
-    return given or Settings.load().site
-
-
-def _planned(job: JobOptions, site_name: str | None) -> "tuple[Project, Site, Plan]":
+def _planned(
+    job: JobOptions, site_name: str | None, is_here: bool = False
+) -> "tuple[Project, Site, Plan]":
     from packjob.spec import plan
     from packjob.spec.project import Project
     from packjob.spec.site import Site
 
     flags = plan.Flags.parse(job.flags, job.env)
-    project, site = Project.load(Path.cwd()), Site.load(site_name)
+    project = Project.load(Path.cwd())
+    site = Site.load(site_name) if is_here else Site.chosen(site_name)
     planned = plan.make(project, site, flags, job.command)
     for doubt in plan.doubts(planned):
         progress.say(doubt)

@@ -29,6 +29,8 @@ _FLAGS = {
     "gpu_memory": ("SIZE", "The least memory that a GPU must have."),
     "gpu_capability": ("X.Y", "The least compute capability that a GPU must have."),
     "gpu_type": ("MODEL", "A model that a GPU's name must hold, such as A100."),
+    "gpu_fit": ("BOOL", "false: ask nothing of the GPU for the lock's sake."),
+    "platform": ("P", "linux/amd64 or linux/arm64."),
     "name": ("NAME", "The job's name in the queue."),
     "account": ("NAME", "The accounting group."),
     "priority": ("N", "Priority among your own jobs."),

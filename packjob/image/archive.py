@@ -6,10 +6,9 @@ from pathlib import Path
 
 from packjob import atomic, progress
 from packjob.errors import InputError
-from packjob.image import oci
-from packjob.image.oci import Image
-from packjob.store import exclusions
+from packjob.store import exclusions, oci
 from packjob.store.cache import Blob, Cache
+from packjob.store.oci import Image
 
 
 def check_destination(path: Path) -> None:
@@ -42,7 +41,7 @@ def stream(cache: Cache, image: Image, name: str) -> Iterator[bytes]:
     }
     for path, document in documents.items():
         yield from _member(path, len(data := oci.encode(document)), [data])
-    for blob in dict.fromkeys([image.manifest, image.config, *image.layers]):
+    for blob in image.blobs:
         yield from _member(_path(blob), blob.size, cache.read(blob))
     yield bytes(2 * tarfile.BLOCKSIZE)
 

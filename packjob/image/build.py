@@ -1,45 +1,49 @@
 """A project's image. When it is cached, this imports and reads almost nothing."""
 
-import platform
+from dataclasses import replace
 
-from packjob import records
-from packjob.errors import InputError, PackjobError
-from packjob.image.oci import Image
-from packjob.lock import lockfile, pins, wishes
-from packjob.lock.pins import Environment
-from packjob.spec.project import Project
+from packjob import pins, progress, records
+from packjob.errors import InputError
+from packjob.lock import lockfile
+from packjob.lock.wishes import Wishes
+from packjob.pins import Environment
 from packjob.store.cache import Cache
+from packjob.store.oci import Image
 
 
-def build(project: Project, locked: Environment, cache: Cache, offline: bool = False) -> Image:
+def build(asked: Wishes, locked: Environment, cache: Cache, offline: bool = False) -> Image:
     if (locked.layer_format, locked.compressor) != (pins.LAYER_FORMAT, pins.COMPRESSOR):
         raise InputError(
             f"{lockfile.FILE}: it asks for layer format {locked.layer_format} with "
             f"{locked.compressor}, which this packjob does not have. Upgrade packjob."
         )
-    key = records.fingerprint(locked)
-    if image := _cached(cache, key):
+    cache.enrol("projects", asked.folder)
+    if image := cached(locked, cache):
         return image
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise PackjobError(
-            f"this machine ({platform.system()} {platform.machine()}) cannot run the image's "
-            "Python to compile bytecode. Build on x86-64 Linux, such as the cluster's login node."
-        )
-
-    from packjob.image import builder
-    from packjob.lock import sources, supply
-
-    locate = supply.offline if offline else sources.locator(locked, wishes.gather(project), cache)
-    with cache.turn(f"image-{key}"):
-        supply.fetch(cache, locked.packages, locate)
-        image = Image.assemble(cache, locked.platform, builder.layers(locked, cache))
-        cache.remember("images", key, image.digest)
+    with cache.turn(f"image-{_key(locked)}"):
+        image = _assemble(asked, locked, cache, offline)
+        cache.remember("images", _key(locked), image.digest)
     return image
 
 
-def _cached(cache: Cache, key: str) -> Image | None:
-    digest = cache.recall("images", key)
-    if digest is None or not cache.is_sound(digest.removeprefix("sha256:")):
-        return None
-    image = Image.load(cache, digest)
-    return image if all(map(cache.has, [image.config, *image.layers])) else None
+def cached(locked: Environment, cache: Cache) -> Image | None:
+    return Image.cached(cache, cache.recall("images", _key(locked)))
+
+
+def _key(locked: Environment) -> str:
+    return records.fingerprint(replace(locked, inputs={}, inputs_sha256=""))
+
+
+def _assemble(asked: Wishes, locked: Environment, cache: Cache, offline: bool) -> Image:
+    from packjob.image import builder, joinery
+    from packjob.lock.base import survey
+    from packjob.lock.sources import Sources
+
+    sources = Sources(asked, locked, cache, offline)
+    base = sources.base()
+    found = survey.of(base, cache) if base else None
+    layers = [*(base.as_layers(cache, "the base") if base else []), *builder.layers(sources)]
+    if joints := list(joinery.entries(locked, found)):
+        layers.append(builder.write(cache, "set-up", joints, progress.Meter()))
+    start = joinery.start(locked, found, base.env(cache) if base else {})
+    return Image.assemble(cache, locked.platform, layers, start)

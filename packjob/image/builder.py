@@ -1,32 +1,50 @@
 """A lock's layers, built side by side and cached by their inputs."""
 
+from collections.abc import Iterable
+
 from packjob import parallel, progress, records
-from packjob.image import layout, system, tools
+from packjob.archives.contents import Contents
+from packjob.archives.entries import Entry, as_tree
+from packjob.archives.layer import LayerStream
+from packjob.image import layout
 from packjob.image.bytecode import Compiler
-from packjob.image.contents import Contents
-from packjob.image.entries import as_tree
-from packjob.image.layer import LayerStream
 from packjob.image.layout import Group
-from packjob.image.oci import Layer
-from packjob.lock.pins import Environment, Package
+from packjob.lock import tools
+from packjob.lock.sdists import workshop
+from packjob.lock.sources import Sources
+from packjob.pins import Environment, Package
 from packjob.store.cache import Blob, Cache
+from packjob.store.oci import Layer
 
 
-def layers(locked: Environment, cache: Cache) -> list[Layer]:
-    """Every package of the lock must be in the cache."""
+def layers(sources: Sources) -> list[Layer]:
+    locked, cache = sources.locked, sources.cache
 
     def size(package: Package) -> int:
         return cache.path(package.sha256).stat().st_size
 
+    def weight(group: Group) -> int:
+        return sum(map(size, group.packages))
+
+    absent = [package for package in locked.packages if not cache.path(package.sha256).exists()]
+    sources.fetch(absent)
     groups = layout.groups(locked, size)
     ready = {group.title: layer for group in groups if (layer := _recall(cache, locked, group))}
     if missing := [group for group in groups if group.title not in ready]:
-        missing.sort(key=lambda group: -sum(map(size, group.packages)))  # the longest first
+        # Only what is about to be read is checked against its hash again.
+        sources.fetch([p for group in missing for p in group.packages if p not in absent])
+        if layout.groups(locked, size) != groups:  # a damaged file had the wrong size
+            return layers(sources)
+        missing.sort(key=weight, reverse=True)
+        wheels = {
+            package: workshop.built(sources, package, build)
+            for package in (package for group in missing for package in group.packages)
+            if (build := locked.build_of(package))
+        }
+        compiler = Compiler(lambda: tools.python(locked, cache, sources.fetch), cache.scratch())
         with progress.step(f"Building {progress.counted(len(missing), 'layer')}") as meter:
-            prefix = tools.installed(cache, locked.of("conda"))
-            compiler = Compiler(prefix / "bin/python", cache.scratch())
             built = parallel.each(
-                lambda group: _build(cache, locked, group, compiler, meter),
+                lambda group: _build(cache, locked, group, wheels, compiler, meter),
                 missing,
                 parallel.workers(),
             )
@@ -34,16 +52,28 @@ def layers(locked: Environment, cache: Cache) -> list[Layer]:
     return [ready[group.title] for group in groups]
 
 
-def _build(
-    cache: Cache, locked: Environment, group: Group, compiler: Compiler, meter: progress.Meter
-) -> Layer:
-    contents = Contents(cache, group.packages, locked.python)
-    entries = system.configured(contents) if group.is_base else compiler.extend(as_tree(contents))
+def write(cache: Cache, title: str, entries: Iterable[Entry], meter: progress.Meter) -> Layer:
     stream = LayerStream(as_tree(entries))
+    return Layer(cache.add(meter.watch(title, stream, None)), stream.diff_id, title)
+
+
+def _build(
+    cache: Cache,
+    locked: Environment,
+    group: Group,
+    wheels: dict[Package, Package],
+    compiler: Compiler,
+    meter: progress.Meter,
+) -> Layer:
+    contents = Contents(cache, [wheels.get(each, each) for each in group.packages], locked.python)
+    if group.is_system:
+        entries = contents.as_system(locked.platform)
+    else:
+        entries = compiler.extend(as_tree(contents))
     with contents.blamed():
-        blob = cache.add(meter.watch(group.title, stream, None))
-    cache.remember("layers", _key(locked, group), {"blob": blob, "diff_id": stream.diff_id})
-    return Layer(blob, stream.diff_id, group.title)
+        layer = write(cache, group.title, entries, meter)
+    cache.remember("layers", _key(locked, group), {"blob": layer.blob, "diff_id": layer.diff_id})
+    return layer
 
 
 def _recall(cache: Cache, locked: Environment, group: Group) -> Layer | None:
@@ -54,7 +84,8 @@ def _recall(cache: Cache, locked: Environment, group: Group) -> Layer | None:
 
 
 def _key(locked: Environment, group: Group) -> str:
-    # The interpreter shapes a layer through its bytecode and its paths.
-    interpreter = [p for p in locked.of("conda") if p.name in ("python", "libpython")]
-    shaped_by = None if group.is_base else [locked.python, interpreter]
-    return records.fingerprint([locked.layer_format, locked.compressor, group.packages, shaped_by])
+    # Python shapes a layer through its bytecode and its paths.
+    python = None if group.is_system else [locked.python.version, locked.python.site_packages]
+    builds = [workshop.key(locked, p, b) for p in group.packages if (b := locked.build_of(p))]
+    rules = [locked.layer_format, locked.compressor]
+    return records.fingerprint([rules, group.packages, python, builds])

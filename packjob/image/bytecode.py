@@ -1,16 +1,17 @@
 """Bytecode for a layer's sources, so that no job pays for compiling them as it starts."""
 
+import functools
 import marshal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from packjob import parallel
-from packjob.errors import PackjobError
-from packjob.image.entries import PREFIX, Entry, File
+from packjob.archives.entries import PREFIX, Entry, File
+from packjob.errors import PackjobError, check_room
 
 # A batch ends by size, never by the number of workers: its bounds can show in the bytecode.
 BATCH_BYTES = 2 << 20
@@ -24,8 +25,10 @@ _SCRIPT = Path(__file__).with_name("compiler.py")
 class Compiler:
     """Runs the locked Python outside any sandbox, so that building needs no user namespaces."""
 
-    def __init__(self, python: Path, scratch: Path) -> None:
-        self._python = python
+    def __init__(self, python: Callable[[], Path], scratch: Path) -> None:
+        """`python` is called at the first need, so that it is unpacked beside other work."""
+        self._python = functools.cache(python)
+        self._unpacking = threading.Lock()
         self._scratch = scratch
         self._turns = threading.Semaphore(parallel.workers())
 
@@ -52,7 +55,8 @@ class Compiler:
 
     def _compile(self, batch: Path) -> Path:
         compiled = batch.with_suffix(".compiled")
-        command = [str(self._python), "-S", "-s", "-B", "-c", _SCRIPT.read_text()]
+        with self._unpacking:
+            command = [str(self._python()), "-S", "-s", "-B", "-c", _SCRIPT.read_text()]
         env = {"PYTHONHASHSEED": "0", "LC_ALL": "C", "PYTHONUTF8": "1"}
         with self._turns, batch.open("rb") as stdin, compiled.open("wb") as stdout:
             done = subprocess.run(
@@ -60,6 +64,7 @@ class Compiler:
             )
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip()[-400:]
+            check_room(cause)
             raise PackjobError(
                 f"the locked Python failed to compile bytecode (exit {done.returncode}): {cause}. "
                 "Check that this machine has memory to spare and glibc 2.28 or later."

@@ -10,6 +10,7 @@ from _frozen_importlib_external import MAGIC_NUMBER
 from _imp import source_hash
 
 UNCHECKED_HASH = (1).to_bytes(4, "little")
+FIELDS = [name for name in dir(compile("", "", "exec")) if name.startswith("co_")]
 
 
 def has_fixed_form(value: object, in_set: bool = False) -> bool:
@@ -21,6 +22,17 @@ def has_fixed_form(value: object, in_set: bool = False) -> bool:
     return all(map(has_fixed_form, getattr(value, "co_consts", ())))
 
 
+def parts(value: object) -> "list[object]":
+    """Before 3.11 marshal marks whatever has a second reference, which another system's built-in
+    modules may or may not hold. While this list is held, everything has one.
+    """
+    if isinstance(value, (tuple, frozenset)):
+        inner = list(value)
+    else:
+        inner = [getattr(value, name) for name in FIELDS] if hasattr(value, "co_code") else []
+    return [value, *map(parts, inner)]
+
+
 def main() -> None:
     key = int.from_bytes(MAGIC_NUMBER, "little")
     for path, source in marshal.loads(sys.stdin.buffer.read()):
@@ -29,6 +41,7 @@ def main() -> None:
         except (SyntaxError, ValueError, RecursionError):
             continue  # a template, or code for another Python; importing it would fail as well
         if sys.version_info >= (3, 11) or has_fixed_form(code):
+            _held = parts(code) if sys.version_info < (3, 11) else None
             pyc = MAGIC_NUMBER + UNCHECKED_HASH + source_hash(key, source) + marshal.dumps(code)
             cached = "{}{}__pycache__/{}".format(*path[:-3].rpartition("/"))
             marshal.dump(

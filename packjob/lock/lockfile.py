@@ -1,60 +1,99 @@
 """packjob.lock, kept in step with the project."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from packjob import progress, records
 from packjob.errors import PackjobError
-from packjob.lock import wishes
-from packjob.lock.pins import Environment, Lock
-from packjob.spec.project import Project
+from packjob.lock import local, wishes
+from packjob.lock.files import kinds
+from packjob.lock.wishes import Inputs, Wishes
+from packjob.pins import Environment, Lock
 from packjob.store.cache import Cache
+from packjob.store.oci import Image
 
 FILE = "packjob.lock"
 VERSION = 1
 
 
-def current(project: Project) -> Environment:
+def current(asked: Wishes, platform: str) -> Environment:
     """The locked environment, which must be what the project asks for now."""
-    locked = read(project.folder)
+    locked = _entry(asked, platform)
     if locked is None:
-        raise PackjobError(f"{FILE} is missing. Run `packjob lock` and commit it.")
-    asked = wishes.gather(project)
-    if locked.inputs_sha256 != asked.checksum:
-        changes = asked.changes(locked.inputs) or ["its checksum does not fit the project's files"]
+        cause = f"has no {asked.name} environment for {platform}"
+        cause = cause if (asked.folder / FILE).exists() else "is missing"
+        raise PackjobError(
+            f"{FILE} {cause}. Run `packjob lock --platform {platform}` and commit it."
+        )
+    if locked.inputs_sha256 != records.fingerprint(now := _inputs(asked, locked)):
+        changes = wishes.changes(locked.inputs, now) or ["its checksum does not fit the files"]
         listing = "".join(f"\n  {change}" for change in changes)
         raise PackjobError(f"{FILE} is stale:{listing}\nRun `packjob lock` and commit it.")
     return locked
 
 
-def ensure(project: Project, cache: Cache, upgrade: bool = False) -> Environment:
+def ensure(asked: Wishes, platform: str, cache: Cache, upgrade: bool = False) -> Environment:
     """The locked environment, locked anew if need be. Pins that still fit are kept."""
-    asked = wishes.gather(project)
-    if asked.file is None:
+    if asked.file is None and not (asked.keys.base or asked.keys.dockerfile or asked.keys.conda):
         progress.say(
-            f"Found no dependency file ({' or '.join(wishes.CANDIDATES)}), "
-            "so the environment is plain Python."
+            f"Found no dependency file, so the environment is plain Python. Looked for "
+            f"{', '.join(kinds.CANDIDATES)} and the script's inline metadata."
         )
-    locked = read(project.folder)
-    if locked and locked.inputs_sha256 == asked.checksum and not upgrade:
+    locked = None if upgrade else _entry(asked, platform)
+    if locked and _is_current(asked, locked, cache):
         return locked
 
-    from packjob.lock import sources
+    from packjob.lock.resolution import resolve
 
     others = f" (not {', '.join(asked.passed_over)})" if asked.passed_over else ""
-    progress.say(f"Locking {asked.file or 'Python'}{others}")
-    environment = sources.resolve(asked, None if upgrade else locked, cache)
-    records.write(project.folder / FILE, Lock([environment]), VERSION)
-    progress.say(
-        f"  Python {environment.python.version}, "
-        f"{progress.counted(len(environment.of('pypi')), 'wheel')}, "
-        f"Debian {environment.debian.suite}: wrote {FILE}"
-    )
-    return environment
+    progress.say(f"Locking {asked.file or 'Python'}{others} for {platform}")
+    kept = [e for e in read(asked.folder) if (e.name, e.platform) != (asked.name, platform)]
+    # A first lock for a platform starts from the versions that another one has.
+    sibling = next((e for e in kept if e.name == asked.name and not upgrade), None)
+    locked = resolve(asked, platform, locked or sibling, cache)
+    inputs = _inputs(asked, locked)
+    locked = replace(locked, inputs=inputs, inputs_sha256=records.fingerprint(inputs))
+    entries = sorted([*kept, locked], key=lambda entry: (entry.name, entry.platform))
+    records.write(asked.folder / FILE, Lock(entries), VERSION)
+    progress.say(f"  {_summary(locked)}: wrote {FILE}")
+    return locked
 
 
-def read(folder: Path) -> Environment | None:
+def platforms(asked: Wishes) -> list[str]:
+    return [entry.platform for entry in read(asked.folder) if entry.name == asked.name]
+
+
+def read(folder: Path) -> list[Environment]:
     if not (folder / FILE).exists():
-        return None
+        return []
     remedy = "Restore it from version control, or delete it and run `packjob lock`."
-    environments = records.read(folder / FILE, Lock, VERSION, remedy).environments
-    return environments[0] if environments else None
+    return records.read(folder / FILE, Lock, VERSION, remedy).environments
+
+
+def _entry(asked: Wishes, platform: str) -> Environment | None:
+    entries = read(asked.folder)
+    return next((e for e in entries if (e.name, e.platform) == (asked.name, platform)), None)
+
+
+def _inputs(asked: Wishes, locked: Environment) -> Inputs:
+    return asked.inputs | local.statements(asked.folder, locked)
+
+
+def _is_current(asked: Wishes, locked: Environment, cache: Cache) -> bool:
+    if locked.base and locked.base.is_built_here and not Image.cached(cache, locked.base.digest):
+        progress.say(f"The image that {locked.base.name} gave is not on this machine.")
+        return False
+    return locked.inputs_sha256 == records.fingerprint(_inputs(asked, locked))
+
+
+def _summary(locked: Environment) -> str:
+    python = locked.python
+    parts = [f"the base's Python {python.minor}" if python.kept else f"Python {python.version}"]
+    if extra := len(locked.of("conda")) - len(locked.interpreter):
+        parts.append(progress.counted(extra, "conda package"))
+    parts.append(progress.counted(len(locked.distributions) - len(locked.builds), "wheel"))
+    if locked.builds:
+        parts.append(f"{', '.join(build.package for build in locked.builds)} from source")
+    parts += [f"{own.name} from the project" for own in locked.own]
+    parts += [f"Debian {locked.debian.suite}"] if locked.debian else []
+    return ", ".join(parts + ([f"on {locked.base.name}"] if locked.base else []))

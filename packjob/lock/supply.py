@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from packjob import parallel, progress
-from packjob.errors import PackjobError
-from packjob.lock.pins import Package
+from packjob.pins import Package
 from packjob.store import downloads
 from packjob.store.cache import Cache
 
@@ -26,11 +25,3 @@ def fetch(cache: Cache, packages: Sequence[Package], locate: Locate) -> None:
             missing,
             CONNECTIONS,
         )
-
-
-def offline(missing: Sequence[Package]) -> Addresses:
-    """Takes a locator's place when the network may not be used."""
-    raise PackjobError(
-        f"--offline: the cache lacks {progress.counted(len(missing), 'package')}, "
-        f"such as {missing[0].filename}. Run `packjob build` once with a network."
-    )

@@ -1,99 +1,103 @@
 """What a project asks for, gathered without the network so that a stale lock is cheap to spot."""
 
 import hashlib
-import json
 import os
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from packjob import records, text
+from packjob import text
 from packjob.errors import InputError, redacted
-from packjob.lock import requirements
-from packjob.spec.project import FILE, Project
+from packjob.lock.files import kinds, script
+from packjob.lock.files.demands import Demands, Line
+from packjob.spec.project import FILE, Environment, Project
 
-CANDIDATES = ("requirements.txt", "pyproject.toml")
+DEFAULT = "default"
+PYTHON_FILE = ".python-version"
+
+Inputs = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
 class Wishes:
-    folder: Path
+    project: Project
+    name: str  # of the environment: a script with inline metadata has one of its own
     file: str | None  # the dependency file that was taken
     passed_over: list[str]
-    python: str | None  # a version, or a range such as >=3.10
-    statements: dict[str, list[str]]  # by file, as written
+    statements: Inputs  # by file or by key of packjob.yaml, as written
 
     @property
-    def inputs(self) -> dict[str, list[str]]:
+    def folder(self) -> Path:
+        return self.project.folder
+
+    @property
+    def keys(self) -> Environment:
+        return self.project.file.environment
+
+    @property
+    def inputs(self) -> Inputs:
         """The statements as the lock keeps them: in order, and with no address or login."""
-        asked = self.statements | {"python": [self.python] if self.python else []}
+        asked = self.statements
         return {name: sorted(map(_without_addresses, asked[name])) for name in sorted(asked)}
 
-    @property
-    def checksum(self) -> str:
-        return records.fingerprint(self.inputs)
+    def demands(self) -> Demands:
+        """The file's and packjob.yaml's together. Slower than the statements, and whole."""
+        asked = Demands()
+        if self.file:
+            asked = kinds.of(self.file).demands(self.folder, self.file, self.keys.extras)
+        asked.conda += [Line(FILE, spec) for spec in self.keys.conda]
+        asked.channels = self.keys.channels + asked.channels
+        if self.keys.python:
+            asked.conda = [line for line in asked.conda if line.name != "python"]
+            asked.python = Line(FILE, self.keys.python)
+        elif PYTHON_FILE in self.statements:
+            asked.python = Line(PYTHON_FILE, self.statements[PYTHON_FILE][0])
+        return asked
 
-    def changes(self, locked: dict[str, list[str]]) -> list[str]:
-        now = self.inputs
-        return [
-            f"{name}: {verb} {line}"
-            for name in sorted(now.keys() | locked.keys())
-            for verb, has, lacks in (("removed", locked, now), ("added", now, locked))
-            for line in sorted(set(has.get(name, ())) - set(lacks.get(name, ())))
-        ]
 
-
-def gather(project: Project) -> Wishes:
-    folder, chosen = project.folder, project.file.environment
-    pyproject = _pyproject(folder / "pyproject.toml")
-    if chosen.requirements:
-        found = [os.path.normpath(chosen.requirements)]
+def gather(project: Project, command_script: str | None = None) -> Wishes:
+    """`command_script` is the script that the job runs, if the command line names one."""
+    folder, keys, name = project.folder, project.file.environment, DEFAULT
+    if keys.requirements:
+        found = [os.path.normpath(keys.requirements)]
         if not (folder / found[0]).is_file():
             place = project.document.place("environment", "requirements")
             raise InputError(f"{place}: there is no file {found[0]}. Mend the path.")
     else:
-        found = [name for name in CANDIDATES if (folder / name).is_file()]
-        if "project" not in pyproject and "poetry" not in _table(pyproject, "tool"):
-            found = [name for name in found if name != "pyproject.toml"]  # only tools' settings
+        found = kinds.present(folder)
+        main = command_script or project.script()
+        if main and script.has_metadata(folder / main):
+            found.insert(0, name := os.path.normpath(main))
 
-    statements = {}
-    if found and found[0].endswith("pyproject.toml"):
-        pyproject = _pyproject(folder / found[0])
-        statements = {found[0]: _dependencies(found[0], pyproject)}
-    elif found:
-        statements = requirements.statements(folder, found[0])
-    supported = _table(pyproject, "project").get("requires-python")
-    python = chosen.python or (str(supported) if supported else None)
-    return Wishes(folder, found[0] if found else None, found[1:], python, statements)
+    statements = kinds.of(found[0]).statements(folder, found[0]) if found else {}
+    for key, value in keys:
+        if value and key != "requirements":
+            statements[f"environment.{key}"] = value if isinstance(value, list) else [value]
+    if keys.channels:
+        statements["environment.channels"] = [" ".join(keys.channels)]  # their order counts
+    if not keys.python and (version := _python_version(folder / PYTHON_FILE)):
+        statements[PYTHON_FILE] = [version]
+    if keys.dockerfile:
+        from packjob.lock.base import dockerfile
 
-
-def _pyproject(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text.read(path)) if path.is_file() else {}
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path.name}: not valid TOML: {error}. Mend it.") from None
+        statements |= dockerfile.statements(project)
+    return Wishes(project, name, found[0] if found else None, found[1:], statements)
 
 
-def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
-    child = parent.get(key)
-    return child if isinstance(child, dict) else {}
-
-
-def _dependencies(name: str, pyproject: dict[str, Any]) -> list[str]:
-    project = _table(pyproject, "project")
-    listed = project.get("dependencies", [])
-    if not project or not isinstance(listed, list) or "dependencies" in str(project.get("dynamic")):
-        raise InputError(
-            f"{name}: it has no list `dependencies` under [project]. Add one, "
-            f"or name a requirements file as environment.requirements in {FILE}."
-        )
-    settings = _table(_table(pyproject, "tool"), "uv")
-    return [" ".join(str(line).split()) for line in listed] + [
-        f"tool.uv.{key} = {json.dumps(value, sort_keys=True, default=str)}"
-        for key, value in settings.items()
+def changes(locked: Inputs, now: Inputs) -> list[str]:
+    return [
+        f"{name}: {verb} {line}"
+        for name in sorted(now.keys() | locked.keys())
+        for verb, has, lacks in (("removed", locked, now), ("added", now, locked))
+        for line in sorted(set(has.get(name, ())) - set(lacks.get(name, ())))
     ]
+
+
+def _python_version(path: Path) -> str | None:
+    """The first that is named. pyenv also takes the names of environments, which tell none."""
+    lines = text.lines(text.read(path)) if path.is_file() else []
+    versions = (re.match(r"\s*(?:c?python[-@]?)?(\d+\.\d+(?:\.\d+)?)", line) for line in lines)
+    return next((found[1] for found in versions if found), None)
 
 
 def _without_addresses(line: str) -> str:

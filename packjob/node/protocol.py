@@ -8,6 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from .gpus import Fit
+
+# In every image: where Python and its packages stand.
+PREFIX = "/opt/env"
+PYTHON = f"{PREFIX}/bin/python"
+# In an image with conda packages: runs a command after their activation scripts.
+ACTIVATE = f"{PREFIX}/bin/packjob-activate"
+# Names the job's copy of the project, from which the project's own packages are imported.
+PROJECT_VARIABLE = "PACKJOB_PROJECT"
+
 AGENT = "agent.pyz"
 TASK = "task.json"
 # The agent leaves OUTPUTS and EXIT_RECORD in this folder of its scratch space.
@@ -30,10 +40,12 @@ class Task:
     shared_memory_mib: int
     time_s: int | None
     grace_s: int  # from SIGTERM to SIGKILL
+    gpu_fit: Fit | None = None
 
     @classmethod
     def load(cls, path: Path) -> Task:
-        return cls(**json.loads(path.read_bytes()))
+        fields = json.loads(path.read_bytes())
+        return cls(**{**fields, "gpu_fit": fields["gpu_fit"] and Fit(**fields["gpu_fit"])})
 
 
 @dataclass(frozen=True)

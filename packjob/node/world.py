@@ -10,7 +10,9 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from .protocol import Task, warn
+from . import gpus
+from .gpus import Fit
+from .protocol import ACTIVATE, PROJECT_VARIABLE, Task, warn
 
 USER = "packjob"
 # Enough for most data loaders; a job that asked for less memory than this is content with less.
@@ -36,20 +38,22 @@ def prepare(task: Task, scratch: Path, work: Path) -> dict[str, str]:
     """Check the node's side of the bargain, and give the job's environment."""
     _check_mounts(task.mounts)
     _check_shared_memory(min(task.shared_memory_mib, AMPLE_SHARED_MEMORY_MIB))
+    if task.gpu_fit:
+        _check_gpus(task.gpu_fit)
     home, temporary = scratch / "home", scratch / "tmp"
     home.mkdir(exist_ok=True)
     temporary.mkdir(exist_ok=True)
     user = _enrol(home)
-    return {
-        **os.environ,
-        **_gpu_numbers(),
+    own = {
+        **gpus.as_numbers(),
         "HOME": str(home),
         "TMPDIR": str(temporary),
         "PWD": str(work),
         "USER": user,
         "LOGNAME": user,
-        **task.env,
+        PROJECT_VARIABLE: str(work),
     }
+    return {**_activated({**os.environ, **own}), **own, **task.env}
 
 
 def _check_mounts(targets: list[str]) -> None:
@@ -82,15 +86,26 @@ def _enrol(home: Path) -> str:
     return pwd.getpwuid(uid).pw_name
 
 
-def _gpu_numbers() -> dict[str, str]:
-    """Schedulers name GPUs by (shortened) UUID, and some libraries accept only numbers."""
-    given = [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
-    if not all(name.startswith("GPU-") for name in given) or not shutil.which("nvidia-smi"):
-        return {}
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    seen = subprocess.run(query, capture_output=True, text=True).stdout.split()
-    numbers = [str(i) for name in given for i, uuid in enumerate(seen) if uuid.startswith(name)]
-    if len(numbers) != len(given):
-        return {}
-    # nvidia-smi counts in bus order, and CUDA by default does not.
-    return {"CUDA_VISIBLE_DEVICES": ",".join(numbers), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+def _check_gpus(fit: Fit) -> None:
+    given = gpus.visible()
+    for problem in filter(None, map(fit.problem, given)):
+        raise WorldError(
+            f"this node's {problem}, but the environment has {fit}. Ask for another GPU with "
+            "--gpu-type, lock another build, or pass --gpu-fit false to try it anyway."
+        )
+    for doubt in {doubt for doubt in map(fit.doubt, given) if doubt}:
+        warn(doubt)
+
+
+def _activated(env: dict[str, str]) -> dict[str, str]:
+    """The variables as the conda packages' activation scripts leave them."""
+    if not Path(ACTIVATE).exists():
+        return env
+    done = subprocess.run(
+        [ACTIVATE, "env", "-0"], env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    )
+    if done.returncode or not done.stdout:
+        raise WorldError(
+            "a conda package's activation script ended the shell. Pin another version."
+        )
+    return dict(os.fsdecode(pair).partition("=")[::2] for pair in done.stdout.split(b"\0")[:-1])

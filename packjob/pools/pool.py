@@ -12,10 +12,9 @@ import yaml
 from docker import errors
 from docker.models.containers import Container
 
-from packjob import atomic, folders, records
+from packjob import atomic, engine, folders, records
 from packjob.errors import InputError, suggestion
 from packjob.pools import system
-from packjob.runtimes import engine
 from packjob.spec.site import path_of
 from packjob.store.cache import Cache
 

@@ -10,13 +10,13 @@ from typing import IO
 
 from docker import DockerClient, errors
 
-from packjob import folders, progress
+from packjob import engine, folders, platforms, progress
+from packjob.archives.contents import Contents
+from packjob.archives.entries import as_tree
+from packjob.archives.layer import LayerStream
 from packjob.errors import PackjobError
-from packjob.image.contents import Contents
-from packjob.image.entries import as_tree
-from packjob.image.layer import LayerStream
 from packjob.lock import supply
-from packjob.lock.debian import archives, release
+from packjob.lock.debian import mirrors, release
 from packjob.store.cache import Cache
 
 
@@ -44,10 +44,10 @@ def _definition(kind: str) -> list[Path]:
 
 def _write_context(file: IO[bytes], kind: str, cache: Cache) -> None:
     wanted = tomllib.loads((folders.IMAGES / kind / "packages.toml").read_text())
-    debian, index = release.load(wanted["suite"], cache)
+    debian, index = release.load(wanted["suite"], platforms.of_processor(), cache)
     essential = index.closure([*index.essential(), "mawk"])  # of the awks, the smallest
     everything = index.closure([package.name for package in essential] + wanted["packages"])
-    supply.fetch(cache, everything, partial(archives.locate, debian=debian))
+    supply.fetch(cache, everything, partial(mirrors.locate, debian=debian))
 
     root = cache.add(LayerStream(as_tree(Contents(cache, essential))))
     members = {"essential.tar.gz": cache.path(root.sha256)}
@@ -70,9 +70,7 @@ def _build(client: DockerClient, context: IO[bytes], name: str) -> None:
             fileobj=context, custom_context=True, tag=name, network_mode="none", forcerm=True
         )
     except errors.BuildError as error:
-        log = "".join(line.get("stream", "") for line in error.build_log)
-        end = "".join(f"\n  {line}" for line in log.splitlines()[-15:])
         raise PackjobError(
-            f"the pool's image failed to build: {error.msg}{end}\n"
+            f"the pool's image failed to build: {error.msg}{engine.log_end(error)}\n"
             "Check that Docker has 1 GiB of room, and that the Debian mirror is complete."
         ) from None

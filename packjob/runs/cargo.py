@@ -71,6 +71,7 @@ class Cargo:
             shared_memory_mib=unit.resources.memory_mib,
             time_s=unit.resources.time_s,
             grace_s=GRACE_S,
+            gpu_fit=unit.gpu_fit,
         )
 
     def stow(self, cache: Cache, folder: Path) -> None:

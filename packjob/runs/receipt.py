@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from packjob.lock.pins import Environment
+from packjob.pins import Environment
 from packjob.spec.plan import Plan
 
 FILE = "run.json"

@@ -2,15 +2,16 @@
 
 import os
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from packjob import __version__, progress, records
+from packjob import __version__, platforms, progress, records
 from packjob.image.build import build
-from packjob.lock import lockfile
+from packjob.lock import cuda, lockfile, wishes
 from packjob.node.protocol import TASK
-from packjob.runs import folder
+from packjob.runs import advice, folder
 from packjob.runs.cargo import Cargo
 from packjob.runs.receipt import Attempt, Login, Receipt, UnitRecord
 from packjob.runs.run import Run, host_of
@@ -19,8 +20,8 @@ from packjob.schedulers import scheduler
 from packjob.schedulers.local import presence, worker
 from packjob.schedulers.local.order import Order
 from packjob.schedulers.scheduler import SUBMITTED, Job, RefusedError
-from packjob.spec.plan import Plan
-from packjob.spec.project import Project
+from packjob.spec.plan import Plan, fitted
+from packjob.spec.project import Project, script_of
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
 from packjob.store.reference import Reference, component
@@ -52,9 +53,17 @@ class Submission:
         self._repository = self._repository_for_nodes()
         progress.say(f"Using {self._kind} on {site.name or self._host.name}, with {self._runtime}")
 
+        # Held until the run is on record, so that `packjob gc` takes nothing from under it.
+        self._hold = ExitStack()
+        self._hold.enter_context(cache.in_use())
         self._cargo = Cargo.pack(project, plan, cache)
-        self._locked = lockfile.ensure(project, cache)
-        self._image = build(project, self._locked, cache)
+        usual = platforms.DEFAULT if self._scheduler.pulls_image else platforms.of_processor()
+        asked = wishes.gather(project, script_of(plan.units[0].command))
+        self._locked = lockfile.ensure(asked, plan.platform or usual, cache)
+        self._plan = fitted(plan, site, self._locked.platform, cuda.fit(self._locked))
+        self._image = build(asked, self._locked, cache)
+        if warning := advice.on_gpus(plan.units[0].resources, self._locked, cache):
+            progress.say(warning)
         self._created = datetime.now(UTC)
         self.name = folder.new_name(self._created)
         self.rendered = self._scheduler.render(self._job(), site)
@@ -68,6 +77,7 @@ class Submission:
             attempt = Attempt(1, there if self._login else None, None)
             # Written first, so that a job is never queued that no run knows of.
             folder.write_receipt(path, self._receipt(attempt))
+        self._hold.close()
         try:
             job_id = self._scheduler.submit(there, self._site)
         except RefusedError:
@@ -89,10 +99,11 @@ class Submission:
             claimed = presence.claim(path)
             presence.announce(claimed, os.getpid())
             folder.write_receipt(path, self._receipt(Attempt(1, None, str(os.getpid()))))
+        self._hold.close()
         folder.mark_latest(path)
         with claimed:
             order = Order.load(path)
-            gpus = machine.gpus()[: order.gpus] if order.gpus else []
+            gpus = machine.gpus(order.gpus, order.gpu_fit)[: order.gpus]
             worker.execute(path, order, self._cache, gpus, echo=True)
         return Run(path)
 
@@ -105,7 +116,7 @@ class Submission:
 
     def _deliver_image(self) -> None:
         if self._repository:
-            from packjob.image.push import push
+            from packjob.store.push import push
 
             push(self._cache, self._image, self._repository)
         else:
@@ -126,6 +137,7 @@ class Submission:
         )
 
     def _fill(self, path: Path) -> None:
+        self._cache.enrol("runs", path)
         (path / SUBMITTED).mkdir()
         self._cargo.stow(self._cache, path / SUBMITTED)
         task = self._cargo.task(self.name, self._plan, self._plan.units[0])

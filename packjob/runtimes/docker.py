@@ -9,13 +9,12 @@ from docker import errors, types
 from docker.models.containers import Container
 from docker.utils import socket as framing
 
-from packjob import progress
+from packjob import engine, progress
 from packjob.image import archive
-from packjob.image.oci import Image
-from packjob.runtimes import engine
 from packjob.runtimes.runtime import SCRATCH, Launch, Sink
 from packjob.sandbox.view import Bind
 from packjob.store.cache import Cache
+from packjob.store.oci import Image
 
 
 class Docker:

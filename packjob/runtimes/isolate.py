@@ -5,13 +5,15 @@ import selectors
 import shutil
 from pathlib import Path
 
-from packjob.image import tools, unpack
-from packjob.image.oci import Image
+from packjob.archives import unpack
+from packjob.errors import PackjobError
+from packjob.lock import tools
 from packjob.runtimes import machine
 from packjob.runtimes.runtime import SCRATCH, Launch, Sink
 from packjob.sandbox import bubblewrap
 from packjob.sandbox.view import Bind, View
 from packjob.store.cache import Cache
+from packjob.store.oci import Image
 
 _NAME_FILES = ("/etc/hosts", "/etc/resolv.conf")
 _USER_FILES = ("passwd", "group")
@@ -22,7 +24,13 @@ class Isolate:
         self._cache = cache
 
     def prepare(self, image: Image) -> None:
-        bubblewrap.check(tools.bubblewrap(self._cache), unpack.root(self._cache, image))
+        wanted = "{os}/{architecture}".format(**image.configuration(self._cache))
+        if cause := tools.sandbox_obstacle(wanted, self._cache):
+            raise PackjobError(
+                f"the isolate runtime cannot start here: {cause}. "
+                "Use --runtime docker, or submit to a cluster with --site NAME."
+            )
+        unpack.root(self._cache, image)
 
     def start(self, launch: Launch) -> "_Process":
         root, scratch = unpack.root(self._cache, launch.image), launch.scratch
@@ -36,7 +44,8 @@ class Isolate:
         env = launch.image.env(self._cache) | launch.env
         if launch.gpus:
             binds += machine.gpu_driver()
-            env["LD_LIBRARY_PATH"] = machine.DRIVER_FOLDER
+            paths = [*env.get("LD_LIBRARY_PATH", "").split(":"), machine.DRIVER_FOLDER]
+            env["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(filter(None, paths)))
         devices = machine.gpu_devices() if launch.gpus else []
         view = View(root, SCRATCH, binds + launch.binds, devices)
         return _Process(tools.bubblewrap(self._cache), view, launch.command, env)

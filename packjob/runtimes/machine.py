@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from packjob.image.system import CA_BUNDLE
+from packjob.archives.entries import CA_BUNDLE
+from packjob.node.gpus import Fit, visible
 from packjob.sandbox.view import Bind
 
 _NETWORK = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
@@ -30,21 +31,11 @@ def trust() -> list[Bind]:
     return [Bind(Path(bundle), f"/{CA_BUNDLE}")] if Path(bundle).is_file() else []
 
 
-def gpus() -> list[str]:
-    """The UUIDs of the GPUs that this user may use."""
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    words = subprocess.run(query, capture_output=True, text=True).stdout.split()
-    present = [word for word in words if word.startswith("GPU-")]
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-        return present
-    return [
-        uuid
-        for name in map(str.strip, visible.split(","))
-        for number, uuid in enumerate(present)
-        if name == str(number) or (name and uuid.startswith(name))
-    ]
+def gpus(count: int, fit: Fit | None = None) -> list[str]:
+    """The UUIDs of the GPUs that a job may have: those that fit it, if there are enough."""
+    present = visible() if count else []
+    fitting = [gpu for gpu in present if not (fit and fit.problem(gpu))]
+    return [gpu.uuid for gpu in (fitting if len(fitting) >= count else present)]
 
 
 def gpu_devices() -> list[Path]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Protocol
 
 from packjob.errors import InputError, suggestion
-from packjob.image.oci import Image
 from packjob.sandbox.view import Bind
 from packjob.store.cache import Cache
+from packjob.store.oci import Image
 
 RUNTIMES = {
     "docker": "packjob.runtimes.docker:Docker",

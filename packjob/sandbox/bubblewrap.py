@@ -1,5 +1,6 @@
 """A command running under bubblewrap."""
 
+import functools
 import json
 import os
 import subprocess
@@ -7,19 +8,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from packjob.errors import PackjobError
 from packjob.sandbox.view import View
 
 
-def check(bwrap: Path, root: Path) -> None:
-    """Fail now, with a remedy, on a machine that allows no sandbox."""
-    command = [str(bwrap), *View(root, "/").arguments(), "/bin/true"]
+@functools.cache
+def obstacle(bwrap: Path) -> str | None:
+    """Why this machine allows no sandbox, if it does not."""
+    walls = ["--unshare-user", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"]
+    command = [str(bwrap), *walls, str(bwrap), "--version"]
     trial = subprocess.run(command, env={}, capture_output=True, text=True, errors="replace")
-    if trial.returncode:
-        raise PackjobError(
-            f"the isolate runtime cannot start on this machine: {trial.stderr.strip()}. "
-            "It needs user namespaces: ask the admin to allow them, or use --runtime docker."
-        )
+    return trial.stderr.strip() if trial.returncode else None
 
 
 class Sandboxed:

@@ -1,5 +1,7 @@
 """A YAML file, read so that every value keeps its text and its line."""
 
+import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,14 +43,14 @@ def read(path: Path, name: str) -> Document:
 
 def parse(source: bytes, name: str) -> Document:
     try:
-        root = yaml.compose(source, yaml.BaseLoader)
+        root = yaml.compose(_tidied(source.decode(json.detect_encoding(source))), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
             f"{name}:{line}: not valid YAML: {error.problem}. Indent with spaces, not tabs, "
             'and quote a value that holds ": " or starts with a symbol.'
         ) from None
-    except yaml.reader.ReaderError as error:
+    except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
         raise InputError(f"{name}: not text: {error.reason}. Save it as UTF-8.") from None
     except RecursionError:
         raise InputError(_too_deep(name)) from None
@@ -56,6 +58,14 @@ def parse(source: bytes, name: str) -> Document:
         return Document(name)
     reader = _Reader(name)
     return Document(name, reader.value(root, ()), reader.lines)
+
+
+def _tidied(source: str) -> str:
+    """Without the tabs at a line's end, or the no-break spaces of a web page, that YAML minds."""
+    lines = re.split(r"\r\n?|\n", source)
+    ends = (bare if "\t" in line[len(bare := line.rstrip()) :] else line for line in lines)
+    lead = r"(?m)^[ \xa0]*(?:-[ \xa0]+)?(?:[\w.+-]+:[ \xa0]+)?"
+    return re.sub(lead, lambda found: found[0].replace("\xa0", " "), "\n".join(ends))
 
 
 def _too_deep(name: str) -> str:

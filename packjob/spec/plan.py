@@ -1,15 +1,16 @@
 """What is to run. Flags beat packjob.yaml, which beats the site."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from packjob.errors import InputError
-from packjob.spec import htcondor, resources
+from packjob.node.gpus import Fit
+from packjob.spec import gpus, htcondor, resources
 from packjob.spec.document import Document
 from packjob.spec.htcondor import Options
 from packjob.spec.paths import Mount
-from packjob.spec.project import FILE, Account, Priority, Project
+from packjob.spec.project import FILE, Account, Platform, Priority, Project
 from packjob.spec.resources import Request, Resources
 from packjob.spec.schema import Line, Variables, split
 from packjob.spec.site import Site
@@ -19,6 +20,7 @@ class Flags(Request):
     name: Line | None = None
     account: Account | None = None
     priority: Priority | None = None
+    platform: Platform | None = None
     env: Variables = {}
 
     @classmethod
@@ -40,6 +42,8 @@ class Unit:
     htcondor: Options = field(default_factory=Options)
     vars: dict[str, str] = field(default_factory=dict)
     base: str | None = None  # None: packjob's own base
+    gpu_fit: Fit | None = None  # these two are known only once there is a lock
+    gpu_types: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Plan:
     pass_env: list[str] = field(default_factory=list)
     account: str | None = None
     priority: int | None = None
+    platform: str | None = None  # None: the scheduler's usual one
 
 
 def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()) -> Plan:
@@ -62,6 +67,7 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         command=_with_interpreter(list(command) or _own_command(project)),
         env=site.file.env | project.file.env | flags.env,
         resources=settled,
+        base=project.file.environment.base,
         htcondor=htcondor.settle(
             settled, (site.file.htcondor, site.document), (project.file.htcondor, project.document)
         ),
@@ -75,7 +81,21 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         pass_env=site.file.pass_env,
         account=flags.account or project.file.account or site.file.account,
         priority=project.file.priority if flags.priority is None else flags.priority,
+        platform=flags.platform or site.file.platform,
     )
+
+
+def fitted(plan: Plan, site: Site, platform: str, fit: Fit | None) -> Plan:
+    """The plan with what its locked environment asks of a machine."""
+
+    def fit_unit(unit: Unit) -> Unit:
+        own = gpus.settle(unit.resources, fit)
+        types = gpus.pick(
+            site.file.gpu_types, unit.resources, own, site.document.place("gpu_types")
+        )
+        return replace(unit, gpu_fit=own, gpu_types=types)
+
+    return replace(plan, platform=platform, units=list(map(fit_unit, plan.units)))
 
 
 def doubts(plan: Plan) -> list[str]:

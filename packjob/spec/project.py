@@ -1,5 +1,6 @@
 """A project folder and its packjob.yaml."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import PlainValidator, model_validator
 
+from packjob import platforms
 from packjob.errors import InputError
 from packjob.spec import document, paths, quantities
 from packjob.spec.document import Document
@@ -29,6 +31,10 @@ FILE = "packjob.yaml"
 PythonVersion = Annotated[
     str, matching(r"3\.([89]|[1-9]\d)(\.\d+)?", "Write a version from 3.8 on, like 3.12 or 3.11.9.")
 ]
+SystemPackage = Annotated[
+    str, matching(r"[a-z0-9][a-z0-9+.-]+", "Write one Debian package's name, with no version.")
+]
+Platform = Annotated[str, parsed(platforms.parse)]
 Priority = Annotated[int, parsed(partial(quantities.whole, least=-(10**9)))]
 Account = Annotated[str, matching(r"[\w.@-]+", "Use letters, digits and . _ @ - only.")]
 Mounts = Many[Annotated[Mount, parsed(Mount.parse)]]
@@ -44,6 +50,25 @@ def _command(value: object) -> object:
 class Environment(Section):
     python: PythonVersion | None = None
     requirements: Line | None = None
+    extras: Many[Line] = []
+    conda: Many[Line] = []
+    channels: Many[Line] = []
+    system: Many[SystemPackage] = []
+    build_tools: Many[Line] = []
+    base: Line | None = None
+    dockerfile: Line | None = None
+
+    @model_validator(mode="after")
+    def _has_one_foundation(self) -> Self:
+        if self.base and self.dockerfile:
+            raise KeyedError("base", "a Dockerfile names its own base. Keep one of the two keys.")
+        if self.system and (self.base or self.dockerfile):
+            raise KeyedError(
+                "system",
+                "Debian's packages fit only packjob's own base. Install them in a Dockerfile, "
+                "or take them from `conda:`.",
+            )
+        return self
 
 
 class ProjectFile(Section):
@@ -72,6 +97,10 @@ class ProjectFile(Section):
         return self
 
 
+def script_of(command: Sequence[str]) -> str | None:
+    return next((word.strip("\"'") for word in command if word.strip("\"'").endswith(".py")), None)
+
+
 @dataclass(frozen=True)
 class Project:
     folder: Path
@@ -90,6 +119,13 @@ class Project:
     @property
     def name(self) -> str:
         return self.file.name or self.folder.name or "job"
+
+    def script(self) -> str | None:
+        """The script that the project's own command runs."""
+        command = self.file.command
+        if command is None:
+            return self.obvious_script()
+        return script_of(command if isinstance(command, list) else command.split())
 
     def obvious_script(self) -> str | None:
         scripts = {path.name for path in self.folder.glob("[!._]*.py")} - {"setup.py"}

@@ -21,6 +21,7 @@ class Resources:
     gpu_type: str | None = None
     gpu_memory_mib: int | None = None
     gpu_capability: str | None = None
+    gpu_fit: bool = True  # whether the environment's own needs are added
     time_s: int | None = None  # None: the site's own limit
 
 
@@ -34,6 +35,7 @@ class Request(Section):
     gpu_type: Line | None = None
     gpu_memory: Size | None = None
     gpu_capability: Annotated[str, parsed(quantities.capability)] | None = None
+    gpu_fit: bool | None = None
     time: Annotated[int, parsed(quantities.seconds)] | None = None
 
 

@@ -9,9 +9,11 @@ from packjob import folders
 from packjob.errors import InputError, suggestion
 from packjob.spec import document
 from packjob.spec.document import Document
+from packjob.spec.gpus import GpuType
 from packjob.spec.htcondor import SiteTable
-from packjob.spec.project import Account, Mounts
+from packjob.spec.project import Account, Mounts, Platform
 from packjob.spec.schema import Line, Many, Section, Variables, Words, matching
+from packjob.spec.settings import Settings
 
 Destination = Annotated[
     str, matching(r"[^-\s]\S*", "Write what you give ssh: HOST, USER@HOST or an alias.")
@@ -21,6 +23,7 @@ Destination = Annotated[
 class SiteFile(Section):
     scheduler: Line | None = None
     runtime: Line | None = None
+    platform: Platform | None = None
     ssh: Destination | None = None
     ssh_options: Words = []
     registry: Line | None = None
@@ -30,6 +33,7 @@ class SiteFile(Section):
     mounts: Mounts = []
     env: Variables = {}
     pass_env: Many[Line] = []
+    gpu_types: dict[str, GpuType] = {}
     htcondor: SiteTable = SiteTable.model_construct()
 
 
@@ -38,6 +42,11 @@ class Site:
     name: str | None = None  # None: this machine, with no file
     file: SiteFile = field(default_factory=SiteFile.model_construct)
     document: Document = field(default_factory=lambda: Document("the site"))
+
+    @classmethod
+    def chosen(cls, name: str | None) -> Self:
+        """The named site, or else the one in the user's settings."""
+        return cls.load(name or Settings.load().site)
 
     @classmethod
     def load(cls, name: str | None) -> Self:

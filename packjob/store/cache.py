@@ -1,6 +1,7 @@
 """The cache folder. Everything enters it by a rename, so no crash or second build can tear it."""
 
 import atexit
+import fcntl
 import functools
 import hashlib
 import json
@@ -65,6 +66,29 @@ class Cache:
             draft.unlink(missing_ok=True)
         return blob
 
+    def adopt(self, path: Path, expected: str | None) -> Blob:
+        """Move in a file of the scratch folder. One with another hash is removed."""
+        with path.open("rb") as file:
+            blob = Blob(hashlib.file_digest(file, "sha256").hexdigest(), file.tell())
+        if expected not in (None, blob.sha256):
+            path.unlink()
+            raise MismatchError(blob.sha256)
+        path.replace(self._made("blobs") / blob.sha256)
+        return blob
+
+    @contextmanager
+    def unfinished(self, sha256: str | None) -> Iterator[Path]:
+        """A scratch file with what has arrived of a blob. What is left in it is kept for later."""
+        path, kept = atomic.draft_of(self.scratch() / "blob"), self._made("unfinished")
+        with suppress(FileNotFoundError):  # a rename, so that only one process goes on with it
+            (kept / str(sha256)).rename(path)
+        try:
+            yield path
+        finally:
+            if sha256 and path.exists() and path.stat().st_size:
+                path.replace(kept / sha256)
+            path.unlink(missing_ok=True)
+
     def has(self, blob: Blob) -> bool:
         path = self.path(blob.sha256)
         return path.exists() and path.stat().st_size == blob.size
@@ -122,6 +146,28 @@ class Cache:
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def in_use(self, alone: bool = False) -> Iterator[None]:
+        """Commands share the cache with each other, but not with one that is to be `alone`."""
+        mode = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
+        with (self._made("locks") / "cache").open("a+") as file:
+            try:
+                fcntl.flock(file, mode | fcntl.LOCK_NB)
+            except BlockingIOError:
+                progress.say("Waiting for another packjob that is using the cache")
+                fcntl.flock(file, mode)
+            yield
+
+    def enrol(self, kind: str, folder: Path) -> None:
+        """Note a folder whose files name things that the cache is to keep."""
+        if not (self.root / kind / (key := records.fingerprint(str(folder)))).exists():
+            self.remember(kind, key, str(folder))
+
+    def enrolled(self, kind: str, name: str) -> list[Path]:
+        """Those folders that still hold a file of this name."""
+        noted = (self.recall(kind, path.name) for path in self.root.glob(f"{kind}/[!.]*"))
+        return [Path(folder) for folder in noted if folder and Path(folder, name).exists()]
 
     def scratch(self) -> Path:
         """This process's folder for unfinished work, removed when it exits."""

@@ -16,6 +16,8 @@ from packjob.progress import Meter
 from packjob.store import web
 from packjob.store.cache import Blob, Cache, MismatchError, chunks
 
+_NOTHING_MORE = httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE
+
 
 class UnavailableError(PackjobError):
     """No address gave the file."""
@@ -24,18 +26,26 @@ class UnavailableError(PackjobError):
         self.causes = list(causes)
         tried = "".join(f"\n  {cause}" for cause in causes)
         super().__init__(
-            f"{name} could not be fetched:{tried}\nCheck the network and your mirror settings."
+            f"{name} could not be fetched:{tried}\nCheck the network and your mirror settings, "
+            "and run the command again: it goes on from what has arrived."
         )
 
 
 def download(
-    cache: Cache, name: str, urls: Sequence[str], sha256: str | None, meter: Meter
+    cache: Cache,
+    name: str,
+    urls: Sequence[str],
+    sha256: str | None,
+    meter: Meter,
+    headers: dict[str, str] | None = None,
 ) -> Blob:
     """Fetch from the first address that has the file. `sha256` is None only while pinning it."""
     causes = []
     for url in urls:
         try:
-            return web.patiently(partial(_attempt, cache, name, url, sha256, meter))
+            if url.startswith("file:"):
+                return _copy(cache, name, url, sha256, meter)
+            return web.patiently(partial(_attempt, cache, name, url, sha256, meter, headers or {}))
         except MismatchError as error:
             raise PackjobError(
                 f"{name}: hash mismatch. It is pinned to sha256 {sha256}, but as {redacted(url)} "
@@ -44,20 +54,39 @@ def download(
             ) from None
         except httpx.HTTPError as error:
             causes.append(f"{redacted(url)}: {web.cause(error)}")
-        except httpx.InvalidURL as error:
+        except (httpx.InvalidURL, FileNotFoundError) as error:
             causes.append(f"{redacted(url)}: {error}")
     raise UnavailableError(name, causes)
 
 
-def _attempt(cache: Cache, name: str, url: str, sha256: str | None, meter: Meter) -> Blob:
-    if url.startswith("file:"):
-        path = Path(url2pathname(urlsplit(url).path))
-        with path.open("rb") as file:
-            return cache.add(meter.watch(name, chunks(file), path.stat().st_size), sha256)
-    with web.client().stream("GET", url, auth=_saved_login(url)) as response:
-        response.raise_for_status()
-        total = int(response.headers.get("Content-Length", 0)) or None
-        return cache.add(meter.watch(name, response.iter_bytes(), total), sha256)
+def _copy(cache: Cache, name: str, url: str, sha256: str | None, meter: Meter) -> Blob:
+    path = Path(url2pathname(urlsplit(url).path))
+    with path.open("rb") as file:
+        return cache.add(meter.watch(name, chunks(file), path.stat().st_size), sha256)
+
+
+def _attempt(
+    cache: Cache, name: str, url: str, sha256: str | None, meter: Meter, headers: dict[str, str]
+) -> Blob:
+    """Goes on from what an earlier attempt got, and starts anew if that was of no use."""
+    with cache.unfinished(sha256) as path:
+        while True:
+            with path.open("ab") as file:
+                start = file.tell()
+                asked = headers | ({"Range": f"bytes={start}-"} if start else {})
+                login = None if headers else _saved_login(url)
+                with web.client().stream("GET", url, headers=asked, auth=login) as response:
+                    if not start or response.status_code != _NOTHING_MORE:
+                        response.raise_for_status()
+                        if response.status_code != httpx.codes.PARTIAL_CONTENT:
+                            file.truncate(start := 0)
+                        total = int(response.headers.get("Content-Length", 0)) or None
+                        file.writelines(meter.watch(name, response.iter_bytes(), total))
+            try:
+                return cache.adopt(path, sha256)
+            except MismatchError:
+                if not start:
+                    raise
 
 
 def _saved_login(url: str) -> httpx.Auth | None:

@@ -17,6 +17,7 @@ class Reference:
     registry: str
     repository: str
     tag: str | None = None
+    digest: str | None = None
 
     @classmethod
     def parse(cls, text: str, place: str) -> Self:
@@ -32,6 +33,15 @@ class Reference:
                 "case and without https://, like registry.example.org/alex/digits."
             )
         return cls(registry, match[1], match[2])
+
+    @classmethod
+    def parse_source(cls, text: str, place: str) -> Self:
+        """An image to pull, which may be one of Docker Hub's own and may have a digest."""
+        pinned = re.fullmatch(r"(.*)@(sha256:[0-9a-f]{64})", text)
+        name, digest = pinned.groups() if pinned else (text, None)
+        found = cls.parse(name if "/" in name else f"{HUB}/{name}", place)
+        is_official = found.registry == HUB and "/" not in found.repository
+        return cls(found.registry, "library/" * is_official + found.repository, found.tag, digest)
 
     @property
     def name(self) -> str:

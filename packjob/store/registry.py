@@ -1,63 +1,42 @@
-"""The push side of the OCI distribution protocol."""
+"""Requests to one repository, in the OCI distribution protocol."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Literal
 
 import httpx
 
-from packjob import parallel, progress
 from packjob.errors import PackjobError
 from packjob.store import web
-from packjob.store.cache import Blob, Cache
+from packjob.store.cache import Blob
 from packjob.store.reference import HUB, Reference
 from packjob.store.registry_auth import Authorizer
 
 CONNECTIONS = 4
 
 
-class Repository:
-    def __init__(self, reference: Reference) -> None:
+class Session:
+    def __init__(self, reference: Reference, purpose: Literal["pull", "push"]) -> None:
         self._reference = reference
-        self._authorizer = Authorizer(reference)
+        self._purpose = purpose
+        self._authorizer = Authorizer(reference, "pull,push" if purpose == "push" else "pull")
 
-    def push(self, cache: Cache, blobs: Sequence[Blob], manifest: Blob, kind: str) -> None:
-        """Send the blobs that the repository lacks, and then the manifest that names them."""
-        with self._explained():
-            self._has(manifest)  # logs in once, before the threads would each do so
-            present = parallel.each(self._has, blobs, CONNECTIONS)
-            missing = [blob for blob, there in zip(blobs, present, strict=True) if not there]
-            if missing:
-                count = progress.counted(len(missing), "blob")
-                with progress.step(f"Pushing {count} to {self._reference.name}") as meter:
-                    parallel.each(lambda b: self._upload(cache, b, meter), missing, CONNECTIONS)
-            url = f"{self._base}/manifests/{self._reference.tag or manifest.digest}"
-            headers = {"Content-Type": kind, "Content-Length": str(manifest.size)}
-            web.patiently(lambda: self._send("PUT", url, headers, lambda: cache.read(manifest)))
+    @property
+    def login(self) -> dict[str, str]:
+        """The headers with which the last request was let in."""
+        return self._authorizer.headers
 
-    def _has(self, blob: Blob) -> bool:
+    def has(self, blob: Blob) -> bool:
         try:
-            web.patiently(lambda: self._send("HEAD", f"{self._base}/blobs/{blob.digest}"))
+            web.patiently(lambda: self.send("HEAD", f"{self.base}/blobs/{blob.digest}"))
         except httpx.HTTPStatusError as error:
             if error.response.status_code == httpx.codes.NOT_FOUND:
                 return False
             raise
         return True
 
-    def _upload(self, cache: Cache, blob: Blob, meter: progress.Meter) -> None:
-        def attempt() -> None:
-            opened = self._send("POST", f"{self._base}/blobs/uploads/")
-            session = opened.url.join(opened.headers.get("Location", ""))
-            self._send(
-                "PUT",
-                str(session.copy_merge_params({"digest": blob.digest})),
-                {"Content-Type": "application/octet-stream", "Content-Length": str(blob.size)},
-                lambda: meter.watch(blob.sha256[:12], cache.read(blob), blob.size),
-            )
-
-        web.patiently(attempt)
-
-    def _send(
+    def send(
         self,
         method: str,
         url: str,
@@ -66,7 +45,7 @@ class Repository:
     ) -> httpx.Response:
         def once() -> httpx.Response:
             # An upload may be handed to a storage host, which must not see the login.
-            own = httpx.URL(url).netloc == httpx.URL(self._base).netloc
+            own = httpx.URL(url).netloc == httpx.URL(self.base).netloc
             sent = (self._authorizer.headers if own else {}) | (headers or {})
             return web.client().request(method, url, headers=sent, content=content and content())
 
@@ -77,7 +56,7 @@ class Repository:
         return response.raise_for_status()
 
     @functools.cached_property
-    def _base(self) -> str:
+    def base(self) -> str:
         """Like Docker, speaks plain HTTP only to a registry on this machine that has no TLS."""
         registry = self._reference.registry
         host = "registry-1.docker.io" if registry == HUB else registry
@@ -90,7 +69,7 @@ class Repository:
         return f"{scheme}://{host}/v2/{self._reference.repository}"
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         registry, name = self._reference.registry, self._reference.name
         try:
             yield
@@ -99,11 +78,11 @@ class Repository:
             with suppress(ValueError, LookupError, TypeError):
                 cause += f" ({error.response.json()['errors'][0]['message']})"
             if error.response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
-                remedy = f"Run `docker login {registry}`, and check that you may write there."
+                remedy = f"Run `docker login {registry}`, and check that you may {self._purpose}."
             else:
-                remedy = "Check the name, or try again later; what was sent is kept."
+                remedy = "Check the name, or try again later; what has moved is kept."
             raise PackjobError(
-                f"{name}: the registry refused the push: {cause}. {remedy}"
+                f"{name}: the registry refused the {self._purpose}: {cause}. {remedy}"
             ) from None
         except httpx.HTTPError as error:
             raise PackjobError(

@@ -12,7 +12,8 @@ from packjob.store.reference import Reference
 
 
 class Authorizer:
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: Reference, actions: str) -> None:
+        self._actions = actions
         self._reference = reference
         self.headers: dict[str, str] = {}
 
@@ -35,7 +36,7 @@ class Authorizer:
             )
         query = {
             "service": challenge.get("service", ""),
-            "scope": f"repository:{self._reference.repository}:pull,push",
+            "scope": f"repository:{self._reference.repository}:{self._actions}",
         }
         if refresh := self._login.get("identitytoken"):
             form = {"grant_type": "refresh_token", "refresh_token": refresh, "client_id": "packjob"}

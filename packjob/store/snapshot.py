@@ -39,7 +39,7 @@ def code(cache: Cache, project: Path, inputs: Sequence[str]) -> Blob:
     members = select(project, inputs)
     draft = cache.scratch() / "code.tar.gz"
     with draft.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-        packed.writelines(_tar(members))
+        packed.writelines(tar(members))
     return cache.add([draft.read_bytes()])
 
 
@@ -78,7 +78,7 @@ def data(cache: Cache, project: Path, path: str, place: str) -> Blob:
             "or, if it is on the cluster already, list it under `mounts:`."
         )
     with progress.step(f"Packing the input {path}") as meter:
-        return cache.add(meter.watch(path, _tar(_data_members(_place(path), source, ())), None))
+        return cache.add(meter.watch(path, tar(_data_members(_place(path), source, ())), None))
 
 
 def _place(path: str) -> str:
@@ -114,7 +114,7 @@ def _data_members(name: str, path: Path, parents: tuple[Path, ...]) -> Iterator[
         yield from _data_members(f"{name}/{child.name}", child, (*parents, real))
 
 
-def _tar(members: Iterable[Member]) -> Iterator[bytes]:
+def tar(members: Iterable[Member]) -> Iterator[bytes]:
     for member in members:
         info = tarfile.TarInfo(member.name)
         info.mtime, info.mode = MTIME, 0o755

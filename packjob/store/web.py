@@ -41,6 +41,8 @@ def patiently(request: Callable[[], Result]) -> Result:
 def cause(error: httpx.HTTPError) -> str:
     if isinstance(error, httpx.HTTPStatusError):
         return f"{error.response.status_code} {error.response.reason_phrase}"
+    if "without sending complete message body" in str(error):
+        return "the download was cut short"
     return str(error) or type(error).__name__
 
 

@@ -11,7 +11,7 @@ from docker.models.containers import Container
 from testcontainers.core.config import testcontainers_config
 from testcontainers.core.container import DockerContainer
 
-from packjob.lock.debian import archives
+from packjob.lock.debian import mirrors
 from packjob.pools.pool import LOOPBACK, Pool
 from packjob.store.cache import Cache
 from tests import servers
@@ -36,7 +36,7 @@ def newcomer(tmp_path_factory):
             "PACKJOB_CONFIG": str(home / "config"),
             "PACKJOB_SITE": "",
         }
-        if len(archives.roots("")) > 1:  # with a mirror at hand, the snapshot archive is spared
+        if len(mirrors.roots("")) > 1:  # with a mirror at hand, the snapshot archive is spared
             env["PACKJOB_DEBIAN_SNAPSHOT"] = f"http://{LOOPBACK}:{port}"
         yield lambda: User(tmp_path_factory.mktemp("project"), env)
 

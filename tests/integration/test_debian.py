@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from packjob.lock.debian import archives
+from packjob.lock.debian import mirrors
 from packjob.store import web
 from tests import servers
 
@@ -14,7 +14,7 @@ from tests import servers
 @pytest.fixture
 def copy_of_debian():
     """Serves what the real mirror has, under any date, after `change` has had its way."""
-    mirror = archives.roots(datetime.now(UTC).strftime(archives.STAMP))[0]
+    mirror = mirrors.roots(datetime.now(UTC).strftime(mirrors.STAMP))[0]
 
     @contextmanager
     def serve(change=lambda _path, content: content):

@@ -4,9 +4,9 @@ import pytest
 
 from packjob.errors import PackjobError
 from packjob.lock import supply
-from packjob.lock.debian import archives
+from packjob.lock.debian import mirrors
 from packjob.lock.debian.index import Index
-from packjob.lock.pins import Debian, Package
+from packjob.pins import Debian, Package
 from packjob.progress import Meter
 from packjob.store.downloads import download
 from tests import servers
@@ -50,7 +50,7 @@ def test_what_the_mirror_has_dropped_comes_from_the_snapshot_archive(cache, monk
     with servers.files({"/old/20260101T000000Z/pool/a.deb": b"right"}) as server:
         monkeypatch.setenv("PACKJOB_DEBIAN_MIRROR", f"{server.url}/mirror/")
         monkeypatch.setenv("PACKJOB_DEBIAN_SNAPSHOT", f"{server.url}/old")
-        supply.fetch(cache, [PACKAGE], lambda packages: archives.locate(packages, debian))
+        supply.fetch(cache, [PACKAGE], lambda packages: mirrors.locate(packages, debian))
     assert server.requests[0].path == "/mirror/pool/a.deb"
     assert cache.is_sound(SHA256)
 
@@ -61,8 +61,8 @@ def test_debians_own_mirror_is_picked_from_apts_sources():
         "bookworm-security main http://mirror.example.org/debian-security/\n"
         "bookworm main http://mirror.example.org/debian/\n"
     )
-    assert archives.mirror_among(targets, "bookworm") == "http://mirror.example.org/debian/"
-    assert archives.mirror_among(targets, "trixie") is None
+    assert mirrors.mirror_among(targets, "bookworm") == "http://mirror.example.org/debian/"
+    assert mirrors.mirror_among(targets, "trixie") is None
 
 
 def test_a_closure_follows_alternatives_and_virtual_names():

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from packjob.archives.contents import Contents
+from packjob.archives.entries import File, Folder, Link, as_tree
+from packjob.archives.layer import LayerStream
 from packjob.errors import InputError
 from packjob.image import layout
-from packjob.image.contents import Contents
-from packjob.image.entries import File, Folder, Link, as_tree
-from packjob.image.layer import LayerStream
-from packjob.lock.pins import Debian, Environment, Package, Python
+from packjob.pins import Debian, Environment, Package, Python
 from tests import archives
 
 PYTHON = Python("3.12.1", "lib/python3.12/site-packages")

@@ -1,5 +1,6 @@
 """A Packages file, and the packages that a list of names needs."""
 
+import difflib
 import re
 from collections import deque
 from collections.abc import Collection, Iterable
@@ -8,7 +9,7 @@ from typing import Any
 from debian import deb822
 
 from packjob.errors import PackjobError
-from packjob.lock.pins import Package
+from packjob.pins import Package
 
 
 class Index:
@@ -17,7 +18,14 @@ class Index:
     def __init__(self, source: bytes) -> None:
         self._source = b"\n\n" + source
         entries = re.finditer(rb"\n\nPackage: (\S+)", self._source)
-        self._starts = {entry[1].decode(): entry.start() + 2 for entry in entries}
+        self._starts: dict[str, int] = {entry[1].decode(): entry.start() + 2 for entry in entries}
+
+    def has(self, name: str) -> bool:
+        return name in self._starts or bool(self._providers(name))
+
+    def nearest(self, name: str) -> str:
+        alike = [known for known in self._starts if known[0] == name[0]] or list(self._starts)
+        return difflib.get_close_matches(name, alike, 1, 0)[0]
 
     def essential(self) -> list[str]:
         """What every Debian package may use without saying so."""
@@ -46,13 +54,15 @@ class Index:
         for name in choices:
             if name in self._starts:
                 return name
-            virtual = re.escape(name).encode()
-            if providers := self._having(rb"\nProvides: (?:.*, )?" + virtual + rb"[ ,\n]"):
+            if providers := self._providers(name):
                 return providers[0]
         raise PackjobError(
             f'the Debian mirror has no package "{choices[0]}". '
             "Set PACKJOB_DEBIAN_MIRROR to a complete one."
         )
+
+    def _providers(self, name: str) -> list[str]:
+        return self._having(rb"\nProvides: (?:.*, )?" + re.escape(name).encode() + rb"[ ,\n]")
 
     def _having(self, pattern: bytes) -> list[str]:
         ends = (match.start() for match in re.finditer(pattern, self._source))

@@ -11,29 +11,29 @@ from debian import deb822
 
 from packjob import progress
 from packjob.errors import PackjobError, redacted
-from packjob.lock.debian import archives
+from packjob.lock.debian import mirrors
 from packjob.lock.debian.index import Index
-from packjob.lock.pins import Debian
+from packjob.pins import Debian
+from packjob.platforms import PLATFORMS
 from packjob.store import downloads
 from packjob.store.cache import Cache
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
-PACKAGES = "main/binary-amd64/Packages.xz"
 # A release is dated when it is signed, and reaches the snapshot archive some hours later.
 SNAPSHOT_LAG = timedelta(days=2)
 
 
-def load(suite: str, cache: Cache) -> tuple[Debian, Index]:
-    causes = []
-    for root in archives.roots(datetime.now(UTC).strftime(archives.STAMP)):
+def load(suite: str, platform: str, cache: Cache) -> tuple[Debian, Index]:
+    causes, packages = [], f"main/binary-{PLATFORMS[platform].architecture}/Packages.xz"
+    for root in mirrors.roots(datetime.now(UTC).strftime(mirrors.STAMP)):
         try:
-            return _load(f"{root}/dists/{suite}", suite, cache)
+            return _load(f"{root}/dists/{suite}", suite, packages, cache)
         except downloads.UnavailableError as error:
             causes += error.causes
     raise downloads.UnavailableError(f"the package index of Debian {suite}", causes)
 
 
-def _load(folder: str, suite: str, cache: Cache) -> tuple[Debian, Index]:
+def _load(folder: str, suite: str, packages: str, cache: Cache) -> tuple[Debian, Index]:
     can_verify = bool(shutil.which("gpgv")) and KEYRING.exists()
     if not can_verify:
         folder = folder.replace("http://", "https://", 1)
@@ -43,16 +43,16 @@ def _load(folder: str, suite: str, cache: Cache) -> tuple[Debian, Index]:
 
     release = deb822.Release(signed.decode(errors="replace"))
     hashes = {file["name"]: file["sha256"] for file in release.get("SHA256", [])}
-    if release.get("Codename") != suite or PACKAGES not in hashes:
+    if release.get("Codename") != suite or packages not in hashes:
         raise PackjobError(
             f"{redacted(url)} does not describe Debian {suite}. "
             "Set PACKJOB_DEBIAN_MIRROR to a Debian mirror."
         )
-    if not cache.is_sound(sha256 := hashes[PACKAGES]):
-        downloads.download(cache, "Packages.xz", [f"{folder}/{PACKAGES}"], sha256, meter)
+    if not cache.is_sound(sha256 := hashes[packages]):
+        downloads.download(cache, "Packages.xz", [f"{folder}/{packages}"], sha256, meter)
     snapshot = parsedate_to_datetime(release["Date"]) + SNAPSHOT_LAG
     index = Index(lzma.decompress(cache.path(sha256).read_bytes()))
-    return Debian(suite, snapshot.strftime(archives.STAMP)), index
+    return Debian(suite, snapshot.strftime(mirrors.STAMP)), index
 
 
 def _verified(path: Path, url: str) -> bytes:

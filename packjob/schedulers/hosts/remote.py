@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import IO
 
 from packjob import progress
+from packjob.archives import entries
+from packjob.archives.entries import BadArchiveError, File
 from packjob.errors import PackjobError
-from packjob.image import entries
-from packjob.image.entries import BadArchiveError, File
 from packjob.schedulers.hosts.host import MOST_READ, Reply
 from packjob.schedulers.hosts.ssh import Connection
 from packjob.store.cache import chunks

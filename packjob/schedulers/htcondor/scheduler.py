@@ -36,6 +36,9 @@ class HTCondor:
                 f"line like `registry: registry.example.org/you` in {where}. "
                 "To run on this machine instead, pass --scheduler local."
             )
+        if site.file.htcondor.gpu_attributes == "names" and not site.file.gpu_types:
+            place = site.document.place("htcondor", "gpu_attributes")
+            raise InputError(f"{place}: GPUs are picked by name from `gpu_types:`. Add that table.")
         if site.file.htcondor.mount_variable:
             for mount in (mount for mount in plan.mounts if "," in str(mount)):
                 raise InputError(

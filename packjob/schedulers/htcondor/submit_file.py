@@ -1,16 +1,16 @@
 """A job as a submit file."""
 
-import re
 import shlex
 import textwrap
 
 from packjob.errors import InputError
-from packjob.image.oci import PYTHON
-from packjob.node.protocol import RESULTS, agent_arguments
+from packjob.node.protocol import PYTHON, RESULTS, agent_arguments
+from packjob.platforms import DEFAULT, PLATFORMS
 from packjob.schedulers.htcondor import quoting
 from packjob.schedulers.scheduler import STDERR, STDOUT, SUBMITTED, Job
+from packjob.spec import gpus
 from packjob.spec.htcondor import SiteTable
-from packjob.spec.resources import Resources
+from packjob.spec.plan import Unit
 
 NAME = "job.sub"
 EVENT_LOG = "htcondor.log"
@@ -87,8 +87,9 @@ def _results() -> Lines:
 def _needs(job: Job, site: SiteTable) -> Lines:
     asked = job.unit.resources
     is_legacy = site.gpu_attributes == "legacy"
-    gpu = _gpu_tests(asked, "TARGET.CUDA" if is_legacy else "")
-    machine = ['TARGET.Arch == "X86_64"', *(gpu if is_legacy else [])]
+    gpu = _gpu_tests(job.unit, site) if asked.gpus else []
+    processor = PLATFORMS[job.plan.platform or DEFAULT].htcondor
+    machine = [f'TARGET.Arch == "{processor}"', *(gpu if is_legacy else [])]
     machine += [f"({test})" for test in job.unit.htcondor.requirements]
     return {
         "request_cpus": asked.cpus,
@@ -102,18 +103,28 @@ def _needs(job: Job, site: SiteTable) -> Lines:
     }
 
 
-def _gpu_tests(asked: Resources, prefix: str) -> list[str]:
+def _gpu_tests(unit: Unit, site: SiteTable) -> list[str]:
     """Written out, since condor_submit before 23.5 only warns of gpus_minimum_* and goes on."""
+    asked, fit = unit.resources, unit.gpu_fit
+    prefix = "TARGET.CUDA" if site.gpu_attributes == "legacy" else ""
+
+    def is_named(*models: str) -> str:
+        return f'regexp("{"|".join(map(gpus.name_pattern, models))}", {prefix}DeviceName, "i")'
+
+    if site.gpu_attributes == "names":
+        return [is_named(*unit.gpu_types)]
     tests = []
-    if asked.gpu_capability:
-        tests.append(f"{prefix}Capability >= {asked.gpu_capability}")
+    if least := fit.least_capability if fit else asked.gpu_capability:
+        tests.append(f"{prefix}Capability >= {least}")
+    if fit and fit.capability_below:
+        tests.append(f"{prefix}Capability < {fit.capability_below}")
     if asked.gpu_memory_mib:
         tests.append(f"{prefix}GlobalMemoryMb >= {asked.gpu_memory_mib}")
-    if asked.gpu_type:
-        # As a whole word, or A10 would match an A100.
-        words = "[^a-z0-9]*".join(re.findall(r"[a-z0-9]+", asked.gpu_type.lower()))
-        tests.append(f'regexp("(^|[^a-z0-9]){words}(?![a-z0-9])", {prefix}DeviceName, "i")')
-    return tests if asked.gpus else []
+    if fit:
+        # From CUDA 11 on, a driver runs every minor version of the major one that it knows.
+        major, minor = map(int, fit.cuda.split("."))
+        tests.append(f"{prefix}MaxSupportedVersion >= {major * 1000 + minor * 10 * (major < 11)}")
+    return tests + ([is_named(asked.gpu_type)] if asked.gpu_type else [])
 
 
 def _identity(job: Job) -> Lines:

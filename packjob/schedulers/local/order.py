@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from packjob import records
+from packjob.node.gpus import Fit
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec.paths import Mount
 
@@ -22,6 +23,7 @@ class Order:
     mounts: list[Mount]
     pass_env: list[str]
     files: list[str]
+    gpu_fit: Fit | None = None
 
     def text(self) -> str:
         return records.dumps({"version": VERSION, **vars(self)})

@@ -33,7 +33,7 @@ class Local:
             )
         for asked in (unit.resources for unit in plan.units):
             _check_count("CPU", asked.cpus, parallel.cpus())
-            _check_count("GPU", asked.gpus, len(machine.gpus()) if asked.gpus else 0)
+            _check_count("GPU", asked.gpus, len(machine.gpus(asked.gpus)))
         for mount in plan.mounts:
             if not Path(mount.source).exists():
                 raise InputError(
@@ -53,6 +53,7 @@ class Local:
             mounts=job.plan.mounts,
             pass_env=job.plan.pass_env,
             files=job.files,
+            gpu_fit=job.unit.gpu_fit,
         )
         return {order.NAME: wanted.text()}
 

@@ -11,7 +11,6 @@ from typing import BinaryIO
 
 from packjob import folders, parallel
 from packjob.errors import PackjobError
-from packjob.image.oci import PYTHON, Image
 from packjob.node import protocol
 from packjob.node.supervisor import FORWARDED
 from packjob.runtimes import machine, runtime
@@ -21,6 +20,7 @@ from packjob.schedulers.local import presence, slots
 from packjob.schedulers.local.order import Order
 from packjob.schedulers.scheduler import STDERR, STDOUT, SUBMITTED
 from packjob.store.cache import Cache
+from packjob.store.oci import Image
 
 _SUBMITTED_INSIDE = f"{runtime.SCRATCH}/{SUBMITTED}"
 
@@ -28,7 +28,7 @@ _SUBMITTED_INSIDE = f"{runtime.SCRATCH}/{SUBMITTED}"
 def main(run: Path) -> None:
     cache, order = Cache(folders.cache()), Order.load(run)
     cpus = [f"cpu-{number}" for number in range(parallel.cpus())]
-    wants = [(cpus, order.cpus), (machine.gpus() if order.gpus else [], order.gpus)]
+    wants = [(cpus, order.cpus), (machine.gpus(order.gpus, order.gpu_fit), order.gpus)]
     with slots.holding(cache.root / "slots" / socket.gethostname(), *wants) as (_, gpus):
         execute(run, order, cache, gpus)
 
@@ -42,7 +42,7 @@ def execute(run: Path, order: Order, cache: Cache, gpus: list[str], echo: bool =
     mounts = [Bind(Path(mount.source), mount.target, mount.writable) for mount in order.mounts]
     launch = Launch(
         image=Image.load(cache, order.image),
-        command=[PYTHON, *protocol.agent_arguments(_SUBMITTED_INSIDE)],
+        command=[protocol.PYTHON, *protocol.agent_arguments(_SUBMITTED_INSIDE)],
         env=machine.variables(order.pass_env) | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)},
         scratch=scratch,
         binds=[*files, *(b for b in machine.trust() if not _covered(b, mounts)), *mounts],

@@ -1,0 +1,1 @@
+"""Debian packages, and what their install scripts would have done."""

@@ -1,0 +1,72 @@
+"""An image's layers, read as the one tree that a container sees."""
+
+import gzip
+import posixpath
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import zstandard
+
+from packjob.archives import entries
+from packjob.archives.entries import Entry, Folder
+from packjob.errors import InputError
+from packjob.store.cache import Cache
+from packjob.store.oci import Image
+
+_WHITEOUT = ".wh."
+_OPAQUE = ".wh..wh..opq"
+
+
+def merged(cache: Cache, image: Image) -> Iterator[Entry]:
+    """From the top layer down, each path once, and none that a higher layer hides."""
+    seen: set[str] = set()
+    closed: set[str] = set()  # paths beneath which lower layers do not show
+    for layer in reversed(image.layers):
+        deleted, closing = set(), set()
+        for entry in _read(cache.path(layer.sha256)):
+            parent, name = posixpath.split(entry.path)
+            if name == _OPAQUE:
+                closing.add(parent)
+            elif name.startswith(_WHITEOUT):
+                deleted.add(posixpath.join(parent, name.removeprefix(_WHITEOUT)))
+            elif not _is_beneath(parent, closed):
+                if not isinstance(entry, Folder):
+                    closing.add(entry.path)
+                if entry.path not in seen:
+                    seen.add(entry.path)
+                    yield entry
+        seen |= deleted
+        closed |= deleted | closing
+
+
+def _is_beneath(folder: str, closed: set[str]) -> bool:
+    while folder and folder not in closed:
+        folder = folder.rpartition("/")[0]
+    return folder in closed
+
+
+def _read(path: Path) -> Iterator[Entry]:
+    try:
+        with _opened(path) as tar:
+            yield from entries.from_tar(tar, is_rooted=True)
+    except entries.DAMAGE as error:
+        raise InputError(
+            f"the layer sha256:{path.name} cannot be used: {error}. Choose another base image."
+        ) from None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tarfile.TarFile]:
+    with path.open("rb") as file:
+        magic = file.peek(4)[:4]
+        if magic == zstandard.FRAME_HEADER:
+            plain = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            with tarfile.open(mode="r|", fileobj=plain, encoding="utf-8") as tar:
+                yield tar
+        else:
+            # Not tarfile's own gzip stream, which stops after the first member.
+            source = gzip.GzipFile(fileobj=file) if magic[:2] == b"\x1f\x8b" else file
+            with tarfile.open(mode="r:", fileobj=source, encoding="utf-8") as tar:
+                yield tar

@@ -1,0 +1,13 @@
+#!/bin/bash
+# Runs a command as `conda activate` would have left things: after the packages' own scripts.
+if [ -z "${PACKJOB_ACTIVATED-}" ]; then
+    export PACKJOB_ACTIVATED=1
+    packjob_command=("$@")
+    for packjob_script in /opt/env/etc/conda/activate.d/*.sh; do
+        set --
+        # shellcheck source=/dev/null
+        [ ! -f "$packjob_script" ] || . "$packjob_script" >&2
+    done
+    set -- "${packjob_command[@]}"
+fi
+exec "$@"

@@ -1,0 +1,36 @@
+"""An image with the project's code on top, which `docker run` can start by itself."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packjob import progress
+from packjob.archives import sdist
+from packjob.archives.entries import Entry, Folder
+from packjob.image import builder
+from packjob.node.protocol import PROJECT_VARIABLE
+from packjob.spec.plan import Unit
+from packjob.store.cache import Blob, Cache
+from packjob.store.oci import Image
+
+FOLDER = "work"
+_OPEN_TO_ALL = 0o777  # the job writes its outputs here, under whichever uid it is given
+
+
+def add(image: Image, snapshot: Blob, unit: Unit, cache: Cache) -> Image:
+    config = image.configuration(cache)
+    env = image.env(cache) | {PROJECT_VARIABLE: f"/{FOLDER}"} | unit.env
+    start = config["config"] | {
+        "Env": [f"{name}={value}" for name, value in env.items()],
+        "Cmd": unit.command,
+        "WorkingDir": f"/{FOLDER}",
+    }
+    code = builder.write(cache, "code", _entries(snapshot, cache), progress.Meter())
+    platform = "{os}/{architecture}".format(**config)
+    return Image.assemble(cache, platform, [*image.as_layers(cache), code], start)
+
+
+def _entries(snapshot: Blob, cache: Cache) -> Iterator[Entry]:
+    yield Folder(FOLDER, _OPEN_TO_ALL)
+    for entry in sdist.read(cache.path(snapshot.sha256)):
+        path = f"{FOLDER}/{entry.path}"
+        yield Folder(path, _OPEN_TO_ALL) if isinstance(entry, Folder) else replace(entry, path=path)

@@ -1,0 +1,1 @@
+"""An image to build on, from a registry or a Dockerfile."""

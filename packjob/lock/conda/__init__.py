@@ -1,0 +1,1 @@
+"""Python itself, and whatever else comes from conda channels."""

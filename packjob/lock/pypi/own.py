@@ -1,0 +1,45 @@
+"""A package of the project, described by its own build backend."""
+
+import os
+import tempfile
+from importlib.metadata import PathDistribution
+from pathlib import Path
+
+from packjob.errors import InputError
+from packjob.lock.files.demands import normalised
+from packjob.lock.pypi.uv import Uv
+from packjob.pins import OwnPackage
+from packjob.spec.paths import is_inside
+
+# The others hold addresses and prose, and no program asks for them.
+_FIELDS = ("Summary", "Requires-Python", "Requires-Dist", "Provides-Extra")
+
+
+def describe(folder: str, uv: Uv) -> OwnPackage:
+    """Installs it as editable into a scratch folder, and notes what that gave."""
+    home = (uv.folder / folder).resolve()
+    with tempfile.TemporaryDirectory(dir=uv.cache.scratch()) as scratch:
+        flags = ["--no-deps", "--refresh", "--target", scratch, "-C", "editable_mode=compat"]
+        uv.pip("install", [f"-e {home.as_uri()}"], "-r", "{}", *flags)
+        found = PathDistribution(next(Path(scratch).glob("*.dist-info")))
+        lines = [
+            line for pth in Path(scratch).glob("*.pth") for line in pth.read_text().split("\n")
+        ]
+        paths = [Path(line) for line in lines if line.startswith("/")] or _usual_roots(home)
+        roots = sorted({os.path.relpath(path.resolve(), uv.folder.resolve()) for path in paths})
+        for root in (root for root in roots if not is_inside(root)):
+            raise InputError(f"{found.name} is imported from {root}, outside the project. Move it.")
+        fields = [f"{k}: {v}" for k in _FIELDS for v in found.metadata.get_all(k) or []]
+        return OwnPackage(
+            folder=folder,
+            name=normalised(found.name),
+            version=found.version,
+            metadata=[field for field in fields if "://" not in field],
+            entry_points=found.read_text("entry_points.txt") or "",
+            roots=roots,
+        )
+
+
+def _usual_roots(home: Path) -> list[Path]:
+    """For a backend that imports through a hook, and so names no folder."""
+    return [home / "src" if (home / "src").is_dir() else home]

@@ -1,0 +1,58 @@
+"""A package's source code in a folder, and what it says about building it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from packjob.archives import entries, sdist, unpack
+from packjob.errors import InputError
+from packjob.lock.files import setup_py, toml
+from packjob.pins import Package
+from packjob.store.cache import Cache
+
+_LEGACY = {"requires": ["setuptools>=40.8"], "build-backend": "setuptools.build_meta:__legacy__"}
+_COMPILED = {".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx", ".f", ".f90", ".rs"}
+
+
+@dataclass(frozen=True)
+class Source:
+    home: Path
+
+    @classmethod
+    def unpack(cls, cache: Cache, package: Package, subdirectory: str, folder: Path) -> Self:
+        folder.mkdir()
+        try:
+            unpack.write(sdist.read(cache.path(package.sha256)), folder, entries.MTIME)
+            inside = list(folder.iterdir())
+            top = inside[0] if len(inside) == 1 and inside[0].is_dir() else folder
+            home = top / entries.clean(subdirectory)
+        except entries.DAMAGE as error:
+            raise InputError(f"{package.file} cannot be used: {error}. Pin another.") from None
+        if not any((home / name).is_file() for name in ("pyproject.toml", "setup.py")):
+            raise InputError(
+                f"{package.file} has no pyproject.toml or setup.py. If the package is in a folder "
+                "of it, add #subdirectory=FOLDER to its address."
+            )
+        return cls(home)
+
+    @property
+    def requires(self) -> list[str]:
+        return toml.texts(self._system, "requires", "pyproject.toml")
+
+    @property
+    def backend(self) -> list[str]:
+        """Its name, and then the folders that it is imported from."""
+        paths = toml.texts(self._system, "backend-path", "pyproject.toml")
+        return [self._system["build-backend"], *paths]
+
+    @property
+    def compiles(self) -> bool:
+        """Both, since many packages name extensions or carry C files, and never compile."""
+        has_code = any(path.suffix.lower() in _COMPILED for path in self.home.rglob("*"))
+        scripts = (path.read_bytes() for path in self.home.glob("*.py"))
+        runs_a_compiler = any(b"xtension(" in text or b"build_ext" in text for text in scripts)
+        return has_code and (runs_a_compiler or setup_py.builds_an_extension(self.home))
+
+    @property
+    def _system(self) -> toml.Table:
+        return _LEGACY | toml.table(toml.read(self.home, "pyproject.toml"), "build-system")

@@ -1,0 +1,128 @@
+"""What packjob.lock holds. It names files by source, name and hash, and never by mirror."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+Source = Literal["debian", "conda", "pypi", "url", "git", "local"]
+
+# The rules by which archives become layers. Any change to an image's bytes needs a new number.
+LAYER_FORMAT = 1
+COMPRESSOR = "deflate 0.9.0"
+
+
+@dataclass(frozen=True, order=True)
+class Package:
+    source: Source
+    name: str
+    version: str
+    # debian: the path in the archive; conda: CHANNEL/SUBDIR/FILE; pypi and url: the file's name;
+    # git: REPOSITORY@COMMIT; local: the path from the project.
+    file: str
+    sha256: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[0-9a-f]{64}", self.sha256):
+            raise ValueError(f"the sha256 of {self.name} is not 64 hex digits")
+
+    @property
+    def filename(self) -> str:
+        return self.file.rpartition("/")[2]
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.file.endswith(".whl")
+
+
+@dataclass(frozen=True)
+class Debian:
+    suite: str
+    snapshot: str  # a time at which Debian's snapshot archive holds every pinned package
+    toolchain: list[Package] = field(default_factory=list)  # for source builds; not in the image
+
+
+@dataclass(frozen=True)
+class Base:
+    name: str  # an image's, or a Dockerfile's path
+    digest: str  # of the manifest for the environment's platform
+    libc: str  # glibc's version, or "musl"
+    is_built_here: bool = False
+
+
+@dataclass(frozen=True)
+class Python:
+    version: str  # of the CPython that compiles the bytecode
+    site_packages: str  # within the environment's prefix
+    packages: list[str] = field(default_factory=list)  # the conda packages that make it up
+    kept: str | None = None  # or else the path of the base's own, of the same minor version
+
+    @property
+    def minor(self) -> str:
+        return ".".join(self.version.split(".")[:2])
+
+
+@dataclass(frozen=True)
+class Build:
+    """How a package that comes as source code is made into a wheel."""
+
+    package: str
+    subdirectory: str
+    compiles: bool
+    tools: list[Package]
+
+
+@dataclass(frozen=True)
+class OwnPackage:
+    """A package of the project. The image holds its description, and the snapshot its code."""
+
+    folder: str
+    name: str
+    version: str
+    metadata: list[str]
+    entry_points: str
+    roots: list[str]  # the folders of the project from which it is imported
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    platform: str
+    python: Python
+    packages: list[Package]
+    debian: Debian | None = None  # an environment has either this or a base
+    base: Base | None = None
+    builds: list[Build] = field(default_factory=list)
+    own: list[OwnPackage] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    cuda: str | None = None
+    inputs: dict[str, list[str]] = field(default_factory=dict)  # what was asked for, by file
+    inputs_sha256: str = ""
+    layer_format: int = LAYER_FORMAT
+    compressor: str = COMPRESSOR
+
+    def of(self, *sources: Source) -> list[Package]:
+        return [package for package in self.packages if package.source in sources]
+
+    @property
+    def interpreter(self) -> list[Package]:
+        return [package for package in self.of("conda") if package.name in self.python.packages]
+
+    @property
+    def distributions(self) -> list[Package]:
+        """The packages that pip would have installed."""
+        return self.of("pypi", "url", "git", "local")
+
+    @property
+    def all_files(self) -> list[Package]:
+        """The image's packages, and the tools that build some of them."""
+        tools = [tool for build in self.builds for tool in build.tools]
+        return sorted({*self.packages, *tools, *(self.debian.toolchain if self.debian else [])})
+
+    def build_of(self, package: Package) -> Build | None:
+        builds = self.builds if package in self.distributions else []
+        return next((build for build in builds if build.package == package.name), None)
+
+
+@dataclass(frozen=True)
+class Lock:
+    environments: list[Environment]

@@ -1,0 +1,42 @@
+"""The platforms that an image can be for, under the name that each tool gives them."""
+
+import platform
+from dataclasses import dataclass
+
+DEFAULT = "linux/amd64"
+
+
+@dataclass(frozen=True)
+class Platform:
+    architecture: str  # OCI's name, and Debian's
+    machine: str  # the kernel's name, and that of wheels
+    conda: str
+    htcondor: str
+
+
+PLATFORMS = {
+    "linux/amd64": Platform("amd64", "x86_64", "linux-64", "X86_64"),
+    "linux/arm64": Platform("arm64", "aarch64", "linux-aarch64", "aarch64"),
+}
+
+
+def parse(text: str) -> str:
+    wanted = text.lower().removeprefix("linux/").removesuffix("/v8")
+    for name, known in PLATFORMS.items():
+        if wanted in (known.architecture, known.machine):
+            return name
+    raise ValueError(f'"{text}" is not a platform of packjob\'s. Write {" or ".join(PLATFORMS)}.')
+
+
+def of_processor() -> str:
+    """The platform that this machine's Docker runs without emulation."""
+    return "linux/arm64" if platform.machine() in ("arm64", "aarch64") else DEFAULT
+
+
+def runs_here(name: str) -> bool:
+    """Whether this machine's own kernel runs the platform's programs."""
+    return (platform.system(), platform.machine()) == ("Linux", PLATFORMS[name].machine)
+
+
+def here() -> str:
+    return f"{platform.system()} {platform.machine()}"

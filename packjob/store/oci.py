@@ -1,0 +1,120 @@
+"""An image: a manifest, a config and layers, all of them blobs in the cache."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from packjob.store.cache import Blob, Cache
+
+INDEX = "application/vnd.oci.image.index.v1+json"
+MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+CONFIG = "application/vnd.oci.image.config.v1+json"
+LAYER = "application/vnd.oci.image.layer.v1.tar+gzip"
+
+CREATED = "1980-01-02T00:00:00Z"
+
+
+@dataclass(frozen=True)
+class Layer:
+    blob: Blob
+    diff_id: str
+    title: str
+    media_type: str = LAYER
+
+
+@dataclass(frozen=True)
+class Image:
+    manifest: Blob
+    config: Blob  # its hash covers the uncompressed content, whatever the compressor
+    layers: list[Blob]
+
+    @classmethod
+    def assemble(
+        cls, cache: Cache, platform: str, layers: Sequence[Layer], start: dict[str, Any]
+    ) -> Self:
+        """`start` is the part of the config that says how a container starts."""
+        system, architecture = platform.split("/")
+        config = {
+            "architecture": architecture,
+            "os": system,
+            "created": CREATED,
+            "config": start,
+            "rootfs": {"type": "layers", "diff_ids": [layer.diff_id for layer in layers]},
+            "history": [{"created": CREATED, "created_by": layer.title} for layer in layers],
+        }
+        manifest = {
+            "schemaVersion": 2,
+            "mediaType": MANIFEST,
+            "config": descriptor(CONFIG, cache.add([encode(config)])),
+            "layers": [descriptor(layer.media_type, layer.blob) for layer in layers],
+        }
+        return cls.load(cache, cache.add([encode(manifest)]).digest)
+
+    @classmethod
+    def load(cls, cache: Cache, digest: str) -> Self:
+        sha256 = digest.removeprefix("sha256:")
+        source = cache.path(sha256).read_bytes()
+        manifest = json.loads(source)
+        config, *layers = map(_blob, [manifest["config"], *manifest["layers"]])
+        return cls(Blob(sha256, len(source)), config, layers)
+
+    @classmethod
+    def cached(cls, cache: Cache, digest: str | None) -> Self | None:
+        """The image, if the cache has all of it."""
+        if digest is None or not cache.is_sound(digest.removeprefix("sha256:")):
+            return None
+        image = cls.load(cache, digest)
+        return image if all(map(cache.has, image.blobs)) else None
+
+    @property
+    def digest(self) -> str:
+        return self.manifest.digest
+
+    @property
+    def blobs(self) -> list[Blob]:
+        return list(dict.fromkeys([self.manifest, self.config, *self.layers]))
+
+    @property
+    def size(self) -> int:
+        """The bytes that a node with nothing cached has to pull."""
+        return sum(blob.size for blob in self.blobs)
+
+    @property
+    def tag(self) -> str:
+        return f"env-{self.manifest.sha256[:12]}"
+
+    def configuration(self, cache: Cache) -> dict[str, Any]:
+        return dict(json.loads(b"".join(cache.read(self.config))))
+
+    def env(self, cache: Cache) -> dict[str, str]:
+        pairs = (self.configuration(cache).get("config") or {}).get("Env") or []
+        return dict(pair.partition("=")[::2] for pair in pairs)
+
+    def as_layers(self, cache: Cache, title: str | None = None) -> list[Layer]:
+        """Its layers, to build on. Without a `title` they keep those that packjob gave them."""
+        config = self.configuration(cache)
+        described = json.loads(b"".join(cache.read(self.manifest)))["layers"]
+        return [
+            Layer(
+                self.layers[number],
+                diff_id,
+                title or config["history"][number]["created_by"],
+                # Docker's name for a gzipped layer differs from OCI's, and its bytes do not.
+                LAYER if (kind := described[number]["mediaType"]).endswith("gzip") else kind,
+            )
+            for number, diff_id in enumerate(config["rootfs"]["diff_ids"])
+        ]
+
+
+def descriptor(media_type: str, blob: Blob) -> dict[str, object]:
+    return {"mediaType": media_type, "digest": blob.digest, "size": blob.size}
+
+
+def encode(document: object) -> bytes:
+    return json.dumps(document, sort_keys=True, separators=(",", ":")).encode()
+
+
+def _blob(described: dict[str, Any]) -> Blob:
+    sha256 = bytes.fromhex(described["digest"].removeprefix("sha256:")).hex()  # it names a file
+    return Blob(sha256, described["size"])
