@@ -48,8 +48,13 @@ def deb(files, links=None, script=""):
     )
 
 
+def sdist(name, files, version="1.0"):
+    return tar({f"{name}-{version}/{k}": v.encode() for k, v in files.items()}, mode="w:gz")
+
+
 def conda(files, notes=()):
-    info = tar({"info/paths.json": json.dumps({"paths": list(notes)}).encode()})
+    paths = {name: {"_path": name} for name in files} | {note["_path"]: note for note in notes}
+    info = tar({"info/paths.json": json.dumps({"paths": list(paths.values())}).encode()})
     parts = {"info-x.tar.zst": info, "pkg-x.tar.zst": tar(files)}
     return _zip({name: zstandard.compress(data) for name, data in parts.items()})
 

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from base64 import b64encode
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -61,8 +62,16 @@ def serving(answer):
             listener.shutdown()
 
 
-def files(by_path):
-    return serving(lambda r: (200, by_path[r.path]) if r.path in by_path else (404, b""))
+def files(by_path, login=None):
+    def answer(request):
+        if login and request.headers.get("Authorization") != f"Basic {b64encode(login).decode()}":
+            return 401, b"", {"WWW-Authenticate": "Basic"}
+        kind = "text/html" if request.path.endswith("/") else "application/octet-stream"
+        if request.path in by_path:
+            return 200, by_path[request.path], {"Content-Type": kind}
+        return 404, b""
+
+    return serving(answer)
 
 
 @contextmanager

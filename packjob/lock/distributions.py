@@ -38,8 +38,7 @@ class Distributions:
         described = [self._describe(path) for path in sorted(own_folders)]
         if demands.package and demands.package not in own_folders:
             if setup_py.builds_an_extension(folder / demands.package):
-                url = (folder / demands.package).as_uri()
-                entries += self._solve([url])
+                entries += self._solve([(self._uv.view / demands.package).as_uri()])
             else:
                 described += self._describe_if_it_can_be(demands.package)
 
@@ -93,7 +92,7 @@ class Distributions:
 
     def _own_folder(self, entry: Entry) -> str | None:
         """A folder can be imported from the snapshot if it is in it, and needs no compiler."""
-        path = pinning.path_of(entry, self._asked.folder) if "directory" in entry else None
+        path = pinning.path_of(entry, self._uv) if "directory" in entry else None
         if path and is_inside(path) and not setup_py.builds_an_extension(self._asked.folder / path):
             return path
         return None

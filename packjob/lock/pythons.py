@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from packjob import progress
 from packjob.errors import InputError
 from packjob.lock.files.demands import Line
 
@@ -44,7 +45,11 @@ def best(minors: list[Patches], lacking: Callable[[str], float]) -> Patches:
         counts.append(lacking(patches[-1]))
         if not counts[-1]:
             break
-    return minors[counts.index(min(counts))]
+    chosen = minors[counts.index(min(counts))]
+    if chosen != minors[0]:
+        minor = chosen[0].rpartition(".")[0]
+        progress.say(f"  taking Python {minor}, because the pins have the most wheels for it")
+    return chosen
 
 
 def as_conda_spec(*minors: Patches) -> str:

@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 from contextlib import suppress
@@ -18,7 +19,7 @@ from tests import servers
 from tests.integration.user import REPOSITORY, User
 
 # The oldest Python that packjob offers, which the agent has to run on.
-OLDEST = 'environment: {python: "3.8"}\n'
+OLDEST = {"python": "3.8"}
 
 # Its image can't be pulled everywhere, and the pool's fixture cleans up by itself.
 testcontainers_config.ryuk_disabled = True
@@ -44,20 +45,33 @@ def newcomer(tmp_path_factory):
 @pytest.fixture(scope="session")
 def plain(newcomer):
     """Gives a user whose project is locked to plain Python, and built."""
-    first = newcomer().write({"packjob.yaml": OLDEST})
+    first = newcomer().write({"packjob.yaml": json.dumps({"environment": OLDEST})})
     first("build")
     lock = (first.folder / "packjob.lock").read_bytes()
-    return lambda keys="": newcomer().write(
-        {"packjob.yaml": f"name: plain\n{OLDEST}{keys}", "packjob.lock": lock}
-    )
+
+    def user(keys="", **environment):
+        table = json.dumps(OLDEST | environment)
+        text = f"name: plain\nenvironment: {table}\n{keys}"
+        return newcomer().write({"packjob.yaml": text, "packjob.lock": lock})
+
+    return user
+
+
+@pytest.fixture(scope="session")
+def cloner(newcomer):
+    """Gives a user whose project is a copy of one of the repository's folders."""
+
+    def clone(path):
+        user, ignore = newcomer(), shutil.ignore_patterns("packjob-runs", "packjob.lock")
+        shutil.copytree(REPOSITORY / path, user.folder, ignore=ignore, dirs_exist_ok=True)
+        return user
+
+    return clone
 
 
 @pytest.fixture
-def digits(newcomer):
-    user = newcomer()
-    ignore = shutil.ignore_patterns("packjob-runs", "packjob.lock")
-    shutil.copytree(REPOSITORY / "examples/digits", user.folder, ignore=ignore, dirs_exist_ok=True)
-    return user
+def digits(cloner):
+    return cloner("examples/digits")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """Locking and building, against the real indexes and against wheels made here."""
 
-import json
 import os
 import shutil
 import signal
@@ -22,11 +21,6 @@ def wheels(*versions, name="toy", files=None):
         )
         for version in versions
     }
-
-
-def pinned(user):
-    (environment,) = json.loads((user.folder / "packjob.lock").read_text())["environments"]
-    return {p["name"]: p["version"] for p in environment["packages"] if p["source"] == "pypi"}
 
 
 @pytest.fixture
@@ -73,14 +67,14 @@ def test_a_code_edit_builds_nothing_and_a_new_wheel_builds_one_layer(toy):
 def test_pins_stay_until_an_upgrade(toy):
     toy("lock")
     toy.write(wheels("2.0") | {"requirements.txt": "-f wheels\ntoy\nsix==1.16.0"})("lock")
-    assert pinned(toy) == {"six": "1.16.0", "toy": "1.0"}
+    assert toy.pinned() == {"six": "1.16.0", "toy": "1.0"}
     toy("lock", "--upgrade")
-    assert pinned(toy) == {"six": "1.16.0", "toy": "2.0"}
+    assert toy.pinned() == {"six": "1.16.0", "toy": "2.0"}
 
 
 def test_a_lock_holds_no_address(digits):
     digits("lock")
-    assert "scikit-learn" in pinned(digits)
+    assert "scikit-learn" in digits.pinned()
     assert "://" not in (digits.folder / "packjob.lock").read_text()
 
 

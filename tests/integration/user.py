@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,6 +51,24 @@ class User:
 
     def digest(self, *flags):
         return json.loads(self("build", "--json", *flags).stdout)["digest"]
+
+    def rebuilt(self, *flags):
+        """The digest from a cache that has the downloads, and nothing that was made of them."""
+        cache = Path(self.env["PACKJOB_CACHE"])
+        with tempfile.TemporaryDirectory(dir=cache.parent) as other:
+            shutil.copytree(cache / "blobs", Path(other, "blobs"), copy_function=os.link)
+            return self.setting(PACKJOB_CACHE=other).digest("--locked", *flags)
+
+    def prints(self, code, *flags):
+        return self("run", *flags, "python", "-c", code).stdout.strip()
+
+    @property
+    def lock(self):
+        return json.loads((self.folder / "packjob.lock").read_text())["environments"]
+
+    def pinned(self, source="pypi"):
+        (only,) = self.lock
+        return {p["name"]: p["version"] for p in only["packages"] if p["source"] == source}
 
     def unit(self, run="latest"):
         (only,) = json.loads(self("status", run, "--json").stdout)["units"]

@@ -13,7 +13,7 @@ from packjob.archives.entries import File, Folder, Link, as_tree
 from packjob.archives.layer import LayerStream
 from packjob.errors import InputError
 from packjob.image import layout
-from packjob.pins import Debian, Environment, Package, Python
+from packjob.pins import Environment, Package, Python
 from tests import archives
 
 PYTHON = Python("3.12.1", "lib/python3.12/site-packages")
@@ -131,7 +131,7 @@ def test_a_bad_archive_is_refused_by_name(layer_of, source, archive, cause):
 
 def groups(sizes):
     wheels = [Package("pypi", name, "1", name, "0" * 64) for name in sizes]
-    locked = Environment("default", "", {}, "", 1, "", Debian("trixie", ""), PYTHON, wheels)
+    locked = Environment("default", "linux/amd64", PYTHON, wheels)
     return [[p.name for p in g.packages] for g in layout.groups(locked, lambda p: sizes[p.name])]
 
 

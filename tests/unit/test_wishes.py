@@ -24,13 +24,13 @@ def gather(write):
 )
 def test_order_comments_and_encoding_do_not_make_a_lock_stale(gather, text):
     clean = gather({"requirements.txt": "numpy>=2\nsix\n"})
-    assert gather({"requirements.txt": text}).checksum == clean.checksum
+    assert gather({"requirements.txt": text}).inputs == clean.inputs
 
 
 def test_a_change_in_an_included_file_is_named(gather):
     before = gather({"requirements.txt": "-r more/a.txt", "more/a.txt": "six\n-r a.txt"})
     after = gather({"more/a.txt": "six==1.16\n-r a.txt"})
-    assert after.changes(before.inputs) == [
+    assert wishes.changes(before.inputs, after.inputs) == [
         "more/a.txt: removed six",
         "more/a.txt: added six==1.16",
     ]
@@ -47,7 +47,7 @@ def test_a_pyproject_counts_only_if_it_describes_a_project(gather):
     asked = gather(
         {"pyproject.toml": '[project]\ndependencies = ["six"]\nrequires-python = ">3.9"'}
     )
-    assert asked.inputs == {"pyproject.toml": ["six"], "python": [">3.9"]}
+    assert asked.inputs == {"pyproject.toml": ["python >3.9", "six"]}
     both = gather({"requirements.txt": ""})
     assert (both.file, both.passed_over) == ("requirements.txt", ["pyproject.toml"])
 

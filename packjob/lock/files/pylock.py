@@ -7,7 +7,7 @@ from typing import Any
 
 from packjob import text
 from packjob.errors import InputError, redacted
-from packjob.lock.files import pyproject, toml
+from packjob.lock.files import legible, pyproject, toml
 from packjob.lock.files.demands import Demands, Line
 
 UV_LOCK = "uv.lock"
@@ -60,9 +60,10 @@ def _exported(folder: Path, name: str, extras: list[str]) -> toml.Table:
     command = [uv.find_uv_bin(), "export", "--frozen", "--offline", "--no-python-downloads"]
     command += ["--no-default-groups", "--format=pylock.toml", *(f"--extra={e}" for e in extras)]
     with tempfile.TemporaryDirectory() as scratch:
+        home = Path(name).parent
         done = subprocess.run(
-            [*command, "--color=never", "--cache-dir", scratch],
-            cwd=(folder / name).parent,
+            [*command, "--color=never", "--cache-dir", f"{scratch}/cache"],
+            cwd=legible.view(folder, [str(home)], Path(scratch)) / home,
             capture_output=True,
             encoding="utf-8",
         )

@@ -1,6 +1,5 @@
 """A package of the project, described by its own build backend."""
 
-import os
 import tempfile
 from importlib.metadata import PathDistribution
 from pathlib import Path
@@ -17,7 +16,7 @@ _FIELDS = ("Summary", "Requires-Python", "Requires-Dist", "Provides-Extra")
 
 def describe(folder: str, uv: Uv) -> OwnPackage:
     """Installs it as editable into a scratch folder, and notes what that gave."""
-    home = (uv.folder / folder).resolve()
+    home = (uv.view / folder).resolve()
     with tempfile.TemporaryDirectory(dir=uv.cache.scratch()) as scratch:
         flags = ["--no-deps", "--refresh", "--target", scratch, "-C", "editable_mode=compat"]
         uv.pip("install", [f"-e {home.as_uri()}"], "-r", "{}", *flags)
@@ -26,7 +25,7 @@ def describe(folder: str, uv: Uv) -> OwnPackage:
             line for pth in Path(scratch).glob("*.pth") for line in pth.read_text().split("\n")
         ]
         paths = [Path(line) for line in lines if line.startswith("/")] or _usual_roots(home)
-        roots = sorted({os.path.relpath(path.resolve(), uv.folder.resolve()) for path in paths})
+        roots = sorted(set(map(uv.relative, paths)))
         for root in (root for root in roots if not is_inside(root)):
             raise InputError(f"{found.name} is imported from {root}, outside the project. Move it.")
         fields = [f"{k}: {v}" for k in _FIELDS for v in found.metadata.get_all(k) or []]

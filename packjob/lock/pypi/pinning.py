@@ -1,11 +1,9 @@
 """The one file that stands for each solved package."""
 
 import functools
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -33,7 +31,7 @@ class Pinner:
             file = f"{redacted(url) if url.startswith('http') else url}@{vcs['commit-id']}"
             sha256 = self._kept(name, file) or git.archive(file, self._logins, cache).sha256
             return Package("git", name, version, file, sha256)
-        if path := path_of(entry, self.uv.folder):
+        if path := path_of(entry, self.uv):
             blob = cache.add(local.content(self.uv.folder, path))
             return Package("local", name, version, path, blob.sha256)
 
@@ -83,12 +81,10 @@ class Pinner:
         return found
 
 
-def path_of(entry: Entry, project: Path) -> str | None:
+def path_of(entry: Entry, uv: Uv) -> str | None:
     """Where a package that was named by a path is, as seen from the project."""
     url = (entry.get("directory") or entry.get("archive") or {}).get("url", "")
-    if not url.startswith("file:"):
-        return None
-    return os.path.relpath(os.path.realpath(url2pathname(urlsplit(url).path)), project.resolve())
+    return uv.relative(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
 
 
 def subdirectory(entry: Entry) -> str:

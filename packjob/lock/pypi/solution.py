@@ -39,7 +39,7 @@ def solve(uv: Uv, keep: Sequence[Package], present: Mapping[str, str]) -> list[E
             entries = uv.solve(requirements, *flags, constraints=constraints, keep=keep)
         except UvError as error:
             named = stand_ins.keys() & set(re.findall(r"[a-z0-9-]+", str(error)))
-            if not named:
+            if not named or not re.search("No solution found|conflicting URLs", str(error)):
                 raise explained(uv, error) from None
             stand_ins = {name: line for name, line in stand_ins.items() if name not in named}
         else:
@@ -112,6 +112,8 @@ def _stand_in(uv: Uv, name: str, version: str) -> str:
     with zipfile.ZipFile(path, "w") as wheel:
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         wheel.writestr(f"{stem}.dist-info/METADATA", metadata)
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
     return f"{name} @ {path.as_uri()}"
 
 

@@ -1,25 +1,28 @@
 """uv, asked about the image's Python and platform."""
 
+import functools
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from uv import find_uv_bin
 
 from packjob.errors import check_room, redacted
-from packjob.lock.files import pylock
+from packjob.lock.files import legible, pylock, pyproject, toml
 from packjob.lock.files.demands import Demands
 from packjob.lock.pypi import pip_settings
 from packjob.lock.target import Target
 from packjob.pins import Package
+from packjob.spec.paths import is_inside
 from packjob.store.cache import Cache
 
 Entry = dict[str, Any]  # a package, as pylock.toml has it
@@ -27,6 +30,7 @@ Entry = dict[str, Any]  # a package, as pylock.toml has it
 # Resolving can run a stranger's build script, which is to see none of the user's other variables.
 _PASSED = ("UV_*", "*_PROXY", "*_proxy", "SSL_CERT_*", "XDG_*", "HOME", "NETRC", "PATH", "TMPDIR")
 _FOR_GIT = ("GIT_*", "SSH_AUTH_SOCK")
+_LOGIN = ("USERNAME", "PASSWORD")
 _OPTION = re.compile(r"-(?!e|-editable|[rc]|-requirement|-constraint)")
 
 
@@ -46,6 +50,20 @@ class Uv:
     @property
     def requirements(self) -> list[str]:
         return [line.text for line in self.asked.pip if not _OPTION.match(line.text)]
+
+    @functools.cached_property
+    def view(self) -> Path:
+        """The project's folder as uv is shown it."""
+        paths = (
+            re.match(r"(?:(?:-e|--editable)[ =]*|(?=\.))([^\[;]+)", r) for r in self.requirements
+        )
+        homes = [found[1].strip() for found in paths if found] + [self.asked.package or "."]
+        return legible.view(self.folder, filter(is_inside, homes), self.cache.scratch())
+
+    def relative(self, path: str | Path) -> str:
+        """A path that uv gave, as seen from the project."""
+        real, view = Path(os.path.realpath(path)), self.view.resolve()
+        return os.path.relpath(real, view if real.is_relative_to(view) else self.folder.resolve())
 
     def solve(
         self,
@@ -68,7 +86,7 @@ class Uv:
     def logins(self) -> dict[str, str]:
         """The user:password of each host that has one, which uv leaves out of an address."""
         listing = self._compile([], [], "--emit-index-url", "--emit-find-links")
-        listing += _expanded("\n".join(self.requirements))
+        listing += _expanded("\n".join([*self.requirements, *self._named_indexes()]))
         found = re.findall(r"(https?://)([^/\s]+)@([^/\s]+)", listing)
         return {scheme + host: login for scheme, login, host in found}
 
@@ -85,7 +103,7 @@ class Uv:
             words += ["--cache-dir", str(self.cache.root / "uv"), "--build-constraints", str(tools)]
             done = subprocess.run(
                 [*words, *_flags(options), *(str(listed) if a == "{}" else a for a in arguments)],
-                cwd=self.folder,
+                cwd=self.view,
                 env=self._environment(options, Path(scratch)),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -98,6 +116,16 @@ class Uv:
             told = re.sub(r" in `[^`]*/requirements.txt`( at position \d+)?", "", told)
             raise UvError("\n".join(filter(str.strip, redacted(told).strip().splitlines())))
         return done.stdout
+
+    def _named_indexes(self) -> Iterator[str]:
+        """Those of pyproject.toml, each with the login that uv takes from its variables."""
+        data = toml.read(self.folder, self.asked.pyproject or pyproject.FILE)
+        for index in toml.table(data, "tool", "uv").get("index", []):
+            stem = re.sub(r"\W", "_", f"UV_INDEX_{index.get('name')}").upper()
+            pair = [quote(os.environ.get(f"{stem}_{part}", ""), "") for part in _LOGIN]
+            yield (
+                index["url"].replace("://", f"://{':'.join(pair)}@") if any(pair) else index["url"]
+            )
 
     def _compile(self, requirements: Sequence[str], constraints: Sequence[str], *flags: str) -> str:
         with tempfile.NamedTemporaryFile("w", dir=self.cache.scratch(), encoding="utf-8") as limits:

@@ -1,9 +1,11 @@
 """A package's source code in a folder, and what it says about building it."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from packjob import text
 from packjob.archives import entries, sdist, unpack
 from packjob.errors import InputError
 from packjob.lock.files import setup_py, toml
@@ -33,6 +35,9 @@ class Source:
                 f"{package.file} has no pyproject.toml or setup.py. If the package is in a folder "
                 "of it, add #subdirectory=FOLDER to its address."
             )
+        for settings in home.glob("pyproject.toml"):  # as a backend can read it
+            settings.write_bytes(text.read(settings).encode())
+            os.utime(settings, (entries.MTIME, entries.MTIME))
         return cls(home)
 
     @property
@@ -50,7 +55,7 @@ class Source:
         """Both, since many packages name extensions or carry C files, and never compile."""
         has_code = any(path.suffix.lower() in _COMPILED for path in self.home.rglob("*"))
         scripts = (path.read_bytes() for path in self.home.glob("*.py"))
-        runs_a_compiler = any(b"xtension(" in text or b"build_ext" in text for text in scripts)
+        runs_a_compiler = any(b"xtension(" in each or b"build_ext" in each for each in scripts)
         return has_code and (runs_a_compiler or setup_py.builds_an_extension(self.home))
 
     @property
