@@ -1,6 +1,7 @@
 """packjob installed as a user has it, in a folder of its own, and ways to measure a command."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,10 +28,25 @@ class Bench:
 
     def start(self, command: Command) -> subprocess.Popen[bytes]:
         own = {f"PACKJOB_{name.upper()}": str(self.folder / name) for name in ("cache", "config")}
-        with (self.folder / "log").open("w") as log:
+        with (self.folder / "out").open("w") as out, (self.folder / "log").open("w") as log:
             return subprocess.Popen(
-                command, cwd=self.folder / "project", env=os.environ | own, stdout=log, stderr=log
+                command, cwd=self.folder / "project", env=os.environ | own, stdout=out, stderr=log
             )
+
+    @property
+    def last_line(self) -> str:
+        """Of what the last command printed."""
+        return (self.folder / "out").read_text().splitlines()[-1]
+
+    def forget_what_was_built(self) -> None:
+        """Leaves packjob's cache with the locked downloads and nothing else."""
+        lock = (self.folder / "project/packjob.lock").read_text()
+        for path in (self.folder / "cache").iterdir():
+            if path.name != "blobs":
+                shutil.rmtree(path)
+        for path in (self.folder / "cache/blobs").iterdir():
+            if path.name not in lock:
+                path.unlink()
 
     def seconds(self, command: Command) -> float:
         started = time.perf_counter()

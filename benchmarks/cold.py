@@ -5,7 +5,6 @@ Both start from files on disk. The arguments are the requirements.
 
 import json
 import platform
-import shutil
 import sys
 
 from benchmarks.bench import installed
@@ -25,8 +24,7 @@ def main() -> None:
         build = [bench.program("packjob"), "build"]
         figures = {"packjob, with lock and download": bench.seconds_and_memory([*build])}
 
-        for built in ("images", "layers", "tools"):
-            shutil.rmtree(cache / built)
+        bench.forget_what_was_built()
         figures["packjob"] = bench.seconds_and_memory([*build, "--offline"])
 
         wheels.mkdir()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import zstandard
+from isal import isal_zlib
 
 from packjob.node.protocol import PREFIX as ABSOLUTE_PREFIX
 from packjob.store.cache import chunks
@@ -27,7 +28,7 @@ class BadArchiveError(Exception):
 # What reading a damaged archive raises.
 DAMAGE = (
     *(BadArchiveError, tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile),
-    *(lzma.LZMAError, zlib.error, zstandard.ZstdError, EOFError, UnicodeError),
+    *(lzma.LZMAError, zlib.error, isal_zlib.error, zstandard.ZstdError, EOFError, UnicodeError),
 )
 
 

@@ -1,6 +1,5 @@
 """An image's layers, read as the one tree that a container sees."""
 
-import gzip
 import posixpath
 import tarfile
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import zstandard
+from isal import igzip
 
 from packjob.archives import entries
 from packjob.archives.entries import Entry, Folder
@@ -67,6 +67,6 @@ def _opened(path: Path) -> Iterator[tarfile.TarFile]:
                 yield tar
         else:
             # Not tarfile's own gzip stream, which stops after the first member.
-            source = gzip.GzipFile(fileobj=file) if magic[:2] == b"\x1f\x8b" else file
+            source = igzip.GzipFile(fileobj=file) if magic[:2] == b"\x1f\x8b" else file
             with tarfile.open(mode="r:", fileobj=source, encoding="utf-8") as tar:
                 yield tar

@@ -2,12 +2,12 @@
 
 import struct
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
 import deflate
+from isal import isal_zlib
 
 from packjob.archives.entries import BadArchiveError
 from packjob.store.cache import CHUNK
@@ -27,7 +27,7 @@ class Deflated:
         """The deflate stream and what it inflates to, side by side in pieces of bounded size."""
         self.file.seek(self.info.header_offset)
         self.file.seek(sum(_LOCAL_HEADER.unpack(self.file.read(_LOCAL_HEADER.size))), 1)
-        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
         left, size, crc = self.info.compress_size, 0, 0
         while not inflater.eof and size <= self.info.file_size:
             packed = b"" if inflater.unconsumed_tail else self.file.read(min(left, CHUNK))

@@ -7,6 +7,8 @@ $command
 environment:
   $requirements
   # python: "3.12"
+  # conda: [openmpi]
+  # system: [ffmpeg, libgl1]
 
 resources:
   cpus: 1

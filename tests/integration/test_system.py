@@ -30,7 +30,7 @@ def test_a_package_works(user, script, printed):
 def test_debians_own_clients_speak_tls(user):
     """The address is no repository, which git can learn only once TLS has verified."""
     url = rattler.Channel("conda-forge").base_url + "no-such-repository"
-    told = user.setting()("run", "--env=GIT_TERMINAL_PROMPT=0", "git", "ls-remote", url, code=128)
+    told = user("run", "--env=GIT_TERMINAL_PROMPT=0", "git", "ls-remote", url, code=128)
     assert "certificate" not in told.stderr
     assert "not found" in told.stderr or "error: 40" in told.stderr
 
@@ -38,6 +38,13 @@ def test_debians_own_clients_speak_tls(user):
 @pytest.mark.exhaustive
 def test_it_builds_twice_to_one_digest(user):
     assert user.digest() == user.rebuilt()
+
+
+@pytest.mark.exhaustive
+def test_one_line_makes_torch_compile_work(cloner):
+    user = cloner("examples/convnet").write({"packjob.yaml": "environment: {system: [g++]}"})
+    code = "import torch; print(int(torch.compile(lambda x: (x * 2).sum())(torch.ones(21))))"
+    assert user.prints(code) == "42"
 
 
 def test_a_misspelt_package_gets_a_suggestion(plain):

@@ -78,3 +78,13 @@ def test_a_closure_follows_alternatives_and_virtual_names():
     )
     closure = Index("\n".join(entries).encode()).closure(["app"], without=["debconf"])
     assert [package.name for package in closure] == ["app", "libc", "mawk", "python3"]
+
+
+def test_a_download_cut_short_says_so_and_a_retry_asks_only_for_the_rest(cache):
+    answers = iter([(200, b"ri", {"Content-Length": 5}), *[(206, b"", {"Content-Length": 3})] * 4])
+    with servers.serving(lambda _: next(answers, (206, b"ght"))) as server:
+        with pytest.raises(PackjobError, match="the download was cut short"):
+            download(cache, "a", [server.url], SHA256, Meter())
+        download(cache, "a", [server.url], SHA256, Meter())
+    assert server.requests[-1].headers["Range"] == "bytes=2-"
+    assert cache.path(SHA256).read_bytes() == b"right"

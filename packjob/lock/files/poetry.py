@@ -68,6 +68,7 @@ def _versions(constraint: Any) -> str:
     if first.min is not None and first.min == last.max:
         return f"=={first.min}"
     bounds = [f">{'=' * first.include_min}{first.min}"] if first.min else []
-    bounds += [f"<{'=' * last.include_max}{last.max}"] if last.max else []
+    # Poetry ends a range at a .dev0, which uv would take as leave to choose pre-releases.
+    bounds += [f"<{'=' * last.include_max}{last.max}".removesuffix(".dev0")] if last.max else []
     holes = (a.max for a, b in pairwise(parts) if a.max == b.min)
     return ",".join([*bounds, *(f"!={hole}" for hole in holes)])

@@ -1,0 +1,66 @@
+"""What each kind of file asks for, before any resolver sees it."""
+
+import pytest
+
+from packjob.errors import InputError
+from packjob.lock import wishes
+from packjob.spec.project import Project
+
+SCRIPT = '# /// script\n# requires-python = ">=3.10"\n# dependencies = ["six"]\n# ///\n'
+POETRY = "[tool.poetry.dependencies]\n"
+
+
+@pytest.fixture
+def gather(write):
+    return lambda files: wishes.gather(Project.load(write(files)))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "pip"),
+    [
+        ("requirements.txt", "six \\\n  ==1.16 # why\n--prefer-binary", ["six ==1.16"]),
+        ("requirements.txt", "a @ file:///gone/a-1.2-py3-none-any.whl", ["a==1.2"]),
+        ("requirements.txt", "a @ file:///C:/b/abs_1/work\npywin32==306", ["a"]),
+        ("requirements.txt", "@EXPLICIT\nsix==1", ["six==1"]),
+        ("pyproject.toml", POETRY + 'a = "^1.2"\nb = "~0.3.1"', ["a>=1.2,<2.0", "b>=0.3.1,<0.4.0"]),
+        ("pyproject.toml", POETRY + 'a = {version = "*", extras = ["x"]}', ["a[x]"]),
+        ("environment.yml", "dependencies: [pip, {pip: [six]}]", ["six"]),
+        ("main.py", SCRIPT, ["six"]),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \t\n"])
+def test_a_file_asks_for_the_same_however_it_was_saved(gather, name, text, pip, encoding, end):
+    clean = gather({name: text}).inputs
+    saved = gather({name: text.replace("\n", end).encode(encoding)})
+    assert [line.text for line in saved.demands().pip] == pip
+    assert saved.inputs == clean
+
+
+def test_the_most_exact_file_is_taken(gather):
+    files = {"requirements.txt": "", "environment.yml": "dependencies: []", "setup.py": ""}
+    asked = gather(files)
+    assert (asked.file, asked.passed_over) == ("environment.yml", ["requirements.txt", "setup.py"])
+    assert gather({"main.py": SCRIPT}).name == "main.py"
+
+
+def test_packjob_yaml_beats_python_version_which_beats_the_file(gather):
+    assert gather({"main.py": SCRIPT}).demands().python.text == ">=3.10"
+    assert gather({".python-version": "# pyenv\n3.11.4\n"}).demands().python.text == "3.11.4"
+    assert gather({"packjob.yaml": "environment: {python: 3.10}"}).demands().python.text == "3.10"
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"environment.yml": "name: a"}, "it has no `dependencies:`"),
+        ({"environment.yml": "dependencies:\n  pip: [a]"}, r"environment\.yml:1: .* after `- `"),
+        ({"main.py": "# /// script\n# dependencies = []\n"}, "no comment from"),
+        ({"pylock.toml": "packages = 1"}, "Write it again"),
+        ({"pyproject.toml": POETRY + 'a = "^^1"'}, "a = '\\^\\^1' cannot be read"),
+        ({"pyproject.toml": '[project]\ndependencies = "six"'}, "not a list of texts"),
+    ],
+)
+def test_a_wrong_file_is_refused_with_its_cause(gather, files, message):
+    with pytest.raises(InputError, match=message):
+        gather(files).demands()
