@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 
 IMAGES = Path(__file__).parent / "images"
+NIX = Path(__file__).parent / "nix"
 RUNS = "packjob-runs"
 
 

@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
-Source = Literal["debian", "conda", "pypi", "url", "git", "local"]
+Source = Literal["debian", "conda", "pypi", "url", "git", "local", "nix"]
 
 # The rules by which archives become layers. Any change to an image's bytes needs a new number.
 LAYER_FORMAT = 1
@@ -17,13 +17,20 @@ class Package:
     name: str
     version: str
     # debian: the path in the archive; conda: CHANNEL/SUBDIR/FILE; pypi and url: the file's name;
-    # git: REPOSITORY@COMMIT; local: the path from the project.
+    # git: REPOSITORY@COMMIT; local: the path from the project; nix, which no lock lists: the
+    # store path.
     file: str
     sha256: str
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[0-9a-f]{64}", self.sha256):
             raise ValueError(f"the sha256 of {self.name} is not 64 hex digits")
+
+    @classmethod
+    def of_store(cls, path: str, sha256: str) -> Self:
+        """A Nix store path and its archive's hash. A version starts at a dash and a digit."""
+        name, *version = re.split(r"-(?=\d)", path.partition("-")[2], maxsplit=1)
+        return cls("nix", name, "".join(version), path, sha256)
 
     @property
     def filename(self) -> str:
@@ -84,6 +91,17 @@ class OwnPackage:
 
 
 @dataclass(frozen=True)
+class Flake:
+    reference: str  # a folder as seen from the project, or an address with its revision
+    attribute: str
+    derivation: str  # its store path is a hash of all that goes into the build
+
+    @property
+    def is_shell(self) -> bool:
+        return self.attribute.startswith("devShell")
+
+
+@dataclass(frozen=True)
 class Environment:
     name: str
     platform: str
@@ -95,6 +113,8 @@ class Environment:
     own: list[OwnPackage] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     cuda: str | None = None
+    nix: bool = False  # whether the packages are realised as a Nix closure
+    flake: Flake | None = None
     inputs: dict[str, list[str]] = field(default_factory=dict)  # what was asked for, by file
     inputs_sha256: str = ""
     layer_format: int = LAYER_FORMAT

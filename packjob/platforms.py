@@ -12,11 +12,18 @@ class Platform:
     machine: str  # the kernel's name, and that of wheels
     conda: str
     htcondor: str
+    loader: str  # Debian's dynamic loader, within its folder of libraries
+
+    @property
+    def nix(self) -> str:
+        return f"{self.machine}-linux"
 
 
 PLATFORMS = {
-    "linux/amd64": Platform("amd64", "x86_64", "linux-64", "X86_64"),
-    "linux/arm64": Platform("arm64", "aarch64", "linux-aarch64", "aarch64"),
+    "linux/amd64": Platform("amd64", "x86_64", "linux-64", "X86_64", "ld-linux-x86-64.so.2"),
+    "linux/arm64": Platform(
+        "arm64", "aarch64", "linux-aarch64", "aarch64", "ld-linux-aarch64.so.1"
+    ),
 }
 
 

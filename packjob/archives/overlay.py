@@ -25,7 +25,7 @@ def merged(cache: Cache, image: Image) -> Iterator[Entry]:
     closed: set[str] = set()  # paths beneath which lower layers do not show
     for layer in reversed(image.layers):
         deleted, closing = set(), set()
-        for entry in _read(cache.path(layer.sha256)):
+        for entry in read(cache.path(layer.sha256)):
             parent, name = posixpath.split(entry.path)
             if name == _OPAQUE:
                 closing.add(parent)
@@ -47,7 +47,8 @@ def _is_beneath(folder: str, closed: set[str]) -> bool:
     return folder in closed
 
 
-def _read(path: Path) -> Iterator[Entry]:
+def read(path: Path) -> Iterator[Entry]:
+    """One layer, with its whiteouts."""
     try:
         with _opened(path) as tar:
             yield from entries.from_tar(tar, is_rooted=True)

@@ -1,15 +1,17 @@
-"""Entries and images as folders."""
+"""Entries and images as folders, and folders as entries."""
 
 import os
+import posixpath
 import shutil
 import stat
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from packjob import progress
-from packjob.archives import entries, overlay
+from packjob.archives import entries, overlay, sdist
 from packjob.archives.entries import Entry, File, Folder, Link
-from packjob.store.cache import Cache
+from packjob.store.cache import Cache, chunks
 from packjob.store.oci import Image
 
 
@@ -22,6 +24,32 @@ def root(cache: Cache, image: Image) -> Path:
             write(overlay.merged(cache, image), folder)
 
     return cache.folder("roots", image.config.sha256, fill)
+
+
+def thaw(snapshot: Iterable[bytes], folder: Path) -> None:
+    """A snapshot as a new folder, in which everything has the same date."""
+    folder.mkdir()
+    with tempfile.NamedTemporaryFile(dir=folder.parent) as archive:
+        archive.writelines(snapshot)
+        archive.flush()
+        write(sdist.read(Path(archive.name)), folder)
+    for path in (folder, *folder.rglob("*")):
+        os.utime(path, (entries.MTIME, entries.MTIME), follow_symlinks=False)
+
+
+def read(path: Path, name: str) -> Iterator[Entry]:
+    """What is at a path on disk, in order, as entries under another name."""
+    status = path.lstat()
+    if stat.S_ISLNK(status.st_mode):
+        yield Link(name, os.readlink(path))  # noqa: PTH115 (pathlib's would tidy the target)
+    elif stat.S_ISDIR(status.st_mode):
+        yield Folder(name)
+        for child in sorted(path.iterdir(), key=os.fsencode):
+            inner = os.fsencode(child.name).decode("utf-8", "surrogateescape")
+            yield from read(child, posixpath.join(name, inner))
+    elif stat.S_ISREG(status.st_mode):
+        with path.open("rb") as file:
+            yield File(name, status.st_size, chunks(file), entries.plain_mode(status.st_mode))
 
 
 def write(layer: Iterable[Entry], folder: Path, mtime: int | None = None) -> None:

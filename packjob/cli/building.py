@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from packjob import folders, platforms, progress, records
-from packjob.cli.options import Json, SiteName
+from packjob import folders, progress, records
+from packjob.cli.options import AsNix, Json, Platform, SiteName, platform_of
 from packjob.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from packjob.store.oci import Image
 
 app = typer.Typer()
-
-Platform = Annotated[
-    str | None,
-    typer.Option("--platform", metavar="P", help="linux/amd64 or linux/arm64; else the site's."),
-]
 
 
 @app.command()
@@ -54,9 +49,9 @@ def lock(
         raise InputError("--check changes nothing, so it cannot --upgrade. Give one of them.")
     asked, cache = wishes.gather(Project.load(Path.cwd())), Cache(folders.cache())
     present = [] if platform or site else lockfile.platforms(asked)
-    for each in present or [_platform(platform, site)]:
+    for each in present or [platform_of(platform, site)]:
         if check:
-            lockfile.current(asked, each)
+            lockfile.current(asked, each, cache)
         else:
             with cache.in_use():
                 lockfile.ensure(asked, each, cache, upgrade)
@@ -79,6 +74,7 @@ def build(
     with_code: Annotated[
         bool, typer.Option("--with-code", help="Add the code, so that `docker run` runs the job.")
     ] = False,
+    nix: AsNix = False,
     platform: Platform = None,
     site: SiteName = None,
     json: Json = False,
@@ -97,12 +93,13 @@ def build(
     if output:
         archive.check_destination(output)
     project, cache = Project.load(Path.cwd()), Cache(folders.cache())
-    asked, platform = wishes.gather(project), _platform(platform, site)
+    asked, platform = wishes.gather(project), platform_of(platform, site)
     with cache.in_use():
         if locked or offline:
-            pins = lockfile.current(asked, platform)
+            pins = lockfile.current(asked, platform, cache)
         else:
             pins = lockfile.ensure(asked, platform, cache)
+        pins = lockfile.as_nix(pins, nix)
         image = build_image(asked, pins, cache, offline)
         image = _with_code(image, project, cache) if with_code else image
         report = _report(image, pins, project, cache)
@@ -133,17 +130,6 @@ def gc(
     progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(freed)}")
     if json:
         print(records.dumps({"freed": freed}), end="")
-
-
-def _platform(given: str | None, site: str | None) -> str:
-    from packjob.spec.site import Site
-
-    try:
-        if given:
-            return platforms.parse(given)
-    except ValueError as error:
-        raise InputError(f"--platform: {error}") from None
-    return Site.chosen(site).file.platform or platforms.DEFAULT
 
 
 def _with_code(image: "Image", project: "Project", cache: "Cache") -> "Image":

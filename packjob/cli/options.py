@@ -8,6 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from packjob import platforms
+from packjob.errors import InputError
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 SiteName = Annotated[
     str | None, typer.Option("--site", metavar="NAME", help="The site's file, sites/NAME.yaml.")
@@ -15,6 +18,12 @@ SiteName = Annotated[
 RuntimeName = Annotated[
     str | None, typer.Option("--runtime", metavar="NAME", help="isolate or docker.")
 ]
+Platform = Annotated[
+    str | None,
+    typer.Option("--platform", metavar="P", help="linux/amd64 or linux/arm64; else the site's."),
+]
+_NIX = typer.Option("--nix", help="Realise the lock as a Nix closure.")
+AsNix = Annotated[bool, _NIX]
 RunName = Annotated[str, typer.Argument(metavar="[RUN]", help="A run's name, or an end of it.")]
 
 # Everything after the command's first word belongs to the job.
@@ -44,6 +53,17 @@ class JobOptions:
     command: list[str]
 
 
+def platform_of(given: str | None, site: str | None) -> str:
+    from packjob.spec.site import Site
+
+    try:
+        if given:
+            return platforms.parse(given)
+    except ValueError as error:
+        raise InputError(f"--platform: {error}") from None
+    return Site.chosen(site).file.platform or platforms.DEFAULT
+
+
 def takes_job(command: Callable[..., None]) -> Callable[..., None]:
     """Show a command's first parameter, a JobOptions, as the flags that make it up."""
 
@@ -56,10 +76,12 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def gathered(words: list[str] | None, env: list[str] | None, **others: Any) -> None:
         flags = {name: others.pop(name) for name in _FLAGS}
+        flags["nix"] = "true" if others.pop("nix") else None
         command(JobOptions(flags, env or [], words or []), **others)
 
     shared = [
         *(parameter(n, str, typer.Option(metavar=m, help=h)) for n, (m, h) in _FLAGS.items()),
+        parameter("nix", bool, _NIX),
         parameter("env", list[str], typer.Option(metavar="K=V", help="A variable for the job.")),
         parameter("words", list[str], typer.Argument(metavar="[COMMAND]...", help="What to run.")),
     ]

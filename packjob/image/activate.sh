@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs a command as `conda activate` would have left things: after the packages' own scripts.
+# Runs a command as `conda activate` and `nix develop` would: after the packages' scripts and hook.
 if [ -z "${PACKJOB_ACTIVATED-}" ]; then
     export PACKJOB_ACTIVATED=1
     packjob_command=("$@")
@@ -8,6 +8,7 @@ if [ -z "${PACKJOB_ACTIVATED-}" ]; then
         # shellcheck source=/dev/null
         [ ! -f "$packjob_script" ] || . "$packjob_script" >&2
     done
+    eval "${shellHook-}" >&2
     set -- "${packjob_command[@]}"
 fi
 exec "$@"

@@ -1,6 +1,7 @@
 """A project's image. When it is cached, this imports and reads almost nothing."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from packjob import pins, progress, records
 from packjob.errors import InputError
@@ -10,18 +11,18 @@ from packjob.pins import Environment
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
+if TYPE_CHECKING:
+    from packjob.lock.sources import Sources
+
 
 def build(asked: Wishes, locked: Environment, cache: Cache, offline: bool = False) -> Image:
-    if (locked.layer_format, locked.compressor) != (pins.LAYER_FORMAT, pins.COMPRESSOR):
-        raise InputError(
-            f"{lockfile.FILE}: it asks for layer format {locked.layer_format} with "
-            f"{locked.compressor}, which this packjob does not have. Upgrade packjob."
-        )
     cache.enrol("projects", asked.folder)
     if image := cached(locked, cache):
         return image
+    from packjob.lock.sources import Sources
+
     with cache.turn(f"image-{_key(locked)}"):
-        image = _assemble(asked, locked, cache, offline)
+        image = assemble(Sources(asked, locked, cache, offline))
         cache.remember("images", _key(locked), image.digest)
     return image
 
@@ -34,16 +35,28 @@ def _key(locked: Environment) -> str:
     return records.fingerprint(replace(locked, inputs={}, inputs_sha256=""))
 
 
-def _assemble(asked: Wishes, locked: Environment, cache: Cache, offline: bool) -> Image:
-    from packjob.image import builder, joinery
+def assemble(sources: "Sources") -> Image:
+    """The image, from whichever of its layers the cache has."""
+    from packjob.image import builder, closures, joinery, labels
     from packjob.lock.base import survey
-    from packjob.lock.sources import Sources
 
-    sources = Sources(asked, locked, cache, offline)
+    locked, cache = sources.locked, sources.cache
+    if (locked.layer_format, locked.compressor) != (pins.LAYER_FORMAT, pins.COMPRESSOR):
+        raise InputError(
+            f"{lockfile.FILE}: it asks for layer format {locked.layer_format} with "
+            f"{locked.compressor}, which this packjob does not have. Upgrade packjob."
+        )
     base = sources.base()
     found = survey.of(base, cache) if base else None
-    layers = [*(base.as_layers(cache, "the base") if base else []), *builder.layers(sources)]
+    if locked.nix:
+        closure = closures.of_lock(sources)
+        layers = closure.layers
+    else:
+        closure = closures.of_flake(sources) if locked.flake else closures.Closure()
+        layers = [*(base.as_layers(cache, "the base") if base else []), *builder.layers(sources)]
+        layers += closure.layers
     if joints := list(joinery.entries(locked, found)):
         layers.append(builder.write(cache, "set-up", joints, progress.Meter()))
-    start = joinery.start(locked, found, base.env(cache) if base else {})
+    start = joinery.start(locked, found, base.env(cache) if base else {}, closure.variables)
+    start["Labels"] = labels.of(locked, closure.packages)
     return Image.assemble(cache, locked.platform, layers, start)

@@ -29,7 +29,7 @@ def layers(sources: Sources) -> list[Layer]:
     absent = [package for package in locked.packages if not cache.path(package.sha256).exists()]
     sources.fetch(absent)
     groups = layout.groups(locked, size)
-    ready = {group.title: layer for group in groups if (layer := _recall(cache, locked, group))}
+    ready = {g.title: layer for g in groups if (layer := recall(cache, _key(locked, g), g.title))}
     if missing := [group for group in groups if group.title not in ready]:
         # Only what is about to be read is checked against its hash again.
         sources.fetch([p for group in missing for p in group.packages if p not in absent])
@@ -57,6 +57,18 @@ def write(cache: Cache, title: str, entries: Iterable[Entry], meter: progress.Me
     return Layer(cache.add(meter.watch(title, stream, None)), stream.diff_id, title)
 
 
+def remember(cache: Cache, key: str, layer: Layer) -> Layer:
+    cache.remember("layers", key, {"blob": layer.blob, "diff_id": layer.diff_id})
+    return layer
+
+
+def recall(cache: Cache, key: str, title: str) -> Layer | None:
+    known = cache.recall("layers", key)
+    if known and cache.has(blob := Blob(**known["blob"])):
+        return Layer(blob, known["diff_id"], title)
+    return None
+
+
 def _build(
     cache: Cache,
     locked: Environment,
@@ -72,15 +84,7 @@ def _build(
         entries = compiler.extend(as_tree(contents))
     with contents.blamed():
         layer = write(cache, group.title, entries, meter)
-    cache.remember("layers", _key(locked, group), {"blob": layer.blob, "diff_id": layer.diff_id})
-    return layer
-
-
-def _recall(cache: Cache, locked: Environment, group: Group) -> Layer | None:
-    known = cache.recall("layers", _key(locked, group))
-    if known and cache.has(blob := Blob(**known["blob"])):
-        return Layer(blob, known["diff_id"], group.title)
-    return None
+    return remember(cache, _key(locked, group), layer)
 
 
 def _key(locked: Environment, group: Group) -> str:

@@ -27,17 +27,22 @@ def entries(locked: Environment, base: Survey | None) -> Iterator[Entry]:
             yield File.holding(f"etc/{name}", content, system.USER_FILE_MODE)
     if base and base.python and locked.python.kept:
         yield from _joined(base.python, site)
-    if _has_conda_packages(locked):
+    if _is_activated(locked):
         script = Path(__file__).with_name("activate.sh").read_bytes()
         yield File.holding(ACTIVATE.lstrip("/"), script, 0o755)
     for package in locked.own:
         yield from _described(package, site)
 
 
-def start(locked: Environment, base: Survey | None, inherited: dict[str, str]) -> dict[str, Any]:
+def start(
+    locked: Environment, base: Survey | None, inherited: dict[str, str], flake: dict[str, str]
+) -> dict[str, Any]:
     """A base's variables stay. Its user, folder and entry point do not: runtimes differ on them."""
     env = {"LANG": "C.UTF-8", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"} | inherited
-    env["PATH"] = f"/{PREFIX}/bin:{inherited.get('PATH', USUAL_PATH)}"
+    # A flake's own Python is the job's, unless packages were locked for packjob's.
+    is_bare = not (locked.distributions or locked.own or _has_conda_packages(locked))
+    folders = [flake.get("PATH"), f"/{PREFIX}/bin"][:: 1 if is_bare else -1]
+    env |= flake | {"PATH": ":".join(filter(None, [*folders, inherited.get("PATH", USUAL_PATH)]))}
     env |= {"PYTHONNOUSERSITE": "1", "PYTHONUNBUFFERED": "1"}
     if base is None or base.has_authorities:
         # One bundle for every client, so that a site can put its own in place with one mount.
@@ -48,8 +53,13 @@ def start(locked: Environment, base: Survey | None, inherited: dict[str, str]) -
     config: dict[str, Any] = {"Cmd": ["python"]}
     if _has_conda_packages(locked):
         env["CONDA_PREFIX"] = f"/{PREFIX}"
+    if _is_activated(locked):
         config["Entrypoint"] = [ACTIVATE]
     return config | {"Env": [f"{k}={v}" for k, v in sorted((env | locked.variables).items())]}
+
+
+def _is_activated(locked: Environment) -> bool:
+    return _has_conda_packages(locked) or bool(locked.flake and locked.flake.is_shell)
 
 
 def _has_conda_packages(locked: Environment) -> bool:

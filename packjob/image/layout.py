@@ -1,5 +1,6 @@
 """Which packages share a layer."""
 
+import itertools
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from packjob.pins import Environment, Package
 
 LARGE_BYTES = 4 << 20
-# With Debian, Python, the set-up and the code that makes 52 at most; Docker's limit is about 125.
+# An image has at most 52 layers of its own and 40 of a flake's. Docker's limit is about 125.
 LARGE_LAYERS = 32
 SHARED_LAYERS = 8  # for conda's packages, and as many again for wheels
 
@@ -23,17 +24,26 @@ class Group:
 
 
 def groups(locked: Environment, size: Callable[[Package], int]) -> list[Group]:
-    """A small package's layer follows from its name alone, so a changed pin rebuilds one layer."""
-    interpreter = locked.interpreter
-    conda = [package for package in locked.of("conda") if package not in interpreter]
-    by_size = sorted(conda + locked.distributions, key=lambda package: (-size(package), package))
-    large = {package for package in by_size[:LARGE_LAYERS] if size(package) >= LARGE_BYTES}
+    interpreter = locked.of("conda") if locked.nix else locked.interpreter
     found = [
         Group(f"Debian {locked.debian and locked.debian.suite}", sorted(locked.of("debian"))),
         Group(f"Python {locked.python.version}", sorted(interpreter)),
     ]
+    if locked.nix:  # these become store paths, and conda's programs work only within one
+        return found + [Group(_title([each]), [each]) for each in sorted(locked.distributions)]
+    conda = [package for package in locked.of("conda") if package not in interpreter]
     # Wheels come last, as pip runs after conda.
-    for packages in (sorted(conda), sorted(locked.distributions)):
+    return [group for group in found if group.packages] + spread(
+        [conda, locked.distributions], size
+    )
+
+
+def spread(kinds: list[list[Package]], size: Callable[[Package], int]) -> list[Group]:
+    """A small package's layer follows from its name alone, so a changed pin rebuilds one layer."""
+    by_size = sorted(itertools.chain(*kinds), key=lambda package: (-size(package), package))
+    large = {package for package in by_size[:LARGE_LAYERS] if size(package) >= LARGE_BYTES}
+    found = []
+    for packages in map(sorted, kinds):
         shared: list[list[Package]] = [[] for _ in range(SHARED_LAYERS)]
         for package in (package for package in packages if package not in large):
             shared[zlib.crc32(package.name.encode()) % SHARED_LAYERS].append(package)
@@ -43,4 +53,4 @@ def groups(locked: Environment, size: Callable[[Package], int]) -> list[Group]:
 
 
 def _title(packages: list[Package]) -> str:
-    return ", ".join(f"{package.name} {package.version}" for package in packages)
+    return ", ".join(f"{package.name} {package.version}".strip() for package in packages)

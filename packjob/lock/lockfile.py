@@ -16,7 +16,7 @@ FILE = "packjob.lock"
 VERSION = 1
 
 
-def current(asked: Wishes, platform: str) -> Environment:
+def current(asked: Wishes, platform: str, cache: Cache) -> Environment:
     """The locked environment, which must be what the project asks for now."""
     locked = _entry(asked, platform)
     if locked is None:
@@ -25,7 +25,7 @@ def current(asked: Wishes, platform: str) -> Environment:
         raise PackjobError(
             f"{FILE} {cause}. Run `packjob lock --platform {platform}` and commit it."
         )
-    if locked.inputs_sha256 != records.fingerprint(now := _inputs(asked, locked)):
+    if locked.inputs_sha256 != records.fingerprint(now := _inputs(asked, locked, cache)):
         changes = wishes.changes(locked.inputs, now) or ["its checksum does not fit the files"]
         listing = "".join(f"\n  {change}" for change in changes)
         raise PackjobError(f"{FILE} is stale:{listing}\nRun `packjob lock` and commit it.")
@@ -34,7 +34,8 @@ def current(asked: Wishes, platform: str) -> Environment:
 
 def ensure(asked: Wishes, platform: str, cache: Cache, upgrade: bool = False) -> Environment:
     """The locked environment, locked anew if need be. Pins that still fit are kept."""
-    if asked.file is None and not (asked.keys.base or asked.keys.dockerfile or asked.keys.conda):
+    keys = asked.keys
+    if not (asked.file or keys.base or keys.dockerfile or keys.conda or keys.flake):
         progress.say(
             f"Found no dependency file, so the environment is plain Python. Looked for "
             f"{', '.join(kinds.CANDIDATES)} and the script's inline metadata."
@@ -46,17 +47,23 @@ def ensure(asked: Wishes, platform: str, cache: Cache, upgrade: bool = False) ->
     from packjob.lock.resolution import resolve
 
     others = f" (not {', '.join(asked.passed_over)})" if asked.passed_over else ""
-    progress.say(f"Locking {asked.file or 'Python'}{others} for {platform}")
+    taken = asked.file or ("the flake" if keys.flake else "Python")
+    progress.say(f"Locking {taken}{others} for {platform}")
     kept = [e for e in read(asked.folder) if (e.name, e.platform) != (asked.name, platform)]
     # A first lock for a platform starts from the versions that another one has.
     sibling = next((e for e in kept if e.name == asked.name and not upgrade), None)
     locked = resolve(asked, platform, locked or sibling, cache)
-    inputs = _inputs(asked, locked)
+    inputs = _inputs(asked, locked, cache)
     locked = replace(locked, inputs=inputs, inputs_sha256=records.fingerprint(inputs))
     entries = sorted([*kept, locked], key=lambda entry: (entry.name, entry.platform))
     records.write(asked.folder / FILE, Lock(entries), VERSION)
     progress.say(f"  {_summary(locked)}: wrote {FILE}")
     return locked
+
+
+def as_nix(locked: Environment, is_asked: bool) -> Environment:
+    """What `--nix` makes of an environment. The pins are the same, so the lock stays as it is."""
+    return replace(locked, nix=True) if is_asked and not locked.flake else locked
 
 
 def platforms(asked: Wishes) -> list[str]:
@@ -75,15 +82,21 @@ def _entry(asked: Wishes, platform: str) -> Environment | None:
     return next((e for e in entries if (e.name, e.platform) == (asked.name, platform)), None)
 
 
-def _inputs(asked: Wishes, locked: Environment) -> Inputs:
-    return asked.inputs | local.statements(asked.folder, locked)
+def _inputs(asked: Wishes, locked: Environment, cache: Cache) -> Inputs:
+    found = asked.inputs | local.statements(asked.folder, locked)
+    if asked.keys.flake and locked.flake:
+        from packjob.lock.nix import flakes
+
+        flake = flakes.pin(asked.project, locked.platform, locked.flake, cache)
+        found["the flake"] = [flake.derivation]
+    return found
 
 
 def _is_current(asked: Wishes, locked: Environment, cache: Cache) -> bool:
     if locked.base and locked.base.is_built_here and not Image.cached(cache, locked.base.digest):
         progress.say(f"The image that {locked.base.name} gave is not on this machine.")
         return False
-    return locked.inputs_sha256 == records.fingerprint(_inputs(asked, locked))
+    return locked.inputs_sha256 == records.fingerprint(_inputs(asked, locked, cache))
 
 
 def _summary(locked: Environment) -> str:
@@ -96,4 +109,5 @@ def _summary(locked: Environment) -> str:
         parts.append(f"{', '.join(build.package for build in locked.builds)} from source")
     parts += [f"{own.name} from the project" for own in locked.own]
     parts += [f"Debian {locked.debian.suite}"] if locked.debian else []
+    parts += [f"the flake's {locked.flake.attribute}"] if locked.flake else []
     return ", ".join(parts + ([f"on {locked.base.name}"] if locked.base else []))

@@ -14,7 +14,7 @@ from packjob.lock.pypi.uv import Uv
 from packjob.lock.target import MUSL, Target
 from packjob.lock.wishes import Wishes
 from packjob.node.protocol import PREFIX
-from packjob.pins import Base, Environment, Package, Python
+from packjob.pins import Base, Environment, Flake, Package, Python
 from packjob.store.cache import Cache
 
 
@@ -24,6 +24,7 @@ def resolve(asked: Wishes, platform: str, earlier: Environment | None, cache: Ca
     for repair in demands.repairs:
         progress.say(f"  {repair}")
     previous = earlier if earlier and earlier.platform == platform else None
+    flake = _flake(asked, platform, previous, cache) if asked.keys.flake else None
     base, found = None, None
     if asked.keys.base or asked.keys.dockerfile:
         from packjob.lock.base import foundation
@@ -53,7 +54,16 @@ def resolve(asked: Wishes, platform: str, earlier: Environment | None, cache: Ca
         locked = _with_debian(asked, locked, previous, cache)
     locked = distributions.finish(locked)
     packages = sorted(locked.packages)
+    locked = replace(locked, nix=asked.keys.nix == "true", flake=flake)
     return replace(locked, packages=packages, cuda=cuda.version(packages, present))
+
+
+def _flake(asked: Wishes, platform: str, previous: Environment | None, cache: Cache) -> Flake:
+    from packjob.lock.nix import flakes
+
+    key = "environment.nix"
+    kept = previous.flake if previous and previous.inputs.get(key) == asked.inputs[key] else None
+    return flakes.pin(asked.project, platform, kept, cache)
 
 
 def _conda_names_python(demands: Demands) -> bool:

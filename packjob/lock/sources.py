@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packjob import parallel
@@ -27,6 +28,8 @@ class Sources:
     locked: Environment
     cache: Cache
     offline: bool = False
+    from_scratch: bool = False  # nothing that Nix has built on this machine may be used
+    clock: Path | None = None  # libfaketime, with which source builds are to see another date
 
     def fetch(self, packages: Sequence[Package]) -> None:
         sound = parallel.each(lambda p: self.cache.is_sound(p.sha256), packages, parallel.workers())

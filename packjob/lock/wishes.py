@@ -69,7 +69,9 @@ def gather(project: Project, command_script: str | None = None) -> Wishes:
         if main and script.has_metadata(folder / main):
             found.insert(0, name := os.path.normpath(main))
 
-    statements = kinds.of(found[0]).statements(folder, found[0]) if found else {}
+    # Beside a flake, a dependency file is most likely one that the flake reads.
+    taken = found.pop(0) if found and (keys.requirements or not keys.flake) else None
+    statements = kinds.of(taken).statements(folder, taken) if taken else {}
     for key, value in keys:
         if value and key != "requirements":
             statements[f"environment.{key}"] = value if isinstance(value, list) else [value]
@@ -81,7 +83,7 @@ def gather(project: Project, command_script: str | None = None) -> Wishes:
         from packjob.lock.base import dockerfile
 
         statements |= dockerfile.statements(project)
-    return Wishes(project, name, found[0] if found else None, found[1:], statements)
+    return Wishes(project, name if taken else DEFAULT, taken, found, statements)
 
 
 def changes(locked: Inputs, now: Inputs) -> list[str]:

@@ -13,7 +13,7 @@ from .gpus import Fit
 # In every image: where Python and its packages stand.
 PREFIX = "/opt/env"
 PYTHON = f"{PREFIX}/bin/python"
-# In an image with conda packages: runs a command after their activation scripts.
+# In an image with conda packages or a Nix shell: runs a command after their activation scripts.
 ACTIVATE = f"{PREFIX}/bin/packjob-activate"
 # Names the job's copy of the project, from which the project's own packages are imported.
 PROJECT_VARIABLE = "PACKJOB_PROJECT"

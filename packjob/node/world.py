@@ -98,7 +98,7 @@ def _check_gpus(fit: Fit) -> None:
 
 
 def _activated(env: dict[str, str]) -> dict[str, str]:
-    """The variables as the conda packages' activation scripts leave them."""
+    """The variables as the image's activation scripts leave them."""
     if not Path(ACTIVATE).exists():
         return env
     done = subprocess.run(
@@ -106,6 +106,7 @@ def _activated(env: dict[str, str]) -> dict[str, str]:
     )
     if done.returncode or not done.stdout:
         raise WorldError(
-            "a conda package's activation script ended the shell. Pin another version."
+            "an activation script ended the shell. Pin another version of the conda package, "
+            "or take `exec` and `exit` out of the flake's shellHook."
         )
     return dict(os.fsdecode(pair).partition("=")[::2] for pair in done.stdout.split(b"\0")[:-1])

@@ -59,7 +59,8 @@ class Submission:
         self._cargo = Cargo.pack(project, plan, cache)
         usual = platforms.DEFAULT if self._scheduler.pulls_image else platforms.of_processor()
         asked = wishes.gather(project, script_of(plan.units[0].command))
-        self._locked = lockfile.ensure(asked, plan.platform or usual, cache)
+        locked = lockfile.ensure(asked, plan.platform or usual, cache)
+        self._locked = lockfile.as_nix(locked, plan.nix)
         self._plan = fitted(plan, site, self._locked.platform, cuda.fit(self._locked))
         self._image = build(asked, self._locked, cache)
         if warning := advice.on_gpus(plan.units[0].resources, self._locked, cache):
@@ -91,7 +92,7 @@ class Submission:
         folder.write_receipt(path, self._receipt(replace(attempt, job_id=job_id)))
         return Run(path)
 
-    def run_here(self) -> Run:
+    def run_here(self, echo: bool = True) -> Run:
         """Run the job to its end in this process, without waiting for free CPUs."""
         self._deliver_image()
         with folder.drafting(self._project.folder, self.name) as path:
@@ -104,7 +105,7 @@ class Submission:
         with claimed:
             order = Order.load(path)
             gpus = machine.gpus(order.gpus, order.gpu_fit)[: order.gpus]
-            worker.execute(path, order, self._cache, gpus, echo=True)
+            worker.execute(path, order, self._cache, gpus, echo)
         return Run(path)
 
     def _repository_for_nodes(self) -> Reference | None:

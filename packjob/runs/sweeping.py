@@ -1,7 +1,7 @@
 """Trimming the cache to what projects and runs still need."""
 
 import os
-import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
 # What is quickly made or fetched again, and that only a build reads.
-_PASSING = ("benches", "conda", "unfinished", "uv")
+_PASSING = ("benches", "conda", "flakes", "nix", "unfinished", "uv")
 
 
 @dataclass
@@ -67,7 +67,8 @@ def sweep(cache: Cache, keep_projects: bool, dry_run: bool) -> int:
             freed += _size(path)
             if not dry_run:
                 # Moved first, so that no half of a folder is ever taken for the whole.
-                shutil.rmtree(_aside(cache, path))
+                with tempfile.TemporaryDirectory(dir=cache.scratch()) as aside:
+                    path.rename(Path(aside, path.name))
         return freed
 
 
@@ -77,12 +78,6 @@ def _unneeded(cache: Cache, needs: _Needs) -> Iterator[Path]:
     # A running job's bubblewrap is among the tools.
     yield from (path for path in cache.root.glob("tools/*") if not any(path.glob("*/*/bin/bwrap")))
     yield from (path for name in _PASSING if (path := cache.root / name).exists())
-
-
-def _aside(cache: Cache, path: Path) -> Path:
-    (holder := cache.scratch() / "removed").mkdir()
-    path.rename(holder / path.name)
-    return holder
 
 
 def _size(path: Path) -> int:

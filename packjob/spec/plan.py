@@ -21,6 +21,7 @@ class Flags(Request):
     account: Account | None = None
     priority: Priority | None = None
     platform: Platform | None = None
+    nix: bool = False
     env: Variables = {}
 
     @classmethod
@@ -57,6 +58,7 @@ class Plan:
     account: str | None = None
     priority: int | None = None
     platform: str | None = None  # None: the scheduler's usual one
+    nix: bool = False  # whether --nix was given
 
 
 def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()) -> Plan:
@@ -82,6 +84,7 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         account=flags.account or project.file.account or site.file.account,
         priority=project.file.priority if flags.priority is None else flags.priority,
         platform=flags.platform or site.file.platform,
+        nix=flags.nix,
     )
 
 

@@ -47,6 +47,12 @@ def _command(value: object) -> object:
     return value
 
 
+def _nix(text: str) -> str:
+    """Gives "true", a flake's reference, or nothing."""
+    words = {"true": "true", "yes": "true", "false": "", "no": ""}
+    return words.get(text.lower(), text)
+
+
 class Environment(Section):
     python: PythonVersion | None = None
     requirements: Line | None = None
@@ -57,6 +63,11 @@ class Environment(Section):
     build_tools: Many[Line] = []
     base: Line | None = None
     dockerfile: Line | None = None
+    nix: Annotated[str, parsed(_nix)] = ""
+
+    @property
+    def flake(self) -> str | None:
+        return self.nix if self.nix not in ("", "true") else None
 
     @model_validator(mode="after")
     def _has_one_foundation(self) -> Self:

@@ -12,6 +12,7 @@ MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 CONFIG = "application/vnd.oci.image.config.v1+json"
 LAYER = "application/vnd.oci.image.layer.v1.tar+gzip"
 
+KEYS = "org.opencontainers.image."
 CREATED = "1980-01-02T00:00:00Z"
 
 
@@ -33,7 +34,7 @@ class Image:
     def assemble(
         cls, cache: Cache, platform: str, layers: Sequence[Layer], start: dict[str, Any]
     ) -> Self:
-        """`start` is the part of the config that says how a container starts."""
+        """`start` says how a container starts. Its standard labels also annotate the manifest."""
         system, architecture = platform.split("/")
         config = {
             "architecture": architecture,
@@ -48,6 +49,7 @@ class Image:
             "mediaType": MANIFEST,
             "config": descriptor(CONFIG, cache.add([encode(config)])),
             "layers": [descriptor(layer.media_type, layer.blob) for layer in layers],
+            "annotations": {k: v for k, v in start.get("Labels", {}).items() if k.startswith(KEYS)},
         }
         return cls.load(cache, cache.add([encode(manifest)]).digest)
 
@@ -86,6 +88,9 @@ class Image:
 
     def configuration(self, cache: Cache) -> dict[str, Any]:
         return dict(json.loads(b"".join(cache.read(self.config))))
+
+    def label(self, cache: Cache, name: str) -> str | None:
+        return ((self.configuration(cache).get("config") or {}).get("Labels") or {}).get(name)
 
     def env(self, cache: Cache) -> dict[str, str]:
         pairs = (self.configuration(cache).get("config") or {}).get("Env") or []

@@ -59,7 +59,7 @@ def of(image: Image, cache: Cache) -> Survey:
 
 def _libc(tree: Tree) -> str | None:
     for path, content in sorted(tree.texts.items()):
-        is_systems = path.startswith(("lib", "usr/lib"))
+        is_systems = path.startswith(("lib", "usr/lib", "nix/store"))
         if is_systems and (banner := re.search(rb"release version (2\.\d+)", content)):
             return banner[1].decode()
     return MUSL if any("ld-musl-" in path for path in tree.sizes) else None

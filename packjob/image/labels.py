@@ -1,0 +1,41 @@
+"""What an image says of itself. All of it follows from the lock, so the digest still does."""
+
+from collections.abc import Iterable
+
+from packjob.pins import Environment, Package
+from packjob.store import oci
+from packjob.store.cache import Cache
+from packjob.store.oci import Image
+
+_PACKAGES = "packjob.packages"
+_CLOSURE = "packjob.closure"
+
+
+def of(locked: Environment, closure: list[Package]) -> dict[str, str]:
+    standard = {
+        "created": oci.CREATED,
+        "title": "packjob environment",
+        "description": f"Python {locked.python.minor} and its packages, pinned by packjob",
+    }
+    if locked.base:
+        standard |= {"base.digest": locked.base.digest}
+        standard |= {} if locked.base.is_built_here else {"base.name": locked.base.name}
+    own = {_PACKAGES: "\n".join(" ".join(row) for row in rows(locked.packages))}
+    own |= {_CLOSURE: "\n".join(f"{p.file} {p.sha256}" for p in closure)} if closure else {}
+    return {oci.KEYS + key: value for key, value in standard.items()} | own
+
+
+def rows(packages: Iterable[Package]) -> list[list[str]]:
+    """Each one's source, name and version, and enough of its hash to tell two builds apart."""
+    return [[p.source, p.name, p.version, p.sha256[:12]] for p in packages]
+
+
+def packages(image: Image, cache: Cache) -> list[list[str]] | None:
+    """As `rows` gives them, or None for an image that is not packjob's."""
+    listed = image.label(cache, _PACKAGES)
+    return None if listed is None else [line.split(" ") for line in listed.splitlines()]
+
+
+def closure(image: Image, cache: Cache) -> list[Package]:
+    lines = (image.label(cache, _CLOSURE) or "").splitlines()
+    return [Package.of_store(*line.split()) for line in lines]

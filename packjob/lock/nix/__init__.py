@@ -1,0 +1,1 @@
+"""Nix itself, and a flake of the user's."""

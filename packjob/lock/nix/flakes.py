@@ -1,0 +1,121 @@
+"""A user's flake, pinned by the derivation that it evaluates to."""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+from packjob import records, text
+from packjob.archives import unpack
+from packjob.errors import InputError, redacted
+from packjob.lock.nix.program import Nix, NixError
+from packjob.pins import Flake
+from packjob.platforms import PLATFORMS
+from packjob.spec.paths import is_inside
+from packjob.spec.project import Project
+from packjob.store import snapshot
+from packjob.store.cache import Cache
+
+PINNED = "--no-update-lock-file"
+
+
+def pin(project: Project, platform: str, previous: Flake | None, cache: Cache) -> Flake:
+    """One at an address stays at the `previous` revision. One in a folder follows its files."""
+    written, _, name = str(project.file.environment.flake).partition("#")
+    if not (folder := _folder(project, written)):
+        return previous or _evaluate(project, _at_revision(written, cache), name, platform, cache)
+    hasher = hashlib.sha256()
+    for chunk in _frozen(project, folder):
+        hasher.update(chunk)
+    key = records.fingerprint([hasher.hexdigest(), folder, name, platform])
+    if known := cache.recall("flakes", key):
+        return Flake(**known)
+    cache.remember("flakes", key, flake := _evaluate(project, folder, name, platform, cache))
+    return flake
+
+
+@contextmanager
+def opened(project: Project, reference: str, cache: Cache) -> Iterator[str]:
+    """What Nix is to call the flake. Of a folder it sees a snapshot, which holds no secret."""
+    with tempfile.TemporaryDirectory(dir=cache.scratch().resolve()) as scratch:
+        copy, remedy = Path(scratch, "source"), "Mend it."
+        if folder := _folder(project, reference):
+            unpack.thaw(_frozen(project, folder), copy)
+            inner = folder.removeprefix("./") if is_inside(folder) else "."
+            is_locked = (copy / inner / "flake.lock").exists()
+            if not is_locked and _has_inputs(copy / inner / "flake.nix"):
+                raise InputError(
+                    f"the flake {folder} has inputs and no flake.lock, so nothing pins them. "
+                    "Run `nix flake lock`, and commit the file."
+                )
+        try:
+            yield f"path:{quote(str(copy))}?dir={quote(inner)}" if folder else reference
+        except NixError as error:
+            told = re.sub(
+                rf"(path:)?({re.escape(str(copy))}|/nix/store/\w+-source)/?", "./", str(error)
+            )
+            remedy = "Run `nix flake lock`." if "lock file" in told else remedy
+            raise InputError(f"the flake {reference} cannot be used:{told}\n{remedy}") from None
+
+
+def _evaluate(project: Project, reference: str, name: str, platform: str, cache: Cache) -> Flake:
+    nix, system = Nix.find(cache), PLATFORMS[platform].nix
+    tried = [f"{kind}.{system}.{name or 'default'}" for kind in ("packages", "devShells")]
+    if name:
+        tried += [f"legacyPackages.{system}.{name}", name]
+    else:
+        tried += [f"defaultPackage.{system}", f"devShell.{system}"]
+    with opened(project, reference, cache) as source:
+        for attribute in tried:
+            try:
+                found = nix("eval", "--raw", PINNED, f"{source}#{attribute}.drvPath")
+            except NixError as error:
+                if "does not provide attribute" not in str(error):
+                    raise
+            else:
+                return Flake(reference, attribute, found)
+    raise InputError(
+        f"the flake {reference} has neither {tried[0]} nor {tried[1]}. "
+        f"Name its output in environment.nix, as in {reference}#NAME."
+    )
+
+
+def _at_revision(address: str, cache: Cache) -> str:
+    try:
+        facts = json.loads(Nix.find(cache)("flake", "metadata", "--json", PINNED, address))
+    except NixError as error:
+        raise InputError(
+            f"the flake {redacted(address)} cannot be used:{error}\n"
+            "Check its address, and that it has a flake.lock."
+        ) from None
+    url = str(facts["url"])
+    return url if "ssh://" in url else redacted(url)
+
+
+def _folder(project: Project, reference: str) -> str | None:
+    """The flake's folder as seen from the project, unless it is at an address."""
+    path = reference.removeprefix("path:").removesuffix("flake.nix") or "."
+    if ":" in path or not (path.startswith((".", "/")) or (project.folder / path).is_dir()):
+        return None
+    if not (project.folder / path / "flake.nix").is_file():
+        place = project.document.place("environment", "nix")
+        raise InputError(f"{place}: there is no flake.nix in {path}. Mend the path.")
+    relative = os.path.relpath(project.folder / path, project.folder)
+    return relative if relative.startswith(".") else f"./{relative}"
+
+
+def _frozen(project: Project, folder: str) -> Iterator[bytes]:
+    """A flake in the project may read all of it, but for the lock, which depends on the flake."""
+    top = project.folder if is_inside(folder) else project.folder / folder
+    return snapshot.tar(snapshot.select(top.resolve(), [*project.file.inputs, "packjob.lock"]))
+
+
+def _has_inputs(file: Path) -> bool:
+    return file.is_file() and bool(
+        re.search(r"(?m)^[^#]*\b(inputs\s*[.=]|nixpkgs)", text.read(file))
+    )

@@ -1,0 +1,97 @@
+"""nix or nix-portable, and the store that it builds in."""
+
+import base64
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from packjob.errors import PackjobError, check_room, redacted
+from packjob.pins import Package
+from packjob.store.cache import Cache
+
+STORE = "nix"  # in the cache
+_DAEMON = Path("/nix/var/nix/daemon-socket/socket")
+_DATABASE = Path("/nix/var/nix/db")
+_ALWAYS = ("--extra-experimental-features", "nix-command flakes", "--option", "eval-cache", "false")
+_NO_NAMESPACES = re.compile(r"namespace|unable to start build process|cloning builder process")
+
+
+class NixError(Exception):
+    """Holds Nix's own report."""
+
+
+@dataclass(frozen=True)
+class Nix:
+    command: list[str]
+    env: dict[str, str]
+    root: Path  # the folder on this machine that holds nix/store
+    cache: Cache
+
+    @classmethod
+    def find(cls, cache: Cache, from_scratch: bool = False) -> Self:
+        """The machine's own store is used if it works and may be, and else one in the cache."""
+        own = cache.root.resolve() / STORE  # Nix refuses a store behind a link
+        if nix := shutil.which("nix"):
+            if not from_scratch and (_DAEMON.exists() or os.access(_DATABASE, os.W_OK)):
+                return cls([nix], {}, Path("/"), cache)
+            store = ["--store", str(own), "--option", "build-users-group", ""]
+            return cls([nix, *store], {}, own, cache)
+        if portable := shutil.which("nix-portable"):
+            own.mkdir(parents=True, exist_ok=True)
+            # Without NP_GIT it installs a git of its own, and reports that on stdout.
+            env = {"NP_LOCATION": str(own), "NP_GIT": shutil.which("git") or "/bin/false"}
+            return cls([portable, "nix"], env, own / ".nix-portable", cache)
+        raise PackjobError(
+            "a Nix environment needs `nix` or `nix-portable`, and neither is on PATH. With root, "
+            "install Nix (on Debian: apt install nix-bin). Without, put the one file of "
+            "https://github.com/DavHau/nix-portable/releases on PATH as nix-portable."
+        )
+
+    def __call__(self, *words: str) -> str:
+        # Two of nix-portable at once corrupt their store.
+        with self.cache.turn("nix"):
+            done = subprocess.run(
+                [*self.command, *_ALWAYS, *words],
+                env=os.environ | self.env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
+        if not done.returncode:
+            return done.stdout
+        check_room(done.stderr)
+        told = redacted(
+            re.sub(r"\x1b\[[\d;]*m", "", done.stderr[max(done.stderr.find("error:"), 0) :])
+        )
+        report = "".join(f"\n  {line.rstrip()}" for line in told.splitlines()[-25:] if line.strip())
+        if self.root != Path("/") and _NO_NAMESPACES.search(report):
+            raise PackjobError(
+                f"Nix cannot build without /nix here, as that needs user namespaces:{report}\n"
+                "Ask the admin to allow them, or have only nix-portable on PATH, which needs none."
+            )
+        raise NixError(report)
+
+    def build(self, *words: str) -> list[str]:
+        """Gives the outputs' store paths."""
+        (built,) = json.loads(self("build", "--no-link", "--json", *words))
+        return sorted(built["outputs"].values())
+
+    def closure(self, paths: Sequence[str]) -> dict[Package, int]:
+        """The size of the paths and of all that they refer to."""
+        listed = json.loads(self("path-info", "--recursive", "--json", *paths)) if paths else {}
+        # A list before Nix 2.19.
+        facts = {each["path"]: each for each in listed} if isinstance(listed, list) else listed
+        return {
+            Package.of_store(path, base64.b64decode(each["narHash"][7:]).hex()): each["narSize"]
+            for path, each in sorted(facts.items())
+        }
+
+    def on_disk(self, path: str) -> Path:
+        return self.root / path.lstrip("/")
