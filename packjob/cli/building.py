@@ -1,5 +1,6 @@
 """init, lock, build and gc."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,13 +20,22 @@ app = typer.Typer()
 
 
 @app.command()
-def init() -> None:
+def init(
+    ci: Annotated[bool, typer.Option("--ci", help="Also write a GitHub workflow.")] = False,
+) -> None:
     """Write a commented packjob.yaml from what the folder holds."""
     from packjob.lock import wishes
     from packjob.spec import starter
     from packjob.spec.project import FILE, Project
 
+    if ci:
+        from packjob.checks import workflow
+
+        path = os.path.relpath(workflow.write(Path.cwd()))
+        progress.say(f"Wrote {path}. Run `packjob lock`, and commit both files.")
     if Path(FILE).exists():
+        if ci:
+            return
         raise InputError(f"{FILE} exists already. Edit it, or remove it to start again.")
     project = Project.load(Path.cwd())
     asked = wishes.gather(project)

@@ -1,13 +1,16 @@
 """An image as one tar file, for `docker load` and for OCI tools alike."""
 
+import io
+import json
 import tarfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 from packjob import atomic, progress
 from packjob.errors import InputError
 from packjob.store import exclusions, oci
-from packjob.store.cache import Blob, Cache
+from packjob.store.cache import Blob, Cache, MismatchError, chunks
 from packjob.store.oci import Image
 
 
@@ -23,6 +26,29 @@ def check_destination(path: Path) -> None:
 def save(cache: Cache, image: Image, name: str, path: Path) -> None:
     with progress.step(f"Writing {path}") as meter, atomic.writing(path) as file:
         file.writelines(meter.watch(path.name, stream(cache, image, name), image.size))
+
+
+def load(cache: Cache, path: Path) -> Image:
+    """The first image of an OCI archive, whose blobs are copied into the cache."""
+    try:
+        with tarfile.open(path) as tar:
+
+            def add(digest: str) -> None:
+                sha256 = bytes.fromhex(digest.removeprefix("sha256:")).hex()
+                if not cache.path(sha256).exists():
+                    cache.add(chunks(member(f"blobs/sha256/{sha256}")), sha256)
+
+            def member(name: str) -> IO[bytes]:
+                return tar.extractfile(name) or io.BytesIO()
+
+            add(digest := json.load(member("index.json"))["manifests"][0]["digest"])
+            for blob in (image := Image.load(cache, digest)).blobs:
+                add(blob.digest)
+    except (tarfile.TarError, MismatchError, LookupError, TypeError, ValueError):
+        raise InputError(
+            f"{path} is not a whole OCI archive. Write one with `packjob build -o`."
+        ) from None
+    return image
 
 
 def stream(cache: Cache, image: Image, name: str) -> Iterator[bytes]:

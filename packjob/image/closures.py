@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -74,8 +73,8 @@ def _realise(nix: Nix, parts: list[Layer], sources: Sources) -> str:
         for part in parts
     )
     progress.say("Building the closure with Nix")
-    with tempfile.TemporaryDirectory(dir=cache.scratch().resolve()) as scratch:
-        (folder := Path(scratch, "debian")).mkdir()
+    with cache.workspace() as scratch:
+        (folder := scratch / "debian").mkdir()
         unpack.write(overlay.read(Path(debian["path"])), folder)
         order = {
             "system": platform.nix,
@@ -83,7 +82,7 @@ def _realise(nix: Nix, parts: list[Layer], sources: Sources) -> str:
             "loader": f"usr/lib/{platform.machine}-linux-gnu/{platform.loader}",
             "parts": others,
         }
-        (file := Path(scratch, "order.json")).write_text(json.dumps(order))
+        (file := scratch / "order.json").write_text(json.dumps(order))
         words = ["--file", str(folders.NIX.resolve()), "--argstr", "order", str(file)]
         try:
             return nix.build("--offline", "--max-jobs", str(parallel.workers()), *words)[0]

@@ -13,6 +13,7 @@ from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 
 FOLDER = "work"
+TITLE = "code"
 _OPEN_TO_ALL = 0o777  # the job writes its outputs here, under whichever uid it is given
 
 
@@ -24,7 +25,7 @@ def add(image: Image, snapshot: Blob, unit: Unit, cache: Cache) -> Image:
         "Cmd": unit.command,
         "WorkingDir": f"/{FOLDER}",
     }
-    code = builder.write(cache, "code", _entries(snapshot, cache), progress.Meter())
+    code = builder.write(cache, TITLE, _entries(snapshot, cache), progress.Meter())
     platform = "{os}/{architecture}".format(**config)
     return Image.assemble(cache, platform, [*image.as_layers(cache), code], start)
 

@@ -71,10 +71,12 @@ def platforms(asked: Wishes) -> list[str]:
 
 
 def read(folder: Path) -> list[Environment]:
-    if not (folder / FILE).exists():
-        return []
+    return read_file(folder / FILE) if (folder / FILE).exists() else []
+
+
+def read_file(path: Path) -> list[Environment]:
     remedy = "Restore it from version control, or delete it and run `packjob lock`."
-    return records.read(folder / FILE, Lock, VERSION, remedy).environments
+    return records.read(path, Lock, VERSION, remedy).environments
 
 
 def _entry(asked: Wishes, platform: str) -> Environment | None:

@@ -1,7 +1,6 @@
 """Trimming the cache to what projects and runs still need."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -67,8 +66,8 @@ def sweep(cache: Cache, keep_projects: bool, dry_run: bool) -> int:
             freed += _size(path)
             if not dry_run:
                 # Moved first, so that no half of a folder is ever taken for the whole.
-                with tempfile.TemporaryDirectory(dir=cache.scratch()) as aside:
-                    path.rename(Path(aside, path.name))
+                with cache.workspace() as aside:
+                    path.rename(aside / path.name)
         return freed
 
 

@@ -5,6 +5,7 @@ import fcntl
 import functools
 import hashlib
 import json
+import os
 import shutil
 import tempfile
 import time
@@ -173,6 +174,15 @@ class Cache:
         """This process's folder for unfinished work, removed when it exits."""
         return _scratch(self._made("scratch"))
 
+    @contextmanager
+    def workspace(self) -> Iterator[Path]:
+        """A folder for the length of a block. Its path has no link, which Nix would refuse."""
+        path = Path(tempfile.mkdtemp(dir=self.scratch().resolve()))
+        try:
+            yield path
+        finally:
+            _remove(path)
+
     def _made(self, name: str) -> Path:
         path = self.root / name
         path.mkdir(parents=True, exist_ok=True)
@@ -184,7 +194,15 @@ def _scratch(parent: Path) -> Path:
     for other in parent.iterdir():
         with suppress(FileNotFoundError):
             if other.stat().st_mtime < time.time() - ABANDONED_S:
-                shutil.rmtree(other, ignore_errors=True)
+                _remove(other)
     path = Path(tempfile.mkdtemp(dir=parent))
-    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    atexit.register(_remove, path)
     return path
+
+
+def _remove(path: Path) -> None:
+    """Also what is in folders that are read-only, as a Nix store's are."""
+    for folder, _, _ in os.walk(path):
+        with suppress(OSError):
+            Path(folder).chmod(0o700)
+    shutil.rmtree(path, ignore_errors=True)

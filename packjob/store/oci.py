@@ -97,14 +97,16 @@ class Image:
         return dict(pair.partition("=")[::2] for pair in pairs)
 
     def as_layers(self, cache: Cache, title: str | None = None) -> list[Layer]:
-        """Its layers, to build on. Without a `title` they keep those that packjob gave them."""
+        """Without a `title`, each layer has its own from the image's history."""
         config = self.configuration(cache)
+        steps = [step for step in config.get("history") or [] if not step.get("empty_layer")]
+        titles = {number: step.get("created_by", "") for number, step in enumerate(steps)}
         described = json.loads(b"".join(cache.read(self.manifest)))["layers"]
         return [
             Layer(
                 self.layers[number],
                 diff_id,
-                title or config["history"][number]["created_by"],
+                title or titles.get(number, ""),
                 # Docker's name for a gzipped layer differs from OCI's, and its bytes do not.
                 LAYER if (kind := described[number]["mediaType"]).endswith("gzip") else kind,
             )

@@ -5,12 +5,8 @@ import subprocess
 
 import pytest
 
-from tests import archives
+from tests.integration.toys import toy
 
-TOY = {
-    "wheels/toy-1-py3-none-any.whl": archives.wheel("toy", {"toy.py": ""}, "1"),
-    "requirements.txt": "-f wheels\ntoy",
-}
 WHICH = "import os, sys, toy; print(sys.version[:4], os.path.realpath(sys.executable))"
 
 
@@ -27,7 +23,7 @@ def debian(pool):
 @pytest.fixture
 def on(newcomer):
     return lambda **keys: newcomer().write(
-        TOY | {"packjob.yaml": json.dumps({"environment": keys})}
+        toy("1") | {"packjob.yaml": json.dumps({"environment": keys})}
     )
 
 
@@ -52,6 +48,8 @@ def test_a_base_stays_at_its_digest_when_its_tag_moves(on, plain, pool, tmp_path
     plain().digest("--push", name)
     assert user.setting(PACKJOB_CACHE=tmp_path).digest("--locked") == digest
     assert user.prints("import six, toy; print(six.__version__)") == "1.15.0"
+    assert "is pinned but not rebuilt" in user("verify").stdout
+    assert first[7:] in user("sbom").stdout
 
 
 def test_a_base_that_is_not_there_is_named(on, pool):
@@ -76,6 +74,7 @@ def test_a_dockerfile_is_built_pinned_and_described_honestly(with_dockerfile, tm
     script = "cat /motto; echo $LAB; command -v sed; python -c 'import toy'"
     assert user.write({"main.py": "edited"})("run", "sh", "-c", script).stdout == "govision\n"
     assert "Dockerfile" not in user("build").stderr
+    assert "Dockerfile cannot be rebuilt bit for bit" in user("verify", code=1).stdout
     told = user.setting(PACKJOB_CACHE=tmp_path)("build", "--locked", code=1).stderr
     assert "does not build to the same bytes twice" in told
 

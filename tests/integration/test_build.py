@@ -10,22 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from tests import archives
+from tests.integration.toys import wheel
 from tests.integration.user import until
-
-
-def wheels(*versions, name="toy", files=None):
-    return {
-        f"wheels/{name}-{version}-py3-none-any.whl": archives.wheel(
-            name, files or {f"{name}.py": f"VERSION = {version!r}"}, version
-        )
-        for version in versions
-    }
 
 
 @pytest.fixture
 def toy(plain):
-    return plain().write(wheels("1.0") | {"requirements.txt": "--find-links wheels\ntoy\n"})
+    return plain().write(wheel("toy", "1.0") | {"requirements.txt": "--find-links wheels\ntoy\n"})
 
 
 @pytest.mark.parametrize(
@@ -38,11 +29,10 @@ def test_one_lock_gives_one_digest_whatever_else_differs(newcomer, tmp_path, pyt
     digest = first.setting(TZ="UTC", LC_ALL="C", PYTHONHASHSEED=1).digest()
 
     elsewhere = first.at(shutil.copytree(first.folder, tmp_path / "another földer"))
-    other_user = ["unshare", "--user", "--map-user=4321", "--map-group=4321"]
     other_umask = ["sh", "-c", 'umask 077; exec "$@"', "sh"]
     # An hour, so that certificates stay valid; the monotonic clock and files' times stay true.
     other_clock = ["faketime", "--exclude-monotonic", "-f", "+1h"]
-    second = replace(elsewhere, program=(*other_user, *other_umask, *other_clock, *first.program))
+    second = elsewhere.under(*other_umask, *other_clock).unprivileged()
     second = second.setting(PACKJOB_CACHE=tmp_path / "second cache", PACKJOB_WORKERS=5)
     second = second.setting(TZ="Asia/Kathmandu", LC_ALL="C.UTF-8", PYTHONHASHSEED=2)
     assert second.digest("--locked") == digest
@@ -60,13 +50,13 @@ def test_a_code_edit_builds_nothing_and_a_new_wheel_builds_one_layer(toy):
     digest = toy.digest()
     assert "Building" not in toy.write({"train.py": "edited"})("build").stderr
     assert toy.digest() == digest
-    toy.write(wheels("1.0", name="other") | {"requirements.txt": "-f wheels\ntoy\nother"})
+    toy.write(wheel("other", "1.0") | {"requirements.txt": "-f wheels\ntoy\nother"})
     assert "Building 1 layer\n" in toy("build").stderr
 
 
 def test_pins_stay_until_an_upgrade(toy):
     toy("lock")
-    toy.write(wheels("2.0") | {"requirements.txt": "-f wheels\ntoy\nsix==1.16.0"})("lock")
+    toy.write(wheel("toy", "2.0") | {"requirements.txt": "-f wheels\ntoy\nsix==1.16.0"})("lock")
     assert toy.pinned() == {"six": "1.16.0", "toy": "1.0"}
     toy("lock", "--upgrade")
     assert toy.pinned() == {"six": "1.16.0", "toy": "2.0"}
@@ -108,13 +98,13 @@ def test_an_unsolvable_pin_is_explained_and_the_lock_stays(plain):
 
 def test_a_wheel_that_changed_since_it_was_locked_is_refused(toy, tmp_path):
     toy("lock")
-    toy.write(wheels("1.0", files={"toy.py": "swapped"}))
+    toy.write(wheel("toy", "1.0", {"toy.py": "swapped"}))
     assert "hash mismatch" in toy.setting(PACKJOB_CACHE=tmp_path)("build", code=1).stderr
 
 
 def test_offline_builds_from_the_cached_packages_with_no_network(toy, tmp_path):
     digest = toy.digest()
-    cut_off = replace(toy, program=("unshare", "--map-root-user", "--net", *toy.program))
+    cut_off = toy.under("unshare", "--map-root-user", "--net")
     cut_off = cut_off.setting(PACKJOB_CACHE=tmp_path)
     assert "the cache lacks" in cut_off("build", "--offline", code=1).stderr
     blobs = Path(toy.env["PACKJOB_CACHE"], "blobs")

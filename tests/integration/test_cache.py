@@ -3,18 +3,12 @@
 import json
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests import archives
+from tests.integration.toys import toy
 from tests.integration.user import until
-
-
-def toy(version):
-    wheel = archives.wheel("toy", {"toy.py": f"print({version})"}, version)
-    return {f"w/toy-{version}-py3-none-any.whl": wheel, "requirements.txt": f"-f w\ntoy=={version}"}
 
 
 @pytest.fixture
@@ -44,7 +38,8 @@ def test_gc_takes_nothing_from_a_running_job_or_a_queued_one(user, tmp_path):
     gate = tmp_path / "gate"
     gate.mkdir()
     user.write({"packjob.yaml": (user.folder / "packjob.yaml").read_text() + f"\nmounts: [{gate}]"})
-    script = f"echo ready; until [ -e {gate}/open ]; do sleep .1; done; cat data; python -m toy"
+    script = f"echo ready; until [ -e {gate}/open ]; do sleep .1; done; cat data; "
+    script += "python -c 'import toy; print(toy.VERSION)'"
     submit = ["submit", "--cpus", str(len(os.sched_getaffinity(0))), "sh", "-c", script]
     runs = [user.write(toy(version))(*submit).stdout.strip() for version in "12"]
     until(lambda: user("logs", runs[0]).stdout)
@@ -62,7 +57,7 @@ def test_a_full_disk_is_named_and_a_retry_goes_on(plain, tmp_path, size):
         "$@" && exit 1
         mount -o remount,size=2g "$PACKJOB_CACHE" && "$@"
     """
-    cramped = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *user.program)
-    done = replace(user, program=cramped).setting(PACKJOB_CACHE=tmp_path)("build")
+    cramped = user.under("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh")
+    done = cramped.setting(PACKJOB_CACHE=tmp_path)("build")
     assert "No space left on device. Free some space" in done.stderr
     assert done.stdout.strip() == user.digest()

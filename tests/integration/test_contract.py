@@ -18,10 +18,16 @@ PLACES = {
     "local-isolate": ["--scheduler", "local", "--runtime", "isolate"],
     "local-docker": ["--scheduler", "local", "--runtime", "docker"],
     "htcondor-docker": ["--site", "mini-htcondor"],
+    "local-isolate-nix": ["--scheduler", "local", "--runtime", "isolate", "--nix"],
+    "local-docker-nix": ["--scheduler", "local", "--runtime", "docker", "--nix"],
+    "htcondor-docker-nix": ["--site", "mini-htcondor", "--nix"],
 }
 
 
-@pytest.fixture(scope="module", params=PLACES)
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(n, marks=[pytest.mark.exhaustive] * ("docker-nix" in n)) for n in PLACES],
+)
 def submit(request):
     """The command that submits to one pair of scheduler and runtime."""
     if "docker" in request.param:

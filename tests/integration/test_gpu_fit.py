@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests import archives
+from tests.integration.toys import wheel
 
 SUBMIT = ["submit", "--site", "mini-htcondor", "--gpus", "1"]
 NVIDIA_SMI = """#!/bin/sh
@@ -13,11 +13,6 @@ case $1 in
 *) echo "GPU-1, Tesla V100, 550.54.15" ;;
 esac
 """
-
-
-def wheel(name, version, files=None):
-    stem = name.replace("-", "_")
-    return {f"wheels/{stem}-{version}-py3-none-any.whl": archives.wheel(stem, files or {}, version)}
 
 
 @pytest.fixture

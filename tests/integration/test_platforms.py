@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.integration.test_source_builds import EXTENSION, with_sdist
+from tests.integration.toys import EXTENSION, with_sdist
 
 AS_A_MAC = (
     "import truststore  # which would load the libraries of macOS\n"

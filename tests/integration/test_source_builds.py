@@ -2,27 +2,8 @@
 
 import pytest
 
-from tests import archives, repositories
-
-EXTENSION = {
-    "setup.py": "from setuptools import Extension, setup\n"
-    "setup(name='packjob-toy', version='1.0', ext_modules=[Extension('fast', ['fast.c'])])",
-    "fast.c": """
-        #include <Python.h>
-        static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fast", __FILE__ " " __DATE__};
-        PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&definition); }
-    """,
-}
-
-
-def module(name, before=""):
-    arguments = f"name='{name}', version='1.0', py_modules=['{name}']"
-    return f"{before}\nfrom setuptools import setup\nsetup({arguments})"
-
-
-def with_sdist(user, files):
-    archive = {"dist/packjob_toy-1.0.tar.gz": archives.sdist("packjob_toy", files)}
-    return user.write(archive | {"requirements.txt": "-f dist\npackjob-toy"})
+from tests import repositories
+from tests.integration.toys import EXTENSION, module, with_sdist
 
 
 def test_a_c_extension_works_and_builds_to_the_same_bytes(plain):

@@ -40,6 +40,13 @@ class User:
     def setting(self, **env):
         return replace(self, env=self.env | {name: str(value) for name, value in env.items()})
 
+    def under(self, *wrapper):
+        return replace(self, program=(*wrapper, *self.program))
+
+    def unprivileged(self):
+        """With a uid that is not root's, and no capability."""
+        return self.under("unshare", "--map-user=4321", "--map-group=4321").setting(USER="alex")
+
     def at(self, folder):
         return replace(self, folder=folder)
 

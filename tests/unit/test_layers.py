@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from packjob import folders
 from packjob.archives.contents import Contents
 from packjob.archives.entries import File, Folder, Link, as_tree
 from packjob.archives.layer import LayerStream
@@ -145,3 +146,9 @@ def test_the_largest_packages_get_layers_of_their_own_within_the_budget():
 def test_one_more_small_package_changes_one_layer():
     sizes = {f"p{n}": n for n in range(50)}
     assert len([group for group in groups(sizes | {"new": 1}) if group not in groups(sizes)]) == 1
+
+
+def test_layer_format_1_keeps_its_nix_scripts():
+    """Their text is hashed into the store paths, and so into the digest."""
+    text = b"".join(path.read_bytes() for path in sorted(folders.NIX.glob("*.sh")))
+    assert hashlib.sha256(text).hexdigest()[:16] == "ffeee6d3dceedd83"

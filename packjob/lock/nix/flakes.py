@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +15,6 @@ from packjob.errors import InputError, redacted
 from packjob.lock.nix.program import Nix, NixError
 from packjob.pins import Flake
 from packjob.platforms import PLATFORMS
-from packjob.spec.paths import is_inside
 from packjob.spec.project import Project
 from packjob.store import snapshot
 from packjob.store.cache import Cache
@@ -42,24 +40,22 @@ def pin(project: Project, platform: str, previous: Flake | None, cache: Cache) -
 @contextmanager
 def opened(project: Project, reference: str, cache: Cache) -> Iterator[str]:
     """What Nix is to call the flake. Of a folder it sees a snapshot, which holds no secret."""
-    with tempfile.TemporaryDirectory(dir=cache.scratch().resolve()) as scratch:
-        copy, remedy = Path(scratch, "source"), "Mend it."
+    with cache.workspace() as scratch:
+        copy = scratch / "source"
         if folder := _folder(project, reference):
             unpack.thaw(_frozen(project, folder), copy)
-            inner = folder.removeprefix("./") if is_inside(folder) else "."
-            is_locked = (copy / inner / "flake.lock").exists()
-            if not is_locked and _has_inputs(copy / inner / "flake.nix"):
+            if not (copy / "flake.lock").exists() and _has_inputs(copy / "flake.nix"):
                 raise InputError(
                     f"the flake {folder} has inputs and no flake.lock, so nothing pins them. "
                     "Run `nix flake lock`, and commit the file."
                 )
         try:
-            yield f"path:{quote(str(copy))}?dir={quote(inner)}" if folder else reference
+            yield f"path:{quote(str(copy))}" if folder else reference
         except NixError as error:
             told = re.sub(
                 rf"(path:)?({re.escape(str(copy))}|/nix/store/\w+-source)/?", "./", str(error)
             )
-            remedy = "Run `nix flake lock`." if "lock file" in told else remedy
+            remedy = "Run `nix flake lock`." if "lock file" in told else "Mend it."
             raise InputError(f"the flake {reference} cannot be used:{told}\n{remedy}") from None
 
 
@@ -110,9 +106,9 @@ def _folder(project: Project, reference: str) -> str | None:
 
 
 def _frozen(project: Project, folder: str) -> Iterator[bytes]:
-    """A flake in the project may read all of it, but for the lock, which depends on the flake."""
-    top = project.folder if is_inside(folder) else project.folder / folder
-    return snapshot.tar(snapshot.select(top.resolve(), [*project.file.inputs, "packjob.lock"]))
+    """Without packjob's lock, which depends on the flake."""
+    apart = ["packjob.lock", *(project.file.inputs if folder == "." else [])]
+    return snapshot.tar(snapshot.select((project.folder / folder).resolve(), apart))
 
 
 def _has_inputs(file: Path) -> bool:

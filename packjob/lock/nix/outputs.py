@@ -1,8 +1,6 @@
 """What a flake's package or development shell gives a job: store paths and variables."""
 
 import json
-import tempfile
-from pathlib import Path
 
 from packjob import progress
 from packjob.errors import PackjobError
@@ -42,8 +40,8 @@ def _shell(nix: Nix, words: list[str]) -> tuple[list[str], dict[str, str]]:
 
     The record itself differs between versions of Nix, so neither it nor its name is kept.
     """
-    with tempfile.TemporaryDirectory(dir=nix.cache.scratch().resolve()) as scratch:
-        profile = Path(scratch, "profile")
+    with nix.cache.workspace() as scratch:
+        profile = scratch / "profile"
         printed = json.loads(nix("print-dev-env", "--json", "--profile", str(profile), *words))
         record = str((profile.parent / profile.readlink()).readlink())
     variables = {

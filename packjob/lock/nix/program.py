@@ -66,7 +66,6 @@ class Nix:
             )
         if not done.returncode:
             return done.stdout
-        check_room(done.stderr)
         told = redacted(
             re.sub(r"\x1b\[[\d;]*m", "", done.stderr[max(done.stderr.find("error:"), 0) :])
         )
@@ -76,6 +75,7 @@ class Nix:
                 f"Nix cannot build without /nix here, as that needs user namespaces:{report}\n"
                 "Ask the admin to allow them, or have only nix-portable on PATH, which needs none."
             )
+        check_room(report)  # only now: the kernel refuses a namespace with the same words
         raise NixError(report)
 
     def build(self, *words: str) -> list[str]:

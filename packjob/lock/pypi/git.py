@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import tempfile
 from pathlib import Path
 
 from packjob import progress
@@ -19,9 +18,9 @@ def archive(file: str, logins: dict[str, str], cache: Cache, sha256: str | None 
     """`file` is REPOSITORY@COMMIT."""
     repository, _, commit = file.rpartition("@")
     progress.say(f"Fetching {repository} at {commit[:12]}")
-    with tempfile.TemporaryDirectory(dir=cache.scratch()) as scratch:
+    with cache.workspace() as scratch:
         try:
-            names = _check_out(offers.with_login(repository, logins), commit, Path(scratch))
+            names = _check_out(offers.with_login(repository, logins), commit, scratch)
         except FileNotFoundError:
             raise PackjobError(
                 f"{repository} needs git, which is not on PATH. Install it."
@@ -32,7 +31,7 @@ def archive(file: str, logins: dict[str, str], cache: Cache, sha256: str | None 
                 f"{repository}: the commit {commit} cannot be fetched: {told}\n"
                 "Check your access to it, or run `packjob lock --upgrade`."
             ) from None
-        members = [snapshot.Member(f"source/{name}", Path(scratch, name)) for name in sorted(names)]
+        members = [snapshot.Member(f"source/{name}", scratch / name) for name in sorted(names)]
         try:
             return cache.add(snapshot.tar(members), sha256)
         except MismatchError as error:

@@ -1,6 +1,5 @@
 """A package of the project, described by its own build backend."""
 
-import tempfile
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
@@ -17,13 +16,11 @@ _FIELDS = ("Summary", "Requires-Python", "Requires-Dist", "Provides-Extra")
 def describe(folder: str, uv: Uv) -> OwnPackage:
     """Installs it as editable into a scratch folder, and notes what that gave."""
     home = (uv.view / folder).resolve()
-    with tempfile.TemporaryDirectory(dir=uv.cache.scratch()) as scratch:
-        flags = ["--no-deps", "--refresh", "--target", scratch, "-C", "editable_mode=compat"]
+    with uv.cache.workspace() as scratch:
+        flags = ["--no-deps", "--refresh", "--target", str(scratch), "-C", "editable_mode=compat"]
         uv.pip("install", [f"-e {home.as_uri()}"], "-r", "{}", *flags)
-        found = PathDistribution(next(Path(scratch).glob("*.dist-info")))
-        lines = [
-            line for pth in Path(scratch).glob("*.pth") for line in pth.read_text().split("\n")
-        ]
+        found = PathDistribution(next(scratch.glob("*.dist-info")))
+        lines = [line for pth in scratch.glob("*.pth") for line in pth.read_text().split("\n")]
         paths = [Path(line) for line in lines if line.startswith("/")] or _usual_roots(home)
         roots = sorted(set(map(uv.relative, paths)))
         for root in (root for root in roots if not is_inside(root)):

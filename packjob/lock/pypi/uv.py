@@ -72,16 +72,16 @@ class Uv:
         constraints: Sequence[str] = (),
         keep: Sequence[Package] = (),
     ) -> list[Entry]:
-        with tempfile.TemporaryDirectory(dir=self.cache.scratch()) as scratch:
+        with self.cache.workspace() as scratch:
             # uv prefers the versions that it finds in the file that it is to write.
-            solution = Path(scratch, "pylock.toml")
+            solution = scratch / "pylock.toml"
             kept = ", ".join(f'{{name = "{p.name}", version = "{p.version}"}}' for p in keep)
             solution.write_text(
                 f'lock-version = "1.0"\ncreated-by = "packjob"\npackages = [{kept}]'
             )
             listing = self._compile(requirements, constraints, "-o", str(solution), *flags)
         entries = tomllib.loads(listing).get("packages", [])
-        return [pylock.anchored(entry, Path(scratch)) for entry in entries]
+        return [pylock.anchored(entry, scratch) for entry in entries]
 
     def logins(self) -> dict[str, str]:
         """The user:password of each host that has one, which uv leaves out of an address."""
@@ -94,8 +94,8 @@ class Uv:
         """What `uv pip COMMAND` prints. `{}` in an argument stands for the requirements' file."""
         lines = [line.text for line in self.asked.pip + self.asked.constraints]
         options = [line for line in lines if _OPTION.match(line)]
-        with tempfile.TemporaryDirectory(dir=self.cache.scratch()) as scratch:
-            listed, tools = Path(scratch, "requirements.txt"), Path(scratch, "build-tools.txt")
+        with self.cache.workspace() as scratch:
+            listed, tools = scratch / "requirements.txt", scratch / "build-tools.txt"
             listed.write_text(_expanded("\n".join([*options, *requirements])), "utf-8")
             tools.write_text("\n".join(self.build_tools), "utf-8")
             words = [find_uv_bin(), "pip", command, "--color=never", "--system-certs"]
@@ -104,7 +104,7 @@ class Uv:
             done = subprocess.run(
                 [*words, *_flags(options), *(str(listed) if a == "{}" else a for a in arguments)],
                 cwd=self.view,
-                env=self._environment(options, Path(scratch)),
+                env=self._environment(options, scratch),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",

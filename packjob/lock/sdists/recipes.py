@@ -1,9 +1,7 @@
 """The tools that each source package is to be built with, pinned."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from packjob.errors import InputError
 from packjob.lock.files.demands import Demands, Line
@@ -18,8 +16,8 @@ from packjob.pins import Build, Package
 def draft(sources: Sources, uv: Uv, package: Package, subdirectory: str) -> tuple[Build, list[str]]:
     """The build as the package's files describe it, and the requirements behind its tools."""
     sources.fetch([package])
-    with tempfile.TemporaryDirectory(dir=sources.cache.scratch()) as scratch:
-        source = Source.unpack(sources.cache, package, subdirectory, Path(scratch, "source"))
+    with sources.cache.workspace() as scratch:
+        source = Source.unpack(sources.cache, package, subdirectory, scratch / "source")
         requires = [*source.requires, *uv.build_tools]
         return Build(
             package.name, subdirectory, source.compiles, _pin(uv, package, requires)

@@ -1,8 +1,8 @@
 """Source code made into wheels, the same on every machine."""
 
 import json
+import shutil
 import subprocess
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +25,7 @@ _VERSION_VARIABLES = (
     *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
     *("POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS"),
 )
+_ANOTHER_DATE = {"FAKETIME": "+400d", "NO_FAKE_STAT": "1"}
 
 
 def key(locked: Environment, package: Package, build: Build) -> str:
@@ -57,8 +58,7 @@ def _called(hook: str, sources: Sources, package: Package, build: Build) -> Iter
     """Gives the folder in which the hook left its result."""
     cache, locked = sources.cache, sources.locked
     sources.fetch([package, *build.tools])
-    with tempfile.TemporaryDirectory(dir=cache.scratch()) as scratch:
-        folder = Path(scratch)
+    with cache.workspace() as folder:
         bench = benches.choose(sources, build, folder)
         source = Source.unpack(cache, package, build.subdirectory, folder / "source")
         for name in ("out", "home", "tmp", "tools"):
@@ -82,6 +82,9 @@ def _called(hook: str, sources: Sources, package: Package, build: Build) -> Iter
             "PYTHONUTF8": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
+        if sources.clock:
+            shutil.copyfile(sources.clock, folder / "clock.so")
+            env |= _ANOTHER_DATE | {"LD_PRELOAD": f"{bench.folder}/clock.so"}
         if package.source == "git":
             env |= dict.fromkeys(_VERSION_VARIABLES, package.version)
         command = [

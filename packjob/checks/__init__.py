@@ -1,0 +1,1 @@
+"""verify, diff and sbom."""

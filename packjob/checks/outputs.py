@@ -1,0 +1,39 @@
+"""Whether a job writes the same files twice."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from packjob import progress
+from packjob.checks import files
+from packjob.checks.files import Listing
+from packjob.checks.verify import Verdict
+from packjob.errors import PackjobError
+from packjob.node.protocol import OUTPUTS
+from packjob.runs.submission import Submission
+from packjob.spec.plan import Plan
+from packjob.spec.project import Project
+from packjob.spec.site import Site
+from packjob.store.cache import Cache
+
+
+def checked(
+    verdict: Verdict, project: Project, plan: Plan, runtime: str | None, cache: Cache
+) -> Verdict:
+    """The verdict with that on two runs here. They stay in the project, to be looked at."""
+    runs = [_run(project, plan, runtime, cache) for _ in range(2)]
+    first, second = (Listing.of_folder(run / OUTPUTS) for run in runs)
+    differences, failures = files.compare(first, second), []
+    if differences:
+        failures.append(f"the runs {runs[0].name} and {runs[1].name} wrote different outputs")
+    elif not first.items:
+        failures.append("the job wrote no file, so there was nothing to compare")
+    return replace(verdict, outputs=differences, failures=verdict.failures + failures)
+
+
+def _run(project: Project, plan: Plan, runtime: str | None, cache: Cache) -> Path:
+    submission = Submission(project, Site(), plan, cache, "local", runtime)
+    progress.say(f"Running the job as {submission.name}")
+    run = submission.run_here(echo=False)
+    if run.status().state != "done":
+        raise PackjobError(f"not verified: the job failed. See `packjob logs {submission.name}`.")
+    return run.path

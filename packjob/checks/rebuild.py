@@ -1,0 +1,89 @@
+"""A second build, in a process of its own that shares only the pinned archives with the first."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from packjob import records
+from packjob.errors import PackjobError
+from packjob.image import build
+from packjob.lock import tools
+from packjob.lock.sources import Sources
+from packjob.lock.wishes import Wishes
+from packjob.pins import Environment
+from packjob.spec.project import Project
+from packjob.store.cache import Cache
+from packjob.store.oci import Image
+
+# Of each pair, the first that this process does not have.
+_SETTINGS = {
+    "TZ": ("FAR-13:45", "FAR+11"),
+    "LC_ALL": ("C", "C.UTF-8"),
+    "PYTHONHASHSEED": ("4711", "815"),
+}
+
+
+@dataclass(frozen=True)
+class _Order:
+    project: str
+    locked: Environment
+    clock: str | None
+
+
+@contextmanager
+def again(sources: Sources) -> Iterator[tuple[Image, Cache]]:
+    """The image and its cache, which lasts as long as the block."""
+    locked, cache = sources.locked, sources.cache
+    with cache.workspace() as scratch:
+        other = Cache(scratch / "another path")
+        _seed(sources, other)
+        clock = tools.clock(locked, cache) if locked.builds else None
+        order = _Order(str(sources.asked.folder), locked, str(clock) if clock else None)
+        records.write(other.root / "order.json", order, 1)
+        os.umask(umask := os.umask(0o077))
+        changed = {
+            name: b if os.environ.get(name) == a else a for name, (a, b) in _SETTINGS.items()
+        }
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", __name__],
+            cwd=other.root,
+            env=os.environ | changed,
+            umask=0o022 if umask == 0o077 else 0o077,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        if done.returncode:
+            raise PackjobError("not verified: the second build failed, for the cause above.")
+        yield Image.load(other, done.stdout.strip()), other
+
+
+def _seed(sources: Sources, other: Cache) -> None:
+    locked, cache = sources.locked, sources.cache
+    sources.fetch(packages := locked.all_files + tools.packages(locked, cache))
+    base = sources.base()
+    (other.root / "blobs").mkdir(parents=True)
+    for sha256 in {p.sha256 for p in packages} | {b.sha256 for b in (base.blobs if base else [])}:
+        other.path(sha256).symlink_to(cache.path(sha256))
+    if (cache.root / tools.PYTHONS).exists():
+        shutil.copytree(cache.root / tools.PYTHONS, other.root / tools.PYTHONS)
+
+
+def _main() -> None:
+    order = records.read(Path("order.json"), _Order, 1, "Run the command again.")
+    # With every archive at hand, no dependency file is read.
+    asked = Wishes(Project.load(Path(order.project)), order.locked.name, None, [], {})
+    clock = Path(order.clock) if order.clock else None
+    sources = Sources(asked, order.locked, Cache(Path.cwd()), from_scratch=True, clock=clock)
+    print(build.assemble(sources).digest)
+
+
+if __name__ == "__main__":
+    try:
+        _main()
+    except (PackjobError, OSError) as error:
+        sys.exit(f"packjob: {error}")

@@ -1,0 +1,132 @@
+"""A run, a lock or an image, as facts that can be compared."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packjob.archives import overlay, sdist
+from packjob.checks.files import Listing
+from packjob.errors import InputError
+from packjob.image import archive, code, labels
+from packjob.lock import lockfile
+from packjob.pins import Environment
+from packjob.runs import folder, receipt
+from packjob.runs.cargo import CODE
+from packjob.schedulers.scheduler import SUBMITTED
+from packjob.store.cache import Cache
+from packjob.store.oci import Image
+
+Facts = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Subject:
+    sections: dict[str, Facts] = field(default_factory=dict)
+    image: Image | None = None
+
+
+def find(name: str, platform: str, cache: Cache) -> Subject:
+    """`platform` chooses among a lock's environments, or a registry's images."""
+    path = Path(name)
+    if (path / receipt.FILE).is_file() or (path.name == receipt.FILE and path.is_file()):
+        return _run(path if path.is_dir() else path.parent, cache)
+    if path.suffix == ".tar" and path.is_file():
+        return _image(archive.load(cache, path), cache)
+    if path.exists() and (not path.is_dir() or (path / lockfile.FILE).exists()):
+        return _lock(path / lockfile.FILE if path.is_dir() else path, platform)
+    if re.fullmatch(r"sha256:[0-9a-f]{64}", name):
+        if image := Image.cached(cache, name):
+            return _image(image, cache)
+        raise InputError(f"the cache has no image {name}. Name it in a registry, as REPO@DIGEST.")
+    if re.fullmatch(r"[^/]+/.*[:@][^/]+", name):
+        from packjob.store.pull import pull
+        from packjob.store.reference import Reference
+
+        return _image(pull(cache, Reference.parse_source(name, "diff"), platform), cache)
+    if path.suffix or path.is_dir():
+        raise InputError(
+            f"{name} is no lock, image or run. Name a lock's file, an X.tar, REPO:TAG or a run."
+        )
+    return _run(folder.find(Path.cwd(), name), cache)
+
+
+def _lock(path: Path, platform: str) -> Subject:
+    entries = lockfile.read_file(path)
+    if not entries:
+        raise InputError(f"{path}: it has no environment. Run `packjob lock`.")
+    return Subject(
+        _pinned(min(entries, key=lambda e: (e.platform != platform, e.name != "default")))
+    )
+
+
+def _run(run: Path, cache: Cache) -> Subject:
+    record = folder.read_receipt(run)
+    plan, unit, digest = record.plan, record.plan.units[0], record.units[0].image
+    job = {
+        "command": shlex.join(unit.command),
+        "git commit": record.git_commit,
+        "site": record.site,
+        "scheduler": record.scheduler,
+        "runtime": record.runtime,
+        "mounts": ", ".join(map(str, plan.mounts)),
+        "account": plan.account,
+        "requirements": " && ".join(unit.htcondor.requirements),
+    }
+    sections = _pinned(record.locks[0]) | {
+        "image": {"digest": digest},
+        "code": _code(Listing().add(sdist.read(run / SUBMITTED / CODE)), ""),
+        "inputs": record.inputs,
+        "variables": unit.env | unit.vars,
+        "resources": {key: str(v) for key, v in vars(unit.resources).items() if v is not None},
+        "job": _stated(job | unit.htcondor.attributes | unit.htcondor.submit),
+    }
+    return Subject(sections, Image.cached(cache, digest))
+
+
+def _image(image: Image, cache: Cache) -> Subject:
+    sections = {"image": {"digest": image.digest}, "image variables": image.env(cache)}
+    if (rows := labels.packages(image, cache)) is not None:
+        sections["packages"] = _packages(rows)
+        sections["closure"] = _packages(labels.rows(labels.closure(image, cache)))
+        if (top := image.as_layers(cache)[-1]).title == code.TITLE:
+            listing = Listing().add(overlay.read(cache.path(top.blob.sha256)))
+            sections["code"] = _code(listing, f"{code.FOLDER}/")
+    return Subject(sections, image)
+
+
+def _pinned(locked: Environment) -> dict[str, Facts]:
+    environment = {
+        "platform": locked.platform,
+        "base": locked.base and f"{locked.base.name} ({locked.base.digest})",
+        "flake": locked.flake and locked.flake.derivation,
+        "nix": locked.nix,
+        "cuda": locked.cuda,
+        **{f"variable {name}": value for name, value in locked.variables.items()},
+        **{f"own package {own.name}": own.version for own in locked.own},
+    }
+    tools = {
+        f"{tool.name} for {b.package}": tool.version for b in locked.builds for tool in b.tools
+    }
+    return {
+        "environment": _stated(environment),
+        "packages": _packages(labels.rows(locked.packages)),
+        "build tools": tools,
+    }
+
+
+def _packages(rows: list[list[str]]) -> Facts:
+    return {f"{name} ({source})": f"{version} #{sha256}" for source, name, version, sha256 in rows}
+
+
+def _code(listing: Listing, top: str) -> Facts:
+    return {
+        path.removeprefix(top): item.content + " executable" * bool(item.mode & 0o100)
+        for path, item in listing.items.items()
+        if item.type != "folder"
+    }
+
+
+def _stated(facts: Mapping[str, object]) -> Facts:
+    return {name: str(value) for name, value in facts.items() if value}

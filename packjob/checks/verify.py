@@ -1,0 +1,84 @@
+"""Whether an environment builds to the same bytes, and what that leaves open."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from packjob import progress
+from packjob.archives import unpack
+from packjob.checks import files, rebuild
+from packjob.checks.files import Difference
+from packjob.errors import PackjobError
+from packjob.image.build import build
+from packjob.lock import tools, wishes
+from packjob.lock.sources import Sources
+from packjob.pins import Environment
+from packjob.runs import folder
+from packjob.runs.cargo import CODE
+from packjob.schedulers.scheduler import SUBMITTED
+from packjob.spec.paths import Mount, is_inside
+from packjob.spec.project import Project, script_of
+from packjob.store.cache import Cache, chunks
+from packjob.store.oci import Image
+
+
+@dataclass(frozen=True)
+class Verdict:
+    digest: str  # of the second build
+    expected: str
+    differences: list[Difference]
+    failures: list[str]  # why it is not verified; none if it is
+    unpinned: list[str]  # what the job depends on, and no rebuild covers
+    outputs: list[Difference] | None = None  # None: the job was not run
+
+
+def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> Verdict:
+    """Compares with the `expected` digest, or else with the first build."""
+    locked, cache = sources.locked, sources.cache
+
+    def first() -> Image:
+        return build(sources.asked, locked, cache)
+
+    wanted = expected or first().digest
+    progress.say("Building again from the pinned archives, under other conditions")
+    with rebuild.again(sources) as second:
+        digest, differences, failures = second[0].digest, [], []
+        if digest != wanted:
+            # An expected image that is not at hand cannot be looked into, but ours may differ too.
+            known = Image.cached(cache, wanted) or first()
+            differences = files.between_images((known, cache), second)
+            failures.append(f"the rebuild gave {digest}, and {wanted} was expected")
+            if not differences:
+                failures.append("two builds agree here, so that image came from another lock")
+    if locked.base and locked.base.is_built_here:
+        failures.append(
+            f"{locked.base.name} cannot be rebuilt bit for bit, so only the layers above it were "
+            "checked. Push its image, and name that as environment.base"
+        )
+    return Verdict(digest, wanted, differences, failures, list(_unpinned(locked, mounts)))
+
+
+def past_run(run: Path, cache: Cache) -> Verdict:
+    """From the run's own lock and code, whatever the project has become."""
+    receipt = folder.read_receipt(run)
+    with cache.workspace() as scratch:
+        with (run / SUBMITTED / CODE).open("rb") as code:
+            unpack.thaw(chunks(code), project := scratch / "project")
+        asked = wishes.gather(Project.load(project), script_of(receipt.plan.units[0].command))
+        sources = Sources(asked, receipt.locks[0], cache)
+        try:
+            return environment(sources, receipt.units[0].image, receipt.plan.mounts)
+        except PackjobError as error:
+            raise PackjobError(f"run {receipt.run} cannot be rebuilt: {error}") from None
+
+
+def _unpinned(locked: Environment, mounts: list[Mount]) -> Iterator[str]:
+    for mount in mounts:
+        yield f"the mount {mount.source} is not pinned: the job sees whatever is there"
+    if locked.base and not locked.base.is_built_here:
+        yield f"the base {locked.base.name} is pinned but not rebuilt: its registry must keep it"
+    for package in locked.of("local"):
+        if not is_inside(package.file):
+            yield f"{package.file} is pinned, but lies outside the project: keep a copy"
+    if locked.builds and not tools.has_clock(locked):
+        yield "source builds saw the true date: another needs packjob's Python and x86-64 Linux"
