@@ -36,6 +36,7 @@ def newcomer(tmp_path_factory):
             "PACKJOB_CACHE": str(home / "cache"),
             "PACKJOB_CONFIG": str(home / "config"),
             "PACKJOB_SITE": "",
+            "NIX_CONFIG": "substituters =\nflake-registry =",
         }
         if len(mirrors.roots("")) > 1:  # with a mirror at hand, the snapshot archive is spared
             env["PACKJOB_DEBIAN_SNAPSHOT"] = f"http://{LOOPBACK}:{port}"

@@ -76,9 +76,7 @@ def test_a_flake_with_inputs_needs_its_lock(plain, tmp_path):
     nix = ["nix", "--extra-experimental-features", "nix-command flakes", "--store", tmp_path / "s"]
     subprocess.run([*nix, "flake", "lock", f"path:{user.folder}/env"], check=True)
     assert user("run", "greet").stdout == "hello\n"
-    more = text.replace("outputs =", 'inputs.b.url = "path:/b"; outputs =', 1).replace(
-        "/b", f"{tmp_path}/lab"
-    )
+    more = text.replace("outputs =", f'inputs.b.url = "path:{tmp_path}/lab"; outputs =', 1)
     told = user.write({"env/flake.nix": more.replace("lab }", "lab, b }")})("build", code=2).stderr
     assert "Run `nix flake lock`" in told
 

@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
 from packjob import records, text
 from packjob.archives import unpack
@@ -38,9 +38,9 @@ def pin(project: Project, platform: str, previous: Flake | None, cache: Cache) -
 
 
 @contextmanager
-def opened(project: Project, reference: str, cache: Cache) -> Iterator[str]:
-    """What Nix is to call the flake. Of a folder it sees a snapshot, which holds no secret."""
-    with cache.workspace() as scratch:
+def opened(nix: Nix, project: Project, reference: str) -> Iterator[tuple[Nix, str]]:
+    """A Nix that can reach the flake, and its name for it. Of a folder it sees a snapshot."""
+    with nix.cache.workspace() as scratch:
         copy = scratch / "source"
         if folder := _folder(project, reference):
             unpack.thaw(_frozen(project, folder), copy)
@@ -50,7 +50,8 @@ def opened(project: Project, reference: str, cache: Cache) -> Iterator[str]:
                     "Run `nix flake lock`, and commit the file."
                 )
         try:
-            yield f"path:{quote(str(copy))}" if folder else reference
+            # Versions of Nix disagree on how an address spells a path with a blank in it.
+            yield (replace(nix, folder=copy), "path:.") if folder else (nix, reference)
         except NixError as error:
             told = re.sub(
                 rf"(path:)?({re.escape(str(copy))}|/nix/store/\w+-source)/?", "./", str(error)
@@ -60,13 +61,13 @@ def opened(project: Project, reference: str, cache: Cache) -> Iterator[str]:
 
 
 def _evaluate(project: Project, reference: str, name: str, platform: str, cache: Cache) -> Flake:
-    nix, system = Nix.find(cache), PLATFORMS[platform].nix
+    system = PLATFORMS[platform].nix
     tried = [f"{kind}.{system}.{name or 'default'}" for kind in ("packages", "devShells")]
     if name:
         tried += [f"legacyPackages.{system}.{name}", name]
     else:
         tried += [f"defaultPackage.{system}", f"devShell.{system}"]
-    with opened(project, reference, cache) as source:
+    with opened(Nix.find(cache), project, reference) as (nix, source):
         for attribute in tried:
             try:
                 found = nix("eval", "--raw", PINNED, f"{source}#{attribute}.drvPath")

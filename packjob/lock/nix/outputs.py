@@ -21,7 +21,7 @@ def realise(nix: Nix, sources: Sources) -> tuple[list[str], dict[str, str]]:
     flake = sources.locked.flake
     assert flake is not None
     progress.say(f"Building {flake.reference}#{flake.attribute} with Nix")
-    with flakes.opened(sources.asked.project, flake.reference, sources.cache) as source:
+    with flakes.opened(nix, sources.asked.project, flake.reference) as (nix, source):
         flags = [PINNED, *(["--offline"] if sources.offline else [])]
         output = f"{source}#{flake.attribute}"
         if (now := nix("eval", "--raw", *flags, f"{output}.drvPath")) != flake.derivation:

@@ -32,6 +32,7 @@ class Nix:
     env: dict[str, str]
     root: Path  # the folder on this machine that holds nix/store
     cache: Cache
+    folder: Path | None = None  # in which it is run
 
     @classmethod
     def find(cls, cache: Cache, from_scratch: bool = False) -> Self:
@@ -41,6 +42,8 @@ class Nix:
             if not from_scratch and (_DAEMON.exists() or os.access(_DATABASE, os.W_OK)):
                 return cls([nix], {}, Path("/"), cache)
             store = ["--store", str(own), "--option", "build-users-group", ""]
+            # Such a store works only in a sandbox, and the failure to make one is the true cause.
+            store += ["--option", "sandbox-fallback", "false"]
             return cls([nix, *store], {}, own, cache)
         if portable := shutil.which("nix-portable"):
             own.mkdir(parents=True, exist_ok=True)
@@ -58,6 +61,7 @@ class Nix:
         with self.cache.turn("nix"):
             done = subprocess.run(
                 [*self.command, *_ALWAYS, *words],
+                cwd=self.folder,
                 env=os.environ | self.env,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -66,10 +70,9 @@ class Nix:
             )
         if not done.returncode:
             return done.stdout
-        told = redacted(
-            re.sub(r"\x1b\[[\d;]*m", "", done.stderr[max(done.stderr.find("error:"), 0) :])
-        )
-        report = "".join(f"\n  {line.rstrip()}" for line in told.splitlines()[-25:] if line.strip())
+        lines = redacted(re.sub(r"\x1b\[[\d;]*m", "", done.stderr)).splitlines()
+        start = next((n for n, line in enumerate(lines) if line.startswith("error:")), 0)
+        report = "".join(f"\n  {line.rstrip()}" for line in lines[start:][-25:] if line.strip())
         if self.root != Path("/") and _NO_NAMESPACES.search(report):
             raise PackjobError(
                 f"Nix cannot build without /nix here, as that needs user namespaces:{report}\n"
