@@ -77,6 +77,8 @@ def _unpinned(locked: Environment, mounts: list[Mount]) -> Iterator[str]:
         yield f"the mount {mount.source} is not pinned: the job sees whatever is there"
     if locked.base and not locked.base.is_built_here:
         yield f"the base {locked.base.name} is pinned but not rebuilt: its registry must keep it"
+    if locked.flake:
+        yield "what the flake takes from a binary cache is pinned, but not rebuilt"
     for package in locked.of("local"):
         if not is_inside(package.file):
             yield f"{package.file} is pinned, but lies outside the project: keep a copy"

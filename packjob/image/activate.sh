@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs a command as `conda activate` and `nix develop` would: after the packages' scripts and hook.
-if [ -z "${PACKJOB_ACTIVATED-}" ]; then
+# The agent is let through, and calls this itself once the job has its folder and its HOME.
+if [[ -z ${PACKJOB_ACTIVATED-} && $* != */agent.pyz\ */task.json ]]; then
     export PACKJOB_ACTIVATED=1
     packjob_command=("$@")
     for packjob_script in /opt/env/etc/conda/activate.d/*.sh; do

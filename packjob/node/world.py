@@ -53,7 +53,7 @@ def prepare(task: Task, scratch: Path, work: Path) -> dict[str, str]:
         "LOGNAME": user,
         PROJECT_VARIABLE: str(work),
     }
-    return {**_activated({**os.environ, **own}), **own, **task.env}
+    return {**_activated({**os.environ, **own}, work), **own, **task.env}
 
 
 def _check_mounts(targets: list[str]) -> None:
@@ -97,12 +97,12 @@ def _check_gpus(fit: Fit) -> None:
         warn(doubt)
 
 
-def _activated(env: dict[str, str]) -> dict[str, str]:
+def _activated(env: dict[str, str], work: Path) -> dict[str, str]:
     """The variables as the image's activation scripts leave them."""
     if not Path(ACTIVATE).exists():
         return env
     done = subprocess.run(
-        [ACTIVATE, "env", "-0"], env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        [ACTIVATE, "env", "-0"], env=env, cwd=work, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
     )
     if done.returncode or not done.stdout:
         raise WorldError(

@@ -24,7 +24,7 @@
         outputs = [ "out" ];
         PATH = "${greeting}/bin";
         LAB = "vision";
-        shellHook = "echo welcome; export HOOKED=yes";
+        shellHook = "echo welcome; export HOOKED=$(cat greeting)";
       };
     };
 }

@@ -34,6 +34,7 @@ def test_gc_keeps_what_the_lock_names_and_drops_the_rest(user, tmp_path):
     assert list((tmp_path / "blobs").iterdir()) == []
 
 
+@pytest.mark.exhaustive
 def test_gc_takes_nothing_from_a_running_job_or_a_queued_one(user, tmp_path):
     gate = tmp_path / "gate"
     gate.mkdir()
@@ -49,7 +50,8 @@ def test_gc_takes_nothing_from_a_running_job_or_a_queued_one(user, tmp_path):
     assert [user("logs", "-f", run).stdout for run in runs] == ["ready\nkept1\n", "ready\nkept2\n"]
 
 
-@pytest.mark.parametrize("size", ["1m", "40m", pytest.param("150m", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("size", ["1m", "40m", "150m"])
+@pytest.mark.exhaustive
 def test_a_full_disk_is_named_and_a_retry_goes_on(plain, tmp_path, size):
     user = plain()
     script = f"""

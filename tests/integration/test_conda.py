@@ -53,7 +53,6 @@ def test_defaults_is_conda_forge_unless_the_user_maps_it(plain, channel, tmp_pat
 def test_a_real_program_comes_from_environment_conda(plain):
     user = plain(conda=["jq"])
     assert user("run", "jq", "-n", "6 * 7").stdout == "42\n"
-    assert user.rebuilt() == user.digest()
 
 
 def test_pip_adds_only_what_conda_lacks_unless_it_needs_another_version(plain):

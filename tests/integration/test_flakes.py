@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -40,10 +41,14 @@ def test_a_package_runs_and_follows_the_files_that_it_reads_and_no_others(using)
     assert f"Verified {digest}" in user("verify", min(user.latest.parent.glob("2*")).name).stdout
 
 
-def test_a_dev_shell_gives_its_path_variables_and_hook_beside_the_named_requirements(using):
+def test_a_dev_shell_gives_its_path_variables_and_hook_beside_the_named_requirements(using, engine):
     user = using(".#lab", requirements="requirements.txt").write(toy("1"))
     script = "greet; echo $LAB $HOOKED; python -c 'import toy'"
-    assert user("run", "sh", "-c", script).stdout == "hello\nvision yes\n"
+    for runtime in ("isolate", "docker"):
+        ran = replace(user, program=user.program[-1:])(
+            "run", "--runtime", runtime, "sh", "-c", script
+        )
+        assert ran.stdout == "hello\nvision hello\n"
     assert "Verified" in user("verify").stdout
 
 

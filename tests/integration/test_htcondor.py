@@ -29,6 +29,7 @@ def test_digits_trains_in_the_docker_universe(pool, digits):
     assert "/dev/nvidiactl" in pool.ask("cat", "/var/log/dropped-devices")
 
 
+@pytest.mark.exhaustive
 def test_digits_trains_from_a_nix_closure(pool, digits):
     digits(*SUBMIT, "--nix", "--wait")
     assert json.loads(digits.outputs["metrics.json"])["accuracy"] > 0.9

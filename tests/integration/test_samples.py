@@ -13,15 +13,21 @@ ANSWERS = {
     for path in sorted(REPOSITORY.glob(f"{SAMPLES}/*/*.txt"))
     if path.name == "expected.txt"
 }
+BUILDABLE = [name for name in ANSWERS if ANSWERS[name].startswith("ok")]
 VERSIONS = "from importlib.metadata import version as v; print(v('idna'), v('six'))"
 PYPROJECT = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.8"\n'
 
 
-@pytest.mark.parametrize("name", [name for name in ANSWERS if ANSWERS[name].startswith("ok")])
-def test_a_sample_gives_its_answer_and_builds_twice_to_one_digest(cloner, name):
+@pytest.mark.parametrize("name", BUILDABLE)
+def test_a_sample_gives_its_answer(cloner, name):
+    assert cloner(f"{SAMPLES}/{name}")("run").stdout == ANSWERS[name]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", BUILDABLE)
+def test_a_sample_builds_twice_to_one_digest(cloner, name):
     user = cloner(f"{SAMPLES}/{name}")
-    assert user("run").stdout == ANSWERS[name]
-    assert user.rebuilt() == user.digest()
+    assert user.digest() == user.rebuilt()
 
 
 def test_conflicting_pins_are_named_with_their_file(cloner):
@@ -36,7 +42,9 @@ def test_with_no_dependency_file_it_says_what_it_looked_for(cloner):
     assert "requirements.txt" in told
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8-sig", pytest.param("utf-16", marks=pytest.mark.exhaustive)]
+)
 @pytest.mark.parametrize("name", ["requirements-messy", "editable-src", "poetry", "conda-with-pip"])
 def test_files_as_windows_saves_them_give_the_same_lock(cloner, name, encoding):
     clean, saved = cloner(f"{SAMPLES}/{name}"), cloner(f"{SAMPLES}/{name}")
@@ -62,10 +70,12 @@ def locked_by_uv(plain):
     return user
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_uv_lock_is_obeyed(locked_by_uv, encoding):
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8", "\n"), ("utf-8", "\r"), ("utf-16", "\r\n")]
+)
+def test_a_uv_lock_is_obeyed(locked_by_uv, encoding, end):
     for path in (locked_by_uv.folder / name for name in ("uv.lock", "pyproject.toml")):
-        path.write_text(path.read_text().replace("\n", "\r\n"), encoding)
+        path.write_text(path.read_text().replace("\n", end), encoding)
     assert "Locking uv.lock (not pyproject.toml)" in locked_by_uv("lock").stderr
     assert locked_by_uv.pinned() == {"idna": "3.4", "six": "1.15.0"}
     assert locked_by_uv.prints(VERSIONS) == "3.4 1.15.0"

@@ -21,6 +21,7 @@ def test_a_build_sees_none_of_the_users_variables(plain):
     assert user.setting(HF_TOKEN="hunter2").prints("import packjob_toy as toy; print(toy.N)") == "1"
 
 
+@pytest.mark.exhaustive
 def test_a_failed_build_shows_the_compilers_words_and_a_remedy(plain):
     user = with_sdist(plain(), EXTENSION | {"fast.c": "#include <sndfile.h>"})
     told = user("build", code=1).stderr
@@ -74,7 +75,8 @@ def test_the_own_package_comes_from_the_snapshot(plain, backend):
     assert user.digest("--locked") == digest
 
 
+@pytest.mark.exhaustive
 def test_the_own_package_with_an_extension_is_compiled_into_the_image(plain):
     user = plain().write(EXTENSION)
     assert user.prints("import fast; print(fast.__file__)").startswith("/opt/env/")
-    assert user.digest("--locked")
+    assert "is stale" in user.write({"fast.c": "edited"})("lock", "--check", code=1).stderr

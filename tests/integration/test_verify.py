@@ -41,6 +41,7 @@ def test_an_expected_digest_is_held_to_and_a_mount_is_told(plain):
     assert "is not a digest" in user("verify", "--expect=", code=2).stderr
 
 
+@pytest.mark.exhaustive
 def test_an_expected_image_that_is_not_at_hand_still_fails(plain):
     told = plain()("verify", "--expect", "0" * 64, code=1).stdout
     assert "two builds agree here" in told

@@ -1,5 +1,6 @@
 """The project as uv and build backends can read it. They take only UTF-8 with no mark in front."""
 
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,7 +26,9 @@ def view(project: Path, homes: Iterable[str], scratch: Path) -> Path:
 
 
 def _is_plain(file: Path) -> bool:
-    return file.stat().st_size > text.MAX_BYTES or text.read(file).encode() == file.read_bytes()
+    if file.stat().st_size > text.MAX_BYTES:
+        return True
+    return re.sub(r"\r(?!\n)", "", text.read(file)).encode() == file.read_bytes()
 
 
 def _mirror(folder: Path, copy: Path, odd: set[Path]) -> None:
