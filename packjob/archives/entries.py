@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import zstandard
@@ -69,6 +69,13 @@ def clean(name: str) -> str:
 def plain_mode(mode: int) -> int:
     """Keeps only whether a file is executable, and so drops setuid bits."""
     return 0o755 if mode & 0o111 else 0o644
+
+
+def plain(entry: Entry) -> Entry:
+    """The entry as any user may read it, and its owner remove it."""
+    if isinstance(entry, File):
+        return replace(entry, mode=plain_mode(entry.mode))
+    return Folder(entry.path) if isinstance(entry, Folder) else entry
 
 
 def from_tar(tar: tarfile.TarFile, is_rooted: bool = False) -> Iterator[Entry]:

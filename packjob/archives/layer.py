@@ -68,6 +68,16 @@ class LayerStream:
         yield _gzip_trailer(content.info.CRC, content.info.file_size)
 
 
+def tar(entries: Iterable[Entry]) -> Iterator[bytes]:
+    """The entries as a tar file that is not compressed."""
+    for entry in entries:
+        yield _header(entry)
+        if isinstance(entry, File):
+            yield from entry.content
+            yield bytes(-entry.size % BLOCK)
+    yield bytes(2 * BLOCK)
+
+
 def compressed(tar: Iterable[bytes]) -> Iterator[bytes]:
     return map(_member, tar)
 

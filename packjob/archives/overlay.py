@@ -2,7 +2,7 @@
 
 import posixpath
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,18 +12,17 @@ from isal import igzip
 from packjob.archives import entries
 from packjob.archives.entries import Entry, Folder
 from packjob.errors import InputError
-from packjob.store.cache import Cache
-from packjob.store.oci import Image
+from packjob.store.cache import Blob, Cache
 
 _WHITEOUT = ".wh."
 _OPAQUE = ".wh..wh..opq"
 
 
-def merged(cache: Cache, image: Image) -> Iterator[Entry]:
+def merged(cache: Cache, layers: Sequence[Blob]) -> Iterator[Entry]:
     """From the top layer down, each path once, and none that a higher layer hides."""
     seen: set[str] = set()
     closed: set[str] = set()  # paths beneath which lower layers do not show
-    for layer in reversed(image.layers):
+    for layer in reversed(layers):
         deleted, closing = set(), set()
         for entry in read(cache.path(layer.sha256)):
             parent, name = posixpath.split(entry.path)

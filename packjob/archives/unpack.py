@@ -21,7 +21,7 @@ def root(cache: Cache, image: Image) -> Path:
             for layer in image.layers:
                 for _ in meter.watch(layer.sha256[:12], cache.read(layer), layer.size):
                     pass  # checks the hash before any of it is trusted
-            write(overlay.merged(cache, image), folder)
+            write(overlay.merged(cache, image.layers), folder)
 
     return cache.folder("roots", image.config.sha256, fill)
 

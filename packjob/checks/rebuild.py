@@ -69,8 +69,8 @@ def _seed(sources: Sources, other: Cache) -> None:
     (other.root / "blobs").mkdir(parents=True)
     for sha256 in {p.sha256 for p in packages} | {b.sha256 for b in (base.blobs if base else [])}:
         other.path(sha256).symlink_to(cache.path(sha256))
-    if (cache.root / tools.PYTHONS).exists():
-        shutil.copytree(cache.root / tools.PYTHONS, other.root / tools.PYTHONS)
+    if (cache.root / tools.SOLVED).exists():
+        shutil.copytree(cache.root / tools.SOLVED, other.root / tools.SOLVED)
 
 
 def _main() -> None:

@@ -72,7 +72,9 @@ def lock(
 def build(
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="X.tar", help="Write it for Docker and OCI tools."),
+        typer.Option(
+            "-o", "--output", metavar="FILE", help="X.tar for Docker, or X.sif for Apptainer."
+        ),
     ] = None,
     push: Annotated[
         str | None, typer.Option(metavar="REPO[:TAG]", help="Send it to a registry.")
@@ -113,7 +115,11 @@ def build(
         image = build_image(asked, pins, cache, offline)
         image = _with_code(image, project, cache) if with_code else image
         report = _report(image, pins, project, cache)
-        if output:
+        if output and output.suffix == ".sif":
+            from packjob.image import sif
+
+            sif.save(cache, image, output)
+        elif output:
             archive.save(cache, image, f"{component(project.name)}:{image.tag}", output)
         if repository:
             from packjob.store.push import push as push_image

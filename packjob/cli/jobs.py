@@ -54,7 +54,7 @@ def submit(
     job: JobOptions,
     site: SiteName = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="NAME", help="htcondor or local.")
+        str | None, typer.Option(metavar="NAME", help="htcondor, slurm or local.")
     ] = None,
     runtime: RuntimeName = None,
     wait: Annotated[
@@ -75,7 +75,7 @@ def submit(
     submission = Submission(*planned, Cache(folders.cache()), scheduler, runtime)
     if dry_run:
         files = submission.rendered
-        print(records.dumps({"files": files}) if json else "".join(files.values()), end="")
+        print(records.dumps({"files": files}) if json else next(iter(files.values())), end="")
         return
 
     submitted = submission.submit()

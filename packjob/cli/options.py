@@ -16,7 +16,7 @@ SiteName = Annotated[
     str | None, typer.Option("--site", metavar="NAME", help="The site's file, sites/NAME.yaml.")
 ]
 RuntimeName = Annotated[
-    str | None, typer.Option("--runtime", metavar="NAME", help="isolate or docker.")
+    str | None, typer.Option("--runtime", metavar="NAME", help="isolate, apptainer or docker.")
 ]
 Platform = Annotated[
     str | None,
@@ -30,10 +30,14 @@ RunName = Annotated[str, typer.Argument(metavar="[RUN]", help="A run's name, or 
 JOB_COMMAND = {"allow_interspersed_args": False}
 
 _FLAGS = {
-    "gpus": ("N", "GPUs."),
-    "cpus": ("N", "CPUs."),
+    "gpus": ("N", "GPUs on each node."),
+    "cpus": ("N", "CPUs of each task."),
     "memory": ("SIZE", "Memory, such as 16G."),
     "time": ("TIME", "A time limit, such as 1h30m."),
+    "nodes": ("N", "Nodes."),
+    "tasks_per_node": ("N", "Tasks on each node."),
+    "queue": ("NAME", "Slurm's partition."),
+    "repeat": ("N", "How many times to run the command."),
     "disk": ("SIZE", "Scratch disk."),
     "gpu_memory": ("SIZE", "The least memory that a GPU must have."),
     "gpu_capability": ("X.Y", "The least compute capability that a GPU must have."),
@@ -76,11 +80,12 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def gathered(words: list[str] | None, env: list[str] | None, **others: Any) -> None:
         flags = {name: others.pop(name) for name in _FLAGS}
-        flags["nix"] = "true" if others.pop("nix") else None
+        flags |= {name: "true" if others.pop(name) else None for name in ("nix", "exclusive")}
         command(JobOptions(flags, env or [], words or []), **others)
 
     shared = [
         *(parameter(n, str, typer.Option(metavar=m, help=h)) for n, (m, h) in _FLAGS.items()),
+        parameter("exclusive", bool, typer.Option("--exclusive", help="Have whole nodes.")),
         parameter("nix", bool, _NIX),
         parameter("env", list[str], typer.Option(metavar="K=V", help="A variable for the job.")),
         parameter("words", list[str], typer.Argument(metavar="[COMMAND]...", help="What to run.")),

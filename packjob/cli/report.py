@@ -22,6 +22,7 @@ def resources(asked: "Resources") -> str:
     parts = [progress.counted(asked.cpus, "CPU"), progress.size(asked.memory_mib << 20)]
     parts += [progress.counted(asked.gpus, "GPU")] if asked.gpus else []
     parts += [_duration(asked.time_s)] if asked.time_s else []
+    parts += [f"{asked.tasks} tasks on {progress.counted(asked.nodes, 'node')}"] * (asked.tasks > 1)
     return ", ".join(parts)
 
 
@@ -42,7 +43,7 @@ def status(run: "Run", unit: "UnitStatus", json: bool) -> None:
 
 
 def output(run: "Run") -> None:
-    from packjob.schedulers.scheduler import STDERR, STDOUT
+    from packjob.node.protocol import STDERR, STDOUT
 
     for log, stream in ((STDOUT, sys.stdout), (STDERR, sys.stderr)):
         stream.buffer.writelines(run.new_output(log))
@@ -76,6 +77,8 @@ def ending(run: "Run", unit: "UnitStatus") -> None:
         progress.say("Remove it with `packjob cancel`, mend the cause and submit again.")
     elif any(run.path.glob("outputs/*")):
         progress.say(f"Its outputs are in {os.path.relpath(run.path / 'outputs')}")
+    elif any(run.path.glob("repeat-*/outputs/*")):
+        progress.say(f"Its outputs are in {os.path.relpath(run.path)}/repeat-*/outputs")
 
 
 def _duration(seconds: float) -> str:

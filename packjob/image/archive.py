@@ -15,8 +15,8 @@ from packjob.store.oci import Image
 
 
 def check_destination(path: Path) -> None:
-    if path.suffix != ".tar":
-        raise InputError(f"-o: {path} does not end in .tar. Name a file like image.tar.")
+    if path.suffix not in (".tar", ".sif"):
+        raise InputError(f"-o: {path} ends in neither .tar nor .sif. Name a file like image.tar.")
     if not path.parent.is_dir():
         raise InputError(f"-o: there is no folder {path.parent}. Make it first.")
     if path.exists() and not exclusions.is_image_archive(path):

@@ -14,6 +14,8 @@ from packjob.store.oci import Image
 if TYPE_CHECKING:
     from packjob.lock.sources import Sources
 
+BASE_TITLE = "the base"
+
 
 def build(asked: Wishes, locked: Environment, cache: Cache, offline: bool = False) -> Image:
     cache.enrol("projects", asked.folder)
@@ -53,7 +55,7 @@ def assemble(sources: "Sources") -> Image:
         layers = closure.layers
     else:
         closure = closures.of_flake(sources) if locked.flake else closures.Closure()
-        layers = [*(base.as_layers(cache, "the base") if base else []), *builder.layers(sources)]
+        layers = [*(base.as_layers(cache, BASE_TITLE) if base else []), *builder.layers(sources)]
         layers += closure.layers
     if joints := list(joinery.entries(locked, found)):
         layers.append(builder.write(cache, "set-up", joints, progress.Meter()))

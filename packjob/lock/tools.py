@@ -1,21 +1,24 @@
-"""Conda packages that are run on this machine, and so are never part of an image."""
+"""Conda packages that packjob itself runs, and so are never part of an image."""
 
 import functools
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from packjob import folders, platforms, records
 from packjob.archives import unpack
-from packjob.archives.entries import PREFIX
+from packjob.archives.entries import PREFIX, Entry, as_tree
 from packjob.errors import PackjobError
 from packjob.pins import Environment, Package
 from packjob.sandbox import bubblewrap as sandbox
-from packjob.store.cache import Cache
+from packjob.store.cache import Blob, Cache
 
 Fetch = Callable[[Sequence[Package]], None]
 
-PYTHONS = "pythons"  # in the cache: the packages of each CPython as built for this machine
+SOLVED = "solved"  # in the cache: the packages of each tool that is not pinned
+_ANY_LINUX = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
 
 
 def python(locked: Environment, cache: Cache, fetch: Fetch) -> Path:
@@ -25,6 +28,57 @@ def python(locked: Environment, cache: Cache, fetch: Fetch) -> Path:
 
 def bubblewrap(cache: Cache, fetch: Fetch | None = None) -> Path:
     return _installed(cache, _pinned("isolate"), fetch) / "bin/bwrap"
+
+
+def bubblewrap_archive(cache: Cache) -> Blob:
+    """As a .tar.gz for a node to unpack."""
+    packages = _pinned("isolate")
+    return cache.derived(
+        "archives", records.fingerprint(packages), lambda: archive(cache, packages)
+    )
+
+
+def mksquashfs(cache: Cache) -> Path:
+    """A SIF's bytes depend on this program and on its zlib."""
+    packages = _pinned("sif")
+    if not platforms.runs_here(platforms.DEFAULT):
+        same = [
+            f"{p.name} =={p.version}" for p in packages if p.name in ("squashfs-tools", "libzlib")
+        ]
+        packages = solved(cache, same, "Write the SIF on x86-64 Linux, or use --runtime isolate.")
+    return _installed(cache, packages, None) / "bin/mksquashfs"
+
+
+def archive(cache: Cache, packages: Sequence[Package], prefix: str = PREFIX) -> Blob:
+    from packjob.archives.layer import LayerStream
+
+    with _files(cache, packages, None) as files:
+        moved = (replace(file, path=prefix + file.path.removeprefix(PREFIX)) for file in files)
+        return cache.add(LayerStream(as_tree(moved)))
+
+
+def solved(cache: Cache, specs: list[str], remedy: str, subdir: str | None = None) -> list[Package]:
+    """From conda-forge, for this machine or else a `subdir`. The answer is remembered."""
+    import rattler
+
+    from packjob.lock.conda.channels import Channels
+    from packjob.lock.conda.solver import Solver, UnsolvableError
+
+    here = subdir is None
+    subdir = subdir or str(rattler.Subdir.current())
+    if known := cache.recall(SOLVED, key := records.fingerprint([subdir, specs])):
+        return [Package(**fields) for fields in known]
+    found = (package.into_generic() for package in rattler.VirtualPackage.detect())
+    machine = {p.name.normalized: str(p.version) for p in found} if here else _ANY_LINUX
+    solver = Solver(Channels(), subdir, machine, cache)
+    try:
+        answer = solver.solve(list(map(rattler.MatchSpec, specs)), [])
+    except UnsolvableError:
+        raise PackjobError(
+            f"conda-forge has no {' with '.join(specs)} for {subdir}. {remedy}"
+        ) from None
+    cache.remember(SOLVED, key, packages := sorted(map(solver.pin, answer)))
+    return packages
 
 
 def has_clock(locked: Environment) -> bool:
@@ -58,7 +112,9 @@ def sandbox_obstacle(platform: str, cache: Cache, fetch: Fetch | None = None) ->
 def _interpreter(locked: Environment, cache: Cache) -> list[Package]:
     if platforms.runs_here(locked.platform) and locked.interpreter:
         return locked.interpreter
-    return _built_for_here(locked.python.version, cache)
+    # Not in the lock, which would otherwise differ by host; the bytecode that it makes does not.
+    remedy = "Choose another environment.python, or build on the image's own platform."
+    return solved(cache, [f"python =={locked.python.version}"], remedy)
 
 
 def _pinned(name: str) -> list[Package]:
@@ -75,34 +131,19 @@ def _from_forge(cache: Cache, packages: Sequence[Package]) -> None:
 
 def _installed(cache: Cache, packages: Sequence[Package], fetch: Fetch | None) -> Path:
     def install(folder: Path) -> None:
-        from packjob.archives.contents import Contents
-
-        (fetch or functools.partial(_from_forge, cache))(packages)
-        contents = Contents(cache, packages)
-        with contents.blamed():
-            unpack.write((e for e in contents if not e.path.startswith(f"{PREFIX}/share/")), folder)
+        with _files(cache, packages, fetch) as files:
+            unpack.write(files, folder)
 
     return cache.folder("tools", records.fingerprint(list(packages)), install) / PREFIX
 
 
-def _built_for_here(version: str, cache: Cache) -> list[Package]:
-    """Not in the lock, which would otherwise differ by host; what it makes does not."""
-    import rattler
+@contextmanager
+def _files(
+    cache: Cache, packages: Sequence[Package], fetch: Fetch | None
+) -> Iterator[Iterator[Entry]]:
+    from packjob.archives.contents import Contents
 
-    from packjob.lock.conda.channels import Channels
-    from packjob.lock.conda.solver import Solver, UnsolvableError
-
-    subdir = str(rattler.Subdir.current())
-    if known := cache.recall(PYTHONS, key := f"{subdir}-{version}"):
-        return [Package(**fields) for fields in known]
-    found = (package.into_generic() for package in rattler.VirtualPackage.detect())
-    solver = Solver(Channels(), subdir, {p.name.normalized: str(p.version) for p in found}, cache)
-    try:
-        solved = solver.solve([rattler.MatchSpec(f"python =={version}")], [])
-    except UnsolvableError:
-        raise PackjobError(
-            f"conda-forge has no Python {version} for this machine ({subdir}) to compile bytecode "
-            "with. Choose another environment.python, or build on the image's own platform."
-        ) from None
-    cache.remember(PYTHONS, key, packages := sorted(map(solver.pin, solved)))
-    return packages
+    (fetch or functools.partial(_from_forge, cache))(packages)
+    contents = Contents(cache, packages)
+    with contents.blamed():
+        yield (entry for entry in contents if not entry.path.startswith(f"{PREFIX}/share/"))

@@ -1,54 +1,36 @@
-"""One task's life on a node: set up its world, run it, hand over what it left."""
+"""A unit's life on a node. Usage: agent.pyz TASK_FILE [run [WRAPPER...] | open | close]
+
+A lone task opens, runs and closes each repeat. Several tasks only run, and the scheduler's script
+has the repeat opened before them and closed after them.
+"""
 
 from __future__ import annotations
 
-import json
-import socket
+import os
 import sys
-import tarfile
-import time
 from pathlib import Path
 
-from . import outputs, world
-from .protocol import EXIT_RECORD, OUTPUTS, RESULTS, Exit, Task, warn
+from .protocol import REPEAT_VARIABLE, Task
+from .repeat import AGENT_FAILED, Repeat
 from .supervisor import Supervisor
-
-# As Docker and env(1) report a failure of their own.
-AGENT_FAILED = 125
 
 
 def main() -> None:
-    task_file = Path(sys.argv[1]).absolute()
-    sys.exit(perform(Task.load(task_file), task_file.parent, Path.cwd()))
-
-
-def perform(task: Task, submitted: Path, scratch: Path) -> int:
+    task_file, verb, wrapper = Path(sys.argv[1]).absolute(), sys.argv[2:3], sys.argv[3:]
+    task = Task.load(task_file)
     supervisor = Supervisor(task.time_s, task.grace_s)
-    # Made first, so that a scheduler never reports a crash as a missing output.
-    (scratch / RESULTS / OUTPUTS).mkdir(parents=True, exist_ok=True)
-    work = scratch / "work"
-    started = time.time()
-    try:
-        world.unpack([submitted / name for name in task.archives], work)
-        environment = world.prepare(task, scratch, work)
-        before = outputs.survey(work)
-        code, problem = supervisor.run(task.command, environment, work)
-        outputs.gather(work, task.outputs, before, scratch / RESULTS / OUTPUTS)
-    except (OSError, tarfile.TarError, world.WorldError) as error:
-        code, problem = AGENT_FAILED, str(error)
-    if problem:
-        warn(problem)
-
-    record = Exit(
-        unit=task.unit,
-        attempt=task.attempt,
-        exit_code=code,
-        problem=problem,
-        host=socket.gethostname(),
-        started=started,
-        ended=time.time(),
-    )
-    draft = scratch / EXIT_RECORD
-    draft.write_text(json.dumps({"version": Exit.VERSION, **vars(record)}, indent=2) + "\n")
-    draft.replace(scratch / RESULTS / EXIT_RECORD)
-    return code
+    chosen = os.environ.get(REPEAT_VARIABLE)
+    for number in [int(chosen)] if chosen else range(task.repeats):
+        repeat = Repeat(task, number, Path.cwd())
+        if verb == ["open"]:
+            sys.exit(0 if repeat.open(task_file.parent) else AGENT_FAILED)
+        if verb == ["close"]:
+            repeat.close(supervisor.is_stopping)
+        elif task.tasks > 1:
+            sys.exit(repeat.run(supervisor, wrapper))
+        else:
+            if repeat.open(task_file.parent):
+                repeat.run(supervisor, wrapper)
+            repeat.close(supervisor.is_stopping)
+        if repeat.ending:
+            sys.exit(repeat.ending.exit_code)

@@ -7,24 +7,24 @@ import os
 import shutil
 import stat
 from pathlib import Path
-from typing import Dict, Iterator, Tuple
+from typing import Dict, Iterator, List
 
 from .protocol import warn
 
-Survey = Dict[Path, Tuple[int, int, int]]
+Survey = Dict[str, List[int]]
 
 
 def survey(work: Path) -> Survey:
     """Enough about each file to tell later whether it changed."""
-    stats = {path: path.lstat() for path in _files(work)}
-    return {path: (s.st_ino, s.st_size, s.st_mtime_ns) for path, s in stats.items()}
+    stats = {str(path): path.lstat() for path in _files(work.resolve())}
+    return {path: [s.st_ino, s.st_size, s.st_mtime_ns] for path, s in stats.items()}
 
 
 def gather(work: Path, declared: list[str] | None, before: Survey, outputs: Path) -> None:
     """Move the outputs under `outputs` as plain files, which every scheduler can carry."""
     work = work.resolve()
     if declared is None:
-        chosen = {path for path, now in survey(work).items() if before.get(path) != now}
+        chosen = {Path(path) for path, now in survey(work).items() if before.get(path) != now}
     else:
         chosen = {path for pattern in declared for path in _matches(work, pattern)}
 

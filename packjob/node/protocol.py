@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,6 +17,8 @@ PYTHON = f"{PREFIX}/bin/python"
 ACTIVATE = f"{PREFIX}/bin/packjob-activate"
 # Names the job's copy of the project, from which the project's own packages are imported.
 PROJECT_VARIABLE = "PACKJOB_PROJECT"
+# Tells the job, and an agent that is to run only one, the number of the repeat.
+REPEAT_VARIABLE = "PACKJOB_REPEAT"
 
 AGENT = "agent.pyz"
 TASK = "task.json"
@@ -24,6 +26,8 @@ TASK = "task.json"
 RESULTS = "results"
 OUTPUTS = "outputs"
 EXIT_RECORD = "exit.json"
+STDOUT = "stdout"
+STDERR = "stderr"
 
 
 @dataclass(frozen=True)
@@ -41,11 +45,14 @@ class Task:
     time_s: int | None
     grace_s: int  # from SIGTERM to SIGKILL
     gpu_fit: Fit | None = None
+    repeats: int = 1
+    nodes: int = 1
+    tasks: int = 1  # on all nodes together
 
     @classmethod
     def load(cls, path: Path) -> Task:
-        fields = json.loads(path.read_bytes())
-        return cls(**{**fields, "gpu_fit": fields["gpu_fit"] and Fit(**fields["gpu_fit"])})
+        data = json.loads(path.read_bytes())
+        return cls(**{**data, "gpu_fit": data["gpu_fit"] and Fit(**data["gpu_fit"])})
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,24 @@ class Exit:
     @property
     def succeeded(self) -> bool:
         return self.exit_code == 0 and self.problem is None
+
+    @classmethod
+    def parse(cls, text: bytes) -> Exit | None:
+        """None unless it is a whole record."""
+        try:
+            data = json.loads(text.decode(errors="replace"))
+            return cls(**{field.name: data[field.name] for field in fields(cls)})
+        except (ValueError, KeyError, TypeError):
+            return None
+
+    @classmethod
+    def load(cls, path: Path) -> Exit | None:
+        return cls.parse(path.read_bytes()) if path.exists() else None
+
+    def save(self, path: Path) -> None:
+        draft = path.with_name(f".{path.name}")
+        draft.write_text(json.dumps({"version": self.VERSION, **vars(self)}, indent=2) + "\n")
+        draft.replace(path)
 
 
 def agent_arguments(folder: str) -> list[str]:

@@ -36,6 +36,7 @@ def unpack(archives: list[Path], work: Path) -> None:
 
 def prepare(task: Task, scratch: Path, work: Path) -> dict[str, str]:
     """Check the node's side of the bargain, and give the job's environment."""
+    _check_isolation(task.mounts)
     _check_mounts(task.mounts)
     _check_shared_memory(min(task.shared_memory_mib, AMPLE_SHARED_MEMORY_MIB))
     if task.gpu_fit:
@@ -53,7 +54,28 @@ def prepare(task: Task, scratch: Path, work: Path) -> dict[str, str]:
         "LOGNAME": user,
         PROJECT_VARIABLE: str(work),
     }
-    return {**_activated({**os.environ, **own}, work), **own, **task.env}
+    return {**_activated({**_inherited(), **own}, work), **own, **task.env}
+
+
+def _check_isolation(mounts: list[str]) -> None:
+    """enter.sh tells the device and inode that the node's /usr and the user's home have."""
+    for line in os.environ.get("PACKJOB_HIDDEN", "").splitlines():
+        device, inode, name = line.split(" ", 2)
+        path = Path(name)
+        if os.access(path, os.F_OK) and not {*map(Path, mounts)} & {path, *path.parents}:
+            seen = path.stat()
+            if (seen.st_dev, seen.st_ino) == (int(device), int(inode)):
+                raise WorldError(
+                    f"the job is not isolated: it can see the node's {path}. Take out the stage's "
+                    "option or the Apptainer setting that binds it, or declare it as a mount."
+                )
+
+
+def _inherited() -> dict[str, str]:
+    """Where enter.sh lists the variables that it gave, any other is a stray."""
+    given = os.environ.get("PACKJOB_GIVEN", "").split()
+    kept = set(given or os.environ) - {"PACKJOB_HIDDEN"}
+    return {name: value for name, value in os.environ.items() if name in kept}
 
 
 def _check_mounts(targets: list[str]) -> None:

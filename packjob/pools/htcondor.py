@@ -1,19 +1,21 @@
 """The mini HTCondor pool: one machine that is reached by ssh, and a registry beside it."""
 
 import os
-import time
 
-from docker.models.containers import Container
-
-from packjob.errors import PackjobError
 from packjob.pools import login
-from packjob.pools.pool import LOOPBACK, Pool, Service, Start, published
-from packjob.runtimes.machine import trust
+from packjob.pools.pool import Pool
+from packjob.pools.service import (
+    LOOPBACK,
+    SANDBOXING,
+    Service,
+    Start,
+    await_ready,
+    published,
+    trusted,
+)
 
-SSH_PORT = 22
 REGISTRY_PORT = 5000
 SOCKET = "/var/run/docker.sock"
-PATIENCE_S = 120
 
 
 def assemble(pool: Pool, start: Start) -> dict[str, object]:
@@ -26,16 +28,22 @@ def assemble(pool: Pool, start: Start) -> dict[str, object]:
         "POOL_EXECUTE": execute,
         "POOL_PUBLIC_KEY": login.make_key(pool.folder),
     }
-    volumes = {_engine_socket(): SOCKET, pool.name: execute}
-    machine = start(Service("machine", ["start-pool"], SSH_PORT, env, volumes))
-    _await_slot(machine)
+    bundle, mounts = trusted()
+    volumes = {_engine_socket(): SOCKET, pool.name: execute} | bundle
+    options: dict[str, object] = {"security_opt": SANDBOXING}
+    machine = start(Service("machine", ["start-pool"], login.PORT, env, volumes, options))
+    await_ready(
+        machine,
+        ["condor_status", "-constraint", "HasDocker", "-format", "ready%.0s", "Name"],
+        "ready",
+        "no slot with Docker",
+        f"Check that a container may use the engine's socket, {_engine_socket()}.",
+    )
     return {
         "scheduler": "htcondor",
-        "runtime": "docker",
-        **login.site_keys(pool.folder, machine, published(machine, SSH_PORT)),
+        **login.site_keys(pool.folder, machine),
         "registry": f"{LOOPBACK}:{published(registry, REGISTRY_PORT)}",
-        # Jobs use this machine's network, and so need its trust.
-        "mounts": [f"{bind.source}:{bind.target}:ro" for bind in trust()],
+        "mounts": mounts,
         "htcondor": {"mount_variable": "mount"},
     }
 
@@ -43,20 +51,3 @@ def assemble(pool: Pool, start: Start) -> dict[str, object]:
 def _engine_socket() -> str:
     host = os.environ.get("DOCKER_HOST", "")
     return host.removeprefix("unix://") if host.startswith("unix://") else SOCKET
-
-
-def _await_slot(machine: Container) -> None:
-    deadline = time.monotonic() + PATIENCE_S
-    question = ["condor_status", "-constraint", "HasDocker", "-format", "ready%.0s", "Name"]
-    while time.monotonic() < deadline:
-        machine.reload()
-        if machine.status == "exited":
-            break
-        if machine.exec_run(question).output.startswith(b"ready"):
-            return
-        time.sleep(0.5)
-    said = machine.logs(tail=10).decode(errors="replace").strip()
-    raise PackjobError(
-        f"the pool offered no slot with Docker: {said or f'none within {PATIENCE_S} s'}. "
-        f"Check that a container may use the engine's socket, {_engine_socket()}."
-    )

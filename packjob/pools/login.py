@@ -6,9 +6,10 @@ from pathlib import Path
 from docker.models.containers import Container
 
 from packjob.errors import PackjobError
-from packjob.pools.pool import LOOPBACK
+from packjob.pools.service import LOOPBACK, published
 
 USER = "researcher"
+PORT = 22
 
 
 def make_key(folder: Path) -> str:
@@ -21,7 +22,8 @@ def make_key(folder: Path) -> str:
     return (folder / "key.pub").read_text().strip()
 
 
-def site_keys(folder: Path, machine: Container, port: int) -> dict[str, object]:
+def site_keys(folder: Path, machine: Container) -> dict[str, object]:
+    port = published(machine, PORT)
     host_key = machine.exec_run(["cat", "/etc/ssh/ssh_host_ed25519_key.pub"]).output.decode()
     (folder / "known_hosts").write_text(f"[{LOOPBACK}]:{port} {host_key}")
     (folder / "ssh_config").write_text(

@@ -2,9 +2,7 @@
 
 import importlib
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -15,28 +13,14 @@ from docker.models.containers import Container
 from packjob import atomic, engine, folders, records
 from packjob.errors import InputError, suggestion
 from packjob.pools import system
+from packjob.pools.service import LOOPBACK, Service, Start, Unmasking
 from packjob.spec.site import path_of
 from packjob.store.cache import Cache
 
-KINDS = {"htcondor": "packjob.pools.htcondor"}
+KINDS = {"htcondor": "packjob.pools.htcondor", "slurm": "packjob.pools.slurm"}
 
 LABEL = "packjob.pool"
-LOOPBACK = "127.0.0.1"
 _HEADING = "# Written by `packjob pool up`, and removed by `packjob pool down`.\n"
-
-
-@dataclass(frozen=True)
-class Service:
-    """A container of the pool's image, with one port published on loopback."""
-
-    role: str
-    command: list[str]
-    port: int
-    env: dict[str, str] = field(default_factory=dict)
-    volumes: dict[str, str] = field(default_factory=dict)  # the target, by volume or host path
-
-
-Start = Callable[[Service], Container]
 
 
 class Kind(Protocol):
@@ -56,6 +40,7 @@ class Pool:
         self.labels = {LABEL: self.name}
         self.image = system.tag(kind)
         self.client = engine.connect("A mini cluster needs it; `packjob submit` alone does not.")
+        self.client.api.__class__ = Unmasking
 
     def up(self, cache: Cache, start: Start | None = None) -> None:
         """Leaves a pool that is running as it is, and replaces what is left of one that is not."""
@@ -93,9 +78,10 @@ class Pool:
             labels=self.labels,
             environment=service.env,
             volumes=[f"{source}:{target}" for source, target in service.volumes.items()],
-            ports={service.port: (LOOPBACK, None)},
+            ports={service.port: (LOOPBACK, None)} if service.port else {},
             init=True,
             detach=True,
+            **service.options,
         )
 
     def _containers(self) -> list[Container]:
@@ -107,8 +93,9 @@ class Pool:
             for container in containers:
                 with suppress(errors.NotFound):
                     container.remove(force=True, v=True)
-        for volume in self.client.volumes.list(filters={"label": f"{LABEL}={self.name}"}):
-            volume.remove()
+        for kind in (self.client.volumes, self.client.networks):
+            for each in kind.list(filters={"label": f"{LABEL}={self.name}"}):
+                each.remove()
         if _is_ours(path := path_of(self.site)):
             self._forget_pulls(yaml.safe_load(path.read_bytes()).get("registry"))
             path.unlink()
@@ -121,11 +108,6 @@ class Pool:
                 if name.startswith(f"{registry}/"):
                     with suppress(errors.APIError):
                         self.client.images.remove(name)
-
-
-def published(container: Container, port: int) -> int:
-    container.reload()
-    return int(container.ports[f"{port}/tcp"][0]["HostPort"])
 
 
 def _is_ours(site_file: Path) -> bool:

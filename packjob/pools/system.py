@@ -1,4 +1,4 @@
-"""A mini cluster's Docker image, made of Debian's packages and a folder under images/."""
+"""A mini cluster's Docker image, made of Debian's packages, Apptainer, and images/."""
 
 import hashlib
 import tarfile
@@ -10,20 +10,22 @@ from typing import IO
 
 from docker import DockerClient, errors
 
-from packjob import engine, folders, platforms, progress
+from packjob import engine, folders, platforms, progress, records
 from packjob.archives.contents import Contents
 from packjob.archives.entries import as_tree
 from packjob.archives.layer import LayerStream
 from packjob.errors import PackjobError
-from packjob.lock import supply
+from packjob.lock import supply, tools
 from packjob.lock.debian import mirrors, release
-from packjob.store.cache import Cache
+from packjob.store.cache import Blob, Cache
+
+APPTAINER = "apptainer 1.4.*"
 
 
 def tag(kind: str) -> str:
     """Changes whenever the image's definition does."""
     hasher = hashlib.sha256()
-    for path in _definition(kind):
+    for path in _definition(kind).values():
         hasher.update(path.read_bytes())
     return f"packjob-mini-{kind}:{hasher.hexdigest()[:12]}"
 
@@ -38,8 +40,22 @@ def ensure(client: DockerClient, kind: str, cache: Cache) -> None:
                 _build(client, context, name)
 
 
-def _definition(kind: str) -> list[Path]:
-    return sorted(path for path in (folders.IMAGES / kind).rglob("*") if path.is_file())
+def apptainer(cache: Cache) -> Blob:
+    """conda-forge's, as a .tar.gz that puts it under opt/apptainer."""
+    subdir = platforms.PLATFORMS[platforms.of_processor()].conda
+    packages = tools.solved(cache, [APPTAINER], "Start the pool on an x86-64 machine.", subdir)
+    key = records.fingerprint(packages)
+    return cache.derived("archives", key, lambda: tools.archive(cache, packages, "opt/apptainer"))
+
+
+def _definition(kind: str) -> dict[str, Path]:
+    """What all kinds share, and this one's own, by their names in the build's context."""
+    return {
+        str(path.relative_to(folder)): path
+        for folder in (folders.IMAGES / "pool", folders.IMAGES / kind)
+        for path in sorted(folder.rglob("*"))
+        if path.is_file()
+    }
 
 
 def _write_context(file: IO[bytes], kind: str, cache: Cache) -> None:
@@ -51,10 +67,11 @@ def _write_context(file: IO[bytes], kind: str, cache: Cache) -> None:
 
     root = cache.add(LayerStream(as_tree(Contents(cache, essential))))
     members = {"essential.tar.gz": cache.path(root.sha256)}
+    members["conda.tar.gz"] = cache.path(apptainer(cache).sha256)
     for package in everything:
         group = "essential" if package in essential else "others"
         members[f"packages/{group}/{package.name}.deb"] = cache.path(package.sha256)
-    members |= {str(path.relative_to(folders.IMAGES / kind)): path for path in _definition(kind)}
+    members |= _definition(kind)
     with tarfile.open(fileobj=file, mode="w") as tar:
         for name, path in members.items():
             info = tarfile.TarInfo(name)  # with plain modes, whatever the user's umask was

@@ -72,6 +72,9 @@ class Cargo:
             time_s=unit.resources.time_s,
             grace_s=GRACE_S,
             gpu_fit=unit.gpu_fit,
+            repeats=unit.repeat,
+            nodes=unit.resources.nodes,
+            tasks=unit.resources.tasks,
         )
 
     def stow(self, cache: Cache, folder: Path) -> None:

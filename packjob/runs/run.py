@@ -1,9 +1,8 @@
 """A submitted run. Its state is read from its files and its scheduler, and kept nowhere else."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 from packjob.node.protocol import EXIT_RECORD, Exit
@@ -33,8 +32,11 @@ class UnitStatus:
     detail: str | None
 
 
-def host_of(login: Login | None) -> Host:
-    return Remote(Connection(login.ssh, login.options), login.store, SUBMITTED) if login else Here()
+def host_of(login: Login | None, store: str | None = None) -> Host:
+    """`store` is for a cluster whose login node this machine is."""
+    if login is None:
+        return Here(store, SUBMITTED)
+    return Remote(Connection(login.ssh, login.options), login.store, SUBMITTED)
 
 
 class Run:
@@ -102,8 +104,4 @@ class Run:
         self._scheduler = scheduler.find(self.receipt.scheduler, self._host)
 
     def _exit_record(self) -> Exit | None:
-        try:
-            data = json.loads(self._host.read(self._folder, EXIT_RECORD))
-            return Exit(**{field.name: data[field.name] for field in fields(Exit)})
-        except (ValueError, KeyError, TypeError):
-            return None
+        return Exit.parse(self._host.read(self._folder, EXIT_RECORD))

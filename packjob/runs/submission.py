@@ -15,11 +15,12 @@ from packjob.runs import advice, folder
 from packjob.runs.cargo import Cargo
 from packjob.runs.receipt import Attempt, Login, Receipt, UnitRecord
 from packjob.runs.run import Run, host_of
-from packjob.runtimes import machine, runtime
+from packjob.runtimes import freight, machine, runtime
+from packjob.runtimes.freight import Freight
 from packjob.schedulers import scheduler
 from packjob.schedulers.local import presence, worker
 from packjob.schedulers.local.order import Order
-from packjob.schedulers.scheduler import SUBMITTED, Job, RefusedError
+from packjob.schedulers.scheduler import SIF, SUBMITTED, Job, RefusedError
 from packjob.spec.plan import Plan, fitted
 from packjob.spec.project import Project, script_of
 from packjob.spec.site import Site
@@ -45,11 +46,12 @@ class Submission:
         self._project, self._site, self._plan, self._cache = project, site, plan, cache
         ssh = site.file.ssh
         self._login = Login(ssh, site.file.ssh_options, site.file.store) if ssh else None
-        self._host = host_of(self._login)
         self._kind = scheduler_name or scheduler.usual(site)
+        self._host = host_of(self._login, None if self._kind == "local" else site.file.store)
         self._scheduler = scheduler.find(self._kind, self._host)
-        self._runtime = self._scheduler.accept(plan, site, runtime_name or site.file.runtime)
-        runtime.check_name(self._runtime)
+        if named := runtime_name or site.file.runtime:
+            runtime.check_name(named)
+        self._runtime = self._scheduler.accept(plan, site, named)
         self._repository = self._repository_for_nodes()
         progress.say(f"Using {self._kind} on {site.name or self._host.name}, with {self._runtime}")
 
@@ -57,7 +59,7 @@ class Submission:
         self._hold = ExitStack()
         self._hold.enter_context(cache.in_use())
         self._cargo = Cargo.pack(project, plan, cache)
-        usual = platforms.DEFAULT if self._scheduler.pulls_image else platforms.of_processor()
+        usual = platforms.DEFAULT if self._scheduler.has_nodes else platforms.of_processor()
         asked = wishes.gather(project, script_of(plan.units[0].command))
         locked = lockfile.ensure(asked, plan.platform or usual, cache)
         self._locked = lockfile.as_nix(locked, plan.nix)
@@ -67,20 +69,20 @@ class Submission:
             progress.say(warning)
         self._created = datetime.now(UTC)
         self.name = folder.new_name(self._created)
-        self.rendered = self._scheduler.render(self._job(), site)
+        self._job = self._describe()
+        self.rendered = self._scheduler.render(self._job, site)
 
     def submit(self) -> Run:
         self._deliver_image()
         with folder.drafting(self._project.folder, self.name) as path:
             self._fill(path)
-            shared = {name: blob.sha256 for name, blob in self._cargo.blobs.items()}
-            there = self._host.ship(path, shared)
+            there = self._ship(path)
             attempt = Attempt(1, there if self._login else None, None)
             # Written first, so that a job is never queued that no run knows of.
             folder.write_receipt(path, self._receipt(attempt))
         self._hold.close()
         try:
-            job_id = self._scheduler.submit(there, self._site)
+            job_id = self._scheduler.submit(self._job, there, self._site)
         except RefusedError:
             # Only now is it certain that there is no job. After any other failure the run stays.
             self._host.discard(there)
@@ -109,7 +111,7 @@ class Submission:
         return Run(path)
 
     def _repository_for_nodes(self) -> Reference | None:
-        if not self._scheduler.pulls_image:
+        if not self._scheduler.has_nodes or self._runtime != "docker":
             return None
         prefix = (self._site.file.registry or "").rstrip("/")
         name = f"{prefix}/{component(self._project.name)}"
@@ -120,13 +122,25 @@ class Submission:
             from packjob.store.push import push
 
             push(self._cache, self._image, self._repository)
-        else:
+        elif not self._job.freight:
             runtime.find(self._runtime, self._cache).prepare(self._image)
 
-    def _job(self) -> Job:
+    def _ship(self, path: Path) -> str:
+        shared, cache = dict(self._cargo.blobs), self._cache
+        stored = self._job.freight or Freight({})
+        if stored.sif:
+            shared[SIF] = stored.sif
+            (path / SUBMITTED / SIF).symlink_to(cache.path(stored.sif.sha256))
+        layers = {blob.sha256: cache.path(blob.sha256) for blob in stored.blobs}
+        return self._host.ship(path, {name: blob.sha256 for name, blob in shared.items()}, layers)
+
+    def _describe(self) -> Job:
         unit, digest = self._plan.units[0], self._image.digest
+        is_stored = self._scheduler.has_nodes and not self._repository
+        stored = freight.pack(self._runtime, self._image, self._cache) if is_stored else None
         # An archive and what it unpacks to are on the node's disk together.
         carried = self._image.size + 2 * sum(blob.size for blob in self._cargo.blobs.values())
+        unpacked_mib = stored.unpacked_mib if stored else 0
         return Job(
             run=self.name,
             plan=self._plan,
@@ -134,7 +148,9 @@ class Submission:
             runtime=self._runtime,
             image=f"{self._repository.name}@{digest}" if self._repository else digest,
             files=[TASK, *self._cargo.blobs],
-            disk_mib=unit.resources.disk_mib or (carried >> 20) + SPARE_DISK_MIB,
+            disk_mib=unit.resources.disk_mib or (carried >> 20) + unpacked_mib + SPARE_DISK_MIB,
+            freight=stored,
+            packages=frozenset(package.name for package in self._locked.packages),
         )
 
     def _fill(self, path: Path) -> None:

@@ -12,11 +12,14 @@ from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
 RUNTIMES = {
+    "apptainer": "packjob.runtimes.scripted:Apptainer",
     "docker": "packjob.runtimes.docker:Docker",
-    "isolate": "packjob.runtimes.isolate:Isolate",
+    "isolate": "packjob.runtimes.scripted:Isolate",
 }
 
-SCRATCH = "/packjob"  # the job's scratch folder, as the job sees it
+# As the job sees them: its scratch folder, and the files that were submitted with it.
+SCRATCH = "/packjob"
+FILES = "/packjob-submitted"
 
 Sink = Callable[[bytes], None]
 
@@ -25,10 +28,11 @@ Sink = Callable[[bytes], None]
 class Launch:
     """One entry into an image, with this process's stdin and this machine's network."""
 
+    unit: str
     image: Image
     command: list[str]
     env: dict[str, str]  # besides the image's own
-    scratch: Path
+    scratch: Path  # named "scratch", as on a node
     binds: list[Bind]
     gpus: list[str]  # by UUID
     shared_memory_mib: int

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from packjob.errors import InputError, PackjobError, suggestion
+from packjob.runtimes.freight import Freight
 from packjob.schedulers.hosts.host import Host
 from packjob.spec.plan import Plan, Unit
 from packjob.spec.site import Site
@@ -15,15 +16,15 @@ from packjob.spec.site import Site
 SCHEDULERS = {
     "htcondor": "packjob.schedulers.htcondor.scheduler:HTCondor",
     "local": "packjob.schedulers.local.scheduler:Local",
+    "slurm": "packjob.schedulers.slurm.scheduler:Slurm",
 }
 # A command on PATH that gives a scheduler away.
-SIGNS = {"condor_submit": "htcondor"}
+SIGNS = {"condor_submit": "htcondor", "sbatch": "slurm"}
 
 # In a run's folder. A scheduler starts the agent on the submitted files, keeps the two logs,
 # and puts the agent's results beside them.
 SUBMITTED = "submitted"
-STDOUT = "stdout"
-STDERR = "stderr"
+SIF = "image.sif"  # under SUBMITTED
 
 
 class RefusedError(PackjobError):
@@ -46,7 +47,10 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Sighting:
-    """A scheduler never says `done` or `failed`: without its exit record, a job is `lost`."""
+    """A scheduler never says `done`, and says `failed` only of a job that it stopped or refused.
+
+    Any other job that has ended is `lost`, until its exit record tells more.
+    """
 
     state: State
     detail: str | None = None
@@ -63,20 +67,22 @@ class Job:
     image: str  # its digest, after its name in the registry if the nodes pull it
     files: list[str]  # under SUBMITTED
     disk_mib: int
+    freight: Freight | None = None  # the image, if the nodes get it from the site's store
+    packages: frozenset[str] = frozenset()  # the names of those that are locked
 
 
 class Scheduler(Protocol):
     @property
-    def pulls_image(self) -> bool:
-        """Whether nodes get the image from a registry, and not from this machine's cache."""
+    def has_nodes(self) -> bool:
+        """Whether jobs run on other machines, to which the image has to travel."""
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         """Refuse what cannot work, before anything is built. Gives the runtime to use."""
 
     def render(self, job: Job, site: Site) -> dict[str, str]:
-        """The scheduler's own files under SUBMITTED, by name. Pure."""
+        """The scheduler's own files under SUBMITTED, by name, the main one first. Pure."""
 
-    def submit(self, folder: str, site: Site) -> str:
+    def submit(self, job: Job, folder: str, site: Site) -> str:
         """Hand over the rendered job in a folder on the host, and give the scheduler's id."""
 
     def observe(self, folder: str) -> Sighting: ...
@@ -84,11 +90,23 @@ class Scheduler(Protocol):
     def cancel(self, folder: str) -> None: ...
 
 
+def check_lone_task(plan: Plan, scheduler: str) -> None:
+    """For a scheduler that gives a job a part of one machine."""
+    for asked in (unit.resources for unit in plan.units):
+        if asked.tasks > 1:
+            raise InputError(
+                f"the job has {asked.tasks} tasks, and {scheduler} runs only one. Submit it to "
+                "Slurm, or pass --nodes 1 --tasks-per-node 1."
+            )
+
+
 def usual(site: Site) -> str:
     if site.file.scheduler:
         return site.file.scheduler
     if site.file.ssh:
-        raise InputError(f"{site.document.name}: it names no scheduler. Add `scheduler: htcondor`.")
+        raise InputError(
+            f"{site.document.name}: it names no scheduler. Add `scheduler: htcondor` or `slurm`."
+        )
     return next((name for sign, name in SIGNS.items() if shutil.which(sign)), "local")
 
 

@@ -8,13 +8,14 @@ from packjob.errors import InputError
 from packjob.node.gpus import Fit
 from packjob.spec import quantities
 from packjob.spec.resources import Resources, Size
-from packjob.spec.schema import Section, matching, parsed
+from packjob.spec.schema import Line, Section, matching, parsed
 
 
 class GpuType(Section):
     capability: Annotated[str, parsed(quantities.capability)] | None = None
     memory: Size | None = None
     driver: Annotated[str, matching(r"\d+(\.\d+)*", "Write one like 550 or 550.54.")] | None = None
+    feature: Line | None = None  # of the Slurm nodes that have it
 
 
 def settle(asked: Resources, fit: Fit | None) -> Fit | None:

@@ -30,6 +30,7 @@ class ProjectTable(Section):
 class SiteTable(ProjectTable):
     gpu_attributes: Literal["require_gpus", "legacy", "names"] = "require_gpus"
     mount_variable: Annotated[str, matching(_NAME, _NAME_REMEDY)] | None = None
+    shared_filesystem: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,15 @@ from typing import Self
 
 from packjob.errors import InputError
 from packjob.node.gpus import Fit
-from packjob.spec import gpus, htcondor, resources
+from packjob.spec import gpus, htcondor, resources, slurm
 from packjob.spec.document import Document
 from packjob.spec.htcondor import Options
 from packjob.spec.paths import Mount
 from packjob.spec.project import FILE, Account, Platform, Priority, Project
-from packjob.spec.resources import Request, Resources
+from packjob.spec.resources import Count, Request, Resources
 from packjob.spec.schema import Line, Variables, split
 from packjob.spec.site import Site
+from packjob.spec.slurm import Options as SlurmOptions
 
 
 class Flags(Request):
@@ -21,6 +22,7 @@ class Flags(Request):
     account: Account | None = None
     priority: Priority | None = None
     platform: Platform | None = None
+    repeat: Count | None = None
     nix: bool = False
     env: Variables = {}
 
@@ -41,6 +43,8 @@ class Unit:
     env: dict[str, str]
     resources: Resources
     htcondor: Options = field(default_factory=Options)
+    slurm: SlurmOptions = field(default_factory=SlurmOptions)
+    repeat: int = 1
     vars: dict[str, str] = field(default_factory=dict)
     base: str | None = None  # None: packjob's own base
     gpu_fit: Fit | None = None  # these two are known only once there is a lock
@@ -63,12 +67,16 @@ class Plan:
 
 def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()) -> Plan:
     name = flags.name or project.name
-    settled = resources.settle(project.file.resources, flags)
+    settled = resources.settle(
+        Request.model_construct(queue=site.file.queue), project.file.resources, flags
+    )
     unit = Unit(
         name=name,
         command=_with_interpreter(list(command) or _own_command(project)),
         env=site.file.env | project.file.env | flags.env,
         resources=settled,
+        repeat=flags.repeat or project.file.repeat,
+        slurm=slurm.settle(site.file.slurm, project.file.slurm),
         base=project.file.environment.base,
         htcondor=htcondor.settle(
             settled, (site.file.htcondor, site.document), (project.file.htcondor, project.document)

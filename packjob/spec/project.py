@@ -14,7 +14,7 @@ from packjob.spec import document, paths, quantities
 from packjob.spec.document import Document
 from packjob.spec.htcondor import ProjectTable
 from packjob.spec.paths import Mount
-from packjob.spec.resources import Request
+from packjob.spec.resources import Count, Request
 from packjob.spec.schema import (
     KeyedError,
     Line,
@@ -25,6 +25,7 @@ from packjob.spec.schema import (
     parsed,
     split,
 )
+from packjob.spec.slurm import Table as SlurmTable
 
 FILE = "packjob.yaml"
 
@@ -94,7 +95,9 @@ class ProjectFile(Section):
     mounts: Mounts = []
     account: Account | None = None
     priority: Priority | None = None
+    repeat: Count = 1
     htcondor: ProjectTable = ProjectTable.model_construct()
+    slurm: SlurmTable = SlurmTable.model_construct()
 
     @model_validator(mode="after")
     def _command_fits_shell(self) -> Self:

@@ -8,6 +8,7 @@ from packjob.spec import quantities
 from packjob.spec.schema import Line, Section, parsed
 
 Size = Annotated[int, parsed(quantities.mebibytes)]
+Count = Annotated[int, parsed(partial(quantities.whole, least=1))]
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,20 @@ class Resources:
     gpu_capability: str | None = None
     gpu_fit: bool = True  # whether the environment's own needs are added
     time_s: int | None = None  # None: the site's own limit
+    queue: str | None = None
+    exclusive: bool = False
+
+    @property
+    def tasks(self) -> int:
+        return self.nodes * self.tasks_per_node
 
 
 class Request(Section):
     """The `resources` table, and the flags of the same names."""
 
-    cpus: Annotated[int, parsed(partial(quantities.whole, least=1))] | None = None
+    nodes: Count | None = None
+    tasks_per_node: Count | None = None
+    cpus: Count | None = None
     memory: Size | None = None
     disk: Size | None = None
     gpus: Annotated[int, parsed(partial(quantities.whole, least=0))] | None = None
@@ -37,6 +46,8 @@ class Request(Section):
     gpu_capability: Annotated[str, parsed(quantities.capability)] | None = None
     gpu_fit: bool | None = None
     time: Annotated[int, parsed(quantities.seconds)] | None = None
+    queue: Line | None = None
+    exclusive: bool | None = None
 
 
 _WITH_UNIT = {

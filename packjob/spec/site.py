@@ -12,8 +12,10 @@ from packjob.spec.document import Document
 from packjob.spec.gpus import GpuType
 from packjob.spec.htcondor import SiteTable
 from packjob.spec.project import Account, Mounts, Platform
+from packjob.spec.resources import Size
 from packjob.spec.schema import Line, Many, Section, Variables, Words, matching
 from packjob.spec.settings import Settings
+from packjob.spec.slurm import Table as SlurmTable
 
 Destination = Annotated[
     str, matching(r"[^-\s]\S*", "Write what you give ssh: HOST, USER@HOST or an alias.")
@@ -28,13 +30,17 @@ class SiteFile(Section):
     ssh_options: Words = []
     registry: Line | None = None
     store: Line = "~/.packjob"
+    node_cache: Annotated[str, matching(r"/.*", "Write an absolute path.")] = "/tmp"
+    node_cache_size: Size = 50 << 10
     submit_command: Words = []
     account: Account | None = None
+    queue: Line | None = None
     mounts: Mounts = []
     env: Variables = {}
     pass_env: Many[Line] = []
     gpu_types: dict[str, GpuType] = {}
     htcondor: SiteTable = SiteTable.model_construct()
+    slurm: SlurmTable = SlurmTable.model_construct()
 
 
 @dataclass(frozen=True)

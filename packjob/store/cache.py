@@ -112,6 +112,18 @@ class Cache:
             path.unlink(missing_ok=True)
             raise PackjobError(f"{path}: damaged, and now removed. Run the command again.")
 
+    def check(self, blob: Blob) -> None:
+        """For a blob that is to be read by its path."""
+        for _ in self.read(blob):
+            pass
+
+    def derived(self, kind: str, key: str, make: Callable[[], Blob]) -> Blob:
+        """A blob that `make` adds the first time that it is asked for."""
+        with self.turn(f"{kind}-{key}"):
+            if not ((known := self.recall(kind, key)) and self.has(blob := Blob(**known))):
+                self.remember(kind, key, blob := make())
+        return blob
+
     def recall(self, kind: str, key: str) -> Any:
         """What was remembered under a key, or None."""
         with suppress(FileNotFoundError, ValueError):

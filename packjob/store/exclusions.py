@@ -15,6 +15,8 @@ NOT_CODE = {".git", ".hg", "__pycache__", ".ipynb_checkpoints", folders.RUNS}
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 SECRET_NAMES = (".env", ".env.*", ".envrc", ".netrc", ".pypirc", ".git-credentials", ".ssh", ".aws")
 SECRET_SUFFIXES = {".p12", ".pfx", ".ppk"}
+# Apptainer has one blank here and reads any number, so the second marks a SIF as packjob's.
+SIF_START = b"#!/usr/bin/env  run-singularity\n"
 
 # A key's header where a key file has it: at the start of a line or of a JSON value.
 _PRIVATE_KEY = re.compile(rb'(?:^\W{0,3}|"private_key"\s*:\s*")-----BEGIN [A-Z ]*PRIVATE KEY', re.M)
@@ -27,11 +29,11 @@ def is_never_code(path: Path) -> bool:
         return True
     if path.is_dir():
         return any(os.path.lexists(path / mark) for mark in ENVIRONMENT_MARKS)
-    return path.suffix == ".tar" and is_image_archive(path)
+    return path.suffix in (".tar", ".sif") and is_image_archive(path)
 
 
 def is_image_archive(path: Path) -> bool:
-    return _head(path, 11) == b"oci-layout\0"
+    return _head(path, 32).startswith((b"oci-layout\0", SIF_START))
 
 
 def is_secret(path: Path) -> bool:

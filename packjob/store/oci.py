@@ -89,6 +89,9 @@ class Image:
     def configuration(self, cache: Cache) -> dict[str, Any]:
         return dict(json.loads(b"".join(cache.read(self.config))))
 
+    def platform(self, cache: Cache) -> str:
+        return "{os}/{architecture}".format(**self.configuration(cache))
+
     def label(self, cache: Cache, name: str) -> str | None:
         return ((self.configuration(cache).get("config") or {}).get("Labels") or {}).get(name)
 

@@ -13,7 +13,8 @@ from testcontainers.core.config import testcontainers_config
 from testcontainers.core.container import DockerContainer
 
 from packjob.lock.debian import mirrors
-from packjob.pools.pool import LOOPBACK, Pool
+from packjob.pools.pool import Pool
+from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
 from tests import servers
 from tests.integration.user import REPOSITORY, User

@@ -43,7 +43,7 @@ def of(image: Image, cache: Cache) -> Survey:
         return Survey(**known | {"python": known["python"] and Found(**known["python"])})
     progress.say("Looking into the base image")
     tree = Tree()
-    for entry in overlay.merged(cache, image):
+    for entry in overlay.merged(cache, image.layers):
         tree.add(entry, keep=bool(_READ.fullmatch(entry.path)))
     users, groups = (tree.texts.get(f"etc/{name}", b"") for name in ("passwd", "group"))
     survey = Survey(

@@ -70,7 +70,8 @@ def _in_root(sources: Sources, build: Build, folder: Path) -> Bench:
         debian, prefix = Contents(cache, system), Contents(cache, conda, locked.python)
         with debian.blamed():
             unpack.write(
-                overlay.merged(cache, base) if base else debian.as_system(locked.platform), root
+                overlay.merged(cache, base.layers) if base else debian.as_system(locked.platform),
+                root,
             )
         with prefix.blamed():
             unpack.write(prefix, root)

@@ -7,6 +7,7 @@ from typing import Protocol
 
 NOT_FOUND = 127
 MOST_READ = 4 << 20
+BLOBS = "blobs"  # in the store; and a link to that, among the submitted files of a job with layers
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,11 @@ class Reply:
     code: int
     stdout: str
     stderr: str
+
+    @property
+    def told(self) -> str:
+        """The cause of a failure, on one line."""
+        return " ".join((self.stderr.strip() or self.stdout).split()) or f"exit code {self.code}"
 
 
 class Host(Protocol):
@@ -26,10 +32,11 @@ class Host(Protocol):
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
         """Up to MOST_READ bytes of a file, and none if it is not there."""
 
-    def ship(self, run: Path, shared: Mapping[str, str]) -> str:
+    def ship(self, run: Path, shared: Mapping[str, str], layers: Mapping[str, Path]) -> str:
         """Make a run's folder available on the host, and give its path there.
 
         `shared` names the files that other runs may have sent already, each with its sha256.
+        `layers`, by their sha256, go to the store and have no name of their own in the folder.
         """
 
     def discard(self, folder: str) -> None:

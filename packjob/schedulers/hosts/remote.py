@@ -12,7 +12,7 @@ from packjob import progress
 from packjob.archives import entries
 from packjob.archives.entries import BadArchiveError, File
 from packjob.errors import PackjobError
-from packjob.schedulers.hosts.host import MOST_READ, Reply
+from packjob.schedulers.hosts.host import BLOBS, MOST_READ, Reply
 from packjob.schedulers.hosts.ssh import Connection
 from packjob.store.cache import chunks
 
@@ -34,8 +34,9 @@ class Remote:
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
         return self._ask("read", folder, name, str(start), str(MOST_READ))
 
-    def ship(self, run: Path, shared: Mapping[str, str]) -> str:
+    def ship(self, run: Path, shared: Mapping[str, str], layers: Mapping[str, Path]) -> str:
         paths = {sha256: run / self._submitted / name for name, sha256 in shared.items()}
+        paths.update(layers)
         if missing := self._ask("lacks", self._store, *paths).decode().split():
             count = progress.counted(len(missing), "file")
             with progress.step(f"Sending {count} to {self.name}") as meter:
@@ -43,7 +44,8 @@ class Remote:
                     with (path := paths[sha256]).open("rb") as file:
                         content = meter.watch(path.name, chunks(file), path.stat().st_size)
                         self._ask("put", self._store, sha256, stdin=content)
-        layout = self._layout(run, shared)
+        links = {name: f"{BLOBS}/{sha256}" for name, sha256 in shared.items()}
+        layout = self._layout(run / self._submitted, links | ({BLOBS: BLOBS} if layers else {}))
         return self._ask("lay", self._store, run.name, stdin=[layout]).decode().removesuffix("\n")
 
     def discard(self, folder: str) -> None:
@@ -63,20 +65,17 @@ class Remote:
                 )
             _move_new(Path(arriving), run)
 
-    def _layout(self, run: Path, shared: Mapping[str, str]) -> bytes:
-        """The submitted files as a tar file, the shared ones as links to the store's blobs."""
+    def _layout(self, submitted: Path, links: Mapping[str, str]) -> bytes:
+        """The submitted files as a tar file, some of them as links into the store."""
         buffer = io.BytesIO()
         with tarfile.open(fileobj=buffer, mode="w") as tar:
-            for path in sorted((run / self._submitted).iterdir()):
-                info = tarfile.TarInfo(f"{self._submitted}/{path.name}")
-                if path.name in shared:
-                    info.type, info.linkname = (
-                        tarfile.SYMTYPE,
-                        f"../../../blobs/{shared[path.name]}",
-                    )
+            for name in sorted({*links, *(path.name for path in submitted.iterdir())}):
+                info = tarfile.TarInfo(f"{self._submitted}/{name}")
+                if name in links:
+                    info.type, info.linkname = tarfile.SYMTYPE, f"../../../{links[name]}"
                     tar.addfile(info)
                 else:
-                    info.size = len(data := path.read_bytes())
+                    info.size = len(data := (submitted / name).read_bytes())
                     tar.addfile(info, io.BytesIO(data))
         return buffer.getvalue()
 

@@ -1,1 +1,1 @@
-"""HTCondor, in the docker universe."""
+"""HTCondor, in the docker, container and vanilla universes."""

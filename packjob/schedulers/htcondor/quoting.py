@@ -35,8 +35,3 @@ def words(*items: str) -> str:
         return text if re.fullmatch(r"[\w./:,=@+-]+", text) else "'" + text.replace("'", "''") + "'"
 
     return f'"{" ".join(map(word, items))}"'
-
-
-def comment(text: str) -> str:
-    """One line, with no backslash at its end to swallow the next."""
-    return "# " + "".join(c if c.isprintable() else " " for c in text).rstrip("\\ ")

@@ -3,11 +3,19 @@
 import re
 import time
 
+from packjob import progress
 from packjob.errors import InputError, PackjobError
-from packjob.schedulers.hosts.host import MOST_READ, NOT_FOUND, Host, Reply
-from packjob.schedulers.htcondor import events, submit_file
+from packjob.schedulers.hosts.host import BLOBS, MOST_READ, NOT_FOUND, Host, Reply
+from packjob.schedulers.htcondor import events, submit_file, universes
 from packjob.schedulers.htcondor.events import History
-from packjob.schedulers.scheduler import SUBMITTED, Job, RefusedError, Sighting, State
+from packjob.schedulers.scheduler import (
+    SUBMITTED,
+    Job,
+    RefusedError,
+    Sighting,
+    State,
+    check_lone_task,
+)
 from packjob.spec.plan import Plan
 from packjob.spec.site import Site, path_of
 
@@ -17,39 +25,43 @@ HELD_STATUS = "5"
 
 
 class HTCondor:
-    pulls_image = True
+    has_nodes = True
 
     def __init__(self, host: Host) -> None:
         self._host = host
         self._next_question = 0.0
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
-        if runtime not in (None, "docker"):
-            raise InputError(
-                f'HTCondor jobs run only in the docker universe, not with "{runtime}". '
-                "Use --runtime docker."
-            )
-        if not site.file.registry:
+        check_lone_task(plan, "HTCondor")
+        runtime = runtime or ("docker" if site.file.registry else "isolate")
+        if runtime == "docker" and not site.file.registry:
             where = site.document.name if site.name else f"{path_of('NAME')} and pass --site NAME"
             raise InputError(
-                "the site names no registry for HTCondor's nodes to pull the image from. Put a "
-                f"line like `registry: registry.example.org/you` in {where}. "
-                "To run on this machine instead, pass --scheduler local."
+                "the site names no registry for the docker universe to pull the image from. Put a "
+                f"line like `registry: registry.example.org/you` in {where}, "
+                "or use --runtime isolate."
             )
+        if any(unit.resources.queue or unit.resources.exclusive for unit in plan.units):
+            progress.say("HTCondor has no `queue` and no `exclusive`; use htcondor.requirements.")
         if site.file.htcondor.gpu_attributes == "names" and not site.file.gpu_types:
             place = site.document.place("htcondor", "gpu_attributes")
             raise InputError(f"{place}: GPUs are picked by name from `gpu_types:`. Add that table.")
-        if site.file.htcondor.mount_variable:
+        if runtime == "apptainer" or (runtime == "docker" and site.file.htcondor.mount_variable):
             for mount in (mount for mount in plan.mounts if "," in str(mount)):
                 raise InputError(
                     f"the mount {mount} has a comma, at which the site splits. Rename it."
                 )
-        return "docker"
+        return runtime
 
     def render(self, job: Job, site: Site) -> dict[str, str]:
-        return {submit_file.NAME: submit_file.render(job, site.file.htcondor)}
+        universe = universes.of(job, site)
+        text = submit_file.render(job, universe, site.file.htcondor)
+        return {submit_file.NAME: text, **universe.files}
 
-    def submit(self, folder: str, site: Site) -> str:
+    def submit(self, job: Job, folder: str, site: Site) -> str:
+        if site.file.htcondor.shared_filesystem and job.runtime == "isolate":
+            note = f"(cd {BLOBS} && pwd -P) >{universes.BLOBS_NOTE}"
+            self._host.run(f"{folder}/{SUBMITTED}", ["sh", "-c", note])
         command = site.file.submit_command or ["condor_submit"]
         reply = self._call(folder, *command, f"{SUBMITTED}/{submit_file.NAME}")
         # A site's wrapper may print anything, or hide a failure; the log is what counts.
@@ -59,7 +71,7 @@ class HTCondor:
         if printed and not reply.code:
             return printed[1]
         raise RefusedError(
-            f"{command[0]} on {self._host.name} refused the job: {_told(reply)}\n"
+            f"{command[0]} on {self._host.name} refused the job: {reply.told}\n"
             "See what was sent with `packjob submit --dry-run`."
         )
 
@@ -76,7 +88,7 @@ class HTCondor:
         if history := self._history(folder):
             reply = self._call(folder, "condor_rm", history.cluster)
             if reply.code:
-                raise PackjobError(f"condor_rm failed: {_told(reply)}\nTry again later.")
+                raise PackjobError(f"condor_rm failed: {reply.told}\nTry again later.")
 
     def _history(self, folder: str) -> History | None:
         log = b""
@@ -106,7 +118,3 @@ class HTCondor:
                 "access point with the command on PATH; a site's `ssh:` names another host."
             )
         return reply
-
-
-def _told(reply: Reply) -> str:
-    return " ".join((reply.stderr.strip() or reply.stdout).split()) or f"exit code {reply.code}"

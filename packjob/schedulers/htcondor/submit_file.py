@@ -1,13 +1,12 @@
 """A job as a submit file."""
 
-import shlex
-import textwrap
-
 from packjob.errors import InputError
-from packjob.node.protocol import PYTHON, RESULTS, agent_arguments
+from packjob.node.protocol import STDERR, STDOUT
 from packjob.platforms import DEFAULT, PLATFORMS
+from packjob.schedulers import remarks
 from packjob.schedulers.htcondor import quoting
-from packjob.schedulers.scheduler import STDERR, STDOUT, SUBMITTED, Job
+from packjob.schedulers.htcondor.universes import Universe
+from packjob.schedulers.scheduler import SUBMITTED, Job
 from packjob.spec import gpus
 from packjob.spec.htcondor import SiteTable
 from packjob.spec.plan import Unit
@@ -16,32 +15,33 @@ NAME = "job.sub"
 EVENT_LOG = "htcondor.log"
 # After the limit the agent still has to stop the job and gather its outputs.
 BACKSTOP_S = 900
+MOST_ON_A_LINE = 4
 
 # A raw line with one of these names would cut packjob off from its job.
 _OURS = {
-    *("universe", "docker_image", "executable", "arguments", "args", "initialdir", "queue"),
+    *("universe", "docker_image", "container_image", "executable", "arguments", "args"),
+    *("initialdir", "queue"),
     *("transfer_input_files", "transfer_output_files", "output", "error", "log"),
 }
 
 Lines = dict[str, object]
 
 
-def render(job: Job, site: SiteTable) -> str:
+def render(job: Job, universe: Universe, site: SiteTable) -> str:
     raw = job.unit.htcondor.submit
     replaced = {key.lower() for key in raw}
     for key in sorted(replaced & _OURS):
         raise InputError(f'htcondor.submit: packjob needs to set "{key}" itself. Remove it.')
 
     sections = [
-        ("The image, by digest, so that every start runs the same bytes.", _image(job)),
-        ("The agent unpacks the code and runs the command in task.json.", _agent(job, site)),
-        ("The agent gathers the outputs and its exit record in one folder.", _results()),
-        ("What the job needs.", _needs(job, site)),
+        (universe.remark, universe.lines),
+        ("The agent unpacks the code and runs the command in task.json.", _agent(job, universe)),
+        ("The agent gathers the outputs and its exit record in one folder.", _results(universe)),
+        ("What the job needs.", _needs(job, universe, site)),
         ("Whose job it is.", _identity(job)),
         ("Attributes of the project and the site.", _attributes(job)),
     ]
-    command = textwrap.shorten(shlex.join(job.unit.command), 200)
-    text = [quoting.comment(f"Run {job.run}, written by packjob: {command}")]
+    text = [remarks.heading(job)]
     for title, lines in sections:
         kept = {k: v for k, v in lines.items() if v is not None and k.lower() not in replaced}
         text += _section(title, kept)
@@ -52,30 +52,31 @@ def render(job: Job, site: SiteTable) -> str:
 def _section(title: str, lines: Lines) -> list[str]:
     width = max(map(len, lines), default=0)
     rows = [f"{key:<{width}} = {value}" for key, value in lines.items()]
-    return ["", quoting.comment(title), *rows] if rows else []
+    return ["", remarks.comment(title), *rows] if rows else []
 
 
-def _image(job: Job) -> Lines:
-    return {"universe": "docker", "docker_image": job.image}
-
-
-def _agent(job: Job, site: SiteTable) -> Lines:
-    mounts = ",".join(map(str, job.plan.mounts))
-    asks = site.mount_variable and mounts
+def _agent(job: Job, universe: Universe) -> Lines:
+    program, *arguments = universe.command
+    variables = [f"{name}={value}" for name, value in universe.env.items()]
+    inputs = [*job.files, *universe.files, *universe.inputs]
     return {
-        "executable": PYTHON,
+        "executable": program,
         "transfer_executable": "false",
-        "arguments": quoting.words(*agent_arguments(".")),
-        "environment": quoting.words(f"{site.mount_variable}={mounts}") if asks else None,
+        "arguments": quoting.words(*arguments),
+        "environment": quoting.words(*variables) if variables else None,
         "should_transfer_files": "YES",
-        "transfer_input_files": ", ".join(f"{SUBMITTED}/{name}" for name in job.files),
+        "transfer_input_files": _listed([f"{SUBMITTED}/{name}" for name in inputs]),
     }
 
 
-def _results() -> Lines:
+def _listed(names: list[str]) -> str:
+    return (", " if len(names) <= MOST_ON_A_LINE else ", \\\n    ").join(names)
+
+
+def _results(universe: Universe) -> Lines:
     return {
         "when_to_transfer_output": "ON_EXIT",
-        "transfer_output_files": f"{RESULTS}/",
+        "transfer_output_files": f"{universe.results}/",
         "output": STDOUT,
         "error": STDERR,
         "stream_output": "true",
@@ -84,12 +85,12 @@ def _results() -> Lines:
     }
 
 
-def _needs(job: Job, site: SiteTable) -> Lines:
+def _needs(job: Job, universe: Universe, site: SiteTable) -> Lines:
     asked = job.unit.resources
     is_legacy = site.gpu_attributes == "legacy"
     gpu = _gpu_tests(job.unit, site) if asked.gpus else []
     processor = PLATFORMS[job.plan.platform or DEFAULT].htcondor
-    machine = [f'TARGET.Arch == "{processor}"', *(gpu if is_legacy else [])]
+    machine = [f'TARGET.Arch == "{processor}"', *universe.requirements, *(gpu if is_legacy else [])]
     machine += [f"({test})" for test in job.unit.htcondor.requirements]
     return {
         "request_cpus": asked.cpus,
@@ -98,7 +99,7 @@ def _needs(job: Job, site: SiteTable) -> Lines:
         "request_gpus": asked.gpus or None,
         "require_gpus": " && ".join(gpu) if gpu and not is_legacy else None,
         "requirements": " && ".join(machine),
-        "+DevShmSize": asked.memory_mib << 20,
+        "+DevShmSize": asked.memory_mib << 20 if job.runtime == "docker" else None,
         "allowed_execute_duration": asked.time_s and asked.time_s + BACKSTOP_S,
     }
 

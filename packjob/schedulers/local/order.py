@@ -15,6 +15,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Order:
+    unit: str
     image: str
     runtime: str
     cpus: int

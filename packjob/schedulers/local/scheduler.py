@@ -10,17 +10,18 @@ from pathlib import Path
 
 from packjob import folders, parallel, progress
 from packjob.errors import InputError, PackjobError
+from packjob.node.protocol import STDERR
 from packjob.runtimes import machine
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.local import order, presence
 from packjob.schedulers.local.order import Order
-from packjob.schedulers.scheduler import STDERR, Job, Sighting, State
+from packjob.schedulers.scheduler import Job, Sighting, State, check_lone_task
 from packjob.spec.plan import Plan
 from packjob.spec.site import Site
 
 
 class Local:
-    pulls_image = False
+    has_nodes = False
 
     def __init__(self, host: Host) -> None:
         del host  # always this machine
@@ -31,6 +32,7 @@ class Local:
                 f"{site.document.place('ssh')}: the local scheduler runs only on this machine. "
                 "Leave out --site, or use the site's own scheduler."
             )
+        check_lone_task(plan, "this machine")
         for asked in (unit.resources for unit in plan.units):
             _check_count("CPU", asked.cpus, parallel.cpus())
             _check_count("GPU", asked.gpus, len(machine.gpus(asked.gpus)))
@@ -45,6 +47,7 @@ class Local:
     def render(self, job: Job, site: Site) -> dict[str, str]:
         asked = job.unit.resources
         wanted = Order(
+            unit=job.unit.name,
             image=job.image,
             runtime=job.runtime,
             cpus=asked.cpus,
@@ -57,7 +60,7 @@ class Local:
         )
         return {order.NAME: wanted.text()}
 
-    def submit(self, folder: str, site: Site) -> str:
+    def submit(self, job: Job, folder: str, site: Site) -> str:
         run = Path(folder)
         with presence.claim(run) as claimed, (run / STDERR).open("ab") as log:
             worker = subprocess.Popen(

@@ -12,17 +12,16 @@ from typing import BinaryIO
 from packjob import folders, parallel
 from packjob.errors import PackjobError
 from packjob.node import protocol
+from packjob.node.protocol import STDERR, STDOUT
 from packjob.node.supervisor import FORWARDED
 from packjob.runtimes import machine, runtime
 from packjob.runtimes.runtime import Launch, Process, Sink
 from packjob.sandbox.view import Bind
 from packjob.schedulers.local import presence, slots
 from packjob.schedulers.local.order import Order
-from packjob.schedulers.scheduler import STDERR, STDOUT, SUBMITTED
+from packjob.schedulers.scheduler import SUBMITTED
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
-
-_SUBMITTED_INSIDE = f"{runtime.SCRATCH}/{SUBMITTED}"
 
 
 def main(run: Path) -> None:
@@ -37,12 +36,13 @@ def execute(run: Path, order: Order, cache: Cache, gpus: list[str], echo: bool =
     """`echo` shows the job's output here too, besides logging it."""
     (run / presence.STARTED).touch()
     scratch = run / "scratch"
-    (scratch / SUBMITTED).mkdir(parents=True)
-    files = [Bind((run / SUBMITTED / n).resolve(), f"{_SUBMITTED_INSIDE}/{n}") for n in order.files]
+    scratch.mkdir()
+    files = [Bind((run / SUBMITTED / n).resolve(), f"{runtime.FILES}/{n}") for n in order.files]
     mounts = [Bind(Path(mount.source), mount.target, mount.writable) for mount in order.mounts]
     launch = Launch(
+        unit=order.unit,
         image=Image.load(cache, order.image),
-        command=[protocol.PYTHON, *protocol.agent_arguments(_SUBMITTED_INSIDE)],
+        command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
         env=machine.variables(order.pass_env) | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)},
         scratch=scratch,
         binds=[*files, *(b for b in machine.trust() if not _covered(b, mounts)), *mounts],
@@ -61,8 +61,8 @@ def execute(run: Path, order: Order, cache: Cache, gpus: list[str], echo: bool =
     # Without an exit record the scratch folder stays: it may hold all that the job made.
     results = scratch / protocol.RESULTS
     if (results / protocol.EXIT_RECORD).exists():
-        for name in (protocol.OUTPUTS, protocol.EXIT_RECORD):
-            (results / name).rename(run / name)
+        for path in list(results.iterdir()):
+            path.rename(run / path.name)
         shutil.rmtree(scratch, ignore_errors=True)
 
 

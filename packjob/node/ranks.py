@@ -1,0 +1,38 @@
+"""The variables by which the tasks of one repeat find each other."""
+
+from __future__ import annotations
+
+import os
+import socket
+
+from .protocol import Task
+
+
+def own() -> int:
+    return int(os.environ["SLURM_PROCID"])
+
+
+def meeting_place() -> tuple[str, int]:
+    """This node, which is also the first task's, and a port that is free on it."""
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return socket.gethostname(), probe.getsockname()[1]
+
+
+def variables(task: Task, host: str, port: int) -> dict[str, str]:
+    node = os.environ["SLURM_NODEID"]
+    meeting = {"NODE_RANK": node, "MASTER_ADDR": host, "MASTER_PORT": str(port)}
+    return {
+        "RANK": str(own()),
+        "WORLD_SIZE": str(task.tasks),
+        "LOCAL_RANK": os.environ["SLURM_LOCALID"],
+        "LOCAL_WORLD_SIZE": str(task.tasks // task.nodes),
+        "GROUP_RANK": node,
+        **meeting,
+        # torchrun takes the defaults of its options from these.
+        **{f"PET_{name}": value for name, value in meeting.items()},
+        "PET_NNODES": str(task.nodes),
+        # Slurm's side of PMIx keeps its keys and its shared files outside the sandbox.
+        "PMIX_MCA_psec": "native",
+        "PMIX_MCA_gds": "hash",
+    }

@@ -1,0 +1,115 @@
+"""How enter.sh is to start a job, as the settings that it reads."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path, PurePosixPath
+
+from packjob.runtimes.freight import Freight
+from packjob.sandbox.view import Bind
+
+SCRIPT = "enter.sh"
+SETTINGS = "entry.conf"
+
+PROXIES = [
+    case(f"{kind}_proxy")
+    for kind in ("http", "https", "no", "all")
+    for case in (str.lower, str.upper)
+]
+_DRIVER_FOLDER = "/usr/local/nvidia/lib64"
+
+
+@dataclass(frozen=True)
+class NodeCache:
+    """The image comes as layers, which the node unpacks."""
+
+    freight: Freight
+    blobs: Path  # the layers' folder, or a file that holds that folder's path
+    folder: str
+    limit_mib: int
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A relative path starts at the folder that holds the script."""
+
+    unit: str
+    runtime: str
+    root: Path | NodeCache  # a path is that of a folder or a SIF
+    command: Sequence[str]
+    binds: Sequence[Bind]
+    image_env: dict[str, str]
+    let_through: Sequence[str]  # patterns of the node's variables
+    has_gpus: bool
+    bwrap: Path | None = None  # unless it comes with the layers
+    options: Sequence[str] = field(default_factory=list)  # for bubblewrap or Apptainer
+    tasks: int = 1
+    tasks_per_node: int = 1
+    is_in_place: bool = False  # whether the job starts in the run's own folder
+
+
+def files(entry: Entry) -> dict[str, str]:
+    scripts = resources.files("packjob.node") / "scripts"
+    parts = {part.name: part.read_text() for part in scripts.iterdir()}
+    return {SETTINGS: settings(entry)} | dict(sorted(parts.items()))
+
+
+def settings(entry: Entry) -> str:
+    env = dict(entry.image_env)
+    if entry.has_gpus:
+        paths = [*env.get("LD_LIBRARY_PATH", "").split(":"), _DRIVER_FOLDER]
+        env["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(filter(None, paths)))
+    values = {
+        "unit_json": json.dumps(entry.unit),
+        "runtime": entry.runtime,
+        "tasks": entry.tasks,
+        "tasks_per_node": entry.tasks_per_node,
+        "is_in_place": "yes" if entry.is_in_place else "no",
+        "has_gpus": "yes" if entry.has_gpus else "no",
+        "let_through": " ".join(entry.let_through),
+        "image_variables": " ".join(env),
+    }
+    binds = (
+        f"{_path(bind.source)} {shlex.quote(bind.target)} {'rw' if bind.writable else 'ro'}"
+        for bind in sorted(entry.binds, key=lambda bind: PurePosixPath(bind.target))
+    )
+    lines = [
+        f"# What {SCRIPT} is to know of this job.",
+        *(f"{name}={shlex.quote(str(value))}" for name, value in values.items()),
+        *(f"{name}={value}" for name, value in _image(entry).items()),
+        *_function("each_declared", (f'"$1" {bind}' for bind in binds)),
+        *_function("each_image_variable", (f'"$1" {shlex.join(pair)}' for pair in env.items())),
+        *_function("add_options", [shlex.join(["add", *entry.options])]),
+        *_function("add_command", [shlex.join(["add", *entry.command])]),
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _image(entry: Entry) -> dict[str, object]:
+    """The values are quoted already."""
+    if not isinstance(cache := entry.root, NodeCache):
+        return {
+            "layers": "",
+            "root": _path(cache),
+            "bwrap": _path(entry.bwrap) if entry.bwrap else "",
+        }
+    return {
+        "image": cache.freight.key,
+        "size_mib": cache.freight.unpacked_mib,
+        "layers": shlex.quote(" ".join(layer.sha256 for layer in cache.freight.layers)),
+        "tools": cache.freight.tools.sha256 if cache.freight.tools else "",
+        "blobs": _path(cache.blobs),
+        "node_cache": shlex.quote(cache.folder),
+        "node_cache_mib": cache.limit_mib,
+    }
+
+
+def _path(path: Path) -> str:
+    return ("" if path.is_absolute() else '"$here"/') + shlex.quote(os.fspath(path))
+
+
+def _function(name: str, calls: Iterable[str]) -> list[str]:
+    return ["", f"{name}() {{", *(f"    {call}" for call in [*calls] or [":"]), "}"]

@@ -1,0 +1,102 @@
+"""isolate and apptainer on this machine, through the script that enters an image on a node."""
+
+import ctypes
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from packjob import platforms
+from packjob.archives import unpack
+from packjob.errors import PackjobError
+from packjob.image import sif
+from packjob.lock import tools
+from packjob.runtimes import entry
+from packjob.runtimes.entry import Entry
+from packjob.runtimes.runtime import Launch, Sink
+from packjob.store.cache import Cache
+from packjob.store.oci import Image
+
+_SET_PARENT_DEATH_SIGNAL = 1
+
+
+class Isolate:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+
+    def prepare(self, image: Image) -> None:
+        platform = image.platform(self._cache)
+        cause = tools.sandbox_obstacle(platform, self._cache)
+        if cause and not (platforms.runs_here(platform) and shutil.which("apptainer")):
+            raise PackjobError(
+                f"the isolate runtime cannot start here: {cause}. "
+                "Use --runtime docker, or submit to a cluster with --site NAME."
+            )
+        unpack.root(self._cache, image)
+
+    def start(self, launch: Launch) -> "_Process":
+        root, bwrap = unpack.root(self._cache, launch.image), tools.bubblewrap(self._cache)
+        return _Process(launch, "isolate", root, bwrap, self._cache)
+
+
+class Apptainer:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+
+    def prepare(self, image: Image) -> None:
+        if not shutil.which("apptainer"):
+            raise PackjobError("there is no apptainer on PATH. Load it, or use --runtime isolate.")
+        sif.of(self._cache, image)
+
+    def start(self, launch: Launch) -> "_Process":
+        file = self._cache.path(sif.of(self._cache, launch.image).sha256)
+        return _Process(launch, "apptainer", file, None, self._cache)
+
+
+class _Process:
+    """Dies with the thread that made it."""
+
+    def __init__(
+        self, launch: Launch, runtime: str, root: Path, bwrap: Path | None, cache: Cache
+    ) -> None:
+        wanted = Entry(
+            unit=launch.unit,
+            runtime=runtime,
+            root=root,
+            command=launch.command,
+            binds=launch.binds,
+            image_env={k: v for k, v in launch.image.env(cache).items() if k not in launch.env},
+            let_through=list(launch.env),  # by name, so that no value is written down
+            has_gpus=bool(launch.gpus),
+            bwrap=bwrap,
+        )
+        (scripts := launch.scratch / "entry").mkdir()
+        for name, text in entry.files(wanted).items():
+            (scripts / name).write_bytes(os.fsencode(text))
+        prctl = ctypes.CDLL(None).prctl
+        self._process = subprocess.Popen(
+            ["sh", scripts / entry.SCRIPT],
+            cwd=launch.scratch.parent,
+            env=os.environ | launch.env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # or the terminal's signals would arrive twice
+            preexec_fn=lambda: prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL),
+        )
+
+    def signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
+    def wait(self, stdout: Sink, stderr: Sink) -> None:
+        with self._process as process, selectors.DefaultSelector() as selector:
+            for pipe, sink in ((process.stdout, stdout), (process.stderr, stderr)):
+                assert pipe is not None
+                selector.register(pipe, selectors.EVENT_READ, sink)
+            while selector.get_map():
+                for ready, _ in selector.select():
+                    if data := os.read(ready.fd, 1 << 16):
+                        ready.data(data)
+                    else:
+                        selector.unregister(ready.fileobj)

@@ -1,0 +1,87 @@
+"""How a job gets into its image: each runtime has a universe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from packjob.node.protocol import PYTHON, RESULTS, agent_arguments
+from packjob.runtimes import entry
+from packjob.schedulers import nodes
+from packjob.schedulers.hosts.host import BLOBS
+from packjob.schedulers.scheduler import SIF, SUBMITTED, Job
+from packjob.spec.site import Site
+
+# On a shared file system, this file tells a node the path of the store's blobs.
+BLOBS_NOTE = "blobs.path"
+
+_OWN_VARIABLES = ("_CONDOR_*", "BATCH_SYSTEM")
+_SEES_STORE = "TARGET.FileSystemDomain == MY.FileSystemDomain"
+
+
+@dataclass(frozen=True)
+class Universe:
+    remark: str
+    lines: dict[str, object]
+    command: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # to be rendered beside the submit file
+    inputs: list[str] = field(default_factory=list)  # besides those and the job's own
+    results: str = RESULTS
+    requirements: list[str] = field(default_factory=list)
+
+
+def of(job: Job, site: Site) -> Universe:
+    return _BY_RUNTIME[job.runtime](job, site)
+
+
+def _docker(job: Job, site: Site) -> Universe:
+    return Universe(
+        "The image, by digest, so that every start runs the same bytes.",
+        {"universe": "docker", "docker_image": job.image},
+        [PYTHON, *agent_arguments(".")],
+        _mounts(job, site.file.htcondor.mount_variable),
+    )
+
+
+def _container(job: Job, site: Site) -> Universe:
+    table, sif = site.file.htcondor, f"{SUBMITTED}/{SIF}"
+    lines: dict[str, object] = {"universe": "container", "container_image": sif}
+    if table.shared_filesystem:  # $Ff gives a file's absolute path
+        lines = {"sif": sif, **lines, "container_image": "$Ff(sif)", "transfer_container": "false"}
+    return Universe(
+        "The image, as a SIF for the node's Apptainer.",
+        lines,
+        [PYTHON, *agent_arguments(".")],
+        _mounts(job, "APPTAINER_BIND") | _mounts(job, table.mount_variable),
+        requirements=[_SEES_STORE] * table.shared_filesystem,
+    )
+
+
+def _vanilla(job: Job, site: Site) -> Universe:
+    assert job.freight is not None
+    is_shared = site.file.htcondor.shared_filesystem
+    entered = nodes.entry_of(job, site, _OWN_VARIABLES, BLOBS_NOTE if is_shared else ".")
+    layers = [f"{BLOBS}/{blob.sha256}" for blob in job.freight.blobs]
+    return Universe(
+        f"{entry.SCRIPT} unpacks the image's layers once on each node, and isolates the job.",
+        {"universe": "vanilla"},
+        ["/bin/sh", f"./{entry.SCRIPT}"],
+        files=entry.files(entered),
+        inputs=[BLOBS_NOTE] if is_shared else layers,
+        results=f"scratch/{RESULTS}",
+        requirements=['TARGET.OpSys == "LINUX"', *[_SEES_STORE] * is_shared],
+    )
+
+
+def _mounts(job: Job, variable: str | None) -> dict[str, str]:
+    if not (variable and job.plan.mounts):
+        return {}
+    if variable == "APPTAINER_BIND":  # which reads `A:ro` as a target
+        return {variable: ",".join(mount.in_full for mount in job.plan.mounts)}
+    return {variable: ",".join(map(str, job.plan.mounts))}
+
+
+_BY_RUNTIME: dict[str, Callable[[Job, Site], Universe]] = {
+    "docker": _docker,
+    "apptainer": _container,
+    "isolate": _vanilla,
+}

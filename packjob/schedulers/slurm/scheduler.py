@@ -1,0 +1,150 @@
+"""Slurm, through sbatch, squeue and scancel. It needs no accounting database."""
+
+import posixpath
+import re
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from packjob import progress
+from packjob.errors import InputError, PackjobError
+from packjob.node.protocol import EXIT_RECORD, REPEAT_VARIABLE, STDERR
+from packjob.runtimes import entry
+from packjob.schedulers import nodes
+from packjob.schedulers.hosts.host import NOT_FOUND, Host, Reply
+from packjob.schedulers.scheduler import SUBMITTED, Job, RefusedError, Sighting, State
+from packjob.schedulers.slurm import batch_script, stages, states
+from packjob.spec.plan import Plan, Unit
+from packjob.spec.site import Site
+
+# In the run's folder on the site. Slurm forgets a job five minutes after its end.
+ANSWER = "slurm.id"
+ENDING = "slurm.end"
+CANCELLED = "slurm.cancelled"
+
+# The controller serves the whole cluster, so a job that is being followed asks it ever less often.
+LONGEST_SILENCE_S = 60
+
+_OWN_VARIABLES = ("SLURM_*", "SLURMD_*", "PMI_*", "PMIX_*", REPEAT_VARIABLE)
+
+
+class Slurm:
+    has_nodes = True
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._started = self._next_question = time.monotonic()
+        self._last: Sighting | None = None
+
+    def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
+        if runtime == "docker":
+            raise InputError("Slurm's nodes offer no Docker. Use --runtime isolate or apptainer.")
+        for unit in plan.units:
+            _check(unit, site)
+        if (plan.priority or 0) > 0:
+            progress.say("Slurm lets you only lower a job's priority, so `priority` is left out.")
+        return runtime or "isolate"
+
+    def render(self, job: Job, site: Site) -> dict[str, str]:
+        entered = replace(
+            nodes.entry_of(job, site, _OWN_VARIABLES),
+            options=job.unit.slurm.stage("isolate").options,
+            is_in_place=True,
+        )
+        return {
+            batch_script.NAME: batch_script.render(job, site.file.gpu_types),
+            **{name: Path(__file__).with_name(name).read_text() for name in stages.SCRIPTS},
+            **entry.files(entered),
+        }
+
+    def submit(self, job: Job, folder: str, site: Site) -> str:
+        command = [*job.unit.slurm.stage("sbatch").wrap, *(site.file.submit_command or ["sbatch"])]
+        # The answer stays on the site, so that a broken connection loses no job.
+        script = f"{SUBMITTED}/{batch_script.NAME}"
+        reply = self._host.run(folder, ["sh", "-c", f'"$@" >{ANSWER}', "sh", *command, script])
+        if job_id := self._job_id(folder):
+            return job_id
+        if reply.code == NOT_FOUND:
+            raise RefusedError(self._absence(command[0]))
+        refusal = f"{command[0]} on {self._host.name} refused the job: {reply.told}"
+        remedy = "See what was sent with `packjob submit --dry-run`."
+        self._write(folder, STDERR, f"packjob: {refusal}\n{remedy}\n")
+        self._write(folder, ENDING, f"{State.FAILED} {refusal}")
+        raise PackjobError(f"{refusal}\n{remedy}")
+
+    def observe(self, folder: str) -> Sighting:
+        now = time.monotonic()
+        if self._last and now < self._next_question and not self._host.read(folder, EXIT_RECORD):
+            return self._last
+        self._next_question = now + min((now - self._started) / 10, LONGEST_SILENCE_S)
+        state, _, detail = self._host.read(folder, ENDING).decode(errors="replace").partition(" ")
+        if state in tuple(State):
+            return Sighting(State(state), detail or None)
+        if (job_id := self._job_id(folder)) is None:
+            return Sighting(State.LOST, f"sbatch left no job id on {self._host.name}")
+        self._last = self._ask_queue(folder, job_id) or self._recall(folder, job_id)
+        if self._last.state.is_final:
+            self._write(folder, ENDING, f"{self._last.state} {self._last.detail or ''}")
+        return self._last
+
+    def cancel(self, folder: str) -> None:
+        if job_id := self._job_id(folder):
+            if (reply := self._call(folder, "scancel", job_id)).code:
+                raise PackjobError(f"scancel failed: {reply.told}\nTry again later.")
+            self._write(folder, CANCELLED, job_id)
+
+    def _job_id(self, folder: str) -> str | None:
+        answer = self._host.read(folder, ANSWER).decode(errors="replace")
+        found = re.findall(r"Submitted batch job (\d+)|^(\d+)(?:;.*)?$", answer, re.M)
+        return "".join(found[-1]) if found else None
+
+    def _ask_queue(self, folder: str, job_id: str) -> Sighting | None:
+        """None if Slurm has forgotten the job. Its id may by then be another's."""
+        question = ["--noheader", "--all", "--states=all", f"--jobs={job_id}", "--format=%T|%r|%Z"]
+        reply = self._call(folder, "squeue", *question)
+        if reply.code and "Invalid job id" not in reply.stderr:
+            if self._last:  # a controller that restarts does not end a wait
+                return self._last
+            raise PackjobError(f"squeue failed: {reply.told}\nTry again later.")
+        for line in reply.stdout.splitlines():
+            if line.endswith(f"/{posixpath.basename(folder)}"):
+                return states.of_queue(*line.split("|")[:2])
+        return None
+
+    def _recall(self, folder: str, job_id: str) -> Sighting:
+        search = ["grep", "-a", "-o", "-e", f"{states.notice_pattern(job_id)}.*", STDERR]
+        if notice := self._host.run(folder, search).stdout:
+            return states.of_notice(notice)
+        if self._host.read(folder, CANCELLED) and not self._host.read(folder, EXIT_RECORD):
+            return Sighting(State.CANCELLED)
+        return Sighting(State.LOST, "Slurm no longer lists it")
+
+    def _write(self, folder: str, name: str, text: str) -> None:
+        script = 'printf %s "$2" >".$1.$$" && mv -f ".$1.$$" "$1"'
+        self._host.run(folder, ["sh", "-c", script, "sh", name, text])
+
+    def _call(self, folder: str, *command: str) -> Reply:
+        if (reply := self._host.run(folder, command)).code == NOT_FOUND:
+            raise PackjobError(self._absence(command[0]))
+        return reply
+
+    def _absence(self, program: str) -> str:
+        return (
+            f"there is no {program} on {self._host.name}. Check that it is a Slurm login node "
+            "with the command on PATH; a site's `ssh:` names another host."
+        )
+
+
+def _check(unit: Unit, site: Site) -> None:
+    asked, stage = unit.resources, unit.slurm.stage
+    if asked.gpus and (asked.gpu_memory_mib or asked.gpu_capability) and not site.file.gpu_types:
+        raise InputError(
+            "Slurm cannot be asked for a GPU's memory or capability. Ask with --gpu-type instead, "
+            "or describe the site's GPUs under `gpu_types:` in its file."
+        )
+    for name, count, thing in (("srun", asked.tasks, "task"), ("repeat", unit.repeat, "repeat")):
+        if stage(name).skip and count > 1:
+            raise InputError(
+                f"slurm.stages.{name}: it is left out, but the job has {count} {thing}s. "
+                f"Set `skip: false` in packjob.yaml, or ask for one {thing}."
+            )

@@ -1,0 +1,43 @@
+"""What Slurm says of a job, in squeue and in the job's own stderr."""
+
+import re
+
+from packjob.schedulers.scheduler import Sighting, State
+
+_WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "CONFIGURING"}
+_HELD = {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+_ORDINARY_WAITS = {"", "None", "Priority", "Resources"}
+# A job that Slurm stopped has failed, even if its handler then exited with 0.
+_STOPPED = {
+    "TIMEOUT": "Slurm stopped it at its time limit. Ask for more with --time.",
+    "OUT_OF_MEMORY": "it ran out of memory. Ask for more with --memory.",
+    "PREEMPTED": "Slurm preempted it. Submit it again, or use another QOS.",
+    "NODE_FAIL": "its node failed. Submit it again.",
+    "BOOT_FAIL": "its node did not start. Submit it again.",
+    "DEADLINE": "it could not end before its deadline. Set a later one.",
+}
+_NOTICES = {"TIME LIMIT": "TIMEOUT", "PREEMPTION": "PREEMPTED", "NODE FAILURE": "NODE_FAIL"}
+
+
+def of_queue(state: str, reason: str) -> Sighting:
+    if state in _HELD or (state == "PENDING" and "held" in reason.lower()):
+        return Sighting(State.HELD, reason)
+    if state in _WAITING:
+        return Sighting(State.QUEUED, None if reason in _ORDINARY_WAITS else reason)
+    if state in _STOPPED:
+        return Sighting(State.FAILED, _STOPPED[state])
+    if state == "CANCELLED":
+        return Sighting(State.CANCELLED)
+    if state in ("COMPLETED", "FAILED"):
+        return Sighting(State.LOST, f"Slurm has it as {state} ({reason})".removesuffix(" (None)"))
+    return Sighting(State.RUNNING)
+
+
+def notice_pattern(job_id: str) -> str:
+    """For grep: the line with which slurmstepd ends the log of a job that was stopped."""
+    return rf"\*\*\* JOB {job_id} ON .* CANCELLED AT "
+
+
+def of_notice(line: str) -> Sighting:
+    cause = next((state for text, state in _NOTICES.items() if re.search(text, line)), "CANCELLED")
+    return of_queue(cause, "")

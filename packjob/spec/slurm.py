@@ -1,0 +1,98 @@
+"""The `slurm` table of a project and of a site."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from pydantic import model_validator
+
+from packjob.spec.schema import KeyedError, Line, Section, Words
+
+NO_RESERVATION = "none"
+
+_REQUIRED = {
+    "sbatch": "without it there is no job. To run here, use --scheduler local.",
+    "isolate": "a job never runs unisolated. Declare what it needs under `mounts:`.",
+    "command": "it is the job itself. Remove `skip`.",
+}
+_OPTIONLESS = {
+    "repeat": "Set the count with `repeat:` at the top of packjob.yaml.",
+    "command": "Put them in `command:`.",
+}
+
+
+class StageTable(Section):
+    options: Words = []
+    wrap: Words = []
+    skip: bool | None = None
+
+
+class StagesTable(Section):
+    """In the order in which they hand over."""
+
+    sbatch: StageTable = StageTable.model_construct()
+    repeat: StageTable = StageTable.model_construct()
+    srun: StageTable = StageTable.model_construct()
+    isolate: StageTable = StageTable.model_construct()
+    command: StageTable = StageTable.model_construct()
+
+    @model_validator(mode="after")
+    def _keeps_what_is_needed(self) -> Self:
+        for name, stage in self:
+            if stage.skip and name in _REQUIRED:
+                raise KeyedError(name, f"this stage cannot be left out: {_REQUIRED[name]}")
+            if stage.options and name in _OPTIONLESS:
+                raise KeyedError(name, f"this stage has no options. {_OPTIONLESS[name]}")
+        return self
+
+
+class Table(Section):
+    qos: Line | None = None
+    constraint: Line | None = None
+    reservation: Line | None = None
+    stages: StagesTable = StagesTable.model_construct()
+
+    @classmethod
+    def _advice(cls, key: str) -> str:
+        if key == "partition":
+            return "Write it as `queue:`, under `resources:` or at the top of a site's file."
+        return super()._advice(key)
+
+
+@dataclass(frozen=True)
+class Stage:
+    options: list[str] = field(default_factory=list)
+    wrap: list[str] = field(default_factory=list)
+    skip: bool = False
+
+
+@dataclass(frozen=True)
+class Options:
+    """A unit's share of both tables."""
+
+    qos: str | None = None
+    constraint: str | None = None
+    reservation: str | None = None
+    stages: dict[str, Stage] = field(default_factory=dict)  # those that were changed
+
+    def stage(self, name: str) -> Stage:
+        return self.stages.get(name, Stage())
+
+
+def settle(site: Table, project: Table) -> Options:
+    """The project's options come last, and so win. The site's wrapper goes around the project's."""
+    stages = {
+        name: Stage(
+            outer.options + inner.options,
+            outer.wrap + inner.wrap,
+            bool(outer.skip if inner.skip is None else inner.skip),
+        )
+        for name in StagesTable.model_fields
+        for outer, inner in [(getattr(site.stages, name), getattr(project.stages, name))]
+    }
+    reservation = project.reservation or site.reservation
+    return Options(
+        qos=project.qos or site.qos,
+        constraint=project.constraint or site.constraint,
+        reservation=None if reservation == NO_RESERVATION else reservation,
+        stages={name: stage for name, stage in stages.items() if stage != Stage()},
+    )
