@@ -1,29 +1,25 @@
 import json
+import os
 import shutil
 import signal
+import subprocess
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import docker
 import pytest
-import yaml
-from docker.models.containers import Container
-from testcontainers.core.config import testcontainers_config
-from testcontainers.core.container import DockerContainer
 
 from packjob.lock.debian import mirrors
-from packjob.pools.pool import Pool
+from packjob.pools import system
 from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
 from tests import servers
+from tests.integration import minis
 from tests.integration.user import REPOSITORY, User
 
 # The oldest Python that packjob offers, which the agent has to run on.
 OLDEST = {"python": "3.8"}
 
-# Its image can't be pulled everywhere, and the pool's fixture cleans up by itself.
-testcontainers_config.ryuk_disabled = True
 # A shell starts a background job with Ctrl-C ignored, and packjob would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -87,44 +83,33 @@ def engine():
             image.remove(force=True)
 
 
-@dataclass
-class MiniPool:
-    machine: Container
-    keys: dict  # of its site file
-    sites: Path
-    shared: Path  # a folder that has one path here and on the pool's machine
-
-    def ask(self, *command):
-        code, output = self.machine.exec_run(command, user="researcher")
-        assert code == 0, output
-        return output.decode(errors="surrogateescape")
-
-    def variant(self, name, **keys):
-        (self.sites / f"{name}.yaml").write_text(yaml.safe_dump(self.keys | keys))
-        return name
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A folder that has one path here and on every machine of the mini clusters."""
+    (folder := tmp_path_factory.mktemp("shared")).chmod(0o755)
+    return folder
 
 
 @pytest.fixture(scope="session")
-def pool(newcomer, tmp_path_factory):
-    """The pool of `packjob pool up htcondor`, its containers started by testcontainers."""
-    shared, started = tmp_path_factory.mktemp("shared"), {}
+def pool(newcomer, shared):
+    with minis.running("htcondor", newcomer(), shared) as mini:
+        mini.variant("sharing", htcondor=mini.keys["htcondor"] | {"shared_filesystem": True})
+        yield mini
 
-    def start(service):
-        container = DockerContainer(mini.image, command=service.command, env=service.env)
-        container.with_name(f"{mini.name}-{service.role}")
-        container.with_kwargs(labels=mini.labels, init=True)
-        container.ports[service.port] = (LOOPBACK, None)  # with_bind_ports takes no address
-        for source, target in (service.volumes | {str(shared): str(shared)}).items():
-            container.with_volume_mapping(source, target, "rw")
-        started[service.role] = container.start().get_wrapped_container()
-        return started[service.role]
 
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in (env := newcomer().env).items():
-            patch.setenv(name, value)
-        mini = Pool("htcondor")
-        mini.up(Cache(Path(env["PACKJOB_CACHE"])), start)
-    sites = mini.folder.parents[1] / "sites"
-    keys = yaml.safe_load((sites / "mini-htcondor.yaml").read_text())
-    yield MiniPool(started["machine"], keys, sites, shared)
-    newcomer()("pool", "down", "htcondor")
+@pytest.fixture(scope="session")
+def cluster(newcomer, shared):
+    with minis.running("slurm", newcomer(), shared) as mini:
+        yield mini
+
+
+@pytest.fixture(scope="session")
+def apptainer(newcomer, shared):
+    """Gives a user as one who has the pools' Apptainer on PATH."""
+    cache = Cache(Path(newcomer().env["PACKJOB_CACHE"]))
+    archive = cache.path(system.apptainer(cache).sha256)
+    subprocess.run(["tar", "-xf", archive, "-C", shared], check=True)
+    path = f"{os.environ['PATH']}:{shared}/opt/apptainer/bin"
+    # As root it mounts by itself, which a container that runs the tests may not allow.
+    nobody = ("unshare", "--map-user=65534", "--map-group=65534")
+    return lambda user: user.setting(PATH=path).under(*nobody)

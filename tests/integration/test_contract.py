@@ -14,31 +14,53 @@ ARGUMENTS = [
     *("back\\slash\\", "naïve 数字 🙂", "latin-1: \udce9", "--help", "*", "#", "{{x}}"),
 ]
 VALUE = " ".join(ARGUMENTS)
-PLACES = {
-    "local-isolate": ["--scheduler", "local", "--runtime", "isolate"],
-    "local-docker": ["--scheduler", "local", "--runtime", "docker"],
-    "htcondor-docker": ["--site", "mini-htcondor"],
-    "local-isolate-nix": ["--scheduler", "local", "--runtime", "isolate", "--nix"],
-    "local-docker-nix": ["--scheduler", "local", "--runtime", "docker", "--nix"],
-    "htcondor-docker-nix": ["--site", "mini-htcondor", "--nix"],
+# The flags that name each scheduler, and the fixture that starts it.
+SCHEDULERS = {
+    "local": (["--scheduler", "local"], None),
+    "htcondor": (["--site", "mini-htcondor"], "pool"),
+    "htcondor_shared": (["--site", "sharing"], "pool"),
+    "slurm": (["--site", "mini-slurm"], "cluster"),
 }
+# Each scheduler with its default runtime, each runtime once, and Nix once.
+USUAL = [
+    *("local-isolate", "htcondor-docker", "slurm-isolate"),
+    *("local-docker", "local-apptainer", "local-isolate-nix"),
+]
+OTHERS = [
+    *("htcondor-isolate", "htcondor-apptainer", "slurm-apptainer"),
+    *("htcondor_shared-isolate", "htcondor_shared-apptainer"),
+    *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
+]
 
 
 @pytest.fixture(
     scope="module",
-    params=[pytest.param(n, marks=[pytest.mark.exhaustive] * ("docker-nix" in n)) for n in PLACES],
+    params=[*USUAL, *(pytest.param(name, marks=pytest.mark.exhaustive) for name in OTHERS)],
 )
-def submit(request):
-    """The command that submits to one pair of scheduler and runtime."""
-    if "docker" in request.param:
-        request.getfixturevalue("pool" if "htcondor" in request.param else "engine")
-    return ["submit", *PLACES[request.param], "--memory", "1G"]
+def place(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def probed(submit, plain, tmp_path_factory):
+def submit(request, place):
+    """The command that submits to one pair of scheduler and runtime."""
+    scheduler, runtime, *nix = place.split("-")
+    flags, service = SCHEDULERS[scheduler]
+    if service or runtime == "docker":
+        request.getfixturevalue(service or "engine")
+    return ["submit", *flags, "--runtime", runtime, *["--nix"] * len(nix), "--memory", "1G"]
+
+
+@pytest.fixture(scope="module")
+def plain(request, plain, place):
+    equip = request.getfixturevalue("apptainer") if place == "local-apptainer" else lambda u: u
+    return lambda *keys: equip(plain(*keys))
+
+
+@pytest.fixture(scope="module")
+def probed(submit, plain, place, shared):
     """A user whose probe has run."""
-    mounted = tmp_path_factory.mktemp("a mount")
+    (mounted := shared / f"a mount for {place}").mkdir()
     mounted.chmod(0o777)
     (mounted / "there").write_text("on the node")
     user = plain(f"inputs: [data]\nmounts: ['{mounted}:/ro:ro', '{mounted}:/rw']")
@@ -145,7 +167,7 @@ def test_the_time_limit_reaches_the_handler_and_fails_the_job(submit, plain):
     assert "time limit" in user.unit()["detail"]
 
 
-def test_cancelling_reaches_the_handler(submit, plain):
+def test_cancelling_reaches_the_handler(submit, plain, place):
     user = plain().write({"main.py": HANDLER})
     user(*submit)
     until(lambda: "ready" in user("logs").stdout and user.unit()["state"] == "running")
@@ -153,7 +175,7 @@ def test_cancelling_reaches_the_handler(submit, plain):
     until(lambda: user.unit()["state"] == "cancelled")
     user("fetch")
     assert "handled" in user("logs").stdout
-    if "local" in submit:  # HTCondor sends no files back from a job that was removed
+    if "htcondor" not in place:  # HTCondor sends no files back from a job that was removed
         assert user.outputs == {"saved": b"SIGTERM"}
 
 

@@ -130,7 +130,7 @@ def test_a_jump_host_works_and_each_host_is_logged_in_to_once(pool, plain, tmp_p
     site = pool.variant("far", ssh="inner", ssh_options=["-F", str(tmp_path / "config")])
 
     def logins():
-        return pool.machine.exec_run(["cat", "/var/log/sshd.log"]).output.count(b"Accepted")
+        return pool.login.exec_run(["cat", "/var/log/sshd.log"]).output.count(b"Accepted")
 
     before, user = logins(), plain()
     user("submit", "--site", site, "echo", "far")
@@ -138,16 +138,15 @@ def test_a_jump_host_works_and_each_host_is_logged_in_to_once(pool, plain, tmp_p
     assert logins() - before == 2
 
 
-def test_on_an_access_point_the_scheduler_is_found_and_needs_no_ssh(pool, plain, tmp_path):
+def test_on_an_access_point_the_scheduler_is_found_and_needs_no_ssh(pool, plain, shared, tmp_path):
     """The commands on PATH lead to the pool's own, in a folder that both machines see."""
     for name in ("condor_submit", "condor_q"):
-        real = f'exec docker exec -u researcher -w "$PWD" {pool.machine.id} {name} "$@"'
+        real = f'exec docker exec -u researcher -w "$PWD" {pool.login.id} {name} "$@"'
         (tmp_path / name).write_text(f'#!/bin/sh\nchmod a+rwX -R "$PWD"\n{real}\n')
         (tmp_path / name).chmod(0o755)
-    pool.shared.chmod(0o755)
     user = plain()
     user.folder.chmod(0o755)
-    user = user.at(user.folder.rename(pool.shared / "with space"))
+    user = user.at(user.folder.rename(shared / "with space"))
     site = pool.variant("direct", scheduler=None, ssh=None)
     near = user.setting(PATH=f"{tmp_path}:{os.environ['PATH']}")
     near("submit", "--site", site, "--wait", "sh", "-c", "echo near > a")

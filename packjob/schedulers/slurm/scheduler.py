@@ -26,6 +26,11 @@ CANCELLED = "slurm.cancelled"
 LONGEST_SILENCE_S = 60
 
 _OWN_VARIABLES = ("SLURM_*", "SLURMD_*", "PMI_*", "PMIX_*", REPEAT_VARIABLE)
+# What sbatch, srun and a site's wrappers need of the login node's.
+_LOGIN_VARIABLES = (
+    *("PATH", "LD_LIBRARY_PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG"),
+    *("KRB5CCNAME", "MODULEPATH", "SLURM_CONF*"),
+)
 
 
 class Slurm:
@@ -53,15 +58,16 @@ class Slurm:
         )
         return {
             batch_script.NAME: batch_script.render(job, site.file.gpu_types),
-            **{name: Path(__file__).with_name(name).read_text() for name in stages.SCRIPTS},
+            **{name: _script(name) for name in stages.SCRIPTS},
             **entry.files(entered),
         }
 
     def submit(self, job: Job, folder: str, site: Site) -> str:
         command = [*job.unit.slurm.stage("sbatch").wrap, *(site.file.submit_command or ["sbatch"])]
+        kept = " ".join([*_LOGIN_VARIABLES, *entry.PROXIES, *job.plan.pass_env])
         # The answer stays on the site, so that a broken connection loses no job.
-        script = f"{SUBMITTED}/{batch_script.NAME}"
-        reply = self._host.run(folder, ["sh", "-c", f'"$@" >{ANSWER}', "sh", *command, script])
+        sparing = ["sh", "-c", _script("submit.sh"), "packjob", ANSWER, kept]
+        reply = self._host.run(folder, [*sparing, *command, f"{SUBMITTED}/{batch_script.NAME}"])
         if job_id := self._job_id(folder):
             return job_id
         if reply.code == NOT_FOUND:
@@ -133,6 +139,10 @@ class Slurm:
             f"there is no {program} on {self._host.name}. Check that it is a Slurm login node "
             "with the command on PATH; a site's `ssh:` names another host."
         )
+
+
+def _script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()
 
 
 def _check(unit: Unit, site: Site) -> None:

@@ -1,0 +1,66 @@
+"""The clusters of `packjob pool up`, their containers started by testcontainers."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+from testcontainers.core.config import testcontainers_config
+from testcontainers.core.container import DockerContainer
+
+from packjob.pools.pool import Pool
+from packjob.pools.service import LOOPBACK
+from packjob.store.cache import Cache
+
+# Its image can't be pulled everywhere, and `running` cleans up by itself.
+testcontainers_config.ryuk_disabled = True
+
+
+@dataclass
+class Mini:
+    machines: dict  # containers, by role
+    keys: dict  # of its site file
+    sites: Path
+
+    @property
+    def login(self):
+        return self.machines.get("login") or self.machines["machine"]
+
+    def ask(self, *command, on=None, user="researcher"):
+        code, output = (self.machines[on] if on else self.login).exec_run(command, user=user)
+        assert code == 0, output
+        return output.decode(errors="surrogateescape")
+
+    def variant(self, name, **keys):
+        (self.sites / f"{name}.yaml").write_text(yaml.safe_dump(self.keys | keys))
+        return name
+
+
+@contextmanager
+def running(kind, user, shared):
+    started = {}
+
+    def start(service):
+        container = DockerContainer(pool.image, command=service.command, env=service.env)
+        container.get_docker_client().client = pool.client
+        container.with_name(f"{pool.name}-{service.role}")
+        container.with_kwargs(labels=pool.labels, init=True, **service.options)
+        if service.port:
+            container.ports[service.port] = (LOOPBACK, None)  # with_bind_ports takes no address
+        for source, spec in (service.volumes | {str(shared): str(shared)}).items():
+            target, _, mode = spec.partition(":")
+            container.with_volume_mapping(source, target, mode or "rw")
+        started[service.role] = container.start().get_wrapped_container()
+        return started[service.role]
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in user.env.items():
+            patch.setenv(name, value)
+        pool = Pool(kind)
+        pool.up(Cache(Path(user.env["PACKJOB_CACHE"])), start)
+    sites = pool.folder.parents[1] / "sites"
+    try:
+        yield Mini(started, yaml.safe_load((sites / f"{pool.site}.yaml").read_text()), sites)
+    finally:
+        user("pool", "down", kind)
