@@ -117,7 +117,9 @@ def imports(contest: Contest) -> Path:
     (python,) = bench.folder.glob("cache/tools/*/opt/env/bin/python")
     bench.seconds([python, "-m", "venv", "--without-pip", venv])
     # That Python came without bytecode, which an installed one has.
-    bench.seconds([python, "-m", "compileall", "-q", *python.parents[1].glob(f"lib/python{PYTHON}")])
+    bench.seconds(
+        [python, "-m", "compileall", "-q", *python.parents[1].glob(f"lib/python{PYTHON}")]
+    )
     pip: Command = [bench.program("pip"), "--python", venv / "bin/python"]
     bench.seconds([*pip, "install", "-r", "requirements.txt"])
     timed = ["sh", "-c", 'OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 "$0" -c "$1"']

@@ -8,4 +8,5 @@ ADD conda.tar.gz /
 COPY install packages/others /packages/
 RUN sh /packages/install others
 COPY root /
-RUN chmod +x /usr/local/bin/* && useradd --create-home --shell /bin/bash --password '*' researcher
+RUN chmod +x /usr/local/bin/* && useradd --create-home --shell /bin/bash --password '*' researcher \
+    && touch /etc/localtime # Apptainer binds it

@@ -85,13 +85,15 @@ def _entries(cache: Cache, image: Image) -> Iterator[Entry]:
         for name, value in image.env(cache).items()
         if name.isidentifier()
     ]
-    lines.append("export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/.singularity.d/libs")
     start = [
         "#!/bin/sh",
         f"[ $# -gt 0 ] || set -- {shlex.join(config.get('Cmd') or [])}",
         f'{shlex.join(["exec", *(config.get("Entrypoint") or [])])} "$@"',
     ]
-    for name, text in (("env/10-docker2singularity.sh", lines), ("runscript", start)):
+    # Apptainer sets the user's variables after this script, and not at all without it.
+    base = ["export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/.singularity.d/libs"]
+    scripts = {"env/10-docker2singularity.sh": lines, "env/99-base.sh": base, "runscript": start}
+    for name, text in scripts.items():
         content = "\n".join([*text, ""]).encode(errors="surrogateescape")
         yield File.holding(f".singularity.d/{name}", content, 0o755)
     yield from map(entries.plain, overlay.merged(cache, image.layers))

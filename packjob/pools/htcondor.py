@@ -30,8 +30,7 @@ def assemble(pool: Pool, start: Start) -> dict[str, object]:
     }
     bundle, mounts = trusted()
     volumes = {_engine_socket(): SOCKET, pool.name: execute} | bundle
-    options: dict[str, object] = {"security_opt": SANDBOXING}
-    machine = start(Service("machine", ["start-pool"], login.PORT, env, volumes, options))
+    machine = start(Service("machine", ["start-pool"], login.PORT, env, volumes, SANDBOXING))
     await_ready(
         machine,
         ["condor_status", "-constraint", "HasDocker", "-format", "ready%.0s", "Name"],

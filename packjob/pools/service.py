@@ -15,8 +15,11 @@ LOOPBACK = "127.0.0.1"
 PATIENCE_S = 120
 
 _WHOLE_PROC = "systempaths=unconfined"
-# What a container needs before an ordinary user can make a sandbox in it.
-SANDBOXING = ["seccomp=unconfined", "apparmor=unconfined", _WHOLE_PROC]
+# What a container needs before an ordinary user can make a sandbox in it, and mount a SIF by FUSE.
+SANDBOXING: dict[str, object] = {
+    "security_opt": ["seccomp=unconfined", "apparmor=unconfined", _WHOLE_PROC],
+    "device_cgroup_rules": ["c 10:229 rwm"],
+}
 
 
 @dataclass(frozen=True)

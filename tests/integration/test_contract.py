@@ -184,3 +184,16 @@ def test_a_later_edit_does_not_reach_a_submitted_job(submit, plain):
     user.write({"a": "as submitted"})(*submit)
     user.write({"a": "edited"})
     assert user("logs", "--follow").stdout == "as submitted\n"
+
+
+def test_repeats_start_afresh_have_their_own_records_and_stop_at_a_failure(submit, plain):
+    user = plain("repeat: 4")
+    script = "echo $PACKJOB_REPEAT | tee -a made; [ $PACKJOB_REPEAT = 0 ] || exit 7"
+    assert user(*submit, "--wait", "sh", "-c", script, code=1).stdout == "0\n1\n"
+    assert (user.unit()["exit_code"], user.unit()["detail"]) == (7, "repeat 1 failed: exit code 7")
+    folders = sorted(user.latest.glob("repeat-*"))
+    for name in ("stdout", "outputs/made"):
+        assert [(folder / name).read_text() for folder in folders] == ["0\n", "1\n"]
+    first, second = (json.loads((folder / "exit.json").read_text()) for folder in folders)
+    assert (first["exit_code"], second["exit_code"]) == (0, 7)
+    assert first["started"] < first["ended"] <= second["started"]

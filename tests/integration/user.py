@@ -43,6 +43,10 @@ class User:
     def under(self, *wrapper):
         return replace(self, program=(*wrapper, *self.program))
 
+    def running(self, program):
+        """Another program than packjob, under the same wrappers."""
+        return replace(self, program=(*self.program[:-1], program))
+
     def unprivileged(self):
         """With a uid that is not root's, and no capability."""
         return self.under("unshare", "--map-user=4321", "--map-group=4321").setting(USER="alex")

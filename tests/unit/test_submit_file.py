@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packjob.errors import InputError
-from packjob.schedulers.htcondor import events, quoting, submit_file
+from packjob.schedulers.htcondor import events, quoting, submit_file, universes
 from packjob.schedulers.scheduler import Job, State
 from packjob.spec import plan
 from packjob.spec.project import Project
@@ -25,7 +25,7 @@ def render(write, site):
         image = "registry.example.org/alex/finetune@sha256:" + "ab" * 32
         files = ["task.json", "agent.pyz", "code.tar.gz"]
         job = Job("20270101-120000-abcdef", planned, planned.units[0], "docker", image, files, 4096)
-        return submit_file.render(job, lab.file.htcondor)
+        return submit_file.render(job, universes.of(job, lab), lab.file.htcondor)
 
     return rendered
 

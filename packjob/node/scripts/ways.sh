@@ -77,6 +77,7 @@ enter_by_apptainer() {
     add "$apptainer" --silent exec --contain --pid --cleanenv --no-eval --pwd /packjob
     add --no-mount home,cwd,hostfs,bind-paths
     [ "$tasks_per_node" != 1 ] || add --ipc
+    [ -w /dev/fuse ] || add --unsquash
     each_bind bind_by_apptainer
     each_image_variable pass
     # Those of the isolate runtime are bubblewrap's.

@@ -1,0 +1,139 @@
+"""Entering an image on a node that has no Docker and no Python: the mini cluster's first."""
+
+import json
+import re
+
+import pytest
+
+from tests.integration.user import until
+
+# In a user namespace whose limit is 0, as on a node where they are off.
+NO_NAMESPACES = [
+    *("unshare", "--map-root-user", "sh", "-c"),
+    'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"',
+    "sh",
+]
+
+
+@pytest.fixture
+def node(cluster, request):
+    """Gives the words that submit to node1, with a cache and a store that are the test's own."""
+    name = re.sub(r"\W", "", request.node.name)
+
+    def submit(stage=None, **keys):
+        own = {"node_cache": f"/tmp/{name}", "store": f"~/{name}"}
+        slurm = {"constraint": "t4", "stages": {"isolate": stage or {}}}
+        return ["submit", "--site", cluster.variant("node", slurm=slurm, **own | keys)]
+
+    submit.ask = lambda script: cluster.ask("sh", "-ec", script, name, on="node1")
+    yield submit
+    submit.ask('rm -rf "/tmp/$0" ~/"$0"')
+
+
+def failure(user, *words):
+    """The cause, which has to be in the unit's own log too. The command must not have run."""
+    user(*words, "--wait", "echo", "ran", code=1)
+    unit, logs = user.unit(), user("logs")
+    assert (unit["state"], logs.stdout) == ("failed", "")
+    assert f"packjob: {unit['detail']}\n" in logs.stderr
+    return unit["detail"]
+
+
+def test_the_nodes_have_neither_docker_nor_python(node):
+    assert node.ask("command -v docker || command -v python3 || command -v bwrap || :") == ""
+
+
+@pytest.mark.parametrize("runtime", ["isolate", "apptainer"])
+def test_a_job_sees_its_gpus_and_their_driver_and_no_more_of_the_node(node, plain, runtime):
+    look = (
+        "echo $CUDA_VISIBLE_DEVICES; ls -d /dev/nvidia* /usr/bin/srun /etc/slurm /run/munge "
+        "/home/researcher/.ssh; cat /proc/*/comm | grep slurm; nvidia-smi | head -n 1; python -c "
+        "'import ctypes; ctypes.CDLL(\"libcuda.so\")' && echo driver; :"
+    )
+    user, words = plain(), [*node(), "--runtime", runtime, "--wait"]
+    assert user(*words, "sh", "-c", look).stdout.strip() == ""
+    assert user(*words, "--gpus=2", "sh", "-c", look).stdout.splitlines() == [
+        *("0,1", "/dev/nvidia0", "/dev/nvidia1", "/dev/nvidiactl"),
+        *("GPU-0, Stand-in T4, 550.54.15", "driver"),
+    ]
+
+
+def test_a_job_that_can_see_the_node_refuses_to_run(node, plain):
+    leaky = {"options": "--bind /home /home"}
+    assert "can see the node's /home/researcher" in failure(plain(), *node(leaky))
+
+
+def test_where_bubblewrap_cannot_start_apptainer_isolates_the_job(node, plain):
+    """The node has no setuid Apptainer, so bubblewrap is what is taken away."""
+    user = plain()
+    user(*node(), "--wait", "true")
+    node.ask('chmod -x "/tmp/$0"/*/*/tools/opt/env/bin/bwrap')
+    told = user(*node(), "--wait", "sh", "-c", "test -e /etc/slurm || echo isolated")
+    assert told.stdout == "isolated\n"
+    assert "so Apptainer isolates the job" in user("logs").stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [("/usr/bin", "no way of isolating the job works"), ("/usr/local/bin", "could not enter")],
+)
+def test_without_user_namespaces_the_job_fails_and_never_runs_bare(node, plain, path, message):
+    wrapper = [*NO_NAMESPACES, "env", f"PATH={path}:/usr/bin"]
+    assert message in failure(plain(), *node({"wrap": wrapper}))
+
+
+def test_a_missing_mount_is_named(node, plain):
+    assert "mount /not/there is not there on node1" in failure(plain("mounts: /not/there"), *node())
+
+
+def test_a_damaged_layer_is_named_and_the_remedy_works(node, plain):
+    user = plain()
+    user(*node(), "--wait", "true")
+    layer = node.ask('rm -r "/tmp/$0"; cd ~/"$0"/blobs; f=$(ls -S | head -n 1); echo $f | tee $f')
+    assert f"the layer {layer.strip()} is damaged" in failure(user, *node())
+    node.ask(f'rm ~/"$0"/blobs/{layer}')
+    assert "Sending 1 file " in user(*node(), "--wait", "true").stderr
+
+
+@pytest.fixture
+def pair(plain):
+    """Two users whose images differ by one small package."""
+    return plain(), plain().write({"requirements.txt": "six"})
+
+
+def test_the_store_gets_only_the_layers_that_it_lacks(node, pair):
+    def stored(user):
+        user(*node(), "--wait", "true")
+        return [*map(int, node.ask('find ~/"$0"/blobs -type f -printf "%s\\n"').split())]
+
+    first, second = map(stored, pair)
+    assert len(first) < len(second) < 15
+    assert sum(second) - sum(first) < 1 << 20
+
+
+def test_a_full_cache_drops_an_unused_image_but_none_that_a_job_uses(node, pair):
+    first, second = pair
+    assert "cache may hold only 10 MiB" in failure(first, *node(node_cache_size="10M"))
+    first(*node(), "sh", "-c", "echo ready; sleep 300")
+    until(lambda: first("logs").stdout)
+    for_one = node(node_cache_size=f"""{int(node.ask('cat "/tmp/$0"/*/*/size')) + 20}M""")
+    assert "is full" in failure(second, *for_one)
+    first("cancel")
+    until(lambda: first.unit()["state"] == "cancelled")
+    second(*for_one, "--wait", "python", "-c", "import six")
+    assert len(node.ask('ls -d "/tmp/$0"/*/*/root').split()) == 1
+
+
+def test_fifty_jobs_that_start_together_unpack_once(node, plain):
+    """Slurm would start only as many as the node has CPUs, so the script is started by hand."""
+    user = plain()
+    run = user(*node({}), "--json", "--wait", "python", "-c", "import ssl; print('ran')")
+    told = node.ask(f"""
+        cd ~/"$0"/runs/{json.loads(run.stdout)["run"]} && rm -r "/tmp/$0"
+        printf '#!/bin/sh\\necho tar >&3\\nexec /usr/bin/tar "$@"' >tar && chmod +x tar
+        PATH=$PWD:$PATH
+        for n in $(seq 50); do (mkdir $n && cd $n && sh ../submitted/enter.sh run 3>&1) & done
+        wait
+    """).split()
+    settings = (user.latest / "submitted/entry.conf").read_text()
+    assert told == ["tar"] * len(re.findall(r"\b[0-9a-f]{64}\b", settings)) + ["ran"] * 50

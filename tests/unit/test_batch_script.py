@@ -1,0 +1,119 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from packjob.errors import InputError
+from packjob.schedulers.scheduler import Job, State
+from packjob.schedulers.slurm import batch_script, quoting, states
+from packjob.spec import plan
+from packjob.spec.project import Project
+from packjob.spec.site import Site
+
+GOLDEN = Path(__file__).parents[1] / "golden"
+GPUS = """
+gpu_types:
+  t4: {memory: 15G, feature: turing}
+  a100: {memory: 80G, feature: ampere}
+  h100: {memory: 94G, feature: hopper}
+"""
+
+
+@pytest.fixture
+def render(write, site):
+    def rendered(project_text, site_text="", packages=()):
+        site(site_text)
+        lab = Site.load("lab")
+        project = Project.load(write({"packjob.yaml": project_text, "train.py": ""}))
+        planned = plan.fitted(plan.make(project, lab, plan.Flags.parse({})), lab, "linux/amd64", None)
+        job = Job(
+            "20270101-120000-abcdef", planned, planned.units[0], "isolate", "", [], 0,
+            packages=frozenset(packages),
+        )
+        return batch_script.render(job, lab.file.gpu_types)
+
+    return rendered
+
+
+def directives(text):
+    return re.findall(r"(?m)^#SBATCH (.*)", text)
+
+
+def test_every_key_finds_its_line(render):
+    site = "gpu_types: {t4: {memory: 15G}, a100: {memory: 80G}}"
+    text = render((GOLDEN / "slurm.yaml").read_text(), site, ["openmpi"])
+    assert text == (GOLDEN / "job.sbatch").read_text()
+
+
+@pytest.mark.parametrize(
+    ("asked", "lines"),
+    [
+        ("gpus: 2", ["--gres=gpu:2"]),
+        ("gpus: 1, gpu_type: T4", ["--gres=gpu:t4:1"]),
+        ("gpus: 1, gpu_memory: 90G", ["--gres=gpu:h100:1"]),
+        ("gpus: 1, gpu_memory: 40G", ["--gres=gpu:1", '--constraint="ampere|hopper"']),
+    ],
+)
+def test_a_gpu_is_asked_for_by_its_type_and_a_choice_by_features(render, asked, lines):
+    found = directives(render(f"resources: {{{asked}}}", GPUS))
+    assert [line for line in found if re.match("--gres|--constraint", line)] == lines
+
+
+def test_a_projects_options_come_after_the_sites_and_its_skip_beats_the_sites(render):
+    stages = "slurm: {stages: {sbatch: {options: --qos=%s}, srun: {skip: %s}}}"
+    text = render(stages % ("project", "false"), stages % ("site", "true"))
+    assert directives(text)[-2:] == ["--qos=site", "--qos=project"]
+    assert "# Stages: sbatch, repeat, srun, isolate, command\n" in text
+
+
+def test_a_command_cannot_add_a_line(render):
+    assert directives(render('command: [a, "\\n#SBATCH --hold\\n"]')) == directives(render(""))
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("slurm: {stages: {isolate: {skip: true}}}", "packjob.yaml:1: slurm.stages.isolate: this"),
+        ("slurm: {stages: {repeat: {options: -n 3}}}", "Set the count with `repeat:`"),
+        ("slurm: {stages: {srun: {skip: true}}}\nresources: {nodes: 2}", "the job has 2 tasks"),
+        ("slurm: {stages: {repeat: {skip: true}}}\nrepeat: 2", "the job has 2 repeats"),
+        ("slurm: {stages: {isolat: {}}}", 'Did you mean "isolate"'),
+        ("slurm: {partition: gpu}", "Write it as `queue:`"),
+        ("resources: {gpus: 1, gpu_memory: 9G}", "under `gpu_types:`"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_anything_is_built(packjob, write, keys, message):
+    folder = write({"packjob.yaml": keys})
+    outcome = packjob("submit", "--scheduler", "slurm", "true")
+    assert (outcome.code, [path.name for path in folder.iterdir()]) == (2, ["packjob.yaml"])
+    assert message in outcome.stderr
+
+
+@given(st.sampled_from(["", "--comment="]), st.text("ab -=$#'\"\\é\t", max_size=8))
+def test_a_word_reads_back_as_it_was(option, text):
+    """sbatch's quotes and comments are shlex's, for the two characters that are escaped."""
+    assert shlex.split(quoting.word(option + text), comments=True) == [option + text]
+
+
+def test_a_line_break_is_refused():
+    with pytest.raises(InputError, match="no way to hold"):
+        quoting.word("a\nb")
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "expected"),
+    [
+        ("PENDING", "Priority", State.QUEUED),
+        ("PENDING", "JobHeldAdmin", State.HELD),
+        ("PENDING", "launch failed requeued held", State.HELD),
+        ("COMPLETING", "None", State.RUNNING),
+        ("COMPLETED", "None", State.LOST),
+        ("OUT_OF_MEMORY", "OutOfMemory", State.FAILED),
+        ("CANCELLED", "None", State.CANCELLED),
+    ],
+)
+def test_squeue_gives_the_state_but_never_done(state, reason, expected):
+    assert states.of_queue(state, reason).state == expected
