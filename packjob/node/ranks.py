@@ -35,4 +35,10 @@ def variables(task: Task, host: str, port: int) -> dict[str, str]:
         # Slurm's side of PMIx keeps its keys and its shared files outside the sandbox.
         "PMIX_MCA_psec": "native",
         "PMIX_MCA_gds": "hash",
+        # No sandbox may read another's memory or open its files, so tasks copy through /dev/shm.
+        "MPIR_CVAR_CH4_CMA_ENABLE": "0",
+        "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+        "OMPI_MCA_smsc": "^cma",
+        "UCX_POSIX_USE_PROC_LINK": "n",
+        "UCX_TLS": "^cma",
     }

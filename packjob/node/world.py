@@ -92,7 +92,7 @@ def _check_shared_memory(wanted_mib: int) -> None:
     if given_mib < wanted_mib:
         warn(
             f"/dev/shm holds only {given_mib} MiB, which can kill a data loader's workers. "
-            "Use fewer workers, or ask the site to set DOCKER_SHM_SIZE from the job's DevShmSize."
+            "Use fewer workers, or ask the site for more: in HTCondor, it is DOCKER_SHM_SIZE."
         )
 
 

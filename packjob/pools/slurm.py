@@ -24,7 +24,7 @@ def assemble(pool: Pool, start: Start) -> dict[str, object]:
     env = {"POOL_PUBLIC_KEY": login.make_key(pool.folder)}
     front = start(machine("login", login.PORT))
     for name in NODES:  # binding a task to its cores needs SYS_NICE
-        start(machine(name, cap_add=["SYS_NICE"], **SANDBOXING))
+        start(machine(name, None, cap_add=["SYS_NICE"], shm_size="4g", **SANDBOXING))
     await_ready(
         front,
         ["sinfo", "--noheader", "--partition=main", "--states=idle", "--format=%D"],

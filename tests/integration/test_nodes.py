@@ -7,11 +7,11 @@ import pytest
 
 from tests.integration.user import until
 
-# In a user namespace whose limit is 0, as on a node where they are off.
+# Without privileges, in the last user namespace that is allowed: as on a node where they are off.
 NO_NAMESPACES = [
     *("unshare", "--map-root-user", "sh", "-c"),
-    'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"',
-    "sh",
+    'echo 1 >/proc/sys/user/max_user_namespaces && exec "$@"',
+    *("sh", "unshare", "--map-user=65534", "--map-group=65534"),
 ]
 
 
@@ -48,7 +48,7 @@ def test_a_job_sees_its_gpus_and_their_driver_and_no_more_of_the_node(node, plai
     look = (
         "echo $CUDA_VISIBLE_DEVICES; ls -d /dev/nvidia* /usr/bin/srun /etc/slurm /run/munge "
         "/home/researcher/.ssh; cat /proc/*/comm | grep slurm; nvidia-smi | head -n 1; python -c "
-        "'import ctypes; ctypes.CDLL(\"libcuda.so\")' && echo driver; :"
+        "'import ctypes; ctypes.CDLL(\"libcuda.so.1\")' && echo driver; :"
     )
     user, words = plain(), [*node(), "--runtime", runtime, "--wait"]
     assert user(*words, "sh", "-c", look).stdout.strip() == ""
@@ -127,7 +127,7 @@ def test_a_full_cache_drops_an_unused_image_but_none_that_a_job_uses(node, pair)
 def test_fifty_jobs_that_start_together_unpack_once(node, plain):
     """Slurm would start only as many as the node has CPUs, so the script is started by hand."""
     user = plain()
-    run = user(*node({}), "--json", "--wait", "python", "-c", "import ssl; print('ran')")
+    run = user(*node(), "--json", "--wait", "python", "-c", "import os, ssl; os.write(1, b'ran ')")
     told = node.ask(f"""
         cd ~/"$0"/runs/{json.loads(run.stdout)["run"]} && rm -r "/tmp/$0"
         printf '#!/bin/sh\\necho tar >&3\\nexec /usr/bin/tar "$@"' >tar && chmod +x tar

@@ -52,9 +52,7 @@ def test_slurm_reads_every_key_as_it_was_meant(cluster, plain, reservation):
     job = shown(cluster, user)
     assert user.unit()["state"] == "held"
     user("cancel")
-    found = {
-        key: value["number"] if "number" in str(value) else value for key, value in job.items()
-    }
+    found = {key: v.get("number") if isinstance(v, dict) else v for key, v in job.items()}
     expected = {
         "name": 'fine "tune" $(x) #1 it\'s a\\b',
         "node_count": 1,
@@ -162,10 +160,13 @@ def test_torch_distributed_and_torchrun_work_as_they_are(cloner):
 
 
 @pytest.mark.parametrize("mpi", ["mpich", pytest.param("openmpi", marks=pytest.mark.exhaustive)])
-def test_an_mpi_program_of_the_image_runs_through_srun(cloner, mpi):
+@pytest.mark.parametrize(
+    "runtime", ["isolate", pytest.param("apptainer", marks=pytest.mark.exhaustive)]
+)
+def test_an_mpi_program_of_the_image_runs_through_srun(cloner, mpi, runtime):
     user = cloner("examples/mpi")
     user.write({"packjob.yaml": (user.folder / "packjob.yaml").read_text().replace("mpich", mpi)})
-    user(*SUBMIT, "--wait")
+    user(*SUBMIT, "--runtime", runtime, "--wait")
     assert json.loads(user.outputs["metrics.json"]) == {
         "pi": pytest.approx(math.pi),
         "hosts": ["node1", "node1", "node2", "node2"],

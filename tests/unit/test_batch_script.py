@@ -28,9 +28,17 @@ def render(write, site):
         site(site_text)
         lab = Site.load("lab")
         project = Project.load(write({"packjob.yaml": project_text, "train.py": ""}))
-        planned = plan.fitted(plan.make(project, lab, plan.Flags.parse({})), lab, "linux/amd64", None)
+        planned = plan.fitted(
+            plan.make(project, lab, plan.Flags.parse({})), lab, "linux/amd64", None
+        )
         job = Job(
-            "20270101-120000-abcdef", planned, planned.units[0], "isolate", "", [], 0,
+            "20270101-120000-abcdef",
+            planned,
+            planned.units[0],
+            "isolate",
+            "",
+            [],
+            0,
             packages=frozenset(packages),
         )
         return batch_script.render(job, lab.file.gpu_types)

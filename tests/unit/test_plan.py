@@ -106,7 +106,10 @@ def test_a_wrong_file_gets_one_message_with_its_place(write, packjob, text, mess
         (["submit", "--scheduler", "condor"], 'Did you mean "htcondor"?'),
         (["submit", "--scheduler", "local", "--runtime", "dokcer"], 'Did you mean "docker"?'),
         (["submit", "--scheduler", "local", "--cpus", "9999"], "--site NAME"),
-        (["submit", "--site", "lab", "--runtime", "docker"], "`registry: registry.example.org/you`"),
+        (
+            ["submit", "--site", "lab", "--runtime", "docker"],
+            "`registry: registry.example.org/you`",
+        ),
         (["build", "-o", "train.py"], "neither .tar nor .sif"),
         (["build", "-o", "mine.tar"], "exists and is not an image"),
         (["build", "--push", "https://me:pw@example.org/a"], '"https://example.org/a" is not'),

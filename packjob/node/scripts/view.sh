@@ -46,8 +46,11 @@ each_bind() { # ACTION
         [ ! -e "$path" ] || "$1" "$path" "$path" ro
     done
     [ ! -d /dev/infiniband ] || "$1" /dev/infiniband /dev/infiniband dev
-    # MPI and NCCL reach the node's other tasks through it.
-    [ "$tasks_per_node" = 1 ] || "$1" /dev/shm /dev/shm rw
+    # MPI and NCCL reach the node's other tasks through it. Apptainer binds it only by another name.
+    if [ "$tasks_per_node" != 1 ]; then
+        ln -sfn /dev/shm "$private/shm"
+        "$1" "$private/shm" /dev/shm rw
+    fi
     [ "$has_gpus" = no ] || each_of_nvidia "$1"
     each_declared "$1"
 }

@@ -21,8 +21,9 @@ choose_way() {
 }
 
 enter_by_bubblewrap() {
-    add "$bwrap" --die-with-parent --unshare-user --unshare-pid --cap-drop ALL
-    [ "$tasks_per_node" != 1 ] || add --unshare-ipc
+    add "$bwrap" --die-with-parent --unshare-user --cap-drop ALL
+    # MPI tells a node's tasks apart by their process ids.
+    [ "$tasks_per_node" != 1 ] || add --unshare-pid --unshare-ipc
     lacking=
     each_bind note_if_lacking
     show_root ''
@@ -74,9 +75,9 @@ enter_by_apptainer() {
     set_outside PATH "$PATH"
     set_outside APPTAINER_TMPDIR "$private"
     set_outside APPTAINER_CONFIGDIR "$private/apptainer"
-    add "$apptainer" --silent exec --contain --pid --cleanenv --no-eval --pwd /packjob
+    add "$apptainer" --silent exec --contain --cleanenv --no-eval --pwd /packjob
     add --no-mount home,cwd,hostfs,bind-paths
-    [ "$tasks_per_node" != 1 ] || add --ipc
+    [ "$tasks_per_node" != 1 ] || add --pid --ipc
     [ -w /dev/fuse ] || add --unsquash
     each_bind bind_by_apptainer
     each_image_variable pass
