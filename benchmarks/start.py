@@ -28,7 +28,7 @@ def submitted(bench: Bench) -> Path:
     (sites := bench.folder / "config/sites").mkdir(parents=True)
     site = {"scheduler": "slurm", "submit_command": ["sh", "-c", "echo 1"], **node}
     (sites / "node.yaml").write_text(json.dumps(site))
-    bench.seconds([bench.program("packjob"), "submit", "--site=node", "--json", "python", *JOB])
+    bench.seconds([bench.program("packjob"), "submit", "--site=node", "python", *JOB])
     return (bench.folder / "project/packjob-runs/latest").resolve()
 
 
@@ -36,7 +36,7 @@ def apptainer(bench: Bench) -> Command:
     cache = Cache(bench.folder / "cache")
     shutil.unpack_archive(cache.path(system.apptainer(cache).sha256), bench.folder, "gztar")
     path = f"PATH={bench.folder}/opt/apptainer/bin:{os.environ['PATH']}"
-    return [*AS_NOBODY * (os.getuid() == 0), "env", path, "apptainer", "exec", "--contain"]
+    return [*AS_NOBODY * (os.getuid() == 0), "env", path, "apptainer", "-s", "exec", "--contain"]
 
 
 def until_it_runs(command: Command, run: Path) -> float:
