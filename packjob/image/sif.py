@@ -93,6 +93,7 @@ def _entries(cache: Cache, image: Image) -> Iterator[Entry]:
     # Apptainer sets the user's variables after this script, and not at all without it.
     base = ["export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/.singularity.d/libs"]
     scripts = {"env/10-docker2singularity.sh": lines, "env/99-base.sh": base, "runscript": start}
+    scripts["test"] = ["#!/bin/sh"]  # HTCondor runs `apptainer test`, which fails without one
     for name, text in scripts.items():
         content = "\n".join([*text, ""]).encode(errors="surrogateescape")
         yield File.holding(f".singularity.d/{name}", content, 0o755)
