@@ -14,7 +14,7 @@ WHICH = "import os, sys, toy; print(sys.version[:4], os.path.realpath(sys.execut
 def debian(pool):
     """The pool's own image, which is plain Debian, in Docker's format on the registry."""
     name = f"{pool.keys['registry']}/debian:trixie"
-    source = f"docker-daemon:{pool.machine.image.tags[0]}"
+    source = f"docker-daemon:{pool.login.image.tags[0]}"
     command = ["skopeo", "copy", "-q", "--dest-tls-verify=false", source, f"docker://{name}"]
     subprocess.run(command, check=True)
     return name
