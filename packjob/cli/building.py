@@ -23,7 +23,10 @@ app = typer.Typer()
 def init(
     ci: Annotated[bool, typer.Option("--ci", help="Also write a GitHub workflow.")] = False,
 ) -> None:
-    """Write a commented packjob.yaml from what the folder holds."""
+    """Write a commented packjob.yaml from what the folder holds.
+
+    Example: packjob init
+    """
     from packjob.lock import wishes
     from packjob.spec import starter
     from packjob.spec.project import FILE, Project
@@ -50,7 +53,10 @@ def lock(
     platform: Platform = None,
     site: SiteName = None,
 ) -> None:
-    """Pin every file of the environment in packjob.lock, for each platform that it has."""
+    """Pin every file of the environment in packjob.lock, for each platform that it has.
+
+    Example: packjob lock --upgrade
+    """
     from packjob.lock import lockfile, wishes
     from packjob.spec.project import Project
     from packjob.store.cache import Cache
@@ -91,7 +97,10 @@ def build(
     site: SiteName = None,
     json: Json = False,
 ) -> None:
-    """Lock if need be, and build the image."""
+    """Lock if need be, and build the image.
+
+    Example: packjob build -o image.sif
+    """
     from packjob.image import archive
     from packjob.image.build import build as build_image
     from packjob.lock import lockfile, wishes
@@ -138,7 +147,10 @@ def gc(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Remove from the cache what no run and no project's lock needs."""
+    """Remove from the cache what no run and no project's lock needs.
+
+    Example: packjob gc --dry-run
+    """
     from packjob.runs.sweeping import sweep
     from packjob.store.cache import Cache
 

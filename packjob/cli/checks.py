@@ -36,7 +36,10 @@ def verify(
     runtime: RuntimeName = None,
     json: Json = False,
 ) -> None:
-    """Check that the lock is current, and that a build from scratch gives the same bytes."""
+    """Check that the lock is current, and that a build from scratch gives the same bytes.
+
+    Example: packjob verify
+    """
     from packjob.checks import verify as check
     from packjob.checks.outputs import checked
     from packjob.lock import lockfile, wishes
@@ -85,7 +88,10 @@ def diff(
     platform: Platform = None,
     json: Json = False,
 ) -> None:
-    """Show what changed from A to B: packages, code, variables, resources."""
+    """Show what changed from A to B: packages, code, variables, resources.
+
+    Example: packjob diff 3fa2c1 latest
+    """
     from packjob.checks import subjects
     from packjob.checks.diff import compare
     from packjob.store.cache import Cache
@@ -110,7 +116,10 @@ def diff(
 
 @app.command()
 def sbom(nix: AsNix = False, platform: Platform = None, site: SiteName = None) -> None:
-    """Build if need be, and print the image's bill of materials in CycloneDX."""
+    """Build if need be, and print the image's bill of materials in CycloneDX.
+
+    Example: packjob sbom > sbom.json
+    """
     from packjob.checks.sbom import document
     from packjob.image import labels
     from packjob.image.build import build

@@ -1,14 +1,24 @@
-"""plan, run and submit."""
+"""plan, run, shell and submit."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from packjob import folders, progress, records
-from packjob.cli import report
-from packjob.cli.options import JOB_COMMAND, JobOptions, Json, RuntimeName, SiteName, takes_job
+from packjob.cli import report, tables
+from packjob.cli.options import (
+    JOB_COMMAND,
+    JobOptions,
+    Json,
+    RuntimeName,
+    SiteName,
+    Wait,
+    complete_run,
+    takes_job,
+)
 
 if TYPE_CHECKING:
     from packjob.spec.plan import Plan
@@ -17,11 +27,21 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+Earlier = Annotated[
+    str | None,
+    typer.Option(
+        "--from", metavar="RUN", help="Start at that run's checkpoint.", autocompletion=complete_run
+    ),
+]
+
 
 @app.command(context_settings=JOB_COMMAND)
 @takes_job
 def plan(job: JobOptions, site: SiteName = None, json: Json = False) -> None:
-    """Show what would run, with which resources. Needs no lock and no network."""
+    """Show what would run, with which resources. Needs no lock and no network.
+
+    Example: packjob plan --gpus 1
+    """
     _, _, planned = _planned(job, site)
     if json:
         print(records.dumps(planned), end="")
@@ -30,18 +50,21 @@ def plan(job: JobOptions, site: SiteName = None, json: Json = False) -> None:
         [unit.name, report.resources(unit.resources), shlex.join(unit.command)]
         for unit in planned.units
     ]
-    report.table(["UNIT", "RESOURCES", "COMMAND"], rows)
+    print(tables.table(["UNIT", "RESOURCES", "COMMAND"], rows))
 
 
 @app.command(context_settings=JOB_COMMAND)
 @takes_job
-def run(job: JobOptions, runtime: RuntimeName = None) -> None:
-    """Run the job here as a node would, on your terminal, and exit with its exit code."""
+def run(job: JobOptions, runtime: RuntimeName = None, earlier: Earlier = None) -> None:
+    """Run the job here as a node would, on your terminal, and exit with its exit code.
+
+    Example: packjob run train.py --epochs 1
+    """
     from packjob.runs.submission import Submission
     from packjob.store.cache import Cache
 
     ended = Submission(
-        *_planned(job, None, is_here=True), Cache(folders.cache()), "local", runtime
+        *_planned(job, None, is_here=True), Cache(folders.cache()), "local", runtime, earlier
     ).run_here()
     status = ended.status()
     report.ending(ended, status)
@@ -57,22 +80,24 @@ def submit(
         str | None, typer.Option(metavar="NAME", help="htcondor, slurm or local.")
     ] = None,
     runtime: RuntimeName = None,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Follow the run, and bring its results home.")
-    ] = False,
+    earlier: Earlier = None,
+    wait: Wait = False,
     dry_run: Annotated[
         bool,
         typer.Option("--dry-run", help="Print what the scheduler would get, and send nothing."),
     ] = False,
     json: Json = False,
 ) -> None:
-    """Build, send what the site lacks, and submit the job."""
+    """Build, send what the site lacks, and submit the job.
+
+    Example: packjob submit --site lab --gpus 1 --wait train.py --epochs 10
+    """
     from packjob.runs.submission import Submission
     from packjob.store.cache import Cache
 
     # Naming the local scheduler is a way out of the default site.
     planned = _planned(job, site, is_here=scheduler == "local")
-    submission = Submission(*planned, Cache(folders.cache()), scheduler, runtime)
+    submission = Submission(*planned, Cache(folders.cache()), scheduler, runtime, earlier)
     if dry_run:
         files = submission.rendered
         print(records.dumps({"files": files}) if json else next(iter(files.values())), end="")
@@ -80,20 +105,37 @@ def submit(
 
     submitted = submission.submit()
     progress.say(f"Submitted run {submission.name}")
-    if not wait:
-        progress.say("Follow it with `packjob status` and `packjob logs`.")
-        if json:
-            report.status(submitted, submitted.status(), json)
-        else:
-            print(submission.name)
-        return
-    status = report.follow(submitted, quiet=json)
+    report.submitted(submitted, wait, json)
+
+
+@app.command(context_settings=JOB_COMMAND)
+@takes_job
+def shell(
+    job: JobOptions, site: SiteName = None, runtime: RuntimeName = None, earlier: Earlier = None
+) -> None:
+    """Open a shell in the job's world: here, or on a node of a site.
+
+    Example: packjob shell --site lab --gpus 1
+    """
+    from packjob.runs import fetching, shell
+    from packjob.runs.submission import Submission
+    from packjob.spec.settings import Settings
+    from packjob.store.cache import Cache
+
+    asked = replace(job, command=job.command or shell.COMMAND)
+    project, place, planned = _planned(asked, site, is_here=True)
+    kind, cache = None if site else "local", Cache(folders.cache())
+    ended = shell.enter(
+        Submission(project, place, shell.planned(planned), cache, kind, runtime, earlier)
+    )
+    status = ended.status()
     if status.state.is_final:
-        submitted.fetch()
-    report.ending(submitted, status)
-    if json:
-        report.status(submitted, status, json)
-    raise typer.Exit(0 if status.state == "done" else 1)
+        fetching.fetch(ended, most_bytes=Settings.load().fetch_limit << 20)
+    if status.detail:
+        report.ending(ended, status)
+    else:  # the exit code is only that of the last command typed
+        report.outputs(ended.path)
+    raise typer.Exit(status.exit_code or (0 if status.state == "done" else 1))
 
 
 def _planned(

@@ -4,16 +4,36 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from packjob import platforms
+from packjob import folders, platforms
 from packjob.errors import InputError
 
+
+def complete_run(incomplete: str) -> list[str]:
+    runs = Path(folders.RUNS).glob("[0-9l]*")
+    return sorted(path.name for path in runs if path.name.startswith(incomplete))
+
+
+def complete_site(incomplete: str) -> list[str]:
+    sites = folders.config().glob("sites/*.yaml")
+    return sorted(path.stem for path in sites if path.stem.startswith(incomplete))
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Follow the run, and bring its results home.")]
+Units = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this unit.")]
 SiteName = Annotated[
-    str | None, typer.Option("--site", metavar="NAME", help="The site's file, sites/NAME.yaml.")
+    str | None,
+    typer.Option(
+        "--site",
+        metavar="NAME",
+        help="The site's file, sites/NAME.yaml.",
+        autocompletion=complete_site,
+    ),
 ]
 RuntimeName = Annotated[
     str | None, typer.Option("--runtime", metavar="NAME", help="isolate, apptainer or docker.")
@@ -24,12 +44,17 @@ Platform = Annotated[
 ]
 _NIX = typer.Option("--nix", help="Realise the lock as a Nix closure.")
 AsNix = Annotated[bool, _NIX]
-RunName = Annotated[str, typer.Argument(metavar="[RUN]", help="A run's name, or an end of it.")]
+RunName = Annotated[
+    str,
+    typer.Argument(
+        metavar="[RUN]", help="A run's name, or an end of it.", autocompletion=complete_run
+    ),
+]
 
 # Everything after the command's first word belongs to the job.
 JOB_COMMAND = {"allow_interspersed_args": False}
 
-_FLAGS = {
+_RESOURCES = {
     "gpus": ("N", "GPUs on each node."),
     "cpus": ("N", "CPUs of each task."),
     "memory": ("SIZE", "Memory, such as 16G."),
@@ -37,12 +62,15 @@ _FLAGS = {
     "nodes": ("N", "Nodes."),
     "tasks_per_node": ("N", "Tasks on each node."),
     "queue": ("NAME", "Slurm's partition."),
-    "repeat": ("N", "How many times to run the command."),
     "disk": ("SIZE", "Scratch disk."),
     "gpu_memory": ("SIZE", "The least memory that a GPU must have."),
     "gpu_capability": ("X.Y", "The least compute capability that a GPU must have."),
     "gpu_type": ("MODEL", "A model that a GPU's name must hold, such as A100."),
     "gpu_fit": ("BOOL", "false: ask nothing of the GPU for the lock's sake."),
+}
+_FLAGS = _RESOURCES | {
+    "repeat": ("N", "How many times to run the command."),
+    "retries": ("N", "How often the scheduler starts it again after a failure."),
     "platform": ("P", "linux/amd64 or linux/arm64."),
     "name": ("NAME", "The job's name in the queue."),
     "account": ("NAME", "The accounting group."),
@@ -71,26 +99,51 @@ def platform_of(given: str | None, site: str | None) -> str:
 def takes_job(command: Callable[..., None]) -> Callable[..., None]:
     """Show a command's first parameter, a JobOptions, as the flags that make it up."""
 
-    def parameter(name: str, kind: Any, option: object) -> inspect.Parameter:
-        annotation = Annotated[kind | None, option]
-        return inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-        )
-
     @functools.wraps(command)
     def gathered(words: list[str] | None, env: list[str] | None, **others: Any) -> None:
         flags = {name: others.pop(name) for name in _FLAGS}
         flags |= {name: "true" if others.pop(name) else None for name in ("nix", "exclusive")}
         command(JobOptions(flags, env or [], words or []), **others)
 
-    shared = [
-        *(parameter(n, str, typer.Option(metavar=m, help=h)) for n, (m, h) in _FLAGS.items()),
-        parameter("exclusive", bool, typer.Option("--exclusive", help="Have whole nodes.")),
-        parameter("nix", bool, _NIX),
-        parameter("env", list[str], typer.Option(metavar="K=V", help="A variable for the job.")),
-        parameter("words", list[str], typer.Argument(metavar="[COMMAND]...", help="What to run.")),
+    return _showing(
+        gathered,
+        command,
+        *_flags(_FLAGS),
+        _parameter("nix", bool, _NIX),
+        _parameter("env", list[str], typer.Option(metavar="K=V", help="A variable for the job.")),
+        _parameter("words", list[str], typer.Argument(metavar="[COMMAND]...", help="What to run.")),
+    )
+
+
+def takes_resources(command: Callable[..., None]) -> Callable[..., None]:
+    """Show a command's first parameter, a dict, as the flags of the resources."""
+
+    @functools.wraps(command)
+    def gathered(exclusive: bool | None, **others: Any) -> None:
+        flags = {name: others.pop(name) for name in _RESOURCES}
+        command(flags | {"exclusive": "true" if exclusive else None}, **others)
+
+    return _showing(gathered, command, *_flags(_RESOURCES))
+
+
+def _flags(table: dict[str, tuple[str, str]]) -> list[inspect.Parameter]:
+    return [
+        *(_parameter(n, str, typer.Option(metavar=m, help=h)) for n, (m, h) in table.items()),
+        _parameter("exclusive", bool, typer.Option("--exclusive", help="Have whole nodes.")),
     ]
+
+
+def _parameter(name: str, kind: Any, option: object) -> inspect.Parameter:
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _showing(
+    wrapper: Callable[..., None], command: Callable[..., None], *shared: inspect.Parameter
+) -> Callable[..., None]:
     parameters = [*list(inspect.signature(command).parameters.values())[1:], *shared]
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {each.name: each.annotation for each in parameters}
-    return gathered
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper

@@ -15,7 +15,10 @@ Kind = Annotated[str, typer.Argument(metavar="KIND", help="The scheduler: htcond
 
 @app.command()
 def up(kind: Kind) -> None:
-    """Start a real scheduler on this machine, and save it as the site mini-KIND."""
+    """Start a real scheduler on this machine, and save it as the site mini-KIND.
+
+    Example: packjob pool up slurm
+    """
     from packjob.pools.pool import Pool
     from packjob.store.cache import Cache
 
@@ -26,7 +29,10 @@ def up(kind: Kind) -> None:
 
 @app.command()
 def down(kind: Kind) -> None:
-    """Remove the mini cluster, all that it holds, and its site."""
+    """Remove the mini cluster, all that it holds, and its site.
+
+    Example: packjob pool down slurm
+    """
     from packjob.pools.pool import Pool
 
     Pool(kind).down()

@@ -2,44 +2,61 @@
 
 import os
 import sys
-from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+import typer
+
 from packjob import progress, records
+from packjob.cli import tables
 
 if TYPE_CHECKING:
     from packjob.runs.run import Run, UnitStatus
+    from packjob.runs.symptoms import Finding
     from packjob.spec.resources import Resources
-
-
-def table(header: list[str], rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in (header, *rows):
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def resources(asked: "Resources") -> str:
     parts = [progress.counted(asked.cpus, "CPU"), progress.size(asked.memory_mib << 20)]
     parts += [progress.counted(asked.gpus, "GPU")] if asked.gpus else []
-    parts += [_duration(asked.time_s)] if asked.time_s else []
+    parts += [tables.duration(asked.time_s)] if asked.time_s else []
     parts += [f"{asked.tasks} tasks on {progress.counted(asked.nodes, 'node')}"] * (asked.tasks > 1)
     return ", ".join(parts)
 
 
-def status(run: "Run", unit: "UnitStatus", json: bool) -> None:
-    receipt = run.receipt
-    if json:
-        where = {"site": receipt.site, "scheduler": receipt.scheduler, "runtime": receipt.runtime}
-        print(records.dumps({"run": receipt.run, **where, "units": [unit]}), end="")
+def submitted(run: "Run", wait: bool, json: bool) -> None:
+    """With `wait`, exits with 0 only if the run ends as done."""
+    from packjob.runs import fetching
+    from packjob.spec.settings import Settings
+
+    if not wait:
+        progress.say("Follow it with `packjob status` and `packjob logs`.")
+        print(
+            records.dumps(tables.document(run, run.status())) if json else run.path.name + "\n",
+            end="",
+        )
         return
-    took = None if unit.seconds is None else _duration(unit.seconds)
-    cells = [receipt.run, unit.name, unit.state, unit.exit_code, unit.job_id, took]
-    header = ["RUN", "UNIT", "STATE", "EXIT", "JOB", "TIME"]
-    table(header, [["-" if cell is None else str(cell) for cell in cells]])
-    if unit.detail:
-        print(unit.detail)
-    if unit.state.is_final and not run.is_home:
-        progress.say("Bring its results home with `packjob fetch`.")
+    unit, left = follow(run, quiet=json), 0
+    if unit.state.is_final:
+        left = fetching.fetch(run, most_bytes=Settings.load().fetch_limit << 20).left_bytes
+    ending(run, unit)
+    if left:
+        progress.say(
+            f"Its outputs come to {progress.size(left)}, so they stay on the site. Bring them "
+            f"home with `packjob fetch {run.path.name}`, or some with --only GLOB."
+        )
+    if json:
+        print(records.dumps(tables.document(run, unit)), end="")
+    raise typer.Exit(0 if unit.state == "done" else 1)
+
+
+def finding(run: "Run", unit: "UnitStatus", found: "Finding") -> None:
+    where = f" on {unit.host}" if unit.host and unit.state != "queued" else ""
+    print(f"{_verdict(run, unit)}{where}. {found.summary}")
+    for line in found.evidence:
+        print("    " + "".join(c if c.isprintable() else " " for c in line))
+    if found.advice:
+        print(found.advice)
 
 
 def output(run: "Run") -> None:
@@ -62,24 +79,28 @@ def follow(run: "Run", quiet: bool = False) -> "UnitStatus":
             output(run)
 
     try:
-        return run.follow(look)
+        return run.follow(look, lambda state: state.is_final or state == "held")
     except KeyboardInterrupt:
         progress.say(f"\nRun {run.path.name} goes on. `packjob cancel` stops it.")
         raise
 
 
-def ending(run: "Run", unit: "UnitStatus") -> None:
-    line = f"Run {run.path.name} {'failed' if unit.state == 'failed' else f'is {unit.state}'}"
+def ending(run: "Run", unit: "UnitStatus", home: Path | None = None) -> None:
+    line = _verdict(run, unit)
     if unit.exit_code:
         line += f" with exit code {unit.exit_code}"
     progress.say(f"{line}: {unit.detail}" if unit.detail else line)
-    if unit.state == "held":
-        progress.say("Remove it with `packjob cancel`, mend the cause and submit again.")
-    elif any(run.path.glob("outputs/*")):
-        progress.say(f"Its outputs are in {os.path.relpath(run.path / 'outputs')}")
-    elif any(run.path.glob("repeat-*/outputs/*")):
-        progress.say(f"Its outputs are in {os.path.relpath(run.path)}/repeat-*/outputs")
+    if unit.state in ("held", "failed", "lost"):
+        progress.say("`packjob why` says what to do.")
+    outputs(home or run.path)
 
 
-def _duration(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))
+def outputs(home: Path) -> None:
+    if any(home.glob("outputs/*")):
+        progress.say(f"Its outputs are in {os.path.relpath(home / 'outputs')}")
+    elif any(home.glob("repeat-*/outputs/*")):
+        progress.say(f"Its outputs are in {os.path.relpath(home)}/repeat-*/outputs")
+
+
+def _verdict(run: "Run", unit: "UnitStatus") -> str:
+    return f"Run {run.path.name} {'failed' if unit.state == 'failed' else f'is {unit.state}'}"

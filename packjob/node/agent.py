@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from .protocol import REPEAT_VARIABLE, Task
+from . import restarts
+from .protocol import MEMORY_VARIABLE, REPEAT_VARIABLE, RESTARTS_VARIABLE, Task
 from .repeat import AGENT_FAILED, Repeat
 from .supervisor import Supervisor
 
@@ -18,19 +20,22 @@ from .supervisor import Supervisor
 def main() -> None:
     task_file, verb, wrapper = Path(sys.argv[1]).absolute(), sys.argv[2:3], sys.argv[3:]
     task = Task.load(task_file)
-    supervisor = Supervisor(task.time_s, task.grace_s)
+    earlier = int(os.environ.pop(RESTARTS_VARIABLE, "") or 0)
+    memory_mib = int(os.environ.pop(MEMORY_VARIABLE, "") or task.memory_mib)
+    task = replace(task, attempt=task.attempt + earlier, memory_mib=memory_mib)
+    supervisor = Supervisor(task)
     chosen = os.environ.get(REPEAT_VARIABLE)
     for number in [int(chosen)] if chosen else range(task.repeats):
-        repeat = Repeat(task, number, Path.cwd())
+        repeat = Repeat(task, number, Path.cwd(), task_file.parent)
         if verb == ["open"]:
-            sys.exit(0 if repeat.open(task_file.parent) else AGENT_FAILED)
+            sys.exit(0 if repeat.open(earlier > 0) else AGENT_FAILED)
         if verb == ["close"]:
             repeat.close(supervisor.is_stopping)
         elif task.tasks > 1:
             sys.exit(repeat.run(supervisor, wrapper))
         else:
-            if repeat.open(task_file.parent):
+            if repeat.open(earlier > 0):
                 repeat.run(supervisor, wrapper)
             repeat.close(supervisor.is_stopping)
         if repeat.ending:
-            sys.exit(repeat.ending.exit_code)
+            sys.exit(restarts.exit_code(task, repeat.ending))

@@ -17,9 +17,9 @@ DRAIN_S = 10
 
 @contextmanager
 def copied(folder: Path | None) -> Iterator[list[int | None]]:
-    """Gives a stdout and a stderr that lead to this process's own, and to files in the folder."""
+    """Gives this process's three streams, the last two of which also lead to files there."""
     if folder is None:
-        yield [None, None]
+        yield [None, None, None]
         return
     ends, threads = [], []
     for name, own in ((STDOUT, sys.stdout), (STDERR, sys.stderr)):
@@ -29,7 +29,7 @@ def copied(folder: Path | None) -> Iterator[list[int | None]]:
         threads[-1].start()
         ends.append(writing)
     try:
-        yield list(ends)
+        yield [None, *ends]
     finally:
         for end, thread in zip(ends, threads):
             os.close(end)

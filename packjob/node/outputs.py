@@ -9,7 +9,7 @@ import stat
 from pathlib import Path
 from typing import Dict, Iterator, List
 
-from .protocol import warn
+from .protocol import Task, warn
 
 Survey = Dict[str, List[int]]
 
@@ -20,13 +20,21 @@ def survey(work: Path) -> Survey:
     return {path: [s.st_ino, s.st_size, s.st_mtime_ns] for path, s in stats.items()}
 
 
-def gather(work: Path, declared: list[str] | None, before: Survey, outputs: Path) -> None:
-    """Move the outputs under `outputs` as plain files, which every scheduler can carry."""
+def has_changed(work: Path, names: list[str], before: Survey) -> bool:
+    paths = [work.resolve() / name for name in names]
+    now = [survey(path) for path in paths if path.exists()]
+    return any(before.get(path) != stamp for each in now for path, stamp in each.items())
+
+
+def gather(work: Path, task: Task, before: Survey, outputs: Path) -> None:
+    """Move the outputs and the checkpoint as plain files, which every scheduler can carry."""
     work = work.resolve()
-    if declared is None:
+    if (declared := task.outputs) is None:
         chosen = {Path(path) for path, now in survey(work).items() if before.get(path) != now}
     else:
         chosen = {path for pattern in declared for path in _matches(work, pattern)}
+    for kept in (work / name for name in task.checkpoint):
+        chosen.update(_files(kept) if os.path.lexists(kept) else ())
 
     # Links first, while what they point at is still in place.
     for path in sorted(chosen, key=lambda path: (not path.is_symlink(), path)):

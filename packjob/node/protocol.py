@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import sys
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from enum import Enum
 from pathlib import Path
 from typing import ClassVar
 
@@ -19,15 +21,41 @@ ACTIVATE = f"{PREFIX}/bin/packjob-activate"
 PROJECT_VARIABLE = "PACKJOB_PROJECT"
 # Tells the job, and an agent that is to run only one, the number of the repeat.
 REPEAT_VARIABLE = "PACKJOB_REPEAT"
+# Tells the agent how often the scheduler has started this job before, and with what memory now.
+RESTARTS_VARIABLE, MEMORY_VARIABLE = "PACKJOB_RESTARTS", "PACKJOB_MEMORY_MIB"
+# The agent's exit codes that ask the scheduler for another start.
+AGAIN, AGAIN_WITH_MORE_MEMORY = 85, 86
 
 AGENT = "agent.pyz"
 TASK = "task.json"
+SECRETS = "secrets.json"
 # The agent leaves OUTPUTS and EXIT_RECORD in this folder of its scratch space.
 RESULTS = "results"
 OUTPUTS = "outputs"
 EXIT_RECORD = "exit.json"
 STDOUT = "stdout"
 STDERR = "stderr"
+# Also in its scratch space: the working folder, the Progress, and the two pipes of a far shell.
+WORK = "work"
+PROGRESS = "progress.json"
+KEYBOARD, SCREEN = "keyboard", "screen"
+# Where each attempt has a new scratch space, results that the next needs are packed in BAGGAGE.
+# It comes back under that name after an eviction, and else among the submitted files.
+BAGGAGE, RETURNED_BAGGAGE = "baggage.tar", "returned.tar"
+# Starts each later attempt's part of stderr.
+ATTEMPT_NOTICE = "attempt {} starts"
+
+
+def attempt_folder(number: int | str) -> str:
+    return f"attempt-{number}"
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """Makes the command an interactive one."""
+
+    is_far: bool  # whether the user comes through the two pipes, and not stdin and stdout
+    size: list[int] | None  # rows and columns; None if the user's input is no terminal
 
 
 @dataclass(frozen=True)
@@ -41,18 +69,60 @@ class Task:
     archives: list[str]  # unpacked in this order to make the working folder
     outputs: list[str] | None  # None: every file made or changed
     mounts: list[str]  # paths that must be there
-    shared_memory_mib: int
+    memory_mib: int
     time_s: int | None
     grace_s: int  # from SIGTERM to SIGKILL
     gpu_fit: Fit | None = None
     repeats: int = 1
     nodes: int = 1
     tasks: int = 1  # on all nodes together
+    checkpoint: list[str] = field(default_factory=list)
+    retries: int = 0
+    has_baggage: bool = False
+    has_secrets: bool = False
+    delivered: list[str] = field(default_factory=list)  # inputs that the scheduler fetches
+    terminal: Terminal | None = None
+
+    @property
+    def restarts(self) -> bool:
+        return bool(self.checkpoint or self.retries)
 
     @classmethod
     def load(cls, path: Path) -> Task:
         data = json.loads(path.read_bytes())
-        return cls(**{**data, "gpu_fit": data["gpu_fit"] and Fit(**data["gpu_fit"])})
+        data["gpu_fit"] = data["gpu_fit"] and Fit(**data["gpu_fit"])
+        data["terminal"] = data["terminal"] and Terminal(**data["terminal"])
+        return cls(**data)
+
+
+class Cause(str, Enum):
+    """What ended a job that did not end by itself."""
+
+    MEMORY = "memory"
+    SIGNAL = "signal"  # SIGTERM: it was cancelled, evicted or preempted
+    TIME = "time"
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What the first task tells of itself while it runs."""
+
+    attempt: int
+    host: str
+    started: float
+    memory_mib: int
+    peak_memory_mib: int | None = None
+
+    @classmethod
+    def parse(cls, text: bytes) -> Progress | None:
+        try:
+            return cls(**json.loads(text))
+        except (ValueError, TypeError):
+            return None
+
+    def save(self, path: Path) -> None:
+        with suppress(OSError):  # the job does not depend on it
+            _save(path, vars(self))
 
 
 @dataclass(frozen=True)
@@ -70,6 +140,11 @@ class Exit:
     ended: float
     repeat: int = 0
     task: int = 0
+    cause: Cause | None = None
+    memory_mib: int | None = None  # that it asked for
+    peak_memory_mib: int | None = None  # on the node that used most
+    failures: int = 0  # of this attempt and those that the scheduler made before it
+    goes_on: bool = False  # whether it asked the scheduler for another attempt
 
     @property
     def succeeded(self) -> bool:
@@ -80,8 +155,9 @@ class Exit:
         """None unless it is a whole record."""
         try:
             data = json.loads(text.decode(errors="replace"))
-            return cls(**{field.name: data[field.name] for field in fields(cls)})
-        except (ValueError, KeyError, TypeError):
+            data["cause"] = data.get("cause") and Cause(data["cause"])
+            return cls(**{each.name: data[each.name] for each in fields(cls) if each.name in data})
+        except (ValueError, AttributeError, TypeError):
             return None
 
     @classmethod
@@ -89,9 +165,13 @@ class Exit:
         return cls.parse(path.read_bytes()) if path.exists() else None
 
     def save(self, path: Path) -> None:
-        draft = path.with_name(f".{path.name}")
-        draft.write_text(json.dumps({"version": self.VERSION, **vars(self)}, indent=2) + "\n")
-        draft.replace(path)
+        _save(path, {"version": self.VERSION, **vars(self)})
+
+
+def _save(path: Path, data: dict[str, object]) -> None:
+    draft = path.with_name(f".{path.name}")
+    draft.write_text(json.dumps(data, indent=2) + "\n")
+    draft.replace(path)
 
 
 def agent_arguments(folder: str) -> list[str]:

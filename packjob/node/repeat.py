@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 import json
-import os
-import shutil
 import socket
 import tarfile
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import ContextManager
 
-from . import outputs, ranks, world
-from .protocol import EXIT_RECORD, OUTPUTS, REPEAT_VARIABLE, RESULTS, Exit, Task, warn
+from . import logs, memory, outputs, ranks, restarts, terminal, world
+from .protocol import (
+    ATTEMPT_NOTICE,
+    EXIT_RECORD,
+    OUTPUTS,
+    PROGRESS,
+    REPEAT_VARIABLE,
+    RESULTS,
+    WORK,
+    Cause,
+    Exit,
+    Progress,
+    Task,
+    warn,
+)
 from .supervisor import Supervisor
 
 # As Docker and env(1) report a failure of their own.
@@ -22,68 +35,115 @@ AGENT_FAILED = 125
 class Repeat:
     """Its three steps may be taken by different processes, so they meet only in files."""
 
-    def __init__(self, task: Task, number: int, scratch: Path) -> None:
-        self._task, self._number, self._scratch = task, number, scratch
-        self._work = scratch / "work"
+    def __init__(self, task: Task, number: int, scratch: Path, submitted: Path) -> None:
+        self._task, self._number, self._scratch, self._submitted = task, number, scratch, submitted
+        self._work = scratch / WORK
         self._notes = scratch / "notes"
         self._results = scratch / RESULTS / (f"repeat-{number}" if task.repeats > 1 else "")
         self.ending: Exit | None = None  # the unit's record, if it ends with this repeat
 
-    def open(self, submitted: Path) -> bool:
-        # Made first, so that a scheduler never reports a crash as a missing output.
-        (self._results / OUTPUTS).mkdir(parents=True, exist_ok=True)
-        started = time.time()
+    def open(self, is_restart: bool) -> bool:
+        task, started = self._task, time.time()
         try:
+            if self._number == 0 and (is_restart or task.restarts):
+                self._recover(is_restart)
+            # Made early, so that a scheduler never reports a crash as a missing output.
+            (self._results / OUTPUTS).mkdir(parents=True, exist_ok=True)
             self._notes.mkdir(exist_ok=True)
             if self._number == 0:
                 self._note("started", started)
-            world.unpack([submitted / name for name in self._task.archives], self._work)
+            world.furnish(task, self._submitted, self._work)
+            restarts.restore(task.checkpoint, self._results / OUTPUTS, self._work)
             self._note("before", outputs.survey(self._work))
-            if self._task.tasks > 1:
+            if task.tasks > 1:
                 self._note("meeting", ranks.meeting_place())
         except (OSError, tarfile.TarError) as error:
-            self._record(0, AGENT_FAILED, f"the working folder cannot be made: {error}", started)
+            problem = f"the working folder cannot be made: {error}"
+            self._record(self._exit(0, AGENT_FAILED, problem, started))
             return False
         return True
 
     def run(self, supervisor: Supervisor, wrapper: list[str]) -> int:
         task, started = self._task, time.time()
-        rank = ranks.own() if task.tasks > 1 else 0
+        rank, gauge = ranks.own() if task.tasks > 1 else 0, memory.Gauge()
+
+        def report(peak_mib: int | None) -> None:
+            if rank == 0:
+                known = peak_mib if task.tasks == task.nodes else None
+                since, host = self._first_start(started), socket.gethostname()
+                told = Progress(task.attempt, host, since, task.memory_mib, known)
+                told.save(self._scratch / PROGRESS)
+
         try:
+            report(None)
             env = {REPEAT_VARIABLE: str(self._number)}
             if task.tasks > 1:
                 env.update(ranks.variables(task, *json.loads(self._noted("meeting"))))
-            env.update(world.prepare(task, self._scratch, self._work))
-            # A lone task's logs are the unit's own.
-            logs = self._folder(rank) if task.tasks * task.repeats > 1 else None
-            code, problem = supervisor.run([*wrapper, *task.command], env, self._work, logs)
+            env.update(world.prepare(task, self._scratch, self._work, self._submitted))
+            with self._streams(rank, supervisor) as streams, gauge.sampling(report):
+                code, problem = supervisor.run([*wrapper, *task.command], env, self._work, streams)
         except (OSError, world.WorldError) as error:
             code, problem = AGENT_FAILED, str(error)
-        self._record(rank, code, problem, started)
-        return code
+
+        cause = supervisor.cause
+        if not cause and gauge.ran_out(code, task.memory_mib):
+            cause, problem = Cause.MEMORY, "it ran out of memory. Ask for more with --memory."
+        if cause == Cause.TIME and not task.checkpoint:
+            problem = f"stopped at its time limit of {task.time_s} s. Ask for more with --time."
+        record = self._exit(rank, code, problem, started)
+        self._record(replace(record, cause=cause, peak_memory_mib=gauge.peak_mib or None))
+        # Slurm kills the other tasks when one fails, and they may be saving their checkpoints.
+        return 0 if task.checkpoint and supervisor.cause else code
 
     def close(self, is_stopping: bool) -> None:
-        record = self._summary()
+        task, record, has_advanced = self._task, self._summary(), False
         try:
-            if (self._notes / "before").exists():
-                before = json.loads(self._noted("before"))
-                outputs.gather(self._work, self._task.outputs, before, self._results / OUTPUTS)
+            has_advanced = self._gather()
         except OSError as error:
             warn(problem := f"the outputs cannot be gathered: {error}")
-            record = replace(record, exit_code=record.exit_code or AGENT_FAILED, problem=problem)
-        record.save(self._results / EXIT_RECORD)
+            code = record.exit_code or AGENT_FAILED
+            record = replace(record, exit_code=code, problem=problem, cause=None)
 
-        total, done = self._task.repeats, self._number + 1
-        if record.succeeded and done < total and not is_stopping:
-            self._clear()
-        elif total == 1:
-            self.ending = record
-        else:
+        total, done, results = task.repeats, self._number + 1, self._scratch / RESULTS
+        if total > 1:
+            record.save(self._results / EXIT_RECORD)
+            if record.succeeded and done < total and not is_stopping:
+                self._clear()
+                return
             cause = record.problem or (f"exit code {record.exit_code}" * bool(record.exit_code))
             told = f"repeat {self._number} failed: {cause}" if cause else None
             cut = f"it was stopped after {done} of {total} repeats" if done < total else None
-            self.ending = replace(record, problem=told or cut, started=self._first_start(record))
-            self.ending.save(self._scratch / RESULTS / EXIT_RECORD)
+            record = replace(record, problem=told or cut, started=self._first_start(record.started))
+        self.ending = restarts.judged(task, record, results, has_advanced)
+        self.ending.save(results / EXIT_RECORD)
+        if task.has_baggage:
+            restarts.pack(self.ending, results)
+
+    def _recover(self, is_restart: bool) -> None:
+        if is_restart:
+            warn(f"{ATTEMPT_NOTICE.format(self._task.attempt)} on {socket.gethostname()}")
+        self._gather()  # if the last attempt was killed before it could
+        self._clear()
+        restarts.recover(self._task, self._scratch / RESULTS, self._submitted)
+
+    def _streams(self, rank: int, supervisor: Supervisor) -> ContextManager[list[int | None]]:
+        if wanted := self._task.terminal:
+            return terminal.opened(
+                wanted, self._scratch, lambda: supervisor.is_stopping, supervisor.forward
+            )
+        # A lone task's logs are the unit's own.
+        is_lone = self._task.tasks * self._task.repeats == 1
+        return logs.copied(None if is_lone else self._folder(rank))
+
+    def _gather(self) -> bool:
+        """Tells whether the checkpoint has changed."""
+        if not (self._notes / "before").exists():
+            return False
+        before = json.loads(self._noted("before"))
+        has_advanced = outputs.has_changed(self._work, self._task.checkpoint, before)
+        outputs.gather(self._work, self._task, before, self._results / OUTPUTS)
+        (self._notes / "before").unlink()
+        return has_advanced
 
     def _summary(self) -> Exit:
         """The first task to fail is the cause: the others were stopped because of it."""
@@ -93,22 +153,31 @@ class Repeat:
         if not failed and None in found:
             silent = f"task {found.index(None)} ended without an exit record"
             return self._exit(found.index(None), AGENT_FAILED, silent, time.time())
-        chosen = failed[0] if failed else records[-1]
+        chosen = (failed or [each for each in records if each.cause] or records[-1:])[0]
         if failed and len(found) > 1:
             cause = chosen.problem or f"exit code {chosen.exit_code}"
             chosen = replace(chosen, problem=f"task {chosen.task} on {chosen.host}: {cause}")
-        return replace(chosen, started=min(r.started for r in records), ended=records[-1].ended)
+        peaks: Counter[str] = Counter()
+        for each in records:
+            peaks[each.host] += each.peak_memory_mib or 0
+        return replace(
+            chosen,
+            started=min(each.started for each in records),
+            ended=records[-1].ended,
+            peak_memory_mib=max(peaks.values()) or None,
+        )
 
-    def _record(self, rank: int, code: int, problem: str | None, started: float) -> None:
-        if problem:
-            warn(problem)
-        self._folder(rank)
-        self._exit(rank, code, problem, started).save(self._record_path(rank))
+    def _record(self, record: Exit) -> None:
+        if record.problem:
+            warn(record.problem)
+        self._record_path(record.task).parent.mkdir(parents=True, exist_ok=True)
+        record.save(self._record_path(record.task))
 
     def _exit(self, rank: int, code: int, problem: str | None, started: float) -> Exit:
         times = (started, time.time())
         task, host = self._task, socket.gethostname()
-        return Exit(task.unit, task.attempt, code, problem, host, *times, self._number, rank)
+        record = Exit(task.unit, task.attempt, code, problem, host, *times, self._number, rank)
+        return replace(record, memory_mib=task.memory_mib)
 
     def _record_path(self, rank: int) -> Path:
         """A lone task's record is the repeat's, which must not be seen before the outputs are."""
@@ -120,8 +189,8 @@ class Repeat:
         folder.mkdir(exist_ok=True)
         return folder
 
-    def _first_start(self, record: Exit) -> float:
-        return float(self._noted("started")) if self._number else record.started
+    def _first_start(self, own: float) -> float:
+        return float(self._noted("started")) if self._number else own
 
     def _note(self, name: str, value: object) -> None:
         (self._notes / name).write_text(json.dumps(value))
@@ -130,13 +199,7 @@ class Repeat:
         return (self._notes / name).read_text()
 
     def _clear(self) -> None:
-        """The next repeat finds nothing that this one left."""
-        for path in (self._notes / "before", self._notes / EXIT_RECORD):
-            if path.exists():
-                path.unlink()
-        for folder in (self._work, self._scratch / "home"):
-            for parent, folders, _ in os.walk(folder):
-                for inner in (Path(parent, name) for name in folders):
-                    if not inner.is_symlink():
-                        inner.chmod(0o700)
-            shutil.rmtree(folder, ignore_errors=True)
+        """The next repeat or attempt finds nothing that this one left."""
+        notes = [self._notes / name for name in ("before", EXIT_RECORD)]
+        for path in (*notes, self._work, self._scratch / "home", self._scratch / PROGRESS):
+            world.remove(path)

@@ -9,7 +9,8 @@ import threading
 import time
 from pathlib import Path
 
-from . import logs
+from . import terminal
+from .protocol import Cause, Task
 
 FORWARDED = (
     signal.SIGHUP,
@@ -23,14 +24,18 @@ FORWARDED = (
 STRAGGLER_S = 2
 # A scheduler that signals every process of a job reaches them all within this time.
 BROADCAST_S = 0.2
+# Time to put a checkpoint away, between the end of the job's grace and its limit.
+PACKING_S = 60
+LONGEST_S = 300 * 86400  # Slurm gives a job with no limit a year
 
 
 class Supervisor:
     """Takes over this process's signals as it is made, so that an early one is not lost."""
 
-    def __init__(self, time_s: int | None, grace_s: int) -> None:
-        self._time_s = time_s
-        self._grace_s = grace_s
+    def __init__(self, task: Task) -> None:
+        self._time_s = _time_to_run(task)
+        self._grace_s = task.grace_s
+        self._is_interactive = task.terminal is not None
         self._deadline: float | None = None
         self._group: int | None = None
         self._signalled: int | None = None
@@ -39,37 +44,41 @@ class Supervisor:
         self.is_stopping = False
         relay = os.environ.pop("PACKJOB_SIGNALS", None)
         for number in FORWARDED:
-            signal.signal(number, self._overhear if relay else self._forward)
+            signal.signal(number, self._overhear if relay else self.forward)
         signal.signal(signal.SIGALRM, self._expire)
         if relay:
             pipe = os.open(relay, os.O_RDONLY | os.O_NONBLOCK)
             Path(relay).unlink()
             threading.Thread(target=self._listen, args=(pipe,), daemon=True).start()
 
+    @property
+    def cause(self) -> Cause | None:
+        return Cause.TIME if self._timed_out else Cause.SIGNAL if self.is_stopping else None
+
     def run(
-        self, command: list[str], env: dict[str, str], folder: Path, log_folder: Path | None
+        self, command: list[str], env: dict[str, str], folder: Path, streams: list[int | None]
     ) -> tuple[int, str | None]:
-        """The exit code as a shell would give it, and what went wrong if that doesn't say."""
-        with logs.copied(log_folder) as (stdout, stderr):
-            try:
-                process = subprocess.Popen(
-                    command,
-                    env=env,
-                    cwd=folder,
-                    stdout=stdout,
-                    stderr=stderr,
-                    close_fds=False,  # MPI reaches the scheduler through one that it inherits
-                    start_new_session=True,
-                )
-            except OSError as error:
-                code = 127 if isinstance(error, FileNotFoundError) else 126
-                return code, (
-                    f'cannot start "{command[0]}": {error.strerror}. '
-                    "Name a program of the environment, or an executable ./script of the project."
-                )
-            code = self._wait(process)
-        problem = f"stopped at its time limit of {self._time_s} s. Ask for more with --time."
-        return (code if code >= 0 else 128 - code), (problem if self._timed_out else None)
+        """The exit code as a shell would give it, and the cause if the command cannot start."""
+        stdin, stdout, stderr = streams
+        try:
+            process = subprocess.Popen(
+                command,
+                env=env,
+                cwd=folder,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                close_fds=False,  # MPI reaches the scheduler through one that it inherits
+                start_new_session=True,
+                preexec_fn=terminal.take_control if self._is_interactive else None,
+            )
+        except OSError as error:
+            return 127 if isinstance(error, FileNotFoundError) else 126, (
+                f'cannot start "{command[0]}": {error.strerror}. '
+                "Name a program of the environment, or an executable ./script of the project."
+            )
+        code = self._wait(process)
+        return code if code >= 0 else 128 - code, None
 
     def _wait(self, process: subprocess.Popen[bytes]) -> int:
         self._group = process.pid
@@ -92,7 +101,7 @@ class Supervisor:
             since = time.monotonic() - 1
             time.sleep(BROADCAST_S)
             if self._overheard.get(number, since) <= since:
-                self._forward(number)
+                self.forward(number)
         self._signal(signal.SIGKILL)
         os._exit(128 + signal.SIGKILL)
 
@@ -101,7 +110,7 @@ class Supervisor:
         self._overheard[number] = time.monotonic()
         self._note(number)
 
-    def _forward(self, number: int, _frame: object = None) -> None:
+    def forward(self, number: int, _frame: object = None) -> None:
         self._note(number)
         self._signal(number)
 
@@ -117,7 +126,7 @@ class Supervisor:
             self._signal(signal.SIGKILL)
         else:
             self._timed_out = True
-            self._forward(signal.SIGTERM)
+            self.forward(signal.SIGTERM)
 
     def _end_group(self) -> None:
         # A shell dies of a signal at once, while the program that it started is in its handler.
@@ -138,3 +147,14 @@ class Supervisor:
         except ProcessLookupError:
             return False
         return True
+
+
+def _time_to_run(task: Task) -> float | None:
+    """A job with a checkpoint is stopped before its limit, which may be only the site's."""
+    if not task.checkpoint:
+        return task.time_s
+    end = os.environ.get("SLURM_JOB_END_TIME")
+    span = min(task.time_s or LONGEST_S, int(end) - time.time() if end else LONGEST_S)
+    if span >= LONGEST_S:
+        return None
+    return max(span - task.grace_s - PACKING_S, span / 2, 0.001)

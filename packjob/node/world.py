@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import grp
+import json
 import os
 import pwd
 import shutil
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from . import gpus
 from .gpus import Fit
-from .protocol import ACTIVATE, PROJECT_VARIABLE, Task, warn
+from .protocol import ACTIVATE, PROJECT_VARIABLE, SECRETS, Task, warn
 
 USER = "packjob"
 # Enough for most data loaders; a job that asked for less memory than this is content with less.
@@ -23,22 +24,41 @@ class WorldError(Exception):
     """The job cannot be given what it asked for."""
 
 
-def unpack(archives: list[Path], work: Path) -> None:
+def furnish(task: Task, submitted: Path, work: Path) -> None:
+    """Make the working folder."""
     work.mkdir()
+    unpack([submitted / name for name in task.archives], work)
+    for name in task.delivered:
+        remove(work / name)
+        (work / name).symlink_to(submitted / name)
+
+
+def unpack(archives: list[Path], folder: Path) -> None:
     for archive in archives:
         with tarfile.open(archive) as tar:
             # packjob made the archive, and the user's links are to arrive as they are.
             tar.extraction_filter = lambda member, _path: member
             for member in tar:
                 member.uid, member.gid = os.getuid(), os.getgid()
-                tar.extract(member, work)
+                tar.extract(member, folder)
 
 
-def prepare(task: Task, scratch: Path, work: Path) -> dict[str, str]:
+def remove(path: Path) -> None:
+    """Whatever is there, also where the job has taken its own rights away."""
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+    for parent, folders, _ in os.walk(path):
+        for inner in (Path(parent, name) for name in folders):
+            if not inner.is_symlink():
+                inner.chmod(0o700)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def prepare(task: Task, scratch: Path, work: Path, submitted: Path) -> dict[str, str]:
     """Check the node's side of the bargain, and give the job's environment."""
     _check_isolation(task.mounts)
     _check_mounts(task.mounts)
-    _check_shared_memory(min(task.shared_memory_mib, AMPLE_SHARED_MEMORY_MIB))
+    _check_shared_memory(min(task.memory_mib, AMPLE_SHARED_MEMORY_MIB))
     if task.gpu_fit:
         _check_gpus(task.gpu_fit)
     home, temporary = scratch / "home", scratch / "tmp"
@@ -52,9 +72,11 @@ def prepare(task: Task, scratch: Path, work: Path) -> dict[str, str]:
         "PWD": str(work),
         "USER": user,
         "LOGNAME": user,
+        "PACKJOB_ATTEMPT": str(task.attempt),
         PROJECT_VARIABLE: str(work),
     }
-    return {**_activated({**_inherited(), **own}, work), **own, **task.env}
+    secrets = json.loads((submitted / SECRETS).read_bytes()) if task.has_secrets else {}
+    return {**_activated({**_inherited(), **own}, work), **own, **task.env, **secrets}
 
 
 def _check_isolation(mounts: list[str]) -> None:

@@ -4,19 +4,23 @@ import io
 import shutil
 import subprocess
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Self
 
+from packjob import atomic
+from packjob.errors import InputError
 from packjob.node.protocol import AGENT, Task
-from packjob.spec.plan import Plan, Unit
+from packjob.runs.receipt import Receipt
+from packjob.schedulers.scheduler import SUBMITTED, Job
+from packjob.spec import paths
+from packjob.spec.plan import Plan
 from packjob.spec.project import Project
 from packjob.store import snapshot
 from packjob.store.cache import Blob, Cache
 
 CODE = "code.tar.gz"
-GRACE_S = 60
 
 _THREAD_POOLS = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
@@ -35,14 +39,31 @@ class Cargo:
     @classmethod
     def pack(cls, project: Project, plan: Plan, cache: Cache) -> Self:
         place = project.document.place("inputs")
+        own = [path for path in plan.inputs if not (paths.is_url(path) or paths.loan(path))]
         return cls(
             agent=cache.add([agent_archive()]),
-            code=snapshot.code(cache, project.folder, plan.inputs),
-            inputs={
-                path: snapshot.data(cache, project.folder, path, place) for path in plan.inputs
-            },
+            # What a run on the user's own machine saved is no part of the code.
+            code=snapshot.code(cache, project.folder, [*plan.inputs, *plan.checkpoint]),
+            inputs={path: snapshot.data(cache, project.folder, path, place) for path in own},
             git_commit=_git_commit(project.folder),
         )
+
+    @classmethod
+    def of_run(cls, run: Path, receipt: Receipt, cache: Cache) -> Self:
+        """That of its last attempt, with today's agent."""
+        if (code := cache.add([(run / SUBMITTED / CODE).read_bytes()])).sha256 != receipt.snapshot:
+            raise InputError(
+                f"{run / SUBMITTED / CODE}: it is not the snapshot that was submitted. "
+                "Restore it, or submit anew."
+            )
+        inputs = receipt.units[0].attempts[-1].inputs
+        return cls(cache.add([agent_archive()]), code, inputs, receipt.git_commit)
+
+    def adding(self, inputs: dict[str, Blob]) -> Self:
+        """Each takes the place of any input that stands where it will."""
+        places = set(map(paths.place, inputs))
+        kept = {path: b for path, b in self.inputs.items() if paths.place(path) not in places}
+        return replace(self, inputs=kept | inputs)
 
     @property
     def archives(self) -> dict[str, Blob]:
@@ -53,37 +74,42 @@ class Cargo:
     def blobs(self) -> dict[str, Blob]:
         return {AGENT: self.agent} | self.archives
 
-    def task(self, run: str, plan: Plan, unit: Unit) -> Task:
+    def task(self, job: Job) -> Task:
+        plan, unit = job.plan, job.unit
         identity = {
-            "PACKJOB_RUN": run,
+            "PACKJOB_RUN": job.run,
             "PACKJOB_UNIT": unit.name,
-            "PACKJOB_ATTEMPT": "1",
             "PACKJOB_GIT_COMMIT": self.git_commit or "",
         }
         return Task(
             unit=unit.name,
-            attempt=1,
+            attempt=job.attempt,
             command=unit.command,
             env=dict.fromkeys(_THREAD_POOLS, str(unit.resources.cpus)) | identity | unit.env,
             archives=list(self.archives),
             outputs=plan.outputs,
             mounts=[mount.target for mount in plan.mounts],
-            shared_memory_mib=unit.resources.memory_mib,
+            memory_mib=unit.resources.memory_mib,
             time_s=unit.resources.time_s,
-            grace_s=GRACE_S,
+            grace_s=plan.grace_s,
             gpu_fit=unit.gpu_fit,
             repeats=unit.repeat,
             nodes=unit.resources.nodes,
             tasks=unit.resources.tasks,
+            checkpoint=plan.checkpoint,
+            retries=plan.retries,
+            has_secrets=bool(plan.secrets),
+            delivered=list(map(paths.place, plan.urls)),
         )
 
     def stow(self, cache: Cache, folder: Path) -> None:
         """The run keeps its code. Inputs may be large, so it only points at the cache's."""
         for name, blob in self.blobs.items():
             if name in (AGENT, CODE):
-                shutil.copyfile(cache.path(blob.sha256), folder / name)
+                with atomic.writing(folder / name) as file:
+                    file.writelines(cache.read(blob))
             else:
-                (folder / name).symlink_to(cache.path(blob.sha256))
+                atomic.link(folder / name, str(cache.path(blob.sha256)))
 
 
 def agent_archive() -> bytes:

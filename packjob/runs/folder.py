@@ -1,18 +1,20 @@
 """packjob-runs/RUN in a project."""
 
+import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from packjob import atomic, folders, records
+from packjob import atomic, folders, progress, records
 from packjob.errors import InputError, suggestion
 from packjob.runs import receipt
 from packjob.runs.receipt import Receipt
 
 LATEST = "latest"
+_LOCK = ".lock"
 
 
 def new_name(now: datetime) -> str:
@@ -21,21 +23,64 @@ def new_name(now: datetime) -> str:
 
 
 @contextmanager
-def drafting(project: Path, name: str) -> Iterator[Path]:
-    """A new run's folder. It is removed again if the block fails."""
+def made(project: Path, name: str, fill: Callable[[Path], None]) -> Iterator[Path]:
+    """A new run's folder, which appears whole and as the latest. The block has its turn."""
     runs = project / folders.RUNS
-    (runs / name).mkdir(parents=True)
+    (draft := runs / f".{name}").mkdir(parents=True)
     if not (runs / ".gitignore").exists():
         atomic.write(runs / ".gitignore", "*\n")
-    try:
+    with turn(draft):
+        with removed_on(BaseException, draft):
+            fill(draft)
+        draft.rename(runs / name)
+        atomic.link(runs / LATEST, name)
         yield runs / name
-    except BaseException:
-        shutil.rmtree(runs / name, ignore_errors=True)
+
+
+@contextmanager
+def removed_on(
+    failure: type[BaseException], run: Path, also: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    try:
+        yield
+    except failure:
+        shutil.rmtree(run, ignore_errors=True)
+        if not (latest := run.with_name(LATEST)).exists():
+            latest.unlink(missing_ok=True)
+            for other in every(run.parents[1])[-1:]:
+                atomic.link(latest, other.name)
+        also()
         raise
 
 
-def mark_latest(run: Path) -> None:
-    atomic.link(run.with_name(LATEST), run.name)
+@contextmanager
+def turn(run: Path) -> Iterator[None]:
+    """One command at a time changes a run. A crash ends its turn."""
+    with turn_if_free(run) as is_free:
+        if is_free:
+            yield
+            return
+    progress.say(f"Waiting for another packjob command that is at run {run.name}")
+    with (run / _LOCK).open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def turn_if_free(run: Path) -> Iterator[bool]:
+    with (run / _LOCK).open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            is_free = False
+        else:
+            is_free = True
+        yield is_free
+
+
+def every(project: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(path.parent for path in (project / folders.RUNS).glob(f"[0-9]*/{receipt.FILE}"))
 
 
 def write_receipt(run: Path, record: Receipt) -> None:
@@ -53,7 +98,7 @@ def find(project: Path, wanted: str) -> Path:
     name = Path(wanted).name
     if name and (runs / name / receipt.FILE).exists():
         return (runs / name).resolve()
-    known = sorted(path.parent.name for path in runs.glob(f"[0-9]*/{receipt.FILE}"))
+    known = [path.name for path in every(project)]
     if not known:
         raise InputError(f"{project} has no runs yet. Start one with `packjob submit`.")
     if name == LATEST:

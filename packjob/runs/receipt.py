@@ -1,9 +1,11 @@
 """run.json: what was submitted, and where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from packjob.pins import Environment
 from packjob.spec.plan import Plan
+from packjob.spec.resources import Resources
+from packjob.store.cache import Blob
 
 FILE = "run.json"
 VERSION = 1
@@ -20,9 +22,14 @@ class Login:
 
 @dataclass(frozen=True)
 class Attempt:
+    """One submission. Where the scheduler starts the job again, the next one's number skips."""
+
     number: int
     folder: str | None  # on the site; None if the scheduler works in the run's own folder
     job_id: str | None  # None until the scheduler has answered
+    resources: Resources | None = None  # None: the plan's
+    disk_mib: int | None = None  # as asked for, or else as worked out
+    inputs: dict[str, Blob] = field(default_factory=dict)  # with the checkpoint that it began at
 
 
 @dataclass(frozen=True)
@@ -48,3 +55,4 @@ class Receipt:
     units: list[UnitRecord]
     plan: Plan
     locks: list[Environment]
+    project: str = "job"  # its name, and so the image's in a registry

@@ -47,6 +47,7 @@ class _Needs:
         run = Run(folder)
         is_live = run.receipt.scheduler == "local" and not run.status().state.is_final
         self.blobs.update(run.receipt.inputs.values())
+        self.blobs.update(blob.sha256 for blob in run.attempt.inputs.values())
         for locked in run.receipt.locks:
             self.environment(locked)
         for unit in run.receipt.units:

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
+from packjob.node.protocol import BAGGAGE
 from packjob.runtimes.freight import Freight
+from packjob.runtimes.runtime import FILES
 from packjob.sandbox.view import Bind
 
 SCRIPT = "enter.sh"
@@ -46,8 +48,10 @@ class Entry:
     has_gpus: bool
     bwrap: Path | None = None  # unless it comes with the layers
     options: Sequence[str] = field(default_factory=list)  # for bubblewrap or Apptainer
+    attempt: int = 1
     tasks: int = 1
     tasks_per_node: int = 1
+    has_baggage: bool = False  # whether an eviction may have left some beside the script
     is_in_place: bool = False  # whether the job starts in the run's own folder
 
 
@@ -64,6 +68,7 @@ def settings(entry: Entry) -> str:
         env["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(filter(None, paths)))
     values = {
         "unit_json": json.dumps(entry.unit),
+        "attempt": entry.attempt,
         "runtime": entry.runtime,
         "tasks": entry.tasks,
         "tasks_per_node": entry.tasks_per_node,
@@ -76,11 +81,13 @@ def settings(entry: Entry) -> str:
         f"{_path(bind.source)} {shlex.quote(bind.target)} {'rw' if bind.writable else 'ro'}"
         for bind in sorted(entry.binds, key=lambda bind: PurePosixPath(bind.target))
     )
+    baggage = [f'[ ! -e "$here"/{BAGGAGE} ] || "$1" "$here"/{BAGGAGE} {FILES}/{BAGGAGE} ro']
+    declared = [*(f'"$1" {bind}' for bind in binds), *baggage * entry.has_baggage]
     lines = [
         f"# What {SCRIPT} is to know of this job.",
         *(f"{name}={shlex.quote(str(value))}" for name, value in values.items()),
         *(f"{name}={value}" for name, value in _image(entry).items()),
-        *_function("each_declared", (f'"$1" {bind}' for bind in binds)),
+        *_function("each_declared", declared),
         *_function("each_image_variable", (f'"$1" {shlex.join(pair)}' for pair in env.items())),
         *_function("add_options", [shlex.join(["add", *entry.options])]),
         *_function("add_command", [shlex.join(["add", *entry.command])]),

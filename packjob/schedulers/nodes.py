@@ -12,6 +12,7 @@ from packjob.schedulers.scheduler import SIF, Job
 from packjob.spec.site import Site
 
 _GPUS = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
+_RESTARTS = (protocol.RESTARTS_VARIABLE, protocol.MEMORY_VARIABLE)
 
 
 def entry_of(job: Job, site: Site, own_variables: Sequence[str], blobs: str = BLOBS) -> Entry:
@@ -19,7 +20,7 @@ def entry_of(job: Job, site: Site, own_variables: Sequence[str], blobs: str = BL
     assert job.freight is not None
     asked, keys = job.unit.resources, site.file
     cache = NodeCache(job.freight, Path(blobs), keys.node_cache, keys.node_cache_size)
-    files = [Bind(Path(name), f"{runtime.FILES}/{name}") for name in job.files]
+    files = [Bind(Path(name), f"{runtime.FILES}/{name}") for name in job.all_files]
     return Entry(
         unit=job.unit.name,
         runtime=job.runtime,
@@ -27,8 +28,9 @@ def entry_of(job: Job, site: Site, own_variables: Sequence[str], blobs: str = BL
         command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
         binds=files + [Bind(Path(m.source), m.target, m.writable) for m in job.plan.mounts],
         image_env=job.freight.env,
-        let_through=[*own_variables, *_GPUS, *entry.PROXIES, *job.plan.pass_env],
+        let_through=[*own_variables, *_GPUS, *_RESTARTS, *entry.PROXIES, *job.plan.pass_env],
         has_gpus=asked.gpus > 0,
+        attempt=job.attempt,
         tasks=asked.tasks,
         tasks_per_node=asked.tasks_per_node,
     )

@@ -3,14 +3,16 @@
 import importlib
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
 from packjob.errors import InputError, PackjobError, suggestion
 from packjob.runtimes.freight import Freight
-from packjob.schedulers.hosts.host import Host
+from packjob.schedulers.hosts.host import Door, Host
+from packjob.spec import paths
 from packjob.spec.plan import Plan, Unit
+from packjob.spec.resources import Resources
 from packjob.spec.site import Site
 
 SCHEDULERS = {
@@ -45,6 +47,17 @@ class State(StrEnum):
         return self not in (State.QUEUED, State.RUNNING, State.HELD)
 
 
+class Trouble(StrEnum):
+    """For what a scheduler stopped or held a job."""
+
+    DISK = "disk"
+    IMAGE = "image"
+    INPUT = "input"
+    MEMORY = "memory"
+    NODE = "node"
+    TIME = "time"
+
+
 @dataclass(frozen=True)
 class Sighting:
     """A scheduler never says `done`, and says `failed` only of a job that it stopped or refused.
@@ -54,6 +67,39 @@ class Sighting:
 
     state: State
     detail: str | None = None
+    trouble: Trouble | None = None
+    # What the scheduler knows of the latest start, where the agent's own files are out of sight.
+    starts: int = 0
+    host: str | None = None
+    started: float | None = None
+    peak_memory_mib: int | None = None
+    memory_mib: int | None = None
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    memory_mib: int | None = None  # None: the scheduler does not tell
+    capability: float | None = None
+    cuda: int | None = None  # the newest major version that its driver runs
+
+
+@dataclass(frozen=True)
+class Machine:
+    """All that one could give a job, however much of it is in use."""
+
+    name: str
+    cpus: int
+    memory_mib: int | None
+    disk_mib: int | None
+    gpus: list[Gpu]
+    time_s: int | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    machines: list[Machine]
+    unmet: list[str] = field(default_factory=list)  # other conditions, in the scheduler's terms
 
 
 @dataclass(frozen=True)
@@ -69,12 +115,22 @@ class Job:
     disk_mib: int
     freight: Freight | None = None  # the image, if the nodes get it from the site's store
     packages: frozenset[str] = frozenset()  # the names of those that are locked
+    attempt: int = 1
+
+    @property
+    def all_files(self) -> list[str]:
+        """With those that the scheduler downloads."""
+        return [*self.files, *map(paths.place, self.plan.urls)]
 
 
 class Scheduler(Protocol):
     @property
     def has_nodes(self) -> bool:
         """Whether jobs run on other machines, to which the image has to travel."""
+
+    @property
+    def works_in_place(self) -> bool:
+        """Whether a job's scratch space is in its folder on the host."""
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         """Refuse what cannot work, before anything is built. Gives the runtime to use."""
@@ -85,9 +141,15 @@ class Scheduler(Protocol):
     def submit(self, job: Job, folder: str, site: Site) -> str:
         """Hand over the rendered job in a folder on the host, and give the scheduler's id."""
 
-    def observe(self, folder: str) -> Sighting: ...
+    def observe(self, folder: str) -> Sighting | None:
+        """None if nothing shows that the scheduler ever got the job."""
 
     def cancel(self, folder: str) -> None: ...
+
+    def survey(self, folder: str, asked: Resources) -> Survey:
+        """The machines on which a waiting job might run."""
+
+    def door(self, folder: str) -> Door: ...
 
 
 def check_lone_task(plan: Plan, scheduler: str) -> None:
@@ -98,6 +160,14 @@ def check_lone_task(plan: Plan, scheduler: str) -> None:
                 f"the job has {asked.tasks} tasks, and {scheduler} runs only one. Submit it to "
                 "Slurm, or pass --nodes 1 --tasks-per-node 1."
             )
+
+
+def check_no_urls(plan: Plan, scheduler: str) -> None:
+    for url in plan.urls:
+        raise InputError(
+            f"inputs: only HTCondor downloads {url}, and {scheduler} does not. Download the file "
+            "and list its path, or mount it."
+        )
 
 
 def usual(site: Site) -> str:

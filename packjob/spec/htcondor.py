@@ -1,6 +1,6 @@
 """The `htcondor` table of a project and of a site."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from packjob.spec import templates
@@ -40,6 +40,7 @@ class Options:
     requirements: list[str] = field(default_factory=list)
     attributes: dict[str, str] = field(default_factory=dict)
     submit: dict[str, str] = field(default_factory=dict)
+    formulas: dict[str, str] = field(default_factory=dict)  # of the attributes that are computed
 
 
 def settle(resources: Resources, *tables: tuple[ProjectTable, Document]) -> Options:
@@ -52,5 +53,17 @@ def settle(resources: Resources, *tables: tuple[ProjectTable, Document]) -> Opti
             value = templates.fill(text, resources, document.place("htcondor", "attributes", name))
             if value is not None:
                 options.attributes[name.removeprefix("+")] = value
+                options.formulas.pop(name.removeprefix("+"), None)
+            if value != text:
+                options.formulas[name.removeprefix("+")] = text
         options.submit.update(table.submit)
     return options
+
+
+def recomputed(options: Options, resources: Resources) -> Options:
+    values = {
+        name: templates.fill(text, resources, f"htcondor.attributes.{name}")
+        for name, text in options.formulas.items()
+    }
+    known = {name: value for name, value in values.items() if value is not None}
+    return replace(options, attributes=options.attributes | known)

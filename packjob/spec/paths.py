@@ -1,8 +1,11 @@
 """The paths that a job names: its mounts, inputs and outputs."""
 
 import posixpath
+import re
 from dataclasses import dataclass
 from typing import Self
+
+RUN_PREFIX = "run:"
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,37 @@ def is_inside(path: str) -> bool:
     return not path.startswith("/") and path.split("/")[0] != ".."
 
 
+def is_url(path: str) -> bool:
+    return re.match(r"[A-Za-z][\w+.-]+://", path) is not None
+
+
+def loan(path: str) -> tuple[str, str] | None:
+    """The run and the path among its outputs, if an input is another run's."""
+    run, _, inner = path.removeprefix(RUN_PREFIX).partition("/")
+    return (run, inner or ".") if path.startswith(RUN_PREFIX) and not is_url(path) else None
+
+
+def place(path: str) -> str:
+    """Where an input stands in the working folder."""
+    if lent := loan(path):
+        return lent[1]
+    if is_url(path):
+        return posixpath.basename(path.rstrip("/"))
+    return path if is_inside(path) and path[0] != "~" else posixpath.basename(path)
+
+
 def input_path(text: str) -> str:
+    if is_url(text):
+        if re.search(r"[\s,?#]|//[^/]*@", text) or not re.search(r"//[^/]*/+[^/.]", text):
+            raise ValueError(
+                "this URL cannot stand in a job's ad, which everyone reads. Write a file's, with "
+                "no login, query, comma or blank; or download it in the job, using `secrets:`."
+            )
+        return text
+    if lent := loan(text):
+        if not lent[0] or not is_inside(inner := posixpath.normpath(lent[1])):
+            raise ValueError(f'"{text}" names no output of a run. Write run:RUN/PATH.')
+        return f"{RUN_PREFIX}{lent[0]}/{inner}"
     path = posixpath.normpath(text)
     if posixpath.basename(path) in ("", ".", ".."):
         raise ValueError(f'"{text}" names no file or folder. Write one like datasets/.')
@@ -52,5 +85,14 @@ def output_path(text: str) -> str:
         raise ValueError(
             f'"{text}" is outside the job\'s working folder. Write a relative path, '
             "or have the job write to a mount."
+        )
+    return path
+
+
+def checkpoint_path(text: str) -> str:
+    if (path := output_path(text)) == "." or re.search(r"[*?[]", path):
+        raise ValueError(
+            f'"{text}" is not one file or folder. Have the job save into a folder, like ckpt/, '
+            "and name that."
         )
     return path

@@ -6,15 +6,27 @@ from typing import Self
 
 from packjob.errors import InputError
 from packjob.node.gpus import Fit
-from packjob.spec import gpus, htcondor, resources, slurm
+from packjob.spec import gpus, htcondor, paths, resources, slurm
 from packjob.spec.document import Document
 from packjob.spec.htcondor import Options
 from packjob.spec.paths import Mount
-from packjob.spec.project import FILE, Account, Platform, Priority, Project
+from packjob.spec.project import FILE, GRACE_S, Account, Platform, Priority, Project, Retries
 from packjob.spec.resources import Count, Request, Resources
 from packjob.spec.schema import Line, Variables, split
 from packjob.spec.site import Site
 from packjob.spec.slurm import Options as SlurmOptions
+
+# The variables that move a library's downloads, each with its place in a site's cache folder.
+_CACHES = {
+    "HF_HOME": "huggingface",
+    "TORCH_HOME": "torch",
+    "KERAS_HOME": "keras",
+    "TFHUB_CACHE_DIR": "tfhub",
+    "TFDS_DATA_DIR": "tensorflow_datasets",
+    "SCIKIT_LEARN_DATA": "scikit_learn",
+    "TIKTOKEN_CACHE_DIR": "tiktoken",
+    "XDG_CACHE_HOME": "xdg",
+}
 
 
 class Flags(Request):
@@ -23,6 +35,7 @@ class Flags(Request):
     priority: Priority | None = None
     platform: Platform | None = None
     repeat: Count | None = None
+    retries: Retries | None = None
     nix: bool = False
     env: Variables = {}
 
@@ -63,17 +76,33 @@ class Plan:
     priority: int | None = None
     platform: str | None = None  # None: the scheduler's usual one
     nix: bool = False  # whether --nix was given
+    checkpoint: list[str] = field(default_factory=list)
+    retries: int = 0
+    grace_s: int = GRACE_S
+    secrets: list[str] = field(default_factory=list)  # their names
+    is_shell: bool = False
+    cache: str | None = None  # the site's folder, which is also among the mounts
+
+    @property
+    def restarts(self) -> bool:
+        return bool(self.checkpoint or self.retries)
+
+    @property
+    def urls(self) -> list[str]:
+        return list(filter(paths.is_url, self.inputs))
 
 
 def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()) -> Plan:
-    name = flags.name or project.name
+    name, cache = flags.name or project.name, site.file.cache
+    cached = {name: f"{cache.target}/{inner}" for name, inner in _CACHES.items()} if cache else {}
+    mounts = [*filter(None, [cache]), *site.file.mounts, *project.file.mounts]
     settled = resources.settle(
         Request.model_construct(queue=site.file.queue), project.file.resources, flags
     )
     unit = Unit(
         name=name,
         command=_with_interpreter(list(command) or _own_command(project)),
-        env=site.file.env | project.file.env | flags.env,
+        env=cached | site.file.env | project.file.env | flags.env,
         resources=settled,
         repeat=flags.repeat or project.file.repeat,
         slurm=slurm.settle(site.file.slurm, project.file.slurm),
@@ -82,18 +111,37 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
             settled, (site.file.htcondor, site.document), (project.file.htcondor, project.document)
         ),
     )
+    if project.file.checkpoint and unit.repeat > 1:
+        raise InputError(
+            f"{project.document.place('checkpoint')}: each repeat starts afresh, so there is no "
+            "checkpoint to go on from. Remove one of `checkpoint` and `repeat`."
+        )
     return Plan(
         name=name,
         units=[unit],
         inputs=project.file.inputs,
         outputs=project.file.outputs,
-        mounts=list({m.target: m for m in site.file.mounts + project.file.mounts}.values()),
+        mounts=list({m.target: m for m in mounts}.values()),
         pass_env=site.file.pass_env,
         account=flags.account or project.file.account or site.file.account,
         priority=project.file.priority if flags.priority is None else flags.priority,
         platform=flags.platform or site.file.platform,
         nix=flags.nix,
+        checkpoint=project.file.checkpoint,
+        retries=project.file.retries if flags.retries is None else flags.retries,
+        grace_s=project.file.grace,
+        secrets=project.file.secrets,
+        cache=cache.source if cache else None,
     )
+
+
+def resized(plan: Plan, asked: Resources) -> Plan:
+    """The plan with other resources, and with what is computed from them."""
+    units = [
+        replace(unit, resources=asked, htcondor=htcondor.recomputed(unit.htcondor, asked))
+        for unit in plan.units
+    ]
+    return replace(plan, units=units)
 
 
 def fitted(plan: Plan, site: Site, platform: str, fit: Fit | None) -> Plan:

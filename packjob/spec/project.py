@@ -28,6 +28,7 @@ from packjob.spec.schema import (
 from packjob.spec.slurm import Table as SlurmTable
 
 FILE = "packjob.yaml"
+GRACE_S = 60
 
 PythonVersion = Annotated[
     str, matching(r"3\.([89]|[1-9]\d)(\.\d+)?", "Write a version from 3.8 on, like 3.12 or 3.11.9.")
@@ -37,6 +38,7 @@ SystemPackage = Annotated[
 ]
 Platform = Annotated[str, parsed(platforms.parse)]
 Priority = Annotated[int, parsed(partial(quantities.whole, least=-(10**9)))]
+Retries = Annotated[int, parsed(partial(quantities.whole, least=0))]
 Account = Annotated[str, matching(r"[\w.@-]+", "Use letters, digits and . _ @ - only.")]
 Mounts = Many[Annotated[Mount, parsed(Mount.parse)]]
 
@@ -46,6 +48,12 @@ def _command(value: object) -> object:
     if not words or not all(isinstance(word, str) for word in words) or not words[0].strip():
         raise ValueError("expected a command line, or a list of words. Quote a word with a colon.")
     return value
+
+
+def _secret(text: str) -> str:
+    if not (text.isascii() and text.isidentifier()):  # the text may be the secret itself
+        raise ValueError("expected a variable's name, like HF_TOKEN. Export its value instead.")
+    return text
 
 
 def _nix(text: str) -> str:
@@ -92,6 +100,10 @@ class ProjectFile(Section):
     env: Variables = {}
     inputs: Many[Annotated[str, parsed(paths.input_path)]] = []
     outputs: Many[Annotated[str, parsed(paths.output_path)]] | None = None
+    checkpoint: Many[Annotated[str, parsed(paths.checkpoint_path)]] = []
+    retries: Retries = 0
+    grace: Annotated[int, parsed(quantities.seconds)] = GRACE_S
+    secrets: Many[Annotated[str, parsed(_secret)]] = []
     mounts: Mounts = []
     account: Account | None = None
     priority: Priority | None = None

@@ -61,3 +61,14 @@ def capability(text: str) -> str:
     if not match:
         raise ValueError(f'"{text}" is not a compute capability. Write one like 7.5 or 8.0.')
     return f"{match[1]}.{match[2] or 0}"
+
+
+def size_text(mib: float) -> str:
+    """As `mebibytes` reads it."""
+    return f"{mib / 1024:g}G" if mib % 1024 == 0 else f"{mib:.0f}M"
+
+
+def time_text(span: float) -> str:
+    """As `seconds` reads it."""
+    counts = (span // 86400, span // 3600 % 24, span // 60 % 60, span % 60)
+    return "".join(f"{n:.0f}{unit}" for n, unit in zip(counts, "dhms", strict=True) if n)

@@ -1,6 +1,6 @@
 """What a job asks a scheduler for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -58,7 +58,7 @@ _WITH_UNIT = {
 }
 
 
-def settle(*requests: Request) -> Resources:
+def settle(*requests: Request, base: Resources | None = None) -> Resources:
     """Later requests beat earlier ones, key by key."""
     asked = {
         _WITH_UNIT.get(key, key): value
@@ -66,4 +66,4 @@ def settle(*requests: Request) -> Resources:
         for key, value in request
         if value is not None and key in Request.model_fields
     }
-    return Resources(**asked)
+    return replace(base or Resources(), **asked)

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from packjob import folders
 from packjob.spec import document
 from packjob.spec.document import Document
+from packjob.spec.resources import Size
 from packjob.spec.schema import Line, Section, matching
 
 Address = Annotated[str, matching(r"https?://[^\s/]\S*", "Write an http:// or https:// address.")]
@@ -13,6 +14,7 @@ Address = Annotated[str, matching(r"https?://[^\s/]\S*", "Write an http:// or ht
 
 class Settings(Section):
     site: Line | None = None
+    fetch_limit: Size = 1 << 10
     debian_mirror: Address | None = None
     debian_snapshot: Address = "https://snapshot.debian.org/archive/debian"
 

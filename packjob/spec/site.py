@@ -11,15 +11,22 @@ from packjob.spec import document
 from packjob.spec.document import Document
 from packjob.spec.gpus import GpuType
 from packjob.spec.htcondor import SiteTable
+from packjob.spec.paths import Mount
 from packjob.spec.project import Account, Mounts, Platform
 from packjob.spec.resources import Size
-from packjob.spec.schema import Line, Many, Section, Variables, Words, matching
+from packjob.spec.schema import Line, Many, Section, Variables, Words, matching, parsed
 from packjob.spec.settings import Settings
 from packjob.spec.slurm import Table as SlurmTable
 
 Destination = Annotated[
     str, matching(r"[^-\s]\S*", "Write what you give ssh: HOST, USER@HOST or an alias.")
 ]
+
+
+def _cache(text: str) -> Mount:
+    if not text.startswith("/") or ":" in text:
+        raise ValueError(f'"{text}" is not valid. Write an absolute path that the nodes see.')
+    return Mount.parse(text)
 
 
 class SiteFile(Section):
@@ -30,6 +37,7 @@ class SiteFile(Section):
     ssh_options: Words = []
     registry: Line | None = None
     store: Line = "~/.packjob"
+    cache: Annotated[Mount, parsed(_cache)] | None = None
     node_cache: Annotated[str, matching(r"/.*", "Write an absolute path.")] = "/tmp"
     node_cache_size: Size = 50 << 10
     submit_command: Words = []

@@ -25,3 +25,10 @@ resources:
 
 # What comes home. If left out: every file that the job made or changed.
 # outputs: [logs/]
+
+# A job that is evicted or near its time limit starts again with these paths as it left them.
+# checkpoint: [ckpt/]
+# retries: 2
+
+# Taken from your shell at submit time, and kept out of the queue and the receipt.
+# secrets: [HF_TOKEN]

@@ -1,17 +1,18 @@
 """A project's files and a job's inputs, frozen as archives that equal content shares."""
 
 import gzip
+import hashlib
 import heapq
 import os
-import posixpath
 import tarfile
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import progress
 from packjob.errors import InputError, PackjobError
-from packjob.spec.paths import is_inside
+from packjob.spec import paths
 from packjob.store import exclusions
 from packjob.store.cache import CHUNK, Blob, Cache
 from packjob.store.exclusions import Ignores
@@ -20,6 +21,7 @@ MAX_BYTES = 100 << 20
 MAX_FILES = 50_000
 MAX_DEPTH = 100
 MTIME = 946684800  # 2000-01-01; a job may zip its own code, and zip has no dates before 1980
+_FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 
 _REMEDY = (
     "List data that the job needs under `inputs:` (sent once) or `mounts:` (already on the "
@@ -44,7 +46,7 @@ def code(cache: Cache, project: Path, inputs: Sequence[str]) -> Blob:
 
 
 def select(project: Path, inputs: Sequence[str]) -> list[Member]:
-    apart = {project / _place(path) for path in inputs}
+    apart = {project / paths.place(path) for path in inputs}
     members: list[Member] = []
     for path in _code_paths(project, Ignores.above(project), apart, 0):
         name = path.relative_to(project).as_posix()
@@ -77,13 +79,31 @@ def data(cache: Cache, project: Path, path: str, place: str) -> Blob:
             f"{place}: {source} does not exist. Mend the path; "
             "or, if it is on the cluster already, list it under `mounts:`."
         )
-    with progress.step(f"Packing the input {path}") as meter:
-        return cache.add(meter.watch(path, tar(_data_members(_place(path), source, ())), None))
+    members = list(_data_members(paths.place(path), source, ()))
+
+    def pack() -> Blob:
+        with progress.step(f"Packing the input {path}") as meter:
+            return cache.add(meter.watch(path, tar(members), None))
+
+    key = _fingerprint(members)
+    return cache.derived("inputs", key, pack) if key else pack()
 
 
-def _place(path: str) -> str:
-    """Where an input stands in the working folder."""
-    return path if is_inside(path) and path[0] != "~" else posixpath.basename(path)
+def _fingerprint(members: list[Member]) -> str | None:
+    """Tells without reading them that files are as they were. None if it is too early to tell.
+
+    A program can set a file's date back, but not the time of its last change. That clock ticks
+    coarsely, so a second change soon after the first might not show.
+    """
+    digest, now = hashlib.sha256(), time.time_ns()
+    for member in members:
+        stat = member.path.stat()
+        tick = _FINE_TICK_NS if stat.st_ctime_ns % 10**9 else _COARSE_TICK_NS
+        if now - stat.st_ctime_ns < tick:
+            return None
+        marks = (member.name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        digest.update(ascii(marks).encode())
+    return digest.hexdigest()
 
 
 def _code_paths(folder: Path, ignores: Ignores, apart: set[Path], depth: int) -> Iterator[Path]:

@@ -20,7 +20,7 @@
 #SBATCH --qos=normal
 #SBATCH --nice=5
 
-# It starts once, with the few variables that packjob gives sbatch.
+# It has only the few variables that packjob gives sbatch.
 #SBATCH --no-requeue
 #SBATCH --export=ALL
 #SBATCH --output=stdout

@@ -35,6 +35,7 @@ def test_digits_trains_from_a_nix_closure(pool, digits):
     assert json.loads(digits.outputs["metrics.json"])["accuracy"] > 0.9
 
 
+@pytest.mark.exhaustive
 def test_pytorch_trains_with_a_data_loaders_workers(pool, cloner):
     user = cloner("examples/convnet")
     user(*SUBMIT, "--wait")
@@ -79,7 +80,8 @@ def test_htcondor_reads_every_key_as_it_was_meant(pool, plain):
         "MaxJobRetirementTime": 3600,
         "JobPrio": 100,
         "AcctGroup": "robotics",
-        "Environment": "mount=/scratch/image' 'net:/data:ro",
+        "Environment": "mount=/scratch/image' 'net:/data:ro "
+        "PACKJOB_RESTARTS=$$([MY.NumJobStarts?:0])",
     }
     assert {key: found.get(key) for key in expected} == expected
     assert re.search(r"Capability >= 6\.20*E\+00 && GlobalMemoryMb >= 10240", found["RequireGPUs"])

@@ -1,5 +1,6 @@
 import os
 import tarfile
+import time
 
 import pytest
 
@@ -67,3 +68,19 @@ def test_a_missing_or_looping_input_is_refused(write, cache):
         snapshot.data(cache, folder, "data", "here")
     with pytest.raises(InputError, match=r"here: .*date does not exist"):
         snapshot.data(cache, folder, "date", "here")
+
+
+def test_an_input_is_read_again_only_when_it_has_changed(write, cache, capsys):
+    file = write({"data/x": "first"}) / "data/x"
+
+    def packed():
+        time.sleep(0.05)
+        blob = snapshot.data(cache, file.parents[1], "data", "here")
+        return blob, "Packing" in capsys.readouterr().err
+
+    first, _ = packed()
+    assert packed() == (first, False)
+    before = file.stat()
+    file.write_text("other")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert packed()[0] != first

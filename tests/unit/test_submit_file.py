@@ -109,3 +109,15 @@ def test_a_half_written_event_does_not_count_yet():
     log = event("000") + event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
     assert events.parse(log).latest.detail == "Out of memory"
     assert events.parse(log[:-3]).latest.state == State.QUEUED
+
+
+@given(st.data())
+def test_an_event_that_was_cut_anywhere_hides_no_later_one(data):
+    held = event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
+    cut = held[: data.draw(st.integers(0, len(held) - 2))]
+    assert events.parse(event("000") + cut).latest.state == State.QUEUED
+    assert events.parse(event("000") + cut + event("001")).latest.state == State.RUNNING
+
+
+def test_a_url_among_the_inputs_is_left_to_htcondor(render):
+    assert "code.tar.gz, osdf:///lab/$(DOLLAR)a.tar\n" in render("inputs: osdf:///lab/$a.tar")

@@ -25,9 +25,10 @@ fail() {
     mkdir -p -- "$results"
     cause=$(printf %s "$*" | tr -s '\001-\037' ' ' | sed 's/[\\"]/\\&/g')
     draft=$results/.exit.$(uname -n).$$ now=$(date +%s)
-    printf '{"version": 1, "unit": %s, "attempt": 1, "exit_code": 125, "problem": "%s",
+    printf '{"version": 1, "unit": %s, "attempt": %s, "exit_code": 125, "problem": "%s",
  "host": "%s", "started": %s, "ended": %s, "repeat": %s, "task": 0}\n' \
-        "$unit_json" "$cause" "$(uname -n)" "$now" "$now" "${PACKJOB_REPEAT-0}" >"$draft"
+        "$unit_json" $((attempt + ${PACKJOB_RESTARTS-0})) "$cause" "$(uname -n)" "$now" "$now" \
+        "${PACKJOB_REPEAT-0}" >"$draft"
     mv -f -- "$draft" "$results/exit.json"
     exit 125
 }
@@ -58,12 +59,15 @@ start() {
     done
 }
 
-# Where no scheduler carries the results, they move up beside the logs.
+# Where no scheduler carries the results, they move up beside the logs. What the user has
+# fetched there already stays, and packjob merges the rest in.
 deliver() {
     for result in "$scratch"/results/*; do
         [ ! -e "$result" ] || [ -e "${result##*/}" ] || mv -- "$result" .
     done
-    [ ! -e exit.json ] || rm -rf -- "$scratch"
+    [ -e exit.json ] || return 0
+    for part in "$scratch"/*; do [ "$part" = "$scratch/results" ] || rm -rf -- "$part"; done
+    rmdir -- "$scratch/results" "$scratch" 2>/dev/null || :
 }
 
 # sh has only these few descriptors, and MPI's may be one of them.

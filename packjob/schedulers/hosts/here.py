@@ -2,15 +2,17 @@
 
 import re
 import shutil
-import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from packjob import atomic
-from packjob.schedulers.hosts.host import BLOBS, MOST_READ, NOT_FOUND, Reply
+from packjob.schedulers.hosts import pipes
+from packjob.schedulers.hosts.host import BLOBS, MOST_READ, Host
+from packjob.schedulers.hosts.pipes import Session
 
 
-class Here:
+class Here(Host):
     name = "this machine"
 
     def __init__(self, store: str | None, submitted: str) -> None:
@@ -18,26 +20,15 @@ class Here:
         self._store = store
         self._submitted = submitted
 
-    def run(self, folder: str, command: Sequence[str]) -> Reply:
-        try:
-            done = subprocess.run(
-                command,
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-            )
-        except FileNotFoundError as error:
-            return Reply(NOT_FOUND, "", str(error))
-        return Reply(done.returncode, done.stdout, done.stderr)
+    def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:
+        return pipes.started(pipes.script('exec "$@"', *command), folder)
 
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
         try:
             with Path(folder, name).open("rb") as file:
                 file.seek(start)
                 return file.read(MOST_READ)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return b""
 
     def ship(self, run: Path, shared: Mapping[str, str], layers: Mapping[str, Path]) -> str:
@@ -52,13 +43,10 @@ class Here:
         for sha256, path in layers.items():
             _stocked(path, blobs / sha256)
         if layers:
-            (submitted / BLOBS).symlink_to(blobs)
+            atomic.link(submitted / BLOBS, str(blobs))
         return str(run)
 
     def discard(self, folder: str) -> None:
-        pass
-
-    def collect(self, folder: str, run: Path) -> None:
         pass
 
 

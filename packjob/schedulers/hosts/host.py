@@ -1,11 +1,18 @@
 """What a host is."""
 
-from collections.abc import Mapping, Sequence
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+
+from packjob.errors import PackjobError
+from packjob.schedulers.hosts import pipes
+from packjob.schedulers.hosts.pipes import Session
 
 NOT_FOUND = 127
+KNOCKS = 60
 MOST_READ = 4 << 20
 BLOBS = "blobs"  # in the store; and a link to that, among the submitted files of a job with layers
 
@@ -22,16 +29,26 @@ class Reply:
         return " ".join((self.stderr.strip() or self.stdout).split()) or f"exit code {self.code}"
 
 
-class Host(Protocol):
-    @property
-    def name(self) -> str: ...
+@dataclass(frozen=True)
+class Door:
+    """A scheduler's way to run `pipes.BOOT` beside a running job, in the folder where it began."""
 
-    def run(self, folder: str, command: Sequence[str]) -> Reply:
+    command: list[str]
+    too_early: str | None = None  # in its message, if a later try may work
+
+
+class Host(ABC):
+    name: str
+
+    @abstractmethod
+    def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:
         """A command that is not there gives the code NOT_FOUND."""
 
+    @abstractmethod
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
         """Up to MOST_READ bytes of a file, and none if it is not there."""
 
+    @abstractmethod
     def ship(self, run: Path, shared: Mapping[str, str], layers: Mapping[str, Path]) -> str:
         """Make a run's folder available on the host, and give its path there.
 
@@ -39,8 +56,40 @@ class Host(Protocol):
         `layers`, by their sha256, go to the store and have no name of their own in the folder.
         """
 
+    @abstractmethod
     def discard(self, folder: str) -> None:
         """Undo `ship`."""
 
-    def collect(self, folder: str, run: Path) -> None:
-        """Bring what the job left in its folder into the run's."""
+    def run(self, folder: str, command: Sequence[str]) -> Reply:
+        with self.session(folder, command) as session:
+            session.hang_up()
+            stdout = session.stdout.read().decode(errors="replace")
+        return Reply(session.code, stdout, session.stderr)
+
+    def write(self, folder: str, name: str, content: bytes) -> None:
+        """A file that only the user can read. Its content is in no process's arguments."""
+        text = 'umask 077 && cat >"$1.$$" && mv -f -- "$1.$$" "$1" || { rm -f -- "$1.$$"; false; }'
+        with self.session(folder, pipes.script(text, name)) as session:
+            session.stdin.write(content)
+        if session.code:
+            raise PackjobError(
+                f"{self.name}: {folder}/{name} cannot be written: {session.told}. "
+                "Check that the folder is writable and within your quota."
+            )
+
+    @contextmanager
+    def beside(self, folder: str, door: Door, command: Sequence[str]) -> Iterator[Session]:
+        """A command beside a running job."""
+        for _ in range(KNOCKS):
+            with self.session(folder, door.command) as session:
+                if has_entered := session.enter(command):
+                    yield session
+            if has_entered:
+                return
+            if not (door.too_early and door.too_early in session.stderr):
+                break
+            time.sleep(1)
+        raise PackjobError(
+            f"{door.command[0]} cannot reach the job: {session.told}. "
+            "The job may have ended, or the site may not allow it. See `packjob status`."
+        )

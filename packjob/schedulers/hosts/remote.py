@@ -2,34 +2,30 @@
 
 import io
 import tarfile
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import IO
 
 from packjob import progress
-from packjob.archives import entries
-from packjob.archives.entries import BadArchiveError, File
 from packjob.errors import PackjobError
-from packjob.schedulers.hosts.host import BLOBS, MOST_READ, Reply
+from packjob.schedulers.hosts import pipes
+from packjob.schedulers.hosts.host import BLOBS, MOST_READ, Host
+from packjob.schedulers.hosts.pipes import Session
 from packjob.schedulers.hosts.ssh import Connection
-from packjob.store.cache import chunks
+from packjob.store.cache import Blob, chunks
 
 _SCRIPT = Path(__file__).with_name("store.sh")
 
 
-class Remote:
+class Remote(Host):
     def __init__(self, connection: Connection, store: str, submitted: str) -> None:
         self.name = connection.destination
         self._connection = connection
         self._store = store
         self._submitted = submitted
 
-    def run(self, folder: str, command: Sequence[str]) -> Reply:
-        with self._connection.session(_call("run", folder, *command)) as session:
-            stdout = session.stdout.read().decode(errors="replace")
-        return Reply(session.code, stdout, session.stderr)
+    def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:
+        return self._connection.session(_call("run", folder, *command))
 
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
         return self._ask("read", folder, name, str(start), str(MOST_READ))
@@ -51,19 +47,10 @@ class Remote:
     def discard(self, folder: str) -> None:
         self._ask("discard", folder)
 
-    def collect(self, folder: str, run: Path) -> None:
-        with tempfile.TemporaryDirectory(dir=run, prefix=".arriving-") as arriving:
-            with (
-                progress.step(f"Fetching the results from {self.name}") as meter,
-                self._stream("pack", folder, self._submitted) as stream,
-            ):
-                damage = _receive(stream, Path(arriving), meter)
-            if damage:
-                raise PackjobError(
-                    f"{self.name}: the results in {folder} cannot be fetched: {damage}. "
-                    "Try again, or copy them by hand."
-                )
-            _move_new(Path(arriving), run)
+    def adopt(self, folder: str, path: str) -> Blob:
+        """Put a path that is on the site already into the store, as a .tar."""
+        sha256, size = self._ask("adopt", self._store, folder, path).decode().split()
+        return Blob(sha256, int(size))
 
     def _layout(self, submitted: Path, links: Mapping[str, str]) -> bytes:
         """The submitted files as a tar file, some of them as links into the store."""
@@ -80,44 +67,18 @@ class Remote:
         return buffer.getvalue()
 
     def _ask(self, *words: str, stdin: Iterable[bytes] = ()) -> bytes:
-        with self._stream(*words, stdin=stdin) as stream:
-            return stream.read()
-
-    @contextmanager
-    def _stream(self, *words: str, stdin: Iterable[bytes] = ()) -> Iterator[IO[bytes]]:
-        with self._connection.session(_call(*words), stdin) as session:
-            yield session.stdout
+        with self._connection.session(_call(*words)) as session:
+            with suppress(BrokenPipeError):
+                session.stdin.writelines(stdin)
+            session.hang_up()
+            answer = session.stdout.read()
         if session.code:
             raise PackjobError(
                 f"{self.name}: {words[1]}: {session.stderr.strip()}. Check that the folder is "
                 "writable and within your quota, or set `store:` in the site's file."
             )
+        return answer
 
 
 def _call(*words: str) -> list[str]:
-    return ["sh", "-c", _SCRIPT.read_text(), "packjob", *words]
-
-
-def _receive(stream: IO[bytes], folder: Path, meter: progress.Meter) -> str | None:
-    """Takes only plain files, so that nothing can lead out of the folder. Gives what went wrong."""
-    try:
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=64 << 10) as tar:
-            for entry in entries.from_tar(tar):
-                if isinstance(entry, File):
-                    path = folder / entry.path
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.touch(0o777 if entry.mode & 0o100 else 0o666)
-                    with path.open("wb") as file:
-                        file.writelines(meter.watch(path.name, entry.content, entry.size))
-    except (tarfile.TarError, BadArchiveError) as error:
-        return str(error)
-    return None
-
-
-def _move_new(source: Path, target: Path) -> None:
-    """What is there already came whole from an earlier fetch, or is the user's."""
-    for path in source.iterdir():
-        if not (target / path.name).exists():
-            path.rename(target / path.name)
-        elif path.is_dir():
-            _move_new(path, target / path.name)
+    return pipes.script(_SCRIPT.read_text(), *words)

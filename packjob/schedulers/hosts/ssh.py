@@ -4,30 +4,18 @@ import functools
 import os
 import shlex
 import subprocess
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from packjob.errors import PackjobError, redacted
+from packjob.schedulers.hosts import pipes
+from packjob.schedulers.hosts.pipes import Session
 
 SSH_FAILED = 255
 # Long enough for a few commands in a row to be asked for a second factor only once.
 PERSIST = "10m"
-
-# The login shell, which may be csh or fish, sees only this. The real command follows on stdin.
-_BOOT = """exec sh -c 'IFS= read -r line; eval "$(printf %b "$line")"'"""
-# Whatever the user's shell profile prints comes before this line.
-_START = b"packjob-output-follows\n"
-
-
-@dataclass
-class Session:
-    stdout: IO[bytes]
-    code: int = 0  # these two are set as the session ends
-    stderr: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,30 +24,10 @@ class Connection:
     options: Sequence[str]
 
     @contextmanager
-    def session(self, command: Sequence[str], stdin: Iterable[bytes] = ()) -> Iterator[Session]:
-        """Run a command that prints little until it has read all of its input."""
-        script = f"printf '\\n%s' {shlex.quote(_START.decode())}; exec {shlex.join(command)}"
-        line = os.fsencode(script.replace("\\", "\\\\").replace("\n", "\\n") + "\n")
-        # A file, because a jump host's ssh outlives this one and would hold a pipe open.
-        with tempfile.TemporaryFile() as errors:
-            with subprocess.Popen(
-                [*self._ssh, "--", self.destination, _BOOT],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-            ) as ssh:
-                assert ssh.stdin is not None
-                assert ssh.stdout is not None
-                with suppress(BrokenPipeError), ssh.stdin:
-                    ssh.stdin.write(line)
-                    ssh.stdin.writelines(stdin)
-                started = _START in ssh.stdout
-                session = Session(ssh.stdout)
-                if started:
-                    yield session
-                    ssh.stdout.read()
-            errors.seek(0)
-            session.code, session.stderr = ssh.returncode, errors.read().decode(errors="replace")
+    def session(self, command: Sequence[str]) -> Iterator[Session]:
+        with pipes.started([*self._ssh, "--", self.destination, pipes.BOOT]) as session:
+            if started := session.enter(command):
+                yield session
         if session.code == SSH_FAILED or not started:
             said = redacted(" ".join(session.stderr.split()[-60:])).rstrip(".")
             raise PackjobError(

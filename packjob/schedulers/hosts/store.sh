@@ -11,6 +11,14 @@ case $folder in
     \~/*) folder=$HOME/${folder#??} ;;
 esac
 
+start_draft() {
+    umask 077
+    mkdir -p -- "$folder/blobs"
+    draft=$folder/blobs/.draft.$(uname -n).$$
+    trap 'rm -f -- "$draft"' EXIT
+    trap 'exit 1' HUP PIPE TERM
+}
+
 case $action in
     run) # COMMAND...
         cd -- "$folder" || exit 1
@@ -25,17 +33,21 @@ case $action in
         done
         ;;
     put) # SHA256, with the content on stdin
-        umask 077
-        mkdir -p -- "$folder/blobs"
-        draft=$folder/blobs/.$1.$$
-        trap 'rm -f -- "$draft"' EXIT
-        trap 'exit 1' HUP PIPE TERM
+        start_draft
         cat >"$draft"
         if [ "$(sha256sum <"$draft")" != "$1  -" ]; then
             echo "the upload arrived damaged" >&2
             exit 1
         fi
         mv -f -- "$draft" "$folder/blobs/$1"
+        ;;
+    adopt) # FOLDER PATH; prints the archive's sha256 and size
+        start_draft
+        tar -cf - -C "$1" --sort=name --mtime=@946684800 --owner=0 --group=0 --numeric-owner \
+            --no-unquote -- "$2" >"$draft"
+        sha256=$(sha256sum <"$draft")
+        echo "${sha256%% *} $(wc -c <"$draft")"
+        mv -f -- "$draft" "$folder/blobs/${sha256%% *}"
         ;;
     lay) # RUN, with a tar file on stdin; prints the run's folder
         umask 077
@@ -46,9 +58,5 @@ case $action in
         ;;
     discard)
         rm -rf -- "$folder"
-        ;;
-    pack) # NAME to leave out; prints a tar file
-        cd -- "$folder"
-        tar -cf - --exclude="./$1" .
         ;;
 esac

@@ -1,6 +1,7 @@
 """Text that is to stay text in a submit file."""
 
 import re
+from collections.abc import Sequence
 
 from packjob.errors import InputError
 
@@ -27,11 +28,11 @@ def value(text: str) -> str:
     return string(quoted[1] if quoted else text)
 
 
-def words(*items: str) -> str:
+def words(*items: str, raw: Sequence[str] = ()) -> str:
     """The value of `arguments` or `environment`, in the syntax that has double quotes around it."""
 
     def word(item: str) -> str:
         text = literal(item).replace('"', '""')
         return text if re.fullmatch(r"[\w./:,=@+-]+", text) else "'" + text.replace("'", "''") + "'"
 
-    return f'"{" ".join(map(word, items))}"'
+    return f'"{" ".join([*map(word, items), *raw])}"'

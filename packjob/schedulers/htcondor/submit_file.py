@@ -4,7 +4,7 @@ from packjob.errors import InputError
 from packjob.node.protocol import STDERR, STDOUT
 from packjob.platforms import DEFAULT, PLATFORMS
 from packjob.schedulers import remarks
-from packjob.schedulers.htcondor import quoting
+from packjob.schedulers.htcondor import quoting, restarts
 from packjob.schedulers.htcondor.universes import Universe
 from packjob.schedulers.scheduler import SUBMITTED, Job
 from packjob.spec import gpus
@@ -36,7 +36,11 @@ def render(job: Job, universe: Universe, site: SiteTable) -> str:
     sections = [
         (universe.remark, universe.lines),
         ("The agent unpacks the code and runs the command in task.json.", _agent(job, universe)),
-        ("The agent gathers the outputs and its exit record in one folder.", _results(universe)),
+        (
+            "The agent gathers the outputs and its exit record in one folder.",
+            _results(job, universe),
+        ),
+        ("The agent's exit code asks for another start.", restarts.lines(job)),
         ("What the job needs.", _needs(job, universe, site)),
         ("Whose job it is.", _identity(job)),
         ("Attributes of the project and the site.", _attributes(job)),
@@ -58,14 +62,14 @@ def _section(title: str, lines: Lines) -> list[str]:
 def _agent(job: Job, universe: Universe) -> Lines:
     program, *arguments = universe.command
     variables = [f"{name}={value}" for name, value in universe.env.items()]
-    inputs = [*job.files, *universe.files, *universe.inputs]
+    inputs = [f"{SUBMITTED}/{name}" for name in (*job.files, *universe.files, *universe.inputs)]
     return {
         "executable": program,
         "transfer_executable": "false",
         "arguments": quoting.words(*arguments),
-        "environment": quoting.words(*variables) if variables else None,
+        "environment": quoting.words(*variables, raw=restarts.variables(job)),
         "should_transfer_files": "YES",
-        "transfer_input_files": _listed([f"{SUBMITTED}/{name}" for name in inputs]),
+        "transfer_input_files": _listed([*inputs, *map(quoting.literal, job.plan.urls)]),
     }
 
 
@@ -73,14 +77,15 @@ def _listed(names: list[str]) -> str:
     return (", " if len(names) <= MOST_ON_A_LINE else ", \\\n    ").join(names)
 
 
-def _results(universe: Universe) -> Lines:
+def _results(job: Job, universe: Universe) -> Lines:
     return {
-        "when_to_transfer_output": "ON_EXIT",
+        "when_to_transfer_output": "ON_EXIT_OR_EVICT" if job.plan.checkpoint else "ON_EXIT",
         "transfer_output_files": f"{universe.results}/",
         "output": STDOUT,
         "error": STDERR,
         "stream_output": "true",
         "stream_error": "true",
+        "erase_output_and_error_on_restart": "false",
         "log": EVENT_LOG,
     }
 
@@ -94,7 +99,7 @@ def _needs(job: Job, universe: Universe, site: SiteTable) -> Lines:
     machine += [f"({test})" for test in job.unit.htcondor.requirements]
     return {
         "request_cpus": asked.cpus,
-        "request_memory": f"{asked.memory_mib}MB",
+        "request_memory": restarts.memory(job),
         "request_disk": f"{job.disk_mib}MB",
         "request_gpus": asked.gpus or None,
         "require_gpus": " && ".join(gpu) if gpu and not is_legacy else None,

@@ -1,7 +1,7 @@
 """How a job gets into its image: each runtime has a universe."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packjob.node.protocol import PYTHON, RESULTS, agent_arguments
 from packjob.runtimes import entry
@@ -60,6 +60,7 @@ def _vanilla(job: Job, site: Site) -> Universe:
     assert job.freight is not None
     is_shared = site.file.htcondor.shared_filesystem
     entered = nodes.entry_of(job, site, _OWN_VARIABLES, BLOBS_NOTE if is_shared else ".")
+    entered = replace(entered, has_baggage=bool(job.plan.checkpoint))
     layers = [f"{BLOBS}/{blob.sha256}" for blob in job.freight.blobs]
     return Universe(
         f"{entry.SCRIPT} unpacks the image's layers once on each node, and isolates the job.",

@@ -1,6 +1,7 @@
 """How a worker shows that it lives: a lock on a file in the run's folder, which holds its pid."""
 
 import fcntl
+import os
 import socket
 from pathlib import Path
 from typing import IO
@@ -28,11 +29,10 @@ def is_alive(run: Path) -> bool:
     return False
 
 
-def announce(claimed: IO[str], pid: int) -> None:
-    claimed.write(f"{socket.gethostname()} {pid}\n")
-    claimed.flush()
+def announce(run: Path) -> None:
+    (run / WORKER).write_text(f"{socket.gethostname()} {os.getpid()}\n")
 
 
-def whereabouts(run: Path) -> tuple[str, int]:
-    machine, pid = (run / WORKER).read_text().split()
-    return machine, int(pid)
+def whereabouts(run: Path) -> tuple[str, int] | None:
+    told = (run / WORKER).read_text().split()
+    return (told[0], int(told[1])) if told else None

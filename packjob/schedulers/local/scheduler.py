@@ -12,16 +12,28 @@ from packjob import folders, parallel, progress
 from packjob.errors import InputError, PackjobError
 from packjob.node.protocol import STDERR
 from packjob.runtimes import machine
-from packjob.schedulers.hosts.host import Host
+from packjob.schedulers.hosts import pipes
+from packjob.schedulers.hosts.host import Door, Host
 from packjob.schedulers.local import order, presence
 from packjob.schedulers.local.order import Order
-from packjob.schedulers.scheduler import Job, Sighting, State, check_lone_task
+from packjob.schedulers.scheduler import (
+    Gpu,
+    Job,
+    Machine,
+    Sighting,
+    State,
+    Survey,
+    check_lone_task,
+    check_no_urls,
+)
 from packjob.spec.plan import Plan
+from packjob.spec.resources import Resources
 from packjob.spec.site import Site
 
 
 class Local:
     has_nodes = False
+    works_in_place = True
 
     def __init__(self, host: Host) -> None:
         del host  # always this machine
@@ -33,11 +45,12 @@ class Local:
                 "Leave out --site, or use the site's own scheduler."
             )
         check_lone_task(plan, "this machine")
+        check_no_urls(plan, "this machine")
         for asked in (unit.resources for unit in plan.units):
             _check_count("CPU", asked.cpus, parallel.cpus())
             _check_count("GPU", asked.gpus, len(machine.gpus(asked.gpus)))
         for mount in plan.mounts:
-            if not Path(mount.source).exists():
+            if mount.source != plan.cache and not Path(mount.source).exists():
                 raise InputError(
                     f"the mount {mount.source} is not on this machine. Mend the path, "
                     "or move it from packjob.yaml to the file of the site that has it."
@@ -72,23 +85,31 @@ class Local:
                 pass_fds=[claimed.fileno()],
                 start_new_session=True,
             )
-            presence.announce(claimed, worker.pid)
         return str(worker.pid)
 
-    def observe(self, folder: str) -> Sighting:
-        run = Path(folder)
+    def observe(self, folder: str) -> Sighting | None:
+        if not ((run := Path(folder)) / presence.WORKER).exists():
+            return None
         if presence.is_alive(run):
             return Sighting(State.RUNNING if (run / presence.STARTED).exists() else State.QUEUED)
         return Sighting(State.CANCELLED if (run / presence.CANCELLED).exists() else State.LOST)
 
     def cancel(self, folder: str) -> None:
         run = Path(folder)
-        where, pid = presence.whereabouts(run)
+        where, pid = presence.whereabouts(run) or (socket.gethostname(), None)
         if where != socket.gethostname():
             raise PackjobError(f"run {run.name} is running on {where}. Cancel it from there.")
-        (run / presence.CANCELLED).touch()
+        (run / presence.CANCELLED).touch()  # which a worker that is still starting looks for
         with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGTERM)
+            if pid:
+                os.kill(pid, signal.SIGTERM)
+
+    def survey(self, folder: str, asked: Resources) -> Survey:
+        gpus = [Gpu("GPU") for _ in machine.gpus(asked.gpus)]
+        return Survey([Machine(socket.gethostname(), parallel.cpus(), None, None, gpus)])
+
+    def door(self, folder: str) -> Door:
+        return Door(["sh", "-c", pipes.BOOT])
 
 
 def _check_count(thing: str, asked: int, present: int) -> None:

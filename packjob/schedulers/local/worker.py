@@ -1,18 +1,20 @@
 """Runs one job on this machine: in the background for `submit`, in the foreground for `run`."""
 
-import shutil
+import itertools
+import os
 import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from packjob import folders, parallel
 from packjob.errors import PackjobError
-from packjob.node import protocol
-from packjob.node.protocol import STDERR, STDOUT
+from packjob.node import protocol, world
+from packjob.node.protocol import STDERR, STDOUT, Exit
 from packjob.node.supervisor import FORWARDED
 from packjob.runtimes import machine, runtime
 from packjob.runtimes.runtime import Launch, Process, Sink
@@ -25,6 +27,9 @@ from packjob.store.oci import Image
 
 
 def main(run: Path) -> None:
+    presence.announce(run)
+    if (run / presence.CANCELLED).exists():
+        return
     cache, order = Cache(folders.cache()), Order.load(run)
     cpus = [f"cpu-{number}" for number in range(parallel.cpus())]
     wants = [(cpus, order.cpus), (machine.gpus(order.gpus, order.gpu_fit), order.gpus)]
@@ -32,8 +37,10 @@ def main(run: Path) -> None:
         execute(run, order, cache, gpus)
 
 
-def execute(run: Path, order: Order, cache: Cache, gpus: list[str], echo: bool = False) -> None:
-    """`echo` shows the job's output here too, besides logging it."""
+def execute(
+    run: Path, order: Order, cache: Cache, gpus: list[str], echo: bool = False, log: bool = True
+) -> None:
+    """`echo` shows the job's output here."""
     (run / presence.STARTED).touch()
     scratch = run / "scratch"
     scratch.mkdir()
@@ -49,21 +56,38 @@ def execute(run: Path, order: Order, cache: Cache, gpus: list[str], echo: bool =
         gpus=gpus,
         shared_memory_mib=order.shared_memory_mib,
     )
+    results, runner = scratch / protocol.RESULTS, runtime.find(order.runtime, cache)
+    record: Exit | None = None
     with ExitStack() as stack:
         stdout, stderr = (
-            _sink(stack.enter_context((run / name).open("ab", 0)), own.buffer if echo else None)
+            _sink(stack.enter_context(path.open("ab", 0)), own.buffer if echo else None)
             for name, own in ((STDOUT, sys.stdout), (STDERR, sys.stderr))
+            for path in [run / name if log else Path(os.devnull)]
         )
         relay = stack.enter_context(_relaying())
-        relay.connect(process := runtime.find(order.runtime, cache).start(launch))
-        process.wait(stdout, stderr)
+        for restarts in itertools.count():
+            counted = replace(launch, env=launch.env | {protocol.RESTARTS_VARIABLE: str(restarts)})
+            relay.connect(process := runner.start(counted))
+            process.wait(stdout, stderr)
+            last, record = record, Exit.load(results / protocol.EXIT_RECORD)
+            if relay.was_signalled or not record or not record.goes_on or record == last:
+                break
+    (run / SUBMITTED / protocol.SECRETS).unlink(missing_ok=True)
+    if record:  # without one the scratch folder stays: it may hold all that the job made
+        _deliver(scratch, run)
 
-    # Without an exit record the scratch folder stays: it may hold all that the job made.
+
+def _deliver(scratch: Path, run: Path) -> None:
+    """What the user has fetched already stays, and `packjob fetch` merges the rest in."""
     results = scratch / protocol.RESULTS
-    if (results / protocol.EXIT_RECORD).exists():
-        for path in list(results.iterdir()):
+    for path in list(results.iterdir()):
+        if not (run / path.name).exists():
             path.rename(run / path.name)
-        shutil.rmtree(scratch, ignore_errors=True)
+    for path in set(scratch.iterdir()) - {results}:
+        world.remove(path)
+    with suppress(OSError):
+        results.rmdir()
+        scratch.rmdir()
 
 
 def _covered(bind: Bind, mounts: list[Bind]) -> bool:
@@ -85,16 +109,18 @@ class _Relay:
     """Passes signals on to a job. One that comes while the job is starting is held until then."""
 
     def __init__(self) -> None:
+        self.was_signalled = False
         self._held: list[int] = []
         self._deliver: Callable[[int], None] = self._held.append
 
     def __call__(self, number: int, _frame: object) -> None:
+        self.was_signalled |= number not in (signal.SIGUSR1, signal.SIGUSR2)
         self._deliver(number)
 
     def connect(self, process: Process) -> None:
         self._deliver = process.signal
-        for number in self._held:
-            process.signal(number)
+        while self._held:
+            process.signal(self._held.pop(0))
 
 
 @contextmanager

@@ -24,7 +24,7 @@ def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
     for title, words in (
         ("What the job needs.", _words(_needs(job) | _gpus(job, gpu_types))),
         ("Whose job it is.", _words(_identity(job))),
-        ("It starts once, with the few variables that packjob gives sbatch.", _words(_conduct())),
+        ("It has only the few variables that packjob gives sbatch.", _words(_conduct(job))),
         ("Options of the site and the project, which beat those above.", _paired(sbatch.options)),
     ):
         lines = [f"#SBATCH {' '.join(map(quoting.word, line))}" for line in words]
@@ -106,6 +106,6 @@ def _identity(job: Job) -> Options:
     }
 
 
-def _conduct() -> Options:
+def _conduct(job: Job) -> Options:
     logs = {"output": STDOUT, "error": STDERR, "open-mode": "append"}
-    return {"no-requeue": True, "export": "ALL", **logs}
+    return {"requeue" if job.plan.restarts else "no-requeue": True, "export": "ALL", **logs}

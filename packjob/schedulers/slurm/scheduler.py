@@ -3,18 +3,29 @@
 import posixpath
 import re
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from packjob import progress
 from packjob.errors import InputError, PackjobError
-from packjob.node.protocol import EXIT_RECORD, REPEAT_VARIABLE, STDERR
+from packjob.node.protocol import ATTEMPT_NOTICE, EXIT_RECORD, REPEAT_VARIABLE, STDERR
 from packjob.runtimes import entry
-from packjob.schedulers import nodes
-from packjob.schedulers.hosts.host import NOT_FOUND, Host, Reply
-from packjob.schedulers.scheduler import SUBMITTED, Job, RefusedError, Sighting, State
-from packjob.schedulers.slurm import batch_script, stages, states
+from packjob.schedulers import handover, nodes
+from packjob.schedulers.hosts import pipes
+from packjob.schedulers.hosts.host import NOT_FOUND, Door, Host, Reply
+from packjob.schedulers.scheduler import (
+    SUBMITTED,
+    Job,
+    RefusedError,
+    Sighting,
+    State,
+    Survey,
+    check_no_urls,
+)
+from packjob.schedulers.slurm import batch_script, stages, states, survey
 from packjob.spec.plan import Plan, Unit
+from packjob.spec.resources import Resources
 from packjob.spec.site import Site
 
 # In the run's folder on the site. Slurm forgets a job five minutes after its end.
@@ -35,6 +46,7 @@ _LOGIN_VARIABLES = (
 
 class Slurm:
     has_nodes = True
+    works_in_place = True
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -44,6 +56,7 @@ class Slurm:
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         if runtime == "docker":
             raise InputError("Slurm's nodes offer no Docker. Use --runtime isolate or apptainer.")
+        check_no_urls(plan, "Slurm")
         for unit in plan.units:
             _check(unit, site)
         if (plan.priority or 0) > 0:
@@ -66,8 +79,8 @@ class Slurm:
         command = [*job.unit.slurm.stage("sbatch").wrap, *(site.file.submit_command or ["sbatch"])]
         kept = " ".join([*_LOGIN_VARIABLES, *entry.PROXIES, *job.plan.pass_env])
         # The answer stays on the site, so that a broken connection loses no job.
-        sparing = ["sh", "-c", _script("submit.sh"), "packjob", ANSWER, kept]
-        reply = self._host.run(folder, [*sparing, *command, f"{SUBMITTED}/{batch_script.NAME}"])
+        sparing = pipes.script(_script("submit.sh"), ANSWER, kept, *command)
+        reply = handover.submit(self._host, folder, [*sparing, f"{SUBMITTED}/{batch_script.NAME}"])
         if job_id := self._job_id(folder):
             return job_id
         if reply.code == NOT_FOUND:
@@ -78,16 +91,16 @@ class Slurm:
         self._write(folder, ENDING, f"{State.FAILED} {refusal}")
         raise PackjobError(f"{refusal}\n{remedy}")
 
-    def observe(self, folder: str) -> Sighting:
+    def observe(self, folder: str) -> Sighting | None:
         now = time.monotonic()
         if self._last and now < self._next_question and not self._host.read(folder, EXIT_RECORD):
             return self._last
         self._next_question = now + min((now - self._started) / 10, LONGEST_SILENCE_S)
         state, _, detail = self._host.read(folder, ENDING).decode(errors="replace").partition(" ")
         if state in tuple(State):
-            return Sighting(State(state), detail or None)
+            return Sighting(State(state), detail or None, states.trouble_of(detail))
         if (job_id := self._job_id(folder)) is None:
-            return Sighting(State.LOST, f"sbatch left no job id on {self._host.name}")
+            return None
         self._last = self._ask_queue(folder, job_id) or self._recall(folder, job_id)
         if self._last.state.is_final:
             self._write(folder, ENDING, f"{self._last.state} {self._last.detail or ''}")
@@ -95,14 +108,28 @@ class Slurm:
 
     def cancel(self, folder: str) -> None:
         if job_id := self._job_id(folder):
-            if (reply := self._call(folder, "scancel", job_id)).code:
-                raise PackjobError(f"scancel failed: {reply.told}\nTry again later.")
+            self._tell(folder, "scancel", job_id)
             self._write(folder, CANCELLED, job_id)
+            self._next_question = 0
+
+    def survey(self, folder: str, asked: Resources) -> Survey:
+        return Survey(survey.machines(self._tell(folder, *survey.QUESTION), asked.queue))
+
+    def door(self, folder: str) -> Door:
+        step = ["--overlap", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet"]
+        return Door(["srun", f"--jobid={self._job_id(folder)}", *step, "sh", "-c", pipes.BOOT])
 
     def _job_id(self, folder: str) -> str | None:
         answer = self._host.read(folder, ANSWER).decode(errors="replace")
-        found = re.findall(r"Submitted batch job (\d+)|^(\d+)(?:;.*)?$", answer, re.M)
-        return "".join(found[-1]) if found else None
+        if found := re.findall(r"Submitted batch job (\d+)|^(\d+)(?:;.*)?$", answer, re.M):
+            return "".join(found[-1])
+        # sbatch may be killed, or give up waiting, after the controller has taken the job.
+        own = self._host.run(folder, ["squeue", "--me", "--noheader", "--all", "--format=%i|%Z"])
+        for line in own.stdout.splitlines():
+            if line.endswith(f"/{posixpath.basename(folder)}"):
+                self._write(folder, ANSWER, job_id := line.partition("|")[0])
+                return job_id
+        return None
 
     def _ask_queue(self, folder: str, job_id: str) -> Sighting | None:
         """None if Slurm has forgotten the job. Its id may by then be another's."""
@@ -118,16 +145,26 @@ class Slurm:
         return None
 
     def _recall(self, folder: str, job_id: str) -> Sighting:
-        search = ["grep", "-a", "-o", "-e", f"{states.notice_pattern(job_id)}.*", STDERR]
-        if notice := self._host.run(folder, search).stdout:
-            return states.of_notice(notice)
+        patterns = [
+            f"{states.notice_pattern(job_id)}.*",
+            f"^packjob: {ATTEMPT_NOTICE}".format(".*"),
+        ]
+        search = ["grep", "-a", "-o", "-e", "\n".join(patterns), STDERR]
+        last = self._host.run(folder, search).stdout.splitlines()[-1:]
+        if last and last[0].startswith("***"):  # and no later attempt has started
+            return states.of_notice(last[0])
         if self._host.read(folder, CANCELLED) and not self._host.read(folder, EXIT_RECORD):
             return Sighting(State.CANCELLED)
         return Sighting(State.LOST, "Slurm no longer lists it")
 
     def _write(self, folder: str, name: str, text: str) -> None:
-        script = 'printf %s "$2" >".$1.$$" && mv -f ".$1.$$" "$1"'
-        self._host.run(folder, ["sh", "-c", script, "sh", name, text])
+        with suppress(PackjobError):  # a full disk must not hide the state
+            self._host.write(folder, name, text.encode(errors="replace"))
+
+    def _tell(self, folder: str, *command: str) -> str:
+        if (reply := self._call(folder, *command)).code:
+            raise PackjobError(f"{command[0]} failed: {reply.told}\nTry again later.")
+        return reply.stdout
 
     def _call(self, folder: str, *command: str) -> Reply:
         if (reply := self._host.run(folder, command)).code == NOT_FOUND:

@@ -3,7 +3,7 @@
 from packjob.runtimes import entry
 from packjob.schedulers.scheduler import SUBMITTED, Job
 
-SCRIPTS = ("repeat.sh", "group.sh")
+SCRIPTS = ("requeue.sh", "repeat.sh", "group.sh")
 
 # The interface through which each MPI's ranks find each other.
 _PMI = {"openmpi": "pmix", "mpich": "pmi2", "mvapich": "pmi2", "impi_rt": "pmi2", "impi-rt": "pmi2"}
@@ -23,6 +23,7 @@ def chain(job: Job) -> dict[str, list[Line]]:
     # With no srun to start anew, the agent does the repeats, and so stays within reach of signals.
     repeat = [] if stage("srun").skip else _script("repeat.sh", str(job.unit.repeat))
     lines = {
+        **({"requeue": [_script("requeue.sh")]} if job.plan.restarts else {}),
         "repeat": [stage("repeat").wrap, repeat],
         "srun": [group, stage("srun").wrap, srun],
         "isolate": [stage("isolate").wrap, _script(entry.SCRIPT, "run")],

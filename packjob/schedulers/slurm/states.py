@@ -2,19 +2,24 @@
 
 import re
 
-from packjob.schedulers.scheduler import Sighting, State
+from packjob.schedulers.scheduler import Sighting, State, Trouble
 
 _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "CONFIGURING"}
 _HELD = {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
-_ORDINARY_WAITS = {"", "None", "Priority", "Resources"}
+_ORDINARY_WAITS = {"", "None", "Priority", "Resources", "BeginTime"}
 # A job that Slurm stopped has failed, even if its handler then exited with 0.
 _STOPPED = {
     "TIMEOUT": "Slurm stopped it at its time limit. Ask for more with --time.",
     "OUT_OF_MEMORY": "it ran out of memory. Ask for more with --memory.",
-    "PREEMPTED": "Slurm preempted it. Submit it again, or use another QOS.",
-    "NODE_FAIL": "its node failed. Submit it again.",
-    "BOOT_FAIL": "its node did not start. Submit it again.",
+    "PREEMPTED": "Slurm preempted it. Start it again with `packjob retry`.",
+    "NODE_FAIL": "its node failed. Start it again with `packjob retry`.",
+    "BOOT_FAIL": "its node did not start. Start it again with `packjob retry`.",
     "DEADLINE": "it could not end before its deadline. Set a later one.",
+}
+_TROUBLES = {
+    "TIMEOUT": Trouble.TIME,
+    "OUT_OF_MEMORY": Trouble.MEMORY,
+    **dict.fromkeys(("PREEMPTED", "NODE_FAIL", "BOOT_FAIL"), Trouble.NODE),
 }
 _NOTICES = {"TIME LIMIT": "TIMEOUT", "PREEMPTION": "PREEMPTED", "NODE FAILURE": "NODE_FAIL"}
 
@@ -25,12 +30,16 @@ def of_queue(state: str, reason: str) -> Sighting:
     if state in _WAITING:
         return Sighting(State.QUEUED, None if reason in _ORDINARY_WAITS else reason)
     if state in _STOPPED:
-        return Sighting(State.FAILED, _STOPPED[state])
+        return Sighting(State.FAILED, _STOPPED[state], _TROUBLES.get(state))
     if state == "CANCELLED":
         return Sighting(State.CANCELLED)
     if state in ("COMPLETED", "FAILED"):
         return Sighting(State.LOST, f"Slurm has it as {state} ({reason})".removesuffix(" (None)"))
     return Sighting(State.RUNNING)
+
+
+def trouble_of(detail: str) -> Trouble | None:
+    return next((_TROUBLES.get(state) for state, told in _STOPPED.items() if told == detail), None)
 
 
 def notice_pattern(job_id: str) -> str:

@@ -1,0 +1,4 @@
+name: epochs
+command: train.py --epochs 60
+resources: {memory: 1G}
+checkpoint: [ckpt/]

@@ -1,0 +1,99 @@
+"""From one attempt to the next, when the scheduler starts the same job again.
+
+An attempt that wants another leaves its results as any other does, and exits with a code that
+tells the scheduler so. The next one finds those results, and takes its checkpoint from them.
+"""
+
+from __future__ import annotations
+
+import shutil
+import tarfile
+from dataclasses import replace
+from pathlib import Path
+
+from . import world
+from .protocol import (
+    AGAIN,
+    AGAIN_WITH_MORE_MEMORY,
+    BAGGAGE,
+    EXIT_RECORD,
+    OUTPUTS,
+    RETURNED_BAGGAGE,
+    Cause,
+    Exit,
+    Task,
+    attempt_folder,
+)
+
+_ATTEMPTS = attempt_folder("*")
+
+
+def recover(task: Task, results: Path, submitted: Path) -> None:
+    """Move what the last attempt left aside. The outputs of a job with a checkpoint add up."""
+    results.mkdir(exist_ok=True)
+    if task.has_baggage:
+        _unpack_newest([submitted / RETURNED_BAGGAGE, submitted / BAGGAGE], results)
+    last = Exit.load(results / EXIT_RECORD)
+    aside = results / attempt_folder(last.attempt if last else task.attempt - 1)
+    for path in list(results.iterdir()):
+        if not path.match(_ATTEMPTS) and not (task.checkpoint and path.name == OUTPUTS):
+            aside.mkdir(exist_ok=True)
+            path.replace(aside / path.name)
+
+
+def restore(checkpoint: list[str], gathered: Path, work: Path) -> None:
+    for name in checkpoint:
+        if (gathered / name).exists():
+            world.remove(work / name)  # where the run began
+            (work / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(str(gathered / name), work / name)
+
+
+def judged(task: Task, record: Exit, results: Path, has_advanced: bool) -> Exit:
+    """The record with whether another attempt is to follow."""
+    earlier = map(Exit.load, results.glob(f"{_ATTEMPTS}/{EXIT_RECORD}"))
+    failures = max((each.failures for each in earlier if each), default=0)
+    if task.checkpoint and record.cause == Cause.SIGNAL:
+        problem = "it was stopped, and can go on from its checkpoint"
+        return replace(record, problem=problem, failures=failures, goes_on=True)
+    if task.checkpoint and record.cause == Cause.TIME:
+        if has_advanced:
+            problem = "it was stopped near its time limit, and can go on from its checkpoint"
+            return replace(record, problem=problem, failures=failures, goes_on=True)
+        problem = (
+            "it was stopped near its time limit with no new checkpoint. "
+            "Save one on SIGTERM or more often, or ask for more with --time."
+        )
+        record = replace(record, problem=problem)
+    failures += not record.succeeded
+    is_retried = not record.succeeded and record.cause != Cause.SIGNAL and failures <= task.retries
+    return replace(record, failures=failures, goes_on=is_retried)
+
+
+def exit_code(task: Task, record: Exit) -> int:
+    if record.goes_on:
+        return AGAIN_WITH_MORE_MEMORY if record.cause == Cause.MEMORY else AGAIN
+    is_taken = task.restarts and record.exit_code in (AGAIN, AGAIN_WITH_MORE_MEMORY)
+    return 1 if is_taken else record.exit_code
+
+
+def pack(record: Exit, results: Path) -> None:
+    """Results that the next attempt needs travel as one file. An empty one replaces the last."""
+    draft, members = results.with_name(f".{BAGGAGE}"), list(results.iterdir()) * record.goes_on
+    draft.write_bytes(b"")
+    if members:
+        with tarfile.open(draft, "w", pax_headers={"comment": str(record.ended)}) as tar:
+            for path in members:
+                tar.add(path, path.name)
+    draft.replace(results / BAGGAGE)
+    for path in members:
+        world.remove(path)
+
+
+def _unpack_newest(candidates: list[Path], results: Path) -> None:
+    def ended(path: Path) -> float:
+        with tarfile.open(path) as tar:
+            return float(tar.pax_headers["comment"])
+
+    if filled := [path for path in candidates if path.exists() and path.stat().st_size]:
+        world.unpack([max(filled, key=ended)], results)

@@ -1,0 +1,124 @@
+"""What is wrong with a run, and what to type next."""
+
+import re
+from dataclasses import replace
+
+from packjob.node.protocol import ATTEMPT_NOTICE, STDERR, STDOUT, Cause
+from packjob.runs import symptoms, waiting
+from packjob.runs.run import Run, UnitStatus
+from packjob.runs.symptoms import Finding
+from packjob.schedulers import scheduler
+from packjob.schedulers.scheduler import State, Trouble
+from packjob.spec.quantities import size_text, time_text
+from packjob.spec.resources import Resources
+
+TAIL_BYTES = 64 << 10
+
+_CAUSES: dict[Cause | None, Trouble] = {Cause.MEMORY: Trouble.MEMORY, Cause.TIME: Trouble.TIME}
+_OURS = {
+    r"the mount .* is not there": Trouble.INPUT,
+    r"the layer .* is damaged|could not enter the image|no way of isolating": Trouble.IMAGE,
+}
+
+
+def explain(run: Run, unit: UnitStatus) -> Finding:
+    name = run.path.name
+    if unit.state in (State.DONE, State.RUNNING):
+        return Finding(unit.state, f"Nothing is wrong: it is {unit.state}.")
+    if unit.state == State.CANCELLED:
+        return Finding(unit.state, "It was cancelled.", f"Start it again: `packjob retry {name}`.")
+    if unit.state == State.QUEUED:
+        told = f" The scheduler says: {unit.detail}." if unit.detail else ""
+        waits = f"It is waiting its turn: there are machines that can run it.{told}"
+        return _obstacle(run, unit) or Finding(unit.state, waits, "Wait: `packjob status --watch`.")
+
+    log = _last_words(run, STDERR)
+    trouble = run.sighting.trouble or _CAUSES.get(run.record.cause if run.record else None)
+    found = trouble or symptoms.find(log, unit.exit_code, name, run.path.parents[1])
+    if isinstance(found, Finding):
+        return found
+    if found:
+        return _of_trouble(found, run, unit, [] if trouble else symptoms.ending(log)[-1:])
+    if unit.state == State.FAILED and not run.record and (unmet := _obstacle(run, unit)):
+        return unmet  # for which the scheduler refused it
+    return _unexplained(run, unit, log)
+
+
+def _obstacle(run: Run, unit: UnitStatus) -> Finding | None:
+    if run.site_folder is None:
+        return None
+    asked, planned = _asked(run, unit), run.receipt.plan.units[0]
+    survey = scheduler.find(run.receipt.scheduler, run.site_host).survey(run.site_folder, asked)
+    return waiting.obstacle(
+        asked, planned.gpu_fit if asked.gpu_fit else None, survey, run.path.name
+    )
+
+
+def _asked(run: Run, unit: UnitStatus) -> Resources:
+    """With what packjob and the scheduler have added to the user's request."""
+    worked_out = None if run.scheduler.works_in_place else run.attempt.disk_mib
+    memory_mib = max(unit.memory_mib, run.asked.memory_mib)
+    return replace(run.asked, memory_mib=memory_mib, disk_mib=run.asked.disk_mib or worked_out)
+
+
+def _of_trouble(trouble: Trouble, run: Run, unit: UnitStatus, lines: list[str]) -> Finding:
+    retry, asked = f"packjob retry {run.path.name}", _asked(run, unit)
+    told = lines or [*filter(None, [run.sighting.detail if unit.state == State.HELD else None])]
+    match trouble:
+        case Trouble.MEMORY:
+            more = size_text(2 * asked.memory_mib)
+            summary = f"It ran out of memory, having asked for {size_text(unit.memory_mib)}."
+            advice = f"Ask for more: `{retry} --memory {more}`."
+        case Trouble.TIME:
+            more = time_text(2 * asked.time_s) if asked.time_s else "TIME"
+            summary = "It was stopped at its time limit" + (
+                ", with no new checkpoint." if run.receipt.plan.checkpoint else "."
+            )
+            advice = f"Ask for more: `{retry} --time {more}`."
+        case Trouble.DISK:
+            more = size_text(2 * asked.disk_mib) if asked.disk_mib else "SIZE"
+            summary = "It ran out of disk space."
+            advice = (
+                f"Free some room in the site's store or the job's mounts, then `{retry}`."
+                if run.scheduler.works_in_place
+                else f"Ask for more: `{retry} --disk {more}`."
+            )
+        case Trouble.IMAGE:
+            summary = "The node could not pull or start the image."
+            advice = f"Check that the nodes may reach the registry, then push it anew: `{retry}`."
+        case Trouble.INPUT:
+            summary = "An input did not reach the node."
+            advice = f"Mend `inputs:` and submit again; or, if its server was down, `{retry}`."
+        case Trouble.NODE:
+            summary = "Its node failed, or was taken for another job."
+            advice = f"Start it again: `{retry}`. With `retries:` set, the scheduler does."
+    return Finding(trouble, summary, advice, told)
+
+
+def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
+    retry, detail = f"`packjob retry {run.path.name}`", unit.detail or ""
+    lines = symptoms.ending(log) or symptoms.ending(_last_words(run, STDOUT))[-3:]
+    if unit.state == State.HELD:
+        return Finding(
+            unit.state, "The scheduler holds it.", f"Mend the cause, then {retry}.", [detail]
+        )
+    if unit.state == State.LOST:
+        advice = f"`packjob fetch` brings what is left, and {retry} starts it again."
+        return Finding(unit.state, _sentence(detail), advice, lines[-3:])
+    if run.record is None or (run.record.exit_code in (125, 126, 127) and detail):
+        kinds = (trouble for pattern, trouble in _OURS.items() if re.search(pattern, detail))
+        return Finding(next(kinds, "start"), _sentence(detail))  # which holds its own remedy
+    summary = _sentence(detail) if detail else f"It crashed with exit code {unit.exit_code}."
+    advice = "Mend it, try it here with `packjob run`, and run `packjob submit` again."
+    return Finding("crash", summary, advice, lines)
+
+
+def _last_words(run: Run, log: str) -> str:
+    """Of the last attempt."""
+    tail = run.host.run(run.folder, ["tail", "-c", str(TAIL_BYTES), log]).stdout
+    return re.split(f"(?=packjob: {ATTEMPT_NOTICE})".format(r"\d+"), tail)[-1]
+
+
+def _sentence(text: str) -> str:
+    is_word = text.partition(" ")[0] in ("it", "the", "no", "there", "cannot", "task", "repeat")
+    return (text[0].upper() + text[1:] if is_word else text).rstrip(".") + "."

@@ -1,0 +1,47 @@
+"""What was fetched into a run's folder, so that a later fetch can tell it from the user's work."""
+
+import json
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from packjob.node.protocol import attempt_folder
+
+FILE = ".ledger"
+
+
+class Ledger:
+    """A line is added before its file is put in place, so a crash leaves nothing unaccounted."""
+
+    def __init__(self, run: Path) -> None:
+        self._path = run / FILE
+        self._known: dict[str, dict[str, str]] = defaultdict(dict)
+        for line in self._path.read_text().splitlines() if self._path.exists() else ():
+            with suppress(ValueError):  # it is blank, or was cut short
+                name, here, there = json.loads(line)
+                self._known[name][here] = there
+
+    def origin(self, name: str, path: Path) -> str | None:
+        """The stamp of what a file is a copy of. None if the user has made or changed it."""
+        return self._known[name].get(_stamp(path))
+
+    def has_seen(self, name: str, stamp: str) -> bool:
+        return stamp in self._known[name].values()
+
+    def note(self, name: str, path: Path, stamp: str) -> None:
+        self._add(name, _stamp(path), stamp)
+
+    def note_moved(self, folder: str) -> None:
+        for name, copies in list(self._known.items()):
+            for here, there in () if name.startswith(attempt_folder("")) else copies.items():
+                self._add(f"{folder}/{name}", here, there)
+
+    def _add(self, name: str, here: str, there: str) -> None:
+        self._known[name][here] = there
+        with self._path.open("a") as file:
+            file.write("\n" + json.dumps([name, here, there]))
+
+
+def _stamp(path: Path) -> str:
+    stat = path.lstat()
+    return f"{stat.st_size} {stat.st_mtime_ns}"

@@ -1,0 +1,130 @@
+"""What a failed job's last words mean."""
+
+import os
+import re
+import signal
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packjob.schedulers.scheduler import Trouble
+
+MOST_LINES = 12
+
+# Distributions that are not named as their module is.
+_PROVIDERS = {
+    "cv2": "opencv-python-headless",
+    "PIL": "pillow",
+    "sklearn": "scikit-learn",
+    "skimage": "scikit-image",
+    "yaml": "pyyaml",
+    "bs4": "beautifulsoup4",
+    "dotenv": "python-dotenv",
+}
+_SCHEDULERS_OWN = re.compile(r"srun: |slurmstepd|packjob: |\[\S+\] error: \*\*\* ")
+_NO_ROOM = r"No space left on device|Disk quota exceeded"
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: str  # a word that programs can count on
+    summary: str
+    advice: str | None = None
+    evidence: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Sign:
+    cause: str
+    pattern: str
+    summary: str
+    advice: str
+
+
+_SIGNS = [
+    _Sign(
+        "gpu_memory",
+        r"CUDA out of memory|CUDA error: out of memory|RESOURCE_EXHAUSTED: Out of memory",
+        "The GPU ran out of memory.",
+        "Use a smaller batch, or a larger GPU: `packjob retry {run} --gpu-memory SIZE`.",
+    ),
+    _Sign(
+        "gpu",
+        r"this node's .*, but the environment has|no kernel image is available"
+        r"|CUDA driver version is insufficient|NVIDIA driver on your system is too old"
+        r"|is not compatible with the current PyTorch",
+        "The node's GPU or its driver does not fit the locked CUDA build.",
+        "Ask for another with `packjob retry {run} --gpu-type MODEL`, or lock another build.",
+    ),
+    _Sign(
+        "gpu",
+        r"not compiled with CUDA enabled",
+        "The locked framework is a CPU-only build.",
+        "Put a CUDA build in the project's dependencies, and run `packjob submit` again.",
+    ),
+    _Sign(
+        "gpu",
+        r"Found no NVIDIA driver|No CUDA GPUs are available|no CUDA-capable device",
+        "The job found no GPU.",
+        "Ask for one: `packjob retry {run} --gpus 1`.",
+    ),
+    _Sign(
+        "shared_memory",
+        r"[Bb]us error|(insufficient|out of|allocate) shared memory"
+        rf"|to write to file </torch_|/dev/shm.*({_NO_ROOM})|({_NO_ROOM}).*/dev/shm",
+        "The job ran out of shared memory (/dev/shm).",
+        "Use fewer data-loader workers, or `packjob retry {run} --memory SIZE`, with which it "
+        "grows unless the site has fixed it.",
+    ),
+]
+
+
+def find(log: str, exit_code: int | None, run: str, project: Path) -> Finding | Trouble | None:
+    """Only the log's end counts: the job got past whatever it printed before."""
+    if exit_code == 128 + signal.SIGBUS:
+        log += "\nBus error"
+    end = ending(log)
+    text = "\n".join([*end, *re.findall(r"^packjob: (?!/dev/shm).*", log, re.M)])
+    for sign in _SIGNS:
+        if lines := [line for line in text.splitlines() if re.search(sign.pattern, line)][-1:]:
+            return Finding(sign.cause, sign.summary, sign.advice.format(run=run), lines)
+    if re.search(_NO_ROOM, text):
+        return Trouble.DISK
+    if re.search(r"^\S*MemoryError\b|std::bad_alloc|can't allocate memory", text, re.M):
+        return Trouble.MEMORY
+    return next(_missing(text, end, project), None)
+
+
+def _missing(text: str, end: list[str], project: Path) -> Iterator[Finding]:
+    for module in re.findall(r"No module named '?(\w+)", text)[-1:]:
+        advice = f"Add {_PROVIDERS.get(module, module)} to the project's dependencies"
+        if (project / module).is_dir() or (project / f"{module}.py").exists():
+            advice = "It is in the project: check that no ignore file leaves it out"
+        summary = f"The environment has no module {module}."
+        yield Finding("module", summary, f"{advice}, and run `packjob submit` again.", end[-3:])
+    for path in re.findall(r"FileNotFoundError.*: '(.+)'$|open file '(.+)':", text, re.M)[-1:]:
+        name = "".join(path).rpartition("/work/")[2]
+        if name.startswith("/"):
+            advice = "The job sees none of the cluster's folders unless `mounts:` lists them"
+        elif os.path.lexists(project / name):
+            advice = "It is in the project but was not sent: list it under `inputs:`"
+        else:
+            advice = "Mend the path, or list the file under `inputs:`"
+        summary = f"The job did not find {name}."
+        yield Finding("input", summary, f"{advice}. Then run `packjob submit` again.", end[-3:])
+
+
+def ending(log: str) -> list[str]:
+    """The end of the last traceback, or else of the log."""
+    lines = [line.rpartition("\r")[2][:300] for line in log.replace("\r\n", "\n").split("\n")]
+    own = [line for line in lines if line.strip() and not _SCHEDULERS_OWN.match(line)]
+    starts = [n for n, line in enumerate(own) if "Traceback (most recent call last)" in line]
+    # torchrun adds its own, which only says that a worker failed.
+    starts = [n for n in starts if "torchrun" not in "".join(own[n + 1 : n + 2])] or starts
+    if starts:
+        body = own[starts[-1] :]
+        is_inner = [bool(re.match(r"(\[rank\d+\]: )?\s", line)) for line in body[1:]]
+        last = is_inner.index(False) + 1 if False in is_inner else len(body)
+        if len(body) - last < 100:  # or the job went on after it
+            return body[: last + 1][-MOST_LINES:]
+    return own[-MOST_LINES:]

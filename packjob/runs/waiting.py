@@ -1,0 +1,94 @@
+"""Which of a waiting job's requests no machine meets, and the nearest that one does."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from packjob import progress
+from packjob.node.gpus import Fit
+from packjob.runs.symptoms import Finding
+from packjob.schedulers.scheduler import Gpu, Machine, Survey
+from packjob.spec import gpus, quantities
+from packjob.spec.resources import Resources
+
+
+@dataclass(frozen=True)
+class _Need:
+    flag: str
+    asked: float | None
+    offered: Callable[[Machine], float | None]  # None: there is no limit, or none is known
+    text: Callable[[float], str] = "{:g}".format
+
+    def is_met(self, machine: Machine) -> bool:
+        offered = self.offered(machine)
+        return not self.asked or offered is None or offered >= self.asked
+
+
+def obstacle(asked: Resources, fit: Fit | None, survey: Survey, run: str) -> Finding | None:
+    """Each need is put to the machines that meet those before it."""
+    machines, flags, lines = survey.machines, [], []
+    names = ", ".join(sorted({gpu.name for machine in machines for gpu in machine.gpus}))
+    if asked.gpus and names and asked.gpu_type:
+        pattern = re.compile(gpus.name_pattern(asked.gpu_type), re.I)
+        if not (machines := _having(machines, lambda gpu: bool(pattern.search(gpu.name)))):
+            summary = f"No machine has a GPU named {asked.gpu_type}. There are: {names}."
+            return Finding("unmet", summary, f"Choose one: `packjob retry {run} --gpu-type MODEL`.")
+    if asked.gpus and names and fit and not (machines := _having(machines, partial(_runs, fit))):
+        summary = f"No GPU that it may have can run the locked {fit}. There are: {names}."
+        return Finding("gpu", summary, "Ask for another --gpu-type, or lock another CUDA build.")
+    for need in _needs(asked) if machines else ():
+        if not any(map(need.is_met, machines)):
+            best = max(need.offered(machine) or 0 for machine in machines)
+            machines = [machine for machine in machines if (need.offered(machine) or 0) == best]
+            flags.append(f"--{need.flag} {need.text(best)}")
+            lines.append(
+                f"It asks for {need.flag} {need.text(need.asked or 0)}, and the most that a "
+                f"fitting machine has is {need.text(best)} ({machines[0].name})."
+            )
+        else:
+            machines = list(filter(need.is_met, machines))
+    if 0 < (count := len({machine.name for machine in machines})) < asked.nodes:
+        flags.append(f"--nodes {count}")
+        lines.append(f"It asks for {asked.nodes} nodes, and {progress.counted(count, 'node')} fit.")
+    if flags:
+        advice = f"Ask for what there is: `packjob retry {run} {' '.join(flags)}`."
+        return Finding("unmet", f"No machine can run it. {' '.join(lines)}", advice)
+    if survey.unmet:
+        advice = "Mend it in packjob.yaml or the site's file, then cancel and submit again."
+        return Finding("unmet", "No machine meets this requirement:", advice, survey.unmet[:3])
+    return None
+
+
+def _having(machines: list[Machine], fits: Callable[[Gpu], bool]) -> list[Machine]:
+    narrowed = (replace(machine, gpus=list(filter(fits, machine.gpus))) for machine in machines)
+    return [machine for machine in narrowed if machine.gpus]
+
+
+def _runs(fit: Fit, gpu: Gpu) -> bool:
+    knows_it = not gpu.cuda or gpu.cuda >= int(fit.cuda.partition(".")[0])
+    return knows_it and (not gpu.capability or fit.takes(str(gpu.capability)))
+
+
+def _needs(asked: Resources) -> list[_Need]:
+    def of_gpus(value: Callable[[Gpu], float | None]) -> Callable[[Machine], float | None]:
+        """What the weakest of the best GPUs has, of as many as the job needs."""
+        return lambda machine: min(
+            sorted(filter(None, map(value, machine.gpus)))[-asked.gpus :], default=None
+        )
+
+    size, per_gpu = quantities.size_text, bool(asked.gpus)
+    capability = float(asked.gpu_capability or 0) * per_gpu
+    return [
+        _Need("gpus", asked.gpus, lambda machine: len(machine.gpus)),
+        _Need("gpu-capability", capability, of_gpus(lambda gpu: gpu.capability), "{:.1f}".format),
+        _Need("gpu-memory", asked.gpu_memory_mib if per_gpu else 0, of_gpus(_memory), size),
+        _Need("cpus", asked.cpus, lambda machine: machine.cpus // asked.tasks_per_node),
+        _Need("memory", asked.memory_mib, lambda machine: machine.memory_mib, size),
+        _Need("disk", asked.disk_mib, lambda machine: machine.disk_mib, size),
+        _Need("time", asked.time_s, lambda machine: machine.time_s, quantities.time_text),
+    ]
+
+
+def _memory(gpu: Gpu) -> float | None:
+    return gpu.memory_mib

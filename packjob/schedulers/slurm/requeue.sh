@@ -1,0 +1,26 @@
+#!/bin/sh
+# Goes before the repeat stage if the job has retries or a checkpoint: hands the agent what the
+# last attempt left, and puts the job back in the queue when the agent asks for that.
+# Usage: requeue.sh COMMAND...
+set -u
+trap : HUP INT QUIT TERM USR1 USR2 # Slurm signals the tasks itself
+
+export PACKJOB_RESTARTS="${SLURM_RESTART_COUNT-0}" PACKJOB_MEMORY_MIB="${SLURM_MEM_PER_NODE-}"
+if [ "$PACKJOB_RESTARTS" != 0 ]; then
+    mkdir -p scratch/results
+    for result in exit.json outputs repeat-* task-*; do
+        [ ! -e "$result" ] || [ -e "scratch/results/$result" ] || mv "$result" scratch/results
+    done
+fi
+
+"$@"
+code=$?
+
+case $code in 85 | 86) ;; *) exit "$code" ;; esac
+trap '' TERM # the requeue signals scontrol too
+# A job that Slurm is stopping is Slurm's to requeue: one that was cancelled would come back.
+if [ "$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T)" = RUNNING ] &&
+    scontrol requeue "$SLURM_JOB_ID" && [ "$code" = 86 ]; then
+    scontrol update JobId="$SLURM_JOB_ID" MinMemoryNode=$((2 * SLURM_MEM_PER_NODE))
+fi
+exit "$code"

@@ -1,0 +1,44 @@
+import re
+import shlex
+
+import pytest
+import typer
+
+from packjob.cli.main import app
+
+PROGRAM = typer.main.get_command(app)
+
+
+def leaves(group, *path):
+    for name, command in group.commands.items():
+        yield from leaves(command, name) if hasattr(command, "commands") else [(*path, name)]
+
+
+@pytest.mark.parametrize("words", list(leaves(PROGRAM)), ids=" ".join)
+def test_each_commands_help_has_an_example_that_parses(packjob, words):
+    example = shlex.split(re.search(r"Example: packjob ([^>\n]+)", packjob(*words, "-h").stdout)[1])
+    assert tuple(example[: len(words)]) == words
+    command = PROGRAM
+    for word in words:
+        command = command.commands[word]
+    command.make_context("packjob", example[len(words) :])
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("re", "retry"),
+        ("retry --mem", "--memory"),
+        ("submit --site l", "lab"),
+        ("logs 20", "20270101-120000-abcdef"),
+    ],
+)
+def test_the_shell_completes_commands_flags_sites_and_runs(
+    packjob, write, site, monkeypatch, typed, offered
+):
+    site("")
+    write({"packjob-runs/20270101-120000-abcdef/run.json": ""})
+    monkeypatch.setenv("_PACKJOB_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", f"packjob {typed}")
+    monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
+    assert packjob().stdout.split() == [offered]
