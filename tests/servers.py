@@ -1,6 +1,8 @@
-"""Web servers on loopback."""
+"""Servers on loopback."""
 
+import select
 import socket
+import socketserver
 import threading
 from base64 import b64encode
 from contextlib import contextmanager
@@ -80,3 +82,35 @@ def closed_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
+
+
+@dataclass
+class Relay:
+    port: int = 0
+    cut_after: int | None = None  # bytes of one connection
+    carried: int = 0
+
+
+@contextmanager
+def relaying(port):
+    """A way to another port on loopback, which can be told to break."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", port)) as far:
+                ends, count = {self.request: far, far: self.request}, 0
+                while data := (ready := select.select(ends, [], [])[0][0]).recv(1 << 16):
+                    count += len(data)
+                    if relay.cut_after and count > relay.cut_after:
+                        return
+                    relay.carried += len(data)
+                    ends[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as listener:
+        listener.daemon_threads = True
+        relay = Relay(listener.server_address[1])
+        threading.Thread(target=listener.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield relay
+        finally:
+            listener.shutdown()

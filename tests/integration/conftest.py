@@ -103,6 +103,17 @@ def cluster(newcomer, shared):
         yield mini
 
 
+@pytest.fixture
+def submit(request):
+    """Takes SCHEDULER or SCHEDULER-RUNTIME, and gives the words that submit to it."""
+    scheduler, _, runtime = request.param.partition("-")
+    flags = ["--runtime", runtime] if runtime else []
+    if scheduler == "local":
+        return ["submit", "--scheduler", "local", *flags]
+    request.getfixturevalue({"htcondor": "pool", "slurm": "cluster"}[scheduler])
+    return ["submit", "--site", f"mini-{scheduler}", *flags]
+
+
 @pytest.fixture(scope="session")
 def apptainer(newcomer, shared):
     """Gives a user as one who has the pools' Apptainer on PATH."""

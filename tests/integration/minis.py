@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 from testcontainers.core.config import testcontainers_config
@@ -12,6 +13,7 @@ from testcontainers.core.container import DockerContainer
 from packjob.pools.pool import Pool
 from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
+from tests import servers
 
 # Its image can't be pulled everywhere, and `running` cleans up by itself.
 testcontainers_config.ryuk_disabled = True
@@ -64,3 +66,18 @@ def running(kind, user, shared):
         yield Mini(started, yaml.safe_load((sites / f"{pool.site}.yaml").read_text()), sites)
     finally:
         user("pool", "down", kind)
+
+
+@contextmanager
+def gate(pool, check):
+    """`check` gives an answer of its own, or None to let a request through to the registry."""
+
+    def answer(request):
+        if own := check(request):
+            return own
+        url = f"http://{pool.keys['registry']}{request.path}"
+        reply = httpx.request(request.method, url, headers=request.headers, content=request.body)
+        return reply.status_code, reply.content, {"Location": reply.headers.get("Location", "")}
+
+    with servers.serving(answer) as server:
+        yield server

@@ -21,7 +21,7 @@ def toy(plain):
 
 @pytest.mark.parametrize(
     "python",
-    ["3.8", "3.12", *(pytest.param(f"3.{n}", marks=pytest.mark.exhaustive) for n in (10, 14))],
+    ["3.12", *(pytest.param(f"3.{n}", marks=pytest.mark.exhaustive) for n in (8, 10, 14))],
 )
 def test_one_lock_gives_one_digest_whatever_else_differs(newcomer, tmp_path, python):
     files = {"requirements.txt": "numpy\nrich", "packjob.yaml": f"environment:\n python: {python}"}

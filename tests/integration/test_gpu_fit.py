@@ -43,6 +43,13 @@ def test_a_job_is_matched_only_to_a_gpu_whose_driver_fits(pool, with_cuda):
     assert user(*SUBMIT, "--gpu-fit=false", "--gpu-type=T4", *show).stdout.startswith("GPU-5a11")
 
 
+def test_a_job_that_waits_for_a_gpu_which_cannot_run_it_is_told_so(pool, with_cuda):
+    user = with_cuda("13.0.96")
+    user(*SUBMIT, "--gpu-type=T4", "true")
+    assert "can run the locked CUDA 13.0" in user.why()[1]
+    user("cancel")
+
+
 def test_the_sites_table_picks_the_types_where_capability_cannot_be_asked(pool, with_cuda):
     types = {"T4": {"capability": 7.5, "driver": 550}, "A100": {"capability": 8.0, "driver": 595}}
     site = pool.variant("by-name", gpu_types=types, htcondor={"gpu_attributes": "names"})
@@ -59,6 +66,7 @@ def test_a_mismatch_ends_the_job_as_it_starts(pool, with_cuda):
     ended = user(*SUBMIT, "--wait", "echo", "started", code=1)
     assert "Tesla V100 has compute capability 7.0, but the environment has CUDA 13" in ended.stderr
     assert "started" not in ended.stdout
+    assert user.why()[0] == "gpu"
 
 
 def test_a_gpu_for_a_cpu_only_build_is_warned_of(plain):

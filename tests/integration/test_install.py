@@ -30,7 +30,7 @@ def clone(tmp_path):
     return tmp_path / "clone"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.exhaustive)])
 def test_an_installed_packjob_runs_the_main_job(clone, digits, pool, tmp_path, source):
     uv = [find_uv_bin(), "--quiet", "--system-certs"]
     if source == "wheel":

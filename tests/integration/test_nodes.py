@@ -63,6 +63,7 @@ def test_a_job_that_can_see_the_node_refuses_to_run(node, plain):
     assert "can see the node's /home/researcher" in failure(plain(), *node(leaky))
 
 
+@pytest.mark.exhaustive
 def test_where_bubblewrap_cannot_start_apptainer_isolates_the_job(node, plain):
     """The node has no setuid Apptainer, so bubblewrap is what is taken away."""
     user = plain()
@@ -73,6 +74,7 @@ def test_where_bubblewrap_cannot_start_apptainer_isolates_the_job(node, plain):
     assert "so Apptainer isolates the job" in user("logs").stderr
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("path", "message"),
     [("/usr/bin", "no way of isolating the job works"), ("/usr/local/bin", "could not enter")],
@@ -83,9 +85,12 @@ def test_without_user_namespaces_the_job_fails_and_never_runs_bare(node, plain, 
 
 
 def test_a_missing_mount_is_named(node, plain):
-    assert "mount /not/there is not there on node1" in failure(plain("mounts: /not/there"), *node())
+    user = plain("mounts: /not/there")
+    assert "mount /not/there is not there on node1" in failure(user, *node())
+    assert user.why()[0] == "input"
 
 
+@pytest.mark.exhaustive
 def test_a_damaged_layer_is_named_and_the_remedy_works(node, plain):
     user = plain()
     user(*node(), "--wait", "true")
@@ -111,6 +116,7 @@ def test_the_store_gets_only_the_layers_that_it_lacks(node, pair):
     assert sum(second) - sum(first) < 1 << 20
 
 
+@pytest.mark.exhaustive
 def test_a_full_cache_drops_an_unused_image_but_none_that_a_job_uses(node, pair):
     first, second = pair
     assert "cache may hold only 10 MiB" in failure(first, *node(node_cache_size="10M"))
@@ -124,6 +130,7 @@ def test_a_full_cache_drops_an_unused_image_but_none_that_a_job_uses(node, pair)
     assert len(node.ask('ls -d "/tmp/$0"/*/*/root').split()) == 1
 
 
+@pytest.mark.exhaustive
 def test_fifty_jobs_that_start_together_unpack_once(node, plain):
     """Slurm would start only as many as the node has CPUs, so the script is started by hand."""
     user = plain()

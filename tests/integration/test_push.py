@@ -4,29 +4,12 @@ import base64
 import json
 import os
 import subprocess
-from contextlib import contextmanager
 
-import httpx
 import pytest
 
-from tests import servers
+from tests.integration.minis import gate
 
 LOGIN = base64.b64encode(b"alex:hunter2").decode()
-
-
-@contextmanager
-def gate(pool, check):
-    """`check` gives an answer of its own, or None to let a request through to the registry."""
-
-    def answer(request):
-        if own := check(request):
-            return own
-        url = f"http://{pool.keys['registry']}{request.path}"
-        reply = httpx.request(request.method, url, headers=request.headers, content=request.body)
-        return reply.status_code, reply.content, {"Location": reply.headers.get("Location", "")}
-
-    with servers.serving(answer) as server:
-        yield server
 
 
 def basic(request):

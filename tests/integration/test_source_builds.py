@@ -30,6 +30,7 @@ def test_a_failed_build_shows_the_compilers_words_and_a_remedy(plain):
     assert "environment.system" in told
 
 
+@pytest.mark.exhaustive
 def test_a_git_dependency_stays_at_its_commit_until_an_upgrade(plain, tmp_path):
     first = repositories.commit(tmp_path / "lib", {"setup.py": module("lib"), "lib.py": "N = 1"})
     line = f"-e git+{(tmp_path / 'lib').as_uri()}@main#egg=lib\n"

@@ -7,9 +7,13 @@ from tests.integration.toys import embedding, toy, wheel
 from tests.integration.user import REPOSITORY
 
 MODULE = "/opt/env/lib/python3.8/site-packages/packjob_toy.py"
+EXAMPLES = [
+    pytest.param(path.name, marks=[] if path.name == "digits" else pytest.mark.exhaustive)
+    for path in sorted(REPOSITORY.glob("examples/*"))
+]
 
 
-@pytest.mark.parametrize("example", sorted(path.name for path in REPOSITORY.glob("examples/*")))
+@pytest.mark.parametrize("example", EXAMPLES)
 def test_every_example_passes(cloner, example):
     user = cloner(f"examples/{example}")
     assert f"Verified {user.digest()}\n" == user("verify").stdout

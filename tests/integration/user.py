@@ -10,6 +10,8 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pytest
+
 REPOSITORY = Path(__file__).parents[2]
 
 
@@ -85,6 +87,16 @@ class User:
         (only,) = json.loads(self("status", run, "--json").stdout)["units"]
         return only
 
+    def reaches(self, state, seconds=120):
+        return until(lambda: (unit := self.unit())["state"] == state and unit, seconds)
+
+    def awaits(self, text, count=1):
+        until(lambda: self("logs").stdout.count(text) >= count)
+
+    def why(self):
+        (only,) = json.loads(self("why", "--json").stdout)["units"]
+        return only["cause"], self("why").stdout
+
     @property
     def latest(self):
         return self.folder / "packjob-runs/latest"
@@ -93,6 +105,12 @@ class User:
     def outputs(self):
         files = (path for path in (self.latest / "outputs").rglob("*") if path.is_file())
         return {str(p.relative_to(self.latest / "outputs")): p.read_bytes() for p in files}
+
+
+def on(*usual, others=()):
+    """Runs a test with the fixture `submit` for each place, and for the others only with --all."""
+    rest = [pytest.param(place, marks=pytest.mark.exhaustive) for place in others]
+    return pytest.mark.parametrize("submit", [*usual, *rest], indirect=True)
 
 
 def until(condition, seconds=120):

@@ -1,0 +1,121 @@
+"""Jobs that are stopped, and start again."""
+
+import json
+import re
+
+import pytest
+
+from tests.integration.user import on
+
+EPOCHS = 12
+TRAIN = ["train.py", f"--epochs={EPOCHS}"]
+HOG = """
+import os, sys
+print("attempt", os.environ["PACKJOB_ATTEMPT"])
+held = b"x" * (eval(sys.argv[1]) << 20)
+"""
+
+
+@pytest.fixture
+def epochs(cloner):
+    return cloner("examples/epochs")
+
+
+def check_undisturbed(user, attempts):
+    logs = user("logs", "-f").stdout
+    user("fetch")
+    outputs = user.outputs
+    assert (user.unit()["state"], user.unit()["attempts"]) == ("done", attempts)
+    assert user("run", *TRAIN, "--pause=0").stdout == logs
+    assert outputs["metrics.json"] == user.outputs["metrics.json"]
+    assert json.loads(outputs["metrics.json"])["epochs"] == EPOCHS
+
+
+@on("htcondor", others=["htcondor-isolate", "htcondor-apptainer"])
+def test_two_evictions_change_nothing(pool, epochs, submit):
+    epochs(*submit, *TRAIN)
+    for attempt in (1, 2):
+        epochs.awaits("epoch", epochs("logs").stdout.count("epoch") + 1)
+        assert epochs.reaches("running")["attempts"] == attempt
+        pool.ask("condor_vacate_job", epochs.unit()["job_id"])
+        epochs.reaches("queued")
+    check_undisturbed(epochs, 3)
+
+
+@on("slurm", others=["slurm-apptainer"])
+def test_a_requeue_changes_nothing(cluster, epochs, submit):
+    epochs(*submit, *TRAIN)
+    epochs.awaits("epoch 2")
+    cluster.ask("scontrol", "requeue", epochs.unit()["job_id"])
+    check_undisturbed(epochs, 2)
+
+
+@on("local", others=["slurm", "htcondor"])
+def test_a_job_near_its_time_limit_starts_again(epochs, submit):
+    epochs(*submit, "--time=16s", *TRAIN)
+    check_undisturbed(epochs, 2)
+
+
+@on("local")
+def test_a_job_that_saves_nothing_in_its_time_is_not_started_for_ever(plain, submit):
+    user = plain("checkpoint: ckpt")
+    user(*submit, "--time=2s", "--wait", "sleep", "300", code=1)
+    assert user.unit()["attempts"] == 1
+    assert "no new checkpoint" in user.why()[1]
+
+
+@on("local", others=["slurm"])
+def test_a_cancelled_job_stays_cancelled_and_a_retry_goes_on(epochs, submit):
+    epochs(*submit, *TRAIN, "--pause=0.4")
+    epochs.awaits("epoch 2")
+    epochs("cancel", "--unit", "epochs")
+    epochs.reaches("cancelled")
+    before = epochs("logs").stdout
+    after = epochs("retry", "--wait").stdout
+    assert re.findall(r"epoch (\d+)", before + after) == [str(n + 1) for n in range(EPOCHS)]
+    assert epochs.unit()["attempts"] == 2
+
+
+@pytest.mark.exhaustive
+def test_a_held_job_is_retried_from_the_checkpoint_of_its_last_eviction(pool, epochs):
+    epochs("submit", "--site", "mini-htcondor", *TRAIN)
+    epochs.awaits("epoch 3")
+    pool.ask("condor_vacate_job", job := epochs.unit()["job_id"])
+    epochs.reaches("queued")
+    pool.ask("condor_hold", job)
+    epochs.reaches("held")
+    first = int(re.match(r"epoch (\d+)", epochs("retry", "--wait").stdout)[1])
+    assert 3 < first < EPOCHS
+
+
+@pytest.mark.exhaustive
+def test_every_rank_has_time_to_save(cluster, plain):
+    script = (
+        "mkdir -p ckpt; [ -e ckpt/$RANK ] && exec cat ckpt/$RANK; "
+        "trap 'sleep $((RANK * 3)); echo saved $RANK >ckpt/$RANK; exit 1' TERM; sleep 300 & wait"
+    )
+    words = ["--site=mini-slurm", "--nodes=2", "--time=12s", "--wait", "sh", "-c", script]
+    told = plain("checkpoint: ckpt")("submit", *words).stdout
+    assert sorted(told.splitlines()) == ["saved 0", "saved 1"]
+
+
+@pytest.mark.exhaustive
+def test_htcondor_doubles_the_memory_after_a_kill(pool, plain):
+    user = plain("retries: 2").write({"hog.py": HOG})
+    user("submit", "--site=mini-htcondor", "--memory=256M", "--wait", "hog.py", "400")
+    assert user("logs").stdout == "attempt 1\nattempt 2\n"
+    assert (user.unit()["memory_mib"], user.unit()["attempts"]) == (512, 2)
+
+
+@pytest.mark.exhaustive
+def test_slurm_doubles_the_memory_after_a_kill(cluster, plain):
+    """The mini cluster limits no job, so the kernel's kill comes from a limit on the whole node."""
+    user, node = plain("retries: 1\nslurm: {constraint: t4}").write({"hog.py": HOG}), "node1"
+    need = "2000 if os.environ['SLURM_MEM_PER_NODE'] == '256' else 0"
+    cluster.machines[node].update(mem_limit="700m", memswap_limit="700m")
+    try:
+        user("submit", "--site=mini-slurm", "--memory=256M", "--wait", "hog.py", need)
+    finally:
+        cluster.machines[node].update(mem_limit="64g", memswap_limit="64g")
+    assert json.loads((user.latest / "attempt-1/exit.json").read_text())["cause"] == "memory"
+    assert (user.unit()["memory_mib"], user.unit()["attempts"]) == (512, 2)

@@ -1,0 +1,188 @@
+"""A run after `submit`: watching it, fetching from it, retrying it and building on it."""
+
+import json
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from tests.integration.user import on, until
+
+EVERYWHERE = on("local", "slurm", "htcondor")
+SECRET = "hf_never 'to' be\nseen$(x)"
+
+
+def site_of(request, submit):
+    return request.getfixturevalue("pool" if "mini-htcondor" in submit else "cluster")
+
+
+@EVERYWHERE
+def test_status_is_live_and_then_shows_the_peak_against_the_request(plain, submit):
+    user = plain()
+    hog = "import time; held = b'x' * (200 << 20); time.sleep(4)"
+    run = user(*submit, "--memory=1G", "python", "-c", hog).stdout.strip()
+    rows = [line.split() for line in user("status", "--watch").stdout.splitlines() if run in line]
+    assert [row[2] for row in rows][-2:] == ["running", "done"]
+    unit = user.unit()
+    assert (unit["memory_mib"], unit["host"]) == (1024, rows[-2][6])
+    assert 200 <= unit["peak_memory_mib"] < 300
+    assert 4 <= unit["seconds"] < 30
+    assert " ".join(rows[-1][-5:]) == f"{unit['peak_memory_mib']} MiB of 1.0 GiB"
+
+
+def test_a_list_of_runs_shows_the_others_beside_one_that_is_damaged(plain):
+    user = plain()
+    user("run", "true")
+    user("run", "false", code=1)
+    user("run", "true")
+    (user.latest / "run.json").write_text("{")
+    states = [row.split()[2] for row in user("status", "--all").stdout.splitlines()[1:4]]
+    assert sorted(states) == ["?", "done", "failed"]
+    assert len(json.loads(user("status", "--all", "--json").stdout)["runs"]) == 3
+
+
+@on("local", "slurm", others=["htcondor", "htcondor-isolate"])
+def test_fetch_takes_from_a_running_job_and_keeps_what_the_user_changed(plain, submit):
+    write = "for f in mine.txt grows.txt 'a dir/big one.bin'; do echo $1 >>\"$f\"; done"
+    script = f"w() {{ {write}; }}; mkdir 'a dir'; w 1; echo ready; sleep $PAUSE; w 2"
+    user = plain().write({"code.txt": ""})
+    user(*submit, f"--env=PAUSE={20 if 'mini-htcondor' in submit else 5}", "sh", "-c", script)
+    user.awaits("ready")
+    user("fetch", "--only", "*.txt")
+    assert user.outputs == {"mine.txt": b"1\n", "grows.txt": b"1\n"}
+    (user.latest / "outputs/mine.txt").write_text("notes")
+    user("logs", "-f")
+    assert "Keeping your own" in user("fetch").stderr
+    assert user.outputs == {
+        "mine.txt": b"notes",
+        "grows.txt": b"1\n2\n",
+        "a dir/big one.bin": b"1\n2\n",
+    }
+    (user.latest / "outputs/mine.txt").unlink()
+    assert "Fetching 1 file " in user("fetch").stderr
+    assert user.outputs["mine.txt"] == b"1\n2\n"
+
+
+@on("slurm")
+def test_large_outputs_stay_on_the_site_until_they_are_asked_for(plain, submit):
+    user = plain().setting(PACKJOB_FETCH_LIMIT="1M")
+    told = user(*submit, "--wait", "sh", "-c", "echo log; head -c 2M /dev/zero >big").stderr
+    assert "2 MiB, so they stay on the site" in told
+    assert (user.outputs, (user.latest / "stdout").read_text()) == ({}, "log\n")
+    assert "Its outputs include: big" in user("fetch", "--only", "*.pt", code=2).stderr
+    user("fetch")
+    assert user.outputs == {"big": bytes(2 << 20)}
+
+
+@EVERYWHERE
+def test_retry_runs_the_same_code_from_its_checkpoint_and_keeps_the_logs(plain, submit):
+    script = "mkdir -p ckpt; echo $PACKJOB_ATTEMPT | tee -a ckpt/n; [ $PACKJOB_ATTEMPT = 2 ]"
+    user = plain("checkpoint: ckpt\noutputs: other").write({"job.sh": script})
+    user(*submit, "--wait", "sh", "job.sh", code=1)
+    user.write({"job.sh": "exit 9"})
+    assert user("retry", "--memory=3G", "--wait").stdout == "2\n"
+    assert user.outputs == {"ckpt/n": b"1\n2\n"}
+    assert (user.latest / "attempt-1/stdout").read_text() == "1\n"
+    assert (user.unit()["attempts"], user.unit()["memory_mib"]) == (2, 3072)
+    assert "Nothing to retry" in user("retry").stderr
+
+
+@on("local", others=["htcondor", "slurm", "htcondor-isolate", "htcondor-apptainer", "local-docker"])
+def test_the_scheduler_retries_as_often_as_it_is_told(plain, submit):
+    user = plain("retries: 1")
+    script = "echo $PACKJOB_ATTEMPT | tee -a made; exit 85"
+    assert user(*submit, "--wait", "sh", "-c", script, code=1).stdout == "1\n2\n"
+    assert [user.unit()[key] for key in ("state", "exit_code", "attempts")] == ["failed", 85, 2]
+    assert user.outputs == {"made": b"2\n"}
+    assert (user.latest / "attempt-1/outputs/made").read_text() == "1\n"
+
+
+@on("local", "slurm", others=["htcondor"])
+def test_a_run_goes_on_from_anothers_checkpoint_and_takes_its_outputs(plain, submit):
+    user = plain("checkpoint: ckpt").write({"ckpt/stale": "of the laptop"})
+    first = user(*submit, "sh", "-c", "mkdir ckpt; echo 1 >ckpt/n; echo model >m.pt").stdout.strip()
+    user("logs", "-f")
+    keys = (user.folder / "packjob.yaml").read_text()
+    user.write(
+        {"packjob.yaml": f"{keys}\ninputs: ['run:{first}/m.pt']", "new.sh": "cat ckpt/* m.pt"}
+    )
+    assert user(*submit, "--from", first, "--wait", "sh", "new.sh").stdout == "1\nmodel\n"
+    has_come_home = (user.folder / "packjob-runs" / first / "outputs").exists()
+    assert has_come_home == ("local" in submit)
+    assert user("run", "--from", first, "sh", "new.sh").stdout == "1\nmodel\n"
+    user.write({"packjob.yaml": f"{keys}\ninputs: ['run:{first}/other.pt']"})
+    assert "has no output other.pt" in user(*submit, "true", code=2).stderr
+
+
+def test_a_sites_cache_outlasts_a_job(cluster, plain):
+    site = cluster.variant("caching", cache="/home/researcher/my cache")
+    script = 'mkdir -p "$HF_HOME"; echo "$TORCH_HOME" >>"$HF_HOME/seen"; cat "$HF_HOME/seen"'
+    told = [plain()("submit", "--site", site, "--wait", "sh", "-c", script).stdout for _ in (1, 2)]
+    assert told == ["/home/researcher/my cache/torch\n" * count for count in (1, 2)]
+
+
+@on("htcondor", others=["htcondor-isolate"])
+def test_htcondor_downloads_an_input_that_is_a_url(pool, plain, submit):
+    pool.ask("sh", "-c", "echo far away >/tmp/far.txt")
+    user = plain("inputs: file:///tmp/far.txt")
+    assert user(*submit, "--wait", "cat", "far.txt").stdout == "far away\n"
+    assert user.outputs == {}
+    assert "only HTCondor downloads" in user("run", "true", code=2).stderr
+
+
+@on("local", "slurm", "htcondor", others=["local-docker", "htcondor-isolate", "slurm-apptainer"])
+def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
+    user = plain("secrets: HF_TOKEN")
+    assert "HF_TOKEN is not set" in user.setting(HF_TOKEN="")(*submit, "true", code=2).stderr
+    job = "import os, time; print(os.environ['HF_TOKEN'].encode().hex()); time.sleep(300)"
+    told = user.setting(HF_TOKEN=SECRET)(*submit, "python", "-c", job)
+    user.awaits(SECRET.encode().hex())
+
+    def holders():
+        """Each file of the run that has it, with its mode."""
+        search = 'grep -rl hf_never "$@" | xargs -r stat -c "%a %n"'
+        found = subprocess.check_output(["sh", "-c", search, "sh", user.folder], text=True)
+        if "local" not in submit:
+            places = "~/.packjob/runs /var/lib/slurm /var/spool/condor /var/log"
+            there = f"set -- {places.replace('~', '/home/researcher')}; exec 2>&-; {search}"
+            found += site_of(request, submit).ask("sh", "-c", there, user="root")
+        return [(line[:3], Path(line).name) for line in found.splitlines()]
+
+    assert holders() == [("600", "secrets.json")]
+    arguments = subprocess.check_output("cat /proc/[0-9]*/cmdline 2>&-; :", shell=True)
+    assert b"hf_never" not in arguments + told.stderr.encode()
+    user("cancel")
+    user.reaches("cancelled")
+    assert holders() == []
+
+
+@on("local", "slurm", others=["htcondor", "local-docker", "htcondor-isolate", "slurm-apptainer"])
+def test_a_shell_has_a_terminal_in_the_jobs_world(plain, submit):
+    user, seen = plain().write({"code.txt": "the snapshot\n"}), bytearray()
+    master, terminal = os.openpty()
+    os.set_blocking(master, False)
+    place = [word for word in submit[1:] if word not in ("--scheduler", "local")]
+    sized = user.setting(LINES=30, COLUMNS=100)
+    shell = sized.start("shell", *place, stdin=terminal, stdout=terminal, stderr=terminal)
+
+    def converse(typed, answer):
+        def has_answered():
+            has_ended = shell.poll() is not None
+            with suppress(BlockingIOError):
+                while True:
+                    seen.extend(os.read(master, 1 << 16))
+            return answer in seen or has_ended
+
+        seen.clear()
+        os.write(master, typed)
+        until(has_answered)
+        assert answer in seen
+
+    converse(b"", b"(packjob) ")
+    converse(b"echo $(cat code.txt; stty size; which python)\r", b"snapshot 30 100 /opt/env/bin/")
+    converse(b"sh -c 'echo $((6 * 7)); exec sleep 300'\r", b"42")
+    converse(b"\x03", b"(packjob) ")
+    converse(b"touch made; exit 3\r", b"Its outputs are in")
+    assert shell.wait(60) == 3
+    assert user.outputs == {"made": b""}
+    assert user("logs").stdout == ""
