@@ -9,6 +9,7 @@ import stat
 from pathlib import Path
 from typing import Dict, Iterator, List
 
+from . import checkpoints
 from .protocol import Task, warn
 
 Survey = Dict[str, List[int]]
@@ -26,15 +27,19 @@ def has_changed(work: Path, names: list[str], before: Survey) -> bool:
     return any(before.get(path) != stamp for each in now for path, stamp in each.items())
 
 
-def gather(work: Path, task: Task, before: Survey, outputs: Path) -> None:
-    """Move the outputs and the checkpoint as plain files, which every scheduler can carry."""
+def gather(work: Path, task: Task, before: Survey, outputs: Path, replaced: Path) -> None:
+    """Move the outputs and the checkpoint as plain files, which every scheduler can carry.
+
+    Where an earlier attempt's file is in the way, that goes to `replaced`.
+    """
     work = work.resolve()
+    noted = checkpoints.note_shape(task.checkpoint, work)
     if (declared := task.outputs) is None:
         chosen = {Path(path) for path, now in survey(work).items() if before.get(path) != now}
     else:
         chosen = {path for pattern in declared for path in _matches(work, pattern)}
     for kept in (work / name for name in task.checkpoint):
-        chosen.update(_files(kept) if os.path.lexists(kept) else ())
+        chosen.update(_within(work, kept) if os.path.lexists(kept) else ())
 
     # Links first, while what they point at is still in place.
     for path in sorted(chosen, key=lambda path: (not path.is_symlink(), path)):
@@ -42,8 +47,12 @@ def gather(work: Path, task: Task, before: Survey, outputs: Path) -> None:
         real = Path(os.path.realpath(path))
         if work not in real.parents or not real.is_file():
             kind = f"a link to {os.readlink(path)}" if path.is_symlink() else "not a plain file"
-            warn(f"{name} is {kind}; only files of the working folder are brought home.")
+            if path not in noted:
+                warn(f"{name} is {kind}; only files of the working folder are brought home.")
             continue
+        if (outputs / name).exists():
+            (replaced / name).parent.mkdir(parents=True, exist_ok=True)
+            (outputs / name).replace(replaced / name)
         (outputs / name).parent.mkdir(parents=True, exist_ok=True)
         real.chmod(real.stat().st_mode | stat.S_IRUSR)
         if path.is_symlink():
@@ -61,7 +70,14 @@ def _matches(work: Path, pattern: str) -> Iterator[Path]:
     if not found:
         warn(f'the job wrote nothing that matches the output "{pattern}".')
     for path in found:
-        yield from _files(path)
+        yield from _within(work, path)
+
+
+def _within(work: Path, path: Path) -> Iterator[Path]:
+    """A pattern may lead through a link, which then stands for all that is behind it."""
+    above = [folder for folder in path.parents if work in folder.parents]
+    leaving = [each for each in above if work not in (each.resolve() / "inside").parents]
+    return _files(leaving[-1] if leaving else path)
 
 
 def _files(path: Path) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ContextManager
 
-from . import logs, memory, outputs, ranks, restarts, terminal, world
+from . import checkpoints, logs, memory, outputs, ranks, restarts, terminal, world
 from .protocol import (
     ATTEMPT_NOTICE,
     EXIT_RECORD,
@@ -24,6 +24,7 @@ from .protocol import (
     Exit,
     Progress,
     Task,
+    attempt_folder,
     warn,
 )
 from .supervisor import Supervisor
@@ -53,7 +54,7 @@ class Repeat:
             if self._number == 0:
                 self._note("started", started)
             world.furnish(task, self._submitted, self._work)
-            restarts.restore(task.checkpoint, self._results / OUTPUTS, self._work)
+            checkpoints.restore(task.checkpoint, self._results / OUTPUTS, self._work)
             self._note("before", outputs.survey(self._work))
             if task.tasks > 1:
                 self._note("meeting", ranks.meeting_place())
@@ -141,7 +142,8 @@ class Repeat:
             return False
         before = json.loads(self._noted("before"))
         has_advanced = outputs.has_changed(self._work, self._task.checkpoint, before)
-        outputs.gather(self._work, self._task, before, self._results / OUTPUTS)
+        replaced = self._results / attempt_folder(self._task.attempt - 1) / OUTPUTS
+        outputs.gather(self._work, self._task, before, self._results / OUTPUTS, replaced)
         (self._notes / "before").unlink()
         return has_advanced
 

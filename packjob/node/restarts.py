@@ -6,7 +6,6 @@ tells the scheduler so. The next one finds those results, and takes its checkpoi
 
 from __future__ import annotations
 
-import shutil
 import tarfile
 from dataclasses import replace
 from pathlib import Path
@@ -39,14 +38,6 @@ def recover(task: Task, results: Path, submitted: Path) -> None:
         if not path.match(_ATTEMPTS) and not (task.checkpoint and path.name == OUTPUTS):
             aside.mkdir(exist_ok=True)
             path.replace(aside / path.name)
-
-
-def restore(checkpoint: list[str], gathered: Path, work: Path) -> None:
-    for name in checkpoint:
-        if (gathered / name).exists():
-            world.remove(work / name)  # where the run began
-            (work / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(str(gathered / name), work / name)
 
 
 def judged(task: Task, record: Exit, results: Path, has_advanced: bool) -> Exit:

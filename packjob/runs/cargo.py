@@ -43,7 +43,7 @@ class Cargo:
         return cls(
             agent=cache.add([agent_archive()]),
             # What a run on the user's own machine saved is no part of the code.
-            code=snapshot.code(cache, project.folder, [*plan.inputs, *plan.checkpoint]),
+            code=snapshot.code(cache, project.folder, [*plan.inputs, *project.file.checkpoint]),
             inputs={path: snapshot.data(cache, project.folder, path, place) for path in own},
             git_commit=_git_commit(project.folder),
         )

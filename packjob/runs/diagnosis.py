@@ -1,6 +1,7 @@
 """What is wrong with a run, and what to type next."""
 
 import re
+import signal
 from dataclasses import replace
 
 from packjob.node.protocol import ATTEMPT_NOTICE, STDERR, STDOUT, Cause
@@ -108,9 +109,18 @@ def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
     if run.record is None or (run.record.exit_code in (125, 126, 127) and detail):
         kinds = (trouble for pattern, trouble in _OURS.items() if re.search(pattern, detail))
         return Finding(next(kinds, "start"), _sentence(detail))  # which holds its own remedy
-    summary = _sentence(detail) if detail else f"It crashed with exit code {unit.exit_code}."
+    summary = _sentence(detail) if detail else _crash(run.record.exit_code)
+    if run.receipt.plan.is_shell:
+        return Finding("done", "Nothing is wrong: that is the shell's last command's exit code.")
     advice = "Mend it, try it here with `packjob run`, and run `packjob submit` again."
     return Finding("crash", summary, advice, lines)
+
+
+def _crash(code: int) -> str:
+    if code - 128 not in tuple(signal.Signals):
+        return f"It crashed with exit code {code}."
+    hint = ", as when memory runs out" * (code - 128 == signal.SIGKILL)
+    return f"It was killed by {signal.Signals(code - 128).name}{hint} (exit code {code})."
 
 
 def _last_words(run: Run, log: str) -> str:

@@ -20,7 +20,7 @@ from packjob.runs.run import Run
 from packjob.schedulers.scheduler import State
 from packjob.store.cache import chunks
 
-# For a running job that HTCondor will deliver into this very folder, over whatever is there.
+# For files of a running job that are not among its final outputs, or that HTCondor would overwrite.
 SO_FAR = "so-far"
 _ARRIVING = ".arriving"
 _NAMES_AT_ONCE = 500
@@ -44,7 +44,12 @@ def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> 
         found = {each.name: (own, each) for each in own.listed(_kind(state), plan)}
         if state == State.RUNNING and not run.scheduler.works_in_place:
             node = Results.beside(run.site_host, run.site_folder, run.scheduler.door(run.folder))
-            found |= {each.name: (node, each) for each in node.listed("sandbox", plan)}
+            try:
+                found |= {each.name: (node, each) for each in node.listed("sandbox", plan)}
+            except PackjobError:
+                if run.status().state == State.RUNNING:
+                    raise
+                return fetch(run, only, most_bytes)  # it has just ended
             home = home / SO_FAR if run.is_in_place else home
         if run.is_in_place:
             found = {name: pair for name, pair in found.items() if pair[1].source != name}
@@ -61,14 +66,22 @@ def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> 
             arrivals.take(source, [r for r in wanted if found[r.name][0] is source], state.is_final)
 
         if state.is_final and not left and len(chosen) == len(found):
-            shutil.rmtree(home / _ARRIVING, ignore_errors=True)
-            if not run.is_in_place:
-                run.mark_fetched()
-            elif (home / EXIT_RECORD).exists() and not arrivals.has_kept:
-                shutil.rmtree(home / "scratch/results", ignore_errors=True)
-                with suppress(OSError):
-                    (home / "scratch").rmdir()
+            _finish(run, arrivals, set(found))
         return Fetched(home, left)
+
+
+def _finish(run: Run, arrivals: "_Arrivals", names: set[str]) -> None:
+    shutil.rmtree(run.path / _ARRIVING, ignore_errors=True)
+    if not run.is_in_place:
+        if not run.is_home:
+            arrivals.set_aside_all_but(names)
+        run.mark_fetched()
+    elif (run.path / "scratch").exists():
+        arrivals.set_aside_all_but(names)
+        if (run.path / EXIT_RECORD).exists() and not arrivals.has_kept:
+            shutil.rmtree(run.path / "scratch/results", ignore_errors=True)
+            with suppress(OSError):
+                (run.path / "scratch").rmdir()
 
 
 def _kind(state: State) -> str:
@@ -98,12 +111,18 @@ class _Arrivals:
         if not os.path.lexists(path := self._home / result.name):
             return True
         origin = self._ledger.origin(result.name, path)
+        self.has_kept |= origin is None
         if origin is None and not self._ledger.has_seen(result.name, result.stamp):
-            self.has_kept = True
             progress.say(
                 f"Keeping your own {os.path.relpath(path)}. For the job's, move it and fetch again."
             )
         return origin not in (None, result.stamp)
+
+    def set_aside_all_but(self, names: set[str]) -> None:
+        """What the job has since removed is no output, but the user may have wanted it."""
+        for name in self._ledger.current - names:
+            if (path := self._home / name).is_file() and self._ledger.origin(name, path):
+                os.renames(path, self._home / SO_FAR / name)
 
     def take(self, source: Results, wanted: list[Result], is_final: bool) -> None:
         (self._home / _ARRIVING).mkdir(exist_ok=True)

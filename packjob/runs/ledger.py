@@ -21,6 +21,11 @@ class Ledger:
                 name, here, there = json.loads(line)
                 self._known[name][here] = there
 
+    @property
+    def current(self) -> set[str]:
+        """The names that belong to no earlier attempt."""
+        return {name for name in self._known if not name.startswith(attempt_folder(""))}
+
     def origin(self, name: str, path: Path) -> str | None:
         """The stamp of what a file is a copy of. None if the user has made or changed it."""
         return self._known[name].get(_stamp(path))
@@ -32,8 +37,8 @@ class Ledger:
         self._add(name, _stamp(path), stamp)
 
     def note_moved(self, folder: str) -> None:
-        for name, copies in list(self._known.items()):
-            for here, there in () if name.startswith(attempt_folder("")) else copies.items():
+        for name in self.current:
+            for here, there in self._known[name].items():
                 self._add(f"{folder}/{name}", here, there)
 
     def _add(self, name: str, here: str, there: str) -> None:

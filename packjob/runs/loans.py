@@ -9,6 +9,7 @@ from packjob.runs import fetching, folder
 from packjob.runs.dispatch import Target
 from packjob.runs.results import Results
 from packjob.runs.run import Run, host_of
+from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.hosts.remote import Remote
 from packjob.spec import paths
 from packjob.spec.plan import Plan
@@ -49,7 +50,7 @@ def starting_point(lender: Run, plan: Plan, target: Target, cache: Cache) -> dic
 
 
 def checkpoint(lender: Run, names: list[str], target: Target, cache: Cache) -> dict[str, Blob]:
-    found = {_key(lender, name): _borrow(lender, name, target, cache) for name in names}
+    found = {_key(lender, name): _borrow(lender, name, target, cache, True) for name in names}
     return {key: blob for key, blob in found.items() if blob}
 
 
@@ -66,15 +67,21 @@ def _ended(lender: Run) -> Run:
     return lender
 
 
-def _borrow(lender: Run, path: str, target: Target, cache: Cache) -> Blob | None:
+def _borrow(
+    lender: Run, path: str, target: Target, cache: Cache, in_any_attempt: bool = False
+) -> Blob | None:
+    """A link that a killed job left stays a link, which leads nowhere outside the next job."""
+
+    def locate(host: Host, within: str) -> str | None:
+        return Results.within(host, within).locate(path, in_any_attempt)
+
     there, login = lender.site_folder, lender.receipt.login
     if there and login and target.login and login.ssh == target.login.ssh:
         assert isinstance(target.host, Remote)
-        is_kept = target.host.run(there, ["true"]).code == 0
-        if is_kept and (root := Results.within(target.host, there).locate(path)):
+        if target.host.run(there, ["true"]).code == 0 and (root := locate(target.host, there)):
             progress.say(f"Taking {path} from run {lender.path.name} on {target.host.name}")
             return target.host.adopt(f"{there}/{root}", path)
-    elif there and not lender.is_home and Results.within(lender.site_host, there).locate(path):
+    elif there and not lender.is_home and locate(lender.site_host, there):
         fetching.fetch(lender, [] if path == "." else [f"/{path}"])
-    root = Results.within(host_of(None), str(lender.path)).locate(path)
-    return snapshot.data(cache, lender.path / root, path, "inputs") if root else None
+    root = locate(host_of(None), str(lender.path))
+    return snapshot.verbatim(cache, lender.path / root, path) if root else None

@@ -71,9 +71,9 @@ class Results:
                 found[name] = Result(source, name, int(size), f"{size} {time}")
         return list(found.values())
 
-    def locate(self, path: str) -> str | None:
+    def locate(self, path: str, in_any_attempt: bool) -> str | None:
         """The folder that has the newest version of an output, also if the job was killed."""
-        return self._ask("locate", path) or None
+        return self._ask("locate", path, "any" * in_any_attempt) or None
 
     def set_aside(self, attempt: int) -> None:
         self._ask("set-aside", attempt_folder(attempt))

@@ -26,6 +26,11 @@ list_run() { # PREFIX
     done
 }
 
+has_plainly() { # FOLDER PATH; that is, not behind a link
+    [ -e "$1/$2" ] && parent=$(dirname "./$2") &&
+        [ "$(cd "$1/$parent" && pwd -P)" = "$(cd "$1" && pwd -P)${parent#.}" ]
+}
+
 # A job that ended between two attempts has its results still packed for the next.
 unpack_baggage() {
     [ -s baggage.tar ] && [ ! -e scratch ] || return 0
@@ -43,11 +48,12 @@ case $action in
         ;;
     pack) exec tar -cf - --hard-dereference --ignore-failed-read --no-recursion --no-unquote -- "$@" ;;
     rest) exec tail -c "+$(($2 + 1))" -- "$1" ;; # NAME START
-    locate) # PATH; prints the folder that has its newest version
+    locate) # PATH [any]; prints the folder that has its newest version, in the last or any attempt
         unpack_baggage
-        for attempt in . $(printf '%s\n' attempt-* | sort -t - -k 2 -n -r); do
+        for attempt in . ${2:+$(printf '%s\n' attempt-* | sort -t - -k 2 -n -r)}; do
             for outputs in scratch/work scratch/results/outputs outputs; do
-                [ ! -e "$attempt/$outputs/$1" ] || exec printf %s "$attempt/$outputs"
+                [ "$outputs/$1" != scratch/work/. ] || continue # which holds the code too
+                ! has_plainly "$attempt/$outputs" "$1" || exec printf %s "$attempt/$outputs"
             done
         done
         ;;

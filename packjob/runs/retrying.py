@@ -24,6 +24,10 @@ from packjob.store.oci import Image
 
 def retry(run: Run, changes: Request, cache: Cache) -> bool:
     """Tells whether there was anything to start. A waiting job is replaced only by another kind."""
+    if run.receipt.plan.is_shell:
+        raise InputError(
+            f"run {run.path.name} was a shell. Name another run, or start a new `packjob shell`."
+        )
     with run.turn(), cache.in_use():
         receipt, state = run.receipt, run.status().state
         asked = resources.settle(changes, base=run.asked)

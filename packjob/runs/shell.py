@@ -42,7 +42,7 @@ def planned(plan: Plan) -> Plan:
     own = {"TERM": os.environ.get("TERM", "xterm"), "PS1": _PROMPT} if os.isatty(0) else {}
     asked = replace(unit.resources, nodes=1, tasks_per_node=1)
     unit = replace(unit, env=own | unit.env, resources=asked, repeat=1)
-    return replace(plan, units=[unit], checkpoint=[], retries=0, is_shell=True)
+    return replace(plan, units=[unit], outputs=None, checkpoint=[], retries=0, is_shell=True)
 
 
 def enter(submission: Submission) -> Run:

@@ -1,9 +1,9 @@
 """What a failed job's last words mean."""
 
+import itertools
 import os
 import re
 import signal
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _PROVIDERS = {
     "bs4": "beautifulsoup4",
     "dotenv": "python-dotenv",
 }
-_SCHEDULERS_OWN = re.compile(r"srun: |slurmstepd|packjob: |\[\S+\] error: \*\*\* ")
+_NOISE = re.compile(r"srun: |slurmstepd|packjob: |wandb: |\[\S+\] error: \*\*\* ")
 _NO_ROOM = r"No space left on device|Disk quota exceeded"
 
 
@@ -92,39 +92,53 @@ def find(log: str, exit_code: int | None, run: str, project: Path) -> Finding | 
         return Trouble.DISK
     if re.search(r"^\S*MemoryError\b|std::bad_alloc|can't allocate memory", text, re.M):
         return Trouble.MEMORY
-    return next(_missing(text, end, project), None)
+    return _missing(end, project)
 
 
-def _missing(text: str, end: list[str], project: Path) -> Iterator[Finding]:
-    for module in re.findall(r"No module named '?(\w+)", text)[-1:]:
-        advice = f"Add {_PROVIDERS.get(module, module)} to the project's dependencies"
-        if (project / module).is_dir() or (project / f"{module}.py").exists():
-            advice = "It is in the project: check that no ignore file leaves it out"
-        summary = f"The environment has no module {module}."
-        yield Finding("module", summary, f"{advice}, and run `packjob submit` again.", end[-3:])
-    for path in re.findall(r"FileNotFoundError.*: '(.+)'$|open file '(.+)':", text, re.M)[-1:]:
-        name = "".join(path).rpartition("/work/")[2]
-        if name.startswith("/"):
-            advice = "The job sees none of the cluster's folders unless `mounts:` lists them"
-        elif os.path.lexists(project / name):
-            advice = "It is in the project but was not sent: list it under `inputs:`"
+def _missing(end: list[str], project: Path) -> Finding | None:
+    """From the very last line, since scripts often print such an error and go on."""
+    last, again = "".join(end[-1:]), "run `packjob submit` again"
+    if module := re.search(r"No module named '?((\w+)[\w.]*)", last):
+        name, top = module.groups()
+        if (project / top).is_dir() or (project / f"{top}.py").exists():
+            advice = (
+                "It is the project's own: check its name, and that no ignore file leaves it out"
+            )
+        elif name != top:
+            advice = f"Pin a version of {_PROVIDERS.get(top, top)} that has it"
         else:
-            advice = "Mend the path, or list the file under `inputs:`"
-        summary = f"The job did not find {name}."
-        yield Finding("input", summary, f"{advice}. Then run `packjob submit` again.", end[-3:])
+            advice = f"Add {_PROVIDERS.get(top, top)} to the project's dependencies"
+        summary = f"The environment has no module {name}."
+        return Finding("module", summary, f"{advice}, and {again}.", end[-3:])
+    if not (path := re.search(r"(?:FileNotFoundError.*:|open file) '(.+)'", last)):
+        return None
+    name = path[1].rpartition("/work/")[2]
+    if any("_execute_child" in line for line in end):
+        advice = f"List its package under `system:` or `conda:`, and {again}."
+        return Finding("module", f"The environment has no program {name}.", advice, end[-1:])
+    if name.startswith("/"):
+        advice = "The job sees none of the cluster's folders unless `mounts:` lists them"
+    elif os.path.lexists(project / name):
+        advice = "It is in the project but was not sent: list it under `inputs:`"
+    else:
+        advice = "To read it, list it under `inputs:`; to write it, make its folder first"
+    return Finding("input", f"The job did not find {name}.", f"{advice}. Then {again}.", end[-3:])
 
 
 def ending(log: str) -> list[str]:
-    """The end of the last traceback, or else of the log."""
+    """The end of the last traceback with a little of what follows it, or else that of the log."""
     lines = [line.rpartition("\r")[2][:300] for line in log.replace("\r\n", "\n").split("\n")]
-    own = [line for line in lines if line.strip() and not _SCHEDULERS_OWN.match(line)]
+    own = [line for line in lines if line.strip() and not _NOISE.match(line)]
     starts = [n for n, line in enumerate(own) if "Traceback (most recent call last)" in line]
     # torchrun adds its own, which only says that a worker failed.
-    starts = [n for n in starts if "torchrun" not in "".join(own[n + 1 : n + 2])] or starts
-    if starts:
-        body = own[starts[-1] :]
-        is_inner = [bool(re.match(r"(\[rank\d+\]: )?\s", line)) for line in body[1:]]
-        last = is_inner.index(False) + 1 if False in is_inner else len(body)
-        if len(body) - last < 100:  # or the job went on after it
-            return body[: last + 1][-MOST_LINES:]
-    return own[-MOST_LINES:]
+    workers = [n for n in starts if "torchrun" not in "".join(own[n + 1 : n + 2])]
+    if not workers:
+        return own[-MOST_LINES:]
+    first, *rest = own[workers[-1] :]
+    frames = list(itertools.takewhile(re.compile(r"(\[rank\d+\]: )?\s").match, rest))
+    after = rest[len(frames) :]
+    if workers[-1] != starts[-1]:
+        after = after[:1]
+    elif len(after) > 100:  # the job went on
+        return own[-MOST_LINES:]
+    return [first, *frames, *after[:3], *after[3:][-1:]][-MOST_LINES:]

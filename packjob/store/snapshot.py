@@ -79,8 +79,21 @@ def data(cache: Cache, project: Path, path: str, place: str) -> Blob:
             f"{place}: {source} does not exist. Mend the path; "
             "or, if it is on the cluster already, list it under `mounts:`."
         )
-    members = list(_data_members(paths.place(path), source, ()))
+    return _packed(cache, path, list(_data_members(paths.place(path), source, ())))
 
+
+def verbatim(cache: Cache, folder: Path, path: str) -> Blob:
+    """A path within a folder as a .tar, with its links left as they are."""
+    found = [top := folder / path]
+    for parent, folders, files in () if top.is_symlink() else os.walk(top):
+        found += [Path(parent, name) for name in folders + files]
+    kept = [each for each in sorted(found) if each.is_symlink() or each.is_dir() or each.is_file()]
+    return _packed(
+        cache, path, [Member(each.relative_to(folder).as_posix(), each) for each in kept]
+    )
+
+
+def _packed(cache: Cache, path: str, members: list[Member]) -> Blob:
     def pack() -> Blob:
         with progress.step(f"Packing the input {path}") as meter:
             return cache.add(meter.watch(path, tar(members), None))
@@ -97,7 +110,7 @@ def _fingerprint(members: list[Member]) -> str | None:
     """
     digest, now = hashlib.sha256(), time.time_ns()
     for member in members:
-        stat = member.path.stat()
+        stat = member.path.lstat()
         tick = _FINE_TICK_NS if stat.st_ctime_ns % 10**9 else _COARSE_TICK_NS
         if now - stat.st_ctime_ns < tick:
             return None

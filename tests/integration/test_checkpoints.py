@@ -1,7 +1,9 @@
 """Jobs that are stopped, and start again."""
 
 import json
+import os
 import re
+import signal
 
 import pytest
 
@@ -119,3 +121,42 @@ def test_slurm_doubles_the_memory_after_a_kill(cluster, plain):
         cluster.machines[node].update(mem_limit="64g", memswap_limit="64g")
     assert json.loads((user.latest / "attempt-1/exit.json").read_text())["cause"] == "memory"
     assert (user.unit()["memory_mib"], user.unit()["attempts"]) == (512, 2)
+
+
+SHAPED = """
+[ -e ckpt ] && exec find ckpt -mindepth 1 -printf '%p %y %l\\n'
+mkdir -p ckpt/step ckpt/empty; touch ckpt/step/w
+ln -s step ckpt/latest; ln -s "$PWD/ckpt/step/w" ckpt/best; ln -s /etc/hosts ckpt/outside
+exit 1
+"""
+
+
+@on("local", others=["htcondor"])
+def test_a_checkpoint_keeps_its_links_and_empty_folders(plain, submit):
+    user = plain("checkpoint: ckpt\nretries: 1").write({"job.sh": SHAPED})
+    for flags in ([], ["--from=latest"]):
+        assert sorted(user(*submit, *flags, "--wait", "sh", "job.sh").stdout.splitlines()) == [
+            *("ckpt/best l step/w", "ckpt/empty d ", "ckpt/latest l step"),
+            *("ckpt/outside l /etc/hosts", "ckpt/step d ", "ckpt/step/w f "),
+        ]
+
+
+def test_an_output_that_a_later_attempt_writes_again_is_kept(plain):
+    user = plain("checkpoint: ckpt\nretries: 1")
+    user("run", "sh", "-c", "n=$PACKJOB_ATTEMPT; echo $n >log; touch only-$n; [ $n = 2 ]")
+    assert user.outputs == {"log": b"2\n", "only-1": b"", "only-2": b""}
+    assert (user.latest / "attempt-1/outputs/log").read_text() == "1\n"
+
+
+def test_a_killed_jobs_checkpoint_is_taken_up_without_following_its_links(plain, tmp_path):
+    (tmp_path / "private").write_text("of this machine")
+    script = (
+        "[ -e ckpt ] && { cat ckpt/*; exit 0; }; mkdir ckpt; echo saved >ckpt/w; "
+        f"ln -s {tmp_path}/private ckpt/out; echo ready; sleep 300"
+    )
+    user = plain("checkpoint: ckpt")
+    user("submit", "--scheduler=local", "sh", "-c", script)
+    user.awaits("ready")
+    os.kill(int(user.unit()["job_id"]), signal.SIGKILL)
+    user.reaches("lost")
+    assert user("retry", "--wait").stdout == "saved\n"

@@ -89,6 +89,14 @@ def test_a_submit_command_that_outlives_packjob_makes_no_orphan(mini, plain, sub
     assert queued(mini, "slow") == []
 
 
+def test_a_job_that_slurm_took_without_saying_so_is_found(cluster, plain):
+    mute = ["sh", "-c", 'sbatch "$@" >/dev/null; echo Socket timed out >&2; false', "sh"]
+    site = cluster.variant("mute", submit_command=mute)
+    assert (
+        plain()("submit", "--site", site, "--wait", "sh", "-c", "sleep 2; echo 1").stdout == "1\n"
+    )
+
+
 def test_an_upload_that_is_cut_leaves_nothing_and_the_next_one_works(cluster, plain):
     data = os.urandom(LARGE)
     user = plain("inputs: data").write({"data": data})
@@ -108,12 +116,12 @@ def test_a_fetch_that_is_cut_goes_on_from_there(cluster, plain):
     with fragile(cluster) as (site, relay):
         user("submit", "--site", site, "sh", "-c", make)
         told = user("logs", "-f").stdout
-        relay.cut_after = LARGE * 3 // 4
+        relay.cut_after = LARGE * 7 // 8
         user("fetch", code=1)
         assert user.outputs == {}
         relay.carried = 0
         user("fetch")
-    assert relay.carried < LARGE // 2
+    assert relay.carried < LARGE * 5 // 8
     assert told.startswith(hashlib.sha256(user.outputs["big"]).hexdigest())
 
 

@@ -63,6 +63,22 @@ def test_fetch_takes_from_a_running_job_and_keeps_what_the_user_changed(plain, s
     assert user.outputs["mine.txt"] == b"1\n2\n"
 
 
+@on("local", others=["slurm"])
+def test_an_early_fetch_costs_no_file_and_leaves_no_stale_output(plain, submit):
+    user = plain()
+    user(*submit, "sh", "-c", "echo 1 | tee same >draft; echo ready; sleep 4; mv draft final")
+    user.awaits("ready")
+    user("fetch")
+    (user.latest / "outputs/same").write_text("notes")
+    user("logs", "-f")
+    user("fetch")
+    assert user.outputs == {"same": b"notes", "final": b"1\n"}
+    assert (user.latest / "so-far/outputs/draft").exists()
+    (user.latest / "outputs/same").unlink()
+    user("fetch")
+    assert user.outputs["same"] == b"1\n"
+
+
 @on("slurm")
 def test_large_outputs_stay_on_the_site_until_they_are_asked_for(plain, submit):
     user = plain().setting(PACKJOB_FETCH_LIMIT="1M")
@@ -158,7 +174,7 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
 
 @on("local", "slurm", others=["htcondor", "local-docker", "htcondor-isolate", "slurm-apptainer"])
 def test_a_shell_has_a_terminal_in_the_jobs_world(plain, submit):
-    user, seen = plain().write({"code.txt": "the snapshot\n"}), bytearray()
+    user, seen = plain("outputs: other").write({"code.txt": "the snapshot\n"}), bytearray()
     master, terminal = os.openpty()
     os.set_blocking(master, False)
     place = [word for word in submit[1:] if word not in ("--scheduler", "local")]
@@ -186,3 +202,4 @@ def test_a_shell_has_a_terminal_in_the_jobs_world(plain, submit):
     assert shell.wait(60) == 3
     assert user.outputs == {"made": b""}
     assert user("logs").stdout == ""
+    assert "was a shell" in user("retry", code=2).stderr

@@ -22,6 +22,9 @@ def follow_advice(user, told):
     [
         ("def f(): 1 / 0\nf()", "crash", "in f\n.*\n    ZeroDivisionError: division by zero\n"),
         ("import sklearn", "module", "Add scikit-learn"),
+        ("import json.nope", "module", "a version of json"),
+        ("import subprocess; subprocess.run('ffmpeg')", "module", "no program ffmpeg"),
+        ("import ctypes; ctypes.string_at(0)", "crash", "SIGSEGV"),
         ("open('data/a.csv')", "input", "in the project but was not sent"),
         ("open('/scratch/a.csv')", "input", "`mounts:`"),
         ("open('/dev/full', 'wb', 0).write(b'x')", "disk", "No space left"),

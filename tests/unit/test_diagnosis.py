@@ -40,6 +40,12 @@ def test_what_the_job_got_past_is_not_the_cause(tmp_path):
     assert symptoms.ending(log) == [*TRACEBACK.splitlines(), "KeyError: 'loss'"]
 
 
+def test_a_traceback_that_was_only_printed_hides_no_later_error(tmp_path):
+    log = f"{TRACEBACK}ModuleNotFoundError: No module named 'apex'\nloss is NaN\n"
+    assert symptoms.find(log, 1, "RUN", tmp_path) is None
+    assert symptoms.ending(log)[-1] == "loss is NaN"
+
+
 def test_a_workers_traceback_beats_torchruns_own():
     own = TRACEBACK.replace("train.py", "/opt/env/bin/torchrun") + "ChildFailedError"
     assert symptoms.ending(f"{TRACEBACK}KeyError: 'loss'\n{own}")[-1] == "KeyError: 'loss'"

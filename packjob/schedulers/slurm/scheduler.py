@@ -81,10 +81,16 @@ class Slurm:
         # The answer stays on the site, so that a broken connection loses no job.
         sparing = pipes.script(_script("submit.sh"), ANSWER, kept, *command)
         reply = handover.submit(self._host, folder, [*sparing, f"{SUBMITTED}/{batch_script.NAME}"])
-        if job_id := self._job_id(folder):
-            return job_id
         if reply.code == NOT_FOUND:
             raise RefusedError(self._absence(command[0]))
+        try:
+            if job_id := self._job_id(folder):
+                return job_id
+        except PackjobError:
+            raise PackjobError(
+                f"{command[0]} on {self._host.name} gave no job id: {reply.told}\nSlurm does not "
+                "answer, and may have taken the job. Ask later with `packjob status`."
+            ) from None
         refusal = f"{command[0]} on {self._host.name} refused the job: {reply.told}"
         remedy = "See what was sent with `packjob submit --dry-run`."
         self._write(folder, STDERR, f"packjob: {refusal}\n{remedy}\n")
@@ -124,8 +130,8 @@ class Slurm:
         if found := re.findall(r"Submitted batch job (\d+)|^(\d+)(?:;.*)?$", answer, re.M):
             return "".join(found[-1])
         # sbatch may be killed, or give up waiting, after the controller has taken the job.
-        own = self._host.run(folder, ["squeue", "--me", "--noheader", "--all", "--format=%i|%Z"])
-        for line in own.stdout.splitlines():
+        own = self._tell(folder, "squeue", "--me", "--noheader", "--all", "--format=%i|%Z")
+        for line in own.splitlines():
             if line.endswith(f"/{posixpath.basename(folder)}"):
                 self._write(folder, ANSWER, job_id := line.partition("|")[0])
                 return job_id
