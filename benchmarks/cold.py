@@ -26,6 +26,7 @@ def main() -> None:
 
         bench.forget_what_was_built()
         figures["packjob"] = bench.seconds_and_memory([*build, "--offline"])
+        figures["packjob, the SIF of that"] = bench.seconds_and_memory([*build, "-o", "../a.sif"])
 
         wheels.mkdir()
         (locked,) = json.loads((project / "packjob.lock").read_text())["environments"]

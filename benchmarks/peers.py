@@ -114,6 +114,8 @@ def race(contest: Contest, rounds: int) -> None:
 def imports(contest: Contest) -> Path:
     """Against a virtual environment of the image's own Python, filled by pip. Gives its Python."""
     bench, venv = contest.bench, contest.bench.folder / "plain"
+    contest.ask_for(SMALL[1])
+    bench.seconds(contest.packjob("build"))
     (python,) = bench.folder.glob("cache/tools/*/opt/env/bin/python")
     bench.seconds([python, "-m", "venv", "--without-pip", venv])
     # That Python came without bytecode, which an installed one has.
@@ -142,7 +144,7 @@ def imports(contest: Contest) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--docker", default="docker", help="a client that can use BuildKit")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, help="0: only imports and floor")
     args = parser.parse_args()
     if not shutil.which("docker-registry"):
         sys.exit("This needs docker-registry, which Debian has in the package of that name.")

@@ -240,3 +240,24 @@ def test_a_dozen_jobs_run_at_once(plain):
     assert until(lambda: all(user.unit(run)["state"] == "running" for run in runs))
     for run in runs:
         user("cancel", run)
+
+
+@pytest.mark.exhaustive
+def test_pool_up_and_down_leave_nothing_and_publish_only_on_loopback(plain, engine, tmp_path):
+    def present(label):
+        kinds = (engine.containers, engine.volumes, engine.networks)
+        return {each for kind in kinds for each in kind.list(filters={"label": label})}
+
+    user, before = plain().setting(PACKJOB_CONFIG=tmp_path), present("packjob.pool")
+    user("pool", "up", "slurm")
+    try:
+        (login,) = (
+            each for each in present("packjob.pool") - before if each.name.endswith("login")
+        )
+        assert [port["HostIp"] for (port,) in login.ports.values()] == ["127.0.0.1"]
+        assert len(present(own := f"packjob.pool={login.labels['packjob.pool']}")) == 5
+        assert user(*SUBMIT, "--wait", "echo", "up").stdout == "up\n"
+    finally:
+        user("pool", "down", "slurm")
+    assert present(own) == set()
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
