@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,7 +43,7 @@ def plan(job: JobOptions, site: SiteName = None, json: Json = False) -> None:
 
     Example: packjob plan --gpus 1
     """
-    _, _, planned = _planned(job, site)
+    _, _, planned = _planned(job, site, is_run=False)
     if json:
         print(records.dumps(planned), end="")
         return
@@ -139,14 +140,16 @@ def shell(
 
 
 def _planned(
-    job: JobOptions, site_name: str | None, is_here: bool = False
+    job: JobOptions, site_name: str | None, is_here: bool = False, is_run: bool = True
 ) -> "tuple[Project, Site, Plan]":
+    from packjob.runs import folder
     from packjob.spec import plan
-    from packjob.spec.project import Project
+    from packjob.spec.project import Occasion, Project
     from packjob.spec.site import Site
 
     flags = plan.Flags.parse(job.flags, job.env)
-    project = Project.load(Path.cwd())
+    name = folder.new_name(datetime.now(UTC)) if is_run else None
+    project = Project.load(Path.cwd(), Occasion(plan.pairs("--var", job.vars), name, flags.name))
     site = Site.load(site_name) if is_here else Site.chosen(site_name)
     planned = plan.make(project, site, flags, job.command)
     for doubt in plan.doubts(planned):

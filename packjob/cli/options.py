@@ -82,6 +82,7 @@ _FLAGS = _RESOURCES | {
 class JobOptions:
     flags: dict[str, str | None]
     env: list[str]
+    vars: list[str]
     command: list[str]
 
 
@@ -103,7 +104,8 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
     def gathered(words: list[str] | None, env: list[str] | None, **others: Any) -> None:
         flags = {name: others.pop(name) for name in _FLAGS}
         flags |= {name: "true" if others.pop(name) else None for name in ("nix", "exclusive")}
-        command(JobOptions(flags, env or [], words or []), **others)
+        given = others.pop("var")
+        command(JobOptions(flags, env or [], given or [], words or []), **others)
 
     return _showing(
         gathered,
@@ -111,6 +113,7 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
         *_flags(_FLAGS),
         _parameter("nix", bool, _NIX),
         _parameter("env", list[str], typer.Option(metavar="K=V", help="A variable for the job.")),
+        _parameter("var", list[str], typer.Option(metavar="K=V", help="The value of {{K}}.")),
         _parameter("words", list[str], typer.Argument(metavar="[COMMAND]...", help="What to run.")),
     )
 

@@ -1,15 +1,13 @@
 """The files that travel with a job: the agent, the code, the inputs and the task."""
 
 import io
-import shutil
-import subprocess
 import zipfile
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Self
 
-from packjob import atomic
+from packjob import atomic, git
 from packjob.errors import InputError
 from packjob.node.protocol import AGENT, Task
 from packjob.runs.receipt import Receipt
@@ -45,7 +43,7 @@ class Cargo:
             # What a run on the user's own machine saved is no part of the code.
             code=snapshot.code(cache, project.folder, [*plan.inputs, *project.file.checkpoint]),
             inputs={path: snapshot.data(cache, project.folder, path, place) for path in own},
-            git_commit=_git_commit(project.folder),
+            git_commit=git.commit(project.folder),
         )
 
     @classmethod
@@ -121,10 +119,3 @@ def agent_archive() -> bytes:
             if module.name.endswith(".py"):
                 archive.writestr(zipfile.ZipInfo(f"node/{module.name}"), module.read_bytes())
     return buffer.getvalue()
-
-
-def _git_commit(folder: Path) -> str | None:
-    if not shutil.which("git"):
-        return None
-    query = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
-    return subprocess.run(query, cwd=folder, capture_output=True, text=True).stdout.strip() or None

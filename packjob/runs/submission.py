@@ -65,7 +65,7 @@ class Submission:
         if warning := advice.on_gpus(plan.units[0].resources, self._locked, cache):
             progress.say(warning)
         self._created = datetime.now(UTC)
-        self.name = folder.new_name(self._created)
+        self.name = project.run or folder.new_name(self._created)
         built = (self._locked, self._image)
         self._dispatch = Dispatch(self.name, 1, target, self._plan, self._cargo, built, cache)
         self.rendered = self._dispatch.rendered

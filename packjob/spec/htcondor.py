@@ -50,7 +50,9 @@ def settle(resources: Resources, *tables: tuple[ProjectTable, Document]) -> Opti
         if table.requirements:
             options.requirements.append(table.requirements)
         for name, text in table.attributes.items():
-            value = templates.fill(text, resources, document.place("htcondor", "attributes", name))
+            value = templates.from_request(
+                text, resources, document.place("htcondor", "attributes", name)
+            )
             if value is not None:
                 options.attributes[name.removeprefix("+")] = value
                 options.formulas.pop(name.removeprefix("+"), None)
@@ -62,7 +64,7 @@ def settle(resources: Resources, *tables: tuple[ProjectTable, Document]) -> Opti
 
 def recomputed(options: Options, resources: Resources) -> Options:
     values = {
-        name: templates.fill(text, resources, f"htcondor.attributes.{name}")
+        name: templates.from_request(text, resources, f"htcondor.attributes.{name}")
         for name, text in options.formulas.items()
     }
     known = {name: value for name, value in values.items() if value is not None}

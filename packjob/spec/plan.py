@@ -12,7 +12,7 @@ from packjob.spec.htcondor import Options
 from packjob.spec.paths import Mount
 from packjob.spec.project import FILE, GRACE_S, Account, Platform, Priority, Project, Retries
 from packjob.spec.resources import Count, Request, Resources
-from packjob.spec.schema import Line, Variables, split
+from packjob.spec.schema import Line, Variables
 from packjob.spec.site import Site
 from packjob.spec.slurm import Options as SlurmOptions
 
@@ -29,6 +29,13 @@ _CACHES = {
 }
 
 
+def pairs(flag: str, given: Sequence[str]) -> dict[str, str]:
+    for pair in given:
+        if "=" not in pair:
+            raise InputError(f'{flag}: "{pair}" has no value. Write {pair}=VALUE.')
+    return dict(pair.split("=", 1) for pair in given)
+
+
 class Flags(Request):
     name: Line | None = None
     account: Account | None = None
@@ -41,11 +48,8 @@ class Flags(Request):
 
     @classmethod
     def parse(cls, given: Mapping[str, str | None], env: Sequence[str] = ()) -> Self:
-        for pair in env:
-            if "=" not in pair:
-                raise InputError(f'--env: "{pair}" has no value. Write {pair}=VALUE.')
         data: dict[str, object] = {key: text for key, text in given.items() if text is not None}
-        data["env"] = dict(pair.split("=", 1) for pair in env)
+        data["env"] = pairs("--env", env)
         return cls.of(Document("flags", data), lambda keys: f"--{keys[0]}".replace("_", "-"))
 
 
@@ -93,6 +97,11 @@ class Plan:
 
 
 def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()) -> Plan:
+    for error in project.unset:
+        raise error
+    scope = project.scope
+    words, own_env = ([*map(scope.fill_typed, command)], {}) if command else _own_command(project)
+    own_env |= {name: scope.fill_typed(text) for name, text in flags.env.items()}
     name, cache = flags.name or project.name, site.file.cache
     cached = {name: f"{cache.target}/{inner}" for name, inner in _CACHES.items()} if cache else {}
     mounts = [*filter(None, [cache]), *site.file.mounts, *project.file.mounts]
@@ -101,8 +110,9 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
     )
     unit = Unit(
         name=name,
-        command=_with_interpreter(list(command) or _own_command(project)),
-        env=cached | site.file.env | project.file.env | flags.env,
+        command=_with_interpreter(words),
+        env=cached | site.file.env | project.file.env | own_env,
+        vars=scope.values(),
         resources=settled,
         repeat=flags.repeat or project.file.repeat,
         slurm=slurm.settle(site.file.slurm, project.file.slurm),
@@ -171,14 +181,18 @@ def doubts(plan: Plan) -> list[str]:
     return found
 
 
-def _own_command(project: Project) -> list[str]:
-    command = project.file.command
+def _own_command(project: Project) -> tuple[list[str], dict[str, str]]:
+    """With the variables that a shell's command line needs."""
+    command, scope, place = project.file.command, project.scope, project.document.place("command")
     if isinstance(command, list):
-        return command
+        return [scope.fill(word, place) for word in command], {}
+    if command and project.file.shell:
+        line, env = scope.script(command, place)
+        return ["bash", "-c", line], env
     if command:
-        return ["bash", "-c", command] if project.file.shell else split(command)
+        return scope.words(command, place), {}
     if script := project.obvious_script():
-        return [script]
+        return [script], {}
     raise InputError(
         f"{project.folder}: no train.py or main.py, so it is unclear what to run. "
         f"Give the command after the options, or set `command:` in {FILE}."

@@ -1,17 +1,18 @@
 """A project folder and its packjob.yaml."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import getpass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import PlainValidator, model_validator
 
-from packjob import platforms
+from packjob import git, platforms
 from packjob.errors import InputError
-from packjob.spec import document, paths, quantities
-from packjob.spec.document import Document
+from packjob.spec import document, paths, quantities, variables
+from packjob.spec.document import Blank, Document, Keys
 from packjob.spec.htcondor import ProjectTable
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Count, Request
@@ -26,9 +27,12 @@ from packjob.spec.schema import (
     split,
 )
 from packjob.spec.slurm import Table as SlurmTable
+from packjob.spec.variables import Scope, UnsetError
 
 FILE = "packjob.yaml"
 GRACE_S = 60
+# The lock depends on no variable, and HTCondor's attributes are computed from the request.
+_AS_WRITTEN: set[Keys] = {("vars",), ("command",), ("environment",), ("htcondor", "attributes")}
 
 PythonVersion = Annotated[
     str, matching(r"3\.([89]|[1-9]\d)(\.\d+)?", "Write a version from 3.8 on, like 3.12 or 3.11.9.")
@@ -95,6 +99,7 @@ class ProjectFile(Section):
     name: Line | None = None
     command: Annotated[str | list[str], PlainValidator(_command)] | None = None
     shell: bool = False
+    vars: dict[str, str] = {}
     environment: Environment = Environment.model_construct()
     resources: Request = Request.model_construct()
     env: Variables = {}
@@ -128,19 +133,51 @@ def script_of(command: Sequence[str]) -> str | None:
 
 
 @dataclass(frozen=True)
+class Occasion:
+    """What one command adds to a project's file."""
+
+    vars: Mapping[str, str] = field(default_factory=dict)
+    run: str | None = None  # None: no run is being made
+    name: str | None = None
+
+
+@dataclass(frozen=True)
 class Project:
+    """Its file has the variables' values in place, but for the command, which is split first."""
+
     folder: Path
     file: ProjectFile
     document: Document
+    scope: Scope
+    unset: list[UnsetError]  # for which keys were left out; that hinders no build
+    run: str | None
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, occasion: Occasion | None = None) -> Self:
         if (folder / FILE).exists():
             source = document.read(folder / FILE, FILE)
-            return cls(folder, ProjectFile.of(source), source)
-        if (folder / "packjob.yml").exists():
+        elif (folder / "packjob.yml").exists():
             raise InputError(f"packjob.yml: packjob reads only {FILE}. Rename it.")
-        return cls(folder, ProjectFile.model_construct(), Document(FILE))
+        else:
+            source = Document(FILE)
+        now = occasion or Occasion()
+
+        def commit() -> str:
+            if found := git.commit(folder):
+                return found
+            raise UnsetError(f"{FILE}: it uses git's commit, and {folder} has none. Make one.")
+
+        def unit() -> str:
+            own = source.data.get("name") if isinstance(source.data, dict) else None
+            if now.name or isinstance(own, Blank) or not isinstance(own, str):
+                return now.name or folder.name or "job"
+            return scope.fill(own, source.place("name"))
+
+        built_in = {"user": getpass.getuser, "run": lambda: now.run or "RUN", "unit": unit}
+        scope = Scope(source, now.vars, built_in | {"commit": commit, "git_commit": commit})
+        filled, unset = variables.filled(source, scope, _AS_WRITTEN)
+        keys = ProjectFile.of(filled) if filled.data != {} else ProjectFile.model_construct()
+        return cls(folder, keys, source, scope, unset, now.run)
 
     @property
     def name(self) -> str:

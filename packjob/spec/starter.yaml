@@ -17,6 +17,7 @@ resources:
   # gpu_memory: 16G
   # time: 3h
 
+# vars: {lr: 0.1}  # use it as {{lr}}, and set it with --var lr=0.01
 # env: {WANDB_MODE: offline}
 
 # Data is not part of the code. Inputs are sent once; mounts are on the cluster already.

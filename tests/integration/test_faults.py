@@ -35,6 +35,10 @@ def queued(mini, name):
     return mini.ask("condor_q", "-constraint", live, "-af", "ClusterId").split()
 
 
+def settled(user):
+    return until(lambda: (unit := user.unit())["detail"] != "it is being submitted" and unit)
+
+
 @contextmanager
 def fragile(mini):
     """A site that is reached through a relay, on a connection for each command."""
@@ -61,9 +65,10 @@ def test_a_kill_at_any_step_of_submit_leaves_no_run_or_one_that_can_be_cancelled
         path, calls = f"{tmp_path}:{os.environ['PATH']}", tmp_path / name
         doomed = user.setting(PATH=path, CALLS=calls, STEP=step)
         (process := doomed.start(*submit, f"--name={name}", *WAITING)).communicate()
-        jobs = queued(mini, name)
+        jobs = []
         if user.latest.exists():
-            assert (user.unit()["state"] == "lost") == (jobs == [])
+            is_lost = settled(user)["state"] == "lost"
+            assert len(jobs := queued(mini, name)) == (0 if is_lost else 1)
             user("retry")
             assert len(queued(mini, name)) == 1
             user("cancel")

@@ -83,3 +83,10 @@ def test_a_job_whose_worker_was_killed_is_lost(plain):
     until(lambda: user("logs").stdout)
     os.kill(int(user.unit()["job_id"]), signal.SIGKILL)
     assert until(lambda: (state := user.unit()["state"]) != "running" and state) == "lost"
+
+
+def test_a_variable_that_has_to_be_given_hinders_no_build_and_reaches_the_job(plain):
+    user = plain("vars: {label: null}\nenv: {WHO: '{{label}} in {{run}}'}\ncommand: printenv WHO")
+    user("build", "--locked")
+    assert "--var label=VALUE" in user("run", code=2).stderr
+    assert user("run", "--var=label=it's").stdout == f"it's in {user.latest.resolve().name}\n"
