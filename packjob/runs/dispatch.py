@@ -119,7 +119,9 @@ class Dispatch:
     def _describe(self, run: str, number: int) -> Job:
         target, plan, image = self._target, self._plan, self._image
         is_stored = target.scheduler.has_nodes and not target.repository
-        stored = freight.pack(target.runtime, image, self._cache) if is_stored else None
+        # Slurm signals all of a job's processes, also the FUSE program that would serve a SIF.
+        as_sif = target.runtime == "apptainer" and target.kind != "slurm"
+        stored = freight.pack(image, self._cache, as_sif) if is_stored else None
         # An archive and what it unpacks to are on the node's disk together.
         carried = image.size + 2 * sum(blob.size for blob in self._cargo.blobs.values())
         needed_mib = (carried >> 20) + (stored.unpacked_mib if stored else 0) + SPARE_DISK_MIB

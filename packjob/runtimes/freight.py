@@ -33,8 +33,8 @@ class Freight:
         return records.fingerprint(self.blobs)[:32]
 
 
-def pack(runtime: str, image: Image, cache: Cache) -> Freight:
-    if runtime == "apptainer":
+def pack(image: Image, cache: Cache, as_sif: bool) -> Freight:
+    if as_sif:
         return Freight(image.env(cache), sif=sif.of(cache, image))
     count = [layer.title for layer in image.as_layers(cache)].count(BASE_TITLE)
     layers = [*_flattened(cache, image.layers[:count]), *image.layers[count:]]

@@ -28,10 +28,6 @@ class Mount:
             raise ValueError(f"a mount at {target} would hide the job's own. Give another TARGET.")
         return cls(source, target, mode == "rw")
 
-    @property
-    def in_full(self) -> str:
-        return f"{self.source}:{self.target}:{'rw' if self.writable else 'ro'}"
-
     def __str__(self) -> str:
         target = "" if self.target == self.source else f":{self.target}"
         return f"{self.source}{target}{'' if self.writable else ':ro'}"

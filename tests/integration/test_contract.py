@@ -150,6 +150,8 @@ def test_a_crash_comes_home_as_a_crash_with_what_it_wrote(submit, plain):
 HANDLER = """
 import signal, sys, time
 def save(number, frame):
+    time.sleep(0.2)
+    import decimal  # the image's files have to be there still
     open("saved", "w").write(signal.Signals(number).name)
     print("handled")
     sys.exit(0)

@@ -68,7 +68,8 @@ def test_a_kill_at_any_step_of_submit_leaves_no_run_or_one_that_can_be_cancelled
         jobs = []
         if user.latest.exists():
             is_lost = settled(user)["state"] == "lost"
-            assert len(jobs := queued(mini, name)) == (0 if is_lost else 1)
+            jobs = queued(mini, name)
+            assert len(jobs) == (0 if is_lost else 1)
             user("retry")
             assert len(queued(mini, name)) == 1
             user("cancel")
@@ -144,6 +145,9 @@ def test_a_wait_outlasts_a_restart_of_the_scheduler(mini, plain, submit):
 def kill_node(mini, host):
     if mini.keys["scheduler"] == "slurm":
         mini.machines[host].restart(timeout=0)
+        # The controller does this by itself when a node has been silent for five minutes.
+        for change in (["state=down", "reason=silent"], ["state=resume"]):
+            mini.ask("scontrol", "update", f"nodename={host}", *change, user="root")
     else:
         mini.ask("pkill", "-KILL", "-x", "condor_starter|bwrap", user="root")
 

@@ -63,7 +63,7 @@ class HTCondor:
         if site.file.htcondor.gpu_attributes == "names" and not site.file.gpu_types:
             place = site.document.place("htcondor", "gpu_attributes")
             raise InputError(f"{place}: GPUs are picked by name from `gpu_types:`. Add that table.")
-        if runtime == "apptainer" or (runtime == "docker" and site.file.htcondor.mount_variable):
+        if runtime != "isolate" and site.file.htcondor.mount_variable:
             for mount in (mount for mount in plan.mounts if "," in str(mount)):
                 raise InputError(
                     f"the mount {mount} has a comma, at which the site splits. Rename it."

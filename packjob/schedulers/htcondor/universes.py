@@ -14,7 +14,6 @@ from packjob.spec.site import Site
 BLOBS_NOTE = "blobs.path"
 
 _OWN_VARIABLES = ("_CONDOR_*", "BATCH_SYSTEM")
-_SEES_STORE = "TARGET.FileSystemDomain == MY.FileSystemDomain"
 
 
 @dataclass(frozen=True)
@@ -51,8 +50,7 @@ def _container(job: Job, site: Site) -> Universe:
         "The image, as a SIF for the node's Apptainer.",
         lines,
         [PYTHON, *agent_arguments(".")],
-        _mounts(job, "APPTAINER_BIND") | _mounts(job, table.mount_variable),
-        requirements=[_SEES_STORE] * table.shared_filesystem,
+        _mounts(job, table.mount_variable),
     )
 
 
@@ -69,15 +67,13 @@ def _vanilla(job: Job, site: Site) -> Universe:
         files=entry.files(entered),
         inputs=[BLOBS_NOTE] if is_shared else layers,
         results=f"scratch/{RESULTS}",
-        requirements=['TARGET.OpSys == "LINUX"', *[_SEES_STORE] * is_shared],
+        requirements=['TARGET.OpSys == "LINUX"'],
     )
 
 
 def _mounts(job: Job, variable: str | None) -> dict[str, str]:
     if not (variable and job.plan.mounts):
         return {}
-    if variable == "APPTAINER_BIND":  # which reads `A:ro` as a target
-        return {variable: ",".join(mount.in_full for mount in job.plan.mounts)}
     return {variable: ",".join(map(str, job.plan.mounts))}
 
 
