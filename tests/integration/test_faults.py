@@ -146,8 +146,8 @@ def kill_node(mini, host):
     if mini.keys["scheduler"] == "slurm":
         mini.machines[host].restart(timeout=0)
         # The controller does this by itself when a node has been silent for five minutes.
-        for change in (["state=down", "reason=silent"], ["state=resume"]):
-            mini.ask("scontrol", "update", f"nodename={host}", *change, user="root")
+        mini.ask("scontrol", "update", f"nodename={host}", "state=down", "reason=x", user="root")
+        mini.machines[host].restart(timeout=0)
     else:
         mini.ask("pkill", "-KILL", "-x", "condor_starter|bwrap", user="root")
 
