@@ -32,6 +32,7 @@ def test_a_bases_own_python_is_kept(on, debian, engine, runtime):
     assert on(base=debian).prints(WHICH, "--runtime", runtime) == "3.13 /usr/bin/python3.13"
 
 
+@pytest.mark.exhaustive
 def test_a_base_without_a_fitting_python_is_given_one(on, debian):
     user = on(base=debian, python="3.8")
     assert user.prints(WHICH) == "3.8. /opt/env/bin/python3.8"

@@ -21,14 +21,15 @@ SCHEDULERS = {
     "htcondor_shared": (["--site", "sharing"], "pool"),
     "slurm": (["--site", "mini-slurm"], "cluster"),
 }
-# Each scheduler with its default runtime, each runtime once, and Nix once.
+# Each scheduler with its default runtime, and each runtime once.
 USUAL = [
     *("local-isolate", "htcondor-docker", "slurm-isolate"),
-    *("local-docker", "local-apptainer", "local-isolate-nix"),
+    *("local-docker", "local-apptainer"),
 ]
 OTHERS = [
     *("htcondor-isolate", "htcondor-apptainer", "slurm-apptainer"),
     *("htcondor_shared-isolate", "htcondor_shared-apptainer"),
+    "local-isolate-nix",
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
 ]
 

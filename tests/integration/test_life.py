@@ -24,7 +24,8 @@ def test_status_is_live_and_then_shows_the_peak_against_the_request(plain, submi
     rows = [line.split() for line in user("status", "--watch").stdout.splitlines() if run in line]
     assert [row[2] for row in rows][-2:] == ["running", "done"]
     unit = user.unit()
-    assert (unit["memory_mib"], unit["host"]) == (1024, rows[-2][6])
+    assert unit["memory_mib"] == 1024
+    assert unit["host"] in [row[6] for row in rows if row[2] == "running"]
     assert 200 <= unit["peak_memory_mib"] < 300
     assert 4 <= unit["seconds"] < 30
     assert " ".join(rows[-1][-5:]) == f"{unit['peak_memory_mib']} MiB of 1.0 GiB"

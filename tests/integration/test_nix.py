@@ -54,6 +54,7 @@ def test_verify_names_the_file_within_a_closure(plain):
     assert found["file"].endswith("-packjob-toy-1.0/lib/python3.8/site-packages/packjob_toy.py")
 
 
+@pytest.mark.exhaustive
 def test_nix_portable_gives_the_same_image_also_twice_at_once(user, without_nix, tmp_path):
     """A stand-in, which hands over to real Nix."""
     digest = user.digest()

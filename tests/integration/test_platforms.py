@@ -24,6 +24,7 @@ def on_a_mac(user):
     return replace(user, program=(sys.executable, "-c", AS_A_MAC))
 
 
+@pytest.mark.exhaustive
 def test_an_arm_image_holds_arm_programs(newcomer):
     user = newcomer().write({"requirements.txt": "markupsafe"})
     digest = user.digest("--platform", "linux/arm64", "-o", "a.tar")

@@ -150,6 +150,7 @@ def test_cancelling_reaches_every_ranks_handler(plain):
     assert user.outputs.keys() == {"saved-0", "saved-1"}
 
 
+@pytest.mark.exhaustive
 def test_torch_distributed_and_torchrun_work_as_they_are(cloner):
     user = cloner("examples/distributed")
     for command, ranks in (([], 2), (["torchrun", "--nproc-per-node=2", "train.py"], 4)):
