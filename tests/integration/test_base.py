@@ -39,6 +39,7 @@ def test_a_base_without_a_fitting_python_is_given_one(on, debian):
     assert "trixie" in user("run", "cat", "/etc/os-release").stdout
 
 
+@pytest.mark.exhaustive
 def test_a_base_stays_at_its_digest_when_its_tag_moves(on, plain, pool, tmp_path):
     name = f"{pool.keys['registry']}/moving:latest"
     first = plain().write({"requirements.txt": "six==1.15.0"}).digest("--push", name)

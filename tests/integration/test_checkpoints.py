@@ -52,6 +52,7 @@ def test_a_requeue_changes_nothing(cluster, epochs, submit):
     check_undisturbed(epochs, 2)
 
 
+@pytest.mark.exhaustive
 @on("local", others=["slurm", "htcondor"])
 def test_a_job_near_its_time_limit_starts_again(epochs, submit):
     epochs(*submit, "--time=16s", *TRAIN)

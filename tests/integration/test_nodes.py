@@ -106,6 +106,7 @@ def pair(plain):
     return plain(), plain().write({"requirements.txt": "six"})
 
 
+@pytest.mark.exhaustive
 def test_the_store_gets_only_the_layers_that_it_lacks(node, pair):
     def stored(user):
         user(*node(), "--wait", "true")

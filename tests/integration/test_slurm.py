@@ -40,6 +40,7 @@ def test_digits_gives_the_same_model_as_under_docker_on_htcondor(pool, digits):
     assert digits.outputs["model.pkl"] == under_docker
 
 
+@pytest.mark.exhaustive
 def test_digits_trains_from_a_nix_closure(digits):
     digits(*SUBMIT, "--nix", "--wait")
     assert json.loads(digits.outputs["metrics.json"])["accuracy"] > 0.9
@@ -174,6 +175,7 @@ def test_an_mpi_program_of_the_image_runs_through_srun(cloner, mpi, runtime):
     }
 
 
+@pytest.mark.exhaustive
 def test_state_is_right_after_slurm_has_forgotten_the_job(cluster, plain):
     user, waiting = plain(), ["sh", "-c", "echo ready; sleep 300"]
     jobs = {
