@@ -22,6 +22,7 @@ from packjob.cli.options import (
 )
 
 if TYPE_CHECKING:
+    from packjob.runs.run import UnitStatus
     from packjob.spec.plan import Plan
     from packjob.spec.project import Project
     from packjob.spec.site import Site
@@ -69,7 +70,7 @@ def run(job: JobOptions, runtime: RuntimeName = None, earlier: Earlier = None) -
     ).run_here()
     status = ended.status()
     report.ending(ended, status)
-    raise typer.Exit(status.exit_code or (0 if status.state == "done" else 1))
+    raise _exit_as(status)
 
 
 @app.command(context_settings=JOB_COMMAND)
@@ -120,7 +121,6 @@ def shell(
     """
     from packjob.runs import fetching, shell
     from packjob.runs.submission import Submission
-    from packjob.spec.settings import Settings
     from packjob.store.cache import Cache
 
     asked = replace(job, command=job.command or shell.COMMAND)
@@ -131,12 +131,16 @@ def shell(
     )
     status = ended.status()
     if status.state.is_final:
-        fetching.fetch(ended, most_bytes=Settings.load().fetch_limit << 20)
+        fetching.fetch_unasked(ended)
     if status.detail:
         report.ending(ended, status)
     else:  # the exit code is only that of the last command typed
         report.outputs(ended.path)
-    raise typer.Exit(status.exit_code or (0 if status.state == "done" else 1))
+    raise _exit_as(status)
+
+
+def _exit_as(status: "UnitStatus") -> typer.Exit:
+    return typer.Exit(status.exit_code or (0 if status.state == "done" else 1))
 
 
 def _planned(

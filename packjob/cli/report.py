@@ -27,7 +27,6 @@ def resources(asked: "Resources") -> str:
 def submitted(run: "Run", wait: bool, json: bool) -> None:
     """With `wait`, exits with 0 only if the run ends as done."""
     from packjob.runs import fetching
-    from packjob.spec.settings import Settings
 
     if not wait:
         progress.say("Follow it with `packjob status` and `packjob logs`.")
@@ -38,7 +37,7 @@ def submitted(run: "Run", wait: bool, json: bool) -> None:
         return
     unit, left = follow(run, quiet=json), 0
     if unit.state.is_final:
-        left = fetching.fetch(run, most_bytes=Settings.load().fetch_limit << 20).left_bytes
+        left = fetching.fetch_unasked(run).left_bytes
     ending(run, unit)
     if left:
         progress.say(

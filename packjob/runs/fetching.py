@@ -18,6 +18,7 @@ from packjob.runs.ledger import Ledger
 from packjob.runs.results import Result, Results
 from packjob.runs.run import Run
 from packjob.schedulers.scheduler import State
+from packjob.spec.settings import Settings
 from packjob.store.cache import chunks
 
 # For files of a running job that are not among its final outputs, or that HTCondor would overwrite.
@@ -68,6 +69,11 @@ def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> 
         if state.is_final and not left and len(chosen) == len(found):
             _finish(run, arrivals, set(found))
         return Fetched(home, left)
+
+
+def fetch_unasked(run: Run) -> Fetched:
+    """At the end of a wait or a shell: outputs come only within the user's `fetch_limit`."""
+    return fetch(run, most_bytes=Settings.load().fetch_limit << 20)
 
 
 def _finish(run: Run, arrivals: "_Arrivals", names: set[str]) -> None:

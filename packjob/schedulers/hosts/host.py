@@ -28,6 +28,12 @@ class Reply:
         """The cause of a failure, on one line."""
         return " ".join((self.stderr.strip() or self.stdout).split()) or f"exit code {self.code}"
 
+    def answer_of(self, program: str) -> str:
+        """What a scheduler's command printed, if it succeeded."""
+        if self.code:
+            raise PackjobError(f"{program} failed: {self.told}\nTry again later.")
+        return self.stdout
+
 
 @dataclass(frozen=True)
 class Door:

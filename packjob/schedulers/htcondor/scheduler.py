@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from packjob import progress
-from packjob.errors import InputError, PackjobError
+from packjob.errors import InputError
 from packjob.node.protocol import BAGGAGE, RETURNED_BAGGAGE
 from packjob.schedulers import handover
 from packjob.schedulers.hosts import pipes
@@ -163,9 +163,7 @@ class HTCondor:
 
     def _tell(self, folder: str, *command: str) -> str:
         self._check_presence(command[0], reply := self._host.run(folder, command))
-        if reply.code:
-            raise PackjobError(f"{command[0]} failed: {reply.told}\nTry again later.")
-        return reply.stdout
+        return reply.answer_of(command[0])
 
     def _check_presence(self, program: str, reply: Reply) -> None:
         if reply.code == NOT_FOUND:

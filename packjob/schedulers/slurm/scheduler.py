@@ -168,9 +168,7 @@ class Slurm:
             self._host.write(folder, name, text.encode(errors="replace"))
 
     def _tell(self, folder: str, *command: str) -> str:
-        if (reply := self._call(folder, *command)).code:
-            raise PackjobError(f"{command[0]} failed: {reply.told}\nTry again later.")
-        return reply.stdout
+        return self._call(folder, *command).answer_of(command[0])
 
     def _call(self, folder: str, *command: str) -> Reply:
         if (reply := self._host.run(folder, command)).code == NOT_FOUND:
