@@ -38,6 +38,7 @@ class UnitRecord:
     image: str  # the manifest's digest
     content: str  # the config's digest, which no compressor affects
     attempts: list[Attempt]
+    lock: int = 0  # its place among the receipt's locks
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from packjob.spec.schema import Line, Variables
 from packjob.spec.site import Site
 from packjob.spec.slurm import Options as SlurmOptions
 
+DEADLINE_S = 1800
+
 # The variables that move a library's downloads, each with its place in a site's cache folder.
 _CACHES = {
     "HF_HOME": "huggingface",
@@ -54,9 +56,24 @@ class Flags(Request):
 
 
 @dataclass(frozen=True)
+class Role:
+    """Its command and variables hold what only a node knows, as node/late.py writes it."""
+
+    name: str
+    replicas: int
+    is_main: bool
+    command: list[str]
+    env: dict[str, str]  # besides the unit's
+    resources: Resources  # of each replica
+    htcondor: Options = field(default_factory=Options)
+    gpu_fit: Fit | None = None
+    gpu_types: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Unit:
     name: str
-    command: list[str]
+    command: list[str]  # with roles, that of the first main one
     env: dict[str, str]
     resources: Resources
     htcondor: Options = field(default_factory=Options)
@@ -66,6 +83,8 @@ class Unit:
     base: str | None = None  # None: packjob's own base
     gpu_fit: Fit | None = None  # these two are known only once there is a lock
     gpu_types: list[str] = field(default_factory=list)
+    roles: list[Role] = field(default_factory=list)  # the first is a main one
+    hash: str = ""  # of all that is known without a lock
 
 
 @dataclass(frozen=True)
@@ -86,6 +105,10 @@ class Plan:
     secrets: list[str] = field(default_factory=list)  # their names
     is_shell: bool = False
     cache: str | None = None  # the site's folder, which is also among the mounts
+    swept: list[str] = field(default_factory=list)  # the variables that the sweep sets
+    at_once: int | None = None  # how many units may run
+    deadline_s: int = DEADLINE_S  # for all of a unit's replicas to start, from the first's start
+    metrics: dict[str, str] = field(default_factory=dict)  # patterns for stdout, by name
 
     @property
     def restarts(self) -> bool:
