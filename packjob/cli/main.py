@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from packjob import __version__, progress
-from packjob.cli import building, checks, jobs, pools, runs
+from packjob.cli import building, checks, jobs, pools, results, runs
 from packjob.errors import InputError, PackjobError
 
 _REMEDIES = {
@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for commands in (building, jobs, runs, checks, pools):
+for commands in (building, jobs, runs, results, checks, pools):
     app.add_typer(commands.app)
 
 

@@ -27,7 +27,7 @@ def test_each_commands_help_has_an_example_that_parses(packjob, words):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("re", "retry"),
+        ("ret", "retry"),
         ("retry --mem", "--memory"),
         ("submit --site l", "lab"),
         ("logs 20", "20270101-120000-abcdef"),
