@@ -42,7 +42,7 @@ def init(
         raise InputError(f"{FILE} exists already. Edit it, or remove it to start again.")
     project = Project.load(Path.cwd())
     asked = wishes.gather(project)
-    starter.write(project, asked.file if asked.name == wishes.DEFAULT else None)
+    starter.write(project, None if asked.file == asked.name else asked.file)
     progress.say(f"Wrote {FILE}. Try it with `packjob run`.")
 
 

@@ -153,7 +153,8 @@ def _planned(
 
     flags = plan.Flags.parse(job.flags, job.env)
     name = folder.new_name(datetime.now(UTC)) if is_run else None
-    project = Project.load(Path.cwd(), Occasion(plan.pairs("--var", job.vars), name, flags.name))
+    given = plan.pairs("--var", job.vars)
+    project = Project.load(Path.cwd(), Occasion(given, name, flags.name, plan.lists(job.sweep)))
     site = Site.load(site_name) if is_here else Site.chosen(site_name)
     planned = plan.make(project, site, flags, job.command)
     for doubt in plan.doubts(planned):

@@ -44,6 +44,8 @@ Platform = Annotated[
 ]
 _NIX = typer.Option("--nix", help="Realise the lock as a Nix closure.")
 AsNix = Annotated[bool, _NIX]
+_VAR = typer.Option("--var", metavar="K=V", help="The value of {{K}}.")
+_SWEEP = typer.Option("--sweep", metavar="K=A,B", help="One unit for each value of {{K}}.")
 RunName = Annotated[
     str,
     typer.Argument(
@@ -70,6 +72,7 @@ _RESOURCES = {
 }
 _FLAGS = _RESOURCES | {
     "repeat": ("N", "How many times to run the command."),
+    "at_once": ("N", "How many units of a sweep may run at a time."),
     "retries": ("N", "How often the scheduler starts it again after a failure."),
     "platform": ("P", "linux/amd64 or linux/arm64."),
     "name": ("NAME", "The job's name in the queue."),
@@ -84,6 +87,7 @@ class JobOptions:
     env: list[str]
     vars: list[str]
     command: list[str]
+    sweep: list[str]
 
 
 def platform_of(given: str | None, site: str | None) -> str:
@@ -104,8 +108,8 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
     def gathered(words: list[str] | None, env: list[str] | None, **others: Any) -> None:
         flags = {name: others.pop(name) for name in _FLAGS}
         flags |= {name: "true" if others.pop(name) else None for name in ("nix", "exclusive")}
-        given = others.pop("var")
-        command(JobOptions(flags, env or [], given or [], words or []), **others)
+        given, swept = others.pop("var"), others.pop("sweep")
+        command(JobOptions(flags, env or [], given or [], words or [], swept or []), **others)
 
     return _showing(
         gathered,
@@ -113,7 +117,8 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
         *_flags(_FLAGS),
         _parameter("nix", bool, _NIX),
         _parameter("env", list[str], typer.Option(metavar="K=V", help="A variable for the job.")),
-        _parameter("var", list[str], typer.Option(metavar="K=V", help="The value of {{K}}.")),
+        _parameter("var", list[str], _VAR),
+        _parameter("sweep", list[str], _SWEEP),
         _parameter("words", list[str], typer.Argument(metavar="[COMMAND]...", help="What to run.")),
     )
 

@@ -3,16 +3,23 @@
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packjob import text
 from packjob.errors import InputError, redacted
 from packjob.lock.files import kinds, script
 from packjob.lock.files.demands import Demands, Line
-from packjob.spec.project import FILE, Environment, Project
+from packjob.spec import environments, usage
+from packjob.spec.commands import SHELL
+from packjob.spec.environments import DEFAULT, Environment, EnvironmentForm, Variant
+from packjob.spec.project import FILE, Project, script_of
 
-DEFAULT = "default"
+if TYPE_CHECKING:
+    from packjob.spec.plan import Plan
+
 PYTHON_FILE = ".python-version"
 
 Inputs = dict[str, list[str]]
@@ -21,7 +28,7 @@ Inputs = dict[str, list[str]]
 @dataclass(frozen=True)
 class Wishes:
     project: Project
-    name: str  # of the environment: a script with inline metadata has one of its own
+    name: str  # in the lock: the variant's, after that of a script with inline metadata
     file: str | None  # the dependency file that was taken
     passed_over: list[str]
     statements: Inputs  # by file or by key of packjob.yaml, as written
@@ -55,8 +62,51 @@ class Wishes:
         return asked
 
 
-def gather(project: Project, command_script: str | None = None) -> Wishes:
-    """`command_script` is the script that the job runs, if the command line names one."""
+def of_project(project: Project) -> list[Wishes]:
+    """One for each of its environments. No variable is needed that they do not use."""
+    usage.unused(project)
+    uses: dict[tuple[str, str | None], None] = {}
+    variants: dict[str, Variant] = {}
+    usual = EnvironmentForm(project.document, project.vocabulary)
+    forms = {
+        row.index: EnvironmentForm(project.document, project.vocabulary, row)
+        for row in project.sweep.rows
+        if "environment" in row.overrides
+    }
+    for row, point in project.sweep.points(project.vocabulary):
+        form = forms.get(row.index, usual)
+        environments.enrol(variants, variant := form.variant(point), form.place)
+        uses[variant.name, project.script(row, point)] = None
+    return list({asked.name: asked for asked in _each(project, variants, [*uses])}.values())
+
+
+def of_units(project: Project, plan: "Plan") -> list[Wishes]:
+    """One for each unit: the same object for those that share an environment."""
+    usual = project.script()
+    lines = (
+        u.command[2].split() if u.command[:2] == SHELL and u.command[2:] else u.command
+        for u in plan.units
+    )
+    uses = [
+        (u.environment, script_of(line) or usual) for u, line in zip(plan.units, lines, strict=True)
+    ]
+    return _each(project, plan.environments, uses)
+
+
+def _each(
+    project: Project, variants: dict[str, Variant], uses: Sequence[tuple[str, str | None]]
+) -> list[Wishes]:
+    """A use is a variant's name and the script that runs in it."""
+    by_use, by_name = {}, dict[str, Wishes]()
+    for name, main in dict.fromkeys(uses):
+        # The plan in an older receipt has no variants.
+        asked = gather(project.within(variants[name]) if variants else project, main, name)
+        by_use[name, main] = by_name.setdefault(asked.name, asked)
+    return [by_use[use] for use in uses]
+
+
+def gather(project: Project, main: str | None = None, variant: str = DEFAULT) -> Wishes:
+    """Of a project with one environment. `main` is the script that runs, if not the file's."""
     folder, keys, name = project.folder, project.file.environment, DEFAULT
     if keys.requirements:
         found = [os.path.normpath(keys.requirements)]
@@ -65,7 +115,7 @@ def gather(project: Project, command_script: str | None = None) -> Wishes:
             raise InputError(f"{place}: there is no file {found[0]}. Mend the path.")
     else:
         found = kinds.present(folder)
-        main = command_script or project.script()
+        main = main or project.script()
         if main and script.has_metadata(folder / main):
             found.insert(0, name := os.path.normpath(main))
 
@@ -83,7 +133,8 @@ def gather(project: Project, command_script: str | None = None) -> Wishes:
         from packjob.lock.base import dockerfile
 
         statements |= dockerfile.statements(project)
-    return Wishes(project, name if taken else DEFAULT, taken, found, statements)
+    parts = [part for part in (name if taken else DEFAULT, variant) if part != DEFAULT]
+    return Wishes(project, ",".join(parts) or DEFAULT, taken, found, statements)
 
 
 def changes(locked: Inputs, now: Inputs) -> list[str]:

@@ -36,8 +36,9 @@ def retry(run: Run, changes: Request, cache: Cache) -> bool:
 
         # Whatever can refuse does so before the last attempt is touched.
         site, locked = Site.load(receipt.site), receipt.locks[0]
-        plan = plans.resized(receipt.plan, asked)
-        plan = plans.fitted(plan, site, locked.platform, cuda.fit(locked))
+        plan = replace(receipt.plan, units=[replace(receipt.plan.units[0], resources=run.asked)])
+        plan = replace(plan, units=[plans.resized(plan.units[0], changes)])
+        plan = plans.fitted(plan, site, locked.platform, [cuda.fit(locked)])
         secrets.values(plan)
         target = Target.accepting(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
         built = (locked, _image(run, target, cache))

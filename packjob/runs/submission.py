@@ -21,7 +21,7 @@ from packjob.schedulers.local import presence, worker
 from packjob.schedulers.local.order import Order
 from packjob.schedulers.scheduler import RefusedError
 from packjob.spec.plan import Plan, fitted
-from packjob.spec.project import Project, script_of
+from packjob.spec.project import Project
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
 
@@ -56,11 +56,10 @@ class Submission:
             self._cargo = self._cargo.adding(loans.starting_point(lender, plan, target, cache))
 
         usual = platforms.DEFAULT if target.scheduler.has_nodes else platforms.of_processor()
-        script = script_of(plan.units[0].command)
-        asked = wishes.gather(project, script or (project.script() if plan.is_shell else None))
+        asked = wishes.of_units(project, plan)[0]
         locked = lockfile.ensure(asked, plan.platform or usual, cache)
         self._locked = lockfile.as_nix(locked, plan.nix)
-        self._plan = fitted(plan, site, self._locked.platform, cuda.fit(self._locked))
+        self._plan = fitted(plan, site, self._locked.platform, [cuda.fit(self._locked)])
         self._image = build(asked, self._locked, cache)
         if warning := advice.on_gpus(plan.units[0].resources, self._locked, cache):
             progress.say(warning)

@@ -2,8 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import yaml
 
@@ -25,14 +27,50 @@ class Document:
     name: str
     data: object = field(default_factory=dict)
     lines: dict[Keys, int] = field(default_factory=dict)
+    over: dict[str, Keys] = field(default_factory=dict)  # where what was laid over a key stands
+
+    def at(self, *keys: str | int) -> object:
+        """None if nothing stands there."""
+        value = self.data
+        for key in keys:
+            if isinstance(value, list) and isinstance(key, int):
+                value = value[key]
+            else:
+                value = value.get(key) if isinstance(value, dict) else None
+        return None if isinstance(value, Blank) else value
+
+    def only(self, *keys: str) -> Self:
+        return replace(self, data={k: self.at(k) for k in keys if self.at(k) is not None})
 
     def place(self, *keys: str | int) -> str:
         """Where a value stands, as in `packjob.yaml:7: resources.memory`."""
+        start = self.over.get(str(keys[0])) if keys else None
+        if start and (*start, *keys[1:]) in self.lines:
+            keys = (*start, *keys[1:])
         while keys and keys not in self.lines:
             keys = keys[:-1]
         if not keys:
             return self.name
         return f"{self.name}:{self.lines[keys]}: {'.'.join(k for k in keys if isinstance(k, str))}"
+
+
+def texts(value: object, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
+    if isinstance(value, str):
+        yield keys, value
+    elif isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts(inner, (*keys, key))
+
+
+def rewritten(value: object, change: Callable[[Keys, str], str | None], keys: Keys = ()) -> object:
+    """A copy with each text changed, or left out where `change` gives None."""
+    if isinstance(value, dict):
+        pairs = ((key, rewritten(inner, change, (*keys, key))) for key, inner in value.items())
+        return {key: inner for key, inner in pairs if inner is not None}
+    if isinstance(value, list):
+        items = (rewritten(inner, change, (*keys, n)) for n, inner in enumerate(value))
+        return [inner for inner in items if inner is not None]
+    return change(keys, value) if isinstance(value, str) else value
 
 
 def read(path: Path, name: str) -> Document:

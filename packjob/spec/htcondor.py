@@ -6,10 +6,7 @@ from typing import Annotated, Literal
 from packjob.spec import templates
 from packjob.spec.document import Document
 from packjob.spec.resources import Resources
-from packjob.spec.schema import Line, Section, matching, named, parsed
-
-_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-_NAME_REMEDY = "Use letters, digits and _."
+from packjob.spec.schema import NAME, NAME_REMEDY, Line, Section, matching, named, parsed
 
 
 def _one_line(text: str) -> str:
@@ -23,13 +20,13 @@ Expression = Annotated[str, parsed(_one_line)]
 
 class ProjectTable(Section):
     requirements: Expression | None = None
-    attributes: Annotated[dict[str, Line], named(rf"\+?{_NAME}", _NAME_REMEDY)] = {}
-    submit: Annotated[dict[str, Expression], named(rf"(\+|MY\.)?{_NAME}", _NAME_REMEDY)] = {}
+    attributes: Annotated[dict[str, Line], named(rf"\+?{NAME}", NAME_REMEDY)] = {}
+    submit: Annotated[dict[str, Expression], named(rf"(\+|MY\.)?{NAME}", NAME_REMEDY)] = {}
 
 
 class SiteTable(ProjectTable):
     gpu_attributes: Literal["require_gpus", "legacy", "names"] = "require_gpus"
-    mount_variable: Annotated[str, matching(_NAME, _NAME_REMEDY)] | None = None
+    mount_variable: Annotated[str, matching(NAME, NAME_REMEDY)] | None = None
     shared_filesystem: bool = False
 
 
@@ -63,6 +60,8 @@ def settle(resources: Resources, *tables: tuple[ProjectTable, Document]) -> Opti
 
 
 def recomputed(options: Options, resources: Resources) -> Options:
+    if not options.formulas:
+        return options
     values = {
         name: templates.from_request(text, resources, f"htcondor.attributes.{name}")
         for name, text in options.formulas.items()

@@ -19,6 +19,9 @@ from packjob.spec.document import Blank, Document, Keys
 
 Item = TypeVar("Item")
 
+NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+NAME_REMEDY = "Use letters, digits and _."
+
 _EXPECTED = {
     "string_type": "expected one value, not a list or a table. Put text with a colon in quotes.",
     "dict_type": "expected a table. Write its entries as `name: value`.",

@@ -12,7 +12,7 @@ from packjob.spec.document import Document
 from packjob.spec.gpus import GpuType
 from packjob.spec.htcondor import SiteTable
 from packjob.spec.paths import Mount
-from packjob.spec.project import Account, Mounts, Platform
+from packjob.spec.project_file import Account, Mounts, Platform
 from packjob.spec.resources import Size
 from packjob.spec.schema import Line, Many, Section, Variables, Words, matching, parsed
 from packjob.spec.settings import Settings

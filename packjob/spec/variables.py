@@ -1,161 +1,156 @@
-"""A project's `vars`, and their values in its other keys."""
+"""A project's variables, and their values for one unit."""
 
 import re
-import shlex
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from packjob.errors import InputError, suggestion
 from packjob.spec import templates
 from packjob.spec.document import Blank, Document, Keys
-from packjob.spec.schema import split
+from packjob.spec.expressions import Expression, number
+from packjob.spec.resources import Resources
+from packjob.spec.schema import NAME
+from packjob.spec.templates import Template
 
 MOST_DEPTH = 50
+LATE = ("task", "port", "addresses")  # known only on a node
 
-_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-# Stands for an expression while a command is split. A user's text holds no NUL.
-_HOLE = "\0"
+# They keep a unit's hash and its environment free of what changes from one run to the next.
+_STAND_INS = {"run": "RUN", "unit": "UNIT", "commit": "f" * 40, "git_commit": "f" * 40}
+
+Point = Mapping[str, str | Template]
+BuiltIns = Mapping[str, Callable[[], str]]
 
 
 class UnsetError(InputError):
     """A variable has no value, which matters only once there is a job to plan."""
 
 
+class VaryingError(Exception):
+    """The variable that it names was asked for outside a unit, and differs between them."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The names that a project's templates may use. A value from a flag is no template."""
+
+    source: Document
+    given: Mapping[str, str]
+    swept: Sequence[str]
+    built_in: BuiltIns
+
+    @cached_property
+    def declared(self) -> dict[str, Template | None]:
+        """With their defaults."""
+        table, place = self.source.at("vars") or {}, self.source.place
+        if not isinstance(table, dict):
+            raise InputError(f"{place('vars')}: expected a table. Write `name: value` entries.")
+        for name, value in table.items():
+            if not re.fullmatch(NAME, name):
+                raise InputError(f"{place('vars', name)}: use letters, digits and _ in a name.")
+            if not isinstance(value, str):
+                remedy = "Put it in quotes, or move a list to `sweep:`."
+                raise InputError(f"{place('vars', name)}: expected one value. {remedy}")
+        own = {*table, *self.swept}
+        return {
+            n: None if isinstance(text, Blank) else templates.parse(text, place("vars", n), own)
+            for n, text in table.items()
+        }
+
+    @cached_property
+    def own(self) -> set[str]:
+        return {*self.declared, *self.given, *self.swept}
+
+    def template(self, text: str, keys: Keys, place: str) -> Template:
+        """In HTCondor's attributes, what names the request waits until that is known."""
+        if keys[:2] != ("htcondor", "attributes"):
+            return templates.parse(text, place, self.own)
+        ours = (self.own | self.built_in.keys()) - vars(Resources()).keys()
+        return templates.parse(text, place, self.own, ours.issuperset)
+
+    def typed(self, text: str) -> Template:
+        """On the command line, what names no variable of the user's is meant for the job."""
+        own = self.own | {"unit"} if self.swept else self.own
+
+        def is_ours(names: set[str]) -> bool:
+            return bool(names & own) and names <= own | self.built_in.keys()
+
+        return templates.parse(text, "the command line", self.declared, is_ours)
+
+
 class Scope:
-    """A value is worked out when it is first needed. One from a flag is text, and no template."""
+    """A value is worked out when it is first needed.
+
+    With no `point`, it is the scope of the whole run. With no `built_in`, it has stand-ins for
+    those that change from run to run, and is provisional once it has used one.
+    """
 
     def __init__(
-        self, source: Document, given: Mapping[str, str], built_in: Mapping[str, Callable[[], str]]
+        self, vocabulary: Vocabulary, point: Point | None, built_in: BuiltIns | None = None
     ) -> None:
-        self._source, self._given, self._built_in = source, given, built_in
-        self._declared = _declared(source)
-        self._values, self._under_way = dict(given), list[str]()
-        self._used: set[str] = set()
+        self._vocabulary, self._point, self._built_in = vocabulary, point, built_in
+        self._values = {**(point or {}), **vocabulary.given}
+        self._under_way: list[str] = []
+        self.is_provisional = False
 
     def values(self) -> dict[str, str]:
-        """Of all but the built-ins. Called last, when it is known which of them nothing uses."""
-        found = {name: self._value(name, self._source.name) for name in self._declared}
-        for name in self._given.keys() - found.keys() - self._used:
-            remedy = suggestion(name, found) if found else f"Write {{{{{name}}}}} where it belongs."
-            raise InputError(f'--var: nothing declares or uses "{name}". {remedy}')
-        return found | dict(self._given)
+        """Of all but the built-ins."""
+        known = self._vocabulary
+        names = (*known.declared, *(self._point or ()), *known.given)
+        return {name: self.value(name, known.source.name) for name in names}
 
-    def fill(self, text: str, place: str) -> str:
-        return templates.fill(text, partial(self._evaluate, place=place), place, self._declared)
+    def evaluate(self, expression: Expression) -> str:
+        if expression.is_name:  # as typed, which 1e-3 as a number would not be
+            return self.value(expression.source, expression.place)
+        values = [number(self.value(name, expression.place)) for name in expression.names]
+        return expression.evaluate(*values)
 
-    def fill_typed(self, text: str) -> str:
-        """On the command line, what names no variable of the user's is meant for the job."""
-        own = {*self._declared, *self._given}
+    def value(self, name: str, place: str) -> str:
+        value = self._values.get(name)
+        if not isinstance(value, str):
+            value = self._values[name] = self._worked_out(name, value, place)
+        return value
 
-        def value_of(expression: str, names: set[str]) -> str:
-            is_ours = names & own and names <= own | self._built_in.keys()
-            return self._evaluate(expression, names, text) if is_ours else f"{{{{{expression}}}}}"
-
-        return templates.fill(text, value_of, "the command line", self._declared)
-
-    def words(self, line: str, place: str) -> list[str]:
-        """Each value stays within its word."""
-        holed, values = self._holed(line, place)
-        waiting = iter(values)
-        return [re.sub(_HOLE, lambda _: next(waiting), word) for word in split(holed)]
-
-    def script(self, line: str, place: str) -> tuple[str, dict[str, str]]:
-        """A value that bash could take for more than text reaches it in a variable."""
-        holed, values = self._holed(line, place)
-        waiting, env, text, quote = iter(values), dict[str, str](), "", ""
-        for piece in re.findall(r"\\[^\0]|.", holed, re.S):
-            if quote == "'" and piece == "\\'":  # where a backslash escapes nothing
-                quote = ""
-            elif piece in ("'", '"') and quote in ("", piece):
-                quote = "" if quote else piece
-            if piece == _HOLE and shlex.quote(piece := next(waiting)) != piece:
-                env[name := f"PACKJOB_VALUE_{len(env) + 1}"] = piece
-                piece = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}[quote] % name
-            text += piece
-        return text, env
-
-    def _holed(self, line: str, place: str) -> tuple[str, list[str]]:
-        values = []
-
-        def hole(expression: str, names: set[str]) -> str:
-            values.append(self._evaluate(expression, names, place))
-            return _HOLE
-
-        return templates.fill(line, hole, place, self._declared), values
-
-    def _evaluate(self, expression: str, names: set[str], place: str) -> str:
-        texts = {name: self._value(name, place) for name in sorted(names)}
-        if (bare := expression.strip()) in texts:
-            return texts[bare]  # as typed, which 1e-3 as a number would not be
-        return templates.evaluate(bare, {n: _number(text) for n, text in texts.items()}, place)
-
-    def _value(self, name: str, place: str) -> str:
-        self._used.add(name)
-        if name not in self._values:
-            if name in self._declared or name in self._built_in:
-                self._values[name] = self._worked_out(name)
-            else:
-                advice = suggestion(name, [*self._declared, *self._built_in])
-                raise UnsetError(f'{place}: unknown name "{name}". {advice}')
-        return self._values[name]
-
-    def _worked_out(self, name: str) -> str:
-        place, text = self._source.place("vars", name), self._declared.get(name)
-        if isinstance(text, Blank):
-            raise UnsetError(f"{place}: it has no default. Give it with --var {name}=VALUE.")
-        if name in self._under_way:
-            cycle = " needs ".join([*self._under_way[self._under_way.index(name) :], name])
-            raise InputError(f"{place}: {cycle}. Give one of them a value of its own.")
-        if len(self._under_way) == MOST_DEPTH:
-            raise InputError(f"{place}: built from more than {MOST_DEPTH} levels. Flatten them.")
+    def _worked_out(self, name: str, template: Template | None, place: str) -> str:
+        known = self._vocabulary
+        if self._point is None and name in known.swept:
+            raise VaryingError(name)
+        template = template or known.declared.get(name)
+        if template is None and (name in known.own or name not in known.built_in):
+            raise self._unset(name, place)
+        if name in self._under_way or len(self._under_way) == MOST_DEPTH:
+            raise self._endless(name, template.place if template else place)
         self._under_way.append(name)
         try:
-            return self._built_in[name]() if text is None else self.fill(text, place)
+            return template.filled(self.evaluate) if template else self._supplied(name)
         finally:
             self._under_way.pop()
 
+    def _supplied(self, name: str) -> str:
+        if self._built_in is None and name in _STAND_INS:
+            self.is_provisional = True
+            return _STAND_INS[name]
+        return (self._built_in or self._vocabulary.built_in)[name]()
 
-def filled(source: Document, scope: Scope, apart: set[Keys]) -> tuple[Document, list[UnsetError]]:
-    """The document with its values in place, and without those that lack a variable."""
-    unset: list[UnsetError] = []
+    def _unset(self, name: str, place: str) -> UnsetError:
+        known = self._vocabulary
+        if name in known.swept:
+            return UnsetError(
+                f'{place}: not every row of the sweep sets "{name}". '
+                "Set it in each, or give it a default under `vars:`."
+            )
+        if name in known.declared:
+            place = known.source.place("vars", name)
+            return UnsetError(f"{place}: it has no default. Give it with --var {name}=VALUE.")
+        if name in LATE:
+            advice = "A node supplies it only in a role's own `command` and `env`."
+        else:
+            advice = suggestion(name, [*known.declared, *known.swept, *known.built_in])
+        return UnsetError(f'{place}: unknown name "{name}". {advice}')
 
-    def walk(value: object, keys: Keys) -> object:
-        if keys in apart:
-            return value
-        if isinstance(value, dict):
-            pairs = ((key, walk(inner, (*keys, key))) for key, inner in value.items())
-            return {key: inner for key, inner in pairs if inner is not None}
-        if isinstance(value, list):
-            items = (walk(inner, (*keys, n)) for n, inner in enumerate(value))
-            return [inner for inner in items if inner is not None]
-        if not (isinstance(value, str) and "{{" in value):
-            return value
-        try:
-            return scope.fill(value, source.place(*keys))
-        except UnsetError as error:
-            unset.append(error)
-            return None
-
-    return Document(source.name, walk(source.data, ()), source.lines), unset
-
-
-def _declared(source: Document) -> dict[str, str]:
-    table = source.data.get("vars") if isinstance(source.data, dict) else None
-    if table is None or isinstance(table, Blank):
-        return {}
-    if not isinstance(table, dict):
-        raise InputError(f"{source.place('vars')}: expected a table. Write `name: value` entries.")
-    for name, value in table.items():
-        if not re.fullmatch(_NAME, name):
-            raise InputError(f"{source.place('vars', name)}: use letters, digits and _ in a name.")
-        if not isinstance(value, str):
-            raise InputError(f"{source.place('vars', name)}: expected one value. Put it in quotes.")
-    return table
-
-
-def _number(text: str) -> object:
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(text)
-    return text
+    def _endless(self, name: str, place: str) -> InputError:
+        if name not in self._under_way:
+            return InputError(f"{place}: built from more than {MOST_DEPTH} levels. Flatten them.")
+        cycle = " needs ".join([*self._under_way[self._under_way.index(name) :], name])
+        return InputError(f"{place}: {cycle}. Give one of them a value of its own.")

@@ -1,10 +1,14 @@
 import json
 import sys
 from dataclasses import dataclass
+from textwrap import dedent
 
 import pytest
 
 from packjob.cli.main import main
+from packjob.spec import plan
+from packjob.spec.project import Occasion, Project
+from packjob.spec.site import Site
 from packjob.store import web
 from packjob.store.cache import Cache
 
@@ -32,6 +36,18 @@ def site(tmp_path):
         (tmp_path / "config/sites/lab.yaml").write_text(text)
 
     return write_site
+
+
+@pytest.fixture
+def make(write):
+    """Plans a packjob.yaml. The flags that are not the plan's own are the occasion's."""
+
+    def planned(text, *command, var=(), sweep=(), env=(), run=None, site=None, **flags):
+        occasion = Occasion(plan.pairs("--var", var), run, sweep=plan.lists(sweep))
+        project = Project.load(write({"packjob.yaml": dedent(text), "train.py": ""}), occasion)
+        return plan.make(project, Site.load(site), plan.Flags.parse(flags, env), command)
+
+    return planned
 
 
 @dataclass

@@ -29,7 +29,7 @@ def render(write, site):
         lab = Site.load("lab")
         project = Project.load(write({"packjob.yaml": project_text, "train.py": ""}))
         planned = plan.fitted(
-            plan.make(project, lab, plan.Flags.parse({})), lab, "linux/amd64", None
+            plan.make(project, lab, plan.Flags.parse({})), lab, "linux/amd64", [None]
         )
         job = Job(
             "20270101-120000-abcdef",

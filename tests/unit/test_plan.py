@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from packjob.spec.project import ProjectFile
+from packjob.spec.project_file import ProjectFile
 
 YAML = "name: café\ncommand: python train.py --lr 1e-3\nresources:\n  memory: 16G\n  gpus: 1\n"
 
@@ -44,6 +44,15 @@ def test_values_reach_the_job_as_typed(write, packjob):
     planned = unit(packjob("plan", "--json"))
     assert planned["command"] == ["run", "1e-3", "3.10", "no", "007", "~"]
     assert planned["env"] == {"A": "no", "B": "1_000", "C": ""}
+
+
+def test_a_plan_has_the_limits_and_the_metrics_as_written(write, packjob):
+    text = "at_once: 4\ndeadline: 5m\nmetrics: {loss: '{{loss}} (\\d{1,3}) '}"
+    write({"packjob.yaml": text, "train.py": ""})
+    planned = packjob("plan", "--json").json
+    assert (planned["at_once"], planned["deadline_s"]) == (4, 300)
+    assert planned["metrics"] == {"loss": r"{{loss}} (\d{1,3}) "}
+    assert packjob("plan", "--json", "--at-once", "2").json["at_once"] == 2
 
 
 def test_a_shell_runs_the_command_only_when_asked_for(write, packjob):
@@ -89,6 +98,11 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("secrets: [HF_TOKEN=hf_abc]", "Export its value instead.\n"),
         ("inputs: https://me:pw@example.org/a", "which everyone reads"),
         ("inputs: 'run:latest/../../x'", "Write run:RUN/PATH"),
+        ("metrics:\n  loss: 'loss [0-9.]+'", ":2: metrics.loss: the pattern has 0 groups"),
+        ("metrics: {loss: '(a)(b)'}", "has 2 groups"),
+        ("metrics: {loss: '(a'}", "not a regular expression: missing )"),
+        ("at_once: 0", "at_once: 0 is too low"),
+        ("deadline: 10", "Write 10h or 10m"),
         pytest.param("[" * 5000, "nested more than", id="deep"),
         pytest.param(BOMB, "fewer aliases", id="aliases"),
         pytest.param("#" * (2 << 20), "limit of 1 MiB", id="large"),
@@ -133,9 +147,8 @@ def test_a_wrong_command_is_refused_before_anything_is_made(write, site, packjob
     assert sorted(path.name for path in folder.iterdir()) == ["mine.tar", "train.py"]
 
 
-KEYS = st.sampled_from(
-    [*ProjectFile.model_fields, "cpus", "time", "attributes", "submit", "requirements", "python"]
-)
+INNER = ["cpus", "time", "attributes", "submit", "requirements", "python", "exclude", "replicas"]
+KEYS = st.sampled_from([*ProjectFile.model_fields, *INNER])
 VALUES = st.recursive(
     st.none() | st.text("a1G/:{} '\\\n", max_size=6),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=2),
@@ -156,7 +169,10 @@ def test_init_writes_a_file_that_plans_the_same_job(write, packjob):
     before = packjob("plan", "--json").json
     assert packjob("init").code == 0
     assert "requirements: requirements.txt" in (folder / "packjob.yaml").read_text()
-    assert packjob("plan", "--json").json == before
+    after = packjob("plan", "--json").json
+    for planned in (before, after):  # the file names the requirements, which were only found
+        del planned["environments"], planned["units"][0]["hash"]
+    assert after == before
 
 
 def test_init_leaves_an_existing_file_alone(write, packjob):

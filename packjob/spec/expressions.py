@@ -1,0 +1,106 @@
+"""What stands between double braces: a name, or sandboxed arithmetic."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from packjob.errors import InputError
+
+if TYPE_CHECKING:
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+MOST_EXPONENT = 1024
+
+# No method, and none of the filters that can pad or repeat a text to any length.
+_FILTERS = ("abs", "float", "int", "length", "lower", "max", "min", "round", "string", "upper")
+
+
+@dataclass(frozen=True)
+class Expression:
+    source: str
+    names: tuple[str, ...]
+    place: str
+    is_name: bool
+
+    @classmethod
+    def parse(cls, text: str, place: str) -> Self | None:
+        """None if it is text for another program, such as JSON or a Go template."""
+        if (source := text.strip()).isidentifier():
+            return cls(source, (source,), place, True)
+        names = _names_in(source)
+        return None if names is None else cls(source, names, place, False)
+
+    def evaluate(self, *values: object) -> str:
+        """Takes a value for each of its names."""
+        if self.is_name:
+            return str(values[0])
+
+        from jinja2 import TemplateError
+
+        try:
+            return _result(self.source, *values)
+        except (TemplateError, ArithmeticError, TypeError, ValueError, RecursionError) as error:
+            raise InputError(
+                f'{self.place}: cannot work out "{self.source}": {str(error).rstrip(".")}. Mend it.'
+            ) from None
+
+
+@functools.lru_cache(maxsize=4096)
+def number(text: str) -> object:
+    """The text itself, if it is no number."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
+
+
+@functools.cache
+def _names_in(source: str) -> tuple[str, ...] | None:
+    from jinja2 import TemplateSyntaxError, nodes
+
+    try:
+        tree = _sandbox().parse(f"{{{{ {source} }}}}")
+    except (TemplateSyntaxError, RecursionError):
+        return None
+    return tuple(sorted({node.name for node in tree.find_all(nodes.Name)}))
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _result(source: str, *values: object) -> str:
+    result = _compiled(source)(**dict(zip(_names_in(source) or (), values, strict=True)))
+    if "\0" in (text := str(result)):
+        raise ValueError("a NUL character cannot reach a job")
+    return text.lower() if isinstance(result, bool) else text
+
+
+@functools.cache
+def _compiled(source: str) -> Callable[..., object]:
+    return _sandbox().compile_expression(source, undefined_to_none=False)
+
+
+@functools.cache
+def _sandbox() -> "ImmutableSandboxedEnvironment":
+    from jinja2 import StrictUndefined
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    class Arithmetic(ImmutableSandboxedEnvironment):
+        intercepted_binops = frozenset(("*", "**", "%"))
+
+        def make_globals(self, d: Any) -> dict[str, Any]:
+            return {}
+
+        def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+            return False
+
+        def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+            if not all(isinstance(side, int | float) for side in (left, right)):
+                raise TypeError(f"{operator} needs numbers")
+            if operator == "**" and max(abs(left) ** 0.125, abs(right)) > MOST_EXPONENT:
+                raise OverflowError("the power is too large")
+            return super().call_binop(context, operator, left, right)
+
+    sandbox = Arithmetic(undefined=StrictUndefined)
+    sandbox.filters = {name: sandbox.filters[name] for name in _FILTERS}
+    return sandbox

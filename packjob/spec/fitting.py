@@ -1,0 +1,57 @@
+"""Units changed after they were planned: by their lock, or by the flags of a retry."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from packjob.errors import InputError
+from packjob.node.gpus import Fit
+from packjob.spec import gpus, htcondor, resources, roles
+from packjob.spec.resources import Request, Resources
+from packjob.spec.site import Site
+from packjob.spec.units import Role, Unit
+
+Part = TypeVar("Part", Unit, Role)
+
+_KEYS = frozenset(Request.model_fields)
+
+
+def fitted(units: Sequence[Unit], site: Site, fits: Sequence[Fit | None]) -> list[Unit]:
+    @functools.cache
+    def choice(asked: Resources, fit: Fit | None) -> tuple[Fit | None, list[str]]:
+        own = gpus.settle(asked, fit)
+        return own, gpus.pick(site.file.gpu_types, asked, own, site.document.place("gpu_types"))
+
+    def fit_part(part: Part, fit: Fit | None) -> Part:
+        own, types = choice(part.resources, fit)
+        is_same = (own, types) == (part.gpu_fit, part.gpu_types)
+        return part if is_same else replace(part, gpu_fit=own, gpu_types=types)
+
+    def fit_unit(unit: Unit, fit: Fit | None) -> Unit:
+        if unit.roles:  # which are what runs, so the unit's own request needs to fit no GPU
+            return replace(unit, roles=[fit_part(role, fit) for role in unit.roles])
+        return fit_part(unit, fit)
+
+    return [fit_unit(unit, fit) for unit, fit in zip(units, fits, strict=True)]
+
+
+def resized(unit: Unit, changes: Request) -> Unit:
+    """The unit with other resources, and with what is computed from them. Its hash stays."""
+    given = tuple((key, getattr(changes, key)) for key in changes.model_fields_set & _KEYS)
+    changed = _resized(unit, given)
+    if not unit.roles:
+        return changed
+    for key in roles.spread(changed.resources):
+        raise InputError(f"--{key.replace('_', '-')}: {roles.SPREAD}")
+    return replace(changed, roles=[_resized(role, given) for role in unit.roles])
+
+
+def _resized(part: Part, given: tuple[tuple[str, object], ...]) -> Part:
+    asked = _settled(part.resources, given)
+    return replace(part, resources=asked, htcondor=htcondor.recomputed(part.htcondor, asked))
+
+
+@functools.lru_cache(maxsize=4096)
+def _settled(base: Resources, given: tuple[tuple[str, Any], ...]) -> Resources:
+    return resources.settle(Request.model_construct(**dict(given)), base=base)

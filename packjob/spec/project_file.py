@@ -1,0 +1,81 @@
+"""The keys of packjob.yaml."""
+
+import re
+from functools import partial
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, model_validator
+
+from packjob import platforms
+from packjob.spec import paths, quantities
+from packjob.spec.commands import Launch
+from packjob.spec.environments import Environment
+from packjob.spec.htcondor import ProjectTable
+from packjob.spec.paths import Mount
+from packjob.spec.resources import Count, Request
+from packjob.spec.roles import Roles
+from packjob.spec.schema import KeyedError, Line, Many, matching, named, parsed
+from packjob.spec.slurm import Table as SlurmTable
+
+GRACE_S = 60
+DEADLINE_S = 1800
+
+Platform = Annotated[str, parsed(platforms.parse)]
+Priority = Annotated[int, parsed(partial(quantities.whole, least=-(10**9)))]
+Retries = Annotated[int, parsed(partial(quantities.whole, least=0))]
+Account = Annotated[str, matching(r"[\w.@-]+", "Use letters, digits and . _ @ - only.")]
+Mounts = Many[Annotated[Mount, parsed(Mount.parse)]]
+
+
+def _secret(text: str) -> str:
+    if not (text.isascii() and text.isidentifier()):  # the text may be the secret itself
+        raise ValueError("expected a variable's name, like HF_TOKEN. Export its value instead.")
+    return text
+
+
+def _pattern(text: str) -> str:
+    try:
+        groups = re.compile(text).groups
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"not a regular expression: {error}. Mend it.") from None
+    if groups != 1:
+        raise ValueError(
+            f"the pattern has {groups} groups. Put ( ) around the number alone, "
+            r"as in 'loss ([\d.]+)', and write any other group as (?: )."
+        )
+    return text
+
+
+Metrics = Annotated[
+    dict[str, Annotated[str, AfterValidator(_pattern)]], named(r".+", "Write one line of text.")
+]
+
+
+class ProjectFile(Launch):
+    name: Line | None = None
+    vars: dict[str, str] = {}
+    environment: Environment = Environment.model_construct()
+    resources: Request = Request.model_construct()
+    inputs: Many[Annotated[str, parsed(paths.input_path)]] = []
+    outputs: Many[Annotated[str, parsed(paths.output_path)]] | None = None
+    checkpoint: Many[Annotated[str, parsed(paths.checkpoint_path)]] = []
+    retries: Retries = 0
+    grace: Annotated[int, parsed(quantities.seconds)] = GRACE_S
+    secrets: Many[Annotated[str, parsed(_secret)]] = []
+    mounts: Mounts = []
+    account: Account | None = None
+    priority: Priority | None = None
+    repeat: Count = 1
+    sweep: Any = None  # sweep.py reads it, as its keys are the user's own
+    at_once: Count | None = None
+    roles: Roles = {}
+    deadline: Annotated[int, parsed(quantities.seconds)] = DEADLINE_S
+    metrics: Metrics = {}
+    htcondor: ProjectTable = ProjectTable.model_construct()
+    slurm: SlurmTable = SlurmTable.model_construct()
+
+    @model_validator(mode="after")
+    def _runs_one_thing(self) -> Self:
+        if self.command and self.roles:
+            raise KeyedError("command", "each role has a command of its own. Remove this one.")
+        return self

@@ -1,0 +1,148 @@
+"""The `sweep` key: rows, each of which stands for every combination of its lists."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+from packjob.errors import InputError
+from packjob.spec import exclusions
+from packjob.spec.document import Document, Keys
+from packjob.spec.exclusions import Exclusion, Values
+from packjob.spec.schema import NAME
+from packjob.spec.templates import Template
+from packjob.spec.variables import Point, Scope, Vocabulary
+
+MOST_UNITS = 100_000
+
+_TABLES = ("env", "resources", "environment")
+
+
+@dataclass(frozen=True)
+class Row:
+    index: int = 0
+    keys: Keys = ()
+    lists: dict[str, Values] = field(default_factory=dict)  # as the file has them
+    overrides: dict[str, object] = field(default_factory=dict)
+    exclusions: list[Exclusion] = field(default_factory=list)
+
+    def laid_over(self, document: Document) -> Document:
+        data = dict(document.data) if isinstance(document.data, dict) else {}
+        for key, value in self.overrides.items():
+            under = data.get(key)
+            data[key] = (
+                under | value if isinstance(under, dict) and isinstance(value, dict) else value
+            )
+        return replace(document, data=data, over={key: (*self.keys, key) for key in self.overrides})
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A job that sweeps nothing has one row, which sets nothing."""
+
+    place: str
+    rows: list[Row]
+    exclusions: list[Exclusion]  # of all rows
+    given: Mapping[str, list[str]]
+
+    @classmethod
+    def read(cls, document: Document, given: Mapping[str, list[str]]) -> Self:
+        written, place = document.at("sweep"), document.place("sweep")
+        if written is None:
+            return cls("--sweep", [Row()], [], given)
+        if written in ([], {}):
+            raise InputError(
+                f"{place}: it is empty. Write one like {{seed: [1, 2]}}, or remove it."
+            )
+        paths: list[Keys] = [("sweep",)]
+        if isinstance(written, list):
+            paths = [("sweep", n) for n in range(len(written))]
+        rows, shared = list[Row](), list[Exclusion]()
+        for path in paths:
+            row = _row(document, path, len(rows))
+            if row.exclusions and not (row.lists or row.overrides):
+                shared += row.exclusions
+            else:
+                rows.append(row)
+        return cls(place, rows or [Row()], shared, given)
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.rows[0].keys or self.given)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(
+            dict.fromkeys([*(name for row in self.rows for name in row.lists), *self.given])
+        )
+
+    def points(self, vocabulary: Vocabulary) -> Iterator[tuple[Row, Point]]:
+        """Those that no exclusion takes. The variables are in the order of `names`."""
+        grids = [self._grid(row, vocabulary.given) for row in self.rows]
+        size = sum(math.prod(map(len, grid.values())) for grid in grids)
+        if size > MOST_UNITS:
+            raise InputError(
+                f"{self.place}: it has {size:,} units, past the limit of {MOST_UNITS:,}. "
+                "Shorten a list, or submit it in parts with --var."
+            )
+        for exclusion in self.exclusions:
+            exclusion.check(vocabulary.own)
+        is_empty = True
+        for row, grid in zip(self.rows, grids, strict=True):
+            for exclusion in row.exclusions:
+                exclusion.check({*grid, *vocabulary.declared, *vocabulary.given})
+            rules, listed = row.exclusions + self.exclusions, grid | row.lists
+            for values in itertools.product(*grid.values()):
+                point = dict(zip(grid, values, strict=True))
+                if rules:
+                    scope = Scope(vocabulary, point)
+                    if any(rule.takes(scope, listed) for rule in rules):
+                        continue
+                is_empty = False
+                yield row, point
+        if is_empty:
+            raise InputError(f"{self.place}: every unit is excluded. Narrow `exclude`.")
+
+    def _grid(self, row: Row, pins: Mapping[str, str]) -> dict[str, Values]:
+        lists: dict[str, Sequence[str | Template]] = {**row.lists, **self.given}
+        return {n: [pins[n]] if n in pins else [*lists[n]] for n in self.names if n in lists}
+
+
+def _row(document: Document, keys: Keys, index: int) -> Row:
+    table, is_alone = document.at(*keys), len(keys) == 1
+    if not isinstance(table, dict):
+        raise InputError(
+            f"{document.place(*keys)}: expected variables with their values. "
+            "Write one like {lr: [0.1, 0.01], seed: 1}, or a list of those."
+        )
+    lists, overrides = {}, {}
+    for name, value in table.items():
+        place = document.place(*keys, name)
+        if name == "command" and is_alone:
+            raise InputError(
+                f"{place}: a list here could be words or commands. "
+                "Write the sweep as rows, each with `- command: ...`."
+            )
+        if name == "command" or (name in _TABLES and isinstance(value, dict)):
+            overrides[name] = value
+        elif name != "exclude":
+            _check_variable(name, value, place, is_alone)
+            lists[name] = exclusions.values(document, (*keys, name), value)
+    return Row(index, keys, lists, overrides, exclusions.read(document, (*keys, "exclude")))
+
+
+def _check_variable(name: str, value: object, place: str, is_alone: bool) -> None:
+    if not re.fullmatch(NAME, name):
+        raise InputError(f"{place}: use letters, digits and _ in a name, and [ ] around a list.")
+    if isinstance(value, dict):
+        raise InputError(
+            f"{place}: only {', '.join(_TABLES)} and exclude take a table. "
+            "Write its values as [a, b], with quotes around one that starts with {."
+        )
+    if is_alone and isinstance(value, str) and "," in value and "{{" not in value:
+        raise InputError(
+            f'{place}: "{value}" could be one value or several. Write [{value}] or ["{value}"].'
+        )

@@ -1,0 +1,65 @@
+"""One point of a sweep, with all that it asks for."""
+
+import functools
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from packjob.node.gpus import Fit
+from packjob.spec.environments import DEFAULT
+from packjob.spec.htcondor import Options
+from packjob.spec.resources import Resources
+from packjob.spec.slurm import Options as SlurmOptions
+
+_CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
+
+
+@dataclass(frozen=True)
+class Role:
+    """Its command and variables hold what only a node knows, as node/late.py writes it."""
+
+    name: str
+    replicas: int
+    is_main: bool
+    command: list[str]
+    env: dict[str, str]  # besides the unit's
+    resources: Resources  # of each replica
+    htcondor: Options = field(default_factory=Options)
+    gpu_fit: Fit | None = None
+    gpu_types: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    command: list[str]  # with roles, that of the first main one
+    env: dict[str, str]
+    resources: Resources
+    htcondor: Options = field(default_factory=Options)
+    slurm: SlurmOptions = field(default_factory=SlurmOptions)
+    repeat: int = 1
+    vars: dict[str, str] = field(default_factory=dict)
+    base: str | None = None  # None: packjob's own base
+    gpu_fit: Fit | None = None  # these two are known only once there is a lock
+    gpu_types: list[str] = field(default_factory=list)
+    roles: list[Role] = field(default_factory=list)  # the first is a main one
+    hash: str = ""  # of all that is known without a lock
+    environment: str = DEFAULT  # its name among the plan's
+
+
+def fingerprint(unit: Unit, environment: Mapping[str, object]) -> str:
+    roles = {
+        role.name: [role.replicas, role.is_main, role.command, role.env, _stated(role.resources)]
+        for role in unit.roles
+    }
+    runs = roles or unit.command  # which of the main roles is first is only an order of keys
+    facts = [unit.vars, runs, unit.env, _stated(unit.resources), unit.repeat, environment]
+    return hashlib.sha256(_CANONICAL.encode(facts).encode()).hexdigest()[:16]
+
+
+@functools.lru_cache(maxsize=4096)
+def _stated(asked: Resources) -> str:
+    """Without the defaults, so that a packjob which knows more resources gives the same hash."""
+    usual = vars(Resources())
+    return _CANONICAL.encode({k: value for k, value in vars(asked).items() if value != usual[k]})
