@@ -1,6 +1,7 @@
 """Versioned JSON files that packjob writes and reads back as dataclasses."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from pathlib import Path
@@ -12,10 +13,12 @@ from packjob.errors import InputError
 Record = TypeVar("Record")
 
 MAX_BYTES = 64 << 20
+MANY = 100  # items, from which on a record is large
 
 
-def dumps(value: object) -> str:
-    return json.dumps(value, default=_fields, indent=2) + "\n"
+def dumps(value: object, is_large: bool = False) -> str:
+    """What is large goes on one line, which Python writes ten times as fast."""
+    return (_ON_ONE_LINE if is_large else _INDENTED).encode(value) + "\n"
 
 
 def fingerprint(value: object) -> str:
@@ -23,16 +26,18 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=_fields, sort_keys=True).encode()).hexdigest()
 
 
-def write(path: Path, record: Any, version: int) -> None:
-    atomic.write(path, dumps({"version": version, **_fields(record)}))
+def write(path: Path, record: Any, version: int, is_large: bool = False) -> None:
+    atomic.write(path, dumps({"version": version, **_fields(record)}, is_large))
 
 
-def read(path: Path, kind: type[Record], version: int, remedy: str) -> Record:
+def read(
+    path: Path, kind: type[Record], version: int, remedy: str, most_bytes: int = MAX_BYTES
+) -> Record:
     """Read a file of format `version` or older. `remedy` is what to do if it is damaged."""
     from pydantic import TypeAdapter, ValidationError
 
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path.name}: larger than the limit of {MAX_BYTES >> 20} MiB. {remedy}")
+    if path.stat().st_size > most_bytes:
+        raise InputError(f"{path.name}: larger than the limit of {most_bytes >> 20} MiB. {remedy}")
     try:
         data = json.loads(path.read_bytes())
         if data["version"] > version:
@@ -52,4 +57,13 @@ def read(path: Path, kind: type[Record], version: int, remedy: str) -> Record:
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return {name: getattr(record, name) for name in _names(type(record))}  # type: ignore[arg-type]
+
+
+@functools.cache
+def _names(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
+_INDENTED = json.JSONEncoder(default=_fields, indent=2)
+_ON_ONE_LINE = json.JSONEncoder(default=_fields, check_circular=False)

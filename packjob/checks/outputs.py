@@ -34,6 +34,6 @@ def _run(project: Project, plan: Plan, runtime: str | None, cache: Cache) -> Pat
     submission = Submission(project, Site(), plan, cache, "local", runtime)
     progress.say(f"Running the job as {submission.name}")
     run = submission.run_here(echo=False)
-    if run.status().state != "done":
+    if any(unit.state != "done" for unit in run.status()):
         raise PackjobError(f"not verified: the job failed. See `packjob logs {submission.name}`.")
     return run.path

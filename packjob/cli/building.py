@@ -151,10 +151,10 @@ def gc(
 
     Example: packjob gc --dry-run
     """
-    from packjob.runs.sweeping import sweep
+    from packjob.runs.trimming import trim
     from packjob.store.cache import Cache
 
-    freed = sweep(Cache(folders.cache()), not everything, dry_run)
+    freed = trim(Cache(folders.cache()), not everything, dry_run)
     progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(freed)}")
     if json:
         print(records.dumps({"freed": freed}), end="")

@@ -22,7 +22,7 @@ from packjob.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from packjob.runs.run import UnitStatus
+    from packjob.runs.member import UnitStatus
     from packjob.spec.plan import Plan
     from packjob.spec.project import Project
     from packjob.spec.site import Site
@@ -46,11 +46,13 @@ def plan(job: JobOptions, site: SiteName = None, json: Json = False) -> None:
     """
     _, _, planned = _planned(job, site, is_run=False)
     if json:
-        print(records.dumps(planned), end="")
+        print(records.dumps(planned, len(planned.units) > records.MANY), end="")
         return
     rows = [
-        [unit.name, report.resources(unit.resources), shlex.join(unit.command)]
+        [name, report.resources(each.resources), shlex.join(each.command)]
         for unit in planned.units
+        for names in [[f"{unit.name}: {role.replicas} x {role.name}" for role in unit.roles]]
+        for name, each in zip(names or [unit.name], unit.askers, strict=True)
     ]
     print(tables.table(["UNIT", "RESOURCES", "COMMAND"], rows))
 
@@ -88,6 +90,9 @@ def submit(
         bool,
         typer.Option("--dry-run", help="Print what the scheduler would get, and send nothing."),
     ] = False,
+    skip_done: Annotated[
+        bool, typer.Option("--skip-done", help="Leave out the units that an earlier run has done.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Build, send what the site lacks, and submit the job.
@@ -100,9 +105,13 @@ def submit(
     # Naming the local scheduler is a way out of the default site.
     planned = _planned(job, site, is_here=scheduler == "local")
     submission = Submission(*planned, Cache(folders.cache()), scheduler, runtime, earlier)
+    if skip_done and not submission.skip_done():
+        progress.say("Nothing is left to submit.")
+        print(records.dumps({"run": None, "units": []}) * json, end="")
+        return
     if dry_run:
-        files = submission.rendered
-        print(records.dumps({"files": files}) if json else next(iter(files.values())), end="")
+        made = submission.dispatch
+        print(records.dumps({"files": made.rendered}) if json else "\n".join(made.scripts), end="")
         return
 
     submitted = submission.submit()
@@ -129,18 +138,19 @@ def shell(
     ended = shell.enter(
         Submission(project, place, shell.planned(planned), cache, kind, runtime, earlier)
     )
-    status = ended.status()
-    if status.state.is_final:
-        fetching.fetch_unasked(ended)
-    if status.detail:
+    (unit,) = status = ended.status()
+    left = fetching.fetch_unasked(ended).left_bytes if unit.state.is_final else 0
+    if unit.detail:
         report.ending(ended, status)
     else:  # the exit code is only that of the last command typed
         report.outputs(ended.path)
+    report.left_behind(ended, left)
     raise _exit_as(status)
 
 
-def _exit_as(status: "UnitStatus") -> typer.Exit:
-    return typer.Exit(status.exit_code or (0 if status.state == "done" else 1))
+def _exit_as(units: "list[UnitStatus]") -> typer.Exit:
+    """As the first that is not done."""
+    return typer.Exit(next((unit.exit_code or 1 for unit in units if unit.state != "done"), 0))
 
 
 def _planned(

@@ -25,7 +25,9 @@ def complete_site(incomplete: str) -> list[str]:
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Follow the run, and bring its results home.")]
-Units = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this unit.")]
+Units = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only this unit, or all with this K=V.")
+]
 SiteName = Annotated[
     str | None,
     typer.Option(

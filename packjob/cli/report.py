@@ -1,7 +1,8 @@
 """Plans and runs as the user reads them."""
 
 import os
-import sys
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,9 @@ from packjob import progress, records
 from packjob.cli import tables
 
 if TYPE_CHECKING:
-    from packjob.runs.run import Run, UnitStatus
+    from packjob.cli.output import Output
+    from packjob.runs.member import UnitStatus
+    from packjob.runs.run import Run
     from packjob.runs.symptoms import Finding
     from packjob.spec.resources import Resources
 
@@ -24,74 +27,105 @@ def resources(asked: "Resources") -> str:
     return ", ".join(parts)
 
 
-def submitted(run: "Run", wait: bool, json: bool) -> None:
-    """With `wait`, exits with 0 only if the run ends as done."""
+def document(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
+    receipt = run.receipt
+    where = {"site": receipt.site, "scheduler": receipt.scheduler, "runtime": receipt.runtime}
+    return {"run": receipt.run, **where, "units": [unit.document() for unit in units]}
+
+
+def submitted(path: Path, wait: bool, json: bool, names: Sequence[str] = ()) -> None:
+    """With `wait`, exits with 0 only if every unit ends as done."""
+    from packjob.cli.output import Output
     from packjob.runs import fetching
+    from packjob.runs.run import Run
+
+    def print_json(units: "list[UnitStatus]") -> None:
+        print(records.dumps(document(run, units), len(units) > records.MANY), end="")
 
     if not wait:
         progress.say("Follow it with `packjob status` and `packjob logs`.")
-        print(
-            records.dumps(tables.document(run, run.status())) if json else run.path.name + "\n",
-            end="",
-        )
+        if json:
+            print_json((run := Run(path, names)).status())
+        else:
+            print(path.name)
         return
-    unit, left = follow(run, quiet=json), 0
-    if unit.state.is_final:
+    run = Run(path, names)
+    units, left = follow(run, None if json or len(run.members) > 1 else Output(run)), 0
+    if any(unit.state.is_final for unit in units):
         left = fetching.fetch_unasked(run).left_bytes
-    ending(run, unit)
-    if left:
+    ending(run, units)
+    left_behind(run, left)
+    if json:
+        print_json(units)
+    raise typer.Exit(0 if all(unit.state == "done" for unit in units) else 1)
+
+
+def left_behind(run: "Run", count: int) -> None:
+    if count:
         progress.say(
-            f"Its outputs come to {progress.size(left)}, so they stay on the site. Bring them "
+            f"Its outputs come to {progress.size(count)}, so they stay on the site. Bring them "
             f"home with `packjob fetch {run.path.name}`, or some with --only GLOB."
         )
-    if json:
-        print(records.dumps(tables.document(run, unit)), end="")
-    raise typer.Exit(0 if unit.state == "done" else 1)
 
 
-def finding(run: "Run", unit: "UnitStatus", found: "Finding") -> None:
-    where = f" on {unit.host}" if unit.host and unit.state != "queued" else ""
-    print(f"{_verdict(run, unit)}{where}. {found.summary}")
-    for line in found.evidence:
-        print("    " + "".join(c if c.isprintable() else " " for c in line))
-    if found.advice:
-        print(found.advice)
+def findings(explained: "list[tuple[UnitStatus, Finding]]") -> None:
+    """Units that have the same to tell are told together, by the first of them."""
+    alike: dict[tuple[str, str], list[tuple[UnitStatus, Finding]]] = {}
+    for unit, found in explained:
+        alike.setdefault((unit.state, found.summary), []).append((unit, found))
+    for pairs in alike.values():
+        unit, found = pairs[0]
+        where = f" on {unit.host}" if unit.host and unit.state != "queued" else ""
+        others = f", as {len(pairs) - 1} more" * (len(pairs) > 1)
+        print(f"{_verdict(unit)}{where}{others}. {found.summary}")
+        for line in found.evidence:
+            print("    " + "".join(c if c.isprintable() else " " for c in line))
+        if found.advice:
+            print(
+                found.advice.replace(unit.member.handle, unit.member.run.name)
+                if others and "retry" in found.advice
+                else found.advice
+            )
 
 
-def output(run: "Run") -> None:
-    from packjob.node.protocol import STDERR, STDOUT
+def follow(run: "Run", output: "Output | None") -> "list[UnitStatus]":
+    """Tell each change of state, and pass on the jobs' output."""
+    told = [""]
 
-    for log, stream in ((STDOUT, sys.stdout), (STDERR, sys.stderr)):
-        stream.buffer.writelines(run.new_output(log))
-        stream.buffer.flush()
-
-
-def follow(run: "Run", quiet: bool = False) -> "UnitStatus":
-    """Tell each change of state and, unless `quiet`, pass on the job's output."""
-    states: list[str] = []
-
-    def look(unit: "UnitStatus") -> None:
-        if unit.state in ("queued", "running") and states[-1:] != [unit.state]:
-            progress.say(f"Job {unit.job_id} is {unit.state}")
-        states.append(unit.state)
-        if not quiet and unit.state != "queued":
-            output(run)
+    def look(units: "list[UnitStatus]") -> None:
+        now = tally(units) if len(units) > 1 else f"Job {units[0].job_id} is {units[0].state}"
+        if now != told[-1] and any(unit.state in ("queued", "running") for unit in units):
+            progress.say(now)
+        told[-1] = now
+        if output:
+            output.show(units)
 
     try:
-        return run.follow(look, lambda state: state.is_final or state == "held")
+        return run.follow(lambda unit: unit.state.is_final or unit.state == "held", look)
     except KeyboardInterrupt:
         progress.say(f"\nRun {run.path.name} goes on. `packjob cancel` stops it.")
         raise
 
 
-def ending(run: "Run", unit: "UnitStatus", home: Path | None = None) -> None:
-    line = _verdict(run, unit)
-    if unit.exit_code:
-        line += f" with exit code {unit.exit_code}"
-    progress.say(f"{line}: {unit.detail}" if unit.detail else line)
-    if unit.state in ("held", "failed", "lost"):
+def ending(run: "Run", units: "list[UnitStatus]", home: Path | None = None) -> None:
+    first, home = units[0], home or run.path
+    if len(units) > 1:
+        progress.say(f"Run {run.path.name}: {tally(units)}")
+    else:
+        line = _verdict(first) + f" with exit code {first.exit_code}" * bool(first.exit_code)
+        progress.say(f"{line}: {first.detail}" if first.detail else line)
+    point_to_why(units)
+    if len(units) > 1:
+        progress.say(
+            f"`packjob results` gives a table. The files are in {os.path.relpath(home)}/units"
+        )
+    else:
+        outputs(home / first.member.prefix)
+
+
+def point_to_why(units: "list[UnitStatus]") -> None:
+    if any(unit.state in ("held", "failed", "lost") for unit in units):
         progress.say("`packjob why` says what to do.")
-    outputs(home or run.path)
 
 
 def outputs(home: Path) -> None:
@@ -101,5 +135,17 @@ def outputs(home: Path) -> None:
         progress.say(f"Its outputs are in {os.path.relpath(home)}/repeat-*/outputs")
 
 
-def _verdict(run: "Run", unit: "UnitStatus") -> str:
-    return f"Run {run.path.name} {'failed' if unit.state == 'failed' else f'is {unit.state}'}"
+def tally(units: "list[UnitStatus]") -> str:
+    counts = Counter(unit.state for unit in units)
+    return ", ".join(
+        f"{n} {state}" if len(units) > 1 else state for state, n in sorted(counts.items())
+    )
+
+
+def and_others(names: Sequence[str]) -> str:
+    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+
+
+def _verdict(unit: "UnitStatus") -> str:
+    thing = f"Unit {unit.name}" if unit.member.prefix else f"Run {unit.member.run.name}"
+    return f"{thing} {'failed' if unit.state == 'failed' else f'is {unit.state}'}"

@@ -1,6 +1,5 @@
 """results."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -87,14 +86,7 @@ def results(
 
 def _open(name: str) -> tuple[list["Source"], list[str], dict[str, str]]:
     """A run's units with their files on this machine, its swept variables, and its patterns."""
-    from packjob.results.source import Source
-    from packjob.runs import fetching, folder
-    from packjob.runs.run import Run
+    from packjob.runs import folder, tabling
 
-    run = Run(folder.find(Path.cwd(), name))
-    status, plan, home = run.status(), run.receipt.plan, run.path
-    with suppress(InputError):  # it has neither file yet
-        home = fetching.fetch(run, ["metrics.json", "stdout"]).folder
-    unit, state = plan.units[0], str(status.state)
-    source = Source(unit.name, run.path.name, state, status.seconds, unit.vars, unit.repeat, home)
-    return [source], plan.swept, plan.metrics
+    plan, sources = tabling.sources(folder.find(Path.cwd(), name))
+    return sources, plan.swept, plan.metrics

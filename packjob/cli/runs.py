@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from packjob import folders, progress, records
-from packjob.cli import report, tables
+from packjob.cli import report
+from packjob.cli.board import Board
 from packjob.cli.options import Json, RunName, Units, Wait, takes_resources
+from packjob.errors import InputError
 
 if TYPE_CHECKING:
     from packjob.runs.run import Run
@@ -18,6 +20,7 @@ app = typer.Typer()
 @app.command()
 def status(
     run: RunName = "latest",
+    unit: Units = None,
     every: Annotated[bool, typer.Option("--all", "-a", help="List the project's runs.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it live until all ends.")] = False,
     json: Json = False,
@@ -28,47 +31,55 @@ def status(
     """
     from packjob.runs import folder
 
-    board = tables.Board(
-        folder.every(Path.cwd()) if every else [folder.find(Path.cwd(), run)], every
-    )
-    board.show(watch, json)
+    if every and unit:
+        raise InputError("--unit chooses among one run's units. Leave out --all.")
+    paths = folder.every(Path.cwd()) if every else [folder.find(Path.cwd(), run)]
+    Board(paths, unit or [], every).show(watch, json)
 
 
 @app.command()
 def logs(
     run: RunName = "latest",
+    unit: Units = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One task's own, such as server-0 or task-1.")
+    ] = None,
     follow: Annotated[bool, typer.Option("-f", "--follow", help="Go on until it ends.")] = False,
 ) -> None:
     """Print a run's stdout and stderr.
 
     Example: packjob logs -f
     """
+    from packjob.cli.output import Output
+
+    output = Output(found := _open(run, unit), task)
     if follow:
-        report.follow(_open(run))
+        report.follow(found, output)
     else:
-        report.output(_open(run))
+        output.show(found.status() if len(found.members) > 1 else None)
 
 
 @app.command()
-def why(run: RunName = "latest", json: Json = False) -> None:
+def why(run: RunName = "latest", unit: Units = None, json: Json = False) -> None:
     """Say why a run waits or has failed, and what to type next.
 
     Example: packjob why
     """
     from packjob.runs import diagnosis
 
-    unit = (found := _open(run)).status()
-    finding = diagnosis.explain(found, unit)
+    found = _open(run, unit)
+    explained = list(diagnosis.explain_all(found, found.status()))
     if json:
-        told = {"name": unit.name, "state": unit.state, **vars(finding)}
-        print(records.dumps({"run": found.path.name, "units": [told]}), end="")
+        told = [{"name": u.name, "state": u.state, **vars(finding)} for u, finding in explained]
+        print(records.dumps({"run": found.path.name, "units": told}), end="")
     else:
-        report.finding(found, unit, finding)
+        report.findings(explained)
 
 
 @app.command()
 def fetch(
     run: RunName = "latest",
+    unit: Units = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Only the outputs that fit.")
     ] = None,
@@ -79,7 +90,7 @@ def fetch(
     """
     from packjob.runs import fetching
 
-    fetched = fetching.fetch(found := _open(run), only or [])
+    fetched = fetching.fetch(found := _open(run, unit), only or [])
     report.ending(found, found.status(), fetched.folder)
 
 
@@ -89,11 +100,11 @@ def cancel(run: RunName = "latest", unit: Units = None) -> None:
 
     Example: packjob cancel 3fa2c1
     """
-    (found := _open(run)).check_units(unit or [])
-    if (state := found.cancel()).is_final:
-        progress.say(f"Run {found.path.name} has ended already: {state}")
+    units = (found := _open(run, unit)).cancel()
+    if live := sum(not each.state.is_final for each in units):
+        progress.say(f"Cancelling {_some(live, found)}")
     else:
-        progress.say(f"Cancelling run {found.path.name}")
+        progress.say(f"Run {found.path.name} has ended already: {report.tally(units)}")
 
 
 @app.command()
@@ -114,16 +125,19 @@ def retry(
     from packjob.store.cache import Cache
 
     changes = Flags.parse(flags)
-    (found := _open(run)).check_units(unit or [])
-    if retrying.retry(found, changes, Cache(folders.cache())):
-        progress.say(f"Submitted run {found.path.name} again")
+    if count := retrying.retry(found := _open(run, unit), changes, Cache(folders.cache())):
+        progress.say(f"Submitted {_some(count, found)} again")
     else:
-        progress.say(f"Nothing to retry: run {found.path.name} is {found.status().state}")
-    report.submitted(found, wait, json)
+        progress.say(f"Nothing to retry: run {found.path.name} is {report.tally(found.status())}")
+    report.submitted(found.path, wait, json, unit or [])
 
 
-def _open(name: str) -> "Run":
+def _open(name: str, units: list[str] | None) -> "Run":
     from packjob.runs import folder
     from packjob.runs.run import Run
 
-    return Run(folder.find(Path.cwd(), name))
+    return Run(folder.find(Path.cwd(), name), units or [])
+
+
+def _some(count: int, run: "Run") -> str:
+    return f"{progress.counted(count, 'unit')} of " * run.is_sweep + f"run {run.path.name}"

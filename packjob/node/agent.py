@@ -1,7 +1,7 @@
 """A unit's life on a node. Usage: agent.pyz TASK_FILE [run [WRAPPER...] | open | close]
 
-A lone task opens, runs and closes each repeat. Several tasks only run, and the scheduler's script
-has the repeat opened before them and closed after them.
+A task with a scratch space of its own opens, runs and closes each repeat. Tasks that share one
+only run, and the scheduler's script has the repeat opened before them and closed after them.
 """
 
 from __future__ import annotations
@@ -10,20 +10,33 @@ import os
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from . import restarts
-from .protocol import MEMORY_VARIABLE, REPEAT_VARIABLE, RESTARTS_VARIABLE, Task
-from .repeat import AGENT_FAILED, Repeat
+from . import ranks, restarts
+from .protocol import (
+    AGENT_FAILED,
+    MEMORY_VARIABLE,
+    REPEAT_VARIABLE,
+    RESTARTS_VARIABLE,
+    UNIT_VARIABLE,
+    Task,
+)
+from .repeat import Repeat
 from .supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from .replica import Replica
 
 
 def main() -> None:
     task_file, verb, wrapper = Path(sys.argv[1]).absolute(), sys.argv[2:3], sys.argv[3:]
-    task = Task.load(task_file)
+    task = Task.load(task_file, os.environ.get(UNIT_VARIABLE))
+    is_running = verb not in (["open"], ["close"])
+    rank = ranks.own() if is_running and task.tasks > 1 else 0
     earlier = int(os.environ.pop(RESTARTS_VARIABLE, "") or 0)
-    memory_mib = int(os.environ.pop(MEMORY_VARIABLE, "") or task.memory_mib)
-    task = replace(task, attempt=task.attempt + earlier, memory_mib=memory_mib)
+    task = _as_started(task, rank, earlier)
     supervisor = Supervisor(task)
+    replica = _replica(task, rank, supervisor) if is_running and task.roles else None
     chosen = os.environ.get(REPEAT_VARIABLE)
     for number in [int(chosen)] if chosen else range(task.repeats):
         repeat = Repeat(task, number, Path.cwd(), task_file.parent)
@@ -31,11 +44,27 @@ def main() -> None:
             sys.exit(0 if repeat.open(earlier > 0) else AGENT_FAILED)
         if verb == ["close"]:
             repeat.close(supervisor.is_stopping)
-        elif task.tasks > 1:
-            sys.exit(repeat.run(supervisor, wrapper))
+        elif task.tasks > 1 and not task.is_apart:
+            sys.exit(repeat.run(rank, supervisor, wrapper, replica))
         else:
             if repeat.open(earlier > 0):
-                repeat.run(supervisor, wrapper)
-            repeat.close(supervisor.is_stopping)
+                repeat.run(rank, supervisor, wrapper, replica)
+            repeat.close(supervisor.is_stopping, speaks_for_unit=rank == 0)
         if repeat.ending:
             sys.exit(restarts.exit_code(task, repeat.ending))
+
+
+def _as_started(task: Task, rank: int, earlier: int) -> Task:
+    if task.roles:
+        role, _ = task.seats[rank]
+        task = replace(task, memory_mib=role.memory_mib, gpu_fit=role.gpu_fit)
+    memory_mib = int(os.environ.pop(MEMORY_VARIABLE, "") or task.memory_mib)
+    return replace(task, attempt=task.attempt + earlier, memory_mib=memory_mib)
+
+
+def _replica(task: Task, rank: int, supervisor: Supervisor) -> Replica:
+    # The agent is compiled at each start, which a job without roles is not to wait for.
+    from .leader import Leader
+    from .replica import Follower
+
+    return Follower(task, rank, supervisor) if rank else Leader(task, supervisor)

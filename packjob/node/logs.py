@@ -16,15 +16,15 @@ DRAIN_S = 10
 
 
 @contextmanager
-def copied(folder: Path | None) -> Iterator[list[int | None]]:
-    """Gives this process's three streams, the last two of which also lead to files there."""
+def copied(folder: Path | None, echo: bool = True) -> Iterator[list[int | None]]:
+    """Gives three streams. The last two lead to files there and, with `echo`, to this process's."""
     if folder is None:
         yield [None, None, None]
         return
     ends, threads = [], []
     for name, own in ((STDOUT, sys.stdout), (STDERR, sys.stderr)):
         reading, writing = os.pipe()
-        sinks = [(folder / name).open("wb"), own.buffer]
+        sinks = [(folder / name).open("wb"), *[own.buffer] * echo]
         threads.append(threading.Thread(target=_copy, args=(reading, sinks), daemon=True))
         threads[-1].start()
         ends.append(writing)

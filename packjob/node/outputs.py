@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Dict, Iterator, List
 
 from . import checkpoints
-from .protocol import Task, warn
+from .protocol import METRICS, Task, warn
 
 Survey = Dict[str, List[int]]
 
@@ -37,7 +37,9 @@ def gather(work: Path, task: Task, before: Survey, outputs: Path, replaced: Path
     if (declared := task.outputs) is None:
         chosen = {Path(path) for path, now in survey(work).items() if before.get(path) != now}
     else:
-        chosen = {path for pattern in declared for path in _matches(work, pattern)}
+        chosen = {path for pattern in declared for path in _matches(work, pattern, task.is_apart)}
+        if has_changed(work, [METRICS], before):
+            chosen.add(work / METRICS)
     for kept in (work / name for name in task.checkpoint):
         chosen.update(_within(work, kept) if os.path.lexists(kept) else ())
 
@@ -61,13 +63,13 @@ def gather(work: Path, task: Task, before: Survey, outputs: Path, replaced: Path
             shutil.move(str(path), outputs / name)
 
 
-def _matches(work: Path, pattern: str) -> Iterator[Path]:
+def _matches(work: Path, pattern: str, may_be_anothers: bool) -> Iterator[Path]:
     if os.path.lexists(work / pattern):
         found = [work / pattern]
     else:
         wild = f"{glob.escape(str(work))}/{pattern}"
         found = [Path(name) for name in glob.glob(wild, recursive=True)]  # noqa: PTH207
-    if not found:
+    if not found and not may_be_anothers:
         warn(f'the job wrote nothing that matches the output "{pattern}".')
     for path in found:
         yield from _within(work, path)

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -23,31 +24,45 @@ PROJECT_VARIABLE = "PACKJOB_PROJECT"
 REPEAT_VARIABLE = "PACKJOB_REPEAT"
 # Tells the agent how often the scheduler has started this job before, and with what memory now.
 RESTARTS_VARIABLE, MEMORY_VARIABLE = "PACKJOB_RESTARTS", "PACKJOB_MEMORY_MIB"
+# Tell the agent its unit in a sweep, its rank in a group, and where that group meets.
+UNIT_VARIABLE, RANK_VARIABLE, MEETING_VARIABLE = "PACKJOB_UNIT", "PACKJOB_RANK", "PACKJOB_MEETING"
+# As Docker and env(1) report a failure of their own.
+AGENT_FAILED = 125
 # The agent's exit codes that ask the scheduler for another start.
 AGAIN, AGAIN_WITH_MORE_MEMORY = 85, 86
 
 AGENT = "agent.pyz"
 TASK = "task.json"
+# In a sweep, a line for each unit: its name, a tab, and as JSON how its task differs from TASK.
+VARIANTS = "units.tsv"
 SECRETS = "secrets.json"
 # The agent leaves OUTPUTS and EXIT_RECORD in this folder of its scratch space.
 RESULTS = "results"
 OUTPUTS = "outputs"
 EXIT_RECORD = "exit.json"
+METRICS = "metrics.json"  # an output, whether it is declared or not
 STDOUT = "stdout"
 STDERR = "stderr"
 # Also in its scratch space: the working folder, the Progress, and the two pipes of a far shell.
 WORK = "work"
 PROGRESS = "progress.json"
+OPENED = "notes/before"  # is there while a repeat is open
 KEYBOARD, SCREEN = "keyboard", "screen"
 # Where each attempt has a new scratch space, results that the next needs are packed in BAGGAGE.
 # It comes back under that name after an eviction, and else among the submitted files.
 BAGGAGE, RETURNED_BAGGAGE = "baggage.tar", "returned.tar"
 # Starts each later attempt's part of stderr.
 ATTEMPT_NOTICE = "attempt {} starts"
+# On stderr, before the address of a leader whose group shares no folder.
+MEETING_NOTICE = "the group meets at "
 
 
 def attempt_folder(number: int | str) -> str:
     return f"attempt-{number}"
+
+
+def task_folder(role: str, number: int) -> str:
+    return f"{role}-{number}"
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,17 @@ class Terminal:
 
     is_far: bool  # whether the user comes through the two pipes, and not stdin and stdout
     size: list[int] | None  # rows and columns; None if the user's input is no terminal
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    replicas: int
+    is_main: bool
+    command: list[str]
+    env: dict[str, str]
+    memory_mib: int
+    gpu_fit: Fit | None
 
 
 @dataclass(frozen=True)
@@ -75,22 +101,45 @@ class Task:
     gpu_fit: Fit | None = None
     repeats: int = 1
     nodes: int = 1
-    tasks: int = 1  # on all nodes together
+    tasks: int = 1  # on all nodes, or of all roles, together
     checkpoint: list[str] = field(default_factory=list)
     retries: int = 0
     has_baggage: bool = False
     has_secrets: bool = False
     delivered: list[str] = field(default_factory=list)  # inputs that the scheduler fetches
     terminal: Terminal | None = None
+    has_variants: bool = False
+    roles: list[Role] = field(default_factory=list)
+    deadline_s: int = 0
+    is_apart: bool = False  # whether each replica is a job of its own, with its own scratch space
 
     @property
     def restarts(self) -> bool:
         return bool(self.checkpoint or self.retries)
 
+    @cached_property
+    def seats(self) -> list[tuple[Role, int]]:
+        """By rank, each replica's role and its number in that."""
+        return [(role, number) for role in self.roles for number in range(role.replicas)]
+
+    def name_of(self, rank: int) -> str:
+        """Which is also that of its folder."""
+        if not self.roles:
+            return task_folder("task", rank)
+        role, number = self.seats[rank]
+        return task_folder(role.name, number)
+
     @classmethod
-    def load(cls, path: Path) -> Task:
+    def load(cls, path: Path, unit: str | None) -> Task:
         data = json.loads(path.read_bytes())
-        data["gpu_fit"] = data["gpu_fit"] and Fit(**data["gpu_fit"])
+        if data["has_variants"]:
+            with path.with_name(VARIANTS).open() as lines:
+                own = next(line for line in lines if line.startswith(f"{unit}\t"))
+            variant = json.loads(own.partition("\t")[2])
+            data = {**data, **variant, "env": {**data["env"], **variant["env"]}}
+        for each in (data, *data["roles"]):
+            each["gpu_fit"] = each["gpu_fit"] and Fit(**each["gpu_fit"])
+        data["roles"] = [Role(**role) for role in data["roles"]]
         data["terminal"] = data["terminal"] and Terminal(**data["terminal"])
         return cls(**data)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import socket
 
-from .protocol import Task
+from .protocol import RANK_VARIABLE, Task
 
 
 def own() -> int:
-    return int(os.environ["SLURM_PROCID"])
+    return int(os.environ.get(RANK_VARIABLE) or os.environ["SLURM_PROCID"])
 
 
 def meeting_place() -> tuple[str, int]:

@@ -9,10 +9,11 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import ContextManager
+from typing import TYPE_CHECKING, ContextManager
 
 from . import checkpoints, logs, memory, outputs, ranks, restarts, terminal, world
 from .protocol import (
+    AGENT_FAILED,
     ATTEMPT_NOTICE,
     EXIT_RECORD,
     OUTPUTS,
@@ -29,8 +30,8 @@ from .protocol import (
 )
 from .supervisor import Supervisor
 
-# As Docker and env(1) report a failure of their own.
-AGENT_FAILED = 125
+if TYPE_CHECKING:
+    from .replica import Replica
 
 
 class Repeat:
@@ -41,6 +42,8 @@ class Repeat:
         self._work = scratch / WORK
         self._notes = scratch / "notes"
         self._results = scratch / RESULTS / (f"repeat-{number}" if task.repeats > 1 else "")
+        # A group's leader has one record stand for all.
+        self._witnesses = 1 if task.roles else task.tasks
         self.ending: Exit | None = None  # the unit's record, if it ends with this repeat
 
     def open(self, is_restart: bool) -> bool:
@@ -56,7 +59,7 @@ class Repeat:
             world.furnish(task, self._submitted, self._work)
             checkpoints.restore(task.checkpoint, self._results / OUTPUTS, self._work)
             self._note("before", outputs.survey(self._work))
-            if task.tasks > 1:
+            if self._witnesses > 1:
                 self._note("meeting", ranks.meeting_place())
         except (OSError, tarfile.TarError) as error:
             problem = f"the working folder cannot be made: {error}"
@@ -64,9 +67,10 @@ class Repeat:
             return False
         return True
 
-    def run(self, supervisor: Supervisor, wrapper: list[str]) -> int:
-        task, started = self._task, time.time()
-        rank, gauge = ranks.own() if task.tasks > 1 else 0, memory.Gauge()
+    def run(
+        self, rank: int, supervisor: Supervisor, wrapper: list[str], replica: Replica | None
+    ) -> int:
+        task, started, gauge = self._task, time.time(), memory.Gauge()
 
         def report(peak_mib: int | None) -> None:
             if rank == 0:
@@ -77,12 +81,9 @@ class Repeat:
 
         try:
             report(None)
-            env = {REPEAT_VARIABLE: str(self._number)}
-            if task.tasks > 1:
-                env.update(ranks.variables(task, *json.loads(self._noted("meeting"))))
-            env.update(world.prepare(task, self._scratch, self._work, self._submitted))
+            command, env = self._prepare(replica)
             with self._streams(rank, supervisor) as streams, gauge.sampling(report):
-                code, problem = supervisor.run([*wrapper, *task.command], env, self._work, streams)
+                code, problem = supervisor.run([*wrapper, *command], env, self._work, streams)
         except (OSError, world.WorldError) as error:
             code, problem = AGENT_FAILED, str(error)
 
@@ -92,11 +93,18 @@ class Repeat:
         if cause == Cause.TIME and not task.checkpoint:
             problem = f"stopped at its time limit of {task.time_s} s. Ask for more with --time."
         record = self._exit(rank, code, problem, started)
-        self._record(replace(record, cause=cause, peak_memory_mib=gauge.peak_mib or None))
+        record = replace(record, cause=cause, peak_memory_mib=gauge.peak_mib or None)
+        if replica:
+            record.save(self._folder(rank) / EXIT_RECORD)
+            verdict = replica.part(record)
+            if rank == 0 or task.is_apart:
+                self._record(verdict)
+            return 0  # the leader stops the others, with time for their handlers
+        self._record(record)
         # Slurm kills the other tasks when one fails, and they may be saving their checkpoints.
         return 0 if task.checkpoint and supervisor.cause else code
 
-    def close(self, is_stopping: bool) -> None:
+    def close(self, is_stopping: bool, speaks_for_unit: bool = True) -> None:
         task, record, has_advanced = self._task, self._summary(), False
         try:
             has_advanced = self._gather()
@@ -107,7 +115,8 @@ class Repeat:
 
         total, done, results = task.repeats, self._number + 1, self._scratch / RESULTS
         if total > 1:
-            record.save(self._results / EXIT_RECORD)
+            if speaks_for_unit:
+                record.save(self._results / EXIT_RECORD)
             if record.succeeded and done < total and not is_stopping:
                 self._clear()
                 return
@@ -116,9 +125,21 @@ class Repeat:
             cut = f"it was stopped after {done} of {total} repeats" if done < total else None
             record = replace(record, problem=told or cut, started=self._first_start(record.started))
         self.ending = restarts.judged(task, record, results, has_advanced)
-        self.ending.save(results / EXIT_RECORD)
+        if speaks_for_unit:
+            self.ending.save(results / EXIT_RECORD)
         if task.has_baggage:
             restarts.pack(self.ending, results)
+
+    def _prepare(self, replica: Replica | None) -> tuple[list[str], dict[str, str]]:
+        task, env = self._task, {REPEAT_VARIABLE: str(self._number)}
+        command = task.command
+        own: dict[str, str] = {}
+        if replica:  # first, so that the others learn at once of a node that does not fit
+            command, own = replica.meet(self._number, self._notes / "meeting")
+        elif task.tasks > 1:
+            env.update(ranks.variables(task, *json.loads(self._noted("meeting"))))
+        env.update(world.prepare(task, self._scratch, self._work, self._submitted))
+        return command, {**env, **own}
 
     def _recover(self, is_restart: bool) -> None:
         if is_restart:
@@ -133,8 +154,10 @@ class Repeat:
                 wanted, self._scratch, lambda: supervisor.is_stopping, supervisor.forward
             )
         # A lone task's logs are the unit's own.
-        is_lone = self._task.tasks * self._task.repeats == 1
-        return logs.copied(None if is_lone else self._folder(rank))
+        task = self._task
+        is_lone = task.tasks * task.repeats == 1 and not task.roles
+        echo = rank == 0 or task.is_apart or not task.roles
+        return logs.copied(None if is_lone else self._folder(rank), echo)
 
     def _gather(self) -> bool:
         """Tells whether the checkpoint has changed."""
@@ -149,12 +172,14 @@ class Repeat:
 
     def _summary(self) -> Exit:
         """The first task to fail is the cause: the others were stopped because of it."""
-        found = [Exit.load(self._record_path(rank)) for rank in range(self._task.tasks)]
+        found = [Exit.load(self._record_path(rank)) for rank in range(self._witnesses)]
         records = sorted(filter(None, found), key=lambda record: record.ended)
         failed = [record for record in records if not record.succeeded]
         if not failed and None in found:
-            silent = f"task {found.index(None)} ended without an exit record"
-            return self._exit(found.index(None), AGENT_FAILED, silent, time.time())
+            rank = found.index(None)
+            name = self._task.name_of(rank) if self._task.roles else f"task {rank}"
+            silent = f"{name} ended without an exit record"
+            return self._exit(rank, AGENT_FAILED, silent, time.time())
         chosen = (failed or [each for each in records if each.cause] or records[-1:])[0]
         if failed and len(found) > 1:
             cause = chosen.problem or f"exit code {chosen.exit_code}"
@@ -183,11 +208,12 @@ class Repeat:
 
     def _record_path(self, rank: int) -> Path:
         """A lone task's record is the repeat's, which must not be seen before the outputs are."""
-        folder = self._results / f"task-{rank}" if self._task.tasks > 1 else self._notes
+        folder = self._results / self._task.name_of(rank) if self._witnesses > 1 else self._notes
         return folder / EXIT_RECORD
 
     def _folder(self, rank: int) -> Path:
-        folder = self._results / (f"task-{rank}" if self._task.tasks > 1 else "")
+        is_named = self._task.tasks > 1 or self._task.roles
+        folder = self._results / (self._task.name_of(rank) if is_named else "")
         folder.mkdir(exist_ok=True)
         return folder
 
@@ -202,6 +228,6 @@ class Repeat:
 
     def _clear(self) -> None:
         """The next repeat or attempt finds nothing that this one left."""
-        notes = [self._notes / name for name in ("before", EXIT_RECORD)]
+        notes = [self._notes / name for name in ("before", "meeting", EXIT_RECORD)]
         for path in (*notes, self._work, self._scratch / "home", self._scratch / PROGRESS):
             world.remove(path)

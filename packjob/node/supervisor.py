@@ -41,6 +41,7 @@ class Supervisor:
         self._signalled: int | None = None
         self._overheard: dict[int, float] = {}
         self._timed_out = False
+        self._is_dismissed = False
         self.is_stopping = False
         relay = os.environ.pop("PACKJOB_SIGNALS", None)
         for number in FORWARDED:
@@ -54,6 +55,27 @@ class Supervisor:
     @property
     def cause(self) -> Cause | None:
         return Cause.TIME if self._timed_out else Cause.SIGNAL if self.is_stopping else None
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether a signal has come that would end a command which had no handler."""
+        return self.is_stopping or self._signalled in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+
+    def admit(self) -> None:
+        """Undo `dismiss`, for the next repeat."""
+        self._is_dismissed = False
+
+    def dismiss(self) -> None:
+        """From any thread: stop a command that is no longer needed, now or as it starts."""
+        self._is_dismissed = True
+        if (group := self._group) and self._signal(signal.SIGTERM):
+            timer = threading.Timer(self._grace_s, self._kill, [group])
+            timer.daemon = True
+            timer.start()
+
+    def _kill(self, group: int) -> None:
+        if self._group == group:
+            self._signal(signal.SIGKILL)
 
     def run(
         self, command: list[str], env: dict[str, str], folder: Path, streams: list[int | None]
@@ -87,6 +109,8 @@ class Supervisor:
             signal.setitimer(signal.ITIMER_REAL, max(self._deadline - time.monotonic(), 0.001))
         if self._signalled:
             self._signal(self._signalled)
+        elif self._is_dismissed:
+            self.dismiss()
         code = process.wait()
         signal.alarm(0)
         self._end_group()
@@ -130,9 +154,9 @@ class Supervisor:
 
     def _end_group(self) -> None:
         # A shell dies of a signal at once, while the program that it started is in its handler.
-        if not self._signalled:
+        if not (was_told := self._signalled or self._is_dismissed):
             self._signal(signal.SIGTERM)
-        deadline = time.monotonic() + (self._grace_s if self._signalled else STRAGGLER_S)
+        deadline = time.monotonic() + (self._grace_s if was_told else STRAGGLER_S)
         while self._signal(0) and time.monotonic() < deadline:
             time.sleep(0.02)
         self._signal(signal.SIGKILL)

@@ -2,18 +2,20 @@
 
 import re
 import signal
+from collections.abc import Iterator
 from dataclasses import replace
 
 from packjob.node.protocol import ATTEMPT_NOTICE, STDERR, STDOUT, Cause
 from packjob.runs import symptoms, waiting
-from packjob.runs.run import Run, UnitStatus
+from packjob.runs.member import UnitStatus
+from packjob.runs.run import Run
 from packjob.runs.symptoms import Finding
-from packjob.schedulers import scheduler
 from packjob.schedulers.scheduler import State, Trouble
 from packjob.spec.quantities import size_text, time_text
 from packjob.spec.resources import Resources
 
 TAIL_BYTES = 64 << 10
+MOST_EXPLAINED = 50
 
 _CAUSES: dict[Cause | None, Trouble] = {Cause.MEMORY: Trouble.MEMORY, Cause.TIME: Trouble.TIME}
 _OURS = {
@@ -22,8 +24,33 @@ _OURS = {
 }
 
 
+def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus, Finding]]:
+    """A finding costs calls to the site, so units that wait alike share one."""
+    waits: dict[str, Finding] = {}
+    budget = MOST_EXPLAINED
+    for unit in units:
+        if unit.state == State.QUEUED:
+            key = repr([(each.resources, each.gpu_fit) for each in unit.member.planned.askers])
+            if key not in waits and (budget := budget - 1) >= 0:
+                waits[key] = explain(run, unit)
+            found = waits.get(key)
+        elif unit.state in (State.HELD, State.FAILED, State.LOST):
+            found = explain(run, unit) if (budget := budget - 1) >= 0 else None
+        else:
+            found = explain(run, unit)
+        yield (
+            unit,
+            found
+            or Finding(
+                unit.state,
+                "It was not looked into.",
+                f"Ask for it: `packjob why {unit.member.handle}`.",
+            ),
+        )
+
+
 def explain(run: Run, unit: UnitStatus) -> Finding:
-    name = run.path.name
+    name, record = unit.member.handle, unit.record
     if unit.state in (State.DONE, State.RUNNING):
         return Finding(unit.state, f"Nothing is wrong: it is {unit.state}.")
     if unit.state == State.CANCELLED:
@@ -33,14 +60,14 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
         waits = f"It is waiting its turn: there are machines that can run it.{told}"
         return _obstacle(run, unit) or Finding(unit.state, waits, "Wait: `packjob status --watch`.")
 
-    log = _last_words(run, STDERR)
-    trouble = run.sighting.trouble or _CAUSES.get(run.record.cause if run.record else None)
+    log = _last_words(run, unit, STDERR)
+    trouble = unit.sighting.trouble or _CAUSES.get(record.cause if record else None)
     found = trouble or symptoms.find(log, unit.exit_code, name, run.path.parents[1])
     if isinstance(found, Finding):
         return found
     if found:
         return _of_trouble(found, run, unit, [] if trouble else symptoms.ending(log)[-1:])
-    if unit.state == State.FAILED and not run.record and (unmet := _obstacle(run, unit)):
+    if unit.state == State.FAILED and not record and (unmet := _obstacle(run, unit)):
         return unmet  # for which the scheduler refused it
     return _unexplained(run, unit, log)
 
@@ -48,23 +75,31 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
 def _obstacle(run: Run, unit: UnitStatus) -> Finding | None:
     if run.site_folder is None:
         return None
-    asked, planned = _asked(run, unit), run.receipt.plan.units[0]
-    survey = scheduler.find(run.receipt.scheduler, run.site_host).survey(run.site_folder, asked)
-    return waiting.obstacle(
-        asked, planned.gpu_fit if asked.gpu_fit else None, survey, run.path.name
-    )
+    there, ticket = run.ticket(unit.member)
+    for asker in unit.member.planned.askers:
+        asked = _asked(run, unit, asker.resources)
+        survey = run.scheduler.survey(there, ticket, asked)
+        fit = asker.gpu_fit if asked.gpu_fit else None
+        if found := waiting.obstacle(asked, fit, survey, unit.member.handle):
+            return found
+    return None
 
 
-def _asked(run: Run, unit: UnitStatus) -> Resources:
+def _asked(run: Run, unit: UnitStatus, own: Resources) -> Resources:
     """With what packjob and the scheduler have added to the user's request."""
-    worked_out = None if run.scheduler.works_in_place else run.attempt.disk_mib
-    memory_mib = max(unit.memory_mib, run.asked.memory_mib)
-    return replace(run.asked, memory_mib=memory_mib, disk_mib=run.asked.disk_mib or worked_out)
+    worked_out = None if run.scheduler.works_in_place else unit.member.attempt.disk_mib
+    memory_mib = (
+        own.memory_mib if unit.member.planned.roles else max(unit.memory_mib, own.memory_mib)
+    )
+    return replace(own, memory_mib=memory_mib, disk_mib=own.disk_mib or worked_out)
 
 
 def _of_trouble(trouble: Trouble, run: Run, unit: UnitStatus, lines: list[str]) -> Finding:
-    retry, asked = f"packjob retry {run.path.name}", _asked(run, unit)
-    told = lines or [*filter(None, [run.sighting.detail if unit.state == State.HELD else None])]
+    requests = (asker.resources for asker in unit.member.planned.askers)
+    largest = max(requests, key=lambda request: request.memory_mib)
+    retry, asked = f"packjob retry {unit.member.handle}", _asked(run, unit, largest)
+    is_telling = unit.state == State.HELD or unit.member.planned.roles
+    told = lines or [*filter(None, [unit.detail if is_telling else None])]
     match trouble:
         case Trouble.MEMORY:
             more = size_text(2 * asked.memory_mib)
@@ -97,8 +132,8 @@ def _of_trouble(trouble: Trouble, run: Run, unit: UnitStatus, lines: list[str]) 
 
 
 def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
-    retry, detail = f"`packjob retry {run.path.name}`", unit.detail or ""
-    lines = symptoms.ending(log) or symptoms.ending(_last_words(run, STDOUT))[-3:]
+    retry, detail = f"`packjob retry {unit.member.handle}`", unit.detail or ""
+    lines = symptoms.ending(log) or symptoms.ending(_last_words(run, unit, STDOUT))[-3:]
     if unit.state == State.HELD:
         return Finding(
             unit.state, "The scheduler holds it.", f"Mend the cause, then {retry}.", [detail]
@@ -106,10 +141,10 @@ def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
     if unit.state == State.LOST:
         advice = f"`packjob fetch` brings what is left, and {retry} starts it again."
         return Finding(unit.state, _sentence(detail), advice, lines[-3:])
-    if run.record is None or (run.record.exit_code in (125, 126, 127) and detail):
+    if unit.record is None or (unit.record.exit_code in (125, 126, 127) and detail):
         kinds = (trouble for pattern, trouble in _OURS.items() if re.search(pattern, detail))
         return Finding(next(kinds, "start"), _sentence(detail))  # which holds its own remedy
-    summary = _sentence(detail) if detail else _crash(run.record.exit_code)
+    summary = _sentence(detail) if detail else _crash(unit.record.exit_code)
     if run.receipt.plan.is_shell:
         return Finding("done", "Nothing is wrong: that is the shell's last command's exit code.")
     advice = "Mend it, try it here with `packjob run`, and run `packjob submit` again."
@@ -123,9 +158,14 @@ def _crash(code: int) -> str:
     return f"It was killed by {signal.Signals(code - 128).name}{hint} (exit code {code})."
 
 
-def _last_words(run: Run, log: str) -> str:
-    """Of the last attempt."""
-    tail = run.host.run(run.folder, ["tail", "-c", str(TAIL_BYTES), log]).stdout
+def _last_words(run: Run, unit: UnitStatus, log: str) -> str:
+    """Of the last attempt, and in a group of the replica that failed."""
+    member, record = unit.member, unit.record
+    if record and record.task and member.planned.roles:
+        repeat = f"repeat-{record.repeat}/" * (member.planned.repeat > 1)
+        log = f"{repeat}{member.planned.replicas[record.task]}/{log}"
+    host, there = run.where(member)
+    tail = host.run(there, ["tail", "-c", str(TAIL_BYTES), member.prefix + log]).stdout
     return re.split(f"(?=packjob: {ATTEMPT_NOTICE})".format(r"\d+"), tail)[-1]
 
 

@@ -1,140 +1,205 @@
-"""One attempt on its way to a scheduler: rendered first, and only then sent."""
+"""A batch on its way to a scheduler: rendered first, and only then sent."""
 
 import json
-from dataclasses import dataclass, replace
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
-from packjob import atomic, progress, records
+from packjob import atomic
 from packjob.errors import PackjobError
-from packjob.node.protocol import RETURNED_BAGGAGE, SECRETS, TASK, Terminal
+from packjob.node.protocol import AGENT, RETURNED_BAGGAGE, SECRETS, TASK, VARIANTS, Terminal
 from packjob.pins import Environment
-from packjob.runs import secrets
-from packjob.runs.cargo import Cargo
-from packjob.runs.receipt import Attempt, Login
-from packjob.runs.run import host_of
+from packjob.runs import secrets, tasks
+from packjob.runs.cargo import CODE, Cargo
+from packjob.runs.receipt import Attempt
+from packjob.runs.target import Target
 from packjob.runtimes import freight, runtime
-from packjob.runtimes.freight import Freight
-from packjob.schedulers import scheduler
-from packjob.schedulers.hosts.host import Host
-from packjob.schedulers.scheduler import SIF, SUBMITTED, Job, Scheduler
-from packjob.spec.plan import Plan
-from packjob.spec.site import Site
-from packjob.store.cache import Cache
+from packjob.schedulers.hosts.host import BLOBS
+from packjob.schedulers.scheduler import SIF, SUBMITTED, Job
+from packjob.spec.plan import Plan, Unit
+from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
-from packjob.store.reference import Reference, component
 
 # Room for outputs and temporary files, when the project does not say how much disk it needs.
 SPARE_DISK_MIB = 2048
+# Where each job is sent the list of its part's units, a part has no more than this.
+MOST_IN_A_PART = 500
+
+
+@dataclass(slots=True)
+class Load:
+    """A unit, with all that is particular to it."""
+
+    unit: Unit
+    locked: Environment
+    image: Image
+    attempt: int = 1
+    inputs: dict[str, Blob] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Target:
-    """Where and how a plan is to run."""
+class _Part:
+    job: Job
+    loads: list[Load]
+    cargo: Cargo
 
-    site: Site
-    login: Login | None
-    kind: str
-    host: Host
-    scheduler: Scheduler
-    runtime: str
-    repository: Reference | None  # if the nodes pull the image
-
-    @classmethod
-    def accepting(
-        cls, plan: Plan, site: Site, project: str, kind: str | None, runtime_name: str | None
-    ) -> Self:
-        keys, kind = site.file, kind or scheduler.usual(site)
-        login = Login(keys.ssh, keys.ssh_options, keys.store) if keys.ssh else None
-        host = host_of(login, None if kind == "local" else keys.store)
-        chosen = scheduler.find(kind, host)
-        if named := runtime_name or keys.runtime:
-            runtime.check_name(named)
-        entered, repository = chosen.accept(plan, site, named), None
-        if chosen.has_nodes and entered == "docker":
-            name = f"{(keys.registry or '').rstrip('/')}/{component(project)}"
-            repository = Reference.parse(name, site.document.place("registry"))
-        progress.say(f"Using {kind} on {site.name or host.name}, with {entered}")
-        return cls(site, login, kind, host, chosen, entered, repository)
+    @property
+    def own_blobs(self) -> dict[str, Blob]:
+        sif = self.job.freight and self.job.freight.sif
+        own = self.cargo.input_archives | ({SIF: sif} if sif else {})
+        return {posixpath.join(self.job.part, name): blob for name, blob in own.items()}
 
 
 class Dispatch:
     def __init__(
         self,
         run: str,
-        number: int,
+        batch: str | None,
         target: Target,
         plan: Plan,
         cargo: Cargo,
-        built: tuple[Environment, Image],
+        loads: Sequence[Load],
         cache: Cache,
     ) -> None:
-        self._target, self._plan, self._cargo, self._cache = target, plan, cargo, cache
-        self._locked, self._image = built
-        self._has_baggage = plan.restarts and not target.scheduler.works_in_place
-        self._job = self._describe(run, number)
-        self.rendered = target.scheduler.render(self._job, target.site)
-        self.attempt = Attempt(
-            number, None, None, plan.units[0].resources, self._job.disk_mib, cargo.inputs
+        """`batch` is its folder within a sweep's. None: the run has one unit."""
+        self._run, self._target, self._plan, self._cargo, self._cache = (
+            run,
+            target,
+            plan,
+            cargo,
+            cache,
         )
+        self._is_sweep, self.folder = batch is not None, batch or "."
+        self._is_apart = not target.scheduler.works_in_place
+        self._parts = [self._part(n, alike) for n, alike in enumerate(self._sorted(loads), 1)]
+        self._jobs = [part.job for part in self._parts]
+        self.rendered = target.scheduler.render(self._jobs, target.site)
 
-    def deliver_image(self) -> None:
-        if repository := self._target.repository:
-            from packjob.store.push import push
+    @property
+    def scripts(self) -> list[str]:
+        """The files that the scheduler is handed, of which a sweep may have several."""
+        main = posixpath.basename(next(iter(self.rendered)))
+        return [text for name, text in self.rendered.items() if posixpath.basename(name) == main]
 
-            push(self._cache, self._image, repository)
-        elif not self._job.freight:
-            runtime.find(self._target.runtime, self._cache).prepare(self._image)
+    def attempts(self, batch: int, is_planned: bool) -> dict[str, Attempt]:
+        """By unit. `is_planned` tells that the units are still as the receipt's plan has them."""
+        found, position = {}, 0
+        for part in self._parts:
+            for load in part.loads:
+                changed = None if is_planned else load.unit
+                found[load.unit.name] = Attempt(
+                    load.attempt, batch, position, part.job.disk_mib, changed, load.inputs
+                )
+                position += load.unit.tasks if self._is_apart else 1
+        return found
 
-    def fill(self, path: Path, terminal: Terminal | None = None) -> None:
-        (submitted := path / SUBMITTED).mkdir(exist_ok=True)
+    def deliver_images(self) -> None:
+        for part in {part.job.image: part for part in self._parts}.values():
+            if repository := self._target.repository:
+                from packjob.store.push import push
+
+                push(self._cache, part.loads[0].image, repository)
+            elif not part.job.freight:
+                runtime.find(self._target.runtime, self._cache).prepare(part.loads[0].image)
+
+    def fill(self, run: Path, terminal: Terminal | None = None) -> None:
+        (submitted := run / self.folder / SUBMITTED).mkdir(parents=True, exist_ok=True)
         self._cargo.stow(self._cache, submitted)
-        task = self._cargo.task(self._job)
-        task = replace(task, has_baggage=self._has_baggage, terminal=terminal)
-        for name, text in (self.rendered | {TASK: records.dumps(task)}).items():
+        files = dict(self.rendered)
+        for part in self._parts:
+            (own := submitted / part.job.part).mkdir(exist_ok=True)
+            # Inputs may be large, so the run only points at the cache's.
+            for name, blob in part.own_blobs.items():
+                atomic.link(submitted / name, str(self._cache.path(blob.sha256)))
+            for name in (
+                {AGENT, CODE, SECRETS, BLOBS} & {*part.job.files, BLOBS} if self._is_sweep else ()
+            ):
+                atomic.link(own / name, f"../{name}")
+            units = [load.unit for load in part.loads]
+            files |= part.job.in_part(
+                tasks.files(part.job, units, part.cargo, self._is_apart, terminal)
+            )
+        for name, text in files.items():
             (submitted / name).write_text(text, "utf-8", "surrogateescape")
 
-    def ship(self, path: Path) -> str:
+    def ship(self, run: Path) -> str:
         """Gives the run's folder on the host."""
-        shared, cache, host = dict(self._cargo.blobs), self._cache, self._target.host
-        stored = self._job.freight or Freight({})
-        if stored.sif:
-            shared[SIF] = stored.sif
-            atomic.link(path / SUBMITTED / SIF, str(cache.path(stored.sif.sha256)))
-        layers = {blob.sha256: cache.path(blob.sha256) for blob in stored.blobs}
-        there = host.ship(path, {name: blob.sha256 for name, blob in shared.items()}, layers)
+        host, submitted = self._target.host, posixpath.normpath(f"{self.folder}/{SUBMITTED}")
+        shared, layers = {AGENT: self._cargo.agent.sha256, CODE: self._cargo.code.sha256}, {}
+        for part in self._parts:
+            shared |= {name: blob.sha256 for name, blob in part.own_blobs.items()}
+            for blob in part.job.freight.blobs if part.job.freight else ():
+                layers[blob.sha256] = self._cache.path(blob.sha256)
+        there = host.ship(run, submitted, shared, layers)
         if self._plan.cache and (reply := host.run(there, ["mkdir", "-p", self._plan.cache])).code:
             raise PackjobError(
                 f"{self._target.site.document.place('cache')}: {reply.told}. "
                 "Name a folder that you may write to."
             )
         if values := secrets.values(self._plan):
-            host.write(there, f"{SUBMITTED}/{SECRETS}", json.dumps(values).encode())
+            host.write(there, f"{submitted}/{SECRETS}", json.dumps(values).encode())
         return there
 
     def hand_over(self, there: str) -> str:
         """Gives the scheduler's id."""
-        return self._target.scheduler.submit(self._job, there, self._target.site)
+        folder = there if self.folder == "." else f"{there}/{self.folder}"
+        return self._target.scheduler.submit(self._jobs, folder, self._target.site)
 
-    def _describe(self, run: str, number: int) -> Job:
-        target, plan, image = self._target, self._plan, self._image
+    def _sorted(self, loads: Sequence[Load]) -> Iterator[list[Load]]:
+        """Into parts, whose units differ in nothing that a scheduler sees."""
+        kinds, text_of = defaultdict(list), _texts()
+        for load in loads:
+            unit = load.unit
+            asks = tuple(
+                (text_of(each.resources), text_of(each.htcondor), each.gpu_fit)
+                for each in unit.askers
+            )
+            rest = (
+                text_of(unit.resources),
+                text_of(unit.slurm),
+                unit.repeat,
+                *unit.replicas,
+                load.attempt,
+                *load.inputs.items(),
+            )
+            kinds[load.image.digest, asks, rest].append(load)
+        for alike in kinds.values():
+            size = MOST_IN_A_PART if self._is_apart else len(alike)
+            yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+    def _part(self, number: int, loads: list[Load]) -> _Part:
+        target, plan, first = self._target, self._plan, loads[0]
+        image, cargo = first.image, self._cargo.adding(first.inputs)
         is_stored = target.scheduler.has_nodes and not target.repository
-        # Slurm signals all of a job's processes, also the FUSE program that would serve a SIF.
-        as_sif = target.runtime == "apptainer" and target.kind != "slurm"
+        as_sif = target.runtime == "apptainer" and target.scheduler.takes_sif
         stored = freight.pack(image, self._cache, as_sif) if is_stored else None
         # An archive and what it unpacks to are on the node's disk together.
-        carried = image.size + 2 * sum(blob.size for blob in self._cargo.blobs.values())
+        carried = image.size + 2 * sum(blob.size for blob in cargo.blobs.values())
         needed_mib = (carried >> 20) + (stored.unpacked_mib if stored else 0) + SPARE_DISK_MIB
-        private = [SECRETS] * bool(plan.secrets) + [RETURNED_BAGGAGE] * self._has_baggage
-        return Job(
-            run=run,
+        private = [SECRETS] * bool(plan.secrets) + [RETURNED_BAGGAGE] * (
+            plan.restarts and self._is_apart
+        )
+        job = Job(
+            run=self._run,
             plan=plan,
-            unit=plan.units[0],
+            unit=first.unit,
             runtime=target.runtime,
             image=f"{target.repository.name}@{image.digest}" if target.repository else image.digest,
-            files=[TASK, *self._cargo.blobs, *private],
-            disk_mib=plan.units[0].resources.disk_mib or needed_mib,
+            files=[TASK, *[VARIANTS] * self._is_sweep, *cargo.blobs, *private],
+            disk_mib=first.unit.resources.disk_mib or needed_mib,
             freight=stored,
-            packages=frozenset(package.name for package in self._locked.packages),
-            attempt=number,
+            packages=frozenset(package.name for package in first.locked.packages),
+            attempt=first.attempt,
+            names=[load.unit.name for load in loads if self._is_sweep],
+            part=f"part-{number}" * self._is_sweep,
+            batch=self.folder,
         )
+        return _Part(job, loads, cargo)
+
+
+def _texts() -> Callable[[object], str]:
+    """Gives a `repr` that is quick for objects which many units share, and that outlive it."""
+    known: dict[int, str] = {}
+    return lambda value: known.get(id(value)) or known.setdefault(id(value), repr(value))

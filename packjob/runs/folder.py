@@ -84,12 +84,12 @@ def every(project: Path) -> list[Path]:
 
 
 def write_receipt(run: Path, record: Receipt) -> None:
-    records.write(run / receipt.FILE, record, receipt.VERSION)
+    records.write(run / receipt.FILE, record, receipt.VERSION, len(record.units) > records.MANY)
 
 
 def read_receipt(run: Path) -> Receipt:
     remedy = f"Restore it in {run}, or remove that folder."
-    return records.read(run / receipt.FILE, Receipt, receipt.VERSION, remedy)
+    return records.read(run / receipt.FILE, Receipt, receipt.VERSION, remedy, receipt.MAX_BYTES)
 
 
 def find(project: Path, wanted: str) -> Path:

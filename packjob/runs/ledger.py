@@ -2,10 +2,12 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from packjob.node.protocol import attempt_folder
+from packjob.runs.jobfiles import prefix_of
 
 FILE = ".ledger"
 
@@ -21,10 +23,14 @@ class Ledger:
                 name, here, there = json.loads(line)
                 self._known[name][here] = there
 
-    @property
-    def current(self) -> set[str]:
-        """The names that belong to no earlier attempt."""
-        return {name for name in self._known if not name.startswith(attempt_folder(""))}
+    def current(self, prefixes: Container[str]) -> set[str]:
+        """The names of some units that belong to no earlier attempt."""
+        return {
+            name
+            for name in self._known
+            if (prefix := prefix_of(name)) in prefixes
+            and not name.startswith(prefix + attempt_folder(""))
+        }
 
     def origin(self, name: str, path: Path) -> str | None:
         """The stamp of what a file is a copy of. None if the user has made or changed it."""
@@ -36,10 +42,12 @@ class Ledger:
     def note(self, name: str, path: Path, stamp: str) -> None:
         self._add(name, _stamp(path), stamp)
 
-    def note_moved(self, folder: str) -> None:
-        for name in self.current:
+    def note_moved(self, folders: Mapping[str, str]) -> None:
+        """As by `JobFiles.set_aside`."""
+        for name in self.current(folders):
+            prefix = prefix_of(name)
             for here, there in self._known[name].items():
-                self._add(f"{folder}/{name}", here, there)
+                self._add(f"{prefix}{folders[prefix]}/{name.removeprefix(prefix)}", here, there)
 
     def _add(self, name: str, here: str, there: str) -> None:
         self._known[name][here] = there

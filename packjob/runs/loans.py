@@ -6,11 +6,13 @@ from packjob import progress
 from packjob.errors import InputError
 from packjob.node.protocol import OUTPUTS
 from packjob.runs import fetching, folder
-from packjob.runs.dispatch import Target
-from packjob.runs.results import Results
+from packjob.runs.jobfiles import JobFiles
+from packjob.runs.member import Member
 from packjob.runs.run import Run, host_of
+from packjob.runs.target import Target
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.hosts.remote import Remote
+from packjob.schedulers.scheduler import UNITS
 from packjob.spec import paths
 from packjob.spec.plan import Plan
 from packjob.store import snapshot
@@ -20,10 +22,13 @@ from packjob.store.cache import Blob, Cache
 def inputs(project: Path, plan: Plan, target: Target, cache: Cache) -> dict[str, Blob]:
     found = {}
     for name, path in filter(None, map(paths.loan, plan.inputs)):
-        lender = _ended(Run(folder.find(project, name)))
-        blob = _borrow(lender, path, target, cache)
+        lender = Run(folder.find(project, name))
+        if lender.is_sweep:
+            lender, path = _of_sweep(lender, path)
+        (unit,) = _ended(lender)
+        blob = _borrow(lender, unit, path, target, cache)
         if blob is None and path.startswith(f"{OUTPUTS}/"):  # as it stands in the run's folder
-            blob = _borrow(lender, path := path.partition("/")[2], target, cache)
+            blob = _borrow(lender, unit, path := path.partition("/")[2], target, cache)
         if blob is None:
             raise InputError(
                 f"inputs: run {lender.path.name} has no output {path}. "
@@ -33,47 +38,69 @@ def inputs(project: Path, plan: Plan, target: Target, cache: Cache) -> dict[str,
     return found
 
 
-def starting_point(lender: Run, plan: Plan, target: Target, cache: Cache) -> dict[str, Blob]:
-    """For --from."""
+def starting_points(
+    lender: Run, plan: Plan, target: Target, cache: Cache
+) -> dict[str, dict[str, Blob]]:
+    """For --from, by unit. Each goes on from its namesake, or all from a run's only unit."""
     names = plan.checkpoint or lender.receipt.plan.checkpoint
     if not names:
         raise InputError(
             "--from: the project names no checkpoint. Add a line like `checkpoint: [ckpt/]` to "
             "packjob.yaml, with the paths at which the job saves."
         )
-    if not (found := checkpoint(_ended(lender), names, target, cache)):
+    own = {unit.name for unit in plan.units}
+    units = [unit for unit in _ended(lender) if unit.name in own or not lender.is_sweep]
+    found = {u.name: saved for u in units if (saved := checkpoint(lender, u, names, target, cache))}
+    if not found:
+        whose = " for a unit of this name" * lender.is_sweep
         raise InputError(
-            f"--from: run {lender.path.name} left nothing at {', '.join(names)}. "
+            f"--from: run {lender.path.name} left nothing at {', '.join(names)}{whose}. "
             "Name another run, or mend `checkpoint:`."
         )
-    return found
+    if lender.is_sweep and (fresh := len(own - found.keys())):
+        progress.say(
+            f"Run {lender.path.name} has no checkpoint for {progress.counted(fresh, 'unit')}."
+        )
+    return found if lender.is_sweep else dict.fromkeys(own, *found.values())
 
 
-def checkpoint(lender: Run, names: list[str], target: Target, cache: Cache) -> dict[str, Blob]:
-    found = {_key(lender, name): _borrow(lender, name, target, cache, True) for name in names}
+def checkpoint(
+    lender: Run, unit: Member, names: list[str], target: Target, cache: Cache
+) -> dict[str, Blob]:
+    found = {_key(lender, name): _borrow(lender, unit, name, target, cache, True) for name in names}
     return {key: blob for key, blob in found.items() if blob}
+
+
+def _of_sweep(lender: Run, path: str) -> tuple[Run, str]:
+    name, _, inner = path.removeprefix(f"{UNITS}/").partition("/")
+    if name not in (known := [unit.name for unit in lender.members]):
+        raise InputError(
+            f"inputs: run {lender.path.name} has several units. "
+            f"Name one, as in run:{lender.path.name}/{known[0]}/PATH."
+        )
+    return lender.narrowed([name]), inner or "."
 
 
 def _key(lender: Run, path: str) -> str:
     return f"{paths.RUN_PREFIX}{lender.path.name}/{path}"
 
 
-def _ended(lender: Run) -> Run:
-    if not (state := lender.status().state).is_final:
+def _ended(lender: Run) -> list[Member]:
+    for unit in (unit for unit in lender.status() if not unit.state.is_final):
         raise InputError(
-            f"run {lender.path.name} is still {state}, so its files may change. "
+            f"run {lender.path.name} is still {unit.state}, so its files may change. "
             f"Wait for it, or stop it with `packjob cancel {lender.path.name}`."
         )
-    return lender
+    return lender.members
 
 
 def _borrow(
-    lender: Run, path: str, target: Target, cache: Cache, in_any_attempt: bool = False
+    lender: Run, unit: Member, path: str, target: Target, cache: Cache, in_any_attempt: bool = False
 ) -> Blob | None:
     """A link that a killed job left stays a link, which leads nowhere outside the next job."""
 
     def locate(host: Host, within: str) -> str | None:
-        return Results.within(host, within).locate(path, in_any_attempt)
+        return JobFiles.within(host, within).locate(unit, path, in_any_attempt)
 
     there, login = lender.site_folder, lender.receipt.login
     if there and login and target.login and login.ssh == target.login.ssh:
@@ -81,7 +108,7 @@ def _borrow(
         if target.host.run(there, ["true"]).code == 0 and (root := locate(target.host, there)):
             progress.say(f"Taking {path} from run {lender.path.name} on {target.host.name}")
             return target.host.adopt(f"{there}/{root}", path)
-    elif there and not lender.is_home and locate(lender.site_host, there):
-        fetching.fetch(lender, [] if path == "." else [f"/{path}"])
+    elif there and not lender.is_home(unit) and locate(lender.site_host, there):
+        fetching.fetch(lender.narrowed([unit.name]), [] if path == "." else [f"/{path}"])
     root = locate(host_of(None), str(lender.path))
     return snapshot.verbatim(cache, lender.path / root, path) if root else None

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from packjob.pins import Environment
-from packjob.spec.plan import Plan
-from packjob.spec.resources import Resources
+from packjob.spec.plan import Plan, Unit
 from packjob.store.cache import Blob
 
 FILE = "run.json"
 VERSION = 1
+MAX_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,23 @@ class Login:
 
 
 @dataclass(frozen=True)
+class Batch:
+    """What one `submit` or `retry` handed to the scheduler."""
+
+    folder: str = "."  # within the run's
+    job_id: str | None = None  # None until the scheduler has answered
+
+
+@dataclass(frozen=True)
 class Attempt:
-    """One submission. Where the scheduler starts the job again, the next one's number skips."""
+    """Where the scheduler starts the job again, the next one's number skips."""
 
     number: int
-    folder: str | None  # on the site; None if the scheduler works in the run's own folder
-    job_id: str | None  # None until the scheduler has answered
-    resources: Resources | None = None  # None: the plan's
-    disk_mib: int | None = None  # as asked for, or else as worked out
-    inputs: dict[str, Blob] = field(default_factory=dict)  # with the checkpoint that it began at
+    batch: int  # its place among the receipt's
+    position: int  # among the batch's jobs
+    disk_mib: int  # as asked for, or else as worked out
+    unit: Unit | None = None  # None: the plan's
+    inputs: dict[str, Blob] = field(default_factory=dict)  # its own: the checkpoint it began at
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,16 @@ class UnitRecord:
     content: str  # the config's digest, which no compressor affects
     attempts: list[Attempt]
     lock: int = 0  # its place among the receipt's locks
+    hash: str = ""  # the plan's, with the image, the code and the inputs
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A unit that an earlier run had done."""
+
+    name: str
+    run: str
+    name_there: str
 
 
 @dataclass(frozen=True)
@@ -52,8 +70,11 @@ class Receipt:
     runtime: str
     git_commit: str | None
     snapshot: str
-    inputs: dict[str, str]  # each one's sha256, by path
-    units: list[UnitRecord]
+    inputs: dict[str, Blob]  # by path
+    units: list[UnitRecord]  # in the plan's order
     plan: Plan
     locks: list[Environment]
-    project: str = "job"  # its name, and so the image's in a registry
+    project: str  # its name, and so the image's in a registry
+    batches: list[Batch]
+    folder: str | None = None  # on the site; None if the scheduler works in the run's own folder
+    skipped: list[Skipped] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Another attempt at a run, from its own snapshot and image."""
+"""Another attempt at a run's units, from its own snapshot and images."""
 
 from dataclasses import replace
 
@@ -6,87 +6,125 @@ from packjob import progress
 from packjob.errors import InputError
 from packjob.lock import cuda
 from packjob.node.protocol import attempt_folder
-from packjob.runs import folder, loans, secrets
+from packjob.runs import cargo, folder, loans, secrets
 from packjob.runs.cargo import Cargo
-from packjob.runs.dispatch import Dispatch, Target
+from packjob.runs.dispatch import Dispatch, Load
+from packjob.runs.jobfiles import JobFiles
 from packjob.runs.ledger import Ledger
-from packjob.runs.receipt import Attempt
-from packjob.runs.results import Results
-from packjob.runs.run import FETCHED, Run, host_of
+from packjob.runs.member import UnitStatus
+from packjob.runs.receipt import Batch, Receipt
+from packjob.runs.run import Run, host_of
+from packjob.runs.target import Target
 from packjob.schedulers.scheduler import State
 from packjob.spec import plan as plans
-from packjob.spec import resources
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
 
-def retry(run: Run, changes: Request, cache: Cache) -> bool:
-    """Tells whether there was anything to start. A waiting job is replaced only by another kind."""
+def retry(run: Run, changes: Request, cache: Cache) -> int:
+    """Gives the number of units started. One that waits is replaced only by another kind."""
     if run.receipt.plan.is_shell:
         raise InputError(
             f"run {run.path.name} was a shell. Name another run, or start a new `packjob shell`."
         )
     with run.turn(), cache.in_use():
-        receipt, state = run.receipt, run.status().state
-        asked = resources.settle(changes, base=run.asked)
-        if state in (State.DONE, State.RUNNING) or (state == State.QUEUED and asked == run.asked):
-            return False
+        receipt = run.receipt
+        unfinished = [
+            unit for unit in run.status() if unit.state not in (State.DONE, State.RUNNING)
+        ]
+        asked = {unit.name: plans.resized(unit.member.planned, changes) for unit in unfinished}
+        chosen = [
+            u for u in unfinished if u.state != State.QUEUED or asked[u.name] != u.member.planned
+        ]
+        if not chosen:
+            return 0
 
-        # Whatever can refuse does so before the last attempt is touched.
-        site, locked = Site.load(receipt.site), receipt.locks[0]
-        plan = replace(receipt.plan, units=[replace(receipt.plan.units[0], resources=run.asked)])
-        plan = replace(plan, units=[plans.resized(plan.units[0], changes)])
-        plan = plans.fitted(plan, site, locked.platform, [cuda.fit(locked)])
+        # Whatever can refuse does so before the last attempts are touched.
+        site, fits = Site.load(receipt.site), list(map(cuda.fit, receipt.locks))
+        plan = replace(receipt.plan, units=[asked[unit.name] for unit in chosen])
+        own_fits = [fits[unit.member.record.lock] for unit in chosen]
+        plan = plans.fitted(plan, site, receipt.locks[0].platform, own_fits)
         secrets.values(plan)
         target = Target.accepting(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
-        built = (locked, _image(run, target, cache))
+        images = _images(run, chosen, target, cache)
+        freight = Cargo.of_run(run.path, receipt, cache)
 
-        if not state.is_final:
-            progress.say(f"Removing the {state} job {run.attempt.job_id}")
-            run.cancel()
-        last = run.follow(lambda _: None, lambda state: state.is_final)
-        if last.state == State.DONE:
-            return False
-        cargo = Cargo.of_run(run.path, receipt, cache)
-        cargo = cargo.adding(loans.checkpoint(run, plan.checkpoint, target, cache))
-        dispatch = Dispatch(receipt.run, last.attempts + 1, target, plan, cargo, built, cache)
-        dispatch.deliver_image()
-
-        def record(attempt: Attempt) -> None:
-            unit = replace(receipt.units[0], attempts=[*receipt.units[0].attempts, attempt])
-            folder.write_receipt(run.path, replace(receipt, units=[unit], login=target.login))
-
-        # From here on, a crash leaves an attempt that the next retry moves aside in its turn.
-        record(attempt := replace(dispatch.attempt, folder=run.attempt.folder))
-        _set_aside(run, target, last.attempts)
-        dispatch.fill(run.path)
-        there = dispatch.ship(run.path)
-        record(attempt := replace(attempt, folder=there if target.login else None))
-        record(replace(attempt, job_id=dispatch.hand_over(there)))
-        return True
+        if not (ended := _ended(run.narrowed([unit.name for unit in chosen]))):
+            return 0
+        units, loads = {unit.name: unit for unit in plan.units}, []
+        for last in ended:
+            member = last.member
+            saved = loans.checkpoint(run, member, plan.checkpoint, target, cache)
+            own = cargo.merged(member.attempt.inputs, saved)
+            built = (receipt.locks[member.record.lock], images[member.record.image])
+            loads.append(Load(units[last.name], *built, last.attempts + 1, own))
+        batch = f"resubmitted-{len(receipt.batches)}" if run.is_sweep else None
+        _send(run, ended, target, Dispatch(receipt.run, batch, target, plan, freight, loads, cache))
+        return len(ended)
 
 
-def _image(run: Run, target: Target, cache: Cache) -> Image:
-    receipt = run.receipt
+def _ended(run: Run) -> list[UnitStatus]:
+    """Its units once none is left in the queue, but for any that has got done meanwhile."""
+    if waiting := [unit for unit in run.status() if not unit.state.is_final]:
+        first, more = waiting[0], len(waiting) - 1
+        progress.say(
+            f"Removing the {first.state} job {first.job_id}" + f" and {more} more" * bool(more)
+        )
+        run.cancel()
+    return [
+        unit for unit in run.follow(lambda unit: unit.state.is_final) if unit.state != State.DONE
+    ]
+
+
+def _send(run: Run, ended: list[UnitStatus], target: Target, dispatch: Dispatch) -> None:
+    dispatch.deliver_images()
+    before = run.receipt
+    attempts = dispatch.attempts(len(before.batches), is_planned=False)
+    units = [
+        replace(unit, attempts=[*unit.attempts, attempts[unit.name]])
+        if unit.name in attempts
+        else unit
+        for unit in before.units
+    ]
+
+    def record(receipt: Receipt, job_id: str | None = None) -> Receipt:
+        batches = [*before.batches, Batch(dispatch.folder, job_id)]
+        folder.write_receipt(run.path, replace(receipt, batches=batches))
+        return receipt
+
+    # From here on, a crash leaves attempts that the next retry moves aside in their turn.
+    receipt = record(replace(before, units=units, login=target.login))
+    _set_aside(run, target, {unit.member.prefix: attempt_folder(unit.attempts) for unit in ended})
+    dispatch.fill(run.path)
+    there = dispatch.ship(run.path)
+    receipt = record(replace(receipt, folder=there if target.login else None))
+    record(receipt, dispatch.hand_over(there))
+
+
+def _images(run: Run, units: list[UnitStatus], target: Target, cache: Cache) -> dict[str, Image]:
+    name = run.receipt.run
     if (target.login is None) != run.is_in_place:
         raise InputError(
-            f"{target.site.document.place('ssh')}: it has changed since run {receipt.run} was "
-            f"submitted. Put it back, or use `packjob submit --from {receipt.run}`."
+            f"{target.site.document.place('ssh')}: it has changed since run {name} was "
+            f"submitted. Put it back, or use `packjob submit --from {name}`."
         )
-    if image := Image.cached(cache, receipt.units[0].image):
-        return image
-    raise InputError(
-        f"the image of run {receipt.run} is no longer in packjob's cache. Build it again from the "
-        f"same lock with `packjob build`; `packjob diff {receipt.run} .` shows what has changed."
-    )
+
+    def cached(digest: str) -> Image:
+        if image := Image.cached(cache, digest):
+            return image
+        raise InputError(
+            f"the image of run {name} is no longer in packjob's cache. Build it again from the "
+            f"same lock with `packjob build`; `packjob diff {name} .` shows what has changed."
+        )
+
+    return {digest: cached(digest) for digest in {unit.member.record.image for unit in units}}
 
 
-def _set_aside(run: Run, target: Target, number: int) -> None:
-    (run.path / FETCHED).unlink(missing_ok=True)
-    Ledger(run.path).note_moved(attempt_folder(number))
-    Results.within(host_of(None), str(run.path)).set_aside(number)
-    there = run.attempt.folder
+def _set_aside(run: Run, target: Target, folders: dict[str, str]) -> None:
+    Ledger(run.path).note_moved(folders)
+    JobFiles.within(host_of(None), str(run.path)).set_aside(folders)
+    there = run.receipt.folder
     if there and target.host.run(there, ["true"]).code == 0:  # or the site has cleared it away
-        Results.within(target.host, there).set_aside(number)
+        JobFiles.within(target.host, there).set_aside(folders)

@@ -1,24 +1,27 @@
 """A submitted run. Its state is read from its files and its scheduler, and kept nowhere else."""
 
+import copy
+import posixpath
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packjob import progress, records
-from packjob.errors import InputError, PackjobError, suggestion
+from packjob.errors import PackjobError
 from packjob.node.protocol import EXIT_RECORD, PROGRESS, SECRETS, Exit, Progress
-from packjob.runs import folder, receipt
+from packjob.runs import folder, member, receipt
+from packjob.runs.member import Member, UnitStatus
 from packjob.runs.receipt import Login
 from packjob.schedulers import handover, scheduler
 from packjob.schedulers.hosts.here import Here
-from packjob.schedulers.hosts.host import MOST_READ, Host
+from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.hosts.remote import Remote
 from packjob.schedulers.hosts.ssh import Connection
-from packjob.schedulers.scheduler import SUBMITTED, Sighting, State
+from packjob.schedulers.scheduler import SUBMITTED, Sighting, State, Ticket
 
-# Marks a run whose folder holds all that the site's does, with the scheduler's last word.
 FETCHED = ".fetched"
 LONGEST_PAUSE_S = 10
 # How long a run is still followed when its site stops answering.
@@ -29,35 +32,23 @@ _NEVER_SUBMITTED = Sighting(State.LOST, "the scheduler has no trace of it")
 
 
 @dataclass(frozen=True)
-class UnitStatus:
-    name: str
-    state: State
-    exit_code: int | None
-    attempts: int
-    job_id: str | None
-    host: str | None
-    seconds: float | None
-    memory_mib: int
-    peak_memory_mib: int | None
-    detail: str | None
+class _Fetched:
+    """The units of which all is here, each with its batch and the scheduler's last word."""
+
+    units: dict[str, tuple[int, Sighting]]
 
 
 def host_of(login: Login | None, store: str | None = None) -> Host:
     """`store` is for a cluster whose login node this machine is."""
-    if login is None:
-        return Here(store, SUBMITTED)
-    return Remote(Connection(login.ssh, login.options), login.store, SUBMITTED)
+    return Remote(Connection(login.ssh, login.options), login.store) if login else Here(store)
 
 
 class Run:
-    """`host` and `folder` are where it is read: on its site until it is fetched, and then here."""
+    """`members` are the units that were asked for. Each is read on the site until it is fetched."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.sighting = _BEING_SUBMITTED  # these two are what the last status was made from
-        self.record: Exit | None = None
+    def __init__(self, path: Path, units: Sequence[str] = ()) -> None:
+        self.path, self._wanted = path, units
         self._has_turn = False
-        self._logged: dict[tuple[int, str], int] = {}
         self._read()
 
     @property
@@ -66,75 +57,69 @@ class Run:
         return self.receipt.login is None
 
     @property
-    def is_home(self) -> bool:
-        return self.folder == str(self.path)
+    def is_sweep(self) -> bool:
+        return len(self.receipt.units) > 1
 
-    def check_units(self, names: list[str]) -> None:
-        known = [unit.name for unit in self.receipt.units]
-        for name in set(names) - {*known}:
-            raise InputError(f'--unit: the run has no unit "{name}". {suggestion(name, known)}')
+    def narrowed(self, names: Sequence[str]) -> "Run":
+        """The same run, with only some units and with any turn that this has."""
+        other = copy.copy(self)
+        other._wanted, other.members = names, member.chosen(self._everyone, names)
+        return other
+
+    def is_home(self, unit: Member) -> bool:
+        batch, _ = self._fetched.get(unit.name, (None, None))
+        return self.is_in_place or self.site_folder is None or batch == unit.attempt.batch
+
+    def where(self, unit: Member) -> tuple[Host, str]:
+        """The host to read a unit on, and the run's folder there."""
+        if self.is_home(unit):
+            return host_of(None), str(self.path)
+        return self.site_host, self.site_folder or ""
+
+    def ticket(self, unit: Member) -> tuple[str, Ticket]:
+        """With the folder of its batch on the site."""
+        batch = self.receipt.batches[unit.attempt.batch].folder
+        own = "../" * (batch != ".") + unit.prefix[:-1] or "."
+        replicas = () if self.scheduler.works_in_place else unit.planned.replicas
+        there = f"{self.site_folder}" + f"/{batch}" * (batch != ".")
+        return there, Ticket(unit.attempt.position, own, replicas)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Keeps other commands from changing the run, which is read afresh."""
+        """Keeps other commands from changing the run."""
         had_turn = self._has_turn
         with nullcontext() if had_turn else folder.turn(self.path):
             self._has_turn = True
             try:
-                self._read()
+                self._refresh()
                 yield
             finally:
                 self._has_turn = had_turn
 
-    def status(self) -> UnitStatus:
-        if self._version != self._on_disk():
-            self._read()
-        seen = self.sighting = self._observe()
-        is_final = seen.state.is_final
-        record = Exit.parse(self.host.read(self.folder, EXIT_RECORD)) if is_final else None
-        state, detail, self.record = seen.state, seen.detail, record
-        if record and state == State.LOST:
-            state, detail = State.DONE if record.succeeded else State.FAILED, record.problem
-        elif state == State.LOST:
-            detail = "it ended without an exit record" + (f": {detail}" if detail else "")
-        if is_final:
-            self._forget_secrets()
-
-        told = record or self._progress()
-        started = told.started if told else seen.started
-        ended = record.ended if record else time.time() if state == State.RUNNING else None
-        peaks = [each.peak_memory_mib or 0 for each in (told, seen) if each]
-        starts = self.attempt.number + max(seen.starts - 1, 0)
-        return UnitStatus(
-            name=self.receipt.units[0].name,
-            state=state,
-            exit_code=record.exit_code if record else None,
-            attempts=max(starts, told.attempt if told else 0),
-            job_id=self.attempt.job_id,
-            host=seen.host or (told.host if told else None),
-            seconds=round(max(ended - started, 0), 3) if started and ended else None,
-            memory_mib=(told and told.memory_mib) or seen.memory_mib or self.asked.memory_mib,
-            peak_memory_mib=max(peaks) or None,
-            detail=detail,
-        )
-
-    def new_output(self, log: str) -> Iterator[bytes]:
-        """What a log has gained since the last call."""
-        key = (self.attempt.number, log)
-        while data := self.host.read(self.folder, log, self._logged.get(key, 0)):
-            self._logged[key] = self._logged.get(key, 0) + len(data)
-            yield data
-            if len(data) < MOST_READ:
-                break
+    def status(self) -> list[UnitStatus]:
+        self._refresh()
+        unknown = [unit for unit in self.members if unit.name not in self._ended]
+        found: dict[str, UnitStatus] = {}
+        for batch in _by_batch(unknown):
+            away = [unit for unit in batch if not self.is_home(unit)]
+            for units in filter(None, [[unit for unit in batch if self.is_home(unit)], away]):
+                found |= {unit.name: unit for unit in self._statuses(units)}
+        self._ended |= {name: unit for name, unit in found.items() if unit.record}
+        statuses = [found.get(unit.name) or self._ended[unit.name] for unit in self.members]
+        if self.receipt.plan.secrets:
+            self._forget_secrets([unit.member for unit in statuses if unit.state.is_final])
+        return statuses
 
     def follow(
-        self, look: Callable[[UnitStatus], None], until: Callable[[State], bool]
-    ) -> UnitStatus:
+        self,
+        until: Callable[[UnitStatus], bool],
+        look: Callable[[list[UnitStatus]], None] = lambda _: None,
+    ) -> list[UnitStatus]:
         """Call `look` at growing intervals. A site that has answered once may fail for a while."""
-        started, answered, is_failing = time.monotonic(), None, False
-        while True:
+        answered, is_failing = None, False
+        for _ in pauses(0.1):
             try:
-                look(status := self.status())
+                look(statuses := self.status())
             except PackjobError as error:
                 if answered is None or time.monotonic() - answered > PATIENCE_S:
                     raise
@@ -142,52 +127,88 @@ class Run:
                     progress.say(f"Still trying, after this: {error}")
                 is_failing = True
             else:
-                if until(status.state):
-                    return status
+                if all(map(until, statuses)):
+                    break
                 answered, is_failing = time.monotonic(), False
-            time.sleep(min(0.1 + (time.monotonic() - started) / 20, LONGEST_PAUSE_S))
+        return statuses
 
-    def cancel(self) -> State:
-        """Gives the state that it found. A job that is being submitted is waited for."""
+    def cancel(self) -> list[UnitStatus]:
+        """Gives the units as it found them. A job that is being submitted is waited for."""
         with self.turn():
-            found = self.follow(lambda _: None, lambda _: self.sighting != _BEING_SUBMITTED).state
-            if not found.is_final:
-                self.scheduler.cancel(self.folder)
+            found = self.follow(lambda unit: unit.sighting != _BEING_SUBMITTED)
+            asked = {unit.name for unit in found}
+            spared = {unit.attempt.batch for unit in self._everyone if unit.name not in asked}
+            for batch in _by_batch(unit.member for unit in found if not unit.state.is_final):
+                (there, *_), tickets = zip(*map(self.ticket, batch), strict=True)
+                self.scheduler.cancel(there, tickets, batch[0].attempt.batch not in spared)
             return found
 
-    def mark_fetched(self) -> None:
-        records.write(self.path / FETCHED, self.sighting, 1)
-        self._read()
+    def mark_fetched(self, units: Iterable[UnitStatus]) -> None:
+        self._fetched |= {unit.name: (unit.member.attempt.batch, unit.sighting) for unit in units}
+        records.write(self.path / FETCHED, _Fetched(self._fetched), 1, is_large=True)
+        self._version = self._on_disk()
 
-    def _on_disk(self) -> tuple[int, bool]:
-        return (self.path / receipt.FILE).stat().st_mtime_ns, (self.path / FETCHED).exists()
+    def _on_disk(self) -> list[tuple[int, int]]:
+        stats = [
+            path.stat() for name in (receipt.FILE, FETCHED) if (path := self.path / name).exists()
+        ]
+        return [(stat.st_ino, stat.st_mtime_ns) for stat in stats]
+
+    def _refresh(self) -> None:
+        if self._version != self._on_disk():
+            self._read()
 
     def _read(self) -> None:
-        self._version, self._has_forgotten_secrets = self._on_disk(), False
+        self._version = self._on_disk()
         self.receipt = folder.read_receipt(self.path)
-        self.attempt = self.receipt.units[0].attempts[-1]
-        self.asked = self.attempt.resources or self.receipt.plan.units[0].resources
+        self._everyone = Member.every(self.path, self.receipt)
+        self.members = member.chosen(self._everyone, self._wanted)
+        self._fetched: dict[str, tuple[int, Sighting]] = {}
+        if (path := self.path / FETCHED).exists():
+            self._fetched = records.read(path, _Fetched, 1, "Remove that file.").units
+        self._ended: dict[str, UnitStatus] = {}
+        self._without_secrets: set[str] = set()
         self.site_host = host_of(self.receipt.login)
-        self.site_folder = str(self.path) if self.is_in_place else self.attempt.folder
-        if self._version[1] or self.site_folder is None:
-            self.host, self.folder = host_of(None), str(self.path)
-        else:
-            self.host, self.folder = self.site_host, self.site_folder
-        self.scheduler = scheduler.find(self.receipt.scheduler, self.host)
+        self.site_folder = str(self.path) if self.is_in_place else self.receipt.folder
+        self.scheduler = scheduler.find(self.receipt.scheduler, self.site_host)
 
-    def _observe(self) -> Sighting:
-        if self._version[1]:
-            return records.read(self.path / FETCHED, Sighting, 1, "Remove that file.")
-        if self.attempt.job_id and (seen := self.scheduler.observe(self.folder)):
+    def _statuses(self, units: list[Member]) -> Iterator[UnitStatus]:
+        """Of units that have one batch, and are read on one host."""
+        pairs = list(zip(units, self._observe(units), strict=True))
+        host, there = self.where(units[0])
+        files = host.read_all(
+            there, [u.prefix + EXIT_RECORD for u, seen in pairs if seen.state.is_final]
+        )
+        if self.scheduler.works_in_place:
+            silent = [unit for unit in units if unit.prefix + EXIT_RECORD not in files]
+            files |= host.read_all(there, [f"{unit.prefix}scratch/{PROGRESS}" for unit in silent])
+        job_id = self.receipt.batches[units[0].attempt.batch].job_id
+        for unit, seen in pairs:
+            record = Exit.parse(text) if (text := files.get(unit.prefix + EXIT_RECORD)) else None
+            told = (
+                Progress.parse(text)
+                if (text := files.get(f"{unit.prefix}scratch/{PROGRESS}"))
+                else None
+            )
+            if told and seen.state in (State.QUEUED, State.HELD):
+                told = replace(told, started=0)
+            yield UnitStatus.of(unit, job_id, seen, record, told)
+
+    def _observe(self, units: list[Member]) -> list[Sighting]:
+        first = units[0]
+        if self.site_folder and not self.is_in_place and self.is_home(first):
+            return [self._fetched[unit.name][1] for unit in units]
+        (there, *_), tickets = zip(*map(self.ticket, units), strict=True)
+        has_id = self.receipt.batches[first.attempt.batch].job_id
+        if has_id and (seen := self.scheduler.observe(there, tickets)):
             return seen
         with self._undisturbed() as is_settled:
-            if not is_settled:
-                return _BEING_SUBMITTED
-            if self.site_folder is None:
-                return _NEVER_SUBMITTED
-            if handover.is_under_way(self.host, self.folder):
-                return _BEING_SUBMITTED
-            return self.scheduler.observe(self.folder) or _NEVER_SUBMITTED
+            if not is_settled or (
+                self.site_folder and handover.is_under_way(self.site_host, there)
+            ):
+                return [_BEING_SUBMITTED] * len(units)
+            seen = self.scheduler.observe(there, tickets) if self.site_folder else None
+            return seen or [_NEVER_SUBMITTED] * len(units)
 
     @contextmanager
     def _undisturbed(self) -> Iterator[bool]:
@@ -195,17 +216,33 @@ class Run:
         with folder.turn_if_free(self.path) as is_free:
             yield (is_free or self._has_turn) and self._version == self._on_disk()
 
-    def _progress(self) -> Progress | None:
-        if not self.scheduler.works_in_place:
-            return None
-        told = Progress.parse(self.host.read(self.folder, f"scratch/{PROGRESS}"))
-        is_between = told and self.sighting.state in (State.QUEUED, State.HELD)
-        return replace(told, started=0) if told and is_between else told
-
-    def _forget_secrets(self) -> None:
-        """Under the run's lock, or they might be those of a retry."""
-        if self.receipt.plan.secrets and not self._has_forgotten_secrets:
+    def _forget_secrets(self, ended: list[Member]) -> None:
+        """Of the batches that have ended. Under the run's lock, or they might be a retry's."""
+        names, batches = {unit.name for unit in ended}, self.receipt.batches
+        live = {batches[u.attempt.batch].folder for u in self._everyone if u.name not in names}
+        over = {batch.folder for batch in batches} - live - self._without_secrets
+        if (
+            over
+            and self.site_folder
+            and (self.is_in_place or not all(map(self.is_home, self._everyone)))
+        ):
             with self._undisturbed() as is_settled:
                 if is_settled:
-                    self.host.run(self.folder, ["rm", "-f", f"{SUBMITTED}/{SECRETS}"])
-                    self._has_forgotten_secrets = True
+                    files = [posixpath.join(batch, SUBMITTED, SECRETS) for batch in over]
+                    self.site_host.run(self.site_folder, ["rm", "-f", *files])
+                    self._without_secrets |= over
+
+
+def pauses(first_s: float) -> Iterator[None]:
+    """Goes on for ever, ever more slowly."""
+    started = time.monotonic()
+    while True:
+        yield
+        time.sleep(min(first_s + (time.monotonic() - started) / 20, LONGEST_PAUSE_S))
+
+
+def _by_batch(units: Iterable[Member]) -> list[list[Member]]:
+    batches = defaultdict(list)
+    for unit in units:
+        batches[unit.attempt.batch].append(unit)
+    return list(batches.values())

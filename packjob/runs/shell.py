@@ -39,6 +39,8 @@ kill $! 2>/dev/null
 def planned(plan: Plan) -> Plan:
     """One task, started once, that lasts as long as the user stays."""
     unit = plan.units[0]
+    if len(plan.units) > 1:
+        progress.say(f"The shell has the world of {unit.name}. --var chooses another unit's.")
     own = {"TERM": os.environ.get("TERM", "xterm"), "PS1": _PROMPT} if os.isatty(0) else {}
     asked = replace(unit.resources, nodes=1, tasks_per_node=1)
     unit = replace(unit, env=own | unit.env, resources=asked, repeat=1)
@@ -50,21 +52,25 @@ def enter(submission: Submission) -> Run:
     size = [*reversed(shutil.get_terminal_size())] if os.isatty(0) else None
     if not submission.target.scheduler.has_nodes:
         return submission.run_here(terminal=Terminal(False, size), around=_raw)
-    run = submission.submit(Terminal(True, size))
+    run = Run(submission.submit(Terminal(True, size)))
     try:
-        progress.say(f"Waiting for job {run.attempt.job_id} to start. Ctrl-C gives it up.")
-        if run.follow(lambda _: None, lambda now: now != State.QUEUED).state == State.RUNNING:
+        progress.say(
+            f"Waiting for job {run.receipt.batches[0].job_id} to start. Ctrl-C gives it up."
+        )
+        if run.follow(lambda unit: unit.state != State.QUEUED)[0].state == State.RUNNING:
             _attach(run)
-        if run.follow(lambda _: None, lambda now: now != State.RUNNING).state == State.HELD:
-            raise PackjobError(f"the shell's job was held, and is removed: {run.sighting.detail}")
+        if (last := run.follow(lambda unit: unit.state != State.RUNNING)[0]).state == State.HELD:
+            raise PackjobError(f"the shell's job was held, and is removed: {last.detail}")
     finally:
         run.cancel()  # no node is left waiting for someone who has gone
     return run
 
 
 def _attach(run: Run) -> None:
-    door = run.scheduler.door(run.folder)
-    with run.host.beside(run.folder, door, pipes.script(_ATTACH)) as session:
+    there, ticket = run.ticket(run.members[0])
+    with run.site_host.beside(
+        there, run.scheduler.door(there, ticket), pipes.script(_ATTACH)
+    ) as session:
         if os.isatty(0):  # Ctrl-C still gives up while the node unpacks the image
             session.stdout.peek(1)
         with _raw(), open(1, "wb", closefd=False) as screen:

@@ -1,5 +1,6 @@
 """From a plan to a run: build, pack, render, and only then act."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -11,14 +12,13 @@ from packjob import __version__, platforms, progress
 from packjob.image.build import build
 from packjob.lock import cuda, lockfile, wishes
 from packjob.node.protocol import Terminal
-from packjob.runs import advice, folder, loans, secrets
+from packjob.runs import advice, folder, loans, reuse, secrets
 from packjob.runs.cargo import Cargo
-from packjob.runs.dispatch import Dispatch, Target
-from packjob.runs.receipt import Attempt, Receipt, UnitRecord
+from packjob.runs.dispatch import Dispatch, Load
+from packjob.runs.receipt import Batch, Receipt, Skipped, UnitRecord
 from packjob.runs.run import Run
-from packjob.runtimes import machine
-from packjob.schedulers.local import presence, worker
-from packjob.schedulers.local.order import Order
+from packjob.runs.target import Target
+from packjob.schedulers.local import foreman, presence
 from packjob.schedulers.scheduler import RefusedError
 from packjob.spec.plan import Plan, fitted
 from packjob.spec.project import Project
@@ -27,7 +27,7 @@ from packjob.store.cache import Cache
 
 
 class Submission:
-    """Making one builds the image and renders the job, but leaves no run and sends nothing."""
+    """Making one builds the images, but leaves no run and sends nothing."""
 
     def __init__(
         self,
@@ -51,38 +51,52 @@ class Submission:
         self._hold.enter_context(cache.in_use())
         borrowed = loans.inputs(project.folder, plan, target, cache)
         self._cargo = Cargo.pack(project, plan, cache).adding(borrowed)
+        starts = {}
         if earlier:
-            lender = Run(folder.find(project.folder, earlier))
-            self._cargo = self._cargo.adding(loans.starting_point(lender, plan, target, cache))
+            starts = loans.starting_points(
+                Run(folder.find(project.folder, earlier)), plan, target, cache
+            )
 
-        usual = platforms.DEFAULT if target.scheduler.has_nodes else platforms.of_processor()
-        asked = wishes.of_units(project, plan)[0]
-        locked = lockfile.ensure(asked, plan.platform or usual, cache)
-        self._locked = lockfile.as_nix(locked, plan.nix)
-        self._plan = fitted(plan, site, self._locked.platform, [cuda.fit(self._locked)])
-        self._image = build(asked, self._locked, cache)
-        if warning := advice.on_gpus(plan.units[0].resources, self._locked, cache):
-            progress.say(warning)
+        self._plan, self._loads = self._built(plan)
+        for load in self._loads if starts else ():
+            load.inputs = starts.get(load.unit.name, {})
+        self._hashes = reuse.hashes(plan, self._loads, self._cargo, cache)
+        self._skipped: list[Skipped] = []
         self._created = datetime.now(UTC)
         self.name = project.run or folder.new_name(self._created)
-        built = (self._locked, self._image)
-        self._dispatch = Dispatch(self.name, 1, target, self._plan, self._cargo, built, cache)
-        self.rendered = self._dispatch.rendered
 
-    def submit(self, terminal: Terminal | None = None) -> Run:
+    def skip_done(self) -> bool:
+        """Leave out what earlier runs have done. Tells whether anything is left."""
+        code = self._cache.path(self._cargo.code.sha256)
+        self._skipped = reuse.done(self._project.folder, self._loads, self._hashes, code)
+        progress.say(
+            f"Done already: {len(self._skipped)} of {progress.counted(len(self._loads), 'unit')}"
+        )
+        names = {each.name for each in self._skipped}
+        left = [n for n, load in enumerate(self._loads) if load.unit.name not in names]
+        self._loads, self._hashes = [self._loads[n] for n in left], [self._hashes[n] for n in left]
+        self._plan = replace(self._plan, units=[load.unit for load in self._loads])
+        return bool(left)
+
+    @functools.cached_property
+    def dispatch(self) -> Dispatch:
+        batch = "." if len(self._loads) > 1 else None
+        return Dispatch(
+            self.name, batch, self.target, self._plan, self._cargo, self._loads, self._cache
+        )
+
+    def submit(self, terminal: Terminal | None = None) -> Path:
         """The run is on record before anything is sent, so no job exists that no run knows of."""
-        with self._recorded(terminal) as path:
+        with self._recorded(terminal) as (path, receipt):
             with folder.removed_on(BaseException, path):
-                there = self._dispatch.ship(path)
-                attempt = replace(
-                    self._dispatch.attempt, folder=there if self.target.login else None
-                )
-                folder.write_receipt(path, self._receipt(attempt))
+                there = self.dispatch.ship(path)
+                if self.target.login:
+                    folder.write_receipt(path, receipt := replace(receipt, folder=there))
             # Only a refusal makes it certain that there is no job. Else the run stays.
             with folder.removed_on(RefusedError, path, lambda: self.target.host.discard(there)):
-                job_id = self._dispatch.hand_over(there)
-            folder.write_receipt(path, self._receipt(replace(attempt, job_id=job_id)))
-        return Run(path)
+                job_id = self.dispatch.hand_over(there)
+            folder.write_receipt(path, replace(receipt, batches=[Batch(job_id=job_id)]))
+        return path
 
     def run_here(
         self,
@@ -90,34 +104,53 @@ class Submission:
         terminal: Terminal | None = None,
         around: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> Run:
-        """Run the job to its end in this process, without waiting for free CPUs."""
-        with self._recorded(terminal) as path, folder.removed_on(BaseException, path):
-            self._dispatch.ship(path)
+        """Run the units to their end in this process, without waiting for free CPUs."""
+        with self._recorded(terminal) as (path, receipt), folder.removed_on(BaseException, path):
+            self.dispatch.ship(path)
             claimed = presence.claim(path)
             presence.announce(path)
-            attempt = replace(self._dispatch.attempt, job_id=str(os.getpid()))
-            folder.write_receipt(path, self._receipt(attempt))
+            folder.write_receipt(path, replace(receipt, batches=[Batch(job_id=str(os.getpid()))]))
         with claimed, around():
-            order = Order.load(path)
-            gpus = machine.gpus(order.gpus, order.gpu_fit)[: order.gpus]
-            worker.execute(path, order, self._cache, gpus, echo, log=terminal is None)
+            foreman.in_turn(path, self._cache, echo, log=terminal is None)
         return Run(path)
 
+    def _built(self, plan: Plan) -> tuple[Plan, list[Load]]:
+        usual = platforms.DEFAULT if self.target.scheduler.has_nodes else platforms.of_processor()
+        platform, cache = plan.platform or usual, self._cache
+        each = wishes.of_units(self._project, plan)
+        asked = {one.name: one for one in each}
+        locks = {
+            name: lockfile.as_nix(lockfile.ensure(one, platform, cache), plan.nix)
+            for name, one in asked.items()
+        }
+        fits = {name: cuda.fit(locked) for name, locked in locks.items()}
+        plan = fitted(plan, self.target.site, platform, [fits[one.name] for one in each])
+        images = {name: build(asked[name], locked, cache) for name, locked in locks.items()}
+        pairs = list(zip(plan.units, (one.name for one in each), strict=True))
+        requests = {(name, unit.keenest.resources) for unit, name in pairs}
+        for warning in {advice.on_gpus(request, locks[name], cache) for name, request in requests}:
+            if warning:
+                progress.say(warning)
+        return plan, [Load(unit, locks[name], images[name]) for unit, name in pairs]
+
     @contextmanager
-    def _recorded(self, terminal: Terminal | None) -> Iterator[Path]:
-        self._dispatch.deliver_image()
+    def _recorded(self, terminal: Terminal | None) -> Iterator[tuple[Path, Receipt]]:
+        self.dispatch.deliver_images()
+        receipt = self._receipt()
 
         def fill(draft: Path) -> None:
-            self._dispatch.fill(draft, terminal)
-            folder.write_receipt(draft, self._receipt(self._dispatch.attempt))
+            self.dispatch.fill(draft, terminal)
+            folder.write_receipt(draft, receipt)
 
         with folder.made(self._project.folder, self.name, fill) as path:
             self._cache.enrol("runs", path)
             self._hold.close()
-            yield path
+            yield path, receipt
 
-    def _receipt(self, attempt: Attempt) -> Receipt:
-        image, target = self._image, self.target
+    def _receipt(self) -> Receipt:
+        target, attempts = self.target, self.dispatch.attempts(0, is_planned=True)
+        locks = {load.locked.name: load.locked for load in self._loads}
+        places = {name: place for place, name in enumerate(locks)}
         return Receipt(
             run=self.name,
             created=self._created.isoformat(timespec="seconds"),
@@ -128,11 +161,21 @@ class Submission:
             runtime=target.runtime,
             git_commit=self._cargo.git_commit,
             snapshot=self._cargo.code.sha256,
-            inputs={path: blob.sha256 for path, blob in self._cargo.inputs.items()},
+            inputs=self._cargo.inputs,
             units=[
-                UnitRecord(self._plan.units[0].name, image.digest, image.config.digest, [attempt])
+                UnitRecord(
+                    name := load.unit.name,
+                    load.image.digest,
+                    load.image.config.digest,
+                    [attempts[name]],
+                    places[load.locked.name],
+                    key,
+                )
+                for load, key in zip(self._loads, self._hashes, strict=True)
             ],
             plan=self._plan,
-            locks=[self._locked],
+            locks=list(locks.values()),
             project=self._project.name,
+            batches=[Batch()],
+            skipped=self._skipped,
         )

@@ -38,7 +38,7 @@ class NodeCache:
 class Entry:
     """A relative path starts at the folder that holds the script."""
 
-    unit: str
+    unit: str | None  # None: a sweep's, which a variable names
     runtime: str
     root: Path | NodeCache  # a path is that of a folder or a SIF
     command: Sequence[str]
@@ -67,7 +67,7 @@ def settings(entry: Entry) -> str:
         paths = [*env.get("LD_LIBRARY_PATH", "").split(":"), _DRIVER_FOLDER]
         env["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(filter(None, paths)))
     values = {
-        "unit_json": json.dumps(entry.unit),
+        "unit_json": json.dumps(entry.unit) if entry.unit else "",
         "attempt": entry.attempt,
         "runtime": entry.runtime,
         "tasks": entry.tasks,

@@ -36,6 +36,7 @@ class Launch:
     binds: list[Bind]
     gpus: list[str]  # by UUID
     shared_memory_mib: int
+    rank: int = 0  # among those that share the scratch folder
 
 
 class Process(Protocol):

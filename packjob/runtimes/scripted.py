@@ -72,7 +72,7 @@ class _Process:
             has_gpus=bool(launch.gpus),
             bwrap=bwrap,
         )
-        (scripts := launch.scratch / "entry").mkdir(exist_ok=True)
+        (scripts := launch.scratch / f"entry-{launch.rank}").mkdir(exist_ok=True)
         for name, text in entry.files(wanted).items():
             (scripts / name).write_bytes(os.fsencode(text))
         prctl = ctypes.CDLL(None).prctl

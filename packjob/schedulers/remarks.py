@@ -8,7 +8,9 @@ from packjob.schedulers.scheduler import Job
 
 def heading(job: Job) -> str:
     command = textwrap.shorten(shlex.join(job.unit.command), 200)
-    return comment(f"Run {job.run}, written by packjob: {command}")
+    return comment(
+        f"Run {job.run}, written by packjob: {command}{', and the like' * bool(job.part)}"
+    )
 
 
 def comment(text: str) -> str:

@@ -1,8 +1,9 @@
 """What a scheduler is, and the table of them."""
 
 import importlib
+import posixpath
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
@@ -27,6 +28,8 @@ SIGNS = {"condor_submit": "htcondor", "sbatch": "slurm"}
 # and puts the agent's results beside them.
 SUBMITTED = "submitted"
 SIF = "image.sif"  # under SUBMITTED
+# In a run of several units, each has a folder in this one for its logs and results.
+UNITS = "units"
 
 
 class RefusedError(PackjobError):
@@ -74,6 +77,16 @@ class Sighting:
     started: float | None = None
     peak_memory_mib: int | None = None
     memory_mib: int | None = None
+    job_id: str | None = None  # if the unit has another than its batch
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A unit's place among the jobs that were submitted together."""
+
+    position: int = 0
+    folder: str = "."  # the unit's, as seen from the batch's
+    replicas: Sequence[str] = ()  # if each is a job, from `position` on
 
 
 @dataclass(frozen=True)
@@ -104,18 +117,39 @@ class Survey:
 
 @dataclass(frozen=True)
 class Job:
-    """A unit of a plan, ready to be rendered."""
+    """A unit, ready to be rendered. In a sweep it stands for all that ask for the same."""
 
     run: str
     plan: Plan
     unit: Unit
     runtime: str
     image: str  # its digest, after its name in the registry if the nodes pull it
-    files: list[str]  # under SUBMITTED
+    files: list[str]  # in `submitted`
     disk_mib: int
     freight: Freight | None = None  # the image, if the nodes get it from the site's store
     packages: frozenset[str] = frozenset()  # the names of those that are locked
     attempt: int = 1
+    # These are set only in a sweep.
+    names: Sequence[str] = ()  # of its units
+    part: str = ""  # its own folder under SUBMITTED
+    batch: str = "."  # the folder, within the run's, that holds SUBMITTED
+
+    @property
+    def submitted(self) -> str:
+        return posixpath.join(SUBMITTED, self.part) if self.part else SUBMITTED
+
+    @property
+    def units_folder(self) -> str:
+        """As seen from the batch's folder."""
+        return UNITS if self.batch == "." else f"../{UNITS}"
+
+    def in_part(self, files: dict[str, str]) -> dict[str, str]:
+        """Files of its own, by their paths under SUBMITTED."""
+        return {posixpath.join(self.part, name): text for name, text in files.items()}
+
+    def from_unit(self, path: str) -> str:
+        """A path in the batch's folder, as seen from a unit's."""
+        return posixpath.normpath(f"../../{self.batch}/{path}") if self.part else path
 
     @property
     def all_files(self) -> list[str]:
@@ -124,32 +158,39 @@ class Job:
 
 
 class Scheduler(Protocol):
+    """Each object serves one batch: the units that are submitted together."""
+
     @property
     def has_nodes(self) -> bool:
         """Whether jobs run on other machines, to which the image has to travel."""
 
     @property
     def works_in_place(self) -> bool:
-        """Whether a job's scratch space is in its folder on the host."""
+        """Whether a unit's scratch space is in its folder on the host, for all its tasks."""
+
+    @property
+    def takes_sif(self) -> bool:
+        """Whether Apptainer on its nodes is to get a SIF, and not layers."""
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         """Refuse what cannot work, before anything is built. Gives the runtime to use."""
 
-    def render(self, job: Job, site: Site) -> dict[str, str]:
+    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
         """The scheduler's own files under SUBMITTED, by name, the main one first. Pure."""
 
-    def submit(self, job: Job, folder: str, site: Site) -> str:
-        """Hand over the rendered job in a folder on the host, and give the scheduler's id."""
+    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+        """Hand over a rendered batch in its folder on the host, and give the scheduler's id."""
 
-    def observe(self, folder: str) -> Sighting | None:
-        """None if nothing shows that the scheduler ever got the job."""
+    def observe(self, folder: str, tickets: Sequence[Ticket]) -> list[Sighting] | None:
+        """In a fixed number of calls. None if nothing shows that the scheduler got the batch."""
 
-    def cancel(self, folder: str) -> None: ...
+    def cancel(self, folder: str, tickets: Sequence[Ticket], are_all: bool) -> None:
+        """`are_all` tells that no other unit of the batch is left."""
 
-    def survey(self, folder: str, asked: Resources) -> Survey:
+    def survey(self, folder: str, ticket: Ticket, asked: Resources) -> Survey:
         """The machines on which a waiting job might run."""
 
-    def door(self, folder: str) -> Door: ...
+    def door(self, folder: str, ticket: Ticket) -> Door: ...
 
 
 def check_lone_task(plan: Plan, scheduler: str) -> None:

@@ -3,10 +3,12 @@
 import functools
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from packjob.node.gpus import Fit
+from packjob.node.protocol import task_folder
 from packjob.spec.environments import DEFAULT
 from packjob.spec.htcondor import Options
 from packjob.spec.resources import Resources
@@ -46,6 +48,29 @@ class Unit:
     roles: list[Role] = field(default_factory=list)  # the first is a main one
     hash: str = ""  # of all that is known without a lock
     environment: str = DEFAULT  # its name among the plan's
+
+    @property
+    def replicas(self) -> list[str]:
+        return [task_folder(role.name, n) for role in self.roles for n in range(role.replicas)]
+
+    @property
+    def tasks(self) -> int:
+        return sum(role.replicas for role in self.roles) or self.resources.tasks
+
+    @property
+    def askers(self) -> "Sequence[Unit | Role]":
+        """Those whose requests reach the scheduler."""
+        return self.roles or [self]
+
+    @property
+    def keenest(self) -> "Unit | Role":
+        """Of those, the one that asks for most GPUs."""
+        return max(self.askers, key=lambda each: each.resources.gpus)
+
+    def asking_as(self, role: Role) -> Self:
+        """The unit with what one replica of a role needs."""
+        fitted = replace(self, gpu_fit=role.gpu_fit, gpu_types=role.gpu_types)
+        return replace(fitted, resources=role.resources, htcondor=role.htcondor)
 
 
 def fingerprint(unit: Unit, environment: Mapping[str, object]) -> str:

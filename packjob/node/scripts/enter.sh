@@ -27,7 +27,7 @@ fail() {
     draft=$results/.exit.$(uname -n).$$ now=$(date +%s)
     printf '{"version": 1, "unit": %s, "attempt": %s, "exit_code": 125, "problem": "%s",
  "host": "%s", "started": %s, "ended": %s, "repeat": %s, "task": 0}\n' \
-        "$unit_json" $((attempt + ${PACKJOB_RESTARTS-0})) "$cause" "$(uname -n)" "$now" "$now" \
+        "${unit_json:-\"${PACKJOB_UNIT-}\"}" $((attempt + ${PACKJOB_RESTARTS-0})) "$cause" "$(uname -n)" "$now" "$now" \
         "${PACKJOB_REPEAT-0}" >"$draft"
     mv -f -- "$draft" "$results/exit.json"
     exit 125

@@ -10,6 +10,7 @@ from pathlib import Path
 from packjob.errors import PackjobError
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.pipes import Session
+from packjob.store.cache import chunks
 
 NOT_FOUND = 127
 KNOCKS = 60
@@ -55,8 +56,14 @@ class Host(ABC):
         """Up to MOST_READ bytes of a file, and none if it is not there."""
 
     @abstractmethod
-    def ship(self, run: Path, shared: Mapping[str, str], layers: Mapping[str, Path]) -> str:
-        """Make a run's folder available on the host, and give its path there.
+    def read_all(self, folder: str, names: Sequence[str]) -> dict[str, bytes]:
+        """Small files of text, in one call. Those that are not there are left out."""
+
+    @abstractmethod
+    def ship(
+        self, run: Path, submitted: str, shared: Mapping[str, str], layers: Mapping[str, Path]
+    ) -> str:
+        """Make a run's `submitted` folder available on the host, and give the run's path there.
 
         `shared` names the files that other runs may have sent already, each with its sha256.
         `layers`, by their sha256, go to the store and have no name of their own in the folder.
@@ -66,11 +73,17 @@ class Host(ABC):
     def discard(self, folder: str) -> None:
         """Undo `ship`."""
 
-    def run(self, folder: str, command: Sequence[str]) -> Reply:
+    def run(self, folder: str, command: Sequence[str], lines: Sequence[str] = ()) -> Reply:
+        """`lines` are its input, of which there may be more than a command line holds."""
         with self.session(folder, command) as session:
-            session.hang_up()
-            stdout = session.stdout.read().decode(errors="replace")
+            stdout = session.exchange(lines).decode(errors="replace")
         return Reply(session.code, stdout, session.stderr)
+
+    def stream(self, folder: str, name: str, start: int) -> Iterator[bytes]:
+        """The rest of a file of any size, in one call."""
+        with self.session(folder, ["tail", "-c", f"+{start + 1}", name]) as session:
+            session.hang_up()
+            yield from chunks(session.stdout)
 
     def write(self, folder: str, name: str, content: bytes) -> None:
         """A file that only the user can read. Its content is in no process's arguments."""

@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -32,6 +33,19 @@ class Session:
         """End the command's input."""
         with suppress(BrokenPipeError):
             self.stdin.close()
+
+    def exchange(self, lines: Sequence[str]) -> bytes:
+        """Give the command its whole input, and take its whole output."""
+
+        def feed() -> None:
+            with suppress(BrokenPipeError):
+                self.stdin.write(os.fsencode("".join(f"{line}\n" for line in lines)))
+            self.hang_up()
+
+        (feeder := threading.Thread(target=feed, daemon=True)).start()
+        output = self.stdout.read()
+        feeder.join()
+        return output
 
     def enter(self, command: Sequence[str]) -> bool:
         """Have a session that runs BOOT become the command's. Tells whether it has."""

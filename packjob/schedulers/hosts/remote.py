@@ -1,6 +1,7 @@
 """A site's login node. Its store keeps blobs by hash, and a copy of each run's folder."""
 
 import io
+import os
 import tarfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -18,11 +19,10 @@ _SCRIPT = Path(__file__).with_name("store.sh")
 
 
 class Remote(Host):
-    def __init__(self, connection: Connection, store: str, submitted: str) -> None:
+    def __init__(self, connection: Connection, store: str) -> None:
         self.name = connection.destination
         self._connection = connection
         self._store = store
-        self._submitted = submitted
 
     def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:
         return self._connection.session(_call("run", folder, *command))
@@ -30,8 +30,17 @@ class Remote(Host):
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
         return self._ask("read", folder, name, str(start), str(MOST_READ))
 
-    def ship(self, run: Path, shared: Mapping[str, str], layers: Mapping[str, Path]) -> str:
-        paths = {sha256: run / self._submitted / name for name, sha256 in shared.items()}
+    def read_all(self, folder: str, names: Sequence[str]) -> dict[str, bytes]:
+        if not names:
+            return {}
+        with self._connection.session(_call("read-all", folder)) as session:
+            pieces = session.exchange(names).split(b"\0")
+        return dict(zip(map(os.fsdecode, pieces[::2]), pieces[1::2], strict=False))
+
+    def ship(
+        self, run: Path, submitted: str, shared: Mapping[str, str], layers: Mapping[str, Path]
+    ) -> str:
+        paths = {sha256: run / submitted / name for name, sha256 in shared.items()}
         paths.update(layers)
         if missing := self._ask("lacks", self._store, *paths).decode().split():
             count = progress.counted(len(missing), "file")
@@ -41,7 +50,7 @@ class Remote(Host):
                         content = meter.watch(path.name, chunks(file), path.stat().st_size)
                         self._ask("put", self._store, sha256, stdin=content)
         links = {name: f"{BLOBS}/{sha256}" for name, sha256 in shared.items()}
-        layout = self._layout(run / self._submitted, links | ({BLOBS: BLOBS} if layers else {}))
+        layout = _layout(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))
         return self._ask("lay", self._store, run.name, stdin=[layout]).decode().removesuffix("\n")
 
     def discard(self, folder: str) -> None:
@@ -51,20 +60,6 @@ class Remote(Host):
         """Put a path that is on the site already into the store, as a .tar."""
         sha256, size = self._ask("adopt", self._store, folder, path).decode().split()
         return Blob(sha256, int(size))
-
-    def _layout(self, submitted: Path, links: Mapping[str, str]) -> bytes:
-        """The submitted files as a tar file, some of them as links into the store."""
-        buffer = io.BytesIO()
-        with tarfile.open(fileobj=buffer, mode="w") as tar:
-            for name in sorted({*links, *(path.name for path in submitted.iterdir())}):
-                info = tarfile.TarInfo(f"{self._submitted}/{name}")
-                if name in links:
-                    info.type, info.linkname = tarfile.SYMTYPE, f"../../../{links[name]}"
-                    tar.addfile(info)
-                else:
-                    info.size = len(data := (submitted / name).read_bytes())
-                    tar.addfile(info, io.BytesIO(data))
-        return buffer.getvalue()
 
     def _ask(self, *words: str, stdin: Iterable[bytes] = ()) -> bytes:
         with self._connection.session(_call(*words)) as session:
@@ -78,6 +73,24 @@ class Remote(Host):
                 "writable and within your quota, or set `store:` in the site's file."
             )
         return answer
+
+
+def _layout(run: Path, submitted: str, links: Mapping[str, str]) -> bytes:
+    """The submitted files as a tar file, some of them as links into the store."""
+    buffer, top = io.BytesIO(), run / submitted
+    present = (path for path in top.rglob("*") if path.is_symlink() or path.is_file())
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for name in sorted({*links, *(str(path.relative_to(top)) for path in present)}):
+            info, data = tarfile.TarInfo(f"{submitted}/{name}"), b""
+            if name in links:  # the run's folder is two levels below the store's
+                info.linkname = "../" * (info.name.count("/") + 2) + links[name]
+            elif (top / name).is_symlink():
+                info.linkname = str((top / name).readlink())
+            else:
+                info.size = len(data := (top / name).read_bytes())
+            info.type = tarfile.SYMTYPE if info.linkname else tarfile.REGTYPE
+            tar.addfile(info, io.BytesIO(data))
+    return buffer.getvalue()
 
 
 def _call(*words: str) -> list[str]:

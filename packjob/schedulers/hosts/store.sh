@@ -27,6 +27,9 @@ case $action in
     read) # NAME START COUNT
         if [ -f "$folder/$1" ]; then tail -c "+$(($2 + 1))" -- "$folder/$1" | head -c "$3"; fi
         ;;
+    read-all) # with names on stdin; prints each one and its content, with a NUL after both
+        cd -- "$folder" && LC_ALL=C xargs -d '\n' grep -sazHZ '' --
+        ;;
     lacks) # SHA256...
         for sha256; do
             [ -f "$folder/blobs/$sha256" ] || echo "$sha256"

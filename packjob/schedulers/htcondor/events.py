@@ -1,24 +1,29 @@
-"""A job's event log, which outlives the job's place in the queue and costs the schedd nothing."""
+"""A cluster's event log, which outlives its place in the queue and costs the schedd nothing."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packjob.schedulers.htcondor.restarts import OF_DISK, OUT_OF_RESOURCES
-from packjob.schedulers.scheduler import Sighting, State, Trouble
+from packjob.schedulers.scheduler import State, Trouble
 
+_END = b"\n...\n"
 # An event that was cut short has no last line, and the next may start in mid-line.
-_HEAD = r"\d{3} \(\d+\.\d+\.\d+\) "
-_EVENT = re.compile(rf"(\d{{3}}) \((\d+)\.\d+\.\d+\) ((?:(?!{_HEAD}).)*?)\n\.\.\.\n", re.S)
+_HEAD = re.compile(rb" \((\d+)\.(-?\d+)\.\d+\) ")
+_HOST = re.compile(rb"SlotName: \S*@(\S+)|alias=([^&>]+)")
+_USAGE = re.compile(rb"\t(\d+) +- +MemoryUsage of job")
 _STATES = {
-    "000": State.QUEUED,  # submitted
-    "001": State.RUNNING,
-    "004": State.QUEUED,  # evicted
-    "005": State.LOST,  # ended
-    "007": State.QUEUED,  # its shadow failed
-    "009": State.CANCELLED,
-    "012": State.HELD,
-    "013": State.QUEUED,  # released
-    "024": State.QUEUED,  # its node could not be reached again
+    b"000": State.QUEUED,  # submitted
+    b"004": State.QUEUED,  # evicted
+    b"005": State.LOST,  # ended
+    b"007": State.QUEUED,  # its shadow failed
+    b"009": State.CANCELLED,
+    b"012": State.HELD,
+    b"013": State.QUEUED,  # released
+    b"024": State.QUEUED,  # its node could not be reached again
+    # Of the factory that makes a large cluster's jobs, and so of those that are not yet made.
+    b"036": State.CANCELLED,
+    b"037": State.HELD,
+    b"038": State.QUEUED,
 }
 _HOLDS = {
     OUT_OF_RESOURCES: Trouble.MEMORY,
@@ -29,35 +34,60 @@ _HOLDS = {
     46: Trouble.TIME,
     47: Trouble.TIME,
 }
+FACTORY = -1
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
+class Trail:
+    """What the log tells of one job."""
+
+    state: State = State.QUEUED
+    detail: str | None = None
+    hold: tuple[str | None, Trouble | None] | None = None  # its last, until it is released
+    starts: int = 0
+    host: str | None = None
+    peak_memory_mib: int | None = None
+
+
 class History:
-    cluster: str
-    latest: Sighting
+    """Takes the log piece by piece. An event that is still being written is passed over."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.cluster: str | None = None  # None before the first whole event
+        self.trails: dict[int, Trail] = {}  # by ProcId
+        self._rest = b""
+
+    def add(self, piece: bytes) -> None:
+        self.size += len(piece)
+        *events, self._rest = (self._rest + piece).split(_END)
+        for event in events:
+            if heads := list(_HEAD.finditer(event)):
+                head = heads[-1]
+                self.cluster = self.cluster or str(int(head[1]))
+                trail = self.trails.get(int(head[2])) or self.trails.setdefault(
+                    int(head[2]), Trail()
+                )
+                _follow(trail, event[head.start() - 3 : head.start()], event[head.end() :])
 
 
-def parse(log: str) -> History | None:
-    """None before the first whole event. One that is still being written is passed over."""
-    cluster, seen = None, Sighting(State.QUEUED)
-    for code, number, text in _EVENT.findall(log):
-        cluster = str(int(number))
-        if code == "001":
-            host = re.search(r"SlotName: \S*@(\S+)|alias=([^&>]+)", text)
-            seen = Sighting(
-                State.RUNNING, host=host and host[host.lastindex or 0], starts=seen.starts + 1
-            )
-        elif state := _STATES.get(code):
-            told = code == "007" or state != State.QUEUED
-            detail = text.partition("\n")[2].strip().partition("\n")[0] if told else ""
-            trouble = _trouble(text) if state == State.HELD else None
-            seen = replace(seen, state=state, detail=detail or None, trouble=trouble)
-        elif usage := re.search(r"(\d+) +- +MemoryUsage of job", text):
-            seen = replace(seen, peak_memory_mib=max(int(usage[1]), seen.peak_memory_mib or 0))
-    return History(cluster, seen) if cluster else None
+def _follow(trail: Trail, code: bytes, text: bytes) -> None:
+    if code == b"001":
+        host = _HOST.search(text)
+        trail.host = host[host.lastindex or 0].decode(errors="replace") if host else None
+        trail.state, trail.detail, trail.peak_memory_mib = State.RUNNING, None, None
+        trail.starts += 1
+    elif state := _STATES.get(code):
+        told = code == b"007" or state != State.QUEUED
+        detail = text.partition(b"\n")[2].strip().partition(b"\n")[0] if told else b""
+        trail.state, trail.detail = state, detail.decode(errors="replace") or None
+        if state != State.CANCELLED:
+            trail.hold = (trail.detail, _trouble(text)) if state == State.HELD else None
+    elif code == b"006" and (usage := _USAGE.search(text)):
+        trail.peak_memory_mib = max(int(usage[1]), trail.peak_memory_mib or 0)
 
 
-def _trouble(hold: str) -> Trouble | None:
-    codes = re.search(r"Code (\d+) Subcode (\d+)", hold)
+def _trouble(hold: bytes) -> Trouble | None:
+    codes = re.search(rb"Code (\d+) Subcode (\d+)", hold)
     code, subcode = map(int, codes.groups()) if codes else (0, 0)
     return Trouble.DISK if (code, subcode) == (OUT_OF_RESOURCES, OF_DISK) else _HOLDS.get(code)

@@ -1,9 +1,12 @@
 #!/bin/sh
-# Takes the checkpoint of a job's last eviction from the spool, which goes when the job does.
-# Usage: rescue.sh CLUSTER
+# Takes the checkpoint of each job's last eviction from the spool, which goes when the job does.
+# Usage: rescue.sh CLUSTER, with lines of PROC FOLDER on stdin
 set -eu
-spooled=$(condor_config_val SPOOL)/$(($1 % 10000))/0/cluster$1.proc0.subproc0/baggage.tar
-if [ -s "$spooled" ] && [ -n "$(find "$spooled" -newer baggage.tar)" ]; then
-    cp -- "$spooled" .baggage.tar
-    mv -f .baggage.tar baggage.tar
-fi
+spool=$(condor_config_val SPOOL)/$(($1 % 10000))
+while read -r proc folder; do
+    spooled=$spool/$((proc % 10000))/cluster$1.proc$proc.subproc0/baggage.tar
+    if [ -s "$spooled" ] && [ -n "$(find "$spooled" -newer "$folder/baggage.tar")" ]; then
+        cp -- "$spooled" "$folder/.baggage.tar"
+        mv -f "$folder/.baggage.tar" "$folder/baggage.tar"
+    fi
+done

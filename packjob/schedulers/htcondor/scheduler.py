@@ -1,18 +1,16 @@
 """HTCondor, through its command-line tools."""
 
 import re
-import time
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 from packjob import progress
-from packjob.errors import InputError
-from packjob.node.protocol import BAGGAGE, RETURNED_BAGGAGE
+from packjob.errors import InputError, PackjobError
 from packjob.schedulers import handover
 from packjob.schedulers.hosts import pipes
-from packjob.schedulers.hosts.host import BLOBS, MOST_READ, NOT_FOUND, Door, Host, Reply
-from packjob.schedulers.htcondor import events, submit_file, survey, universes
-from packjob.schedulers.htcondor.events import History
+from packjob.schedulers.hosts.host import BLOBS, NOT_FOUND, Door, Host, Reply
+from packjob.schedulers.htcondor import groups, submit_file, survey, universes
+from packjob.schedulers.htcondor.watch import UNWANTED, Watch, procs
 from packjob.schedulers.scheduler import (
     SUBMITTED,
     Job,
@@ -20,33 +18,26 @@ from packjob.schedulers.scheduler import (
     Sighting,
     State,
     Survey,
+    Ticket,
     check_lone_task,
 )
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site, path_of
 
-# The schedd serves the whole pool, so a job that is being followed asks it seldom.
-ASK_EVERY_S, ASK_SOON_S = 60, 10
-HELD_STATUS = 5
-
-_ATTRIBUTES = (
-    *("JobStatus", "PeriodicRelease", "JobCurrentStartDate", "MemoryProvisioned", "HoldReason"),
+_WITH_CONDUCTOR = (
+    f'"$@" {SUBMITTED}/{groups.SUBMIT_FILE} >/dev/null && "$@" {SUBMITTED}/{submit_file.NAME}'
 )
-_RESCUE = Path(__file__).with_name("rescue.sh")
-# What one attempt sends home is an input of the next, so it has to be there from the start.
-_EMPTY_BAGGAGE = f": >{BAGGAGE} && ln -sf ../{BAGGAGE} {SUBMITTED}/{RETURNED_BAGGAGE}"
 
 
 class HTCondor:
     has_nodes = True
     works_in_place = False
+    takes_sif = True
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._next_question = 0.0
-        self._ad: dict[str, str] = {}
-        self._asked_after: tuple[State, int] | None = None
+        self._watches: dict[str, Watch] = {}
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         check_lone_task(plan, "HTCondor")
@@ -70,24 +61,23 @@ class HTCondor:
                 )
         return runtime
 
-    def render(self, job: Job, site: Site) -> dict[str, str]:
-        universe = universes.of(job, site)
-        text = submit_file.render(job, universe, site.file.htcondor)
-        return {submit_file.NAME: text, **universe.files}
+    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
+        files = {submit_file.NAME: submit_file.render(jobs, site), **groups.files(jobs[0])}
+        for job in jobs:
+            files |= job.in_part(universes.of(job, site).files)
+        return files
 
-    def submit(self, job: Job, folder: str, site: Site) -> str:
-        if site.file.htcondor.shared_filesystem and job.runtime == "isolate":
-            note = f"(cd {BLOBS} && pwd -P) >{universes.BLOBS_NOTE}"
-            self._host.run(f"{folder}/{SUBMITTED}", ["sh", "-c", note])
-        if job.plan.restarts:
-            self._host.run(folder, pipes.script(_EMPTY_BAGGAGE))
+    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+        self._prepare(jobs, folder, site)
         command = site.file.submit_command or ["condor_submit"]
-        reply = handover.submit(self._host, folder, [*command, f"{SUBMITTED}/{submit_file.NAME}"])
-        self._check_presence(command[0], reply)
+        whole = [*command, f"{SUBMITTED}/{submit_file.NAME}"]
+        if jobs[0].unit.roles:
+            whole = pipes.script(_WITH_CONDUCTOR, *command)
+        self._check_presence(command[0], reply := handover.submit(self._host, folder, whole))
         # A site's wrapper may print anything, or hide a failure; the log is what counts.
         printed = re.search(r"submitted to cluster (\d+)", reply.stdout)
-        if history := self._history(folder):
-            return history.cluster
+        if cluster := self._watch(folder).history().cluster:
+            return cluster
         if printed and not reply.code:
             return printed[1]
         raise RefusedError(
@@ -95,71 +85,64 @@ class HTCondor:
             "See what was sent with `packjob submit --dry-run`."
         )
 
-    def observe(self, folder: str) -> Sighting | None:
-        history = self._history(folder)
-        if history is None or history.latest.state.is_final:
-            return history.latest if history else None
-        if self._has_left(folder, history):
-            latest = (self._history(folder) or history).latest  # it may have ended just now
-            gone = replace(
-                latest, state=State.LOST, detail="it left the queue without a last event"
-            )
-            return latest if latest.state.is_final else gone
-        return self._with_ad(history.latest)
+    def observe(self, folder: str, tickets: Sequence[Ticket]) -> list[Sighting] | None:
+        return self._watch(folder).sightings(tickets)
 
-    def cancel(self, folder: str) -> None:
-        if history := self._history(folder):
-            self._host.run(folder, pipes.script(_RESCUE.read_text(), history.cluster))
-            self._tell(folder, "condor_rm", history.cluster)
+    def cancel(self, folder: str, tickets: Sequence[Ticket], are_all: bool) -> None:
+        watch = self._watch(folder)
+        if (cluster := (history := watch.history()).cluster) is None:
+            return
+        places = [f"{ticket.position} {ticket.folder}" for ticket in tickets]
+        self._host.run(folder, pipes.script(_script("rescue.sh"), cluster), places)
+        if are_all:
+            self._tell(folder, "condor_rm", cluster)
+            return
+        chosen = {proc for ticket in tickets for proc in procs(ticket)}
+        if unmade := chosen - history.trails.keys():
+            numbers = list(map(str, sorted(unmade | watch.unwanted())))
+            test = f"member(ProcId, {{{','.join(numbers)}}})"
+            self._tell(folder, "condor_qedit", cluster, "PeriodicRemove", test)
+            self._host.write(folder, UNWANTED, " ".join(numbers).encode())
+        trails = watch.history().trails
+        made = [f"{cluster}.{p}" for p in chosen & trails.keys() if not trails[p].state.is_final]
+        if (reply := self._host.run(folder, ["xargs", "-r", "condor_rm"], made)).code:
+            trails = watch.history().trails  # which shows if they had just ended
+            if not all(trails[proc].state.is_final for proc in chosen & trails.keys()):
+                reply.answer_of("condor_rm")
 
-    def survey(self, folder: str, asked: Resources) -> Survey:
+    def survey(self, folder: str, ticket: Ticket, asked: Resources) -> Survey:
         machines = survey.machines(self._tell(folder, *survey.question(asked.gpus > 0)))
-        if (history := self._history(folder)) is None:
+        history = self._watch(folder).history()
+        trail = history.trails.get(ticket.position)
+        if trail is None or trail.state != State.QUEUED:
             return Survey(machines)
-        analysis = self._tell(folder, "condor_q", "-better-analyze", history.cluster)
-        return Survey(machines, survey.unmet(analysis))
+        job_id = f"{history.cluster}.{ticket.position}"
+        unmet = survey.unmet(self._tell(folder, "condor_q", "-better-analyze", job_id))
+        return Survey(machines, [test for test in unmet if "PackjobMeeting" not in test])
 
-    def door(self, folder: str) -> Door:
-        history = self._history(folder)
-        return Door(
-            ["condor_ssh_to_job", history.cluster if history else "0", pipes.BOOT], "-auto-retry"
-        )
+    def door(self, folder: str, ticket: Ticket) -> Door:
+        job_id = f"{self._watch(folder).history().cluster}.{ticket.position}"
+        return Door(["condor_ssh_to_job", job_id, pipes.BOOT], "-auto-retry")
 
-    def _history(self, folder: str) -> History | None:
-        log = b""
-        while more := self._host.read(folder, submit_file.EVENT_LOG, len(log)):
-            log += more
-            if len(more) < MOST_READ:
-                break
-        return events.parse(log.decode(errors="replace"))
+    def _prepare(self, jobs: Sequence[Job], folder: str, site: Site) -> None:
+        first = jobs[0]
+        if site.file.htcondor.shared_filesystem and first.runtime == "isolate":
+            note = f"(cd {BLOBS} && pwd -P) >{universes.BLOBS_NOTE}"
+            self._host.run(f"{folder}/{SUBMITTED}", ["sh", "-c", note])
+        if not (first.part or first.unit.roles or first.plan.restarts):
+            return
+        folders = [
+            unit + inner
+            for job in jobs
+            for unit in [f"{job.units_folder}/{name}" for name in job.names] or ["."]
+            for inner in ["", *(f"/{replica}" for replica in job.unit.replicas[1:])]
+        ]
+        command = pipes.script(_script("folders.sh"), *["baggage"] * first.plan.restarts)
+        if (reply := self._host.run(folder, command, folders)).code:
+            raise PackjobError(f"{self._host.name}: {reply.told}. Check your quota there.")
 
-    def _has_left(self, folder: str, history: History) -> bool:
-        """Asks the schedd for the job's ad after each change, and else seldom."""
-        now = (history.latest.state, history.latest.starts)
-        if now == self._asked_after and time.monotonic() < self._next_question:
-            return False
-        self._asked_after, self._next_question = now, time.monotonic() + ASK_EVERY_S
-        reply = self._host.run(folder, ["condor_q", history.cluster, "-af:t", *_ATTRIBUTES])
-        values = reply.stdout.strip().split("\t") if reply.code == 0 else []
-        self._ad = dict(zip(_ATTRIBUTES, values, strict=False))
-        return reply.code == 0 and not reply.stdout.strip()
-
-    def _with_ad(self, seen: Sighting) -> Sighting:
-        """The log does not tell that a job was submitted on hold, or is about to be released."""
-
-        def number(name: str) -> int | None:
-            return int(text) if (text := self._ad.get(name, "")).isdecimal() else None
-
-        status = number("JobStatus")
-        if status == HELD_STATUS and seen.state != State.HELD:
-            seen = replace(seen, state=State.HELD, detail=self._ad.get("HoldReason"))
-        is_passing = self._ad.get("PeriodicRelease") == "true" or status not in (HELD_STATUS, None)
-        if seen.state == State.HELD and is_passing:
-            self._next_question = min(self._next_question, time.monotonic() + ASK_SOON_S)
-            seen = replace(seen, state=State.QUEUED, detail=None, trouble=None)
-        return replace(
-            seen, started=number("JobCurrentStartDate"), memory_mib=number("MemoryProvisioned")
-        )
+    def _watch(self, folder: str) -> Watch:
+        return self._watches.setdefault(folder, Watch(self._host, folder))
 
     def _tell(self, folder: str, *command: str) -> str:
         self._check_presence(command[0], reply := self._host.run(folder, command))
@@ -171,3 +154,7 @@ class HTCondor:
                 f"there is no {program} on {self._host.name}. Check that it is an HTCondor "
                 "access point with the command on PATH; a site's `ssh:` names another host."
             )
+
+
+def _script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()

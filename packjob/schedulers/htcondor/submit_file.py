@@ -1,15 +1,21 @@
-"""A job as a submit file."""
+"""A batch as a submit file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from packjob.errors import InputError
-from packjob.node.protocol import STDERR, STDOUT
+from packjob.node.protocol import RETURNED_BAGGAGE, STDERR, STDOUT, UNIT_VARIABLE
 from packjob.platforms import DEFAULT, PLATFORMS
 from packjob.schedulers import remarks
-from packjob.schedulers.htcondor import quoting, restarts
+from packjob.schedulers.htcondor import cluster, groups, quoting, restarts, universes
+from packjob.schedulers.htcondor.cluster import Lines, Row, Sections
 from packjob.schedulers.htcondor.universes import Universe
 from packjob.schedulers.scheduler import SUBMITTED, Job
 from packjob.spec import gpus
 from packjob.spec.htcondor import SiteTable
-from packjob.spec.plan import Unit
+from packjob.spec.plan import Role, Unit
+from packjob.spec.site import Site
 
 NAME = "job.sub"
 EVENT_LOG = "htcondor.log"
@@ -24,50 +30,77 @@ _OURS = {
     *("transfer_input_files", "transfer_output_files", "output", "error", "log"),
 }
 
-Lines = dict[str, object]
+
+def render(jobs: Sequence[Job], site: Site) -> str:
+    kinds: dict[str, tuple[int, Sections]] = {}
+    rows: list[Row] = []
+    for job in jobs:
+        numbers = []
+        for own in map(partial(_of_role, job), job.unit.roles) if job.unit.roles else [job]:
+            sections = _sections(own, site)
+            numbers.append(kinds.setdefault(repr(sections), (len(kinds) + 1, sections))[0])
+        rows += cluster.rows(job, numbers)
+    text = [remarks.heading(jobs[0])]
+    for title, lines in cluster.merged([sections for _, sections in kinds.values()]):
+        text += _section(title, lines)
+    text += _section(
+        "The schedd makes the jobs as there is room.", cluster.pace(jobs[0], len(rows))
+    )
+    return "\n".join([*text, "", *cluster.queue(rows, len(kinds)), ""])
 
 
-def render(job: Job, universe: Universe, site: SiteTable) -> str:
+def _of_role(job: Job, role: Role) -> Job:
+    unit = job.unit.asking_as(role)
+    return replace(job, unit=unit, disk_mib=role.resources.disk_mib or job.disk_mib)
+
+
+def _sections(job: Job, site: Site) -> Sections:
     raw = job.unit.htcondor.submit
     replaced = {key.lower() for key in raw}
     for key in sorted(replaced & _OURS):
         raise InputError(f'htcondor.submit: packjob needs to set "{key}" itself. Remove it.')
 
-    sections = [
-        (universe.remark, universe.lines),
-        ("The agent unpacks the code and runs the command in task.json.", _agent(job, universe)),
-        (
-            "The agent gathers the outputs and its exit record in one folder.",
-            _results(job, universe),
-        ),
-        ("The agent's exit code asks for another start.", restarts.lines(job)),
-        ("What the job needs.", _needs(job, universe, site)),
-        ("Whose job it is.", _identity(job)),
-        ("Attributes of the project and the site.", _attributes(job)),
-    ]
-    text = [remarks.heading(job)]
-    for title, lines in sections:
-        kept = {k: v for k, v in lines.items() if v is not None and k.lower() not in replaced}
-        text += _section(title, kept)
-    text += _section("Lines of the project and the site, as written.", dict(raw))
-    return "\n".join([*text, "", "queue", ""])
+    job = replace(job, part=job.part and "$(part)")
+    universe = universes.of(job, site)
+    sections = {
+        universe.remark: universe.lines,
+        "The agent unpacks the code and runs the command in task.json.": _agent(job, universe),
+        "The agent gathers the outputs and its exit record in one folder.": _results(job, universe),
+        "The agent's exit code asks for another start.": restarts.lines(job),
+        "What the job needs.": _needs(job, universe, site.file.htcondor),
+        groups.REMARK: groups.lines(job),
+        "Whose job it is.": _identity(job),
+        "Attributes of the project and the site.": _attributes(job),
+    }
+    kept = {
+        title: {k: v for k, v in lines.items() if v is not None and k.lower() not in replaced}
+        for title, lines in sections.items()
+    }
+    return kept | {"Lines of the project and the site, as written.": dict(raw)}
 
 
 def _section(title: str, lines: Lines) -> list[str]:
     width = max(map(len, lines), default=0)
-    rows = [f"{key:<{width}} = {value}" for key, value in lines.items()]
+    rows = [f"{key:<{width}} = {value}".rstrip() for key, value in lines.items()]
     return ["", remarks.comment(title), *rows] if rows else []
 
 
 def _agent(job: Job, universe: Universe) -> Lines:
     program, *arguments = universe.command
     variables = [f"{name}={value}" for name, value in universe.env.items()]
-    inputs = [f"{SUBMITTED}/{name}" for name in (*job.files, *universe.files, *universe.inputs)]
+    filled = [*restarts.variables(job), *groups.variables(job)]
+    filled += [f"{UNIT_VARIABLE}=$(unit)"] * bool(job.part)
+    inputs = [
+        name if job.part and name == RETURNED_BAGGAGE else job.from_unit(f"{job.submitted}/{name}")
+        for name in (*job.files, *universe.files)
+    ]
+    inputs += [job.from_unit(f"{SUBMITTED}/{name}") for name in universe.inputs]
     return {
+        "initialdir": f"{job.units_folder}/$(unit)" if job.part else None,
         "executable": program,
         "transfer_executable": "false",
         "arguments": quoting.words(*arguments),
-        "environment": quoting.words(*variables, raw=restarts.variables(job)),
+        "environment": quoting.words(*variables, raw=filled),
         "should_transfer_files": "YES",
         "transfer_input_files": _listed([*inputs, *map(quoting.literal, job.plan.urls)]),
     }
@@ -78,15 +111,16 @@ def _listed(names: list[str]) -> str:
 
 
 def _results(job: Job, universe: Universe) -> Lines:
+    logs = "$(logs)/" if job.unit.roles else ""
     return {
         "when_to_transfer_output": "ON_EXIT_OR_EVICT" if job.plan.checkpoint else "ON_EXIT",
         "transfer_output_files": f"{universe.results}/",
-        "output": STDOUT,
-        "error": STDERR,
+        "output": logs + STDOUT,
+        "error": logs + STDERR,
         "stream_output": "true",
         "stream_error": "true",
         "erase_output_and_error_on_restart": "false",
-        "log": EVENT_LOG,
+        "log": job.from_unit(EVENT_LOG),
     }
 
 
@@ -97,6 +131,7 @@ def _needs(job: Job, universe: Universe, site: SiteTable) -> Lines:
     processor = PLATFORMS[job.plan.platform or DEFAULT].htcondor
     machine = [f'TARGET.Arch == "{processor}"', *universe.requirements, *(gpu if is_legacy else [])]
     machine += [f"({test})" for test in job.unit.htcondor.requirements]
+    machine += [groups.GATE] * bool(job.unit.roles)
     return {
         "request_cpus": asked.cpus,
         "request_memory": restarts.memory(job),

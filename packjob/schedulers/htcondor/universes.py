@@ -7,7 +7,7 @@ from packjob.node.protocol import PYTHON, RESULTS, agent_arguments
 from packjob.runtimes import entry
 from packjob.schedulers import nodes
 from packjob.schedulers.hosts.host import BLOBS
-from packjob.schedulers.scheduler import SIF, SUBMITTED, Job
+from packjob.schedulers.scheduler import SIF, Job
 from packjob.spec.site import Site
 
 # On a shared file system, this file tells a node the path of the store's blobs.
@@ -23,7 +23,7 @@ class Universe:
     command: list[str]
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # to be rendered beside the submit file
-    inputs: list[str] = field(default_factory=list)  # besides those and the job's own
+    inputs: list[str] = field(default_factory=list)  # more, which the whole batch shares
     results: str = RESULTS
     requirements: list[str] = field(default_factory=list)
 
@@ -35,14 +35,18 @@ def of(job: Job, site: Site) -> Universe:
 def _docker(job: Job, site: Site) -> Universe:
     return Universe(
         "The image, by digest, so that every start runs the same bytes.",
-        {"universe": "docker", "docker_image": job.image},
+        {
+            "universe": "docker",
+            "docker_image": job.image,
+            "docker_network_type": "host" if job.unit.roles else None,
+        },
         [PYTHON, *agent_arguments(".")],
         _mounts(job, site.file.htcondor.mount_variable),
     )
 
 
 def _container(job: Job, site: Site) -> Universe:
-    table, sif = site.file.htcondor, f"{SUBMITTED}/{SIF}"
+    table, sif = site.file.htcondor, job.from_unit(f"{job.submitted}/{SIF}")
     lines: dict[str, object] = {"universe": "container", "container_image": sif}
     if table.shared_filesystem:  # $Ff gives a file's absolute path
         lines = {"sif": sif, **lines, "container_image": "$Ff(sif)", "transfer_container": "false"}
@@ -58,7 +62,7 @@ def _vanilla(job: Job, site: Site) -> Universe:
     assert job.freight is not None
     is_shared = site.file.htcondor.shared_filesystem
     entered = nodes.entry_of(job, site, _OWN_VARIABLES, BLOBS_NOTE if is_shared else ".")
-    entered = replace(entered, has_baggage=bool(job.plan.checkpoint))
+    entered = replace(entered, tasks=1, has_baggage=bool(job.plan.checkpoint))
     layers = [f"{BLOBS}/{blob.sha256}" for blob in job.freight.blobs]
     return Universe(
         f"{entry.SCRIPT} unpacks the image's layers once on each node, and isolates the job.",

@@ -1,1 +1,1 @@
-"""The scheduler that needs no cluster: one background process for each job."""
+"""The scheduler that needs no cluster: background processes on this machine."""

@@ -1,4 +1,4 @@
-"""How a worker shows that it lives: a lock on a file in the run's folder, which holds its pid."""
+"""How a worker shows that it lives: a lock on a file in a folder, which holds its pid."""
 
 import fcntl
 import os
@@ -6,21 +6,30 @@ import socket
 from pathlib import Path
 from typing import IO
 
+from packjob.schedulers.scheduler import Ticket
+
+DESKS = ".workers"
 WORKER = ".worker"
 STARTED = ".started"
 CANCELLED = ".cancelled"
 
 
-def claim(run: Path) -> IO[str]:
+def desk(batch: Path, ticket: Ticket) -> Path:
+    """The folder for a unit's worker. That of a lone unit is the batch's own worker."""
+    return batch if ticket.folder == "." else batch / DESKS / str(ticket.position)
+
+
+def claim(folder: Path) -> IO[str]:
     """The lock lasts until every process that has this file open has closed it."""
-    file = (run / WORKER).open("w")
+    folder.mkdir(parents=True, exist_ok=True)
+    file = (folder / WORKER).open("w")
     fcntl.flock(file, fcntl.LOCK_EX)
     return file
 
 
-def is_alive(run: Path) -> bool:
+def is_alive(folder: Path) -> bool:
     try:
-        with (run / WORKER).open() as file:
+        with (folder / WORKER).open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False
@@ -29,10 +38,10 @@ def is_alive(run: Path) -> bool:
     return False
 
 
-def announce(run: Path) -> None:
-    (run / WORKER).write_text(f"{socket.gethostname()} {os.getpid()}\n")
+def announce(folder: Path) -> None:
+    (folder / WORKER).write_text(f"{socket.gethostname()} {os.getpid()}\n")
 
 
-def whereabouts(run: Path) -> tuple[str, int] | None:
-    told = (run / WORKER).read_text().split()
+def whereabouts(folder: Path) -> tuple[str, int] | None:
+    told = (folder / WORKER).read_text().split() if (folder / WORKER).exists() else []
     return (told[0], int(told[1])) if told else None

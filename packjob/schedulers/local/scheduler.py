@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from packjob.runtimes import machine
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import Door, Host
 from packjob.schedulers.local import order, presence
-from packjob.schedulers.local.order import Order
+from packjob.schedulers.local.order import Need, Order, Orders
 from packjob.schedulers.scheduler import (
     Gpu,
     Job,
@@ -23,10 +24,11 @@ from packjob.schedulers.scheduler import (
     Sighting,
     State,
     Survey,
+    Ticket,
     check_lone_task,
     check_no_urls,
 )
-from packjob.spec.plan import Plan
+from packjob.spec.plan import Plan, Role, Unit
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
 
@@ -34,6 +36,7 @@ from packjob.spec.site import Site
 class Local:
     has_nodes = False
     works_in_place = True
+    takes_sif = True
 
     def __init__(self, host: Host) -> None:
         del host  # always this machine
@@ -46,9 +49,16 @@ class Local:
             )
         check_lone_task(plan, "this machine")
         check_no_urls(plan, "this machine")
-        for asked in (unit.resources for unit in plan.units):
-            _check_count("CPU", asked.cpus, parallel.cpus())
-            _check_count("GPU", asked.gpus, len(machine.gpus(asked.gpus)))
+        # A group starts whole, however few CPUs there are.
+        cpus = max((unit.resources.cpus for unit in plan.units if not unit.roles), default=0)
+        gpus = max(
+            sum(role.replicas * role.resources.gpus for role in unit.roles)
+            if unit.roles
+            else unit.resources.gpus
+            for unit in plan.units
+        )
+        _check_count("CPU", cpus, parallel.cpus())
+        _check_count("GPU", gpus, len(machine.gpus(gpus)))
         for mount in plan.mounts:
             if mount.source != plan.cache and not Path(mount.source).exists():
                 raise InputError(
@@ -57,27 +67,15 @@ class Local:
                 )
         return runtime or "isolate"
 
-    def render(self, job: Job, site: Site) -> dict[str, str]:
-        asked = job.unit.resources
-        wanted = Order(
-            unit=job.unit.name,
-            image=job.image,
-            runtime=job.runtime,
-            cpus=asked.cpus,
-            gpus=asked.gpus,
-            shared_memory_mib=asked.memory_mib,
-            mounts=job.plan.mounts,
-            pass_env=job.plan.pass_env,
-            files=job.files,
-            gpu_fit=job.unit.gpu_fit,
-        )
-        return {order.NAME: wanted.text()}
+    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
+        orders = Orders(list(map(_order, jobs)), jobs[0].units_folder, jobs[0].plan.at_once)
+        return {order.NAME: orders.text()}
 
-    def submit(self, job: Job, folder: str, site: Site) -> str:
-        run = Path(folder)
-        with presence.claim(run) as claimed, (run / STDERR).open("ab") as log:
+    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+        batch = Path(folder)
+        with presence.claim(batch) as claimed, (batch / STDERR).open("ab") as log:
             worker = subprocess.Popen(
-                [sys.executable, "-P", "-m", "packjob.schedulers.local.worker", folder],
+                [sys.executable, "-P", "-m", "packjob.schedulers.local.foreman", folder],
                 env=os.environ | {"PACKJOB_CACHE": str(folders.cache())},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -87,29 +85,74 @@ class Local:
             )
         return str(worker.pid)
 
-    def observe(self, folder: str) -> Sighting | None:
-        if not ((run := Path(folder)) / presence.WORKER).exists():
+    def observe(self, folder: str, tickets: Sequence[Ticket]) -> list[Sighting] | None:
+        if not ((batch := Path(folder)) / presence.WORKER).exists():
             return None
-        if presence.is_alive(run):
-            return Sighting(State.RUNNING if (run / presence.STARTED).exists() else State.QUEUED)
-        return Sighting(State.CANCELLED if (run / presence.CANCELLED).exists() else State.LOST)
+        if (batch / presence.CANCELLED).exists():
+            waiting = Sighting(State.CANCELLED)
+        else:
+            waiting = Sighting(State.QUEUED if presence.is_alive(batch) else State.LOST)
+        taken = {path.name for path in batch.glob(f"{presence.DESKS}/*")}
+        return [
+            _at(presence.desk(batch, ticket), waiting)
+            if ticket.folder == "." or str(ticket.position) in taken
+            else waiting
+            for ticket in tickets
+        ]
 
-    def cancel(self, folder: str) -> None:
-        run = Path(folder)
-        where, pid = presence.whereabouts(run) or (socket.gethostname(), None)
+    def cancel(self, folder: str, tickets: Sequence[Ticket], are_all: bool) -> None:
+        batch = Path(folder)
+        where, _ = presence.whereabouts(batch) or (socket.gethostname(), None)
         if where != socket.gethostname():
-            raise PackjobError(f"run {run.name} is running on {where}. Cancel it from there.")
-        (run / presence.CANCELLED).touch()  # which a worker that is still starting looks for
-        with suppress(ProcessLookupError):
-            if pid:
+            raise PackjobError(f"the run is running on {where}. Cancel it from there.")
+        if are_all:  # first, so that no other unit starts meanwhile
+            (batch / presence.CANCELLED).touch()
+        desks = [presence.desk(batch, ticket) for ticket in tickets]
+        pids = set()
+        for desk in [batch, *filter(Path.exists, desks)] if are_all else desks:
+            desk.mkdir(parents=True, exist_ok=True)
+            (desk / presence.CANCELLED).touch()  # which a worker that is still starting looks for
+            if (found := presence.whereabouts(desk)) and presence.is_alive(desk):
+                pids.add(found[1])
+        for pid in pids:
+            with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
 
-    def survey(self, folder: str, asked: Resources) -> Survey:
+    def survey(self, folder: str, ticket: Ticket, asked: Resources) -> Survey:
         gpus = [Gpu("GPU") for _ in machine.gpus(asked.gpus)]
         return Survey([Machine(socket.gethostname(), parallel.cpus(), None, None, gpus)])
 
-    def door(self, folder: str) -> Door:
-        return Door(["sh", "-c", pipes.BOOT])
+    def door(self, folder: str, ticket: Ticket) -> Door:
+        return Door(["sh", "-c", f'cd "$1" && {pipes.BOOT}', "packjob", ticket.folder])
+
+
+def _order(job: Job) -> Order:
+    unit = job.unit
+    askers: Sequence[Role | Unit] = [role for role in unit.roles for _ in range(role.replicas)] or [
+        unit
+    ]
+    return Order(
+        units=list(job.names) or [unit.name],
+        image=job.image,
+        runtime=job.runtime,
+        tasks=[
+            Need(a.resources.cpus, a.resources.gpus, a.resources.memory_mib, a.gpu_fit)
+            for a in askers
+        ],
+        repeats=unit.repeat,
+        mounts=job.plan.mounts,
+        pass_env=job.plan.pass_env,
+        files=job.files,
+        way_back=job.from_unit(job.submitted) if job.part else None,
+    )
+
+
+def _at(desk: Path, waiting: Sighting) -> Sighting:
+    if presence.is_alive(desk):
+        return Sighting(State.RUNNING if (desk / presence.STARTED).exists() else State.QUEUED)
+    if (desk / presence.CANCELLED).exists():
+        return Sighting(State.CANCELLED)
+    return Sighting(State.LOST) if (desk / presence.STARTED).exists() else waiting
 
 
 def _check_count(thing: str, asked: int, present: int) -> None:

@@ -1,80 +1,109 @@
-"""Runs one job on this machine: in the background for `submit`, in the foreground for `run`."""
+"""Runs one unit on this machine."""
 
 import itertools
 import os
 import signal
-import socket
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from packjob import folders, parallel
-from packjob.errors import PackjobError
+from packjob import atomic
 from packjob.node import protocol, world
 from packjob.node.protocol import STDERR, STDOUT, Exit
-from packjob.node.supervisor import FORWARDED
 from packjob.runtimes import machine, runtime
 from packjob.runtimes.runtime import Launch, Process, Sink
 from packjob.sandbox.view import Bind
-from packjob.schedulers.local import presence, slots
-from packjob.schedulers.local.order import Order
+from packjob.schedulers.local import presence
+from packjob.schedulers.local.order import Entry
+from packjob.schedulers.local.relay import Relay, relaying
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
 
-def main(run: Path) -> None:
-    presence.announce(run)
-    if (run / presence.CANCELLED).exists():
-        return
-    cache, order = Cache(folders.cache()), Order.load(run)
-    cpus = [f"cpu-{number}" for number in range(parallel.cpus())]
-    wants = [(cpus, order.cpus), (machine.gpus(order.gpus, order.gpu_fit), order.gpus)]
-    with slots.holding(cache.root / "slots" / socket.gethostname(), *wants) as (_, gpus):
-        execute(run, order, cache, gpus)
-
-
 def execute(
-    run: Path, order: Order, cache: Cache, gpus: list[str], echo: bool = False, log: bool = True
-) -> None:
-    """`echo` shows the job's output here."""
-    (run / presence.STARTED).touch()
-    scratch = run / "scratch"
-    scratch.mkdir()
-    files = [Bind((run / SUBMITTED / n).resolve(), f"{runtime.FILES}/{n}") for n in order.files]
-    mounts = [Bind(Path(mount.source), mount.target, mount.writable) for mount in order.mounts]
-    launch = Launch(
-        unit=order.unit,
-        image=Image.load(cache, order.image),
-        command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
-        env=machine.variables(order.pass_env) | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)},
-        scratch=scratch,
-        binds=[*files, *(b for b in machine.trust() if not _covered(b, mounts)), *mounts],
-        gpus=gpus,
-        shared_memory_mib=order.shared_memory_mib,
-    )
-    results, runner = scratch / protocol.RESULTS, runtime.find(order.runtime, cache)
+    entry: Entry, cache: Cache, gpus: list[str], echo: bool = False, log: bool = True
+) -> bool:
+    """`echo` shows the job's output here. Tells whether a signal asked it to stop."""
+    order, folder = entry.order, entry.folder
+    (entry.desk / presence.STARTED).touch()
+    (scratch := folder / "scratch").mkdir(parents=True)
+    if order.way_back:
+        atomic.link(folder / SUBMITTED, order.way_back)
+    launches, runner = _launches(entry, cache, gpus), runtime.find(order.runtime, cache)
     record: Exit | None = None
     with ExitStack() as stack:
-        stdout, stderr = (
+        sinks = [
             _sink(stack.enter_context(path.open("ab", 0)), own.buffer if echo else None)
             for name, own in ((STDOUT, sys.stdout), (STDERR, sys.stderr))
-            for path in [run / name if log else Path(os.devnull)]
-        )
-        relay = stack.enter_context(_relaying())
-        for restarts in itertools.count():
-            counted = replace(launch, env=launch.env | {protocol.RESTARTS_VARIABLE: str(restarts)})
-            relay.connect(process := runner.start(counted))
-            process.wait(stdout, stderr)
-            last, record = record, Exit.load(results / protocol.EXIT_RECORD)
-            if relay.was_signalled or not record or not record.goes_on or record == last:
+            for path in [folder / name if log else Path(os.devnull)]
+        ]
+        relay = stack.enter_context(relaying())
+
+        def together(chosen: list[Launch], env: dict[str, str], *verb: str) -> None:
+            told = (
+                replace(each, env=each.env | env, command=[*each.command, *verb]) for each in chosen
+            )
+            _run_all(map(runner.start, told), relay, sinks)
+
+        for number in itertools.count():
+            if len(launches) == 1:
+                together(launches, {protocol.RESTARTS_VARIABLE: str(number)})
+            else:
+                together(launches[:1], repeat := {protocol.REPEAT_VARIABLE: str(number)}, "open")
+                if (scratch / protocol.OPENED).exists():
+                    together(launches, repeat, "run")
+                together(launches[:1], repeat, "close")
+            last, record = record, Exit.load(scratch / protocol.RESULTS / protocol.EXIT_RECORD)
+            has_repeats_left = len(launches) > 1 and number + 1 < order.repeats
+            goes_on = record.goes_on and record != last if record else has_repeats_left
+            if relay.was_signalled or not goes_on:
                 break
-    (run / SUBMITTED / protocol.SECRETS).unlink(missing_ok=True)
     if record:  # without one the scratch folder stays: it may hold all that the job made
-        _deliver(scratch, run)
+        _deliver(scratch, folder)
+    return relay.was_signalled
+
+
+def _launches(entry: Entry, cache: Cache, gpus: list[str]) -> list[Launch]:
+    order, submitted, free = entry.order, entry.folder / SUBMITTED, iter(gpus)
+    files = [Bind((submitted / name).resolve(), f"{runtime.FILES}/{name}") for name in order.files]
+    mounts = [Bind(Path(mount.source), mount.target, mount.writable) for mount in order.mounts]
+    image, env = Image.load(cache, order.image), machine.variables(order.pass_env)
+    return [
+        Launch(
+            unit=entry.name,
+            image=image,
+            command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
+            env=env
+            | {"CUDA_VISIBLE_DEVICES": ",".join(own), protocol.UNIT_VARIABLE: entry.name}
+            | ({protocol.RANK_VARIABLE: str(rank)} if len(order.tasks) > 1 else {}),
+            scratch=entry.folder / "scratch",
+            binds=[*files, *(b for b in machine.trust() if not _covered(b, mounts)), *mounts],
+            gpus=own,
+            shared_memory_mib=need.shared_memory_mib,
+            rank=rank,
+        )
+        for rank, need in enumerate(order.tasks)
+        for own in [list(itertools.islice(free, need.gpus))]
+    ]
+
+
+def _run_all(starting: Iterable[Process], relay: Relay, sinks: list[Sink]) -> None:
+    processes: list[Process] = []
+    relay.hold()
+    try:
+        processes.extend(starting)
+    except BaseException:
+        for process in processes:
+            process.signal(signal.SIGKILL)
+        raise
+    relay.connect(processes)
+    with ThreadPoolExecutor(len(processes)) as pool:
+        list(pool.map(lambda process: process.wait(*sinks), processes))
 
 
 def _deliver(scratch: Path, run: Path) -> None:
@@ -103,41 +132,3 @@ def _sink(log: BinaryIO, terminal: BinaryIO | None) -> Sink:
                 terminal.flush()
 
     return write
-
-
-class _Relay:
-    """Passes signals on to a job. One that comes while the job is starting is held until then."""
-
-    def __init__(self) -> None:
-        self.was_signalled = False
-        self._held: list[int] = []
-        self._deliver: Callable[[int], None] = self._held.append
-
-    def __call__(self, number: int, _frame: object) -> None:
-        self.was_signalled |= number not in (signal.SIGUSR1, signal.SIGUSR2)
-        self._deliver(number)
-
-    def connect(self, process: Process) -> None:
-        self._deliver = process.signal
-        while self._held:
-            process.signal(self._held.pop(0))
-
-
-@contextmanager
-def _relaying() -> Iterator[_Relay]:
-    relay = _Relay()
-    # A signal that is being ignored, as under nohup, stays so.
-    heeded = [number for number in FORWARDED if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, relay) for number in heeded}
-    try:
-        yield relay
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-if __name__ == "__main__":
-    try:
-        main(Path(sys.argv[1]))
-    except (PackjobError, OSError) as error:
-        sys.exit(f"packjob: {error}")

@@ -8,8 +8,10 @@ from packjob.schedulers import remarks
 from packjob.schedulers.scheduler import Job
 from packjob.schedulers.slurm import quoting, stages
 from packjob.spec.gpus import GpuType
+from packjob.spec.plan import Unit
 
 NAME = "job.sbatch"
+LOGS = "slurm"  # in a sweep, for what Slurm itself has to say of each job
 
 Options = dict[str, object]
 
@@ -21,15 +23,31 @@ def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
         remarks.heading(job),
         remarks.comment(f"Stages: {shlex.join([*sbatch.wrap, 'sbatch'])}, {', '.join(chain)}"),
     ]
-    for title, words in (
-        ("What the job needs.", _words(_needs(job) | _gpus(job, gpu_types))),
-        ("Whose job it is.", _words(_identity(job))),
-        ("It has only the few variables that packjob gives sbatch.", _words(_conduct(job))),
-        ("Options of the site and the project, which beat those above.", _paired(sbatch.options)),
-    ):
-        lines = [f"#SBATCH {' '.join(map(quoting.word, line))}" for line in words]
-        text += ["", remarks.comment(title), *lines] if lines else []
+    parts = stages.components(job.unit) or [(job.unit, 0)]
+    for number, (unit, replicas) in enumerate(parts):
+        text += ["", "#SBATCH hetjob"] * bool(number)
+        needs = _needs(unit, replicas) | _gpus(unit, gpu_types)
+        for title, words in (
+            ("What the job needs.", _words(needs)),
+            ("Whose job it is.", _words(_identity(job))),
+            ("It has only the few variables that packjob gives sbatch.", _words(_conduct(job))),
+            ("A job for each line of units.tsv.", _words(_sweep(job, is_array=len(parts) == 1))),
+            (
+                "Options of the site and the project, which beat those above.",
+                _paired(sbatch.options),
+            ),
+        ):
+            lines = [f"#SBATCH {' '.join(map(quoting.word, line))}" for line in words]
+            text += ["", remarks.comment(title), *lines] if lines else []
 
+    if job.part:
+        places = shlex.join([job.submitted, job.units_folder, job.from_unit(job.submitted)])
+        text += [
+            "",
+            "# The rest runs in the unit's folder.",
+            f'set -- {places} "$1"',
+            f". {job.submitted}/unit.sh",
+        ]
     if "srun" in chain:
         text += [
             "",
@@ -42,6 +60,10 @@ def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
         "# Each stage calls the next. The command itself is in task.json.",
     ]
     return "\n".join([*text, calls if "srun" in chain else f"exec {calls}", ""])
+
+
+def indexes(count: int, at_once: int | None) -> str:
+    return f"0-{count - 1}" + f"%{at_once}" * (0 < (at_once or 0) < count)
 
 
 def _words(options: Options) -> list[list[str]]:
@@ -62,18 +84,20 @@ def _paired(words: list[str]) -> list[list[str]]:
     return lines
 
 
-def _needs(job: Job) -> Options:
-    asked = job.unit.resources
+def _needs(unit: Unit, replicas: int) -> Options:
+    """Replicas go wherever there is room, and so ask for all that they need by the task."""
+    asked = unit.resources
+    ranks = {"nodes": asked.nodes, "ntasks-per-node": asked.tasks_per_node}
+    per_cpu = {"mem-per-cpu": f"{math.ceil(asked.memory_mib / asked.cpus)}M"}
     return {
-        "nodes": asked.nodes,
-        "ntasks-per-node": asked.tasks_per_node,
+        **({"ntasks": replicas} if replicas else ranks),
         "cpus-per-task": asked.cpus,
-        "mem": f"{asked.memory_mib}M",
+        **(per_cpu if replicas else {"mem": f"{asked.memory_mib}M"}),
         "tmp": asked.disk_mib and f"{asked.disk_mib}M",
         "time": asked.time_s and _clock(math.ceil(asked.time_s / 60)),
         "exclusive": asked.exclusive,
         "partition": asked.queue,
-        "reservation": job.unit.slurm.reservation,
+        "reservation": unit.slurm.reservation,
     }
 
 
@@ -82,9 +106,9 @@ def _clock(minutes: int) -> str:
     return f"{days}-{hours:02}:{minutes % 60:02}:00".removeprefix("0-")
 
 
-def _gpus(job: Job, table: dict[str, GpuType]) -> Options:
+def _gpus(unit: Unit, table: dict[str, GpuType]) -> Options:
     """--gres takes one type. A choice among several needs a node feature for each."""
-    asked, fitting, constraint = job.unit.resources, job.unit.gpu_types, job.unit.slurm.constraint
+    asked, fitting, constraint = unit.resources, unit.gpu_types, unit.slurm.constraint
     kind = None if table else asked.gpu_type
     if fitting and (len(fitting) < len(table) or asked.gpu_type):
         features = [table[name].feature or "" for name in fitting]
@@ -93,8 +117,9 @@ def _gpus(job: Job, table: dict[str, GpuType]) -> Options:
             constraint = f"({constraint})&({either})" if constraint else either
         else:
             kind = fitting[0]
-    gres = ":".join(filter(None, ["gpu", kind, str(asked.gpus)]))
-    return {"gres": asked.gpus and gres, "constraint": constraint}
+    count = ":".join(filter(None, [kind, str(asked.gpus)]))
+    name, value = ("gpus-per-task", count) if unit.roles else ("gres", f"gpu:{count}")
+    return {name: asked.gpus and value, "constraint": constraint}
 
 
 def _identity(job: Job) -> Options:
@@ -107,5 +132,15 @@ def _identity(job: Job) -> Options:
 
 
 def _conduct(job: Job) -> Options:
-    logs = {"output": STDOUT, "error": STDERR, "open-mode": "append"}
+    logs = {} if job.part else {"output": STDOUT, "error": STDERR, "open-mode": "append"}
     return {"requeue" if job.plan.restarts else "no-requeue": True, "export": "ALL", **logs}
+
+
+def _sweep(job: Job, is_array: bool) -> Options:
+    if not job.part:
+        return {}
+    return {
+        "array": is_array and indexes(len(job.names), job.plan.at_once),
+        "output": f"{LOGS}/{'%A_%a' if is_array else '%j'}",
+        "open-mode": "truncate",
+    }

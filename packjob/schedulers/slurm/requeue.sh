@@ -18,9 +18,11 @@ code=$?
 
 case $code in 85 | 86) ;; *) exit "$code" ;; esac
 trap '' TERM # the requeue signals scontrol too
+# The last job of an array has the id of the whole.
+id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
 # A job that Slurm is stopping is Slurm's to requeue: one that was cancelled would come back.
-if [ "$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T)" = RUNNING ] &&
-    scontrol requeue "$SLURM_JOB_ID" && [ "$code" = 86 ]; then
-    scontrol update JobId="$SLURM_JOB_ID" MinMemoryNode=$((2 * SLURM_MEM_PER_NODE))
+if [ "$(squeue --noheader --jobs="$id" --format=%T)" = RUNNING ] &&
+    scontrol requeue "$id" && [ "$code" = 86 ]; then
+    scontrol update JobId="$id" MinMemoryNode=$((2 * SLURM_MEM_PER_NODE))
 fi
 exit "$code"

@@ -1,15 +1,13 @@
 """Slurm, through sbatch, squeue and scancel. It needs no accounting database."""
 
-import posixpath
-import re
-import time
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from packjob import progress
 from packjob.errors import InputError, PackjobError
-from packjob.node.protocol import ATTEMPT_NOTICE, EXIT_RECORD, REPEAT_VARIABLE, STDERR
+from packjob.node.protocol import REPEAT_VARIABLE, STDERR
 from packjob.runtimes import entry
 from packjob.schedulers import handover, nodes
 from packjob.schedulers.hosts import pipes
@@ -21,20 +19,14 @@ from packjob.schedulers.scheduler import (
     Sighting,
     State,
     Survey,
+    Ticket,
     check_no_urls,
 )
-from packjob.schedulers.slurm import batch_script, stages, states, survey
+from packjob.schedulers.slurm import arrays, batch_script, stages, survey
+from packjob.schedulers.slurm.watch import ANSWER, Watch
 from packjob.spec.plan import Plan, Unit
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
-
-# In the run's folder on the site. Slurm forgets a job five minutes after its end.
-ANSWER = "slurm.id"
-ENDING = "slurm.end"
-CANCELLED = "slurm.cancelled"
-
-# The controller serves the whole cluster, so a job that is being followed asks it ever less often.
-LONGEST_SILENCE_S = 60
 
 _OWN_VARIABLES = ("SLURM_*", "SLURMD_*", "PMI_*", "PMIX_*", REPEAT_VARIABLE)
 # What sbatch, srun and a site's wrappers need of the login node's.
@@ -47,11 +39,11 @@ _LOGIN_VARIABLES = (
 class Slurm:
     has_nodes = True
     works_in_place = True
+    takes_sif = False  # it signals all of a job's processes, also the FUSE program that serves one
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._started = self._next_question = time.monotonic()
-        self._last: Sighting | None = None
+        self._watches: dict[str, Watch] = {}
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         if runtime == "docker":
@@ -63,112 +55,85 @@ class Slurm:
             progress.say("Slurm lets you only lower a job's priority, so `priority` is left out.")
         return runtime or "isolate"
 
-    def render(self, job: Job, site: Site) -> dict[str, str]:
-        entered = replace(
-            nodes.entry_of(job, site, _OWN_VARIABLES),
-            options=job.unit.slurm.stage("isolate").options,
-            is_in_place=True,
-        )
-        return {
-            batch_script.NAME: batch_script.render(job, site.file.gpu_types),
-            **{name: _script(name) for name in stages.SCRIPTS},
-            **entry.files(entered),
-        }
+    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
+        files: dict[str, str] = {}
+        for job in jobs:
+            entered = replace(
+                nodes.entry_of(job, site, _OWN_VARIABLES),
+                options=job.unit.slurm.stage("isolate").options,
+                is_in_place=True,
+            )
+            script = {batch_script.NAME: batch_script.render(job, site.file.gpu_types)}
+            own = {name: _script(name) for name in stages.scripts(job)}
+            files |= job.in_part(script | own | entry.files(entered))
+        return files
 
-    def submit(self, job: Job, folder: str, site: Site) -> str:
-        command = [*job.unit.slurm.stage("sbatch").wrap, *(site.file.submit_command or ["sbatch"])]
-        kept = " ".join([*_LOGIN_VARIABLES, *entry.PROXIES, *job.plan.pass_env])
+    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+        first, watch = jobs[0], self._watch(folder)
+        command = [
+            *first.unit.slurm.stage("sbatch").wrap,
+            *(site.file.submit_command or ["sbatch"]),
+        ]
+        whole = [*command, f"{SUBMITTED}/{batch_script.NAME}"]
+        if first.part:
+            most = arrays.largest(self._host.run(folder, arrays.QUESTION).stdout)
+            lines = "".join(f"{array}\n" for array in arrays.split(jobs, most))
+            self._host.write(folder, arrays.FILE, lines.encode())
+            whole = pipes.script(_script("arrays.sh"), *command)
+        kept = " ".join([*_LOGIN_VARIABLES, *entry.PROXIES, *first.plan.pass_env])
         # The answer stays on the site, so that a broken connection loses no job.
-        sparing = pipes.script(_script("submit.sh"), ANSWER, kept, *command)
-        reply = handover.submit(self._host, folder, [*sparing, f"{SUBMITTED}/{batch_script.NAME}"])
+        reply = handover.submit(
+            self._host, folder, pipes.script(_script("submit.sh"), ANSWER, kept, *whole)
+        )
         if reply.code == NOT_FOUND:
             raise RefusedError(self._absence(command[0]))
         try:
-            if job_id := self._job_id(folder):
-                return job_id
+            watch.read()
         except PackjobError:
             raise PackjobError(
                 f"{command[0]} on {self._host.name} gave no job id: {reply.told}\nSlurm does not "
                 "answer, and may have taken the job. Ask later with `packjob status`."
             ) from None
+        taken, total = len(watch.ids), sum(len(job.names) for job in jobs) or 1
+        if taken == total:
+            return watch.ids[0].partition("_")[0]
         refusal = f"{command[0]} on {self._host.name} refused the job: {reply.told}"
         remedy = "See what was sent with `packjob submit --dry-run`."
-        self._write(folder, STDERR, f"packjob: {refusal}\n{remedy}\n")
-        self._write(folder, ENDING, f"{State.FAILED} {refusal}")
+        if taken:
+            remedy = f"It took {taken} of {total} units. `packjob retry` submits the others."
+        watch.write(STDERR, f"packjob: {refusal}\n{remedy}\n")
+        watch.note_ended(dict.fromkeys(range(taken, total), Sighting(State.FAILED, refusal)))
         raise PackjobError(f"{refusal}\n{remedy}")
 
-    def observe(self, folder: str) -> Sighting | None:
-        now = time.monotonic()
-        if self._last and now < self._next_question and not self._host.read(folder, EXIT_RECORD):
-            return self._last
-        self._next_question = now + min((now - self._started) / 10, LONGEST_SILENCE_S)
-        state, _, detail = self._host.read(folder, ENDING).decode(errors="replace").partition(" ")
-        if state in tuple(State):
-            return Sighting(State(state), detail or None, states.trouble_of(detail))
-        if (job_id := self._job_id(folder)) is None:
-            return None
-        self._last = self._ask_queue(folder, job_id) or self._recall(folder, job_id)
-        if self._last.state.is_final:
-            self._write(folder, ENDING, f"{self._last.state} {self._last.detail or ''}")
-        return self._last
+    def observe(self, folder: str, tickets: Sequence[Ticket]) -> list[Sighting] | None:
+        return self._watch(folder).sightings(tickets)
 
-    def cancel(self, folder: str) -> None:
-        if job_id := self._job_id(folder):
-            self._tell(folder, "scancel", job_id)
-            self._write(folder, CANCELLED, job_id)
-            self._next_question = 0
+    def cancel(self, folder: str, tickets: Sequence[Ticket], are_all: bool) -> None:
+        (watch := self._watch(folder)).read()
+        ids = [watch.ids[ticket.position] for ticket in tickets if ticket.position in watch.ids]
+        # The last go first, or the end of an array would let the next one start.
+        chosen = dict.fromkeys(
+            each.partition("_")[0] if are_all else each for each in reversed(ids)
+        )
+        if chosen:
+            self._host.run(folder, ["xargs", "scancel"], list(chosen)).answer_of("scancel")
+            watch.note_cancelled(tickets)
 
-    def survey(self, folder: str, asked: Resources) -> Survey:
-        return Survey(survey.machines(self._tell(folder, *survey.QUESTION), asked.queue))
+    def survey(self, folder: str, ticket: Ticket, asked: Resources) -> Survey:
+        told = self._call(folder, *survey.QUESTION).answer_of(survey.QUESTION[0])
+        return Survey(survey.machines(told, asked.queue))
 
-    def door(self, folder: str) -> Door:
+    def door(self, folder: str, ticket: Ticket) -> Door:
+        (watch := self._watch(folder)).read()
         step = ["--overlap", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet"]
-        return Door(["srun", f"--jobid={self._job_id(folder)}", *step, "sh", "-c", pipes.BOOT])
+        return Door(
+            ["srun", f"--jobid={watch.ids.get(ticket.position)}", *step, "sh", "-c", pipes.BOOT]
+        )
 
-    def _job_id(self, folder: str) -> str | None:
-        answer = self._host.read(folder, ANSWER).decode(errors="replace")
-        if found := re.findall(r"Submitted batch job (\d+)|^(\d+)(?:;.*)?$", answer, re.M):
-            return "".join(found[-1])
-        # sbatch may be killed, or give up waiting, after the controller has taken the job.
-        own = self._tell(folder, "squeue", "--me", "--noheader", "--all", "--format=%i|%Z")
-        for line in own.splitlines():
-            if line.endswith(f"/{posixpath.basename(folder)}"):
-                self._write(folder, ANSWER, job_id := line.partition("|")[0])
-                return job_id
-        return None
-
-    def _ask_queue(self, folder: str, job_id: str) -> Sighting | None:
-        """None if Slurm has forgotten the job. Its id may by then be another's."""
-        question = ["--noheader", "--all", "--states=all", f"--jobs={job_id}", "--format=%T|%r|%Z"]
-        reply = self._call(folder, "squeue", *question)
-        if reply.code and "Invalid job id" not in reply.stderr:
-            if self._last:  # a controller that restarts does not end a wait
-                return self._last
-            raise PackjobError(f"squeue failed: {reply.told}\nTry again later.")
-        for line in reply.stdout.splitlines():
-            if line.endswith(f"/{posixpath.basename(folder)}"):
-                return states.of_queue(*line.split("|")[:2])
-        return None
-
-    def _recall(self, folder: str, job_id: str) -> Sighting:
-        patterns = [
-            f"{states.notice_pattern(job_id)}.*",
-            f"^packjob: {ATTEMPT_NOTICE}".format(".*"),
-        ]
-        search = ["grep", "-a", "-o", "-e", "\n".join(patterns), STDERR]
-        last = self._host.run(folder, search).stdout.splitlines()[-1:]
-        if last and last[0].startswith("***"):  # and no later attempt has started
-            return states.of_notice(last[0])
-        if self._host.read(folder, CANCELLED) and not self._host.read(folder, EXIT_RECORD):
-            return Sighting(State.CANCELLED)
-        return Sighting(State.LOST, "Slurm no longer lists it")
-
-    def _write(self, folder: str, name: str, text: str) -> None:
-        with suppress(PackjobError):  # a full disk must not hide the state
-            self._host.write(folder, name, text.encode(errors="replace"))
-
-    def _tell(self, folder: str, *command: str) -> str:
-        return self._call(folder, *command).answer_of(command[0])
+    def _watch(self, folder: str) -> Watch:
+        return self._watches.setdefault(
+            folder, Watch(self._host, folder, partial(self._call, folder))
+        )
 
     def _call(self, folder: str, *command: str) -> Reply:
         if (reply := self._host.run(folder, command)).code == NOT_FOUND:
@@ -187,13 +152,14 @@ def _script(name: str) -> str:
 
 
 def _check(unit: Unit, site: Site) -> None:
-    asked, stage = unit.resources, unit.slurm.stage
-    if asked.gpus and (asked.gpu_memory_mib or asked.gpu_capability) and not site.file.gpu_types:
+    stage, requests = unit.slurm.stage, (each.resources for each in unit.askers)
+    is_choosy = any(r.gpus and (r.gpu_memory_mib or r.gpu_capability) for r in requests)
+    if is_choosy and not site.file.gpu_types:
         raise InputError(
             "Slurm cannot be asked for a GPU's memory or capability. Ask with --gpu-type instead, "
             "or describe the site's GPUs under `gpu_types:` in its file."
         )
-    for name, count, thing in (("srun", asked.tasks, "task"), ("repeat", unit.repeat, "repeat")):
+    for name, count, thing in (("srun", unit.tasks, "task"), ("repeat", unit.repeat, "repeat")):
         if stage(name).skip and count > 1:
             raise InputError(
                 f"slurm.stages.{name}: it is left out, but the job has {count} {thing}s. "

@@ -1,9 +1,10 @@
 """What the batch script runs: each stage's words, which end by calling the next stage."""
 
+import itertools
+
 from packjob.runtimes import entry
 from packjob.schedulers.scheduler import SUBMITTED, Job
-
-SCRIPTS = ("requeue.sh", "repeat.sh", "group.sh")
+from packjob.spec.plan import Unit
 
 # The interface through which each MPI's ranks find each other.
 _PMI = {"openmpi": "pmix", "mpich": "pmi2", "mvapich": "pmi2", "impi_rt": "pmi2", "impi-rt": "pmi2"}
@@ -11,25 +12,41 @@ _PMI = {"openmpi": "pmix", "mpich": "pmi2", "mvapich": "pmi2", "impi_rt": "pmi2"
 Line = list[str]
 
 
+def scripts(job: Job) -> list[str]:
+    return ["requeue.sh", "repeat.sh", "group.sh", *["unit.sh"] * bool(job.part)]
+
+
+def components(unit: Unit) -> list[tuple[Unit, int]]:
+    """What a group's replicas ask for, and how many in a row ask for the same."""
+    runs = (list(alike) for _, alike in itertools.groupby(unit.roles, lambda role: role.resources))
+    return [(unit.asking_as(alike[0]), sum(role.replicas for role in alike)) for alike in runs]
+
+
 def chain(job: Job) -> dict[str, list[Line]]:
     """The stages after sbatch that are not left out, in order."""
-    stage, asked = job.unit.slurm.stage, job.unit.resources
-    pmi = [f"--mpi={kind}" for name, kind in _PMI.items() if name in job.packages][:1]
-    srun = [
-        *("srun", "--export=ALL", f"--cpus-per-task={asked.cpus}", "--cpu-bind=cores"),
-        *("--kill-on-bad-exit", *pmi, *stage("srun").options),
-    ]
-    group = _script("group.sh") if asked.tasks > 1 else []
+    stage = job.unit.slurm.stage
+    group = _script("group.sh") if job.unit.tasks > 1 else []
     # With no srun to start anew, the agent does the repeats, and so stays within reach of signals.
     repeat = [] if stage("srun").skip else _script("repeat.sh", str(job.unit.repeat))
     lines = {
         **({"requeue": [_script("requeue.sh")]} if job.plan.restarts else {}),
         "repeat": [stage("repeat").wrap, repeat],
-        "srun": [group, stage("srun").wrap, srun],
+        "srun": [group, stage("srun").wrap, *_srun(job)],
         "isolate": [stage("isolate").wrap, _script(entry.SCRIPT, "run")],
         "command": [stage("command").wrap],
     }
     return {name: list(filter(None, own)) for name, own in lines.items() if not stage(name).skip}
+
+
+def _srun(job: Job) -> list[Line]:
+    pmi = [f"--mpi={kind}" for name, kind in _PMI.items() if name in job.packages][:1]
+    parts, lines = components(job.unit) or [(job.unit, 0)], []
+    for number, (unit, _) in enumerate(parts):
+        which = [f"--het-group={number}"] * (len(parts) > 1)
+        cpus = [f"--cpus-per-task={unit.resources.cpus}", "--cpu-bind=cores"]
+        own = ["--kill-on-bad-exit", *pmi * (not unit.roles), *unit.slurm.stage("srun").options]
+        lines.append([":" if number else "srun", *which, "--export=ALL", *cpus, *own])
+    return lines
 
 
 def _script(name: str, *arguments: str) -> Line:

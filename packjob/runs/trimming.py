@@ -45,16 +45,17 @@ class _Needs:
 
     def run(self, folder: Path) -> None:
         run = Run(folder)
-        is_live = run.receipt.scheduler == "local" and not run.status().state.is_final
-        self.blobs.update(run.receipt.inputs.values())
-        self.blobs.update(blob.sha256 for blob in run.attempt.inputs.values())
-        for locked in run.receipt.locks:
+        receipt = run.receipt
+        is_live = receipt.scheduler == "local" and not all(u.state.is_final for u in run.status())
+        for inputs in (receipt.inputs, *(unit.attempt.inputs for unit in run.members)):
+            self.blobs.update(blob.sha256 for blob in inputs.values())
+        for locked in receipt.locks:
             self.environment(locked)
-        for unit in run.receipt.units:
-            self.image(unit.image, unpacked=is_live)
+        for digest in {unit.image for unit in receipt.units}:
+            self.image(digest, unpacked=is_live)
 
 
-def sweep(cache: Cache, keep_projects: bool, dry_run: bool) -> int:
+def trim(cache: Cache, keep_projects: bool, dry_run: bool) -> int:
     """Gives the bytes that were freed, or would be."""
     with cache.in_use(alone=True):
         needs = _Needs(cache)

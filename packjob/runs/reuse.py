@@ -1,0 +1,92 @@
+"""Which units an earlier run has done already, with the very same inputs."""
+
+import hashlib
+import tarfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from packjob import progress, records
+from packjob.errors import PackjobError
+from packjob.lock import lockfile
+from packjob.runs import folder
+from packjob.runs.cargo import CODE, Cargo
+from packjob.runs.dispatch import Load
+from packjob.runs.receipt import Skipped
+from packjob.runs.run import Run
+from packjob.schedulers.scheduler import SUBMITTED, State
+from packjob.spec import paths, project
+from packjob.spec.plan import Plan
+from packjob.store.cache import Blob, Cache
+
+MOST_NAMED = 3
+
+# What these say of a unit is in its own hash and its image. Widening a sweep changes them.
+_NOT_CODE = (project.FILE, lockfile.FILE)
+
+
+def hashes(plan: Plan, loads: Sequence[Load], cargo: Cargo, cache: Cache) -> list[str]:
+    code = _files(cache.path(cargo.code.sha256))
+    common = records.fingerprint(
+        [code, _by_place(cargo.inputs), plan.urls, plan.outputs, plan.mounts]
+    )
+    texts = (
+        f"{common} {each.unit.hash} {each.image.config.sha256} {_by_place(each.inputs)}"
+        for each in loads
+    )
+    return [hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts]
+
+
+def done(
+    project_folder: Path, loads: Sequence[Load], own: Sequence[str], code: Path
+) -> list[Skipped]:
+    """`own` has each unit's hash. The newest run that has done a unit counts."""
+    wanted = {key: load.unit.name for key, load in zip(own, loads, strict=True)}
+    planned = {load.unit.hash: key for key, load in zip(own, loads, strict=True)}
+    found: dict[str, Skipped] = {}
+    near: dict[Path, set[str]] = {}
+    for path in reversed(folder.every(project_folder)):
+        try:
+            run = Run(path)
+            near[path] = {
+                planned[m.planned.hash]
+                for m in run.members
+                if m.planned.hash in planned and m.record.hash not in wanted
+            }
+            names = [
+                m.name
+                for m in run.members
+                if m.record.hash in wanted and m.record.hash not in found
+            ]
+            for unit in run.narrowed(names).status() if names else ():
+                if unit.state == State.DONE:
+                    key = unit.member.record.hash
+                    found[key] = Skipped(wanted[key], path.name, unit.name)
+        except PackjobError as error:
+            progress.say(f"Run {path.name} does not count: {error}")
+    for path in [path for path, keys in near.items() if keys - found.keys()][:1]:
+        progress.say(f"Run {path.name} does not count: {_change(path, code)}.")
+    return [found[key] for key in own if key in found]
+
+
+def _change(run: Path, code: Path) -> str:
+    with suppress(OSError, tarfile.TarError):
+        then, now = _files(run / SUBMITTED / CODE), _files(code)
+        if changed := sorted({name for name, _ in then.items() ^ now.items()}):
+            names = ", ".join(changed[:MOST_NAMED]) + " and more" * (len(changed) > MOST_NAMED)
+            return f"the code has changed ({names}). List what no job reads in .packjobignore"
+    return "the image, the inputs, the outputs or the mounts have changed"
+
+
+def _files(code: Path) -> dict[str, str]:
+    with tarfile.open(code) as tar:
+        return {
+            member.name: hashlib.sha256(content.read()).hexdigest() if content else member.linkname
+            for member in tar
+            if member.name not in _NOT_CODE and not member.isdir()
+            for content in [tar.extractfile(member) if member.isfile() else None]
+        }
+
+
+def _by_place(inputs: dict[str, Blob]) -> list[tuple[str, str]]:
+    return sorted((paths.place(path), blob.sha256) for path, blob in inputs.items())

@@ -1,0 +1,43 @@
+"""Where and how a plan is to run."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from packjob import progress
+from packjob.runs.receipt import Login
+from packjob.runs.run import host_of
+from packjob.runtimes import runtime
+from packjob.schedulers import scheduler
+from packjob.schedulers.hosts.host import Host
+from packjob.schedulers.scheduler import Scheduler
+from packjob.spec.plan import Plan
+from packjob.spec.site import Site
+from packjob.store.reference import Reference, component
+
+
+@dataclass(frozen=True)
+class Target:
+    site: Site
+    login: Login | None
+    kind: str
+    host: Host
+    scheduler: Scheduler
+    runtime: str
+    repository: Reference | None  # if the nodes pull the image
+
+    @classmethod
+    def accepting(
+        cls, plan: Plan, site: Site, project: str, kind: str | None, runtime_name: str | None
+    ) -> Self:
+        keys, kind = site.file, kind or scheduler.usual(site)
+        login = Login(keys.ssh, keys.ssh_options, keys.store) if keys.ssh else None
+        host = host_of(login, None if kind == "local" else keys.store)
+        chosen = scheduler.find(kind, host)
+        if named := runtime_name or keys.runtime:
+            runtime.check_name(named)
+        entered, repository = chosen.accept(plan, site, named), None
+        if chosen.has_nodes and entered == "docker":
+            name = f"{(keys.registry or '').rstrip('/')}/{component(project)}"
+            repository = Reference.parse(name, site.document.place("registry"))
+        progress.say(f"Using {kind} on {site.name or host.name}, with {entered}")
+        return cls(site, login, kind, host, chosen, entered, repository)

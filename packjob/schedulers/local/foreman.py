@@ -1,0 +1,94 @@
+"""Works off a batch: in the background for `submit`, and in the foreground for `run`."""
+
+import multiprocessing
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing import connection
+from pathlib import Path
+
+from packjob import folders, parallel, progress
+from packjob.errors import PackjobError
+from packjob.node.protocol import SECRETS
+from packjob.runtimes import machine
+from packjob.schedulers.local import presence, slots, worker
+from packjob.schedulers.local.order import Entry, Order, Orders
+from packjob.schedulers.scheduler import SUBMITTED
+from packjob.store.cache import Cache
+
+
+def in_turn(batch: Path, cache: Cache, echo: bool, log: bool) -> None:
+    """One unit after another, without waiting for free CPUs. A signal stops them all."""
+    for entry in Orders.load(batch).entries(batch):
+        with _seated(batch, entry):
+            if _is_wanted(batch, entry):
+                if entry.desk != batch:
+                    progress.say(f"Running {entry.name}")
+                    presence.announce(entry.desk)
+                names, count = _gpus(entry.order)
+                if worker.execute(entry, cache, names[:count], echo, log) and entry.desk != batch:
+                    (batch / presence.CANCELLED).touch()
+                    break
+    (batch / SUBMITTED / SECRETS).unlink(missing_ok=True)
+
+
+def main(batch: Path) -> None:
+    """As many at once as there is room for, each in a process that inherits its slots."""
+    presence.announce(batch)
+    cache, orders = Cache(folders.cache()), Orders.load(batch)
+    cpus = [f"cpu-{number}" for number in range(parallel.cpus())]
+    forking = multiprocessing.get_context("fork")
+    for entry in filter(lambda each: _is_wanted(batch, each), orders.entries(batch)):
+        while len(busy := forking.active_children()) == orders.at_once:
+            connection.wait([each.sentinel for each in busy])
+        asked = min(sum(need.cpus for need in entry.order.tasks), len(cpus))
+        wants = [(cpus, asked), _gpus(entry.order)]
+        with (
+            slots.holding(cache.root / "slots" / socket.gethostname(), *wants) as (_, gpus),
+            _seated(batch, entry),
+        ):
+            if entry.desk == batch:
+                _work(batch, entry, cache, gpus)
+            else:
+                forking.Process(target=_reporting, args=(_work, batch, entry, cache, gpus)).start()
+    for child in forking.active_children():
+        child.join()
+    (batch / SUBMITTED / SECRETS).unlink(missing_ok=True)
+
+
+def _work(batch: Path, entry: Entry, cache: Cache, gpus: list[str]) -> None:
+    presence.announce(entry.desk)
+    if _is_wanted(batch, entry):
+        worker.execute(entry, cache, gpus)
+
+
+@contextmanager
+def _seated(batch: Path, entry: Entry) -> Iterator[None]:
+    if entry.desk == batch:  # which is claimed already
+        yield
+        return
+    with presence.claim(entry.desk):
+        yield
+
+
+def _is_wanted(batch: Path, entry: Entry) -> bool:
+    return not any((folder / presence.CANCELLED).exists() for folder in (batch, entry.desk))
+
+
+def _gpus(order: Order) -> tuple[list[str], int]:
+    """Those that would do, and how many it needs."""
+    count = sum(need.gpus for need in order.tasks)
+    fit = next((need.gpu_fit for need in order.tasks if need.gpu_fit), None)
+    return machine.gpus(count, fit), count
+
+
+def _reporting(work: Callable[..., None], *arguments: object) -> None:
+    try:
+        work(*arguments)
+    except (PackjobError, OSError) as error:
+        sys.exit(f"packjob: {error}")
+
+
+if __name__ == "__main__":
+    _reporting(main, Path(sys.argv[1]))

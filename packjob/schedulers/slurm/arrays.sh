@@ -1,0 +1,17 @@
+#!/bin/sh
+# Submits a sweep's arrays in order, and prints each one's id. Stops at the first that is refused.
+# Usage: arrays.sh SBATCH..., with a line for each array in submitted/arrays
+set -eu
+mkdir -p slurm
+number=0
+while read -r _ _ script offset after indexes; do
+    eval "earlier=\${id_$after-}"
+    answer=$("$@" ${indexes:+"--array=$indexes"} ${earlier:+"--dependency=afterany:$earlier"} \
+        "$script" "$offset" </dev/null)
+    id=$(printf '%s\n' "$answer" |
+        sed -n 's/.*Submitted batch job \([0-9]*\).*/\1/p; s/^\([0-9][0-9]*\)\(;.*\)\{0,1\}$/\1/p' |
+        tail -n 1)
+    [ -n "$id" ] || { printf '%s\n' "$answer" >&2 && exit 1; }
+    echo "$id"
+    eval "id_$((number += 1))=$id"
+done <submitted/arrays
