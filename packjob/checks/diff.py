@@ -1,13 +1,16 @@
 """What changed between two runs, locks or images."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from packjob.checks import files
-from packjob.checks.subjects import Subject
+from packjob.checks.subjects import Part, Subject
 from packjob.image import code
 from packjob.store.cache import Cache
 
 _BY_HASH = ("code", "inputs")
+_MEMBERS = ("environments", "units")
 
 
 @dataclass(frozen=True)
@@ -16,15 +19,17 @@ class Change:
     name: str
     before: str | None
     after: str | None
+    within: str | None = None  # the unit or environment, unless all of them changed alike
 
     def __str__(self) -> str:
+        name = f"[{self.within}] {self.name}" if self.within else self.name
         if self.section == "files":
-            return f"~ {self.name}: {self.after}"
+            return f"~ {name}: {self.after}"
         sign = "+" if self.before is None else "-" if self.after is None else "~"
-        if self.section in _BY_HASH:
-            return f"{sign} {self.name}"
+        if self.section in _BY_HASH + _MEMBERS:
+            return f"{sign} {name}"
         values = [value for value in (self.before, self.after) if value is not None]
-        return f"{sign} {self.name}: {' -> '.join(values)}"
+        return f"{sign} {name}: {' -> '.join(values)}"
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,35 @@ class Comparison:
 
 
 def compare(first: Subject, second: Subject, cache: Cache) -> Comparison:
+    shared = [section for section in first.sections if section in second.sections]
+    groups = ((first.environments, second.environments), (first.units, second.units))
+    changes: list[Change] = []
+    for section, (before, after) in zip(_MEMBERS, groups, strict=True):
+        # A lock may well hold environments that a run did not use.
+        if first.kind == second.kind and max(len(before), len(after)) > 1:
+            changes += [Change(section, name, name, None) for name in before if name not in after]
+            changes += [Change(section, name, None, name) for name in after if name not in before]
+        if before and after:
+            changes += _among(before, after, cache)
+    order = [*_MEMBERS, *shared, "files"]
+    changes.sort(key=lambda change: order.index(change.section))
+    return Comparison(changes, shared, sorted({*first.sections} ^ {*second.sections}))
+
+
+def _among(before: dict[str, Part], after: dict[str, Part], cache: Cache) -> Iterator[Change]:
+    """Parts of one name are compared. If there are none, the first of each side are."""
+    pairs = {name: (part, after[name]) for name, part in before.items() if name in after}
+    pairs = pairs or {"": (next(iter(before.values())), next(iter(after.values())))}
+    found = defaultdict(list)
+    for name, (old, new) in pairs.items():
+        for change in _between(old, new, cache):
+            found[change].append(name)
+    for change, names in found.items():
+        is_general = len(names) >= len(pairs)
+        yield from [change] if is_general else (replace(change, within=name) for name in names)
+
+
+def _between(first: Part, second: Part, cache: Cache) -> list[Change]:
     shared = [section for section in first.sections if section in second.sections]
     changes = []
     for section in shared:
@@ -51,7 +85,7 @@ def compare(first: Subject, second: Subject, cache: Cache) -> Comparison:
             for each in found
             if each.package != code.TITLE or "code" not in shared
         ]
-    return Comparison(changes, shared, sorted(first.sections.keys() ^ second.sections.keys()))
+    return changes
 
 
 def _change(section: str, name: str, before: str | None, after: str | None) -> Change:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from packjob.archives import overlay, sdist
 from packjob.checks.files import Listing
@@ -15,6 +16,8 @@ from packjob.pins import Environment
 from packjob.runs import folder, receipt
 from packjob.runs.cargo import CODE
 from packjob.schedulers.scheduler import SUBMITTED
+from packjob.spec.environments import DEFAULT
+from packjob.spec.plan import Role, Unit
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
@@ -22,9 +25,21 @@ Facts = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Subject:
-    sections: dict[str, Facts] = field(default_factory=dict)
+class Part:
+    sections: dict[str, Facts]
     image: Image | None = None
+
+
+@dataclass(frozen=True)
+class Subject:
+    kind: Literal["run", "lock", "image"]
+    environments: dict[str, Part]  # by name
+    units: dict[str, Part] = field(default_factory=dict)
+
+    @property
+    def sections(self) -> list[str]:
+        parts = [*self.environments.values(), *self.units.values()]
+        return list(dict.fromkeys(section for part in parts for section in part.sections))
 
 
 def find(name: str, platform: str, cache: Cache) -> Subject:
@@ -56,33 +71,49 @@ def _lock(path: Path, platform: str) -> Subject:
     entries = lockfile.read_file(path)
     if not entries:
         raise InputError(f"{path}: it has no environment. Run `packjob lock`.")
-    return Subject(
-        _pinned(min(entries, key=lambda e: (e.platform != platform, e.name != "default")))
-    )
+    chosen = [entry for entry in entries if entry.platform == platform] or entries
+    chosen.sort(key=lambda entry: entry.name != DEFAULT)
+    return Subject("lock", {entry.name: Part(_pinned(entry)) for entry in chosen})
 
 
 def _run(run: Path, cache: Cache) -> Subject:
     record = folder.read_receipt(run)
-    plan, unit, digest = record.plan, record.plan.units[0], record.units[0].image
     job = {
-        "command": shlex.join(unit.command),
         "git commit": record.git_commit,
         "site": record.site,
         "scheduler": record.scheduler,
         "runtime": record.runtime,
-        "mounts": ", ".join(map(str, plan.mounts)),
-        "account": plan.account,
-        "requirements": " && ".join(unit.htcondor.requirements),
+        "mounts": ", ".join(map(str, record.plan.mounts)),
+        "account": record.plan.account,
     }
-    sections = _pinned(record.locks[0]) | {
-        "image": {"digest": digest},
+    sent = {
         "code": _code(Listing().add(sdist.read(run / SUBMITTED / CODE)), ""),
         "inputs": record.inputs,
-        "variables": unit.env | unit.vars,
-        "resources": {key: str(v) for key, v in vars(unit.resources).items() if v is not None},
-        "job": _stated(job | unit.htcondor.attributes | unit.htcondor.submit),
     }
-    return Subject(sections, Image.cached(cache, digest))
+    environments = {}
+    for index, digest in {unit.lock: unit.image for unit in record.units}.items():
+        sections = _pinned(locked := record.locks[index]) | {"image": {"digest": digest}} | sent
+        environments[locked.name] = Part(sections, Image.cached(cache, digest))
+    return Subject("run", environments, {u.name: _unit(u, job) for u in record.plan.units})
+
+
+def _unit(unit: Unit, shared: Mapping[str, object]) -> Part:
+    variables, resources = unit.env | unit.vars, _asked(unit)
+    job = {
+        "command": None if unit.roles else shlex.join(unit.command),
+        "requirements": " && ".join(unit.htcondor.requirements),
+    }
+    for role in unit.roles:
+        variables |= {f"{role.name}.{name}": value for name, value in role.env.items()}
+        resources |= {f"{role.name}.{key}": value for key, value in _asked(role).items()}
+        resources[f"{role.name}.replicas"] = str(role.replicas)
+        job[f"{role.name}.command"] = shlex.join(role.command)
+    stated = _stated({**shared, **job, **unit.htcondor.attributes, **unit.htcondor.submit})
+    return Part({"variables": variables, "resources": resources, "job": stated})
+
+
+def _asked(part: Unit | Role) -> Facts:
+    return {key: str(value) for key, value in vars(part.resources).items() if value is not None}
 
 
 def _image(image: Image, cache: Cache) -> Subject:
@@ -93,7 +124,7 @@ def _image(image: Image, cache: Cache) -> Subject:
         if (top := image.as_layers(cache)[-1]).title == code.TITLE:
             listing = Listing().add(overlay.read(cache.path(top.blob.sha256)))
             sections["code"] = _code(listing, f"{code.FOLDER}/")
-    return Subject(sections, image)
+    return Subject("image", {"": Part(sections, image)})
 
 
 def _pinned(locked: Environment) -> dict[str, Facts]:

@@ -1,7 +1,7 @@
 """Whether an environment builds to the same bytes, and what that leaves open."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packjob import progress
@@ -17,7 +17,7 @@ from packjob.runs import folder
 from packjob.runs.cargo import CODE
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec.paths import Mount, is_inside
-from packjob.spec.project import Project, script_of
+from packjob.spec.project import Project
 from packjob.store.cache import Cache, chunks
 from packjob.store.oci import Image
 
@@ -58,18 +58,35 @@ def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> 
     return Verdict(digest, wanted, differences, failures, list(_unpinned(locked, mounts)))
 
 
-def past_run(run: Path, cache: Cache) -> Verdict:
-    """From the run's own lock and code, whatever the project has become."""
-    receipt = folder.read_receipt(run)
+def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
+    """By environment: from the run's own locks and code, whatever the project has become."""
+    receipt, verdicts = folder.read_receipt(run), {}
     with cache.workspace() as scratch:
         with (run / SUBMITTED / CODE).open("rb") as code:
             unpack.thaw(chunks(code), project := scratch / "project")
-        asked = wishes.gather(Project.load(project), script_of(receipt.plan.units[0].command))
-        sources = Sources(asked, receipt.locks[0], cache)
-        try:
-            return environment(sources, receipt.units[0].image, receipt.plan.mounts)
-        except PackjobError as error:
-            raise PackjobError(f"run {receipt.run} cannot be rebuilt: {error}") from None
+        pairs = zip(
+            receipt.units, wishes.of_units(Project.load(project), receipt.plan), strict=True
+        )
+        for (index, digest), asked in {(u.lock, u.image): asked for u, asked in pairs}.items():
+            sources = Sources(asked, locked := receipt.locks[index], cache)
+            try:
+                verdicts[locked.name] = environment(sources, digest, receipt.plan.mounts)
+            except PackjobError as error:
+                raise PackjobError(f"run {receipt.run} cannot be rebuilt: {error}") from None
+    return verdicts
+
+
+def together(verdicts: dict[str, Verdict]) -> Verdict:
+    """With the digests of the first environment, and the findings of all."""
+    first, *others = verdicts.values()
+    if not others:
+        return first
+    return replace(
+        first,
+        differences=[found for each in verdicts.values() for found in each.differences],
+        failures=[f"{name}: {why}" for name, each in verdicts.items() for why in each.failures],
+        unpinned=list(dict.fromkeys(line for each in verdicts.values() for line in each.unpinned)),
+    )
 
 
 def _unpinned(locked: Environment, mounts: list[Mount]) -> Iterator[str]:

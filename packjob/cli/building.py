@@ -1,5 +1,6 @@
 """init, lock, build and gc."""
 
+import itertools
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from packjob import folders, progress, records
-from packjob.cli.options import AsNix, Json, Platform, SiteName, platform_of
+from packjob.cli import environments
+from packjob.cli.environments import Choice
+from packjob.cli.options import AsNix, Json, Platform, SiteName, Sweeps, Vars, platform_of
 from packjob.errors import InputError
 
 if TYPE_CHECKING:
     from packjob.pins import Environment
-    from packjob.spec.project import Project
     from packjob.store.cache import Cache
     from packjob.store.oci import Image
 
@@ -52,20 +54,22 @@ def lock(
     upgrade: Annotated[bool, typer.Option("--upgrade", help="Drop the existing pins.")] = False,
     platform: Platform = None,
     site: SiteName = None,
+    var: Vars = None,
+    sweep: Sweeps = None,
+    environment: environments.Name = None,
 ) -> None:
-    """Pin every file of the environment in packjob.lock, for each platform that it has.
+    """Pin every file of each environment in packjob.lock, for each platform that it has.
 
     Example: packjob lock --upgrade
     """
-    from packjob.lock import lockfile, wishes
-    from packjob.spec.project import Project
+    from packjob.lock import lockfile
     from packjob.store.cache import Cache
 
     if check and upgrade:
         raise InputError("--check changes nothing, so it cannot --upgrade. Give one of them.")
-    asked, cache = wishes.gather(Project.load(Path.cwd())), Cache(folders.cache())
-    present = [] if platform or site else lockfile.platforms(asked)
-    for each in present or [platform_of(platform, site)]:
+    choice, cache = Choice.of(var, sweep, environment), Cache(folders.cache())
+    present = [] if platform or site else lockfile.platforms(choice.wishes)
+    for asked, each in itertools.product(choice.wishes, present or [platform_of(platform, site)]):
         if check:
             lockfile.current(asked, each, cache)
         else:
@@ -95,46 +99,49 @@ def build(
     nix: AsNix = False,
     platform: Platform = None,
     site: SiteName = None,
+    var: Vars = None,
+    sweep: Sweeps = None,
+    environment: environments.Name = None,
     json: Json = False,
 ) -> None:
-    """Lock if need be, and build the image.
+    """Lock if need be, and build the image of each environment.
 
     Example: packjob build -o image.sif
     """
     from packjob.image import archive
     from packjob.image.build import build as build_image
-    from packjob.lock import lockfile, wishes
-    from packjob.spec.project import Project
+    from packjob.lock import lockfile
     from packjob.store.cache import Cache
-    from packjob.store.reference import Reference, component
+    from packjob.store.reference import Reference
 
     if push and offline:
         raise InputError("--push needs the network, which --offline forbids. Give one of them.")
     repository = Reference.parse(push, "--push") if push else None
     if output:
         archive.check_destination(output)
-    project, cache = Project.load(Path.cwd()), Cache(folders.cache())
-    asked, platform = wishes.gather(project), platform_of(platform, site)
+    choice, cache = Choice.of(var, sweep, environment), Cache(folders.cache())
+    if output or with_code or (repository and repository.tag):
+        choice.only("-o" if output else "--with-code" if with_code else "--push with a tag")
+    platform, reports = platform_of(platform, site), {}
+    lock_of = lockfile.current if locked or offline else lockfile.ensure
     with cache.in_use():
-        if locked or offline:
-            pins = lockfile.current(asked, platform, cache)
-        else:
-            pins = lockfile.ensure(asked, platform, cache)
-        pins = lockfile.as_nix(pins, nix)
-        image = build_image(asked, pins, cache, offline)
-        image = _with_code(image, project, cache) if with_code else image
-        report = _report(image, pins, project, cache)
-        if output and output.suffix == ".sif":
-            from packjob.image import sif
+        for asked in choice.wishes:
+            pins = lockfile.as_nix(lock_of(asked, platform, cache), nix)
+            image = build_image(asked, pins, cache, offline)
+            image = _with_code(image, choice, cache) if with_code else image
+            report = reports[asked.name] = _report(image, pins, choice, cache)
+            if output:
+                _save(image, choice.project.name, output, cache)
+            if repository:
+                from packjob.store.push import push as push_image
 
-            sif.save(cache, image, output)
-        elif output:
-            archive.save(cache, image, f"{component(project.name)}:{image.tag}", output)
-        if repository:
-            from packjob.store.push import push as push_image
-
-            report["pushed"] = push_image(cache, image, repository)
-    print(records.dumps(report) if json else f"{report.get('pushed', image.digest)}\n", end="")
+                report["pushed"] = push_image(cache, image, repository)
+    images = [{"environment": name, **report} for name, report in reports.items()]
+    if json:
+        first = reports[choice.wishes[0].name]
+        print(records.dumps(first | {"images": images} if images[1:] else first), end="")
+    else:
+        print(*(report.get("pushed", report["digest"]) for report in images), sep="\n")
 
 
 @app.command()
@@ -160,30 +167,52 @@ def gc(
         print(records.dumps({"freed": freed}), end="")
 
 
-def _with_code(image: "Image", project: "Project", cache: "Cache") -> "Image":
+def _with_code(image: "Image", choice: Choice, cache: "Cache") -> "Image":
     from packjob.image import code
-    from packjob.spec import plan
-    from packjob.spec.site import Site
+    from packjob.spec.flags import Flags
     from packjob.store import snapshot
 
-    planned = plan.make(project, Site(), plan.Flags.parse({}))
-    frozen = snapshot.code(cache, project.folder, planned.inputs)
-    return code.add(image, frozen, planned.units[0], cache)
+    planned = choice.plan(Flags.parse({}))
+    unit, *others = planned.units
+    if unit.roles:
+        raise InputError(
+            f"{choice.project.document.place('roles')}: `docker run` starts one command, "
+            "so it cannot start roles. Leave out --with-code."
+        )
+    if others:
+        progress.say(f"The image starts the unit {unit.name}. Choose another with --var K=V.")
+    frozen = snapshot.code(cache, choice.project.folder, planned.inputs)
+    return code.add(image, frozen, unit, cache)
+
+
+def _save(image: "Image", name: str, output: Path, cache: "Cache") -> None:
+    from packjob.image import archive
+    from packjob.store.reference import component
+
+    if output.suffix == ".sif":
+        from packjob.image import sif
+
+        sif.save(cache, image, output)
+    else:
+        archive.save(cache, image, f"{component(name)}:{image.tag}", output)
 
 
 def _report(
-    image: "Image", locked: "Environment", project: "Project", cache: "Cache"
+    image: "Image", locked: "Environment", choice: Choice, cache: "Cache"
 ) -> dict[str, object]:
     from packjob.lock import cuda
     from packjob.runs import advice
     from packjob.spec import resources
 
     layers = progress.counted(len(image.layers), "layer")
-    progress.say(f"The image is for {locked.platform}: {layers}, {progress.size(image.size)}")
+    which = f" of {locked.name}" if len(choice.wishes) > 1 else ""
+    progress.say(
+        f"The image{which} is for {locked.platform}: {layers}, {progress.size(image.size)}"
+    )
     if fit := cuda.fit(locked):
         progress.say(f"It has {fit}")
     # Left out of packjob.yaml, the GPUs may yet be asked for by a flag.
-    if (request := project.file.resources).gpus is not None and (
+    if (request := choice.project.file.resources).gpus is not None and (
         warning := advice.on_gpus(resources.settle(request), locked, cache)
     ):
         progress.say(warning)

@@ -4,13 +4,28 @@ import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from packjob import folders, progress, records
-from packjob.cli.options import AsNix, Json, Platform, RuntimeName, SiteName, platform_of
+from packjob.cli import environments
+from packjob.cli.environments import Choice
+from packjob.cli.options import (
+    AsNix,
+    Json,
+    Platform,
+    RuntimeName,
+    SiteName,
+    Sweeps,
+    Vars,
+    platform_of,
+)
 from packjob.errors import InputError
+
+if TYPE_CHECKING:
+    from packjob.checks.verify import Verdict
+    from packjob.spec.plan import Plan
 
 app = typer.Typer()
 
@@ -34,6 +49,9 @@ def verify(
     platform: Platform = None,
     site: SiteName = None,
     runtime: RuntimeName = None,
+    var: Vars = None,
+    sweep: Sweeps = None,
+    environment: environments.Name = None,
     json: Json = False,
 ) -> None:
     """Check that the lock is current, and that a build from scratch gives the same bytes.
@@ -42,40 +60,35 @@ def verify(
     """
     from packjob.checks import verify as check
     from packjob.checks.outputs import checked
-    from packjob.lock import lockfile, wishes
+    from packjob.lock import lockfile
     from packjob.lock.sources import Sources
     from packjob.runs import folder
-    from packjob.spec import plan
-    from packjob.spec.project import Project
     from packjob.spec.site import Site
     from packjob.store.cache import Cache
 
-    if run and (expect or outputs or nix or platform or site):
+    if run and any([expect, outputs, nix, platform, site, var, sweep, environment]):
         raise InputError("a run's receipt says what to build and to expect. Give RUN alone.")
     expected, cache = _digest(expect) if expect is not None else None, Cache(folders.cache())
     with cache.in_use():
         if run:
-            verdict = check.past_run(folder.find(Path.cwd(), run), cache)
+            verdicts = check.past_run(folder.find(Path.cwd(), run), cache)
         else:
-            project, platform = Project.load(Path.cwd()), platform_of(platform, site)
-            flags = plan.Flags.parse({"platform": platform, "nix": str(nix)})
-            job = plan.make(project, Site(), flags) if outputs else None
-            asked = wishes.gather(project)
-            locked = lockfile.as_nix(lockfile.current(asked, platform, cache), nix)
-            mounts = project.file.mounts + Site.chosen(site).file.mounts
-            verdict = check.environment(Sources(asked, locked, cache), expected, mounts)
-            verdict = checked(verdict, project, job, runtime, cache) if job else verdict
-
-    if json:
-        print(records.dumps({"verified": not verdict.failures, **vars(verdict)}), end="")
-    else:
-        _listing("Not covered:", verdict.unpinned)
-        _listing("The two builds differ:", verdict.differences)
-        _listing("The two runs' outputs differ:", verdict.outputs or [])
-        _listing("Not verified:", verdict.failures)
-        if not verdict.failures:
-            print(f"Verified {verdict.digest}{', and the outputs' * outputs}")
-    raise typer.Exit(1 if verdict.failures else 0)
+            choice, platform = Choice.of(var, sweep, environment), platform_of(platform, site)
+            job = _one_job(choice, platform, nix) if outputs else None
+            sources = [
+                Sources(
+                    asked, lockfile.as_nix(lockfile.current(asked, platform, cache), nix), cache
+                )
+                for asked in ([choice.only("--expect")] if expected else choice.wishes)
+            ]
+            mounts = choice.project.file.mounts + Site.chosen(site).file.mounts
+            verdicts = {s.locked.name: check.environment(s, expected, mounts) for s in sources}
+            if job:
+                project = choice.project
+                verdicts = {
+                    n: checked(v, project, job, runtime, cache) for n, v in verdicts.items()
+                }
+    _tell(verdicts, json)
 
 
 @app.command()
@@ -115,7 +128,14 @@ def diff(
 
 
 @app.command()
-def sbom(nix: AsNix = False, platform: Platform = None, site: SiteName = None) -> None:
+def sbom(
+    nix: AsNix = False,
+    platform: Platform = None,
+    site: SiteName = None,
+    var: Vars = None,
+    sweep: Sweeps = None,
+    environment: environments.Name = None,
+) -> None:
     """Build if need be, and print the image's bill of materials in CycloneDX.
 
     Example: packjob sbom > sbom.json
@@ -123,15 +143,50 @@ def sbom(nix: AsNix = False, platform: Platform = None, site: SiteName = None) -
     from packjob.checks.sbom import document
     from packjob.image import labels
     from packjob.image.build import build
-    from packjob.lock import lockfile, wishes
-    from packjob.spec.project import Project
+    from packjob.lock import lockfile
     from packjob.store.cache import Cache
 
-    asked, cache = wishes.gather(Project.load(Path.cwd())), Cache(folders.cache())
+    asked, cache = Choice.of(var, sweep, environment).only("sbom"), Cache(folders.cache())
     with cache.in_use():
         locked = lockfile.as_nix(lockfile.ensure(asked, platform_of(platform, site), cache), nix)
         closure = labels.closure(image := build(asked, locked, cache), cache)
     print(records.dumps(document(asked.project.name, image.digest, locked, closure)), end="")
+
+
+def _one_job(choice: Choice, platform: str, nix: bool) -> "Plan":
+    from packjob.spec.flags import Flags
+
+    choice.only("--outputs")
+    job = choice.plan(Flags.parse({"platform": platform, "nix": str(nix)}))
+    if len(job.units) > 1:
+        raise InputError(
+            f"--outputs runs one unit, and the sweep has {len(job.units)}. "
+            f"Choose with --var K=V for each of its variables: {', '.join(job.swept)}."
+        )
+    return job
+
+
+def _tell(verdicts: "dict[str, Verdict]", json: bool) -> None:
+    from packjob.checks.verify import together
+
+    verdict = together(verdicts)
+    if json:
+        images = [
+            {"environment": name, "digest": each.digest, "verified": not each.failures}
+            for name, each in verdicts.items()
+        ]
+        report = {"verified": not verdict.failures, **vars(verdict)}
+        print(records.dumps(report | {"images": images} if images[1:] else report), end="")
+    else:
+        _listing("Not covered:", verdict.unpinned)
+        _listing("The two builds differ:", verdict.differences)
+        _listing("The two runs' outputs differ:", verdict.outputs or [])
+        _listing("Not verified:", verdict.failures)
+        for name, each in verdicts.items():
+            if not each.failures:
+                which = f" ({name})" if len(verdicts) > 1 else ""
+                print(f"Verified {each.digest}{which}{', and the outputs' * (each.outputs == [])}")
+    raise typer.Exit(1 if verdict.failures else 0)
 
 
 def _digest(text: str) -> str:

@@ -46,6 +46,8 @@ _NIX = typer.Option("--nix", help="Realise the lock as a Nix closure.")
 AsNix = Annotated[bool, _NIX]
 _VAR = typer.Option("--var", metavar="K=V", help="The value of {{K}}.")
 _SWEEP = typer.Option("--sweep", metavar="K=A,B", help="One unit for each value of {{K}}.")
+Vars = Annotated[list[str] | None, _VAR]
+Sweeps = Annotated[list[str] | None, _SWEEP]
 RunName = Annotated[
     str,
     typer.Argument(

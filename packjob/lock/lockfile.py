@@ -1,5 +1,6 @@
 """packjob.lock, kept in step with the project."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from packjob.lock import local, wishes
 from packjob.lock.files import kinds
 from packjob.lock.wishes import Inputs, Wishes
 from packjob.pins import Environment, Lock
+from packjob.spec.environments import DEFAULT
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
@@ -28,7 +30,9 @@ def current(asked: Wishes, platform: str, cache: Cache) -> Environment:
     if locked.inputs_sha256 != records.fingerprint(now := _inputs(asked, locked, cache)):
         changes = wishes.changes(locked.inputs, now) or ["its checksum does not fit the files"]
         listing = "".join(f"\n  {change}" for change in changes)
-        raise PackjobError(f"{FILE} is stale:{listing}\nRun `packjob lock` and commit it.")
+        raise PackjobError(
+            f"{FILE} is stale{_naming(asked, 'for')}:{listing}\nRun `packjob lock` and commit it."
+        )
     return locked
 
 
@@ -48,7 +52,7 @@ def ensure(asked: Wishes, platform: str, cache: Cache, upgrade: bool = False) ->
 
     others = f" (not {', '.join(asked.passed_over)})" if asked.passed_over else ""
     taken = asked.file or ("the flake" if keys.flake else "Python")
-    progress.say(f"Locking {taken}{others} for {platform}")
+    progress.say(f"Locking {taken}{others}{_naming(asked, 'as')} for {platform}")
     kept = [e for e in read(asked.folder) if (e.name, e.platform) != (asked.name, platform)]
     # A first lock for a platform starts from the versions that another one has.
     sibling = next((e for e in kept if e.name == asked.name and not upgrade), None)
@@ -66,8 +70,10 @@ def as_nix(locked: Environment, is_asked: bool) -> Environment:
     return replace(locked, nix=True) if is_asked and not locked.flake else locked
 
 
-def platforms(asked: Wishes) -> list[str]:
-    return [entry.platform for entry in read(asked.folder) if entry.name == asked.name]
+def platforms(asked: Sequence[Wishes]) -> list[str]:
+    """Those that any of them is locked for, so that a sweep's new environment gets them too."""
+    names = {each.name for each in asked}
+    return sorted({entry.platform for entry in read(asked[0].folder) if entry.name in names})
 
 
 def read(folder: Path) -> list[Environment]:
@@ -77,6 +83,10 @@ def read(folder: Path) -> list[Environment]:
 def read_file(path: Path) -> list[Environment]:
     remedy = "Restore it from version control, or delete it and run `packjob lock`."
     return records.read(path, Lock, VERSION, remedy).environments
+
+
+def _naming(asked: Wishes, preposition: str) -> str:
+    return "" if asked.name in (DEFAULT, asked.file) else f" {preposition} {asked.name}"
 
 
 def _entry(asked: Wishes, platform: str) -> Environment | None:

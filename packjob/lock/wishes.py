@@ -83,14 +83,12 @@ def of_project(project: Project) -> list[Wishes]:
 def of_units(project: Project, plan: "Plan") -> list[Wishes]:
     """One for each unit: the same object for those that share an environment."""
     usual = project.script()
-    lines = (
-        u.command[2].split() if u.command[:2] == SHELL and u.command[2:] else u.command
-        for u in plan.units
-    )
-    uses = [
-        (u.environment, script_of(line) or usual) for u, line in zip(plan.units, lines, strict=True)
-    ]
+    uses = [(unit.environment, script_of(_words(unit.command)) or usual) for unit in plan.units]
     return _each(project, plan.environments, uses)
+
+
+def _words(command: list[str]) -> list[str]:
+    return " ".join(command[2:]).split() if command[:2] == SHELL else command
 
 
 def _each(

@@ -15,6 +15,7 @@ from packjob.spec.sweep import Row
 from packjob.spec.variables import Point, Scope, Vocabulary
 
 DEFAULT = "default"
+MOST_VARIANTS = 100
 
 PythonVersion = Annotated[
     str, matching(r"3\.([89]|[1-9]\d)(\.\d+)?", "Write a version from 3.8 on, like 3.12 or 3.11.9.")
@@ -113,4 +114,9 @@ def enrol(variants: dict[str, Variant], variant: Variant, place: str) -> None:
         raise InputError(
             f'{place}: two different environments would both be named "{variant.name}". '
             "Rename the variable that has a key's name."
+        )
+    if len(variants) > MOST_VARIANTS:
+        raise InputError(
+            f"{place}: the sweep makes more than {MOST_VARIANTS} environments, and each is an "
+            "image to build. Let it depend on fewer variables."
         )

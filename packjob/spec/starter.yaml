@@ -20,6 +20,11 @@ resources:
 # vars: {lr: 0.1}  # use it as {{lr}}, and set it with --var lr=0.01
 # env: {WANDB_MODE: offline}
 
+# One unit for each combination, and a number from each one's stdout for `packjob results`.
+# sweep: {lr: [0.1, 0.01], seed: [1, 2, 3]}
+# at_once: 10
+# metrics: {loss: 'loss ([\d.]+)'}
+
 # Data is not part of the code. Inputs are sent once; mounts are on the cluster already.
 # inputs: [datasets/]
 # mounts: [/scratch/imagenet:/data:ro]

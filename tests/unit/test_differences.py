@@ -1,7 +1,9 @@
 import pytest
 
 from packjob.archives.entries import File, Folder, Link
+from packjob.checks import diff
 from packjob.checks.files import Listing, compare
+from packjob.checks.subjects import Part, Subject
 
 SAME = File.holding("a", b"1")
 
@@ -26,3 +28,17 @@ def test_a_file_belongs_to_the_wheel_that_records_it_and_else_to_its_layer():
     paths = ["env/site/toy/__pycache__/a.cpython-312.pyc", "env/bin/toy", "env/other"]
     listing = Listing().add([record, *(File.holding(path, b"") for path in paths)], "the layer")
     assert list(map(listing.owner, paths)) == ["toy 1.0", "toy 1.0", "the layer"]
+
+
+def test_a_change_to_all_units_is_told_once_and_any_other_with_its_unit(cache):
+    def run(memory, **cpus):
+        units = {n: Part({"resources": {"cpus": c, "memory": memory}}) for n, c in cpus.items()}
+        return Subject("run", {}, units)
+
+    found = diff.compare(run("1G", a="1", b="1", c="1"), run("2G", a="1", b="4", d="1"), cache)
+    assert list(map(str, found.changes)) == [
+        "- c",
+        "+ d",
+        "~ memory: 1G -> 2G",
+        "~ [b] cpus: 1 -> 4",
+    ]

@@ -4,7 +4,9 @@ import pytest
 
 from packjob.errors import InputError
 from packjob.lock import wishes
-from packjob.spec.project import Project
+from packjob.spec import plan
+from packjob.spec.project import Occasion, Project
+from packjob.spec.site import Site
 
 
 @pytest.fixture
@@ -83,3 +85,93 @@ def test_a_lock_that_cannot_be_read_is_left_as_it_is(write, packjob, lock, messa
     assert outcome.code == 2
     assert message in outcome.stderr
     assert (folder / "packjob.lock").read_text() == lock
+
+
+MPI = "environment: {conda: ['{{mpi}}', fftw]}\n"
+SCRIPT = "# /// script\n# dependencies = ['six']\n# ///\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "names"),
+    [
+        ("sweep: {lr: [1, 2]}", {}, "default"),
+        (MPI + "vars: {mpi: mpich, label: null}\nname: '{{label}}'", {}, "mpi=mpich"),
+        (MPI + "sweep: {n: [1, 2], mpi: [openmpi, mpich]}", {}, "mpi=openmpi mpi=mpich"),
+        (MPI + "sweep: {n: [1, 2], mpi: [openmpi, mpich]}", {"mpi": "mpich"}, "mpi=mpich"),
+        (MPI + "sweep: {mpi: [openmpi, mpich], exclude: {mpi: mpich}}", {}, "mpi=openmpi"),
+        (
+            "sweep: [{}, environment: {python: 3.10, conda: [a, b]}]",
+            {},
+            "default conda=a+b,python=3.10",
+        ),
+        (
+            "sweep: {n: [1, 2, 3]}\nenvironment: {python: '3.1{{n // 2}}'}",
+            {},
+            "python=3.10 python=3.11",
+        ),
+        ("sweep: {s: [own, b, c]}\ncommand: '{{ s }}.py {{unknown}}'", {}, "own.py default"),
+        (MPI + "vars: {mpi: mpich}\ncommand: own.py", {}, "own.py,mpi=mpich"),
+    ],
+)
+def test_an_environment_is_named_for_what_makes_it(write, text, given, names):
+    project = Project.load(
+        write({"packjob.yaml": text, "own.py": SCRIPT, "main.py": ""}), Occasion(given)
+    )
+    assert [asked.name for asked in wishes.of_project(project)] == names.split()
+
+
+def test_units_that_share_an_environment_share_its_wishes(write):
+    text = """
+        command: train.py {{seed}}
+        environment: {requirements: "req-{{torch}}.txt"}
+        sweep: {seed: [1, 2], torch: [2.4, 2.10]}
+    """
+    files = {"packjob.yaml": text, "req-2.4.txt": "torch==2.4", "req-2.10.txt": "torch==2.10"}
+    project = Project.load(write(files))
+    old, new, *again = wishes.of_units(project, plan.make(project, Site(), plan.Flags.parse({})))
+    assert (old.name, old.inputs) == ("torch=2.4", {"req-2.4.txt": ["torch==2.4"]})
+    assert (new.name, new.inputs) == ("torch=2.10", {"req-2.10.txt": ["torch==2.10"]})
+    assert [id(asked) for asked in again] == [id(old), id(new)]
+
+
+@pytest.mark.parametrize(
+    "keys", ["command: own.py > log\nshell: true", "roles: {a: {command: own.py}}"]
+)
+def test_a_lock_and_a_run_find_the_same_script(write, keys):
+    project = Project.load(write({"packjob.yaml": keys, "own.py": SCRIPT, "main.py": ""}))
+    planned = plan.make(project, Site(), plan.Flags.parse({}))
+    found = [*wishes.of_project(project), *wishes.of_units(project, planned)]
+    assert [asked.name for asked in found] == ["own.py", "own.py"]
+
+
+TWO = MPI + "sweep: {mpi: [openmpi, mpich]}"
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "message"),
+    [
+        (MPI + "vars: {mpi: null}", "lock", "yaml:2: vars.mpi: it has no default"),
+        ("environment: {base: 'a:{{commit}}'}", "lock", "yaml:1: environment: it is locked once"),
+        (
+            "sweep:\n- environment: {requirements: r}",
+            "lock",
+            ":2: sweep.environment.requirements: there",
+        ),
+        ("sweep:\n- environment: {pyton: 3.9}", "lock", 'Did you mean "python"?'),
+        (MPI + f"sweep: {{mpi: {list(range(101))}}}", "plan a", "more than 100 environments"),
+        (TWO, "lock --var=mpii=a", 'Did you mean "mpi"?'),
+        (TWO, "build --environment=mpich", 'Did you mean "mpi=mpich"?'),
+        (TWO, "build -o a.tar", "-o takes one environment, and the project has 2: mpi=openmpi;"),
+        (TWO, "build --with-code", "Choose with --environment mpi=openmpi"),
+        (TWO, "build --push=example.org/a:b", "--push with a tag takes one environment"),
+        (TWO, "sbom", "sbom takes one environment"),
+        (TWO, f"verify --expect={'0' * 64}", "--expect takes one environment"),
+        ("command: a {{n}}\nsweep: {n: [1, 2]}", "verify --outputs", "runs one unit"),
+    ],
+)
+def test_a_wrong_choice_of_environment_locks_nothing(write, packjob, text, words, message):
+    folder = write({"packjob.yaml": text})
+    outcome = packjob(*words.split())
+    assert (outcome.code, outcome.stderr.count("\n")) == (2, 1)
+    assert message in outcome.stderr
+    assert not (folder / "packjob.lock").exists()
