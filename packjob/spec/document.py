@@ -44,14 +44,14 @@ class Document:
 
     def place(self, *keys: str | int) -> str:
         """Where a value stands, as in `packjob.yaml:7: resources.memory`."""
-        start = self.over.get(str(keys[0])) if keys else None
-        if start and (*start, *keys[1:]) in self.lines:
-            keys = (*start, *keys[1:])
-        while keys and keys not in self.lines:
-            keys = keys[:-1]
         if not keys:
             return self.name
-        return f"{self.name}:{self.lines[keys]}: {'.'.join(k for k in keys if isinstance(k, str))}"
+        laid_over = (*self.over.get(str(keys[0]), keys[:1]), *keys[1:])
+        for path in (laid_over, keys):
+            if path in self.lines:
+                dotted = ".".join(key for key in path if isinstance(key, str))
+                return f"{self.name}:{self.lines[path]}: {dotted}"
+        return self.place(*keys[:-1])
 
 
 def texts(value: object, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:

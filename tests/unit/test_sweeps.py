@@ -210,6 +210,7 @@ HUGE = json.dumps({name: list(range(100)) for name in "abcdef"})
             'not every row of the sweep sets "seed"',
         ),
         ("sweep:\n- resources: {memory: 1}", "", 'yaml:2: sweep.resources.memory: "1" has no unit'),
+        ("sweep:\n- environment: {system: A}", "", 'yaml:2: sweep.environment.system: "A" is not'),
         ("sweep:\n- env: {A B: 1}", "", 'yaml:2: sweep.env.A B: "A B" is not a valid name'),
         ("sweep: {n: [1, 9]}\nresources: {cpus: '{{4 // n}}'}", "", "1 or more. (with n=9)"),
         ("sweep: {a: ['{{unit}}', '{{a}}']}", "", "a needs a"),
