@@ -86,9 +86,10 @@ def _run(run: Path, cache: Cache) -> Subject:
         "mounts": ", ".join(map(str, record.plan.mounts)),
         "account": record.plan.account,
     }
+    inputs = record.inputs | record.units[0].attempts[0].inputs
     sent = {
         "code": _code(Listing().add(sdist.read(run / SUBMITTED / CODE)), ""),
-        "inputs": record.inputs,
+        "inputs": {path: blob.sha256 for path, blob in inputs.items()},
     }
     environments = {}
     for index, digest in {unit.lock: unit.image for unit in record.units}.items():

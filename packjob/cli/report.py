@@ -70,22 +70,19 @@ def left_behind(run: "Run", count: int) -> None:
 
 def findings(explained: "list[tuple[UnitStatus, Finding]]") -> None:
     """Units that have the same to tell are told together, by the first of them."""
+    troubled = [pair for pair in explained if pair[0].state not in ("done", "running")]
     alike: dict[tuple[str, str], list[tuple[UnitStatus, Finding]]] = {}
-    for unit, found in explained:
+    for unit, found in troubled or explained:
         alike.setdefault((unit.state, found.summary), []).append((unit, found))
-    for pairs in alike.values():
-        unit, found = pairs[0]
+    for (unit, found), *others in alike.values():
         where = f" on {unit.host}" if unit.host and unit.state != "queued" else ""
-        others = f", as {len(pairs) - 1} more" * (len(pairs) > 1)
-        print(f"{_verdict(unit)}{where}{others}. {found.summary}")
+        more = f", like {len(others)} more" * bool(others)
+        print(f"{_verdict(unit)}{where}{more}. {found.summary}")
         for line in found.evidence:
             print("    " + "".join(c if c.isprintable() else " " for c in line))
-        if found.advice:
-            print(
-                found.advice.replace(unit.member.handle, unit.member.run.name)
-                if others and "retry" in found.advice
-                else found.advice
-            )
+        if advice := found.advice:
+            own, whole = f"retry {unit.member.handle}", f"retry {unit.member.run.name}"
+            print(advice.replace(own, whole) if others else advice)
 
 
 def follow(run: "Run", output: "Output | None") -> "list[UnitStatus]":

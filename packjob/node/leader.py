@@ -40,7 +40,7 @@ class Leader(Replica):
     def __init__(self, task: Task, supervisor: Supervisor) -> None:
         super().__init__(task, 0, supervisor)
         self._inboxes: dict[str, SimpleQueue[_News]] = defaultdict(SimpleQueue)
-        self._host, self._door = links.own_address(), links.free_port()
+        self._door = links.free_port()
         self._door.listen(task.tasks)
         threading.Thread(target=self._admit, daemon=True).start()
 

@@ -10,8 +10,9 @@ MOST_BYTES = 1 << 20
 CONNECTING_S = 30
 # A node that loses power closes nothing, and is given up after two minutes of silence.
 _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
+_LOOPBACK = "127.0.0.1"
 # Reserved for documentation. Asking for the route to it sends nothing.
-_ELSEWHERE = ("192.0.2.1", 9)
+_ELSEWHERE = ("203.0.113.1", 9)
 
 
 class Link:
@@ -52,12 +53,14 @@ def free_port() -> socket.socket:
     return holder
 
 
-def own_address() -> str:
+def own_address(has_nodes: bool) -> str:
     """The one at which other nodes reach this one. A node's own name may stand for loopback."""
+    if not has_nodes:
+        return _LOOPBACK
     with suppress(OSError):
         if not (named := socket.gethostbyname(socket.gethostname())).startswith("127."):
             return named
     with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.connect(_ELSEWHERE)
         return str(probe.getsockname()[0])
-    return "127.0.0.1"
+    return _LOOPBACK

@@ -111,6 +111,7 @@ class Task:
     has_variants: bool = False
     roles: list[Role] = field(default_factory=list)
     deadline_s: int = 0
+    has_nodes: bool = False
     is_apart: bool = False  # whether each replica is a job of its own, with its own scratch space
 
     @property

@@ -25,7 +25,7 @@ POLL_S = 0.1
 class Replica(ABC):
     def __init__(self, task: Task, rank: int, supervisor: Supervisor) -> None:
         self._task, self._supervisor = task, supervisor
-        self.rank = rank
+        self._rank, self._host = rank, links.own_address(task.has_nodes)
 
     def meet(self, repeat: int, note: Path) -> tuple[list[str], dict[str, str]]:
         """Wait for the whole group, and give the command and its variables.
@@ -36,7 +36,7 @@ class Replica(ABC):
         with links.free_port() as holder:
             port = holder.getsockname()[1]
             found = self._gather(repeat, note, port)
-        role, number = self._task.seats[self.rank]
+        role, number = self._task.seats[self._rank]
         addresses: dict[str, list[str]] = {}
         for (other, _), address in zip(self._task.seats, found):
             addresses.setdefault(f"addresses.{other.name}", []).append(address)
@@ -82,8 +82,8 @@ class Follower(Replica):
         self._verdict: Exit | None = None
         self._addresses: list[str] = []
         link, leader = self._connect(note), self._task.name_of(0)
-        hello = {"password": self._password(repeat), "rank": self.rank}
-        link.send({**hello, "address": f"{links.own_address()}:{port}"})
+        hello = {"password": self._password(repeat), "rank": self._rank}
+        link.send({**hello, "address": f"{self._host}:{port}"})
         self._link, self._watch = link, threading.Thread(target=self._listen, args=(link,))
         self._watch.start()
         while not self._addresses:

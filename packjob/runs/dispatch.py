@@ -119,7 +119,7 @@ class Dispatch:
                 atomic.link(own / name, f"../{name}")
             units = [load.unit for load in part.loads]
             files |= part.job.in_part(
-                tasks.files(part.job, units, part.cargo, self._is_apart, terminal)
+                tasks.files(part.job, units, part.cargo, self._target.scheduler, terminal)
             )
         for name, text in files.items():
             (submitted / name).write_text(text, "utf-8", "surrogateescape")

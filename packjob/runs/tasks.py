@@ -7,7 +7,7 @@ from packjob import records
 from packjob.node import protocol
 from packjob.node.protocol import TASK, UNIT_VARIABLE, VARIANTS, Task, Terminal
 from packjob.runs.cargo import Cargo
-from packjob.schedulers.scheduler import Job
+from packjob.schedulers.scheduler import Job, Scheduler
 from packjob.spec import paths
 from packjob.spec.plan import Role, Unit
 
@@ -19,11 +19,10 @@ _THREAD_POOLS = (
 
 
 def files(
-    job: Job, units: Sequence[Unit], cargo: Cargo, is_apart: bool, terminal: Terminal | None
+    job: Job, units: Sequence[Unit], cargo: Cargo, scheduler: Scheduler, terminal: Terminal | None
 ) -> dict[str, str]:
-    """`is_apart` tells that each start has a scratch space of its own."""
     common = {k: v for k, v in job.unit.env.items() if all(unit.env.get(k) == v for unit in units)}
-    task = replace(_task(job, common, cargo, is_apart), terminal=terminal)
+    task = replace(_task(job, common, cargo, scheduler), terminal=terminal)
     if not job.part:
         return {TASK: records.dumps(task)}
     lines = (
@@ -32,8 +31,8 @@ def files(
     return {TASK: records.dumps(task), VARIANTS: "".join(lines)}
 
 
-def _task(job: Job, env: dict[str, str], cargo: Cargo, is_apart: bool) -> Task:
-    plan, unit = job.plan, job.unit
+def _task(job: Job, env: dict[str, str], cargo: Cargo, scheduler: Scheduler) -> Task:
+    plan, unit, is_apart = job.plan, job.unit, not scheduler.works_in_place
     identity = {
         "PACKJOB_RUN": job.run,
         UNIT_VARIABLE: unit.name,
@@ -62,6 +61,7 @@ def _task(job: Job, env: dict[str, str], cargo: Cargo, is_apart: bool) -> Task:
         has_variants=bool(job.part),
         roles=[_role(role, unit) for role in unit.roles],
         deadline_s=plan.deadline_s,
+        has_nodes=scheduler.has_nodes,
         is_apart=is_apart and bool(unit.roles),
     )
 

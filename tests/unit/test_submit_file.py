@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packjob.errors import InputError
-from packjob.schedulers.htcondor import events, quoting, submit_file, universes
+from packjob.schedulers.htcondor import events, quoting, submit_file
 from packjob.schedulers.scheduler import Job, State
 from packjob.spec import plan
 from packjob.spec.project import Project
@@ -25,7 +25,7 @@ def render(write, site):
         image = "registry.example.org/alex/finetune@sha256:" + "ab" * 32
         files = ["task.json", "agent.pyz", "code.tar.gz"]
         job = Job("20270101-120000-abcdef", planned, planned.units[0], "docker", image, files, 4096)
-        return submit_file.render(job, universes.of(job, lab), lab.file.htcondor)
+        return submit_file.render([job], lab)
 
     return rendered
 
@@ -88,6 +88,15 @@ def event(code, details=""):
     return f"{code} (012.000.000) 2027-01-01 12:00:00 Something.\n{details}...\n"
 
 
+def trail(log):
+    """The log comes in pieces that end anywhere."""
+    history = events.History()
+    for start in range(0, len(log), 7):
+        history.add(log[start : start + 7].encode())
+    assert history.cluster == "12"
+    return history.trails[0]
+
+
 @pytest.mark.parametrize(
     ("codes", "state"),
     [
@@ -101,22 +110,21 @@ def event(code, details=""):
     ],
 )
 def test_the_last_event_that_matters_gives_the_state(codes, state):
-    history = events.parse("".join(map(event, codes.split())))
-    assert (history.cluster, history.latest.state) == ("12", state)
+    assert trail("".join(map(event, codes.split()))).state == state
 
 
 def test_a_half_written_event_does_not_count_yet():
     log = event("000") + event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
-    assert events.parse(log).latest.detail == "Out of memory"
-    assert events.parse(log[:-3]).latest.state == State.QUEUED
+    assert trail(log).detail == "Out of memory"
+    assert trail(log[:-3]).state == State.QUEUED
 
 
 @given(st.data())
 def test_an_event_that_was_cut_anywhere_hides_no_later_one(data):
     held = event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
     cut = held[: data.draw(st.integers(0, len(held) - 2))]
-    assert events.parse(event("000") + cut).latest.state == State.QUEUED
-    assert events.parse(event("000") + cut + event("001")).latest.state == State.RUNNING
+    assert trail(event("000") + cut).state == State.QUEUED
+    assert trail(event("000") + cut + event("001")).state == State.RUNNING
 
 
 def test_a_url_among_the_inputs_is_left_to_htcondor(render):
