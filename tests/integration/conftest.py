@@ -10,6 +10,7 @@ import docker
 import pytest
 
 from packjob.lock.debian import mirrors
+from packjob.node import world
 from packjob.pools import system
 from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
@@ -40,11 +41,21 @@ def newcomer(tmp_path_factory):
         yield lambda: User(tmp_path_factory.mktemp("project"), env)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def thrift(newcomer, plain):
+    """Unpacked images would fill a small disk, so only the one that most tests use is kept."""
+    roots = Path(newcomer().env["PACKJOB_CACHE"], "roots")
+    yield
+    for root in roots.glob("*"):
+        if root.name not in plain.content:
+            world.remove(root)
+
+
 @pytest.fixture(scope="session")
 def plain(newcomer):
     """Gives a user whose project is locked to plain Python, and built."""
     first = newcomer().write({"packjob.yaml": json.dumps({"environment": OLDEST})})
-    first("build")
+    content = json.loads(first("build", "--json").stdout)["content"]
     lock = (first.folder / "packjob.lock").read_bytes()
 
     def user(keys="", **environment):
@@ -52,6 +63,7 @@ def plain(newcomer):
         text = f"name: plain\nenvironment: {table}\n{keys}"
         return newcomer().write({"packjob.yaml": text, "packjob.lock": lock})
 
+    user.content = content
     return user
 
 

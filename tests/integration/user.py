@@ -84,8 +84,17 @@ class User:
         return {p["name"]: p["version"] for p in only["packages"] if p["source"] == source}
 
     def unit(self, run="latest"):
-        (only,) = json.loads(self("status", run, "--json").stdout)["units"]
+        (only,) = self.units(run).values()
         return only
+
+    def units(self, run="latest"):
+        return {u["name"]: u for u in json.loads(self("status", run, "--json").stdout)["units"]}
+
+    def states(self):
+        return [unit["state"] for unit in self.units().values()]
+
+    def rows(self, *flags):
+        return json.loads(self("results", "--json", *flags).stdout)["rows"]
 
     def reaches(self, state, seconds=120):
         return until(lambda: (unit := self.unit())["state"] == state and unit, seconds)

@@ -43,7 +43,7 @@ def _srun(job: Job) -> list[Line]:
     parts, lines = components(job.unit) or [(job.unit, 0)], []
     for number, (unit, _) in enumerate(parts):
         which = [f"--het-group={number}"] * (len(parts) > 1)
-        cpus = [f"--cpus-per-task={unit.resources.cpus}", "--cpu-bind=cores"]
+        cpus = [f"--cpus-per-task={unit.resources.cpus}", *["--cpu-bind=cores"] * (not unit.roles)]
         own = ["--kill-on-bad-exit", *pmi * (not unit.roles), *unit.slurm.stage("srun").options]
         lines.append([":" if number else "srun", *which, "--export=ALL", *cpus, *own])
     return lines
