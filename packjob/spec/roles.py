@@ -21,6 +21,7 @@ from packjob.spec.variables import LATE, Scope, Vocabulary
 MOST_REPLICAS = 1000
 SPREAD = "with roles, each replica is one task. Remove it, and set a role's `replicas`."
 
+_FOLDERS = ("attempt", "repeat", "resubmitted")
 _SPREADING = ("nodes", "tasks_per_node")
 # Stands on both sides of a node's value until the text around it is escaped.
 _MARK = "\0"
@@ -47,6 +48,8 @@ class RoleTable(Launch):
 def _distinct(roles: dict[str, RoleTable]) -> dict[str, RoleTable]:
     seen: dict[str, str] = {}
     for name in roles:
+        if name.lower() in _FOLDERS:
+            raise KeyedError(name, f"a run has folders named {name.lower()}-N already. Rename it.")
         if (other := seen.setdefault(name.lower(), name)) != name:
             raise KeyedError(name, f'only case tells it from "{other}". Rename one of them.')
     return roles
