@@ -1,7 +1,6 @@
 """Versioned JSON files that packjob writes and reads back as dataclasses."""
 
 import dataclasses
-import functools
 import hashlib
 import json
 from pathlib import Path
@@ -57,13 +56,8 @@ def read(
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in _names(type(record))}  # type: ignore[arg-type]
-
-
-@functools.cache
-def _names(kind: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
 _INDENTED = json.JSONEncoder(default=_fields, indent=2)
-_ON_ONE_LINE = json.JSONEncoder(default=_fields, check_circular=False)
+_ON_ONE_LINE = json.JSONEncoder(default=vars, check_circular=False)

@@ -1,6 +1,7 @@
 """The program, and the one place where a failure is printed."""
 
 import errno
+import gc
 import os
 import sys
 from pathlib import Path
@@ -50,6 +51,7 @@ def packjob(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # a large sweep is a million objects, and none of them garbage
     try:
         app(prog_name="packjob")
     except PackjobError as error:

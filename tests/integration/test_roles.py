@@ -2,6 +2,7 @@
 
 import json
 
+import psutil
 import pytest
 
 from tests.integration.user import on, until
@@ -59,10 +60,10 @@ def group(plain):
 def is_quiet(request, submit):
     """Tells that nothing of the user's is left in the queue, or on this machine."""
     if "local" in submit:
-        import psutil
-
         return lambda: (
-            not any("server.py" in p.info["cmdline"] for p in psutil.process_iter(["cmdline"]))
+            not any(
+                "server.py" in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])
+            )
         )
     is_pool = "mini-htcondor" in submit
     mini = request.getfixturevalue("pool" if is_pool else "cluster")

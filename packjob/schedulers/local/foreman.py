@@ -3,14 +3,14 @@
 import multiprocessing
 import socket
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from multiprocessing import connection
 from pathlib import Path
 
 from packjob import folders, parallel, progress
 from packjob.errors import PackjobError
-from packjob.node.protocol import SECRETS
+from packjob.node.protocol import SECRETS, STDERR
 from packjob.runtimes import machine
 from packjob.schedulers.local import presence, slots, worker
 from packjob.schedulers.local.order import Entry, Order, Orders
@@ -51,7 +51,7 @@ def main(batch: Path) -> None:
             if entry.desk == batch:
                 _work(batch, entry, cache, gpus)
             else:
-                forking.Process(target=_reporting, args=(_work, batch, entry, cache, gpus)).start()
+                forking.Process(target=_work, args=(batch, entry, cache, gpus)).start()
     for child in forking.active_children():
         child.join()
     (batch / SUBMITTED / SECRETS).unlink(missing_ok=True)
@@ -60,7 +60,9 @@ def main(batch: Path) -> None:
 def _work(batch: Path, entry: Entry, cache: Cache, gpus: list[str]) -> None:
     presence.announce(entry.desk)
     if _is_wanted(batch, entry):
-        worker.execute(entry, cache, gpus)
+        entry.folder.mkdir(parents=True, exist_ok=True)
+        with (entry.folder / STDERR).open("a") as log, redirect_stderr(log), _reporting():
+            worker.execute(entry, cache, gpus)
 
 
 @contextmanager
@@ -83,12 +85,14 @@ def _gpus(order: Order) -> tuple[list[str], int]:
     return machine.gpus(count, fit), count
 
 
-def _reporting(work: Callable[..., None], *arguments: object) -> None:
+@contextmanager
+def _reporting() -> Iterator[None]:
     try:
-        work(*arguments)
+        yield
     except (PackjobError, OSError) as error:
-        sys.exit(f"packjob: {error}")
+        progress.say(f"packjob: {error}")
 
 
 if __name__ == "__main__":
-    _reporting(main, Path(sys.argv[1]))
+    with _reporting():
+        main(Path(sys.argv[1]))

@@ -1,0 +1,52 @@
+#!/bin/sh
+# Run RUN, written by packjob: python train.py 0.1, and the like
+# Stages: sbatch, repeat, srun, isolate, command
+
+# What the job needs.
+#SBATCH --ntasks=1
+#SBATCH --cpus-per-task=1
+#SBATCH --mem-per-cpu=4096M
+#SBATCH --gpus-per-task=1
+
+# Whose job it is.
+#SBATCH --job-name=lab
+
+# It has only the few variables that packjob gives sbatch.
+#SBATCH --no-requeue
+#SBATCH --export=ALL
+
+# A job for each line of units.tsv.
+#SBATCH --output=slurm/%j
+#SBATCH --open-mode=truncate
+
+#SBATCH hetjob
+
+# What the job needs.
+#SBATCH --ntasks=2
+#SBATCH --cpus-per-task=1
+#SBATCH --mem-per-cpu=4096M
+
+# Whose job it is.
+#SBATCH --job-name=lab
+
+# It has only the few variables that packjob gives sbatch.
+#SBATCH --no-requeue
+#SBATCH --export=ALL
+
+# A job for each line of units.tsv.
+#SBATCH --output=slurm/%j
+#SBATCH --open-mode=truncate
+
+# The rest runs in the unit's folder.
+set -- submitted/part-1 units ../../submitted/part-1 "$1"
+. submitted/part-1/unit.sh
+
+# This shell takes the signals, which srun would answer by killing the tasks.
+trap : HUP INT QUIT TERM USR1 USR2
+
+# Each stage calls the next. The command itself is in task.json.
+sh submitted/repeat.sh 1 \
+    sh submitted/group.sh \
+    srun --het-group=0 --export=ALL --cpus-per-task=1 --kill-on-bad-exit \
+    : --het-group=1 --export=ALL --cpus-per-task=1 --kill-on-bad-exit \
+    sh submitted/enter.sh run
