@@ -24,7 +24,7 @@ def resources(asked: "Resources") -> str:
     parts += [progress.counted(asked.gpus, "GPU")] if asked.gpus else []
     parts += [tables.duration(asked.time_s)] if asked.time_s else []
     parts += [f"{asked.tasks} tasks on {progress.counted(asked.nodes, 'node')}"] * (asked.tasks > 1)
-    return ", ".join(parts)
+    return ", ".join(parts + ["exclusive"] * asked.exclusive)
 
 
 def document(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:

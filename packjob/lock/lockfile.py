@@ -38,18 +38,18 @@ def current(asked: Wishes, platform: str, cache: Cache) -> Environment:
 
 def ensure(asked: Wishes, platform: str, cache: Cache, upgrade: bool = False) -> Environment:
     """The locked environment, locked anew if need be. Pins that still fit are kept."""
-    keys = asked.keys
-    if not (asked.file or keys.base or keys.dockerfile or keys.conda or keys.flake):
-        progress.say(
-            f"Found no dependency file, so the environment is plain Python. Looked for "
-            f"{', '.join(kinds.CANDIDATES)} and the script's inline metadata."
-        )
     locked = None if upgrade else _entry(asked, platform)
     if locked and _is_current(asked, locked, cache):
         return locked
 
     from packjob.lock.resolution import resolve
 
+    keys = asked.keys
+    if not (asked.file or keys.base or keys.dockerfile or keys.conda or keys.flake):
+        progress.say(
+            f"Found no dependency file, so the environment is plain Python. Looked for "
+            f"{', '.join(kinds.CANDIDATES)} and the script's inline metadata."
+        )
     others = f" (not {', '.join(asked.passed_over)})" if asked.passed_over else ""
     taken = asked.file or ("the flake" if keys.flake else "Python")
     progress.say(f"Locking {taken}{others}{_naming(asked, 'as')} for {platform}")

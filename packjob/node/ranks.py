@@ -19,6 +19,12 @@ def meeting_place() -> tuple[str, int]:
         return socket.gethostname(), probe.getsockname()[1]
 
 
+def pmix() -> dict[str, str]:
+    """Slurm's side of it keeps its keys and its shared files outside the sandbox."""
+    is_offered = "PMIX_RANK" in os.environ
+    return {"PMIX_MCA_psec": "native", "PMIX_MCA_gds": "hash"} if is_offered else {}
+
+
 def variables(task: Task, host: str, port: int) -> dict[str, str]:
     node = os.environ["SLURM_NODEID"]
     meeting = {"NODE_RANK": node, "MASTER_ADDR": host, "MASTER_PORT": str(port)}
@@ -32,9 +38,6 @@ def variables(task: Task, host: str, port: int) -> dict[str, str]:
         # torchrun takes the defaults of its options from these.
         **{f"PET_{name}": value for name, value in meeting.items()},
         "PET_NNODES": str(task.nodes),
-        # Slurm's side of PMIx keeps its keys and its shared files outside the sandbox.
-        "PMIX_MCA_psec": "native",
-        "PMIX_MCA_gds": "hash",
         # No sandbox may read another's memory or open its files, so tasks copy through /dev/shm.
         "MPIR_CVAR_CH4_CMA_ENABLE": "0",
         "OMPI_MCA_btl_vader_single_copy_mechanism": "none",

@@ -131,7 +131,7 @@ class Repeat:
             restarts.pack(self.ending, results)
 
     def _prepare(self, replica: Replica | None) -> tuple[list[str], dict[str, str]]:
-        task, env = self._task, {REPEAT_VARIABLE: str(self._number)}
+        task, env = self._task, {REPEAT_VARIABLE: str(self._number), **ranks.pmix()}
         command = task.command
         own: dict[str, str] = {}
         if replica:  # first, so that the others learn at once of a node that does not fit

@@ -12,16 +12,17 @@ class Repeat:
     state: str
     seconds: float | None
     folder: Path
+    leader: str | None = None
 
     @property
     def metrics_file(self) -> Path:
         return self.folder / OUTPUTS / "metrics.json"
 
     def logs(self) -> list[Path]:
-        """Its own stdout, or else its tasks' from the lowest up."""
+        """Its own stdout, or else its group's leader's, or its tasks' from the lowest up."""
         if (own := self.folder / STDOUT).exists():
             return [own]
-        found = self.folder.glob(f"task-*/{STDOUT}")
+        found = self.folder.glob(f"{self.leader or 'task-*'}/{STDOUT}")
         return sorted(found, key=lambda log: (len(log.parent.name), log.parent.name))
 
 
@@ -34,6 +35,7 @@ class Source:
     vars: dict[str, str]
     repeats: int
     folder: Path  # not there if the unit never started
+    leader: str | None = None  # the replica whose logs are the unit's
 
     def each_repeat(self) -> Iterator[Repeat]:
         if self.repeats == 1:
@@ -45,10 +47,12 @@ class Source:
         for number, folder in enumerate(folders):
             if record := Exit.load(folder / EXIT_RECORD):
                 state = self._state_of(record, is_last=number == last)
-                yield Repeat(state, round(max(record.ended - record.started, 0), 3), folder)
+                yield Repeat(
+                    state, round(max(record.ended - record.started, 0), 3), folder, self.leader
+                )
             else:
                 state = self.state if is_reached else _UNREACHED.get(self.state, self.state)
-                yield Repeat(state, None, folder)
+                yield Repeat(state, None, folder, self.leader)
             is_reached = state == "done" or number < last
 
     def _state_of(self, record: Exit, is_last: bool) -> str:

@@ -34,12 +34,7 @@ def sources(path: Path) -> tuple[Plan, list[Source]]:
 
 def _source(unit: UnitStatus, name: str) -> Source:
     member, planned = unit.member, unit.member.planned
+    where = (member.path, next(iter(planned.replicas), None))
     return Source(
-        name,
-        member.run.name,
-        str(unit.state),
-        unit.seconds,
-        planned.vars,
-        planned.repeat,
-        member.path,
+        name, member.run.name, str(unit.state), unit.seconds, planned.vars, planned.repeat, *where
     )

@@ -195,10 +195,10 @@ class Scheduler(Protocol):
 
 def check_lone_task(plan: Plan, scheduler: str) -> None:
     """For a scheduler that gives a job a part of one machine."""
-    for asked in (unit.resources for unit in plan.units):
-        if asked.tasks > 1:
+    for unit in plan.units:
+        if (tasks := unit.resources.tasks) > 1:
             raise InputError(
-                f"the job has {asked.tasks} tasks, and {scheduler} runs only one. Submit it to "
+                f"{unit.name if plan.swept else 'the job'} has {tasks} tasks, and {scheduler} runs only one. Submit it to "
                 "Slurm, or pass --nodes 1 --tasks-per-node 1."
             )
 

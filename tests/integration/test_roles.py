@@ -36,11 +36,11 @@ print(*map(ask, addresses.split(",")), text, os.environ["OMP_NUM_THREADS"])
 time.sleep(600 * (fate != "well"))
 """
 KEYS = """
-vars: {fate: well, text: hello, cpus: 1, gpus: 0}
+vars: {fate: well, text: hello, cpus: 1, gpus: 0, servers: 3}
 resources: {memory: 512M}
 roles:
   server:
-    replicas: 3
+    replicas: "{{servers}}"
     resources: {cpus: "{{cpus}}", gpus: "{{gpus}}"}
     command: python server.py {{task}} {{port}} {{fate}}
   client:
@@ -133,7 +133,8 @@ def test_a_sweep_of_groups_repeats_each(group, submit, is_quiet, cpus):
 @pytest.mark.exhaustive
 @on("htcondor", "slurm")
 def test_each_role_has_its_own_gpus(group, submit):
-    assert group()(*submit, "--var", "gpus=1", "--wait").stdout == "0+ 1+ 2+ hello 2\n"
+    told = group()(*submit, "--var", "gpus=1", "--var", "servers=2", "--wait")
+    assert told.stdout == "0+ 1+ hello 2\n"
 
 
 @pytest.mark.exhaustive

@@ -16,7 +16,10 @@ EXAMPLES = [
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_every_example_passes(cloner, example):
     user = cloner(f"examples/{example}")
-    assert f"Verified {user.digest()}\n" == user("verify").stdout
+    digests = user("build").stdout.split()
+    assert [line.split()[:2] for line in user("verify").stdout.splitlines()] == [
+        ["Verified", digest] for digest in digests
+    ]
 
 
 def test_a_missing_or_stale_lock_fails(newcomer, plain):
