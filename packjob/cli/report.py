@@ -71,12 +71,14 @@ def left_behind(run: "Run", count: int) -> None:
 def findings(explained: "list[tuple[UnitStatus, Finding]]") -> None:
     """Units that have the same to tell are told together, by the first of them."""
     troubled = [pair for pair in explained if pair[0].state not in ("done", "running")]
-    alike: dict[tuple[str, str], list[tuple[UnitStatus, Finding]]] = {}
+    alike: dict[tuple[str, ...], list[tuple[UnitStatus, Finding]]] = {}
     for unit, found in troubled or explained:
-        alike.setdefault((unit.state, found.summary), []).append((unit, found))
+        alike.setdefault((unit.state, found.summary, *found.evidence[-1:]), []).append(
+            (unit, found)
+        )
     for (unit, found), *others in alike.values():
         where = f" on {unit.host}" if unit.host and unit.state != "queued" else ""
-        more = f", like {len(others)} more" * bool(others)
+        more = f", like {and_others([other.name for other, _ in others])}" if others else ""
         print(f"{_verdict(unit)}{where}{more}. {found.summary}")
         for line in found.evidence:
             print("    " + "".join(c if c.isprintable() else " " for c in line))

@@ -104,7 +104,9 @@ def cancel(run: RunName = "latest", unit: Units = None) -> None:
     if live := sum(not each.state.is_final for each in units):
         progress.say(f"Cancelling {_some(live, found)}")
     else:
-        progress.say(f"Run {found.path.name} has ended already: {report.tally(units)}")
+        progress.say(
+            f"{_chosen(found, unit).capitalize()} has ended already: {report.tally(units)}"
+        )
 
 
 @app.command()
@@ -128,7 +130,9 @@ def retry(
     if count := retrying.retry(found := _open(run, unit), changes, Cache(folders.cache())):
         progress.say(f"Submitted {_some(count, found)} again")
     else:
-        progress.say(f"Nothing to retry: run {found.path.name} is {report.tally(found.status())}")
+        progress.say(f"Nothing to retry: {_chosen(found, unit)} is {report.tally(found.status())}")
+        if not (wait or json):
+            return
     report.submitted(found.path, wait, json, unit or [])
 
 
@@ -141,3 +145,7 @@ def _open(name: str, units: list[str] | None) -> "Run":
 
 def _some(count: int, run: "Run") -> str:
     return f"{progress.counted(count, 'unit')} of " * run.is_sweep + f"run {run.path.name}"
+
+
+def _chosen(run: "Run", units: list[str] | None) -> str:
+    return "that part of " * bool(units and run.is_sweep) + f"run {run.path.name}"

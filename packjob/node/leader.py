@@ -20,7 +20,7 @@ from .supervisor import Supervisor
 from .world import WorldError
 
 # A server may crash as its client hangs up, a moment before the client ends well.
-LAST_MOMENT_S = 1
+LAST_MOMENT_S = 0.25
 MOST_NAMED = 5
 
 
@@ -113,9 +113,13 @@ class Leader(Replica):
                     awaited.discard(news.rank)
                     continue
                 self._failure = self._failure or news
-                if news.rank in awaited or not news.record:
+                if news.rank in awaited or not news.record or news.record.problem:
                     break
             else:
+                if self._failure:
+                    warn(
+                        f"{self._task.name_of(self._failure.rank)} failed as the group was ending."
+                    )
                 self._failure = None
         self._supervisor.dismiss()
 

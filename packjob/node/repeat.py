@@ -82,6 +82,8 @@ class Repeat:
         try:
             report(None)
             command, env = self._prepare(replica)
+            started = time.time() if replica else started  # its wait for the others does not count
+            supervisor.count_from(self._first_start(time.time()))
             with self._streams(rank, supervisor) as streams, gauge.sampling(report):
                 code, problem = supervisor.run([*wrapper, *command], env, self._work, streams)
         except (OSError, world.WorldError) as error:

@@ -61,6 +61,11 @@ class Supervisor:
         """Whether a signal has come that would end a command which had no handler."""
         return self.is_stopping or self._signalled in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 
+    def count_from(self, start: float) -> None:
+        """The time limit covers all repeats, also where each has an agent of its own."""
+        if self._time_s and not self._deadline:
+            self._deadline = time.monotonic() + self._time_s - max(time.time() - start, 0)
+
     def admit(self) -> None:
         """Undo `dismiss`, for the next repeat."""
         self._is_dismissed = False
@@ -104,8 +109,7 @@ class Supervisor:
 
     def _wait(self, process: subprocess.Popen[bytes]) -> int:
         self._group = process.pid
-        if self._time_s and not self.is_stopping:
-            self._deadline = self._deadline or time.monotonic() + self._time_s  # for all repeats
+        if self._deadline and not self.is_stopping:
             signal.setitimer(signal.ITIMER_REAL, max(self._deadline - time.monotonic(), 0.001))
         if self._signalled:
             self._signal(self._signalled)

@@ -1,6 +1,6 @@
 """A unit whose files are on this machine, and what became of each of its repeats."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,18 +12,20 @@ class Repeat:
     state: str
     seconds: float | None
     folder: Path
-    leader: str | None = None
+    replicas: Sequence[str] = ()
 
     @property
     def metrics_file(self) -> Path:
         return self.folder / OUTPUTS / "metrics.json"
 
     def logs(self) -> list[Path]:
-        """Its own stdout, or else its group's leader's, or its tasks' from the lowest up."""
+        """Its own stdout, or else its tasks' from the lowest up; and then its replicas'."""
+        of_replicas = [self.folder / name / STDOUT for name in self.replicas]
         if (own := self.folder / STDOUT).exists():
-            return [own]
-        found = self.folder.glob(f"{self.leader or 'task-*'}/{STDOUT}")
-        return sorted(found, key=lambda log: (len(log.parent.name), log.parent.name))
+            return [own, *filter(Path.exists, of_replicas[1:])]
+        found = self.folder.glob(f"task-*/{STDOUT}")
+        ranks = sorted(found, key=lambda log: (len(log.parent.name), log.parent.name))
+        return list(filter(Path.exists, of_replicas)) or ranks
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,11 @@ class Source:
     vars: dict[str, str]
     repeats: int
     folder: Path  # not there if the unit never started
-    leader: str | None = None  # the replica whose logs are the unit's
+    replicas: Sequence[str] = ()  # the first one's logs are the unit's
 
     def each_repeat(self) -> Iterator[Repeat]:
         if self.repeats == 1:
-            yield Repeat(self.state, self.seconds, self.folder)
+            yield Repeat(self.state, self.seconds, self.folder, self.replicas)
             return
         folders = [self.folder / f"repeat-{number}" for number in range(self.repeats)]
         last = max((n for n, folder in enumerate(folders) if folder.exists()), default=0)
@@ -52,7 +54,7 @@ class Source:
                 )
             else:
                 state = self.state if is_reached else _UNREACHED.get(self.state, self.state)
-                yield Repeat(state, None, folder, self.leader)
+                yield Repeat(state, None, folder, self.replicas)
             is_reached = state == "done" or number < last
 
     def _state_of(self, record: Exit, is_last: bool) -> str:

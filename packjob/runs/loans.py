@@ -22,9 +22,7 @@ from packjob.store.cache import Blob, Cache
 def inputs(project: Path, plan: Plan, target: Target, cache: Cache) -> dict[str, Blob]:
     found = {}
     for name, path in filter(None, map(paths.loan, plan.inputs)):
-        lender = Run(folder.find(project, name))
-        if lender.is_sweep:
-            lender, path = _of_sweep(lender, path)
+        lender, path = _named(Run(folder.find(project, name)), path)
         (unit,) = _ended(lender)
         blob = _borrow(lender, unit, path, target, cache)
         if blob is None and path.startswith(f"{OUTPUTS}/"):  # as it stands in the run's folder
@@ -48,20 +46,26 @@ def starting_points(
             "--from: the project names no checkpoint. Add a line like `checkpoint: [ckpt/]` to "
             "packjob.yaml, with the paths at which the job saves."
         )
-    own = {unit.name for unit in plan.units}
-    units = [unit for unit in _ended(lender) if unit.name in own or not lender.is_sweep]
-    found = {u.name: saved for u in units if (saved := checkpoint(lender, u, names, target, cache))}
+    own, found = {unit.name for unit in plan.units}, {}
+    is_lone = len(lender.members) + len(lender.receipt.skipped) == 1
+    for run, names_here in lender.with_skipped():
+        for unit in _ended(run):
+            is_wanted = is_lone or names_here[unit.name] in own
+            if is_wanted and (saved := checkpoint(run, unit, names, target, cache)):
+                found[names_here[unit.name]] = saved
     if not found:
-        whose = " for a unit of this name" * lender.is_sweep
+        whose = " for a unit of this name" * (not is_lone)
         raise InputError(
             f"--from: run {lender.path.name} left nothing at {', '.join(names)}{whose}. "
             "Name another run, or mend `checkpoint:`."
         )
-    if lender.is_sweep and (fresh := len(own - found.keys())):
+    if is_lone:
+        return dict.fromkeys(own, *found.values())
+    if fresh := len(own - found.keys()):
         progress.say(
             f"Run {lender.path.name} has no checkpoint for {progress.counted(fresh, 'unit')}."
         )
-    return found if lender.is_sweep else dict.fromkeys(own, *found.values())
+    return found
 
 
 def checkpoint(
@@ -71,14 +75,20 @@ def checkpoint(
     return {key: blob for key, blob in found.items() if blob}
 
 
-def _of_sweep(lender: Run, path: str) -> tuple[Run, str]:
+def _named(lender: Run, path: str) -> tuple[Run, str]:
+    """The unit with which a path into a sweep starts, and the rest of the path."""
     name, _, inner = path.removeprefix(f"{UNITS}/").partition("/")
-    if name not in (known := [unit.name for unit in lender.members]):
+    for run, names_here in (
+        lender.with_skipped() if lender.receipt.plan.swept or lender.is_sweep else ()
+    ):
+        for there in (there for there, here in names_here.items() if here == name):
+            return run.narrowed([there]), inner or "."
+    if lender.is_sweep or lender.receipt.skipped:
         raise InputError(
             f"inputs: run {lender.path.name} has several units. "
-            f"Name one, as in run:{lender.path.name}/{known[0]}/PATH."
+            f"Name one, as in run:{lender.path.name}/{lender.members[0].name}/PATH."
         )
-    return lender.narrowed([name]), inner or "."
+    return lender, path
 
 
 def _key(lender: Run, path: str) -> str:

@@ -21,8 +21,8 @@ from packjob.store.cache import Blob, Cache
 
 MOST_NAMED = 3
 
-# What these say of a unit is in its own hash and its image. Widening a sweep changes them.
-_NOT_CODE = (project.FILE, lockfile.FILE)
+# What these say of a unit is in its own hash, its image or the other files.
+_NOT_CODE = (project.FILE, lockfile.FILE, ".packjobignore", ".gitignore")
 
 
 def hashes(plan: Plan, loads: Sequence[Load], cargo: Cargo, cache: Cache) -> list[str]:

@@ -66,6 +66,20 @@ class Run:
         other._wanted, other.members = names, member.chosen(self._everyone, names)
         return other
 
+    def with_skipped(self) -> Iterator[tuple["Run", dict[str, str]]]:
+        """The runs that did some of its units, and then itself, with the units' names here."""
+        earlier: dict[str, dict[str, str]] = defaultdict(dict)
+        for skipped in self.receipt.skipped:
+            earlier[skipped.run][skipped.name_there] = skipped.name
+        for name, units in earlier.items():
+            if (self.path.with_name(name) / receipt.FILE).exists():
+                yield Run(self.path.with_name(name), list(units)), units
+            else:
+                progress.say(
+                    f"Run {name}, which did {progress.counted(len(units), 'unit')}, is gone."
+                )
+        yield self, {unit.name: unit.name for unit in self.members}
+
     def is_home(self, unit: Member) -> bool:
         batch, _ = self._fetched.get(unit.name, (None, None))
         return self.is_in_place or self.site_folder is None or batch == unit.attempt.batch
@@ -162,6 +176,8 @@ class Run:
         self._version = self._on_disk()
         self.receipt = folder.read_receipt(self.path)
         self._everyone = Member.every(self.path, self.receipt)
+        for skipped in (each for each in self.receipt.skipped if each.name in self._wanted):
+            raise InputError(f"--unit: run {skipped.run} did {skipped.name}. Name that run.")
         self.members = member.chosen(self._everyone, self._wanted)
         self._fetched: dict[str, tuple[int, Sighting]] = {}
         if (path := self.path / FETCHED).exists():

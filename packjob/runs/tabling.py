@@ -1,10 +1,8 @@
 """A run's units as `packjob results` reads them, with those that earlier runs did in its place."""
 
-from collections import defaultdict
 from pathlib import Path
 
-from packjob import progress
-from packjob.errors import PackjobError
+from packjob.node.protocol import RESULTS
 from packjob.results.source import Source
 from packjob.runs import fetching
 from packjob.runs.member import UnitStatus
@@ -14,27 +12,27 @@ from packjob.spec.plan import Plan
 
 
 def sources(path: Path) -> tuple[Plan, list[Source]]:
-    run, found = Run(path), []
-    earlier: dict[str, dict[str, str]] = defaultdict(dict)
-    for skipped in run.receipt.skipped:
-        earlier[skipped.run][skipped.name_there] = skipped.name
-    for other, names in earlier.items():
-        try:
-            units = fetching.fetch_metrics(Run(path.with_name(other), list(names)))
-            found += [_source(unit, names[unit.name]) for unit in units]
-        except (PackjobError, FileNotFoundError) as error:
-            progress.say(f"Run {other}, which did some of the units, cannot be read: {error}")
-            found += [
-                Source(name, other, State.LOST, None, {}, 1, path / name) for name in names.values()
-            ]
-    return run.receipt.plan, found + [
-        _source(unit, unit.name) for unit in fetching.fetch_metrics(run)
-    ]
+    latest = Run(path)
+    found = {
+        names[unit.name]: _source(unit, names[unit.name], run.is_in_place)
+        for run, names in latest.with_skipped()
+        for unit in fetching.fetch_metrics(run)
+    }
+    gone = [each for each in latest.receipt.skipped if each.name not in found]
+    lost = [Source(each.name, each.run, State.LOST, None, {}, 1, path / each.name) for each in gone]
+    return latest.receipt.plan, [*lost, *found.values()]
 
 
-def _source(unit: UnitStatus, name: str) -> Source:
+def _source(unit: UnitStatus, name: str, is_in_place: bool) -> Source:
     member, planned = unit.member, unit.member.planned
-    where = (member.path, next(iter(planned.replicas), None))
+    is_at_work = is_in_place and planned.repeat > 1 and not unit.state.is_final
     return Source(
-        name, member.run.name, str(unit.state), unit.seconds, planned.vars, planned.repeat, *where
+        unit=name,
+        run=member.run.name,
+        state=str(unit.state),
+        seconds=unit.seconds,
+        vars=planned.vars,
+        repeats=planned.repeat,
+        folder=member.path / "scratch" / RESULTS if is_at_work else member.path,
+        replicas=planned.replicas,
     )

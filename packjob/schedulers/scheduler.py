@@ -198,8 +198,8 @@ def check_lone_task(plan: Plan, scheduler: str) -> None:
     for unit in plan.units:
         if (tasks := unit.resources.tasks) > 1:
             raise InputError(
-                f"{unit.name if plan.swept else 'the job'} has {tasks} tasks, and {scheduler} runs only one. Submit it to "
-                "Slurm, or pass --nodes 1 --tasks-per-node 1."
+                f"{unit.name if plan.swept else 'the job'} has {tasks} tasks, and {scheduler} runs "
+                "only one. Submit it to Slurm, or pass --nodes 1 --tasks-per-node 1."
             )
 
 

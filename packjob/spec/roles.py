@@ -41,7 +41,7 @@ class _RoleRequest(Request):
 
 class RoleTable(Launch):
     replicas: Count = 1
-    main: bool = False
+    main: bool | None = None
     resources: _RoleRequest = _RoleRequest.model_construct()
 
 
@@ -99,13 +99,18 @@ class RolesForm:
                 f"{MOST_REPLICAS:,} in a unit. Lower `replicas`."
             )
         has_main = any(table.main for table in tables.values())
+        if all(table.main is False for table in tables.values()):
+            raise InputError(
+                f"{self._document.place('roles')}: none is main, so the unit would never end. "
+                "Set `main: true` on the role that it is to wait for."
+            )
         value_of, parts = functools.partial(self._evaluate, scope), []
         for name, table in tables.items():
             has_shell = table.shell if "shell" in table.model_fields_set else self._shell
             words, values = self._command(name, has_shell).filled(value_of)
             env = {key: text.filled(value_of) for key, text in self._env[name].items()} | values
             words, env = [*map(_for_node, words)], {key: _for_node(v) for key, v in env.items()}
-            is_main = table.main or not has_main
+            is_main = not has_main if table.main is None else table.main
             parts.append(Part(name, table.replicas, is_main, words, env, table.resources))
         return sorted(parts, key=lambda part: not part.is_main)
 

@@ -158,3 +158,26 @@ def test_a_group_that_the_pool_breaks_up_fails(group, submit, pool, is_quiet, co
     pool.ask(command, f"{user.unit()['job_id']}.{proc}")
     assert cause in user.reaches("failed")["detail"]
     until(is_quiet)
+
+
+@pytest.mark.exhaustive
+@on("htcondor")
+def test_a_group_that_fits_no_machine_holds_up_no_other(plain, submit):
+    roles = "roles: {a: {command: 'true'}, b: {command: 'true'}}"
+    user = plain(roles + "\nresources: {cpus: '{{n}}'}\nsweep: {n: [64, 1]}")
+    user(*submit)
+    until(lambda: user.states() == ["queued", "done"])
+    assert "--cpus 32" in user("why").stdout
+    user("cancel")
+
+
+@pytest.mark.exhaustive
+def test_a_server_that_cannot_start_fails_even_a_brief_client(plain):
+    user = plain("roles: {server: {command: nothing, main: false}, client: {command: sleep 0.2}}")
+    assert 'cannot start "nothing"' in user("run", code=127).stderr
+
+
+@pytest.mark.exhaustive
+def test_the_time_limit_covers_all_repeats_of_a_group(plain):
+    user = plain("roles: {a: {command: sleep 3, replicas: 2}}\nrepeat: 3")
+    assert "repeat 1 failed" in user("run", "--time", "5s", code=143).stderr

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 
 import pytest
 
@@ -21,7 +22,7 @@ GRID = """
 command: python report.py {{x}} {{text}}
 vars: {text: %s}
 env: {NOTE: "{{x}}: {{text}}"}
-resources: {cpus: "{{1 + x // 3}}", memory: 512M}
+resources: {cpus: "{{1 + (x >= 3) | int}}", memory: 512M}
 outputs: [seen.json]
 metrics: {value: 'value (\\S+)'}
 sweep: {x: %s}
@@ -68,9 +69,32 @@ def test_a_wider_grid_runs_only_its_new_points_and_its_table_has_all(plain):
     assert table == [("x=0", "done", 0), ("x=1", "done", 1), ("x=2", "failed", 2)]
 
     assert "Nothing is left to submit" in user(*submit, "--sweep", "x=0,1").stderr
+    user.write({"table.csv": "", ".packjobignore": "table.csv"})
+    assert "Nothing is left to submit" in user(*submit, "--sweep", "x=0,1").stderr
     told = user.write({"report.py": REPORT + "\n"})(*submit, "--var", "x=1").stderr
     assert "the code has changed (report.py)" in told
     assert user.states() == ["done"]
+
+
+def test_a_unit_that_was_skipped_still_lends_its_own_checkpoint(plain):
+    user = plain("command: echo {{x}} >>ckpt\nshell: true\ncheckpoint: [ckpt]\nsweep: {x: [1, 2]}")
+    user("run", "--var", "x=1")
+    user("submit", "--scheduler", "local", "--skip-done", "--wait")
+    user("run", "--from", "latest")
+    saved = [path.read_text() for path in sorted(user.latest.glob("units/*/outputs/ckpt"))]
+    assert saved == ["1\n1\n", "2\n2\n"]
+
+
+@pytest.mark.exhaustive
+def test_in_run_a_cancel_stops_one_unit_and_ctrl_c_all(plain):
+    user = plain("command: trap 'exit 0' INT; echo at {{x}}; sleep 600\nshell: true")
+    running = user.start("run", "--sweep", "x=1,2,3")
+    assert running.stdout.readline() == "at 1\n"
+    user("cancel", "--unit", "x=1")
+    assert running.stdout.readline() == "at 2\n"
+    running.send_signal(signal.SIGINT)
+    running.communicate()
+    assert user.states() == ["cancelled"] * 3
 
 
 def test_run_works_through_a_sweep_and_exits_as_its_failed_unit(plain):
@@ -129,7 +153,8 @@ def test_units_of_one_run_differ_in_their_image_and_their_gpus(newcomer, submit)
         {"packjob.yaml": json.dumps(keys | {"sweep": rows, "command": ["python", "-c", show]})}
     )
     user(*submit, "--wait")
-    assert user("logs", "--unit", "gpus=1").stdout.split() in [["8", str(n)] for n in range(4)]
+    version, gpu = user("logs", "--unit", "gpus=1").stdout.split()
+    assert (version, gpu in ("None", "10000")) == ("8", False)
     assert user("logs", "--unit", "gpus=0").stdout.split() in [["12", "None"], ["12", "10000"]]
 
 

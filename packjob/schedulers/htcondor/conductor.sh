@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs on the access point beside a cluster of replicas. It lets a group's leader start, tells the
-# others where that is, and removes what a group leaves in the queue. One group forms at a time,
-# or the leaders of many could fill the pool. It keeps no state, so HTCondor may restart it.
+# others where that is, and removes what a group leaves in the queue. Of groups that are alike one forms at
+# a time, or their leaders could fill the pool. It keeps no state, so HTCondor may restart it.
 # Usage: conductor.sh AT_ONCE, where 0 is no limit
 set -u
 at_once=$1 log=htcondor.log
@@ -9,24 +9,27 @@ at_once=$1 log=htcondor.log
 # Prints ACTION PROC [FOLDER] lines. JobStatus is 1 when idle, 2 when running and 5 when held.
 decide() {
     sort -n | awk -v at_once="$at_once" '
-        { proc = $1; status = $2; started = $3 > 0; leader = $4; is_shut = $5 == "none" }
+        { proc = $1; status = $2; started = $3 > 0; leader = $4; is_shut = $5 == "none"; kind = $6 }
         proc == leader {
             is_waiting = (status == 1 || status == 5) && !started
             lives[proc] = is_waiting || status == 2 || status >= 6
             runs[proc] = status == 2
             if (status == 1 && started) print "evicted", proc
-            if (is_shut && status == 1 && next_up == "") next_up = proc
+            if (is_shut && status == 1 && !(kind in next_up)) { next_up[kind] = proc; kinds[++count] = kind }
             if (!is_shut && lives[proc]) active++
-            if (!is_shut && status == 1) is_forming = 1
+            if (!is_shut && status == 1) is_forming[kind] = 1
             next
         }
         !lives[leader] && (status == 1 || status == 5) { print "remove", proc }
         runs[leader] && status == 5 { print "remove", proc; if (!started) print "remove", leader }
         runs[leader] && status == 1 && !started {
-            is_forming = 1
+            is_forming[kind] = 1
             if (is_shut && !invited[leader]++) print "invite", leader, substr($0, index($0, "/"))
         }
-        END { if (!is_forming && next_up != "" && (!at_once || active < at_once)) print "open", next_up }
+        END {
+            for (n = 1; n <= count; n++)
+                if (!is_forming[kinds[n]] && (!at_once || active++ < at_once)) print "open", next_up[kinds[n]]
+        }
     '
 }
 
@@ -65,7 +68,7 @@ done
 while [ -n "$cluster" ]; do
     size=$(wc -c <"$log") actions=
     if jobs=$(condor_q "$cluster" -af ProcId JobStatus 'NumJobStarts ?: 0' PackjobLeader \
-        PackjobMeeting Iwd); then
+        PackjobMeeting 'PackjobPart ?: 0' Iwd); then
         [ -n "$jobs" ] || [ -n "$(condor_q -factory "$cluster" -af ClusterId)" ] || break
         actions=$(printf '%s\n' "$jobs" | decide)
         printf '%s\n' "$actions" | while read -r action proc folder; do

@@ -19,7 +19,8 @@ GATE = '(MY.PackjobMeeting != "none" && (MY.NumJobStarts ?: 0) == 0)'
 def lines(job: Job) -> dict[str, object]:
     if not job.unit.roles:
         return {}
-    return {"+PackjobLeader": "ProcId - $(task)", "+PackjobMeeting": '"none"'}
+    part = f'"{job.part}"' if job.part else None
+    return {"+PackjobLeader": "ProcId - $(task)", "+PackjobPart": part, "+PackjobMeeting": '"none"'}
 
 
 def variables(job: Job) -> list[str]:

@@ -21,15 +21,16 @@ from packjob.store.cache import Cache
 def in_turn(batch: Path, cache: Cache, echo: bool, log: bool) -> None:
     """One unit after another, without waiting for free CPUs. A signal stops them all."""
     for entry in Orders.load(batch).entries(batch):
-        with _seated(batch, entry):
-            if _is_wanted(batch, entry):
+        if _is_wanted(batch, entry):
+            with _seated(batch, entry):
                 if entry.desk != batch:
                     progress.say(f"Running {entry.name}")
                     presence.announce(entry.desk)
                 names, count = _gpus(entry.order)
-                if worker.execute(entry, cache, names[:count], echo, log) and entry.desk != batch:
-                    (batch / presence.CANCELLED).touch()
-                    break
+                was_signalled = worker.execute(entry, cache, names[:count], echo, log)
+                if was_signalled and entry.desk != batch and _is_wanted(batch, entry):
+                    for folder in (entry.desk, batch):
+                        (folder / presence.CANCELLED).touch()
     (batch / SUBMITTED / SECRETS).unlink(missing_ok=True)
 
 

@@ -13,5 +13,6 @@ while read -r _ _ script offset after indexes; do
         tail -n 1)
     [ -n "$id" ] || { printf '%s\n' "$answer" >&2 && exit 1; }
     echo "$id"
-    eval "id_$((number += 1))=$id"
+    # The next waits for those further back too, or cancelling one would let it start early.
+    eval "id_$((number += 1))=$(echo "$id${earlier:+:$earlier}" | cut -d : -f -50)"
 done <submitted/arrays
