@@ -50,7 +50,7 @@ class Source:
             if record := Exit.load(folder / EXIT_RECORD):
                 state = self._state_of(record, is_last=number == last)
                 yield Repeat(
-                    state, round(max(record.ended - record.started, 0), 3), folder, self.leader
+                    state, round(max(record.ended - record.started, 0), 3), folder, self.replicas
                 )
             else:
                 state = self.state if is_reached else _UNREACHED.get(self.state, self.state)

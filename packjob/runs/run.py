@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packjob import progress, records
-from packjob.errors import PackjobError
+from packjob.errors import InputError, PackjobError
 from packjob.node.protocol import EXIT_RECORD, PROGRESS, SECRETS, Exit, Progress
 from packjob.runs import folder, member, receipt
 from packjob.runs.member import Member, UnitStatus
