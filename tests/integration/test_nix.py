@@ -40,6 +40,7 @@ def test_the_flag_and_the_key_give_one_image_and_the_flag_leaves_the_lock_alone(
     assert flagged.lock[0]["nix"] is False
 
 
+@pytest.mark.exhaustive
 def test_two_builds_from_empty_stores_give_one_digest(user, tmp_path):
     first = user.setting(PACKJOB_CACHE=tmp_path)
     assert f"Verified {first.digest()}" in first("verify").stdout

@@ -50,6 +50,7 @@ def test_the_platform_is_the_sites_and_else_amd64(newcomer, tmp_path):
     assert [entry["platform"] for entry in user.lock] == ["linux/amd64", "linux/arm64"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("python", ["3.8", pytest.param("3.12", marks=pytest.mark.exhaustive)])
 def test_another_host_builds_bytecode_and_pure_sources_to_the_same_digest(plain, python):
     user = plain(python=python).write({"requirements.txt": "docopt==0.6.2\nrich"})

@@ -14,11 +14,16 @@ ANSWERS = {
     if path.name == "expected.txt"
 }
 BUILDABLE = [name for name in ANSWERS if ANSWERS[name].startswith("ok")]
+SLOW = ["sdist-only", "conda-export-defaults"]
 VERSIONS = "from importlib.metadata import version as v; print(v('idna'), v('six'))"
 PYPROJECT = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.8"\n'
 
 
-@pytest.mark.parametrize("name", BUILDABLE)
+def slow(*names):
+    return [pytest.param(name, marks=pytest.mark.exhaustive) for name in names]
+
+
+@pytest.mark.parametrize("name", [name for name in BUILDABLE if name not in SLOW] + slow(*SLOW))
 def test_a_sample_gives_its_answer(cloner, name):
     assert cloner(f"{SAMPLES}/{name}")("run").stdout == ANSWERS[name]
 
@@ -45,7 +50,9 @@ def test_with_no_dependency_file_it_says_what_it_looked_for(cloner):
 @pytest.mark.parametrize(
     "encoding", ["utf-8-sig", pytest.param("utf-16", marks=pytest.mark.exhaustive)]
 )
-@pytest.mark.parametrize("name", ["requirements-messy", "editable-src", "poetry", "conda-with-pip"])
+@pytest.mark.parametrize(
+    "name", ["requirements-messy", *slow("editable-src", "poetry", "conda-with-pip")]
+)
 def test_files_as_windows_saves_them_give_the_same_lock(cloner, name, encoding):
     clean, saved = cloner(f"{SAMPLES}/{name}"), cloner(f"{SAMPLES}/{name}")
     for path in saved.folder.rglob("*"):

@@ -33,6 +33,7 @@ def reservation(cluster):
     until(lambda: cluster.login.exec_run(deletion).exit_code == 0)  # once its jobs have ended
 
 
+@pytest.mark.exhaustive
 def test_digits_gives_the_same_model_as_under_docker_on_htcondor(pool, digits):
     digits("submit", "--site", "mini-htcondor", "--runtime", "docker", "--wait")
     under_docker = digits.outputs["model.pkl"]
@@ -74,6 +75,7 @@ def test_slurm_reads_every_key_as_it_was_meant(cluster, plain, reservation):
     assert until(lambda: user.unit()["state"] == "cancelled")
 
 
+@pytest.mark.exhaustive
 def test_the_sites_reservation_is_a_default_that_a_project_can_clear(cluster, plain, reservation):
     site = cluster.variant("reserving", slurm={"reservation": reservation})
     for keys, node in (("", "node2\n"), ("slurm: {reservation: none}", "node1\n")):

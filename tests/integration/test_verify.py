@@ -27,7 +27,10 @@ def test_a_missing_or_stale_lock_fails(newcomer, plain):
     assert "is stale" in plain().write(toy("1"))("verify", code=1).stderr
 
 
-@pytest.mark.parametrize("value", ["uuid.uuid4()", "datetime.date.today().year"])
+@pytest.mark.parametrize(
+    "value",
+    ["uuid.uuid4()", pytest.param("datetime.date.today().year", marks=pytest.mark.exhaustive)],
+)
 def test_a_build_that_embeds_chance_or_the_date_is_named_with_its_file(plain, value):
     verdict = json.loads(embedding(plain(), value)("verify", "--json", code=1).stdout)
     (found,) = verdict["differences"]
@@ -39,6 +42,7 @@ def test_a_build_that_embeds_chance_or_the_date_is_named_with_its_file(plain, va
     assert not verdict["verified"]
 
 
+@pytest.mark.exhaustive
 def test_an_expected_digest_is_held_to_and_a_mount_is_told(plain):
     user = plain("mounts: [/scratch]")
     old = user.write(toy("1")).digest()
