@@ -68,6 +68,14 @@ def fit(locked: Environment) -> Fit | None:
     return Fit(locked.cuda, drivers[major == "10"], drivers[1], least, below)
 
 
+def newest_major(driver: str) -> int:
+    """Of the CUDA versions that a driver runs."""
+    reached = [
+        _numbers(cuda)[0] for cuda, least in _DRIVERS.items() if least <= _numbers(driver)[0]
+    ]
+    return max(reached, default=9)
+
+
 def cpu_only(locked: Environment) -> Package | None:
     """A framework that can use no GPU as it is locked."""
     frameworks = [p for p in locked.packages if p.name in _FRAMEWORKS and p.source != "debian"]

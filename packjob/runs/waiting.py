@@ -1,6 +1,5 @@
 """Which of a waiting job's requests no machine meets, and the nearest that one does."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,8 +29,8 @@ def obstacle(asked: Resources, fit: Fit | None, survey: Survey, run: str) -> Fin
     machines, flags, lines = survey.machines, [], []
     names = ", ".join(sorted({gpu.name for machine in machines for gpu in machine.gpus}))
     if asked.gpus and names and asked.gpu_type:
-        pattern = re.compile(gpus.name_pattern(asked.gpu_type), re.I)
-        if not (machines := _having(machines, lambda gpu: bool(pattern.search(gpu.name)))):
+        machines = _having(machines, partial(_is_a, asked.gpu_type))
+        if not machines:
             summary = f"No machine has a GPU named {asked.gpu_type}. There are: {names}."
             return Finding("unmet", summary, f"Choose one: `packjob retry {run} --gpu-type MODEL`.")
     if asked.gpus and names and fit and not (machines := _having(machines, partial(_runs, fit))):
@@ -60,9 +59,26 @@ def obstacle(asked: Resources, fit: Fit | None, survey: Survey, run: str) -> Fin
     return None
 
 
+def lack(asked: Resources, fit: Fit | None, machine: Machine) -> str | None:
+    """The flag of the first request that the machine does not meet."""
+    tests: dict[str, Callable[[Gpu], bool]] = {}
+    if asked.gpu_type:
+        tests["gpu-type"] = partial(_is_a, asked.gpu_type)
+    if fit:
+        tests["gpu-fit"] = partial(_runs, fit)
+    for flag, fits in tests.items() if asked.gpus and machine.gpus else ():
+        if not (machine := replace(machine, gpus=list(filter(fits, machine.gpus)))).gpus:
+            return flag
+    return next((need.flag for need in _needs(asked) if not need.is_met(machine)), None)
+
+
 def _having(machines: list[Machine], fits: Callable[[Gpu], bool]) -> list[Machine]:
     narrowed = (replace(machine, gpus=list(filter(fits, machine.gpus))) for machine in machines)
     return [machine for machine in narrowed if machine.gpus]
+
+
+def _is_a(model: str, gpu: Gpu) -> bool:
+    return gpus.is_a(model, gpu.name)
 
 
 def _runs(fit: Fit, gpu: Gpu) -> bool:

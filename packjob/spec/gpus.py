@@ -1,5 +1,6 @@
 """The GPUs that a unit may be given, from its request, its environment and the site's table."""
 
+import functools
 import re
 from dataclasses import replace
 from typing import Annotated
@@ -9,6 +10,8 @@ from packjob.node.gpus import Fit
 from packjob.spec import quantities
 from packjob.spec.resources import Resources, Size
 from packjob.spec.schema import Line, Section, matching, parsed
+
+_WORD_ENDS = re.compile(r"nvidia|tesla|quadro|geforce|rtx|\d(?=\d\dGB|PCIe|SXM|NVL)", re.I)
 
 
 class GpuType(Section):
@@ -48,8 +51,15 @@ def name_pattern(model: str) -> str:
     return f"(^|[^a-z0-9]){words}(?![a-z0-9])"
 
 
+@functools.cache
+def is_a(model: str, name: str) -> bool:
+    """Also where the name has lost its blanks, as LSF's NVIDIAH100PCIe has."""
+    spaced = _WORD_ENDS.sub(r"\g<0> ", name)
+    return any(re.search(name_pattern(model), each, re.I) for each in (name, spaced))
+
+
 def _objection(name: str, kind: GpuType, asked: Resources, fit: Fit | None) -> str | None:
-    if asked.gpu_type and not re.search(name_pattern(asked.gpu_type), name, re.I):
+    if asked.gpu_type and not is_a(asked.gpu_type, name):
         return f"is no {asked.gpu_type}"
     if kind.memory and kind.memory < (asked.gpu_memory_mib or 0):
         return f"has only {kind.memory} MiB"

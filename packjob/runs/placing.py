@@ -1,0 +1,117 @@
+"""Which hosts of a census fit a job, now or once they are free."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from packjob import platforms
+from packjob.lock import cuda, lockfile, wishes
+from packjob.node.gpus import Fit
+from packjob.runs import waiting
+from packjob.schedulers.census import DEFAULT_QUEUE, Node
+from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.spec import gpus, plan, resources
+from packjob.spec.flags import Flags
+from packjob.spec.gpus import GpuType
+from packjob.spec.project import FILE, Occasion, Project
+from packjob.spec.resources import Resources
+from packjob.spec.site import Site
+
+NOW, LATER, NEVER = "now", "later", "never"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    fits: str
+    lacks: str | None = None  # the flag of the request that the host can never meet
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What one host would have to give."""
+
+    name: str
+    resources: Resources
+    fit: Fit | None = None
+
+    @classmethod
+    def of_flags(cls, site: Site, flags: Flags) -> Self:
+        usual = Resources(gpus=1, queue=site.file.queue)
+        return cls("the request", resources.settle(flags, base=usual))
+
+    @classmethod
+    def of_project(cls, folder: Path, site: Site, flags: Flags, given: Mapping[str, str]) -> Self:
+        """Its most demanding unit or role. The lock is read as it is, and none is made."""
+        project = Project.load(folder, Occasion(given))
+        # Any command will do, and the project's own may lack a variable. But one replaces roles.
+        planned = plan.make(project, site, flags, [] if project.file.roles else ["true"])
+        pairs = ((unit, asker) for unit in planned.units for asker in unit.askers)
+        unit, asker = max(pairs, key=lambda pair: _demand(pair[1].resources))
+        name = unit.name if asker is unit else f"{unit.name}: {asker.name}"
+        fit = _locked_fit(project, replace(planned, units=[unit])) if asker.resources.gpus else None
+        return cls(name, asker.resources, gpus.settle(asker.resources, fit))
+
+    def verdict(self, node: Node) -> Verdict:
+        asked, queues, limit = self.resources, node.queues, None
+        names = [
+            name for name in (asked.queue or DEFAULT_QUEUE).split(",") if name in (queues or ())
+        ]
+        if queues and names and all(queues[name] for name in names):
+            limit = max(queues[name] or 0 for name in names)
+
+        def lacks(machines: Sequence[Machine]) -> list[str | None]:
+            return [waiting.lack(asked, self.fit, replace(m, time_s=limit)) for m in machines]
+
+        if None not in (lacking := lacks(node.slots)):
+            return Verdict(NEVER, next(reversed(lacking), "cpus"))
+        if queues and not names:
+            return Verdict(NEVER, "queue")
+        has_room = node.is_open and not (asked.exclusive and node.cpus_used)
+        return Verdict(NOW if has_room and None in lacks(node.vacancies) else LATER)
+
+
+def is_project(folder: Path) -> bool:
+    return (folder / FILE).exists() or (folder / lockfile.FILE).exists()
+
+
+def described(node: Node, table: Mapping[str, GpuType]) -> Node:
+    """With what the site's table knows of GPUs that the scheduler only names."""
+
+    def filled(gpu: Gpu) -> Gpu:
+        named = (name for name in table if gpus.is_a(name, gpu.name))
+        featured = (
+            name for name in table if gpu.name == "GPU" and table[name].feature in node.labels
+        )
+        if not (
+            name := gpu.name if gpu.name in table else next(named, None) or next(featured, None)
+        ):
+            return gpu
+        kind = table[name]
+        return Gpu(
+            name if gpu.name == "GPU" else gpu.name,
+            gpu.memory_mib or kind.memory,
+            gpu.capability or float(kind.capability or 0) or None,
+            gpu.cuda or (cuda.newest_major(kind.driver) if kind.driver else None),
+        )
+
+    if not table or not node.gpus:
+        return node
+    known = {gpu: filled(gpu) for gpu in set(node.gpus)}
+    slots, vacancies = (
+        [replace(machine, gpus=[known[gpu] for gpu in machine.gpus]) for machine in machines]
+        for machines in (node.slots, node.vacancies)
+    )
+    return replace(node, gpus=[known[gpu] for gpu in node.gpus], slots=slots, vacancies=vacancies)
+
+
+def _demand(asked: Resources) -> tuple[int, ...]:
+    return asked.gpus, asked.gpu_memory_mib or 0, asked.memory_mib, asked.cpus
+
+
+def _locked_fit(project: Project, planned: plan.Plan) -> Fit | None:
+    if not (entries := lockfile.read(project.folder)):
+        return None
+    (asked,) = wishes.of_units(project, planned)
+    wanted = (asked.name, planned.platform or platforms.DEFAULT)
+    return next((cuda.fit(each) for each in entries if (each.name, each.platform) == wanted), None)

@@ -1,0 +1,146 @@
+"""What a cluster has free at this moment and who holds the rest, and the table of its readers."""
+
+import importlib
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from packjob.errors import InputError, PackjobError, suggestion
+from packjob.schedulers.hosts.host import NOT_FOUND, Host, Reply
+from packjob.schedulers.scheduler import Gpu, Machine
+
+# Each module has `read(host, scope)`, whose calls are few whatever the cluster's size.
+READERS = {
+    "htcondor": "packjob.schedulers.htcondor.census",
+    "lsf": "packjob.schedulers.lsf.census",
+    "slurm": "packjob.schedulers.slurm.census",
+}
+DEFAULT_QUEUE = ""
+
+
+class Group(StrEnum):
+    FREE = "free"
+    SHARED = "shared"
+    UNAVAILABLE = "unavailable"
+
+
+@dataclass(frozen=True)
+class Scope:
+    queue: str | None = None  # its hosts, and the jobs in it
+    hosts: Sequence[str] = ()  # patterns for names, and labels
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    status: str  # in the scheduler's own word
+    is_open: bool  # to new jobs
+    cpus: int | None  # None: there is no limit
+    cpus_used: int
+    gpus: Sequence[Gpu]
+    gpus_exclusive: int  # those that nobody holds
+    gpus_shared: int  # those that would take a job which shares
+    # A job lies within one of these. Only HTCondor cuts a host into several.
+    slots: Sequence[Machine]
+    vacancies: Sequence[Machine]  # what is left of them
+    labels: Collection[str] = ()  # host groups and features
+    queues: Mapping[str, int | None] | None = None  # with their time limits; None: not known
+
+    @property
+    def group(self) -> Group:
+        """A GPU is of no use without a CPU and some memory beside it."""
+        rooms = [room for room in self.vacancies if room.cpus and room.memory_mib != 0]
+        if self.is_open and any(room.gpus for room in rooms):
+            return Group.FREE
+        return Group.SHARED if self.is_open and rooms and self.gpus_shared else Group.UNAVAILABLE
+
+
+class Claim(NamedTuple):
+    """What a running job holds on one host. GPUs go by names that the host has for them."""
+
+    user: str
+    host: str
+    cpus: int = 0
+    exclusive: Sequence[object] = ()
+    shared: Sequence[object] = ()
+
+
+@dataclass(frozen=True)
+class User:
+    user: str
+    gpus_exclusive: int
+    gpus_shared: int
+    cpus: int
+    cpus_on_gpu_hosts: int
+
+
+@dataclass(frozen=True)
+class Census:
+    nodes: list[Node]
+    claims: list[Claim]
+    notes: list[str] = field(default_factory=list)  # what the scheduler did not tell
+
+    def users(self) -> list[User]:
+        """Those with most GPUs first. A GPU counts once for each user who runs on it."""
+        has_gpus = {node.name: bool(node.gpus) for node in self.nodes}
+        cpus, beside_gpus = Counter[str](), Counter[str]()
+        whole, parts = set[tuple[str, str, object]](), set[tuple[str, str, object]]()
+        for user, host, count, exclusive, shared in self.claims:
+            if host in has_gpus:
+                cpus[user] += count
+                beside_gpus[user] += count * has_gpus[host]
+                whole.update([(user, host, gpu) for gpu in exclusive])
+                parts.update([(user, host, gpu) for gpu in shared])
+        own, others = (Counter(user for user, _, _ in held) for held in (whole, parts - whole))
+        users = (
+            User(name, own[name], others[name], cpus[name], beside_gpus[name]) for name in cpus
+        )
+        return sorted(users, key=lambda u: (-u.gpus_exclusive, -u.gpus_shared, -u.cpus, u.user))
+
+
+def take(kind: str, host: Host, scope: Scope) -> Census:
+    if kind not in READERS:
+        raise InputError(f'there is no cluster scheduler "{kind}". {suggestion(kind, READERS)}')
+    read: Callable[[Host, Scope], Census] = importlib.import_module(READERS[kind]).read
+    try:
+        census = read(host, scope)
+    except ValueError as error:
+        raise PackjobError(
+            f"{kind} on {host.name} gave an answer that packjob cannot read: {error}. "
+            "Check that no wrapper or setting changes what its commands print."
+        ) from None
+    return _narrowed(census, scope.hosts) if scope.hosts else census
+
+
+def ask(host: Host, *command: str, unset: Sequence[str] = ()) -> Reply:
+    """`unset` are the user's variables that would change the answer."""
+    reply = host.run(".", ["env", *(f"-u{name}" for name in unset), *command])
+    if reply.code == NOT_FOUND:
+        raise PackjobError(
+            f"there is no {command[0]} on {host.name}. Run this on the cluster's login node, "
+            "or pass --site NAME for a site whose `ssh:` names that."
+        )
+    return reply
+
+
+def is_named(name: str, pattern: str) -> bool:
+    """With or without its domain."""
+    forms = (name, name.partition(".")[0])
+    return any(fnmatchcase(form.lower(), pattern.lower()) for form in forms)
+
+
+def _narrowed(census: Census, words: Sequence[str]) -> Census:
+    kept: set[str] = set()
+    for word in words:
+        names = {n.name for n in census.nodes if word in n.labels or is_named(n.name, word)}
+        if not names:
+            some = ", ".join(node.name for node in census.nodes[:3]) or "none"
+            raise InputError(
+                f'--hosts: no host matches "{word}". Give a pattern such as "gpu*", an LSF host '
+                f"group or a Slurm feature. Among the hosts are: {some}."
+            )
+        kept |= names
+    return replace(census, nodes=[node for node in census.nodes if node.name in kept])

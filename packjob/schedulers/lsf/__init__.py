@@ -1,0 +1,1 @@
+"""LSF, through its command-line tools."""
