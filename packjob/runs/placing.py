@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from packjob import platforms
-from packjob.lock import cuda, lockfile, wishes
+from packjob.lock import cuda
 from packjob.node.gpus import Fit
 from packjob.runs import waiting
 from packjob.schedulers.census import DEFAULT_QUEUE, Node
@@ -72,7 +72,7 @@ class Ask:
 
 
 def is_project(folder: Path) -> bool:
-    return (folder / FILE).exists() or (folder / lockfile.FILE).exists()
+    return any((folder / name).exists() for name in (FILE, "packjob.lock"))
 
 
 def described(node: Node, table: Mapping[str, GpuType]) -> Node:
@@ -110,6 +110,8 @@ def _demand(asked: Resources) -> tuple[int, ...]:
 
 
 def _locked_fit(project: Project, planned: plan.Plan) -> Fit | None:
+    from packjob.lock import lockfile, wishes
+
     if not (entries := lockfile.read(project.folder)):
         return None
     (asked,) = wishes.of_units(project, planned)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 from packjob import progress
 from packjob.node.gpus import Fit
@@ -86,6 +86,7 @@ def _runs(fit: Fit, gpu: Gpu) -> bool:
     return knows_it and (not gpu.capability or fit.takes(str(gpu.capability)))
 
 
+@lru_cache(maxsize=64)
 def _needs(asked: Resources) -> list[_Need]:
     def of_gpus(value: Callable[[Gpu], float | None]) -> Callable[[Machine], float | None]:
         """What the weakest of the best GPUs has, of as many as the job needs."""

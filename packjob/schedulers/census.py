@@ -1,7 +1,7 @@
 """What a cluster has free at this moment and who holds the rest, and the table of its readers."""
 
 import importlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -85,19 +85,17 @@ class Census:
 
     def users(self) -> list[User]:
         """Those with most GPUs first. A GPU counts once for each user who runs on it."""
-        has_gpus = {node.name: bool(node.gpus) for node in self.nodes}
-        cpus, beside_gpus = Counter[str](), Counter[str]()
-        whole, parts = set[tuple[str, str, object]](), set[tuple[str, str, object]]()
-        for user, host, count, exclusive, shared in self.claims:
-            if host in has_gpus:
-                cpus[user] += count
-                beside_gpus[user] += count * has_gpus[host]
-                whole.update([(user, host, gpu) for gpu in exclusive])
-                parts.update([(user, host, gpu) for gpu in shared])
-        own, others = (Counter(user for user, _, _ in held) for held in (whole, parts - whole))
-        users = (
-            User(name, own[name], others[name], cpus[name], beside_gpus[name]) for name in cpus
-        )
+        has_gpus, claims = {node.name: bool(node.gpus) for node in self.nodes}, defaultdict(list)
+        for claim in self.claims:
+            if claim.host in has_gpus:
+                claims[claim.user].append(claim)
+        users = []
+        for name, own in claims.items():
+            whole = {(claim.host, gpu) for claim in own for gpu in claim.exclusive}
+            parts = {(claim.host, gpu) for claim in own for gpu in claim.shared} - whole
+            cpus = sum(claim.cpus for claim in own)
+            beside_gpus = sum(claim.cpus for claim in own if has_gpus[claim.host])
+            users.append(User(name, len(whole), len(parts), cpus, beside_gpus))
         return sorted(users, key=lambda u: (-u.gpus_exclusive, -u.gpus_shared, -u.cpus, u.user))
 
 

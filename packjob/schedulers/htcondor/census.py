@@ -1,10 +1,8 @@
 """A pool's census, from its slots. Those show the jobs of every access point."""
 
 import json
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from packjob.errors import InputError
 from packjob.schedulers.census import Census, Claim, Node, Scope, ask
@@ -29,6 +27,14 @@ _TAKEN = ("Claimed", "Matched", "Preempting")
 _CLOSED = ("Drained", "Owner", "Offline")
 
 
+class _Slot(NamedTuple):
+    ad: Ad
+    is_dynamic: bool
+    is_taken: bool
+    cpus: int
+    gpus: list[str]
+
+
 def read(host: Host, scope: Scope) -> Census:
     if scope.queue:
         raise InputError("--queue: HTCondor has no queues. Choose machines with --hosts PATTERN.")
@@ -36,73 +42,70 @@ def read(host: Host, scope: Scope) -> Census:
 
 
 def parse(slots: str, devices: str) -> Census:
-    census, described = Census([], []), _by_machine(devices)
+    census, whole_ads = Census([], []), _by_machine(devices)
     for name, ads in _by_machine(slots).items():
-        for place, ad in enumerate(ads):  # a machine may only count its GPUs, and not name them
-            named = _ids(ad.get("AssignedGPUs"))
-            ad["ids"] = named or [f"{place}.{number}" for number in range(_number(ad, "GPUs"))]
-        tops = [ad for ad in ads if ad.get("SlotType") != "Dynamic"]
-        taken = [ad for ad in ads if ad.get("State") in _TAKEN and not _is_divisible(ad)]
+        own = [_slot(ad, place) for place, ad in enumerate(ads)]
         # A GPU that the admin has divided or repeated is listed once for each job that it takes.
-        held = Counter(_assigned(taken))
-        shares = Counter(_assigned(tops)) | held
-        facts = {key.lower(): value for ad in described[name] for key, value in ad.items()}
+        held = Counter(gpu for slot in own if slot.is_taken for gpu in slot.gpus)
+        shares = Counter(gpu for slot in own if not slot.is_dynamic for gpu in slot.gpus) | held
+        facts = {key: value for ad in whole_ads[name] for key, value in ad.items()}
         gpus = {gpu: _gpu(gpu, facts) for gpu in shares}
-        census.nodes.append(_node(name, tops, taken, gpus, shares, held))
-        for ad in taken:
-            if owner := ad.get("RemoteOwner") or ad.get("RemoteUser"):
-                own = ad["ids"]
-                whole, parts = [g for g in own if shares[g] == 1], [g for g in own if shares[g] > 1]
-                claim = Claim(owner.partition("@")[0], name, _number(ad, "Cpus"), whole, parts)
-                census.claims.append(claim)
+        census.nodes.append(_node(name, own, gpus, shares, held))
+        for slot in own:
+            if slot.is_taken and (owner := slot.ad.get("RemoteOwner") or slot.ad.get("RemoteUser")):
+                whole = [gpu for gpu in slot.gpus if shares[gpu] == 1]
+                parts = [gpu for gpu in slot.gpus if shares[gpu] > 1]
+                census.claims.append(Claim(owner.partition("@")[0], name, slot.cpus, whole, parts))
     return census
 
 
-def _node(
-    name: str,
-    tops: Sequence[Ad],
-    taken: Sequence[Ad],
-    gpus: dict[str, Gpu],
-    shares: Counter[str],
-    held: Counter[str],
-) -> Node:
-    opened = [ad for ad in tops if _state(ad) not in _CLOSED]
-    offline = {gpu for ad in tops for gpu in _ids(ad.get("OfflineGPUs"))}
-    offered = set(_assigned(opened or tops)) - offline
-    idle = offered - held.keys()
+def _slot(ad: Ad, place: int) -> _Slot:
+    """A machine may only count its GPUs, and then they are given names."""
+    kind, gpus = ad.get("SlotType"), _ids(ad.get("AssignedGPUs"))
+    if ad.get("GPUs") and not gpus:
+        gpus = [f"{place}.{number}" for number in range(_number(ad, "GPUs"))]
+    is_taken = kind != "Partitionable" and ad.get("State") in _TAKEN
+    return _Slot(ad, kind == "Dynamic", is_taken, _number(ad, "Cpus"), gpus)
 
-    def machine(ad: Ad, prefix: str, ids: Iterable[str]) -> Machine:
-        cpus, memory, disk = (_number(ad, prefix + key) for key in ("Cpus", "Memory", "Disk"))
+
+def _node(
+    name: str, slots: list[_Slot], gpus: dict[str, Gpu], shares: Counter[str], held: Counter[str]
+) -> Node:
+    tops = [slot for slot in slots if not slot.is_dynamic]
+    opened = [slot for slot in tops if _state(slot.ad) not in _CLOSED]
+    offline = {gpu for slot in tops for gpu in _ids(slot.ad.get("OfflineGPUs"))}
+    offered = {gpu for slot in opened or tops for gpu in slot.gpus} - offline
+    idle, used = offered - held.keys(), sum(slot.cpus for slot in slots if slot.is_taken)
+
+    def machine(slot: _Slot, prefix: str, ids: set[str]) -> Machine:
+        cpus, memory, disk = (_number(slot.ad, prefix + key) for key in ("Cpus", "Memory", "Disk"))
         return Machine(name, cpus, memory, disk >> 10, [gpus[gpu] for gpu in ids])
 
-    # A partitionable slot does not list, in older versions, the GPUs that it has handed out.
-    lent = held.keys() - set(_assigned(tops))
-    slots = [machine(ad, "TotalSlot", {*ad["ids"], *lent}) for ad in tops]
-    vacant = [ad for ad in opened if _is_divisible(ad) or ad.get("State") not in _TAKEN]
+    # A partitionable slot need not list the GPUs that it has handed out.
+    lent = held.keys() - {gpu for slot in tops for gpu in slot.gpus}
+    machines = [machine(slot, "TotalSlot", {*slot.gpus, *lent}) for slot in tops]
     return Node(
         name=name,
-        status=_state(tops[0]) if tops and not opened else "Claimed" if taken else "Unclaimed",
+        status=_state(tops[0].ad) if tops and not opened else "Claimed" if used else "Unclaimed",
         is_open=bool(opened),
-        cpus=sum(slot.cpus for slot in slots),
-        cpus_used=sum(_number(ad, "Cpus") for ad in taken),
+        cpus=sum(each.cpus for each in machines),
+        cpus_used=used,
         gpus=list(gpus.values()),
         gpus_exclusive=len(idle),
         gpus_shared=sum(max(held[gpu], 1) < shares[gpu] for gpu in offered),
-        slots=slots,
-        vacancies=[machine(ad, "", idle.intersection(ad["ids"])) for ad in vacant],
+        slots=machines,
+        vacancies=[machine(s, "", idle.intersection(s.gpus)) for s in opened if not s.is_taken],
     )
 
 
 def _gpu(name: str, facts: Ad) -> Gpu:
-    """Its own ad, or else what a pool before 9.8 tells of this device or of all."""
-    own = facts.get(f"gpus_{re.sub(r'[^a-z0-9]', '_', name.lower())}") or {}
-
-    def fact(key: str) -> Any:
-        older = (facts.get(f"{prefix}{key}".lower()) for prefix in ("GPUs_", name, "CUDA"))
-        return own.get(key) or next(filter(None, older), None)
-
-    cuda = (fact("MaxSupportedVersion") or 0) // 1000 or None
-    return Gpu(fact("DeviceName") or "GPU", fact("GlobalMemoryMb"), fact("Capability"), cuda)
+    """From its own ad, or else from what a pool before 9.8 tells of this device or of all."""
+    own = facts.get(f"GPUs_{name.replace('-', '_')}") or {}
+    model, memory, capability, cuda = (
+        own.get(key) or facts.get(f"GPUs_{key}") or facts.get(name + key) or facts.get(f"CUDA{key}")
+        for key in ("DeviceName", "GlobalMemoryMb", "Capability", "MaxSupportedVersion")
+    )
+    return Gpu(model or "GPU", memory, capability, (cuda or 0) // 1000 or None)
 
 
 def _by_machine(answer: str) -> defaultdict[str, list[Ad]]:
@@ -119,14 +122,6 @@ def _state(ad: Ad) -> str:
     return "Owner" if ad.get("Start") is False and state != "Drained" else state
 
 
-def _is_divisible(ad: Ad) -> bool:
-    return bool(ad.get("SlotType") == "Partitionable")
-
-
-def _assigned(ads: Iterable[Ad]) -> list[str]:
-    return [gpu for ad in ads for gpu in ad["ids"]]
-
-
 def _ids(listing: object) -> list[str]:
     if isinstance(listing, str):
         return listing.replace(",", " ").split()
@@ -135,4 +130,4 @@ def _ids(listing: object) -> list[str]:
 
 def _number(ad: Ad, key: str) -> int:
     """An attribute may be missing, or an expression."""
-    return int(value) if isinstance(value := ad.get(key), int | float) else 0
+    return int(value) if isinstance(value := ad.get(key), (int, float)) else 0

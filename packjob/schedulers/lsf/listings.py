@@ -3,7 +3,6 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import itemgetter
 
@@ -17,7 +16,7 @@ JOB_COLUMNS = ("JOBID", "USER", "STAT", "QUEUE", "EXEC_HOST")
 _RAGGED = re.compile(r"JOB_NAME|COMMAND|.*_TIME")
 _SIZE = re.compile(r"[\d.]+[KMGT]B?", re.I)
 _JOB_IDS = re.compile(r"-|\d+(\[[\d,:-]+\])?(,\d+(\[[\d,:-]+\])?)*,?")
-_mebibytes = functools.cache(quantities.mebibytes)
+_JOB_ID = re.compile(r"(\d+)(?:\[.*?\])?")
 
 
 @dataclass
@@ -78,7 +77,7 @@ def devices(listing: str) -> dict[str, Devices]:
             own.shared_available = counts.get("NGPUS_SHARED_AVAIL", 0)
             own.exclusive_available = counts.get("NGPUS_EXCLUSIVE_AVAIL", 0)
         elif first.isdecimal() and len(words) > 3:
-            _note(own, words)
+            _note(own, *words[:4])
     return found
 
 
@@ -90,14 +89,23 @@ def queue_hosts(description: str) -> Iterator[str]:
         yield from (name for name in names if not name.startswith("~"))
 
 
-def _note(own: Devices, words: list[str]) -> None:
-    gpu, second, third, fourth = words[:4]
+def _note(own: Devices, gpu: str, second: str, third: str, fourth: str) -> None:
     if len(second) <= len("yes") and _JOB_IDS.fullmatch(third):
         if (second, third, fourth) != ("-", "-", "-"):
             own.held.add(gpu)
         is_exclusive = second[0] in "Yy"
-        own.jobs += [(gpu, is_exclusive, job) for job in re.findall(r"(\d+)(?:\[.*?\])?", third)]
-    elif _SIZE.fullmatch(third) and not _SIZE.fullmatch(fourth):  # two are used and reserved memory
-        capability = float(fourth) if re.fullmatch(r"\d+\.\d", fourth) else None
-        with suppress(ValueError):
-            own.gpus.setdefault(gpu, Gpu(second, _mebibytes(third), capability))
+        own.jobs += [(gpu, is_exclusive, job) for job in _JOB_ID.findall(third)]
+    elif gpu not in own.gpus and (described := _described(second, third, fourth)):
+        own.gpus[gpu] = described
+
+
+@functools.cache
+def _described(model: str, memory: str, factor: str) -> Gpu | None:
+    """None for a row with two sizes, which are the used and the reserved memory."""
+    if not _SIZE.fullmatch(memory) or _SIZE.fullmatch(factor):
+        return None
+    capability = float(factor) if re.fullmatch(r"\d+\.\d", factor) else None
+    try:
+        return Gpu(model, quantities.mebibytes(memory), capability)
+    except ValueError:
+        return Gpu(model, None, capability)

@@ -1,8 +1,9 @@
 """A Slurm cluster's census, from sinfo and scontrol."""
 
+import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from packjob.errors import InputError, suggestion
@@ -38,10 +39,8 @@ _SETTINGS = ("SINFO_FORMAT", "SINFO_PARTITION")
 # Of the marks after a state, these leave a node open: powered down, powering up, planned for.
 _OPEN = re.compile(r"(idle|mixed|allocated|completing|planned)[~#+-]*")
 # A job's name comes before these and may hold anything, so they are matched together.
-_JOB = re.compile(
-    r" UserId=(\S+)\(\d+\) GroupId=[^\n]*? JobState=RUNNING [^\n]*? Partition=(\S+)([^\n]*)"
-)
-_SHARE = re.compile(r" Nodes=(\S+) CPU_IDs=(\S+) Mem=\d+(?: GRES(?:_IDX)?=(\S*))?")
+_JOB = re.compile(r" UserId=(\S+)\(\d+\) GroupId=(.*)")
+_SHARE = re.compile(r"(?:^| Nodes=)(\S+) CPU_IDs=(\S+) Mem=\d+(?: GRES(?:_IDX)?=(\S*))?")
 
 
 def read(host: Host, scope: Scope) -> Census:
@@ -62,7 +61,7 @@ def parse(nodes: str, jobs: str, queue: str | None) -> Census:
     for row in rows:
         if row.partition.removesuffix("*") in wanted:
             by_node[row.nodelist].append(row)
-    claims = [claim for partition, claim in _claims(jobs) if not queue or partition in wanted]
+    claims = list(_claims(jobs, wanted if queue else None))
     return Census(list(map(_node, by_node.values())), claims)
 
 
@@ -94,6 +93,7 @@ def _node(rows: Sequence[_Row]) -> Node:
     )
 
 
+@functools.cache
 def _gpus(configured: str, used: str) -> tuple[list[Gpu], list[Gpu], int]:
     """All of them, those that nobody holds, and how many have a share left."""
     own, busy = notation.gres(configured), notation.gres(used)
@@ -125,21 +125,28 @@ def _loads(shares: notation.Gres, each_has: int) -> list[tuple[int, int]]:
     return [(min(left, each_has), each_has) for left in range(shares.number, 0, -each_has)]
 
 
-def _claims(jobs: str) -> Iterator[tuple[str, Claim]]:
-    """Each with its partition."""
+def _claims(jobs: str, partitions: Container[str] | None) -> Iterator[Claim]:
     for job in _JOB.finditer(jobs):
-        user, partition, rest = job.groups()
-        for hosts, cpus, listing in _SHARE.findall(rest):
-            whole, parts = list[object](), list[object]()
-            for each in notation.gres(listing):
-                # Where Slurm does not tell which GPUs they are, they are like no others.
-                count = min(each.number, 1) if each.is_share else each.number
-                held = each.indices or [object() for _ in range(count)]
-                (parts if each.is_share else whole).extend(held)
-            for host in notation.hosts(hosts):
-                yield partition, Claim(user, host, len(notation.numbers(cpus)), whole, parts)
+        user, rest = job.groups()
+        # What the user wrote, such as a comment or a command, comes after MinCPUsNode.
+        facts, _, shares = rest.partition(" MinCPUsNode=")[0].partition(" Nodes=")
+        partition = facts.partition(" Partition=")[2].partition(" ")[0]
+        if " JobState=RUNNING " in facts and (partitions is None or partition in partitions):
+            for hosts, cpus, listing in _SHARE.findall(shares):
+                count, held = len(notation.numbers(cpus)), _held(listing) if listing else ()
+                yield from (Claim(user, host, count, *held) for host in notation.hosts(hosts))
 
 
+def _held(listing: str) -> tuple[list[object], list[object]]:
+    """Whole GPUs and shared ones. Where Slurm does not tell which, they are like no others."""
+    whole, parts = list[object](), list[object]()
+    for each in notation.gres(listing):
+        count = min(each.number, 1) if each.is_share else each.number
+        (parts if each.is_share else whole).extend(each.indices or (object() for _ in range(count)))
+    return whole, parts
+
+
+@functools.cache
 def _seconds(limit: str) -> int | None:
     if not limit[:1].isdigit():
         return None
