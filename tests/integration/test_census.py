@@ -1,0 +1,64 @@
+"""`packjob gpus` agrees with the mini clusters while jobs hold their GPUs."""
+
+import json
+
+import pytest
+
+from tests.integration.toys import wheel
+from tests.integration.user import until
+
+SUBMIT_FILE = ["executable=/bin/sleep", "arguments=300", "request_gpus=1", "request_cpus=3"]
+
+
+def census(user, site, *flags):
+    return json.loads(user("gpus", "--site", site, "--json", *flags).stdout)
+
+
+def once_held(user, site, count, *flags):
+    """The census in which the one user holds that many GPUs."""
+
+    def taken():
+        now = census(user, site, *flags)
+        return [each["gpus_exclusive"] for each in now["users"]] == [count] and now
+
+    return until(taken, 60)
+
+
+def test_it_agrees_with_htcondor(pool, newcomer):
+    lines = [*SUBMIT_FILE, "initialdir=/tmp", "require_gpus=Capability >= 8"]
+    job = pool.ask("condor_submit", "-terse", "/dev/null", *lines, "-queue", "2").split(".")[0]
+    try:
+        now = once_held(newcomer(), "mini-htcondor", 2, "--gpu-memory=40G")
+    finally:
+        pool.ask("condor_rm", job)
+    (host,) = now["hosts"]
+    assert (host["gpus"], host["gpus_exclusive"], host["cpus"]) == (4, 2, 32)
+    assert host["cpus_used"] == now["users"][0]["cpus"] >= 6
+    assert {each["memory_mib"]: each["count"] for each in host["models"]} == {15360: 2, 81920: 2}
+    assert (host["group"], host["fits"]) == ("free", "later")
+
+
+def test_it_agrees_with_slurm(cluster, newcomer):
+    sbatch = ["sbatch", "--parsable", "--output=/dev/null", "--mem=100", "--wrap=sleep 300"]
+    asked = (["--nodes=2", "--gres=gpu:1"], ["--gpus=a100:1", "-c2", "--partition=short"])
+    jobs = [cluster.ask(*sbatch, *flags).strip() for flags in asked]
+    try:
+        now = once_held(newcomer(), "mini-slurm", 3, "--gpus=1")
+        short = census(newcomer(), "mini-slurm", "--queue=short")
+    finally:
+        cluster.ask("scancel", *jobs)
+    assert [(h["host"], h["gpus_exclusive"], h["cpus_used"], h["fits"]) for h in now["hosts"]] == [
+        ("node1", 1, 1, "now"),
+        ("node2", 0, 3, "later"),
+    ]
+    assert [(user["gpus_exclusive"], user["cpus"]) for user in short["users"]] == [(1, 2)]
+
+
+@pytest.mark.exhaustive
+def test_a_host_whose_driver_cannot_run_the_lock_does_not_fit(cluster, plain):
+    wheels = wheel("torch", "2.14.1") | wheel("nvidia-cuda-runtime", "13.0.96")
+    text = "--no-index\n-f wheels\ntorch\nnvidia-cuda-runtime"
+    user = plain("resources: {gpus: 1}").write(wheels | {"requirements.txt": text})
+    user("lock")
+    assert [host["lacks"] for host in census(user, "mini-slurm")["hosts"]] == ["gpu-fit", None]
+    assert not any(h["lacks"] for h in census(user, "mini-slurm", "--gpu-fit=false")["hosts"])
