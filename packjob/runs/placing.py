@@ -9,9 +9,10 @@ from packjob import platforms
 from packjob.lock import cuda
 from packjob.node.gpus import Fit
 from packjob.runs import waiting
-from packjob.schedulers.census import DEFAULT_QUEUE, Node
+from packjob.schedulers.census import DEFAULT_QUEUE, UNNAMED, Node
 from packjob.schedulers.scheduler import Gpu, Machine
-from packjob.spec import gpus, plan, resources
+from packjob.spec import gpus, plan, resources, templates
+from packjob.spec.document import texts
 from packjob.spec.flags import Flags
 from packjob.spec.gpus import GpuType
 from packjob.spec.project import FILE, Occasion, Project
@@ -19,6 +20,8 @@ from packjob.spec.resources import Resources
 from packjob.spec.site import Site
 
 NOW, LATER, NEVER = "now", "later", "never"
+
+_DECISIVE = frozenset({"resources", "environment", "vars", "sweep"})
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,9 @@ class Ask:
     def of_project(cls, folder: Path, site: Site, flags: Flags, given: Mapping[str, str]) -> Self:
         """Its most demanding unit or role. The lock is read as it is, and none is made."""
         project = Project.load(folder, Occasion(given))
-        # Any command will do, and the project's own may lack a variable. But one replaces roles.
+        if stand_ins := _stand_ins(project):
+            project = Project.load(folder, Occasion({**stand_ins, **given}))
+        # The project may name no command. Any will do, except that it would replace the roles.
         planned = plan.make(project, site, flags, [] if project.file.roles else ["true"])
         pairs = ((unit, asker) for unit in planned.units for asker in unit.askers)
         unit, asker = max(pairs, key=lambda pair: _demand(pair[1].resources))
@@ -53,19 +58,16 @@ class Ask:
         return cls(name, asker.resources, gpus.settle(asker.resources, fit))
 
     def verdict(self, node: Node) -> Verdict:
-        asked, queues, limit = self.resources, node.queues, None
-        names = [
-            name for name in (asked.queue or DEFAULT_QUEUE).split(",") if name in (queues or ())
-        ]
-        if queues and names and all(queues[name] for name in names):
-            limit = max(queues[name] or 0 for name in names)
+        asked, queues = self.resources, node.queues or {}
+        limits = [queues[q] for q in (asked.queue or DEFAULT_QUEUE).split(",") if q in queues]
+        limit = None if None in limits else max(filter(None, limits), default=None)
 
         def lacks(machines: Sequence[Machine]) -> list[str | None]:
             return [waiting.lack(asked, self.fit, replace(m, time_s=limit)) for m in machines]
 
         if None not in (lacking := lacks(node.slots)):
             return Verdict(NEVER, next(reversed(lacking), "cpus"))
-        if queues and not names:
+        if queues and not limits:
             return Verdict(NEVER, "queue")
         has_room = node.is_open and not (asked.exclusive and node.cpus_used)
         return Verdict(NOW if has_room and None in lacks(node.vacancies) else LATER)
@@ -77,32 +79,43 @@ def is_project(folder: Path) -> bool:
 
 def described(node: Node, table: Mapping[str, GpuType]) -> Node:
     """With what the site's table knows of GPUs that the scheduler only names."""
-
-    def filled(gpu: Gpu) -> Gpu:
-        named = (name for name in table if gpus.is_a(name, gpu.name))
-        featured = (
-            name for name in table if gpu.name == "GPU" and table[name].feature in node.labels
-        )
-        if not (
-            name := gpu.name if gpu.name in table else next(named, None) or next(featured, None)
-        ):
-            return gpu
-        kind = table[name]
-        return Gpu(
-            name if gpu.name == "GPU" else gpu.name,
-            gpu.memory_mib or kind.memory,
-            gpu.capability or float(kind.capability or 0) or None,
-            gpu.cuda or (cuda.newest_major(kind.driver) if kind.driver else None),
-        )
-
     if not table or not node.gpus:
         return node
-    known = {gpu: filled(gpu) for gpu in set(node.gpus)}
+    known = {gpu: _filled(gpu, node, table) for gpu in set(node.gpus)}
     slots, vacancies = (
         [replace(machine, gpus=[known[gpu] for gpu in machine.gpus]) for machine in machines]
         for machines in (node.slots, node.vacancies)
     )
     return replace(node, gpus=[known[gpu] for gpu in node.gpus], slots=slots, vacancies=vacancies)
+
+
+def _filled(gpu: Gpu, node: Node, table: Mapping[str, GpuType]) -> Gpu:
+    """Of several types in its name, the longest says most."""
+    if gpu.name == UNNAMED:
+        names = [name for name, kind in table.items() if kind.feature in node.labels]
+    else:
+        names = [name for name in table if gpus.is_a(name, gpu.name)]
+    if not names:
+        return gpu
+    kind = table[name := max(names, key=len)]
+    return Gpu(
+        name if gpu.name == UNNAMED else gpu.name,
+        gpu.memory_mib or kind.memory,
+        gpu.capability or float(kind.capability or 0) or None,
+        gpu.cuda or (cuda.newest_major(kind.driver) if kind.driver else None),
+    )
+
+
+def _stand_ins(project: Project) -> dict[str, str]:
+    """Values for the variables that have none, and on which no request can depend."""
+    needed = {
+        name
+        for keys, text in texts(project.document.data)
+        if _DECISIVE.intersection(keys) and not {"command", "env"}.intersection(keys)
+        for name in templates.parse(text, FILE).names
+    }
+    unset = {name for name, default in project.vocabulary.declared.items() if default is None}
+    return dict.fromkeys(unset - needed - {*project.sweep.names}, "1")
 
 
 def _demand(asked: Resources) -> tuple[int, ...]:

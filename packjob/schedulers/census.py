@@ -19,6 +19,7 @@ READERS = {
     "slurm": "packjob.schedulers.slurm.census",
 }
 DEFAULT_QUEUE = ""
+UNNAMED = "GPU"  # the model, if the scheduler tells none
 
 
 class Group(StrEnum):

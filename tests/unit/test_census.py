@@ -252,7 +252,7 @@ def test_htcondors_kinds_of_slot_are_one_host_each(cluster):
 
 def test_a_projects_most_demanding_unit_is_fitted_and_flags_beat_it(cluster, write):
     rows = "[{resources: {gpus: 1}}, {resources: {gpus: 2, gpu_memory: 35G}}]"
-    write({"packjob.yaml": f"command: a {{{{x}}}}\nvars: {{x: 1}}\nsweep: {rows}"})
+    write({"packjob.yaml": f"command: a {{{{x}}}}\nvars: {{x: null}}\nsweep: {rows}"})
     shown = (run := cluster("lsf", LSF))("--json")
     job = shown.json["job"]
     assert (job["hosts_now"], job["hosts_later"]) == (["gpu06"], ["gpu03", "gpu04"])
@@ -275,6 +275,14 @@ def test_slurm_fits_by_the_sites_table_and_by_partition(cluster, site):
     assert run("--json", "--time=3h", "--queue=long", "--exclusive").json["job"]["hosts_now"] == [
         "a5"
     ]
+
+
+def test_a_variable_on_which_the_request_depends_is_never_guessed(cluster, write):
+    write({"packjob.yaml": "vars: {n: null}\nresources: {gpus: '{{n}}'}"})
+    shown = (run := cluster("lsf", LSF))("--json")
+    assert shown.json["job"] is None
+    assert "--var n=VALUE" in shown.stderr
+    assert run("--json", "--var=n=3").json["job"]["hosts_later"] == ["gpu01", "gpu02", "gpu05"]
 
 
 def test_a_fault_in_the_project_hides_only_the_fit(cluster, write):

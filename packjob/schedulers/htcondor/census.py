@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from packjob.errors import InputError
-from packjob.schedulers.census import Census, Claim, Node, Scope, ask
+from packjob.schedulers.census import UNNAMED, Census, Claim, Node, Scope, ask
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.scheduler import Gpu, Machine
 
@@ -105,7 +105,7 @@ def _gpu(name: str, facts: Ad) -> Gpu:
         own.get(key) or facts.get(f"GPUs_{key}") or facts.get(name + key) or facts.get(f"CUDA{key}")
         for key in ("DeviceName", "GlobalMemoryMb", "Capability", "MaxSupportedVersion")
     )
-    return Gpu(model or "GPU", memory, capability, (cuda or 0) // 1000 or None)
+    return Gpu(model or UNNAMED, memory, capability, (cuda or 0) // 1000 or None)
 
 
 def _by_machine(answer: str) -> defaultdict[str, list[Ad]]:

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from packjob.errors import InputError
-from packjob.schedulers.census import Census, Claim, Node, Scope, ask, is_named
+from packjob.schedulers.census import UNNAMED, Census, Claim, Node, Scope, ask, is_named
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.lsf import listings
 from packjob.schedulers.lsf.listings import HOST_COLUMNS, JOB_COLUMNS, Devices
 from packjob.schedulers.scheduler import Gpu, Machine
 
 Row = tuple[str, ...]
+Job = tuple[str, str, dict[str, int]]  # its id, its user, and its slots by host
 
 _FORMATS = ("LSB_BHOSTS_FORMAT", "LSB_BJOBS_FORMAT")
 _NO_JOBS = re.compile(r"No (\w+ )?job found", re.I)
@@ -27,9 +28,12 @@ def read(host: Host, scope: Scope) -> Census:
     devices = listings.devices(reply.stdout)
     notes = [] if devices else [f"LSF tells of no GPUs: {reply.told[:200]}"]
 
-    running = [job for job in jobs if job[2].upper() == "RUN"]
-    running = [job for job in running if scope.queue in (None, job[3])]
-    seen = {*devices, *(name for job in running for name in listings.slots(job[4]))}
+    running = [
+        (listings.base_id(job), user, listings.slots(exec_host))
+        for job, user, state, queue, exec_host in jobs
+        if state.upper() == "RUN" and scope.queue in (None, queue)
+    ]
+    seen = {*devices, *(name for _, _, slots in running for name in slots)}
     # A condensed group is one row, under the group's name. HOST@CLUSTER is none of this cluster's.
     if any("@" not in name for name in seen - _names(hosts)):
         hosts = _members(host, []) or hosts
@@ -49,7 +53,7 @@ def _node(row: Row, own: Devices) -> Node:
     name, status, most, in_use = row
     cpus, used = int(most) if most.isdecimal() else None, int(in_use) if in_use.isdecimal() else 0
     ids = sorted([*own.gpus, *map(str, range(len(own.gpus), own.count))], key=own.held.__contains__)
-    gpus = [own.gpus.get(each, Gpu("GPU")) for each in ids]
+    gpus = [own.gpus.get(each, Gpu(UNNAMED)) for each in ids]
     slot = Machine(name, sys.maxsize if cpus is None else cpus, None, None, gpus)
     vacancy = replace(slot, cpus=max(slot.cpus - used, 0), gpus=gpus[: own.exclusive_available])
     return Node(
@@ -66,22 +70,21 @@ def _node(row: Row, own: Devices) -> Node:
     )
 
 
-def _claims(jobs: Sequence[Row], devices: dict[str, Devices], nodes: Sequence[Node]) -> list[Claim]:
+def _claims(jobs: Sequence[Job], devices: dict[str, Devices], nodes: Sequence[Node]) -> list[Claim]:
     spelt = {node.name.lower(): node.name for node in nodes}
-    owners = {listings.base_id(job[0]): job[1] for job in jobs}
-    on_cpus = [
-        Claim(user, spelt.get(name, name), count)
-        for _, user, _, _, exec_host in jobs
-        for name, count in listings.slots(exec_host).items()
+    owners = {job: user for job, user, _ in jobs}
+    claims = [
+        Claim(user, spelt[name], count)
+        for _, user, slots in jobs
+        for name, count in slots.items()
+        if name in spelt
     ]
-    return on_cpus + [
-        Claim(
-            owners[job], spelt.get(name, name), 0, [gpu] * is_exclusive, [gpu] * (not is_exclusive)
-        )
-        for name, own in devices.items()
-        for gpu, is_exclusive, job in own.jobs
-        if job in owners
-    ]
+    for name in devices.keys() & spelt.keys():
+        for gpu, is_exclusive, job in devices[name].jobs:
+            if job in owners:
+                held = ([gpu], []) if is_exclusive else ([], [gpu])
+                claims.append(Claim(owners[job], spelt[name], 0, *held))
+    return claims
 
 
 def _table(host: Host, command: Sequence[str], columns: Sequence[str]) -> list[Row]:
