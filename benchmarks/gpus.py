@@ -70,23 +70,22 @@ def slurm() -> dict[str, str]:
 
 
 def htcondor() -> dict[str, str]:
-    def slot(host: str, kind: str, state: str, cpus: int, total: int) -> dict[str, object]:
-        sizes = {"Cpus": cpus, "Memory": 4000 * cpus, "Disk": 1 << 30}
-        totals = {"TotalSlotCpus": total, "TotalSlotMemory": 4000 * total, "TotalSlotDisk": 1 << 30}
-        return {"Machine": host, "SlotType": kind, "State": state, "Start": True, **sizes, **totals}
+    def slot(host: str, kind: str, owner: str, ids: list[str], cpus: int, total: int) -> str:
+        state = "Claimed" if kind == "Dynamic" else "Unclaimed"
+        gpus = [len(ids), ",".join(ids) or "undefined", "undefined"]
+        sizes = [size for count in (cpus, total) for size in (count, 4000 * count, 1 << 30)]
+        return "\t".join(map(str, [host, kind, state, "true", "undefined", owner, *gpus, *sizes]))
 
-    ids = {"AssignedGPUs": ",".join(f"GPU-{n}" for n in range(GPUS))}
-    tops = [slot(n, "Partitionable", "Unclaimed", 64 - 2 * JOBS_A_HOST, 64) | ids for n in NAMES]
+    ids, left = [f"GPU-{n}" for n in range(GPUS)], 64 - 2 * JOBS_A_HOST
+    tops = [slot(name, "Partitionable", "undefined", ids, left, 64) for name in NAMES]
     taken = [
-        slot(job.host, "Dynamic", "Claimed", 2, 2)
-        | {"RemoteOwner": f"{job.user}@lab", "RemoteUser": f"{job.user}@lab"}
-        | ({"GPUs": 0} if job.gpu is None else {"GPUs": 1, "AssignedGPUs": f"GPU-{job.gpu}"})
-        for job in jobs()
+        slot(j.host, "Dynamic", f"{j.user}@lab", [] if j.gpu is None else [ids[j.gpu]], 2, 2)
+        for j in jobs()
     ]
     facts = HTCONDOR_REST | {f"GPUs_GPU_{n}": A100 for n in range(GPUS)}
     return {
-        "condor_status *-attributes*": json.dumps(tops + taken, indent=1),
-        "condor_status *": json.dumps([top | facts for top in tops], indent=1),
+        "condor_status -json*": json.dumps([facts | {"Machine": name} for name in NAMES], indent=1),
+        "condor_status *": "\n".join(tops + taken),
     }
 
 

@@ -221,8 +221,15 @@ def test_a_hostlist_is_spelt_out():
 
 def slot(machine, kind, state, cpus, ids="", **more):
     sizes = {"Cpus": cpus, "Memory": 9000, "TotalSlotCpus": cpus, "TotalSlotMemory": 9000}
-    named = {"AssignedGPUs": ids} if ids else {}
-    return {"Machine": machine, "SlotType": kind, "State": state, **sizes, **named, **more}
+    ad = {
+        "Machine": machine,
+        "SlotType": kind,
+        "State": state,
+        "AssignedGPUs": ids,
+        **sizes,
+        **more,
+    }
+    return "\t".join(str(ad.get(column) or "undefined") for column in htcondor.COLUMNS)
 
 
 def test_htcondors_kinds_of_slot_are_one_host_each(cluster):
@@ -237,8 +244,8 @@ def test_htcondors_kinds_of_slot_are_one_host_each(cluster):
         slot("plain", "Partitionable", "Unclaimed", 8, GPUs=2),
     ]
     facts = [{"Machine": "fixed", "CUDADeviceName": "K80", "CUDAGlobalMemoryMb": 12000}]
-    answers = {htcondor.SLOTS: slots, htcondor.DEVICES: facts}
-    run = cluster("htcondor", {" ".join(call): json.dumps(ads) for call, ads in answers.items()})
+    answers = {htcondor.SLOTS: "\n".join(slots), htcondor.DEVICES: json.dumps(facts)}
+    run = cluster("htcondor", {" ".join(call): text for call, text in answers.items()})
     shown = run("--json", "--gpus=2")
     assert hosts(shown, "group", "gpus_exclusive", "gpus_shared", "cpus", "cpus_used", "fits") == {
         "cut": ("shared", 0, 1, 8, 3, "never"),

@@ -1,7 +1,9 @@
 """A pool's census, from its slots. Those show the jobs of every access point."""
 
 import json
+import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from packjob.errors import InputError
@@ -9,30 +11,35 @@ from packjob.schedulers.census import UNNAMED, Census, Claim, Node, Scope, ask
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.scheduler import Gpu, Machine
 
-Ad = dict[str, Any]
-
-_ATTRIBUTES = (
-    *("Machine", "SlotType", "State", "Start", "Offline", "RemoteOwner", "RemoteUser"),
-    *("Cpus", "Memory", "Disk", "TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk"),
-    *("GPUs", "AssignedGPUs", "OfflineGPUs"),
+_SIZES = ("Cpus", "Memory", "Disk")
+# START is not evaluated: with no job at hand, a condition on the job would look false.
+COLUMNS = (
+    *("Machine", "SlotType", "State", "unparse(Start)", "Offline", "RemoteOwner"),
+    *("GPUs", "AssignedGPUs", "OfflineGPUs", *_SIZES, *(f"TotalSlot{size}" for size in _SIZES)),
 )
 # A backfill slot offers the same hardware a second time, and its job gives way to any other.
 _IS_REAL = "BackfillSlot =!= true"
-_STATUS = ("condor_status", "-json", "-constraint")
-SLOTS = (*_STATUS, _IS_REAL, "-attributes", ",".join(_ATTRIBUTES))
+SLOTS = ("condor_status", "-constraint", _IS_REAL, "-autoformat:t", *COLUMNS)
 # Each GPU is an attribute under its own name, so it takes whole ads to describe them.
-DEVICES = (*_STATUS, f"{_IS_REAL} && DynamicSlot =!= true && TotalSlotGPUs > 0")
+DEVICES = (
+    *("condor_status", "-json", "-constraint"),
+    f"{_IS_REAL} && DynamicSlot =!= true && TotalSlotGPUs > 0",
+)
 
+_UNSET = "undefined"
 _TAKEN = ("Claimed", "Matched", "Preempting")
 _CLOSED = ("Drained", "Owner", "Offline")
 
 
 class _Slot(NamedTuple):
-    ad: Ad
     is_dynamic: bool
     is_taken: bool
+    state: str
+    owner: str
     cpus: int
     gpus: list[str]
+    offline_gpus: str
+    sizes: list[str]  # those that it has left, and then its whole ones
 
 
 def read(host: Host, scope: Scope) -> Census:
@@ -41,52 +48,63 @@ def read(host: Host, scope: Scope) -> Census:
     return parse(*(ask(host, *command).answer_of(command[0]) for command in (SLOTS, DEVICES)))
 
 
-def parse(slots: str, devices: str) -> Census:
-    census, whole_ads = Census([], []), _by_machine(devices)
-    for name, ads in _by_machine(slots).items():
-        own = [_slot(ad, place) for place, ad in enumerate(ads)]
+def parse(listing: str, devices: str) -> Census:
+    machines, facts = defaultdict(list), defaultdict[str, dict[str, Any]](dict)
+    for name, slot in _slots(listing):
+        machines[name].append(slot)
+    for ad in json.loads(devices.strip() or "[]"):
+        facts[ad.get("Machine")].update(ad)
+    census = Census([], [])
+    for name, slots in machines.items():
         # A GPU that the admin has divided or repeated is listed once for each job that it takes.
-        held = Counter(gpu for slot in own if slot.is_taken for gpu in slot.gpus)
-        shares = Counter(gpu for slot in own if not slot.is_dynamic for gpu in slot.gpus) | held
-        facts = {key: value for ad in whole_ads[name] for key, value in ad.items()}
-        gpus = {gpu: _gpu(gpu, facts) for gpu in shares}
-        census.nodes.append(_node(name, own, gpus, shares, held))
-        for slot in own:
-            if slot.is_taken and (owner := slot.ad.get("RemoteOwner") or slot.ad.get("RemoteUser")):
-                whole = [gpu for gpu in slot.gpus if shares[gpu] == 1]
-                parts = [gpu for gpu in slot.gpus if shares[gpu] > 1]
-                census.claims.append(Claim(owner.partition("@")[0], name, slot.cpus, whole, parts))
+        held = Counter(gpu for slot in slots if slot.is_taken for gpu in slot.gpus)
+        shares = Counter(gpu for slot in slots if not slot.is_dynamic for gpu in slot.gpus) | held
+        gpus = {gpu: _gpu(gpu, facts[name]) for gpu in shares}
+        census.nodes.append(_node(name, slots, gpus, shares, held))
+        for slot in slots:
+            if slot.is_taken and slot.owner != _UNSET:
+                whole = slot.gpus and [gpu for gpu in slot.gpus if shares[gpu] == 1]
+                parts = slot.gpus and [gpu for gpu in slot.gpus if shares[gpu] > 1]
+                census.claims.append(Claim(slot.owner, name, slot.cpus, whole, parts))
     return census
 
 
-def _slot(ad: Ad, place: int) -> _Slot:
-    """A machine may only count its GPUs, and then they are given names."""
-    kind, gpus = ad.get("SlotType"), _ids(ad.get("AssignedGPUs"))
-    if ad.get("GPUs") and not gpus:
-        gpus = [f"{place}.{number}" for number in range(_number(ad, "GPUs"))]
-    is_taken = kind != "Partitionable" and ad.get("State") in _TAKEN
-    return _Slot(ad, kind == "Dynamic", is_taken, _number(ad, "Cpus"), gpus)
+def _slots(listing: str) -> Iterator[tuple[str, _Slot]]:
+    """Each with its machine."""
+    for place, line in enumerate(filter(None, map(str.strip, listing.splitlines()))):
+        if len(row := line.split("\t")) != len(COLUMNS):
+            raise ValueError(f'condor_status printed "{line[:80]}"')
+        name, kind, state, start, offline, owner, count, ids, offline_ids, *sizes = row
+        is_taken = kind != "Partitionable" and state in _TAKEN
+        if offline == "true":
+            state = "Offline"
+        elif start == "false" and state != "Drained":
+            state = "Owner"
+        # A machine may only count its GPUs, and then they are given names.
+        gpus = _ids(ids) or [f"{place}.{number}" for number in range(_number(count))]
+        user, cpus = owner.partition("@")[0], _number(sizes[0])
+        yield name, _Slot(kind == "Dynamic", is_taken, state, user, cpus, gpus, offline_ids, sizes)
 
 
 def _node(
     name: str, slots: list[_Slot], gpus: dict[str, Gpu], shares: Counter[str], held: Counter[str]
 ) -> Node:
     tops = [slot for slot in slots if not slot.is_dynamic]
-    opened = [slot for slot in tops if _state(slot.ad) not in _CLOSED]
-    offline = {gpu for slot in tops for gpu in _ids(slot.ad.get("OfflineGPUs"))}
+    opened = [slot for slot in tops if slot.state not in _CLOSED]
+    offline = {gpu for slot in tops for gpu in _ids(slot.offline_gpus)}
     offered = {gpu for slot in opened or tops for gpu in slot.gpus} - offline
     idle, used = offered - held.keys(), sum(slot.cpus for slot in slots if slot.is_taken)
 
-    def machine(slot: _Slot, prefix: str, ids: set[str]) -> Machine:
-        cpus, memory, disk = (_number(slot.ad, prefix + key) for key in ("Cpus", "Memory", "Disk"))
-        return Machine(name, cpus, memory, disk >> 10, [gpus[gpu] for gpu in ids])
+    def machine(sizes: list[str], ids: set[str]) -> Machine:
+        cpus, memory_mib, disk_kib = map(_number, sizes)
+        return Machine(name, cpus, memory_mib, disk_kib >> 10, [gpus[gpu] for gpu in ids])
 
     # A partitionable slot need not list the GPUs that it has handed out.
     lent = held.keys() - {gpu for slot in tops for gpu in slot.gpus}
-    machines = [machine(slot, "TotalSlot", {*slot.gpus, *lent}) for slot in tops]
+    machines = [machine(slot.sizes[3:], {*slot.gpus, *lent}) for slot in tops]
     return Node(
         name=name,
-        status=_state(tops[0].ad) if tops and not opened else "Claimed" if used else "Unclaimed",
+        status=tops[0].state if tops and not opened else "Claimed" if used else "Unclaimed",
         is_open=bool(opened),
         cpus=sum(each.cpus for each in machines),
         cpus_used=used,
@@ -94,11 +112,11 @@ def _node(
         gpus_exclusive=len(idle),
         gpus_shared=sum(max(held[gpu], 1) < shares[gpu] for gpu in offered),
         slots=machines,
-        vacancies=[machine(s, "", idle.intersection(s.gpus)) for s in opened if not s.is_taken],
+        vacancies=[machine(s.sizes[:3], idle & {*s.gpus}) for s in opened if not s.is_taken],
     )
 
 
-def _gpu(name: str, facts: Ad) -> Gpu:
+def _gpu(name: str, facts: dict[str, Any]) -> Gpu:
     """From its own ad, or else from what a pool before 9.8 tells of this device or of all."""
     own = facts.get(f"GPUs_{name.replace('-', '_')}") or {}
     model, memory, capability, cuda = (
@@ -108,26 +126,10 @@ def _gpu(name: str, facts: Ad) -> Gpu:
     return Gpu(model or UNNAMED, memory, capability, (cuda or 0) // 1000 or None)
 
 
-def _by_machine(answer: str) -> defaultdict[str, list[Ad]]:
-    found = defaultdict(list)
-    for ad in json.loads(answer.strip() or "[]"):
-        found[ad.get("Machine", "")].append(ad)
-    return found
+def _ids(listing: str) -> list[str]:
+    """Of a text with commas, or a list of texts."""
+    return [] if listing == _UNSET else re.findall(r'[^\s,"{}]+', listing)
 
 
-def _state(ad: Ad) -> str:
-    if ad.get("Offline") is True:
-        return "Offline"
-    state = str(ad.get("State"))
-    return "Owner" if ad.get("Start") is False and state != "Drained" else state
-
-
-def _ids(listing: object) -> list[str]:
-    if isinstance(listing, str):
-        return listing.replace(",", " ").split()
-    return listing if isinstance(listing, list) else []
-
-
-def _number(ad: Ad, key: str) -> int:
-    """An attribute may be missing, or an expression."""
-    return int(value) if isinstance(value := ad.get(key), (int, float)) else 0
+def _number(text: str) -> int:
+    return 0 if text in (_UNSET, "error") else int(float(text))
