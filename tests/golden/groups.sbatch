@@ -38,7 +38,7 @@
 #SBATCH --open-mode=truncate
 
 # The rest runs in the unit's folder.
-set -- submitted/part-1 units ../../submitted/part-1 "$1"
+set -- submitted/part-1 units ../../submitted/part-1 $((${1:-0} + ${SLURM_ARRAY_TASK_ID-0} + 1))
 . submitted/part-1/unit.sh
 
 # This shell takes the signals, which srun would answer by killing the tasks.

@@ -5,6 +5,7 @@ import shlex
 
 from packjob.node.protocol import STDERR, STDOUT
 from packjob.schedulers import remarks
+from packjob.schedulers.batch import gpus, scripts
 from packjob.schedulers.scheduler import Job
 from packjob.schedulers.slurm import quoting, stages
 from packjob.spec.gpus import GpuType
@@ -34,20 +35,14 @@ def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
             ("A job for each line of units.tsv.", _words(_sweep(job, is_array=len(parts) == 1))),
             (
                 "Options of the site and the project, which beat those above.",
-                _paired(sbatch.options),
+                scripts.paired(sbatch.options),
             ),
         ):
             lines = [f"#SBATCH {' '.join(map(quoting.word, line))}" for line in words]
             text += ["", remarks.comment(title), *lines] if lines else []
 
     if job.part:
-        places = shlex.join([job.submitted, job.units_folder, job.from_unit(job.submitted)])
-        text += [
-            "",
-            "# The rest runs in the unit's folder.",
-            f'set -- {places} "$1"',
-            f". {job.submitted}/unit.sh",
-        ]
+        text += scripts.into_unit(job, "${1:-0} + ${SLURM_ARRAY_TASK_ID-0} + 1")
     if "srun" in chain:
         text += [
             "",
@@ -74,16 +69,6 @@ def _words(options: Options) -> list[list[str]]:
     ]
 
 
-def _paired(words: list[str]) -> list[list[str]]:
-    """An option's value stays on its line."""
-    lines: list[list[str]] = []
-    for word in words:
-        if word.startswith("-") or not lines:
-            lines.append([])
-        lines[-1].append(word)
-    return lines
-
-
 def _needs(unit: Unit, replicas: int) -> Options:
     """Replicas go wherever there is room, and so ask for all that they need by the task."""
     asked = unit.resources
@@ -108,15 +93,10 @@ def _clock(minutes: int) -> str:
 
 def _gpus(unit: Unit, table: dict[str, GpuType]) -> Options:
     """--gres takes one type. A choice among several needs a node feature for each."""
-    asked, fitting, constraint = unit.resources, unit.gpu_types, unit.slurm.constraint
-    kind = None if table else asked.gpu_type
-    if fitting and (len(fitting) < len(table) or asked.gpu_type):
-        features = [table[name].feature or "" for name in fitting]
-        if len(fitting) > 1 and all(features):
-            either = "|".join(features)
-            constraint = f"({constraint})&({either})" if constraint else either
-        else:
-            kind = fitting[0]
+    asked, constraint = unit.resources, unit.slurm.constraint
+    kind, features = gpus.choice(unit, table)
+    if either := "|".join(features):
+        constraint = f"({constraint})&({either})" if constraint else either
     count = ":".join(filter(None, [kind, str(asked.gpus)]))
     name, value = ("gpus-per-task", count) if unit.roles else ("gres", f"gpu:{count}")
     return {name: asked.gpus and value, "constraint": constraint}

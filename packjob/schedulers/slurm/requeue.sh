@@ -6,12 +6,8 @@ set -u
 trap : HUP INT QUIT TERM USR1 USR2 # Slurm signals the tasks itself
 
 export PACKJOB_RESTARTS="${SLURM_RESTART_COUNT-0}" PACKJOB_MEMORY_MIB="${SLURM_MEM_PER_NODE-}"
-if [ "$PACKJOB_RESTARTS" != 0 ]; then
-    mkdir -p scratch/results
-    for result in exit.json outputs repeat-* task-*; do
-        [ ! -e "$result" ] || [ -e "scratch/results/$result" ] || mv "$result" scratch/results
-    done
-fi
+# shellcheck source=/dev/null
+. submitted/resume.sh
 
 "$@"
 code=$?

@@ -2,38 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 from packjob import progress
-from packjob.errors import InputError, PackjobError
-from packjob.node.protocol import REPEAT_VARIABLE, STDERR
+from packjob.errors import InputError
+from packjob.node.protocol import REPEAT_VARIABLE
 from packjob.runtimes import entry
-from packjob.schedulers import handover, nodes
+from packjob.schedulers import nodes
+from packjob.schedulers.batch import scripts, submission
+from packjob.schedulers.batch.arrays import FILE
 from packjob.schedulers.hosts import pipes
-from packjob.schedulers.hosts.host import NOT_FOUND, Door, Host, Reply
+from packjob.schedulers.hosts.host import Door, Host
 from packjob.schedulers.scheduler import (
     SUBMITTED,
     Job,
-    RefusedError,
     Sighting,
-    State,
     Survey,
     Ticket,
     check_no_urls,
 )
 from packjob.schedulers.slurm import arrays, batch_script, stages, survey
-from packjob.schedulers.slurm.watch import ANSWER, Watch
+from packjob.schedulers.slurm.watch import Watch
 from packjob.spec.plan import Plan, Unit
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
 
 _OWN_VARIABLES = ("SLURM_*", "SLURMD_*", "PMI_*", "PMIX_*", REPEAT_VARIABLE)
-# What sbatch, srun and a site's wrappers need of the login node's.
-_LOGIN_VARIABLES = (
-    *("PATH", "LD_LIBRARY_PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG"),
-    *("KRB5CCNAME", "MODULEPATH", "SLURM_CONF*"),
-)
 
 
 class Slurm:
@@ -78,32 +71,9 @@ class Slurm:
         if first.part:
             most = arrays.largest(self._host.run(folder, arrays.QUESTION).stdout)
             lines = "".join(f"{array}\n" for array in arrays.split(jobs, most))
-            self._host.write(folder, arrays.FILE, lines.encode())
+            self._host.write(folder, FILE, lines.encode())
             whole = pipes.script(_script("arrays.sh"), *command)
-        kept = " ".join([*_LOGIN_VARIABLES, *entry.PROXIES, *first.plan.pass_env])
-        # The answer stays on the site, so that a broken connection loses no job.
-        reply = handover.submit(
-            self._host, folder, pipes.script(_script("submit.sh"), ANSWER, kept, *whole)
-        )
-        if reply.code == NOT_FOUND:
-            raise RefusedError(self._absence(command[0]))
-        try:
-            watch.read()
-        except PackjobError:
-            raise PackjobError(
-                f"{command[0]} on {self._host.name} gave no job id: {reply.told}\nSlurm does not "
-                "answer, and may have taken the job. Ask later with `packjob status`."
-            ) from None
-        taken, total = len(watch.ids), sum(len(job.names) for job in jobs) or 1
-        if taken == total:
-            return watch.ids[0].partition("_")[0]
-        refusal = f"{command[0]} on {self._host.name} refused the job: {reply.told}"
-        remedy = "See what was sent with `packjob submit --dry-run`."
-        if taken:
-            remedy = f"It took {taken} of {total} units. `packjob retry` submits the others."
-        watch.write(STDERR, f"packjob: {refusal}\n{remedy}\n")
-        watch.note_ended(dict.fromkeys(range(taken, total), Sighting(State.FAILED, refusal)))
-        raise PackjobError(f"{refusal}\n{remedy}")
+        return submission.submit(watch, jobs, command[0], whole, ["SLURM_CONF*"])
 
     def observe(self, folder: str, tickets: Sequence[Ticket]) -> list[Sighting] | None:
         return self._watch(folder).sightings(tickets)
@@ -120,7 +90,7 @@ class Slurm:
             watch.note_cancelled(tickets)
 
     def survey(self, folder: str, ticket: Ticket, asked: Resources) -> Survey:
-        told = self._call(folder, *survey.QUESTION).answer_of(survey.QUESTION[0])
+        told = self._watch(folder).call(*survey.QUESTION).answer_of(survey.QUESTION[0])
         return Survey(survey.machines(told, asked.queue))
 
     def door(self, folder: str, ticket: Ticket) -> Door:
@@ -131,24 +101,11 @@ class Slurm:
         )
 
     def _watch(self, folder: str) -> Watch:
-        return self._watches.setdefault(
-            folder, Watch(self._host, folder, partial(self._call, folder))
-        )
-
-    def _call(self, folder: str, *command: str) -> Reply:
-        if (reply := self._host.run(folder, command)).code == NOT_FOUND:
-            raise PackjobError(self._absence(command[0]))
-        return reply
-
-    def _absence(self, program: str) -> str:
-        return (
-            f"there is no {program} on {self._host.name}. Check that it is a Slurm login node "
-            "with the command on PATH; a site's `ssh:` names another host."
-        )
+        return self._watches.setdefault(folder, Watch(self._host, folder))
 
 
 def _script(name: str) -> str:
-    return Path(__file__).with_name(name).read_text()
+    return scripts.text(__package__, name)
 
 
 def _check(unit: Unit, site: Site) -> None:

@@ -3,17 +3,16 @@
 import itertools
 
 from packjob.runtimes import entry
-from packjob.schedulers.scheduler import SUBMITTED, Job
+from packjob.schedulers.batch.scripts import Line, call
+from packjob.schedulers.scheduler import Job
 from packjob.spec.plan import Unit
 
 # The interface through which each MPI's ranks find each other.
 _PMI = {"openmpi": "pmix", "mpich": "pmi2", "mvapich": "pmi2", "impi_rt": "pmi2", "impi-rt": "pmi2"}
 
-Line = list[str]
-
 
 def scripts(job: Job) -> list[str]:
-    return ["requeue.sh", "repeat.sh", "group.sh", *["unit.sh"] * bool(job.part)]
+    return ["requeue.sh", "resume.sh", "repeat.sh", "group.sh", *["unit.sh"] * bool(job.part)]
 
 
 def components(unit: Unit) -> list[tuple[Unit, int]]:
@@ -25,14 +24,14 @@ def components(unit: Unit) -> list[tuple[Unit, int]]:
 def chain(job: Job) -> dict[str, list[Line]]:
     """The stages after sbatch that are not left out, in order."""
     stage = job.unit.slurm.stage
-    group = _script("group.sh") if job.unit.tasks > 1 else []
+    group = call("group.sh") if job.unit.tasks > 1 else []
     # With no srun to start anew, the agent does the repeats, and so stays within reach of signals.
-    repeat = [] if stage("srun").skip else _script("repeat.sh", str(job.unit.repeat))
+    repeat = [] if stage("srun").skip else call("repeat.sh", str(job.unit.repeat))
     lines = {
-        **({"requeue": [_script("requeue.sh")]} if job.plan.restarts else {}),
+        **({"requeue": [call("requeue.sh")]} if job.plan.restarts else {}),
         "repeat": [stage("repeat").wrap, repeat],
         "srun": [group, stage("srun").wrap, *_srun(job)],
-        "isolate": [stage("isolate").wrap, _script(entry.SCRIPT, "run")],
+        "isolate": [stage("isolate").wrap, call(entry.SCRIPT, "run")],
         "command": [stage("command").wrap],
     }
     return {name: list(filter(None, own)) for name, own in lines.items() if not stage(name).skip}
@@ -47,7 +46,3 @@ def _srun(job: Job) -> list[Line]:
         own = ["--kill-on-bad-exit", *pmi * (not unit.roles), *unit.slurm.stage("srun").options]
         lines.append([":" if number else "srun", *which, "--export=ALL", *cpus, *own])
     return lines
-
-
-def _script(name: str, *arguments: str) -> Line:
-    return ["sh", f"{SUBMITTED}/{name}", *arguments]

@@ -2,7 +2,7 @@
 # The repeat stage: runs the next one COUNT times, or until the unit has its exit record.
 # Usage: repeat.sh COUNT COMMAND...
 set -u
-trap : HUP INT QUIT TERM USR1 USR2 # Slurm signals the tasks itself
+trap : HUP INT QUIT TERM USR1 USR2 # the scheduler signals the tasks itself
 count=$1
 shift
 

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Runs sbatch with few variables, since Slurm stores them with the job, secrets and all.
-# --export=NONE would instead have the node start a login shell, which can fail and hold the job.
+# Runs a submit command with few variables, since they are stored with the job, secrets and all.
+# Slurm's --export=NONE would have the node start a login shell, which can fail and hold the job.
 # Usage: submit.sh ANSWER_FILE PATTERNS COMMAND...
 set -fu
 packjob_answer=$1 packjob_kept=$2
