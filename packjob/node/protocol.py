@@ -26,6 +26,8 @@ REPEAT_VARIABLE = "PACKJOB_REPEAT"
 RESTARTS_VARIABLE, MEMORY_VARIABLE = "PACKJOB_RESTARTS", "PACKJOB_MEMORY_MIB"
 # Tell the agent its unit in a sweep, its rank in a group, and where that group meets.
 UNIT_VARIABLE, RANK_VARIABLE, MEETING_VARIABLE = "PACKJOB_UNIT", "PACKJOB_RANK", "PACKJOB_MEETING"
+# Tells the agent when, in seconds since 1970, the job has to be stopped at the latest.
+STOP_VARIABLE = "PACKJOB_STOP_TIME"
 # As Docker and env(1) report a failure of their own.
 AGENT_FAILED = 125
 # The agent's exit codes that ask the scheduler for another start.

@@ -26,12 +26,14 @@ def pmix() -> dict[str, str]:
 
 
 def variables(task: Task, host: str, port: int) -> dict[str, str]:
-    node = os.environ["SLURM_NODEID"]
+    # Tasks fill one node after the other, unless Slurm tells another order.
+    usual_node, usual_place = divmod(own(), task.tasks // task.nodes)
+    node = os.environ.get("SLURM_NODEID", str(usual_node))
     meeting = {"NODE_RANK": node, "MASTER_ADDR": host, "MASTER_PORT": str(port)}
     return {
         "RANK": str(own()),
         "WORLD_SIZE": str(task.tasks),
-        "LOCAL_RANK": os.environ["SLURM_LOCALID"],
+        "LOCAL_RANK": os.environ.get("SLURM_LOCALID", str(usual_place)),
         "LOCAL_WORLD_SIZE": str(task.tasks // task.nodes),
         "GROUP_RANK": node,
         **meeting,

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from . import terminal
-from .protocol import Cause, Task
+from .protocol import STOP_VARIABLE, Cause, Task
 
 FORWARDED = (
     signal.SIGHUP,
@@ -175,10 +175,13 @@ class Supervisor:
 
 def _time_to_run(task: Task) -> float | None:
     """A job with a checkpoint is stopped before its limit, which may be only the site's."""
+    time_s: float | None = task.time_s
+    if time_s and (stop := os.environ.pop(STOP_VARIABLE, None)):
+        time_s = max(min(time_s, int(stop) - time.time()), 0.001)
     if not task.checkpoint:
-        return task.time_s
+        return time_s
     end = os.environ.get("SLURM_JOB_END_TIME")
-    span = min(task.time_s or LONGEST_S, int(end) - time.time() if end else LONGEST_S)
+    span = min(time_s or LONGEST_S, int(end) - time.time() if end else LONGEST_S)
     if span >= LONGEST_S:
         return None
     return max(span - task.grace_s - PACKING_S, span / 2, 0.001)

@@ -61,7 +61,7 @@ def prepare(task: Task, scratch: Path, work: Path, submitted: Path) -> dict[str,
     _check_shared_memory(min(task.memory_mib, AMPLE_SHARED_MEMORY_MIB))
     if task.gpu_fit:
         _check_gpus(task.gpu_fit)
-    home, temporary = scratch / "home", scratch / "tmp"
+    home, temporary = scratch / "home", Path(os.environ.get("PACKJOB_TMPDIR", scratch / "tmp"))
     home.mkdir(exist_ok=True)
     temporary.mkdir(exist_ok=True)
     user = _enrol(home)

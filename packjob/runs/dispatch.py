@@ -193,6 +193,7 @@ class Dispatch:
             freight=stored,
             packages=frozenset(package.name for package in first.locked.packages),
             attempt=first.attempt,
+            image_env=image.env(self._cache),
             names=[load.unit.name for load in loads if self._is_sweep],
             part=f"part-{number}" * self._is_sweep,
             batch=self.folder,

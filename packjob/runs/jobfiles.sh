@@ -17,7 +17,7 @@ list() { # START SCRATCH [TEST...], where SCRATCH is a pattern and the tests lea
 list_run() {
     unit='\./(units/[^/]+/)?(attempt-[0-9]+/)*'
     list . "${unit}scratch/" \
-        -regex "$unit(\.[^/]*|submitted|resubmitted-[0-9]+|slurm|so-far|baggage\.tar|run\.json)" -o \
+        -regex "$unit(\.[^/]*|submitted|resubmitted-[0-9]+|slurm|lsf|so-far|baggage\.tar|run\.json)" -o \
         -regex "${unit}scratch/[^/]*" ! -name results ! -name work -o
 }
 

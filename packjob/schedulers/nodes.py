@@ -1,4 +1,4 @@
-"""How a cluster's node enters a job's image when it has no Docker."""
+"""How a cluster's node enters a job's image."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,20 +20,25 @@ _FOR_AGENT = (
 
 def entry_of(job: Job, site: Site, own_variables: Sequence[str], blobs: str = BLOBS) -> Entry:
     """`own_variables` are patterns for the scheduler's."""
-    assert job.freight is not None
-    asked, keys = job.unit.resources, site.file
-    cache = NodeCache(job.freight, Path(blobs), keys.node_cache, keys.node_cache_size)
     files = [Bind(Path(name), f"{runtime.FILES}/{name}") for name in job.all_files]
     return Entry(
         unit=None if job.part else job.unit.name,
         runtime=job.runtime,
-        root=Path(SIF) if job.freight.sif else cache,
+        root=_root(job, site, blobs),
         command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
         binds=files + [Bind(Path(m.source), m.target, m.writable) for m in job.plan.mounts],
-        image_env=job.freight.env,
+        image_env=job.image_env,
         let_through=[*own_variables, *_GPUS, *_FOR_AGENT, *entry.PROXIES, *job.plan.pass_env],
         has_gpus=job.unit.keenest.resources.gpus > 0,
         attempt=job.attempt,
         tasks=job.unit.tasks,
-        tasks_per_node=asked.tasks_per_node,
+        tasks_per_node=job.unit.resources.tasks_per_node,
     )
+
+
+def _root(job: Job, site: Site, blobs: str) -> Path | NodeCache:
+    if job.freight is None:  # the scheduler has entered the image
+        return Path("/")
+    if job.freight.sif:
+        return Path(SIF)
+    return NodeCache(job.freight, Path(blobs), site.file.node_cache, site.file.node_cache_size)

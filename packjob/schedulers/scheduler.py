@@ -19,10 +19,11 @@ from packjob.spec.site import Site
 SCHEDULERS = {
     "htcondor": "packjob.schedulers.htcondor.scheduler:HTCondor",
     "local": "packjob.schedulers.local.scheduler:Local",
+    "lsf": "packjob.schedulers.lsf.scheduler:Lsf",
     "slurm": "packjob.schedulers.slurm.scheduler:Slurm",
 }
 # A command on PATH that gives a scheduler away.
-SIGNS = {"condor_submit": "htcondor", "sbatch": "slurm"}
+SIGNS = {"condor_submit": "htcondor", "sbatch": "slurm", "bsub": "lsf"}
 
 # In a run's folder. A scheduler starts the agent on the submitted files, keeps the two logs,
 # and puts the agent's results beside them.
@@ -129,6 +130,7 @@ class Job:
     freight: Freight | None = None  # the image, if the nodes get it from the site's store
     packages: frozenset[str] = frozenset()  # the names of those that are locked
     attempt: int = 1
+    image_env: dict[str, str] = field(default_factory=dict)
     # These are set only in a sweep.
     names: Sequence[str] = ()  # of its units
     part: str = ""  # its own folder under SUBMITTED
@@ -198,8 +200,8 @@ def check_lone_task(plan: Plan, scheduler: str) -> None:
     for unit in plan.units:
         if (tasks := unit.resources.tasks) > 1:
             raise InputError(
-                f"{unit.name if plan.swept else 'the job'} has {tasks} tasks, and {scheduler} runs only one. Submit it to "
-                "Slurm, or pass --nodes 1 --tasks-per-node 1."
+                f"{unit.name if plan.swept else 'the job'} has {tasks} tasks, and {scheduler} runs "
+                "only one. Submit it to Slurm or LSF, or pass --nodes 1 --tasks-per-node 1."
             )
 
 
@@ -216,7 +218,8 @@ def usual(site: Site) -> str:
         return site.file.scheduler
     if site.file.ssh:
         raise InputError(
-            f"{site.document.name}: it names no scheduler. Add `scheduler: htcondor` or `slurm`."
+            f"{site.document.name}: it names no scheduler. "
+            "Add `scheduler: htcondor`, `slurm` or `lsf`."
         )
     return next((name for sign, name in SIGNS.items() if shutil.which(sign)), "local")
 

@@ -16,6 +16,7 @@ from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
 from tests import servers
 from tests.integration import minis
+from tests.integration.lsf import cluster as stand_in
 from tests.integration.user import REPOSITORY, User
 
 # The oldest Python that packjob offers, which the agent has to run on.
@@ -115,6 +116,13 @@ def cluster(newcomer, shared):
         yield mini
 
 
+@pytest.fixture(scope="session")
+def lsf(newcomer, tmp_path_factory):
+    sites = Path(newcomer().env["PACKJOB_CONFIG"], "sites")
+    with stand_in.running(tmp_path_factory.mktemp("lsf"), sites) as mini:
+        yield mini
+
+
 @pytest.fixture
 def submit(request):
     """Takes SCHEDULER or SCHEDULER-RUNTIME, and gives the words that submit to it."""
@@ -122,7 +130,10 @@ def submit(request):
     flags = ["--runtime", runtime] if runtime else []
     if scheduler == "local":
         return ["submit", "--scheduler", "local", *flags]
-    request.getfixturevalue({"htcondor": "pool", "slurm": "cluster"}[scheduler])
+    if scheduler == "lsf":
+        stand_in.log_in(request, runtime)
+    else:
+        request.getfixturevalue({"htcondor": "pool", "slurm": "cluster"}[scheduler])
     return ["submit", "--site", f"mini-{scheduler}", *flags]
 
 

@@ -53,7 +53,7 @@ def test_a_requeue_changes_nothing(cluster, epochs, submit):
 
 
 @pytest.mark.exhaustive
-@on("local", others=["slurm", "htcondor"])
+@on("local", others=["slurm", "htcondor", "lsf"])
 def test_a_job_near_its_time_limit_starts_again(epochs, submit):
     epochs(*submit, "--time=16s", *TRAIN)
     check_undisturbed(epochs, 2)
@@ -67,7 +67,7 @@ def test_a_job_that_saves_nothing_in_its_time_is_not_started_for_ever(plain, sub
     assert "no new checkpoint" in user.why()[1]
 
 
-@on("local", others=["slurm"])
+@on("local", others=["slurm", "lsf"])
 def test_a_cancelled_job_stays_cancelled_and_a_retry_goes_on(epochs, submit):
     epochs(*submit, *TRAIN, "--pause=0.4")
     epochs.awaits("epoch 2")
@@ -92,13 +92,14 @@ def test_a_held_job_is_retried_from_the_checkpoint_of_its_last_eviction(pool, ep
 
 
 @pytest.mark.exhaustive
-def test_every_rank_has_time_to_save(cluster, plain):
+@on("slurm", "lsf")
+def test_every_rank_has_time_to_save(plain, submit):
     script = (
         "mkdir -p ckpt; [ -e ckpt/$RANK ] && exec cat ckpt/$RANK; "
         "trap 'sleep $((RANK * 3)); echo saved $RANK >ckpt/$RANK; exit 1' TERM; sleep 300 & wait"
     )
-    words = ["--site=mini-slurm", "--nodes=2", "--time=12s", "--wait", "sh", "-c", script]
-    told = plain("checkpoint: ckpt")("submit", *words).stdout
+    words = ["--nodes=2", "--time=12s", "--wait", "sh", "-c", script]
+    told = plain("checkpoint: ckpt")(*submit, *words).stdout
     assert sorted(told.splitlines()) == ["saved 0", "saved 1"]
 
 
@@ -132,7 +133,7 @@ exit 1
 """
 
 
-@on("local", others=["htcondor"])
+@on("local", others=["htcondor", "lsf"])
 def test_a_checkpoint_keeps_its_links_and_empty_folders(plain, submit):
     user = plain("checkpoint: ckpt\nretries: 1").write({"job.sh": SHAPED})
     for flags in ([], ["--from=latest"]):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import rattler
 
+from tests.integration.lsf.cluster import log_in
 from tests.integration.user import until
 
 ARGUMENTS = [
@@ -20,14 +21,15 @@ SCHEDULERS = {
     "htcondor": (["--site", "mini-htcondor"], "pool"),
     "htcondor_shared": (["--site", "sharing"], "pool"),
     "slurm": (["--site", "mini-slurm"], "cluster"),
+    "lsf": (["--site", "mini-lsf"], "lsf"),
 }
 # Each scheduler with its default runtime, and each runtime once.
 USUAL = [
-    *("local-isolate", "htcondor-docker", "slurm-isolate"),
+    *("local-isolate", "htcondor-docker", "slurm-isolate", "lsf-isolate"),
     *("local-docker", "local-apptainer"),
 ]
 OTHERS = [
-    *("htcondor-isolate", "htcondor-apptainer", "slurm-apptainer"),
+    *("htcondor-isolate", "htcondor-apptainer", "slurm-apptainer", "lsf-apptainer"),
     *("htcondor_shared-isolate", "htcondor_shared-apptainer"),
     "local-isolate-nix",
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
@@ -49,6 +51,8 @@ def submit(request, place):
     flags, service = SCHEDULERS[scheduler]
     if service or runtime == "docker":
         request.getfixturevalue(service or "engine")
+    if scheduler == "lsf":
+        log_in(request, runtime)
     return ["submit", *flags, "--runtime", runtime, *["--nix"] * len(nix), "--memory", "1G"]
 
 

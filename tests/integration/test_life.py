@@ -8,7 +8,6 @@ from pathlib import Path
 
 from tests.integration.user import on, until
 
-EVERYWHERE = on("local", "slurm", "htcondor")
 SECRET = "hf_never 'to' be\nseen$(x)"
 
 
@@ -16,7 +15,7 @@ def site_of(request, submit):
     return request.getfixturevalue("pool" if "mini-htcondor" in submit else "cluster")
 
 
-@EVERYWHERE
+@on("local", "slurm", "htcondor", others=["lsf"])
 def test_status_is_live_and_then_shows_the_peak_against_the_request(plain, submit):
     user = plain()
     hog = "import time; held = b'x' * (200 << 20); time.sleep(4)"
@@ -42,7 +41,7 @@ def test_a_list_of_runs_shows_the_others_beside_one_that_is_damaged(plain):
     assert len(json.loads(user("status", "--all", "--json").stdout)["runs"]) == 3
 
 
-@on("local", "slurm", others=["htcondor", "htcondor-isolate"])
+@on("local", "slurm", others=["htcondor", "htcondor-isolate", "lsf"])
 def test_fetch_takes_from_a_running_job_and_keeps_what_the_user_changed(plain, submit):
     write = "for f in mine.txt grows.txt 'a dir/big one.bin'; do echo $1 >>\"$f\"; done"
     script = f"w() {{ {write}; }}; mkdir 'a dir'; w 1; echo ready; sleep $PAUSE; w 2"
@@ -91,7 +90,7 @@ def test_large_outputs_stay_on_the_site_until_they_are_asked_for(plain, submit):
     assert user.outputs == {"big": bytes(2 << 20)}
 
 
-@EVERYWHERE
+@on("local", "slurm", "htcondor", "lsf")
 def test_retry_runs_the_same_code_from_its_checkpoint_and_keeps_the_logs(plain, submit):
     script = "mkdir -p ckpt; echo $PACKJOB_ATTEMPT | tee -a ckpt/n; [ $PACKJOB_ATTEMPT = 2 ]"
     user = plain("checkpoint: ckpt\noutputs: other").write({"job.sh": script})
@@ -104,7 +103,11 @@ def test_retry_runs_the_same_code_from_its_checkpoint_and_keeps_the_logs(plain, 
     assert "Nothing to retry" in user("retry").stderr
 
 
-@on("local", others=["htcondor", "slurm", "htcondor-isolate", "htcondor-apptainer", "local-docker"])
+@on(
+    "local",
+    "lsf",
+    others=["htcondor", "slurm", "htcondor-isolate", "htcondor-apptainer", "local-docker"],
+)
 def test_the_scheduler_retries_as_often_as_it_is_told(plain, submit):
     user = plain("retries: 1")
     script = "echo $PACKJOB_ATTEMPT | tee -a made; exit 85"
@@ -114,7 +117,7 @@ def test_the_scheduler_retries_as_often_as_it_is_told(plain, submit):
     assert (user.latest / "attempt-1/outputs/made").read_text() == "1\n"
 
 
-@on("local", "slurm", others=["htcondor"])
+@on("local", "slurm", others=["htcondor", "lsf"])
 def test_a_run_goes_on_from_anothers_checkpoint_and_takes_its_outputs(plain, submit):
     user = plain("checkpoint: ckpt").write({"ckpt/stale": "of the laptop"})
     first = user(*submit, "sh", "-c", "mkdir ckpt; echo 1 >ckpt/n; echo model >m.pt").stdout.strip()
@@ -125,7 +128,7 @@ def test_a_run_goes_on_from_anothers_checkpoint_and_takes_its_outputs(plain, sub
     )
     assert user(*submit, "--from", first, "--wait", "sh", "new.sh").stdout == "1\nmodel\n"
     has_come_home = (user.folder / "packjob-runs" / first / "outputs").exists()
-    assert has_come_home == ("local" in submit)
+    assert has_come_home == ("local" in submit or "mini-lsf" in submit)
     assert user("run", "--from", first, "sh", "new.sh").stdout == "1\nmodel\n"
     user.write({"packjob.yaml": f"{keys}\ninputs: ['run:{first}/other.pt']"})
     assert "has no output other.pt" in user(*submit, "true", code=2).stderr
@@ -147,7 +150,13 @@ def test_htcondor_downloads_an_input_that_is_a_url(pool, plain, submit):
     assert "only HTCondor downloads" in user("run", "true", code=2).stderr
 
 
-@on("local", "slurm", "htcondor", others=["local-docker", "htcondor-isolate", "slurm-apptainer"])
+@on(
+    "local",
+    "slurm",
+    "htcondor",
+    "lsf",
+    others=["local-docker", "htcondor-isolate", "slurm-apptainer"],
+)
 def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
     user = plain("secrets: HF_TOKEN")
     assert "HF_TOKEN is not set" in user.setting(HF_TOKEN="")(*submit, "true", code=2).stderr
@@ -158,8 +167,9 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
     def holders():
         """Each file of the run that has it, with its mode."""
         search = 'grep -rl hf_never "$@" | xargs -r stat -c "%a %n"'
-        found = subprocess.check_output(["sh", "-c", search, "sh", user.folder], text=True)
-        if "local" not in submit:
+        spool = [request.getfixturevalue("lsf").spool] if "mini-lsf" in submit else []
+        found = subprocess.check_output(["sh", "-c", search, "sh", user.folder, *spool], text=True)
+        if "local" not in submit and not spool:
             places = "~/.packjob/runs /var/lib/slurm /var/spool/condor /var/log"
             there = f"set -- {places.replace('~', '/home/researcher')}; exec 2>&-; {search}"
             found += site_of(request, submit).ask("sh", "-c", there, user="root")

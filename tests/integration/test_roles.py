@@ -48,7 +48,13 @@ roles:
     resources: {cpus: 2}
     command: python client.py {{addresses.server}} {{fate}} {{text}}
 """
-OTHERS = ["local-docker", "htcondor-isolate", "htcondor-apptainer", "slurm-apptainer"]
+OTHERS = [
+    "local-docker",
+    "htcondor-isolate",
+    "htcondor-apptainer",
+    "slurm-apptainer",
+    "lsf-apptainer",
+]
 
 
 @pytest.fixture
@@ -65,12 +71,14 @@ def is_quiet(request, submit):
                 "server.py" in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])
             )
         )
+    if "mini-lsf" in submit:
+        return lambda: all(job.has_ended for job in request.getfixturevalue("lsf").jobs)
     is_pool = "mini-htcondor" in submit
     mini = request.getfixturevalue("pool" if is_pool else "cluster")
     return lambda: not mini.ask(*["condor_q", "-af", "ClusterId"] if is_pool else ["squeue", "-h"])
 
 
-@on("local", "htcondor", "slurm", others=OTHERS)
+@on("local", "htcondor", "slurm", "lsf", others=OTHERS)
 def test_a_client_reaches_its_servers_which_stop_when_it_ends(group, submit, is_quiet):
     user = group()
     user(*submit, "--var", "text={{port}}")
@@ -83,7 +91,7 @@ def test_a_client_reaches_its_servers_which_stop_when_it_ends(group, submit, is_
     assert json.loads((user.latest / "server-1/exit.json").read_text())["exit_code"] == 1
 
 
-@on("local", others=["htcondor", "slurm"])
+@on("local", others=["htcondor", "slurm", "lsf"])
 def test_a_replica_that_crashes_fails_the_unit_with_its_cause(group, submit, is_quiet):
     user = group()
     assert "server-1 on " in user(*submit, "--var", "fate=crash", "--wait", code=1).stderr
@@ -95,7 +103,7 @@ def test_a_replica_that_crashes_fails_the_unit_with_its_cause(group, submit, is_
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm")
+@on("local", "htcondor", "slurm", "lsf")
 def test_a_replica_that_is_killed_fails_the_unit(group, submit, is_quiet):
     told = group()(*submit, "--var", "fate=kill", "--wait", code=1).stderr
     assert "server-1 died without an exit record" in told
@@ -103,7 +111,7 @@ def test_a_replica_that_is_killed_fails_the_unit(group, submit, is_quiet):
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm")
+@on("local", "htcondor", "slurm", "lsf")
 def test_a_cancelled_group_leaves_nothing(group, submit, is_quiet):
     user = group()
     user(*submit, "--var", "fate=linger")
@@ -114,7 +122,7 @@ def test_a_cancelled_group_leaves_nothing(group, submit, is_quiet):
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm")
+@on("local", "htcondor", "slurm", "lsf")
 @pytest.mark.parametrize("cpus", ["1", "2"])
 def test_a_sweep_of_groups_repeats_each(group, submit, is_quiet, cpus):
     user = group("sweep: {text: [a, b]}\nrepeat: 2\nmetrics: {cpus: '0 1 2 . (.)'}")
@@ -131,7 +139,7 @@ def test_a_sweep_of_groups_repeats_each(group, submit, is_quiet, cpus):
 
 
 @pytest.mark.exhaustive
-@on("htcondor", "slurm")
+@on("htcondor", "slurm", "lsf")
 def test_each_role_has_its_own_gpus(group, submit):
     told = group()(*submit, "--var", "gpus=1", "--var", "servers=2", "--wait")
     assert told.stdout == "0+ 1+ hello 2\n"

@@ -26,7 +26,13 @@ outputs: [seen.json]
 metrics: {value: 'value (\\S+)'}
 sweep: {x: %s}
 """
-OTHERS = ["local-docker", "htcondor-isolate", "htcondor-apptainer", "slurm-apptainer"]
+OTHERS = [
+    "local-docker",
+    "htcondor-isolate",
+    "htcondor-apptainer",
+    "slurm-apptainer",
+    "lsf-apptainer",
+]
 
 
 def grid(plain, values):
@@ -38,7 +44,7 @@ def most_at_once(user):
     return max(sum(o["started"] <= r["started"] < o["ended"] for o in records) for r in records)
 
 
-@on("local", "htcondor", "slurm", others=OTHERS)
+@on("local", "htcondor", "slurm", "lsf", others=OTHERS)
 def test_each_unit_gets_its_own_and_only_the_failed_one_is_retried(plain, submit):
     user = grid(plain, [1, 2, 3])
     assert "2 done, 1 failed" in user(*submit, "--wait", code=1).stderr
@@ -78,7 +84,7 @@ def test_run_works_through_a_sweep_and_exits_as_its_failed_unit(plain):
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm")
+@on("local", "htcondor", "slurm", "lsf")
 def test_no_more_units_run_at_once_than_allowed(plain, submit):
     user, most = grid(plain, [0, 1, 1.5, 3, 4]), 1 + ("local" not in submit)
     user(*submit, "--env", "PAUSE=3", "--at-once", str(most), "--cpus", "1", "--wait")
@@ -88,7 +94,7 @@ def test_no_more_units_run_at_once_than_allowed(plain, submit):
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm")
+@on("local", "htcondor", "slurm", "lsf")
 def test_a_unit_is_cancelled_alone_whether_it_runs_or_waits(plain, submit):
     user = grid(plain, [0, 0.5, 1, 1.5])
     user(*submit, "--env", "PAUSE=600", "--at-once", "1")
@@ -102,7 +108,7 @@ def test_a_unit_is_cancelled_alone_whether_it_runs_or_waits(plain, submit):
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm", others=["htcondor-isolate"])
+@on("local", "htcondor", "slurm", "lsf", others=["htcondor-isolate"])
 def test_units_are_started_again_from_their_own_checkpoints_with_their_secrets(plain, submit):
     count = "echo {{x}} >>ckpt; test $TOKEN = hush && test $(wc -l <ckpt) -ge {{x}}"
     keys = "shell: true\nsecrets: [TOKEN]\ncheckpoint: [ckpt]\nretries: 1\nsweep: {x: [1, 2, 3]}\n"
@@ -120,7 +126,7 @@ def test_units_are_started_again_from_their_own_checkpoints_with_their_secrets(p
 
 
 @pytest.mark.exhaustive
-@on("htcondor", "slurm", others=["htcondor-isolate", "htcondor-apptainer"])
+@on("htcondor", "slurm", "lsf", others=["htcondor-isolate", "htcondor-apptainer"])
 def test_units_of_one_run_differ_in_their_image_and_their_gpus(newcomer, submit):
     show = "import os, sys; print(sys.version_info[1], os.environ.get('CUDA_VISIBLE_DEVICES'))"
     rows = [{"python": "3.8", "gpus": 1}, {"python": "3.12", "gpus": 0}]

@@ -42,7 +42,7 @@ def test_a_scripts_failure(plain, script, cause, words):
     assert len(told.splitlines()) < 10
 
 
-@on("htcondor", others=["slurm"])
+@on("htcondor", others=["slurm", "lsf"])
 def test_a_crash_is_not_shown_as_a_missing_output(plain, submit):
     user = plain("outputs: model.pt").write({"main.py": "raise KeyError('loss')"})
     user(*submit, "--wait", code=1)
@@ -93,8 +93,24 @@ def test_a_request_that_slurm_parks_or_refuses(cluster, plain, flags, code, near
     follow_advice(user, told)
 
 
+@on("lsf")
+@pytest.mark.parametrize(
+    ("flags", "code", "nearest"),
+    [
+        ("--memory=1T --gpus=9", 0, "--gpus 4 --memory 64G"),
+        pytest.param("--queue=short --time=2h", 1, "--time 30m", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_request_that_lsf_parks_or_refuses(plain, submit, flags, code, nearest):
+    user = plain()
+    user(*submit, *flags.split(), "true", code=code)
+    cause, told = user.why()
+    assert (cause, f" {nearest}`" in told) == ("unmet", True)
+    follow_advice(user, told)
+
+
 @pytest.mark.exhaustive
-@on("slurm", "htcondor")
+@on("slurm", "htcondor", "lsf")
 def test_a_job_that_only_waits_its_turn(plain, submit):
     first, second, words = plain(), plain(), [*submit, "--gpus=2", "--gpu-type=a100"]
     first(*words, "sleep", "300")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Part of enter.sh: the two programs that can make the sandbox.
+# Part of enter.sh: the programs that can make the sandbox.
 # shellcheck disable=SC2154,SC2034 # the parts of enter.sh share their variables
 
 # Sets `way`.
@@ -8,6 +8,8 @@ choose_way() {
     if [ "$runtime" = apptainer ]; then
         apptainer=$(command -v apptainer) || fail "there is no apptainer on the PATH of" \
             "$(uname -n). Load it in a wrapper of the isolate stage, or use --runtime isolate."
+    elif [ "$runtime" = docker ]; then
+        way=docker variable_prefix=
     elif obstacle=$(env -i "$bwrap" --unshare-user --unshare-pid --ro-bind / / --proc /proc \
         "$bwrap" --version 2>&1); then
         way=bubblewrap variable_prefix=
@@ -18,6 +20,15 @@ choose_way() {
         fail "no way of isolating the job works on $(uname -n): there is no apptainer, and" \
             "bubblewrap cannot start ($obstacle). Ask the admin for user namespaces or Apptainer."
     fi
+}
+
+# The scheduler has started this script in the image, where nothing can be bound.
+enter_by_docker() {
+    set_outside PACKJOB_SIGNALS "$private/tmp/.signals"
+    set_outside PACKJOB_HIDDEN ''
+    set_outside PACKJOB_TMPDIR "$private/tmp" # a socket's path has to be short
+    each_image_variable set_outside
+    add /bin/sh -c 'cd scratch && exec "$@"' sh
 }
 
 enter_by_bubblewrap() {

@@ -33,7 +33,7 @@ def paired(words: list[str]) -> list[Line]:
     """An option's value stays on its line."""
     lines: list[Line] = []
     for word in words:
-        if word.startswith("-") or not lines:
+        if (word.startswith("-") and word != "-") or not lines:
             lines.append([])
         lines[-1].append(word)
     return lines

@@ -1,0 +1,46 @@
+#!/bin/sh
+# Starts a job's tasks, and stops the others when one fails. Left to itself, blaunch would start
+# one for each slot.
+# Usage: tasks.sh TASKS_PER_HOST SHARES COMMAND..., where SHARES is empty if a host's tasks all
+# see its GPUs, and else has the number of GPUs of each.
+set -u
+per_host=$1 shares=$2 is_stopped=no
+shift 2
+trap 'is_stopped=yes' INT TERM # LSF signals the tasks itself
+trap : HUP QUIT USR1 USR2
+
+gpus=${CUDA_VISIBLE_DEVICES-} dealt=0
+deal_gpus() {
+    share=$(echo "$shares" | cut -d ' ' -f $((PACKJOB_RANK + 1)))
+    export CUDA_VISIBLE_DEVICES=
+    [ "$share" = 0 ] ||
+        CUDA_VISIBLE_DEVICES=$(echo "$gpus," | cut -d , -f $((dealt + 1))-$((dealt + share)))
+    dealt=$((dealt + share))
+}
+
+export PACKJOB_RANK=0
+running=
+# shellcheck disable=SC2086 # pairs of a host and its slots, of which this host's is the first
+for host in $(printf '%s %s\n' $LSB_MCPU_HOSTS | cut -d ' ' -f 1); do
+    for _ in $(seq "$per_host"); do
+        [ -z "$shares" ] || deal_gpus
+        if [ "$PACKJOB_RANK" -lt "$per_host" ]; then "$@" & else blaunch -n -z "$host" "$@" & fi
+        running="$running $!" PACKJOB_RANK=$((PACKJOB_RANK + 1))
+    done
+done
+
+# sh cannot wait for whichever ends first.
+code=0
+while [ -n "$running" ]; do
+    sleep 0.2
+    earlier=$running running=
+    for task in $earlier; do
+        if kill -0 "$task" 2>/dev/null; then running="$running $task"; else wait "$task" || code=$?; fi
+    done
+    if [ "$code" != 0 ] && [ "$is_stopped" = no ]; then
+        is_stopped=yes
+        # shellcheck disable=SC2086 # a list of numbers
+        kill $running 2>/dev/null
+    fi
+done
+exit "$code"

@@ -1,0 +1,223 @@
+"""A stand-in for LSF, made from its manuals: two hosts, two queues, and the commands' answers."""
+
+import itertools
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import socketserver
+import sys
+import tempfile
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.integration.lsf import request
+from tests.integration.lsf.job import Job
+from tests.integration.lsf.request import RefusedError
+
+SLOTS, MEMORY_MIB = 8, 64 << 10
+GPUS = {"host-a": ["TeslaT4"] * 4, "host-b": ["A100_SXM4_80GB"] * 2}
+QUEUES = {"normal": None, "short": 30}  # each one's limit in minutes
+COMMANDS = ("bsub", "bjobs", "bkill", "brequeue", "bparams", "bhosts", "lshosts", "bqueues")
+
+
+class Cluster:
+    def __init__(self, folder, sites):
+        self._sites = sites
+        self._keys = {"scheduler": "lsf", "store": f"{folder}/store", "node_cache": str(folder)}
+        self.bin, self.spool = folder / "bin", folder / "spool"
+        self.jobs, self.calls, self.largest_array, self.is_down = [], [], 1000, False
+        self.lock, self._ids = threading.RLock(), itertools.count(101)
+
+    def variant(self, name, **keys):
+        self._sites.mkdir(parents=True, exist_ok=True)
+        (self._sites / f"{name}.yaml").write_text(json.dumps(self._keys | keys))
+        return name
+
+    def answer(self, program, words, stdin, cwd, env):
+        self.calls.append(program)
+        if self.is_down:
+            return 255, "LSF is down. Please wait ..."
+        with self.lock:
+            if program == "bsub":
+                return self._bsub(words, stdin, cwd, env)
+            return getattr(self, program)(*words)
+
+    def named(self, name):
+        return [job for job in self.jobs if name in (job.name, str(job.id))]
+
+    def forget(self):
+        """As after CLEAN_PERIOD."""
+        with self.lock:
+            self.jobs = [job for job in self.jobs if not job.has_ended]
+
+    def dispatch(self):
+        with self.lock:
+            for job in self._running():
+                job.tend()
+            for job in (job for job in self.jobs if job.stat == "PEND"):
+                job.pend_reason = self._turn(job) or self._place(job)
+
+    def bjobs(self, *words):
+        (_, _, fields, _), ids = words[:4], words[4:]
+        assert words[:4] == ("-a", "-o", fields, "-json")
+        jobs = [job for name in ids for job in self.named(name)] if ids else self.jobs
+        records = [{name.upper(): _field(job, name) for name in fields.split()} for job in jobs]
+        records += [
+            {"JOBID": n, "ERROR": f"Job <{n}> is not found"} for n in ids if not self.named(n)
+        ]
+        return 0, json.dumps({"COMMAND": "bjobs", "JOBS": len(records), "RECORDS": records})
+
+    def bkill(self, *words):
+        name, ids = (words[1], words[2:]) if words[0] == "-s" else (None, words)
+        late = [each for each in ids if all(job.has_ended for job in self.named(each))]
+        for job in (job for each in ids for job in self.named(each) if not job.has_ended):
+            if name and job.stat == "RUN":
+                job.send(signal.Signals[f"SIG{name}"])
+            else:
+                job.terminate("TERM_OWNER")
+        return 255 * bool(late), "\n".join(f"Job <{n}>: Job has already finished" for n in late)
+
+    def brequeue(self, name):
+        self.named(name)[0].terminate("TERM_REQUEUE_OWNER")
+        return 0, f"Job <{name}> is being requeued"
+
+    def bparams(self, _):
+        return 0, f"lsb.params configuration\n\tMAX_JOB_ARRAY_SIZE = {self.largest_array}"
+
+    def bhosts(self, *words):
+        if "-gpu" not in words:
+            return 0, "\n".join(["master 0", *(f"{host} {SLOTS}" for host in GPUS)])
+        rows = [
+            f"{host * (number == 0):12} {number} {model} 0M 0M 0 0 0 0"
+            for host, models in GPUS.items()
+            for number, model in enumerate(models)
+        ]
+        return 0, "\n".join(["HOST_NAME GPU_ID MODEL MUSED MRSV NJOBS RUN SUSP RSV", *rows])
+
+    def lshosts(self, _):
+        rows = [f"{host} X86_64 Intel 60.0 {SLOTS} {MEMORY_MIB >> 10}G 4G Yes ()" for host in GPUS]
+        return 0, "\n".join(
+            ["HOST_NAME type model cpuf ncpus maxmem maxswp server RESOURCES", *rows]
+        )
+
+    def bqueues(self, _, name):
+        limit = QUEUES.get(name)
+        return 0, f"QUEUE: {name}\n" + f"\n RUNLIMIT\n {limit}.0 min\n" * bool(limit)
+
+    def _bsub(self, words, script, cwd, env):
+        try:
+            self._check(asked := request.parse(script, words))
+        except RefusedError as error:
+            return 255, f"{error}. Job not submitted."
+        number, queue = next(self._ids), asked.options.q
+        (path := self.spool / f"{number}.shell").write_text(script)
+        path.with_suffix(".env").write_text(json.dumps(env))
+        stat = "PSUSP" if asked.options.H else "PEND"
+        self.jobs += [Job(number, index, asked, path, cwd, env, stat) for index in asked.indexes]
+        return 0, f"Welcome to the cluster.\nJob <{number}> is submitted to queue <{queue}>."
+
+    def _check(self, asked):
+        if (queue := asked.options.q) not in QUEUES:
+            raise RefusedError(f"{queue}: No such queue")
+        if QUEUES[queue] and (asked.minutes or 0) > QUEUES[queue]:
+            raise RefusedError("RUNLIMIT: Cannot exceed queue's hard limit(s)")
+        if asked.options.n > SLOTS * len(GPUS):
+            raise RefusedError("Too many processors requested")
+        if asked.indexes[-1] > self.largest_array:
+            raise RefusedError("Job array index too large")
+        if asked.options.w and not self._awaited(asked):
+            raise RefusedError("No matching job found")
+
+    def _running(self):
+        return [job for job in self.jobs if job.stat == "RUN"]
+
+    def _awaited(self, asked):
+        return self.named(re.fullmatch(r"ended\((\d+)\)", asked.options.w)[1])
+
+    def _turn(self, job):
+        asked = job.request
+        if asked.options.w and not all(other.has_ended for other in self._awaited(asked)):
+            return "Job dependency condition not satisfied;"
+        if asked.at_once and sum(other.id == job.id for other in self._running()) >= asked.at_once:
+            return "The job array has reached its running element limit;"
+        return ""
+
+    def _place(self, job):
+        asked, given = job.request, {}
+        for host in (asked.options.m or " ".join(GPUS)).split():
+            others = [other for other in self._running() if host in other.given]
+            taken = {number for other in others for number in other.given[host]}
+            free = [
+                number
+                for number, model in enumerate(GPUS[host])
+                if number not in taken
+                and model.lower().startswith(asked.gpu.get("gmodel", "").lower())
+            ]
+            if (
+                sum(each.request.slots for each in [job, *others]) <= SLOTS
+                and sum(each.request.memory_mib for each in [job, *others]) <= MEMORY_MIB
+                and len(free) >= asked.gpus
+            ):
+                given[host] = free[: asked.gpus]
+            if len(given) == asked.hosts:
+                job.start(given)
+                return ""
+        return "Not enough hosts to meet the job's resource requirements;"
+
+
+def _field(job, name):
+    own = {"jobid": job.id, "jobindex": job.index, "sub_cwd": job.cwd}
+    return str(own[name] if name in own else getattr(job, name))
+
+
+@contextmanager
+def running(folder, sites):
+    cluster = Cluster(folder, sites)
+    cluster.variant("mini-lsf")
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(json.dumps(cluster.answer(*json.load(self.rfile))).encode())
+
+    class Server(socketserver.ThreadingUnixStreamServer):
+        def service_actions(self):
+            cluster.dispatch()
+
+    # A socket's path has to be short.
+    with tempfile.TemporaryDirectory() as near, Server(f"{near}/socket", Handler) as server:
+        _install(cluster, server.server_address)
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield cluster
+        finally:
+            server.shutdown()
+            for job in cluster._running():
+                job.send(signal.SIGKILL)
+
+
+def log_in(request, runtime):
+    """Its commands are on PATH for one fixture's life: packjob picks an LSF that it finds."""
+    folders = [request.getfixturevalue("lsf").bin, os.environ["PATH"]]
+    if runtime == "apptainer":
+        request.getfixturevalue("apptainer")
+        folders.append(request.getfixturevalue("shared") / "opt/apptainer/bin")
+    patch = pytest.MonkeyPatch()
+    patch.setenv("PATH", ":".join(map(str, folders)))
+    request.addfinalizer(patch.undo)
+
+
+def _install(cluster, address):
+    cluster.bin.mkdir()
+    cluster.spool.mkdir()
+    here = Path(__file__).parent
+    shutil.copy(here / "blaunch", cluster.bin)
+    for name in COMMANDS:
+        client = shlex.join([sys.executable, "-IS", str(here / "client.py"), address, name])
+        (cluster.bin / name).write_text(f'#!/bin/sh\nexec {client} "$@"\n')
+        (cluster.bin / name).chmod(0o755)
