@@ -1,1 +1,1 @@
-"""The LSF scheduler."""
+"""LSF, through its command-line tools."""

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+from packjob.pools.service import trusted
 from tests.integration.lsf import request
 from tests.integration.lsf.job import Job
 from tests.integration.lsf.request import RefusedError
@@ -30,6 +31,7 @@ class Cluster:
     def __init__(self, folder, sites):
         self._sites = sites
         self._keys = {"scheduler": "lsf", "store": f"{folder}/store", "node_cache": str(folder)}
+        self._keys["mounts"] = trusted()[1]
         self.bin, self.spool = folder / "bin", folder / "spool"
         self.jobs, self.calls, self.largest_array, self.is_down = [], [], 1000, False
         self.lock, self._ids = threading.RLock(), itertools.count(101)
