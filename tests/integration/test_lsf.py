@@ -152,7 +152,9 @@ def test_a_large_sweep_is_few_arrays_and_one_question(plain, submit, lsf):
 @pytest.mark.exhaustive
 @LSF
 def test_a_sites_docker_profile_runs_the_image(plain, submit, lsf, pool):
-    site = lsf.variant("profiled", registry=pool.keys["registry"], lsf={"application": "docker"})
+    site = lsf.variant(
+        "profiled", registry=pool.keys["registry"], mounts=[], lsf={"application": "docker"}
+    )
     script = (
         "echo {{x}} $(which python) $TOKEN $PACKJOB_ATTEMPT | tee made; [ {{x}} = 1 ] && exit 0; "
         "[ $PACKJOB_ATTEMPT = 2 ] || exit 1; "
