@@ -16,7 +16,7 @@ from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
 from tests import servers
 from tests.integration import minis
-from tests.integration.lsf import cluster as stand_in
+from tests.integration.lsf import login as stand_in
 from tests.integration.user import REPOSITORY, User
 
 # The oldest Python that packjob offers, which the agent has to run on.

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import rattler
 
-from tests.integration.lsf.cluster import log_in
+from tests.integration.lsf.login import log_in
 from tests.integration.user import until
 
 ARGUMENTS = [

@@ -90,7 +90,7 @@ def test_large_outputs_stay_on_the_site_until_they_are_asked_for(plain, submit):
     assert user.outputs == {"big": bytes(2 << 20)}
 
 
-@on("local", "slurm", "htcondor", "lsf")
+@on("local", "slurm", "htcondor", others=["lsf"])
 def test_retry_runs_the_same_code_from_its_checkpoint_and_keeps_the_logs(plain, submit):
     script = "mkdir -p ckpt; echo $PACKJOB_ATTEMPT | tee -a ckpt/n; [ $PACKJOB_ATTEMPT = 2 ]"
     user = plain("checkpoint: ckpt\noutputs: other").write({"job.sh": script})

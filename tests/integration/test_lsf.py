@@ -107,6 +107,7 @@ def test_a_second_cancel_ends_a_job_that_ignores_the_first(plain, submit):
     user.reaches("cancelled")
 
 
+@pytest.mark.exhaustive
 @LSF
 def test_a_refusal_is_told_and_a_retry_is_not_taken_for_the_earlier_job(plain, submit):
     user = plain()

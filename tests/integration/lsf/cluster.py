@@ -2,19 +2,9 @@
 
 import itertools
 import json
-import os
 import re
-import shlex
-import shutil
 import signal
-import socketserver
-import sys
-import tempfile
 import threading
-from contextlib import contextmanager
-from pathlib import Path
-
-import pytest
 
 from packjob.pools.service import trusted
 from tests.integration.lsf import request
@@ -24,7 +14,6 @@ from tests.integration.lsf.request import RefusedError
 SLOTS, MEMORY_MIB = 8, 64 << 10
 GPUS = {"host-a": ["TeslaT4"] * 4, "host-b": ["A100_SXM4_80GB"] * 2}
 QUEUES = {"normal": None, "short": 30}  # each one's limit in minutes
-COMMANDS = ("bsub", "bjobs", "bkill", "brequeue", "bparams", "bhosts", "lshosts", "bqueues")
 
 
 class Cluster:
@@ -60,7 +49,7 @@ class Cluster:
 
     def dispatch(self):
         with self.lock:
-            for job in self._running():
+            for job in self.running():
                 job.tend()
             for job in (job for job in self.jobs if job.stat == "PEND"):
                 job.pend_reason = self._turn(job) or self._place(job)
@@ -136,7 +125,7 @@ class Cluster:
         if asked.options.w and not self._awaited(asked):
             raise RefusedError("No matching job found")
 
-    def _running(self):
+    def running(self):
         return [job for job in self.jobs if job.stat == "RUN"]
 
     def _awaited(self, asked):
@@ -146,14 +135,14 @@ class Cluster:
         asked = job.request
         if asked.options.w and not all(other.has_ended for other in self._awaited(asked)):
             return "Job dependency condition not satisfied;"
-        if asked.at_once and sum(other.id == job.id for other in self._running()) >= asked.at_once:
+        if asked.at_once and sum(other.id == job.id for other in self.running()) >= asked.at_once:
             return "The job array has reached its running element limit;"
         return ""
 
     def _place(self, job):
         asked, given = job.request, {}
         for host in (asked.options.m or " ".join(GPUS)).split():
-            others = [other for other in self._running() if host in other.given]
+            others = [other for other in self.running() if host in other.given]
             taken = {number for other in others for number in other.given[host]}
             free = [
                 number
@@ -176,50 +165,3 @@ class Cluster:
 def _field(job, name):
     own = {"jobid": job.id, "jobindex": job.index, "sub_cwd": job.cwd}
     return str(own[name] if name in own else getattr(job, name))
-
-
-@contextmanager
-def running(folder, sites):
-    cluster = Cluster(folder, sites)
-    cluster.variant("mini-lsf")
-
-    class Handler(socketserver.StreamRequestHandler):
-        def handle(self):
-            self.wfile.write(json.dumps(cluster.answer(*json.load(self.rfile))).encode())
-
-    class Server(socketserver.ThreadingUnixStreamServer):
-        def service_actions(self):
-            cluster.dispatch()
-
-    # A socket's path has to be short.
-    with tempfile.TemporaryDirectory() as near, Server(f"{near}/socket", Handler) as server:
-        _install(cluster, server.server_address)
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
-        try:
-            yield cluster
-        finally:
-            server.shutdown()
-            for job in cluster._running():
-                job.send(signal.SIGKILL)
-
-
-def log_in(request, runtime):
-    """Its commands are on PATH for one fixture's life: packjob picks an LSF that it finds."""
-    folders = [request.getfixturevalue("lsf").bin, os.environ["PATH"]]
-    if runtime == "apptainer":
-        request.getfixturevalue("apptainer")
-        folders.append(request.getfixturevalue("shared") / "opt/apptainer/bin")
-    patch = pytest.MonkeyPatch()
-    patch.setenv("PATH", ":".join(map(str, folders)))
-    request.addfinalizer(patch.undo)
-
-
-def _install(cluster, address):
-    cluster.bin.mkdir()
-    cluster.spool.mkdir()
-    here = Path(__file__).parent
-    shutil.copy(here / "blaunch", cluster.bin)
-    for name in COMMANDS:
-        client = shlex.join([sys.executable, "-IS", str(here / "client.py"), address, name])
-        (cluster.bin / name).write_text(f'#!/bin/sh\nexec {client} "$@"\n')
-        (cluster.bin / name).chmod(0o755)
