@@ -1,0 +1,81 @@
+"""The sites in the config folder."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packjob import atomic, folders, progress
+from packjob.errors import InputError
+from packjob.runs.receipt import Login
+from packjob.runs.run import host_of
+from packjob.schedulers.hosts.host import Host
+from packjob.sites import choices, site_file, summary
+from packjob.sites.discovery import Discovery, discover
+from packjob.spec.document import Document
+from packjob.spec.settings import Settings
+from packjob.spec.site import Site, SiteFile, path_of
+from packjob.store.reference import Reference
+
+_TAKE_A_FILE = ("-F", "-i")  # of ssh's options
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    path: str
+    default: bool
+    scheduler: str | None = None
+    ssh: str | None = None
+    problem: str | None = None  # why its file cannot be read
+
+
+def add(name: str, flags: Mapping[str, str | None], overwrite: bool) -> tuple[Path, Discovery]:
+    """`flags` are keys of the file, as they were typed."""
+    path, given = path_of(name), _checked(flags)
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(
+            f'site "{name}": {path} is there already. Edit it, choose another name, or pass '
+            "--force to replace it."
+        )
+    host = login_host(given)
+    progress.say(f"Looking at {host.name}")
+    found = discover(host, given)
+    text = site_file.render(summary.lines(found), choices.settings(found, given))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    atomic.write(path, text)
+    return path, found
+
+
+def every() -> Iterator[Listing]:
+    """A file that cannot be read does not hide the others."""
+    default = Settings.load().site
+    for path in sorted(folders.config().glob("sites/[!.]*.yaml")):
+        known = (path.stem, str(path), path.stem == default)
+        try:
+            keys = Site.load(path.stem).file
+        except (InputError, OSError) as error:
+            yield Listing(*known, problem=str(error))
+        else:
+            yield Listing(*known, keys.scheduler, keys.ssh)
+
+
+def login_host(keys: SiteFile) -> Host:
+    return host_of(Login(keys.ssh, keys.ssh_options, keys.store) if keys.ssh else None)
+
+
+def _checked(flags: Mapping[str, str | None]) -> SiteFile:
+    typed = Document("flags", {key: text for key, text in flags.items() if text is not None})
+    given = SiteFile.of(typed, lambda keys: f"--{keys[0]}".replace("_", "-"))
+    if given.ssh_options and not given.ssh:
+        raise InputError("--ssh-options: there is no host to use them for. Add --ssh HOST.")
+    if given.registry:
+        Reference.parse(f"{given.registry.rstrip('/')}/project", "--registry")
+    # The site is used from other folders than this one.
+    options = [
+        str(Path(os.path.expanduser(word)).absolute())  # noqa: PTH111 (Path's fails on ~nobody)
+        if flag in _TAKE_A_FILE and word != "none"
+        else word
+        for flag, word in zip(["", *given.ssh_options], given.ssh_options, strict=False)
+    ]
+    return given.model_copy(update={"ssh_options": options})

@@ -1,0 +1,73 @@
+"""The keys that a site's file gets. What is only a guess is offered, and not set."""
+
+from collections.abc import Iterator
+
+from packjob import platforms
+from packjob.errors import PackjobError
+from packjob.sites.cluster import Setting
+from packjob.sites.discovery import BIDDING, Discovery
+from packjob.sites.login import LoginNode
+from packjob.spec.site import SiteFile
+
+
+def settings(found: Discovery, given: SiteFile) -> list[Setting]:
+    """Of two for one key, the earlier counts."""
+    chosen: dict[str, Setting] = {}
+    for each in (
+        Setting("scheduler", found.scheduler, ""),
+        *_given(given),
+        *_platform(found.cluster.processor or found.login.processor),
+        _store(found),
+        *found.cluster.settings,
+        *_offers(found),
+    ):
+        chosen.setdefault(each.key, each)
+    return list(chosen.values())
+
+
+def _given(given: SiteFile) -> Iterator[Setting]:
+    for key in ("ssh", "ssh_options", "registry"):
+        if value := getattr(given, key):
+            yield Setting(key, value, "")
+
+
+def _platform(processor: str) -> Iterator[Setting]:
+    try:
+        platform = platforms.parse(processor)
+    except ValueError:
+        raise PackjobError(
+            f"the cluster's processors are {processor}, and packjob builds images only for "
+            f"{' and '.join(platforms.PLATFORMS)}. If it has such nodes too, write the site's file "
+            "as docs/sites.md shows."
+        ) from None
+    if platform != platforms.DEFAULT:
+        yield Setting("platform", platform, f"The cluster's processors are {processor}.")
+
+
+def _store(found: Discovery) -> Setting:
+    """HTCondor carries files to its nodes. The others' nodes read the store."""
+    login, roomy = found.login, _roomy_folder(found.login)
+    if roomy and found.scheduler != "htcondor" and not login.is_shared(login.home):
+        reason = "The nodes have to see packjob's folder, and your home is on a local disk."
+        return Setting("store", f"{roomy}/packjob", reason)
+    reason = "packjob's folder on the cluster, for images and runs. Move it if home is small."
+    return Setting("store", f"{roomy}/packjob" if roomy else "~/.packjob", reason, is_offer=True)
+
+
+def _roomy_folder(login: LoginNode) -> str | None:
+    others = (folder for folder in login.own_folders if folder != login.home)
+    return next(filter(login.is_shared, others), None)
+
+
+def _offers(found: Discovery) -> Iterator[Setting]:
+    def offer(key: str, value: object, reason: str) -> Setting:
+        return Setting(key, value, reason, is_offer=True)
+
+    if found.scheduler == "htcondor" and BIDDING in found.login.programs:
+        yield offer("submit_command", f"{BIDDING} 25", "The site takes bids. Choose yours.")
+    for queue in sorted(found.cluster.queues, key=lambda queue: not queue.has_gpus)[:1]:
+        yield offer("queue", queue.name, "The queue of jobs that name none.")
+    yield offer("account", "my-group", "The account that jobs are charged to.")
+    if folders := list(found.login.shared_folders)[:3]:
+        reason = "A job sees none of the cluster's folders but those that are mounted."
+        yield offer("mounts", [f"{folder}:ro" for folder in folders], reason)

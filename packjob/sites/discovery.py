@@ -1,0 +1,77 @@
+"""A look at a cluster from its login node, in a number of calls that its size does not change."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from packjob import progress
+from packjob.errors import InputError, PackjobError, suggestion
+from packjob.schedulers.hosts.host import Host
+from packjob.sites import htcondor, slurm
+from packjob.sites.cluster import Asker, Cluster
+from packjob.sites.login import LoginNode
+from packjob.spec.site import SiteFile
+
+# With the command that gives each away. Slurm comes before LSF, since it can bring a `bsub` too.
+_SCHEDULERS: dict[str, tuple[str, Callable[[Asker, SiteFile], Cluster]]] = {
+    "htcondor": ("condor_submit", htcondor.look),
+    "slurm": ("sbatch", slurm.look),
+}
+BIDDING = "condor_submit_bid"
+APPTAINER = "apptainer"
+
+
+@dataclass(frozen=True)
+class Discovery:
+    scheduler: str
+    cluster: Cluster
+    login: LoginNode
+
+    @property
+    def gpus(self) -> dict[str, int]:
+        """How many there are of each model, the commonest first."""
+        names = (gpu.name for machine in self.cluster.machines for gpu in machine.gpus)
+        return dict(Counter(names).most_common())
+
+    @property
+    def machine_count(self) -> int:
+        """HTCondor lists a machine once for each of its slots."""
+        return len({machine.name for machine in self.cluster.machines})
+
+
+def discover(host: Host, given: SiteFile) -> Discovery:
+    """Takes the first scheduler that answers: a machine may have the mere commands of another."""
+    if given.scheduler and given.scheduler not in _SCHEDULERS:
+        raise InputError(
+            f'--scheduler: "{given.scheduler}" is not a cluster\'s scheduler. '
+            f"{suggestion(given.scheduler, _SCHEDULERS)}"
+        )
+    wanted = {name: kind for name, kind in _SCHEDULERS.items() if given.scheduler in (None, name)}
+    signs = [sign for sign, _ in wanted.values()]
+    login = LoginNode.of(host, [*signs, BIDDING, APPTAINER])
+    failures = []
+    for name, (sign, look) in wanted.items():
+        if sign not in login.programs:
+            continue
+        try:
+            cluster = look(Asker(host), given)
+        except PackjobError as error:
+            failures.append(str(error))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            failures.append(f"what {name} on {host.name} answers cannot be read: {error}.")
+        else:
+            for failure in failures:
+                progress.say(f"Taking {name}, since {failure}")
+            return Discovery(name, cluster, login)
+    if failures:
+        raise PackjobError(f"{' '.join(failures)}\nTry again later, or tell the cluster's admin.")
+    raise PackjobError(f"there is no {' or '.join(signs)} on {host.name}. {_way_in(given)}")
+
+
+def _way_in(given: SiteFile) -> str:
+    if not given.ssh:
+        return "Name the cluster's login node with --ssh HOST, or load its module."
+    return (
+        "Check that it is the cluster's login node. If only a login shell has the command, "
+        "put it on PATH at the top of ~/.bashrc there."
+    )

@@ -1,0 +1,26 @@
+"""The job of `site check`. It runs in the image, and prints what it has there as a line of JSON."""
+
+import json
+import shutil
+import subprocess
+
+from packjob.node import gpus
+
+
+def first_gpu() -> dict[str, str | None] | None:
+    for gpu in gpus.visible():
+        query = [f"--id={gpu.uuid}", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+        mib = subprocess.run(["nvidia-smi", *query], capture_output=True, text=True).stdout.strip()
+        memory = f"{mib}M" if mib.isdecimal() else None
+        return {
+            "name": gpu.name,
+            "capability": gpu.capability,
+            "memory": memory,
+            "driver": gpu.driver,
+        }
+    return None
+
+
+if __name__ == "__main__":
+    shared_memory_mib = shutil.disk_usage("/dev/shm").total >> 20
+    print(json.dumps({"shared_memory_mib": shared_memory_mib, "gpu": first_gpu()}))

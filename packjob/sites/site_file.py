@@ -1,0 +1,45 @@
+"""Settings as the text of a site's file."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+import yaml
+
+from packjob.sites.cluster import Setting
+
+WIDTH = 100
+
+_HEADING = "Written by `packjob site add`, and yours to edit. It found:"
+
+
+def render(facts: Sequence[str], settings: Iterable[Setting]) -> str:
+    text = [*_comment(_HEADING), *(line for fact in facts for line in _comment(f"  {fact}")), ""]
+    ordered = sorted(settings, key=lambda each: (_table(each), each.is_offer))
+    for table, members in groupby(ordered, _table):
+        lines = [line for setting in members for line in _lines(setting)]
+        text += ["", f"{table}:", *(line and f"  {line}" for line in lines[1:])] if table else lines
+    return "\n".join([*text, ""])
+
+
+def _table(setting: Setting) -> str:
+    return setting.key.rpartition(".")[0]
+
+
+def _lines(setting: Setting) -> Iterator[str]:
+    if setting.reason:
+        yield from ("", *_comment(setting.reason))
+    entry = {setting.key.rpartition(".")[2]: setting.value}
+    style = None if isinstance(setting.value, list | dict) else False
+    dumped = yaml.safe_dump(entry, default_flow_style=style, sort_keys=False, width=math.inf)
+    yield from ("# " * setting.is_offer + line for line in dumped.splitlines())
+
+
+def _comment(text: str) -> list[str]:
+    """The cluster's own words are in it, and none may start a line."""
+    printable = "".join(each if each.isprintable() else " " for each in text)
+    hanging = "# " + "    " * text.startswith(" ")
+    return textwrap.wrap(
+        printable, WIDTH, initial_indent="# ", subsequent_indent=hanging, break_on_hyphens=False
+    )

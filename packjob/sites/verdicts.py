@@ -1,0 +1,132 @@
+"""What the tiny job shows of a site, and what to ask its admin for. Pure."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from packjob.node.world import AMPLE_SHARED_MEMORY_MIB
+from packjob.runs.symptoms import Finding
+from packjob.schedulers.scheduler import State
+from packjob.spec.quantities import size_text, time_text
+from packjob.spec.resources import Resources
+
+_NAMESPACES = "Ask the admin to allow unprivileged user namespaces on the nodes"
+# A diagnosis's own advice is to retry a run, and this one is gone by then.
+_REMEDIES = {
+    "queued": "Wait longer with --timeout, try another --queue, or ask the admin what holds it up.",
+    "unmet": "Change the request or the site's file, or ask the admin where your jobs may run.",
+    "image": "Ask the admin whether the nodes may use this runtime and, for Docker, the registry.",
+    "input": "Mend `mounts:` in the site's file, or ask the admin to give the nodes the folder.",
+    "start": None,  # its summary holds the remedy
+}
+_UNSEEN_STORE = (
+    "The nodes may not see packjob's folder. Ask the admin for one that they share with the login "
+    "node, and set it as `store:` in the site's file."
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    remedy: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: State
+    host: str | None
+    finding: Finding
+    stdout: str
+    stderr: str
+    patience_s: int
+    runtime: str
+    works_in_place: bool  # whether the nodes work in the store
+    mounts: list[str]
+    asked: Resources
+
+
+def fine(check: str, detail: str) -> Verdict:
+    return Verdict(check, "ok", detail)
+
+
+def failed(check: str, detail: str, remedy: str | None = None) -> Verdict:
+    return Verdict(check, "failed", detail, remedy)
+
+
+def of_refusal(message: str) -> Verdict:
+    cause, _, rest = message.partition("\n")
+    if "refused the job" not in cause:
+        return failed("submission", cause, rest or None)
+    remedy = "Ask the admin which account and queue you may use, and set them in the site's file."
+    return failed("submission", cause, remedy)
+
+
+def of_job(outcome: Outcome) -> Iterator[Verdict]:
+    if outcome.state != State.DONE:
+        yield _failure(outcome)
+        return
+    if (seen := _printed(outcome.stdout)) is None:
+        remedy = "Take out any wrapper or option of the site's file that redirects a job's output."
+        yield failed("job", "It ended well, but its output did not come back.", remedy)
+        return
+    yield fine("job", f"it ran on {outcome.host}, and its output came back")
+    yield _runtime(outcome)
+    if outcome.works_in_place:
+        yield fine("store", "the node reads and writes it")
+    if outcome.mounts:
+        yield fine("mounts", ", ".join(outcome.mounts))
+    yield _shared_memory(seen["shared_memory_mib"], outcome.asked)
+    if outcome.asked.gpus:
+        yield _gpu(seen["gpu"], outcome.asked)
+
+
+def _failure(outcome: Outcome) -> Verdict:
+    found = outcome.finding
+    detail = " ".join([found.summary, *found.evidence[-3:]])
+    remedy = _REMEDIES.get(found.cause, "Show this to the admin.")
+    if outcome.state == State.QUEUED:
+        detail = f"It did not start in {time_text(outcome.patience_s)}. {detail}"
+    elif "no way of isolating" in detail.lower():
+        remedy = f"{_NAMESPACES}, or to install Apptainer there."
+    elif outcome.state == State.LOST and outcome.works_in_place and not outcome.stderr:
+        remedy = _UNSEEN_STORE
+    return failed("job", detail, remedy)
+
+
+def _printed(stdout: str) -> dict[str, Any] | None:
+    """A site's prologue and epilogue may print around it."""
+    with suppress(ValueError):
+        if line := re.search(r'\{"shared_memory_mib".*', stdout):
+            return dict(json.loads(line[0]))
+    return None
+
+
+def _runtime(outcome: Outcome) -> Verdict:
+    if fallback := re.search(r"bubblewrap cannot start on .*", outcome.stderr):
+        return Verdict("runtime", "warning", fallback[0], f"Jobs run all the same. {_NAMESPACES}.")
+    how = ", in a user namespace" * (outcome.runtime == "isolate")
+    return fine("runtime", f"{outcome.runtime} enters the image{how}")
+
+
+def _shared_memory(mib: int, asked: Resources) -> Verdict:
+    detail = f"/dev/shm holds {size_text(mib)}"
+    if mib >= min(asked.memory_mib, AMPLE_SHARED_MEMORY_MIB):
+        return fine("shared memory", detail)
+    remedy = (
+        "Ask the admin for more. For HTCondor's Docker, that is "
+        "`DOCKER_SHM_SIZE = TARGET.DevShmSize ?: 67108864`."
+    )
+    return Verdict("shared memory", "warning", f"{detail}, too little for a data loader", remedy)
+
+
+def _gpu(gpu: dict[str, str | None] | None, asked: Resources) -> Verdict:
+    if gpu is None:
+        remedy = "Ask the admin whether the node has NVIDIA's driver, and passes it to containers."
+        return Verdict("GPU", "warning", "nvidia-smi shows the job no GPU", remedy)
+    entry = ", ".join(f"{key}: {value}" for key, value in gpu.items() if value and key != "name")
+    return fine("GPU", f"{gpu['name']}; for `gpu_types:`, {asked.gpu_type or 'TYPE'}: {{{entry}}}")
