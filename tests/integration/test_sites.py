@@ -1,0 +1,95 @@
+"""From nothing but a login to a site that runs jobs."""
+
+import json
+import os
+import shlex
+
+import pytest
+
+from tests.integration.test_nodes import NO_NAMESPACES
+
+
+def add(user, mini, name, *flags):
+    login = ["--ssh", mini.keys["ssh"], "--ssh-options", shlex.join(mini.keys["ssh_options"])]
+    return json.loads(user("site", "add", name, *login, "--json", *flags).stdout)
+
+
+def check(user, *words, code=0):
+    told = json.loads(user("site", "check", *words, "--json", code=code).stdout)
+    assert told["ok"] == (code == 0)
+    assert not any(user.folder.iterdir())
+    return {each["check"]: each for each in told["checks"]}
+
+
+def leftovers(mini, *queue):
+    listed = mini.ask("find", "/home", "-maxdepth", "3", "-name", "check-*") + mini.ask(*queue)
+    return [line for line in listed.splitlines() if "check" in line]
+
+
+def test_a_pool_that_was_added_runs_a_job(pool, plain):
+    found = add(user := plain(), pool, "added-pool")
+    assert found["version"] in pool.ask("condor_version")
+    assert found["gpus"] == {"Stand-in T4": 2, "Stand-in A100-80GB": 2}
+    assert found["runtimes"] == {"docker": 1, "isolate": 1, "apptainer": 1}
+    user("submit", "--site", "added-pool", "--wait", "sh", "-c", "echo ran > a")
+    assert user.outputs == {"a": b"ran\n"}
+
+
+def test_a_cluster_that_was_added_passes_the_check_which_leaves_nothing(cluster, newcomer):
+    found = add(user := newcomer(), cluster, "added-cluster")
+    assert found["gpus"] == {"t4": 2, "a100": 2}
+    assert {q["name"]: q["time_s"] for q in found["queues"]} == {"main": 7 * 86400, "short": 1800}
+    checks = check(user, "added-cluster", "--gpus", "1", "--gpu-type", "a100")
+    assert {each["status"] for each in checks.values()} == {"ok"}
+    assert "a100: {capability: 8.0, driver: 595" in checks["GPU"]["detail"]
+    assert not leftovers(cluster, "squeue", "--format=%j")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("runtime", ["docker", "apptainer", "isolate"])
+def test_each_runtime_of_a_pool_is_checked(pool, newcomer, runtime):
+    add(user := newcomer(), pool, f"added-{runtime}", "--registry", pool.keys["registry"])
+    checks = check(user, f"added-{runtime}", *["--runtime", runtime] * (runtime != "docker"))
+    assert checks["runtime"]["detail"].startswith(runtime)
+
+
+@pytest.mark.exhaustive
+def test_a_job_that_does_not_start_is_given_up_with_the_schedulers_reason(pool, newcomer):
+    site = pool.variant("choosy", runtime="isolate", htcondor={"requirements": "TARGET.HasUnicorn"})
+    checks = check(newcomer(), site, "--timeout", "1s", code=1)
+    assert "No machine meets this requirement: TARGET.HasUnicorn" in checks["job"]["detail"]
+    assert not leftovers(pool, "condor_q", "-af", "JobBatchName")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("keys", "step", "remedy"),
+    [
+        ({"queue": "none-such"}, "submission", "which account and queue"),
+        ({"store": "/tmp/only-here"}, "job", "may not see packjob's folder"),
+        ({"mounts": ["/not/there"]}, "job", "Mend `mounts:`"),
+        (
+            {"slurm": {"stages": {"isolate": {"wrap": [*NO_NAMESPACES, "env", "PATH=/usr/bin"]}}}},
+            "job",
+            "user namespaces",
+        ),
+    ],
+)
+def test_a_site_that_cannot_run_jobs_fails_with_a_remedy(cluster, newcomer, keys, step, remedy):
+    checks = check(newcomer(), cluster.variant("faulty", **keys), code=1)
+    assert (checks[step]["status"], remedy in checks[step]["remedy"]) == ("failed", True)
+    assert not leftovers(cluster, "squeue", "--format=%j")
+
+
+@pytest.mark.exhaustive
+def test_on_the_login_node_the_check_works_inside_the_store(cluster, newcomer, shared, tmp_path):
+    (home := shared / "checker").mkdir()
+    for name in ("sbatch", "squeue", "sinfo", "scontrol"):
+        real = f'exec docker exec -u researcher -w "$PWD" {cluster.login.id} {name} "$@"'
+        (tmp_path / name).write_text(f'#!/bin/sh\nchmod a+rwX -R "{home}"\n{real}\n')
+        (tmp_path / name).chmod(0o755)
+    user = newcomer().at(home).setting(PATH=f"{tmp_path}:{os.environ['PATH']}")
+    assert "slurm" in user("site", "add", "here").stdout
+    with (cluster.sites / "here.yaml").open("a") as file:
+        file.write(f"store: {home}\n")
+    assert check(user, "here")["store"]["status"] == "ok"
