@@ -9,6 +9,8 @@ from packjob.sites.discovery import BIDDING, Discovery
 from packjob.sites.login import LoginNode
 from packjob.spec.site import SiteFile
 
+_UNTYPED = "GPU"  # the name of one that has none
+
 
 def settings(found: Discovery, given: SiteFile) -> list[Setting]:
     """Of two for one key, the earlier counts."""
@@ -68,6 +70,14 @@ def _offers(found: Discovery) -> Iterator[Setting]:
     for queue in sorted(found.cluster.queues, key=lambda queue: not queue.has_gpus)[:1]:
         yield offer("queue", queue.name, "The queue of jobs that name none.")
     yield offer("account", "my-group", "The account that jobs are charged to.")
+    # Never set, since a type with no facts is taken to meet every request.
+    if found.scheduler != "htcondor" and (names := sorted(found.gpus.keys() - {_UNTYPED})):
+        reason = (
+            "With the facts of every type, a job gets only GPUs that fit it. `packjob site check "
+            "NAME --gpus 1 --gpu-type TYPE` reads them on a node."
+        )
+        facts = ("capability", "memory", "driver")
+        yield offer("gpu_types", {name: dict.fromkeys(facts, "FILL_IN") for name in names}, reason)
     if folders := list(found.login.shared_folders)[:3]:
         reason = "A job sees none of the cluster's folders but those that are mounted."
         yield offer("mounts", [f"{folder}:ro" for folder in folders], reason)

@@ -8,8 +8,6 @@ from packjob.schedulers.slurm import arrays, survey
 from packjob.sites.cluster import Asker, Cluster, Queue, Setting
 from packjob.spec.site import SiteFile
 
-_UNTYPED = "GPU"
-
 
 def look(ask: Asker, given: SiteFile) -> Cluster:
     nodes = ask.must(survey.QUESTION)
@@ -27,7 +25,7 @@ def parse(version: str, nodes: str, config: str) -> Cluster:
         machines=list(machines.values()),
         queues=queues,
         limits={"jobs_in_an_array": arrays.largest(config)} if config else {},
-        settings=[*_for_queue(queues), *_for_gpus(list(machines.values()))],
+        settings=list(_for_queue(queues)),
     )
 
 
@@ -35,14 +33,3 @@ def _for_queue(queues: list[Queue]) -> Iterator[Setting]:
     if queues and not any(queue.is_default for queue in queues):
         reason = "The cluster has no default partition, and this is the first that it lists."
         yield Setting("queue", queues[0].name, reason)
-
-
-def _for_gpus(machines: list[Machine]) -> Iterator[Setting]:
-    """Only offered: a type with no facts would be taken to meet every request."""
-    if names := sorted({gpu.name for machine in machines for gpu in machine.gpus} - {_UNTYPED}):
-        reason = (
-            "With each type's facts, a job gets only GPUs that fit it. `packjob site check NAME "
-            "--gpus 1 --gpu-type TYPE` reads them on a node."
-        )
-        facts = dict.fromkeys(("capability", "memory", "driver"), "...")
-        yield Setting("gpu_types", {name: dict(facts) for name in names}, reason, is_offer=True)

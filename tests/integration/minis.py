@@ -18,6 +18,13 @@ from tests import servers
 # Its image can't be pulled everywhere, and `running` cleans up by itself.
 testcontainers_config.ryuk_disabled = True
 
+# Without privileges, in the last user namespace that is allowed: as on a node where they are off.
+NO_NAMESPACES = [
+    *("unshare", "--map-root-user", "sh", "-c"),
+    'echo 1 >/proc/sys/user/max_user_namespaces && exec "$@"',
+    *("sh", "unshare", "--map-user=65534", "--map-group=65534"),
+]
+
 
 @dataclass
 class Mini:

@@ -5,14 +5,8 @@ import re
 
 import pytest
 
+from tests.integration.minis import NO_NAMESPACES
 from tests.integration.user import until
-
-# Without privileges, in the last user namespace that is allowed: as on a node where they are off.
-NO_NAMESPACES = [
-    *("unshare", "--map-root-user", "sh", "-c"),
-    'echo 1 >/proc/sys/user/max_user_namespaces && exec "$@"',
-    *("sh", "unshare", "--map-user=65534", "--map-group=65534"),
-]
 
 
 @pytest.fixture

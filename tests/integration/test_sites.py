@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from tests.integration.test_nodes import NO_NAMESPACES
+from tests.integration.minis import NO_NAMESPACES
 
 
 def add(user, mini, name, *flags):
