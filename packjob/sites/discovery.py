@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packjob import progress
 from packjob.errors import InputError, PackjobError, suggestion
 from packjob.schedulers.hosts.host import Host
-from packjob.sites import htcondor, slurm
+from packjob.sites import htcondor, lsf, slurm
 from packjob.sites.cluster import Asker, Cluster
 from packjob.sites.login import LoginNode
 from packjob.spec.site import SiteFile
@@ -16,6 +16,7 @@ from packjob.spec.site import SiteFile
 _SCHEDULERS: dict[str, tuple[str, Callable[[Asker, SiteFile], Cluster]]] = {
     "htcondor": ("condor_submit", htcondor.look),
     "slurm": ("sbatch", slurm.look),
+    "lsf": ("bsub", lsf.look),
 }
 BIDDING = "condor_submit_bid"
 APPTAINER = "apptainer"

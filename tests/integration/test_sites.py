@@ -3,9 +3,11 @@
 import json
 import os
 import shlex
+from pathlib import Path
 
 import pytest
 
+from tests.integration.lsf import cluster as stand_in
 from tests.integration.minis import NO_NAMESPACES
 
 
@@ -26,13 +28,11 @@ def leftovers(mini, *queue):
     return [line for line in listed.splitlines() if "check" in line]
 
 
-def test_a_pool_that_was_added_runs_a_job(pool, plain):
-    found = add(user := plain(), pool, "added-pool")
+def test_a_pool_tells_its_gpus_and_runtimes(pool, newcomer):
+    found = add(newcomer(), pool, "seen-pool")
     assert found["version"] in pool.ask("condor_version")
     assert found["gpus"] == {"Stand-in T4": 2, "Stand-in A100-80GB": 2}
     assert found["runtimes"] == {"docker": 1, "isolate": 1, "apptainer": 1}
-    user("submit", "--site", "added-pool", "--wait", "sh", "-c", "echo ran > a")
-    assert user.outputs == {"a": b"ran\n"}
 
 
 def test_a_cluster_that_was_added_passes_the_check_which_leaves_nothing(cluster, newcomer):
@@ -43,6 +43,28 @@ def test_a_cluster_that_was_added_passes_the_check_which_leaves_nothing(cluster,
     assert {each["status"] for each in checks.values()} == {"ok"}
     assert "a100: {capability: 8.0, driver: 595" in checks["GPU"]["detail"]
     assert not leftovers(cluster, "squeue", "--format=%j")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("mini", ["pool", "cluster"])
+def test_submit_takes_the_file_as_it_was_written(request, plain, mini):
+    add(user := plain(), request.getfixturevalue(mini), f"new-{mini}")
+    user("submit", "--site", f"new-{mini}", "--wait", "sh", "-c", "echo ran > a")
+    assert user.outputs == {"a": b"ran\n"}
+
+
+@pytest.mark.exhaustive
+def test_lsf_is_added_and_checked(lsf, newcomer, tmp_path):
+    user = newcomer().setting(PATH=f"{lsf.bin}:{os.environ['PATH']}")
+    found = json.loads(user("site", "add", "added-lsf", "--json").stdout)
+    assert (found["scheduler"], found["machines"]) == ("lsf", len(stand_in.GPUS))
+    assert sum(found["gpus"].values()) == sum(map(len, stand_in.GPUS.values()))
+    limits = {queue["name"]: (queue["time_s"] or 0) // 60 for queue in found["queues"]}
+    assert limits == {name: minutes or 0 for name, minutes in stand_in.QUEUES.items()}
+    with Path(found["path"]).open("a") as file:
+        file.write(f"store: {tmp_path}/store\nnode_cache: {tmp_path}\n")
+    assert check(user, "added-lsf")["store"]["status"] == "ok"
+    assert not any((tmp_path / "store").iterdir())
 
 
 @pytest.mark.exhaustive

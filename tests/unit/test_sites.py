@@ -84,6 +84,38 @@ def test_a_site_is_added_from_what_the_scheduler_tells(packjob, commands):
     assert Site.load("lab").file.model_fields_set == {"scheduler"}
 
 
+LSF_QUEUES = """
+QUEUE: normal
+  -- For most jobs.  This is the default queue.
+DEFAULT LIMITS:
+ RUNLIMIT
+ 60.0 min
+MAXIMUM LIMITS:
+ RUNLIMIT
+ 1440.0 min of gpu01
+-------------------------------------------------------------------------------
+
+QUEUE: long
+"""
+
+
+def test_lsf_is_added_with_whatever_it_is_willing_to_tell(packjob, commands):
+    commands(bsub="", bhosts='[ "$2" = -o ] && printf "mgmt1 0\\ngpu01 32\\n"')
+    bare = packjob("site", "add", "bare", "--json").json
+    assert (bare["scheduler"], bare["machines"], bare["version"]) == ("lsf", 1, None)
+    commands(
+        lsid="echo 'IBM Spectrum LSF Standard 10.1.0.14, Apr 20 2023'",
+        bqueues=f"echo {shlex.quote(LSF_QUEUES)}",
+        bapp="printf 'APPLICATION NAME: mpi\\nAPPLICATION NAME: box\\nCONTAINER: docker[image(a)]'",
+    )
+    found = packjob("site", "add", "lab", "--json").json
+    assert found["version"] == "10.1.0.14"
+    queues = [(each["name"], each["is_default"], each["time_s"]) for each in found["queues"]]
+    assert queues == [("normal", True, 86400), ("long", False, None)]
+    assert "# application: box" in path_of("lab").read_text()
+    assert Site.load("lab").file.model_fields_set == {"scheduler"}
+
+
 def test_a_large_cluster_takes_no_more_calls(packjob, commands):
     nodes = "".join(f"n{n}|p{n % 20}|8|1024|0|30:00|gpu:t{n % 30}:2\n" for n in range(2000))
     calls = commands(**slurm_commands(nodes))

@@ -97,7 +97,9 @@ class Cluster:
             ["HOST_NAME type model cpuf ncpus maxmem maxswp server RESOURCES", *rows]
         )
 
-    def bqueues(self, _, name):
+    def bqueues(self, flag, name=None):
+        if name is None:
+            return 0, "".join(self.bqueues(flag, each)[1] for each in QUEUES)
         limit = QUEUES.get(name)
         return 0, f"QUEUE: {name}\n" + f"\n RUNLIMIT\n {limit}.0 min\n" * bool(limit)
 
