@@ -159,6 +159,7 @@ class Dispatch:
             rest = (
                 text_of(unit.resources),
                 text_of(unit.slurm),
+                text_of(unit.lsf),
                 unit.repeat,
                 *unit.replicas,
                 load.attempt,
@@ -192,6 +193,7 @@ class Dispatch:
             freight=stored,
             packages=frozenset(package.name for package in first.locked.packages),
             attempt=first.attempt,
+            image_env=image.env(self._cache),
             names=[load.unit.name for load in loads if self._is_sweep],
             part=f"part-{number}" * self._is_sweep,
             batch=self.folder,
