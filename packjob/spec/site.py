@@ -71,7 +71,9 @@ class Site:
         path = path_of(name)
         if not path.is_file():
             known = [file.stem for file in path.parent.glob("*.yaml")]
-            remedy = suggestion(name, known) if known else "Write it, as docs/sites.md shows."
+            remedy = (
+                suggestion(name, known) if known else f"Run `packjob site add {name} --ssh HOST`."
+            )
             raise InputError(f'site "{name}": there is no {path}. {remedy}')
         source = document.read(path, str(path))
         return cls(name, SiteFile.of(source), source)
@@ -79,5 +81,7 @@ class Site:
 
 def path_of(name: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]*", name):
-        raise InputError(f'--site: "{name}" is not a name. Give NAME for the file sites/NAME.yaml.')
+        raise InputError(
+            f'site "{name}": that is not a name. Give NAME for the file sites/NAME.yaml.'
+        )
     return folders.config() / "sites" / f"{name}.yaml"
