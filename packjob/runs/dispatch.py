@@ -159,6 +159,7 @@ class Dispatch:
             rest = (
                 text_of(unit.resources),
                 text_of(unit.slurm),
+                text_of(unit.lsf),
                 unit.repeat,
                 *unit.replicas,
                 load.attempt,

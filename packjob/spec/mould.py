@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Self, TypeVar, cast
 
 from packjob.errors import InputError
-from packjob.spec import commands, htcondor, resources, roles, slurm
+from packjob.spec import commands, htcondor, lsf, resources, roles, slurm
 from packjob.spec.commands import Command
 from packjob.spec.document import Document
 from packjob.spec.environments import EnvironmentForm, Variant
 from packjob.spec.flags import Flags
 from packjob.spec.forms import Form
 from packjob.spec.htcondor import ProjectTable
+from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.project import FILE, Project
 from packjob.spec.resources import Count, Request, Resources
 from packjob.spec.roles import RolesForm
@@ -25,6 +26,7 @@ from packjob.spec.units import Role, Unit
 from packjob.spec.variables import Scope
 
 Shared = TypeVar("Shared")
+_Scheduling = tuple[htcondor.Options, slurm.Options, lsf.Options]
 
 # The variables that move a library's downloads, each with its place in a site's cache folder.
 _CACHES = {
@@ -45,6 +47,7 @@ class _Tables(Section):
     repeat: Count = 1
     htcondor: ProjectTable = ProjectTable.model_construct()
     slurm: SlurmTable = SlurmTable.model_construct()
+    lsf: LsfTable = LsfTable.model_construct()
 
 
 class Mould:
@@ -62,7 +65,7 @@ class Mould:
         self._tables = Form(tables, (), _Tables, vocabulary.template)
         self._shared: dict[str, object] = {}
         self._settled = functools.cache(self._settle)
-        self._options: dict[tuple[int, Resources], tuple[htcondor.Options, slurm.Options]] = {}
+        self._options: dict[tuple[int, Resources], _Scheduling] = {}
         self._read(document)
         self.environment = EnvironmentForm(document, vocabulary)
 
@@ -138,7 +141,7 @@ class Mould:
         for part in form.filled(scope):
             asked = self._settled(request, part.request)
             env = {name: text for name, text in part.env.items() if name not in self._typed_env}
-            options, _ = self._scheduling(tables, asked)
+            options, *_ = self._scheduling(tables, asked)
             found.append(
                 Role(part.name, part.replicas, part.is_main, part.command, env, asked, options)
             )
@@ -148,15 +151,14 @@ class Mould:
         site = Request.model_construct(queue=self._site.file.queue)
         return self._share(resources.settle(site, *requests, self._flags))
 
-    def _scheduling(
-        self, tables: _Tables, asked: Resources
-    ) -> tuple[htcondor.Options, slurm.Options]:
+    def _scheduling(self, tables: _Tables, asked: Resources) -> _Scheduling:
         key = (id(tables), asked)  # its form keeps it alive
         if key not in self._options:
             site, own = self._site, (tables.htcondor, self.project.document)
             self._options[key] = (
                 self._share(htcondor.settle(asked, (site.file.htcondor, site.document), own)),
                 self._share(slurm.settle(site.file.slurm, tables.slurm)),
+                self._share(lsf.settle(site.file.lsf, tables.lsf)),
             )
         return self._options[key]
 

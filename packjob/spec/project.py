@@ -20,7 +20,10 @@ from packjob.spec.variables import BuiltIns, Point, Scope, UnsetError, VaryingEr
 
 FILE = "packjob.yaml"
 
-_VARYING = ("command", "env", "resources", "environment", "roles", "repeat", "htcondor", "slurm")
+_VARYING = (
+    *("command", "env", "resources", "environment", "roles", "repeat"),
+    *("htcondor", "slurm", "lsf"),
+)
 _WORD = re.compile(r"(?:\{\{.*?\}\}|\S)+")
 
 

@@ -11,6 +11,7 @@ from packjob.spec import paths, quantities
 from packjob.spec.commands import Launch
 from packjob.spec.environments import Environment
 from packjob.spec.htcondor import ProjectTable
+from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Count, Request
 from packjob.spec.roles import Roles
@@ -73,6 +74,7 @@ class ProjectFile(Launch):
     metrics: Metrics = {}
     htcondor: ProjectTable = ProjectTable.model_construct()
     slurm: SlurmTable = SlurmTable.model_construct()
+    lsf: LsfTable = LsfTable.model_construct()
 
     @model_validator(mode="after")
     def _runs_one_thing(self) -> Self:

@@ -11,6 +11,7 @@ from packjob.spec import document
 from packjob.spec.document import Document
 from packjob.spec.gpus import GpuType
 from packjob.spec.htcondor import SiteTable
+from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.paths import Mount
 from packjob.spec.project_file import Account, Mounts, Platform
 from packjob.spec.resources import Size
@@ -49,6 +50,7 @@ class SiteFile(Section):
     gpu_types: dict[str, GpuType] = {}
     htcondor: SiteTable = SiteTable.model_construct()
     slurm: SlurmTable = SlurmTable.model_construct()
+    lsf: LsfTable = LsfTable.model_construct()
 
 
 @dataclass(frozen=True)

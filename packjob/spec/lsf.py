@@ -1,0 +1,46 @@
+"""The `lsf` table of a project and of a site."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from packjob.spec.schema import Line, Section, Words, matching
+
+Selection = Annotated[
+    str, matching(r"[^\[\]\r\n]+", "Write, on one line, only what goes inside select[ ].")
+]
+
+_ELSEWHERE = {
+    "queue": "Write it under `resources:` or at the top of a site's file.",
+    "project": "Write it as `account:`, at the top of the file.",
+}
+
+
+class Table(Section):
+    options: Words = []
+    select: Selection | None = None
+    host_group: Line | None = None
+    application: Line | None = None
+
+    @classmethod
+    def _advice(cls, key: str) -> str:
+        return _ELSEWHERE.get(key) or super()._advice(key)
+
+
+@dataclass(frozen=True)
+class Options:
+    """A unit's share of both tables."""
+
+    options: list[str] = field(default_factory=list)
+    select: list[str] = field(default_factory=list)  # all must hold
+    host_group: str | None = None
+    application: str | None = None
+
+
+def settle(site: Table, project: Table) -> Options:
+    """Options and selections add up, the project's last. Of the rest, the project's wins."""
+    return Options(
+        options=site.options + project.options,
+        select=[table.select for table in (site, project) if table.select],
+        host_group=project.host_group or site.host_group,
+        application=project.application or site.application,
+    )
