@@ -1,0 +1,1 @@
+"""Submit files and job ads, read as HTCondor reads them."""

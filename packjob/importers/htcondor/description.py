@@ -1,0 +1,74 @@
+"""One job's submit commands, whether a file or an ad gave them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from packjob.importers.htcondor import quoting
+from packjob.importers.job import Line, Notes
+
+Parsed = TypeVar("Parsed")
+
+# A command also goes by the name of the attribute that it sets, which is mostly its own without _.
+_ATTRIBUTES = {
+    "accounting_group": "acctgroup",
+    "accounting_group_user": "acctgroupuser",
+    "arguments": "args",
+    "batch_name": "jobbatchname",
+    "checkpoint_exit_code": "successcheckpointexitcode",
+    "environment": "env",
+    "executable": "cmd",
+    "getenv": "get_env",
+    "gpus_maximum_capability": "gpusmaxcapability",
+    "gpus_minimum_capability": "gpusmincapability",
+    "gpus_minimum_memory": "gpusminmemory",
+    "gpus_minimum_runtime": "gpusminruntime",
+    "initialdir": "initial_dir",
+    "input": "stdin",
+    "max_materialize": "jobmaterializelimit",
+    "max_retries": "jobmaxretries",
+    "priority": "prio",
+}
+_ALSO_WITH_PLUS = ("request_", "batch_name", "periodic_", "allowed_")
+
+
+def spellings(command: str) -> list[str]:
+    """The one that wins comes first."""
+    attribute = _ATTRIBUTES.get(command, command.replace("_", ""))
+    return [*[f"+{attribute}"] * command.startswith(_ALSO_WITH_PLUS), command, attribute]
+
+
+@dataclass(frozen=True)
+class Description:
+    definitions: Mapping[str, tuple[str, Line]]  # by name in lower case, with + for an attribute
+    expand: Callable[[str, Line], str]
+    notes: Notes
+    taken: set[str] = field(default_factory=set)
+
+    def line(self, command: str) -> Line:
+        return self.definitions[self._names(command)[0]][1]
+
+    def take(self, command: str) -> str:
+        """Its value, or nothing. What is never taken is listed as left out."""
+        if not (names := self._names(command)):
+            return ""
+        self.taken.add(name := names[0])
+        value = self.expand(*self.definitions[name]).strip()
+        is_plain = name == command or not name.startswith("+")
+        return value if is_plain else quoting.string(value) or value
+
+    def parsed(self, command: str, parse: Callable[[str], Parsed]) -> Parsed:
+        try:
+            return parse(self.take(command))
+        except ValueError as error:
+            raise self.line(command).error(f"{command}: {error}") from None
+
+    def note(self, command: str, remark: str) -> None:
+        """Takes the command, and remarks on it if it is there."""
+        if names := self._names(command):
+            self.taken.add(names[0])
+            self.notes.add(self.line(command), remark)
+
+    def _names(self, command: str) -> list[str]:
+        names = [command] if command.startswith("+") else spellings(command)
+        return [name for name in names if name in self.definitions]

@@ -1,0 +1,67 @@
+"""What packjob can tell from a ClassAd expression: its terms, and a time limit among them."""
+
+import re
+from itertools import pairwise
+
+from packjob.importers import arithmetic
+
+_NOW = r"(?:time|currenttime|servertime)"
+_START = r"(?:jobcurrentstart(?:executing)?date|jobstartdate|shadowbday|(enteredcurrentstatus))"
+_ELAPSED = re.compile(rf"(?:remotewallclocktime\+)?{_NOW}-{_START}|remotewallclocktime")
+_RUNNING = re.compile(r"jobstatus(==|=\?=|is)(2|running)|(2|running)==jobstatus")
+
+
+def terms(expression: str, joint: str) -> list[str]:
+    """What `&&` or `||` joins at the top level, each without the brackets around it."""
+    expression = bare(expression)
+    outline = _outline(expression)
+    if "?" in outline.replace("=?=", "") or (joint == "&&" and "||" in outline):
+        return [expression]  # what binds more loosely is at the top
+    cuts = [-2, *(found.start() for found in re.finditer(re.escape(joint), outline)), len(outline)]
+    parts = (expression[start + 2 : end] for start, end in pairwise(cuts))
+    return [bare(part) for part in parts if part.strip()]
+
+
+def joined(parts: list[str], joint: str) -> str:
+    return f" {joint} ".join(f"({part})" if parts[1:] else part for part in parts)
+
+
+def bare(expression: str) -> str:
+    expression = expression.strip()
+    while re.fullmatch(r"\( *\)", _outline(expression)):
+        expression = expression[1:-1].strip()
+    return expression
+
+
+def time_limit(policy: str, names: arithmetic.Names) -> tuple[int | None, str]:
+    """The seconds after which the policy stops a running job, and the rest of the policy."""
+    limits = {term: _limit(term, names) for term in terms(policy, "||")}
+    rest = [term for term, limit in limits.items() if not limit]
+    return min(filter(None, limits.values()), default=None), joined(rest, "||")
+
+
+def _limit(term: str, names: arithmetic.Names) -> int | None:
+    tests = terms(term, "&&")
+    others = [test for test in tests if not _RUNNING.fullmatch(_squeezed(test))]
+    if len(others) != 1 or not (sign := re.search(r"[<>]=?", _outline(others[0]))):
+        return None
+    sides = others[0][: sign.start()], others[0][sign.end() :]
+    span, limit = sides if ">" in sign[0] else reversed(sides)
+    elapsed = _ELAPSED.fullmatch(_squeezed(span))
+    if not elapsed or (elapsed[1] and len(tests) == 1):  # that would also count time in the queue
+        return None
+    return max(int(arithmetic.evaluate(limit, names) or 0), 0)
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\s()]|my\.", "", text.lower())
+
+
+def _outline(expression: str) -> str:
+    """The same length of text, blank within brackets and strings."""
+    depth, kept = 0, []
+    for piece in re.findall(r'"(?:\\.|[^"\\])*"|.', expression, re.S):
+        depth -= piece == ")"
+        kept.append(piece if depth == 0 and len(piece) == 1 else "_ "[depth > 0] * len(piece))
+        depth += piece == "("
+    return "".join(kept)

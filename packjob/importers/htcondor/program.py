@@ -1,0 +1,112 @@
+"""What a job runs: its image, its command and variables, and the files that go with it."""
+
+import os
+import posixpath
+import re
+import shlex
+from pathlib import Path
+
+from packjob.importers import launchers, remarks, variables
+from packjob.importers.htcondor import quoting
+from packjob.importers.htcondor.description import Description
+from packjob.importers.job import COMMAND, Keys
+from packjob.spec import commands, paths
+
+_WRAPPER_BYTES = 1 << 16
+_SETS_UP = re.compile(r"(?m)^\s*(module\s+load|(conda|mamba|source|\.)\s.*activate|uv\s+run)\b")
+
+
+def keys(job: Description) -> Keys:
+    return _image(job) | _command(job) | _environment(job) | _files(job)
+
+
+def _image(job: Description) -> Keys:
+    if image := job.take("docker_image").strip('"'):
+        return {("environment", "base"): image.removeprefix("docker://")}
+    if image := job.take("container_image").strip('"'):
+        return launchers.base(image, job.line("container_image"), job.notes)
+    return {}
+
+
+def _command(job: Description) -> Keys:
+    if line := job.take("shell"):
+        return {COMMAND: [*commands.SHELL, line]}
+    words = _executable(job) + job.parsed("arguments", quoting.arguments)
+    if not words:
+        return {}
+    origin = job.line("arguments" if job.take("arguments") else "executable")
+    if any("$$(" in word for word in words):
+        job.notes.add(origin, "Its $$( ) stays as text, which no machine fills in.")
+    words, found = launchers.unwrapped(words, origin, job.notes)
+    if source := job.take("input").removeprefix("/dev/null"):
+        words = [*commands.SHELL, f"{shlex.join(words)} < {shlex.quote(source)}"]
+    return found | {COMMAND: words}
+
+
+def _executable(job: Description) -> list[str]:
+    is_sent = job.take("transfer_executable").lower() not in ("false", "f", "no", "0")
+    if not (name := job.take("executable")):
+        remark = "packjob keeps no entry point of an image. Start `command` with its program."
+        job.note("docker_image" if job.take("docker_image") else "container_image", remark)
+        return []
+    if Path(name).is_relative_to(Path.cwd()):
+        name, is_sent = f"./{Path(name).relative_to(Path.cwd())}", True
+    if name.startswith("/"):
+        if not launchers.is_usual(name):
+            job.note("executable", "It has to be in the image or a mount, or moved to the project.")
+        return [name]
+    if not os.path.isfile(name):  # noqa: PTH113 - which takes a name of any length
+        is_local = is_sent and "/" not in name and not launchers.is_usual(name)
+        return ["./" * (is_local and not name.endswith(".py")) + name]
+    with Path(name).open(errors="replace") as file:
+        start = file.read(_WRAPPER_BYTES)
+    if _SETS_UP.search(start):
+        job.note("executable", "This script sets up an environment itself. Take those lines out.")
+    if name.endswith(".py"):
+        return [name]
+    # HTCondor makes its copy executable, and a snapshot keeps the mode that a file has.
+    if not os.access(name, os.X_OK) and start.startswith("#!"):
+        return [*start[2:].partition("\n")[0].split(), name]
+    return [name if "/" in name else f"./{name}"]
+
+
+def _environment(job: Description) -> Keys:
+    found: Keys = {}
+    wanted = re.findall(r"[^\s,;]+", job.take("getenv"))
+    named = [n for n in wanted if n.isidentifier() and n.lower() not in ("true", "false", "yes")]
+    if [name.lower() for name in wanted] != ["false"] and wanted != named:
+        job.note("getenv", remarks.INHERITED)
+    if named:
+        found = variables.keys(
+            variables.inherited(named, line := job.line("getenv"), job.notes), line, job.notes
+        )
+    if own := job.parsed("environment", quoting.environment):
+        found |= variables.keys(own, job.line("environment"), job.notes)
+        if any("$$(" in value for value in own.values()):
+            job.note("environment", "Its $$( ) stays as text, which no machine fills in.")
+    return found
+
+
+def _files(job: Description) -> Keys:
+    def listed(command: str) -> list[str]:
+        return [name.strip() for name in job.take(command).strip('"').split(",") if name.strip()]
+
+    folder = job.take("initialdir")
+    job.note("initialdir", remarks.FOLDER)
+    inputs = [
+        name if paths.is_url(name) else posixpath.join(folder, name)
+        for name in listed("transfer_input_files")
+    ]
+    is_flat = job.take("preserve_relative_paths").lower() != "true" or folder
+    if is_flat and any("/" in paths.place(name) or name.endswith("/") for name in inputs):
+        remark = "Each keeps its path, where HTCondor put it, or its files, in the working folder."
+        job.note("transfer_input_files", remark)
+    outputs, checkpoint = listed("transfer_output_files"), listed("transfer_checkpoint_files")
+    if job.take("checkpoint_exit_code"):
+        checkpoint = checkpoint or outputs
+        job.note(
+            "checkpoint_exit_code",
+            "Left out: have the job save its `checkpoint` paths and go on. Any exit but 0 fails.",
+        )
+    found: Keys = {("inputs",): inputs, ("outputs",): outputs, ("checkpoint",): checkpoint}
+    return {key: names for key, names in found.items() if names}

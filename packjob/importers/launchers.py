@@ -1,0 +1,127 @@
+"""The words before a job's own program that start it somewhere, which packjob does itself."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from packjob.importers import remarks
+from packjob.importers.job import Keys, Line, Notes
+
+_PYTHON = re.compile(r"python[\d.]*|torchrun|accelerate|deepspeed")
+_USUAL = re.compile(rf"(/usr)?/bin/.*|(.*/)?({_PYTHON.pattern}|bash|sh|uv|conda|Rscript|julia)")
+
+# The options of each that take the next word. Any other is a switch, or has its value after =.
+_TASKS = (
+    "-n -N -c -G -t -p -A -J -o -e -w -x -m -C -D --ntasks --nodes --cpus-per-task --gpus --gres"
+    " --ntasks-per-node --gpus-per-task --gpus-per-node --mem --mem-per-cpu --time --mpi --output"
+    " --error --cpu-bind --cpu_bind --gpu-bind --export --partition --jobid --distribution --hint"
+    " --container-image --container-mounts --container-workdir"
+)
+_RANKS = (
+    "-n -np --np -N -c -x -H -f -ppn -npernode --npernode -host --host -hosts -hostfile --hostfile"
+    " -machinefile --machinefile -map-by --map-by -bind-to --bind-to --rank-by -wdir --wdir"
+)
+_PAIRS = ("-mca", "--mca", "-genv", "-env")  # these take two
+_CONTAINER = "-B --bind -H --home -W --workdir --pwd --cwd --env --env-file -o --overlay -S --mount"
+_ENVIRONMENT = (
+    "-n --name -p --prefix --cwd -e --environment --python --with --with-requirements --extra"
+    " --group --project --directory --package --env-file --index"
+)
+_LAUNCHERS = {
+    "srun": _TASKS,
+    "blaunch": "-z -u",
+    **dict.fromkeys(["mpirun", "mpiexec", "mpiexec.hydra"], _RANKS),
+    **dict.fromkeys(["apptainer exec", "singularity exec"], _CONTAINER),
+    **{
+        f"{tool} run": _ENVIRONMENT
+        for tool in ("uv", "conda", "mamba", "micromamba", "poetry", "pipenv", "pixi", "pdm")
+    },
+}
+_PARALLEL = ("srun", "blaunch", "mpirun", "mpiexec", "mpiexec.hydra")
+
+
+@dataclass(frozen=True)
+class Launch:
+    length: int  # how many words give way
+    instead: list[str]
+    keys: Keys
+    is_parallel: bool = False
+
+
+def is_usual(program: str) -> bool:
+    """Whether an image has the program, or what takes its place."""
+    return bool(_USUAL.fullmatch(program))
+
+
+def base(image: str, line: Line, notes: Notes) -> Keys:
+    is_file = re.search(r"^[/.~$]|\.(sif|simg|img|sqsh)$|/$|://", image) or ":" not in image
+    if image.startswith("docker://") or not is_file:
+        return {("environment", "base"): image.removeprefix("docker://").replace("#", "/")}
+    notes.add(line, remarks.IMAGE_FILE)
+    return {}
+
+
+def unwrapped(words: list[str], line: Line, notes: Notes) -> tuple[list[str], Keys]:
+    found = launch(words, line, notes)
+    return found.instead + words[found.length :], found.keys
+
+
+def launch(words: Sequence[str], line: Line, notes: Notes) -> Launch:
+    start, keys, is_parallel, is_module = 0, Keys(), False, False
+    while name := _launcher(words[start:]):
+        options, end = _options(words, start + len(name.split()), _LAUNCHERS[name].split())
+        is_container = _LAUNCHERS[name] is _CONTAINER
+        if end + is_container >= len(words):
+            break
+        own = replace(line, text=" ".join(words[start : end + is_container]))
+        if name in _PARALLEL:
+            notes.add(own, "Left out: packjob starts the command once for each task.")
+        elif not is_container:
+            notes.add(own, remarks.PACKAGED)
+        keys |= _world(options, words[end] if is_container else None, own, notes)
+        is_parallel |= name in _PARALLEL
+        is_module = name == "uv run" and words[end - 1] in ("-m", "--module")
+        start = end + is_container
+    folder, program = posixpath.split(words[start])
+    if folder.endswith("bin") and _PYTHON.fullmatch(program):
+        notes.add(replace(line, text=words[start]), remarks.PACKAGED)
+        return Launch(start + 1, [re.sub(r"3\.\d+$", "3", program)], keys, is_parallel)
+    is_script = start and program.endswith(".py")
+    instead = ["python", "-m"] if is_module else ["python"] if is_script else []
+    return Launch(start, instead, keys, is_parallel)
+
+
+def _launcher(words: Sequence[str]) -> str | None:
+    first = posixpath.basename(words[0])
+    return next((n for n in (first, " ".join([first, *words[1:2]])) if n in _LAUNCHERS), None)
+
+
+def _options(words: Sequence[str], at: int, valued: list[str]) -> tuple[list[tuple[str, str]], int]:
+    found = []
+    while at < len(words) and words[at].startswith("-"):
+        name, _, value = words[at].partition("=")
+        length = 2 if words[at] in _PAIRS else words[at] in valued
+        found.append((name, value or "".join(words[at + 1 : at + 1 + length])))
+        at += 1 + length
+    return found, at
+
+
+def _world(options: list[tuple[str, str]], image: str | None, line: Line, notes: Notes) -> Keys:
+    """The image, mounts and variables that a launcher would have given the program."""
+    keys, mounts = Keys(), list[str]()
+    for name, value in options:
+        if name in ("-B", "--bind", "--container-mounts") and "$" not in value:
+            mounts += value.split(",")
+        elif name == "--container-image":
+            image = value
+        elif name in ("--env", "-x") and "=" in value and "$" not in value:
+            keys["env", value.partition("=")[0]] = value.partition("=")[2]
+    if mounts:
+        keys["mounts",] = mounts
+    if image and "$" in image:
+        notes.add(line, remarks.IMAGE_FILE)
+    elif image and (found := base(image, line, notes)):
+        notes.add(line, "Left out: packjob enters the image itself, as `environment.base`.")
+        keys |= found
+    return keys

@@ -1,0 +1,119 @@
+"""The text of an imported packjob.yaml, with its comments."""
+
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import yaml
+
+from packjob.importers.job import Line
+
+WIDTH = 100
+MOST_QUOTED = 200
+
+_COMMENTS = {
+    "name": "",
+    "command": "What each job runs, in a copy of this folder.",
+    "shell": "",
+    "environment": "The packages of a dependency file in this folder go on top of this image.",
+    "resources": "`cpus` is per task. `memory` (4G if left out) and `gpus` are per node.",
+    "env": "The job inherits no other variables.",
+    "secrets": "Export these before you submit. Their values were not copied.",
+    "inputs": "Sent once, whatever the ignore files say.",
+    "mounts": "On the cluster already.",
+    "outputs": "What comes home.",
+    "checkpoint": "Kept from one attempt to the next.",
+    "retries": "",
+    "account": "",
+    "priority": "",
+    "vars": "",
+    "sweep": "A unit for each job. `packjob plan` lists them.",
+    "at_once": "",
+    "htcondor": "For HTCondor alone.",
+    "slurm": "For Slurm alone.",
+    "lsf": "For LSF alone.",
+}
+_PLAIN_WORD = re.compile(r"(?:[\w./:,=@%+-]|\{\{\w+\}\})+")
+
+
+class _Dumper(yaml.SafeDumper):
+    """packjob reads every value as text, so only what it would take for no value needs quotes."""
+
+    yaml_implicit_resolvers = {None: [("tag:yaml.org,2002:null", re.compile(r"(|~|null|<<)$"))]}  # noqa: RUF012
+
+
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
+    # Only within double quotes do such characters come back as they were.
+    is_odd = not text.replace("\n", "").isprintable()
+    style = '"' if is_odd else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _text)
+
+
+def render(table: Mapping[str, Any], file: str, notes: list[str]) -> str:
+    parts = [f"# Imported from {_one_line(file)}. Flags beat this file.\n"]
+    for key in filter(table.__contains__, _COMMENTS):
+        parts += [f"\n# {_COMMENTS[key]}\n"] if _COMMENTS[key] else ["\n"] * (key == "retries")
+        parts.append(_entry(key, table[key]))
+    if notes:
+        parts += ["\n# What was not carried over as it stood:\n", *(f"# {n}\n" for n in notes)]
+    return "".join(parts)
+
+
+def listed(notes: Iterable[tuple[Line, str]]) -> list[str]:
+    """Each remark, and below it the lines that it is about."""
+    groups: dict[str, list[Line]] = {}
+    for line, remark in notes:
+        groups.setdefault(remark, []).append(line)
+    found = []
+    for remark, lines in groups.items():
+        found += textwrap.wrap(_one_line(remark), WIDTH - 2)
+        for line in lines:
+            quoted = _one_line(f"{line.place}: {line.text}")
+            found.append(f"    {quoted[:MOST_QUOTED]}{'...' * (len(quoted) > MOST_QUOTED)}")
+    return found
+
+
+def _entry(key: str, value: Any) -> str:
+    if key == "sweep" and isinstance(value, list):
+        rows = (
+            row | {"command": _command(row["command"])} if "command" in row else row
+            for row in value
+        )
+        return "sweep:\n" + "".join(f"  - {_dumped(row, True)}" for row in rows)
+    if key == "command":
+        value = _command(value)
+    is_flat = isinstance(value, str) or (key != "sweep" and _holds_no_list(value))
+    return _dumped({key: value}, False if is_flat else None)
+
+
+def _holds_no_list(value: Any) -> bool:
+    return isinstance(value, str) or (
+        isinstance(value, dict) and all(map(_holds_no_list, value.values()))
+    )
+
+
+def _command(words: str | list[str]) -> str | list[str]:
+    """A line, where that needs no quotes."""
+    is_plain = isinstance(words, list) and all(map(_PLAIN_WORD.fullmatch, words))
+    return " ".join(words) if is_plain else words
+
+
+def _dumped(value: object, flow: bool | None) -> str:
+    has_list = flow is None
+    return yaml.dump(
+        value,
+        Dumper=_Dumper,
+        default_flow_style=flow,
+        sort_keys=False,
+        allow_unicode=True,
+        width=WIDTH if has_list else sys.maxsize,
+    )
+
+
+def _one_line(text: str) -> str:
+    return "".join(each for each in " ".join(text.split()) if each.isprintable())

@@ -1,0 +1,136 @@
+"""The shell code of a batch script, as the job's command and variables."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from packjob.importers import secrets, variables
+from packjob.importers.job import COMMAND, Job, Keys, Line, Notes
+from packjob.importers.scripts import expansion, syntax
+from packjob.importers.scripts.arrays import Array
+from packjob.importers.scripts.expansion import DynamicError
+from packjob.importers.scripts.trimming import Trimming
+from packjob.spec.commands import SHELL
+
+_OTHER_LANGUAGE = re.compile(
+    r"#!\s*(?:\S*/env\s+)?(?:\S*/)?(?!env\b|(?:ba|da|k|z)?sh\b)([^\s/]+)(?!\S)"
+)
+_STRICTNESS = re.compile(r"set( +-[eu]*o +(pipefail|errexit|nounset)| +-[eu]+)+")
+_BUILT_IN = ("cd", "source", ".", "eval", "exec", "time", "ulimit", "set", "exit", "wait", ":")
+_SET_IN_A_JOB = re.compile(
+    r"(SLURM|LSB|CUDA|PACKJOB|BASH|MASTER)_\w+|HOME|TMPDIR|USER|PWD|\w*PATH|HOSTNAME|RANDOM"
+    r"|SECONDS|(\w+_)?(RANK|WORLD_SIZE)|0"
+)
+
+Variables = dict[str, str]
+
+
+class Body:
+    def __init__(self, lines: list[Line], notes: Notes) -> None:
+        self._whole, self._notes = replace(lines[0], number=0, text=""), notes
+        self._interpreter = _OTHER_LANGUAGE.match(lines[0].text)
+        source = "" if self._interpreter else "\n".join(line.text for line in lines)
+        trimming = Trimming(lines[0], source.encode(), notes)
+        self._script = trimming.script()
+        self._keys, self.is_parallel = trimming.keys, trimming.is_parallel
+        self._tree = syntax.parse(self._script)
+        if not self._script and not self._interpreter:
+            raise self._whole.error("it runs nothing. Add the job's command below the directives.")
+
+    def array(
+        self, array: Array, name: str, given: Variables, exported: Variables, keys: Keys
+    ) -> list[Job]:
+        """`name` is that of the variable in which the scheduler gives each job its index."""
+        jobs = {i: self.job(given, exported | {name: i}, keys) for i in map(str, array.indexes)}
+        return [replace(job, variables={"index": i} | job.variables) for i, job in jobs.items()]
+
+    def job(self, given: Variables, exported: Variables, keys: Keys) -> Job:
+        """`given` has what the scheduler would tell the script, and `exported` its program too."""
+        scope = {name: [text] for name, text in (given | exported).items()}
+        env = dict(exported)
+        try:
+            command = self._plain(scope, env)
+        except DynamicError:
+            env = {name: text for name, text in given.items() if name in self._script} | exported
+            scope = {name: [text] for name, text in env.items()}
+            command = self._scripted(scope, env)
+        keys = (
+            self._keys | keys | variables.keys(env, self._whole, self._notes) | {COMMAND: command}
+        )
+        own = {
+            n.lower(): v[0]
+            for n, v in scope.items()
+            if len(v) == 1 and n not in {*given, *exported}
+        }
+        return Job(keys, own)
+
+    def _plain(self, scope: dict[str, list[str]], env: dict[str, str]) -> list[str]:
+        """Assignments and then one command need no shell."""
+        if self._interpreter:
+            return [self._interpreter[1], self._whole.file]
+        *before, last = self._tree.children
+        if self._tree.has_error or last.type != "command" or not (words := syntax.words(last)):
+            raise DynamicError
+        for statement in before:
+            if statement.type != ";" and not _STRICTNESS.fullmatch(syntax.text(statement)):
+                _assign(statement, scope, env)
+        written = self._script.encode()[words[0].start_byte :].decode()
+        command = expansion.words(written, scope)
+        if not command or command[0] in _BUILT_IN:
+            raise DynamicError
+        for prefix in last.named_children[: -len(words)]:
+            _assign(prefix, scope, env, is_exported=True)
+        return command
+
+    def _scripted(self, scope: dict[str, list[str]], env: dict[str, str]) -> list[str]:
+        """The exports with which it starts move to `env`."""
+        start = 0
+        with suppress(DynamicError):
+            for statement, following in zip(
+                self._tree.children, self._tree.children[1:], strict=False
+            ):
+                if statement.type != "declaration_command" or not following.is_named:
+                    break
+                _assign(statement, scope, env)
+                start = following.start_byte
+        if unset := [name for name in self._free() if name not in scope]:
+            self._notes.add(
+                replace(self._whole, text=" ".join(f"${name}" for name in unset)),
+                "Unset in the job, which has no arguments and inherits nothing. See `env`.",
+            )
+        return [*SHELL, self._script.encode()[start:].decode()]
+
+    def _free(self) -> Iterator[str]:
+        """The variables that it reads and never sets."""
+        read = re.findall(
+            r"\$\{?([A-Za-z_]\w*+|\d)(?!:?[-=])", re.sub(r"'[^'\n]*'", "", self._script)
+        )
+        for name in dict.fromkeys(read):
+            is_set = re.search(rf"\b{name}\+?=|\b(for|read)\b[^\n$]*\b{name}\b", self._script)
+            if not (is_set or _SET_IN_A_JOB.fullmatch(name) or secrets.is_named_as_one(name)):
+                yield name
+
+
+def _assign(
+    node: Node, scope: dict[str, list[str]], env: dict[str, str], is_exported: bool = False
+) -> None:
+    if node.type == "variable_assignments" or (
+        node.children[:1] and node.children[0].type == "export"
+    ):
+        for part in node.named_children:
+            _assign(part, scope, env, is_exported=node.type == "declaration_command")
+        return
+    name, sign, written = syntax.text(node).partition("=")
+    if node.type not in ("variable_assignment", "variable_name") or not name.isidentifier():
+        raise DynamicError
+    if written.startswith("("):
+        if is_exported:
+            raise DynamicError
+        scope[name] = expansion.words(written[1:-1], scope)
+        return
+    scope[name] = [expansion.value(written if sign else f"${name}", scope)]
+    if is_exported or name in env:
+        env[name] = scope[name][0]

@@ -1,0 +1,94 @@
+"""The jobs of a script with #BSUB lines."""
+
+import re
+from collections.abc import Iterator
+
+from packjob.importers import remarks, variables
+from packjob.importers.job import Job, Keys, Line, Notes
+from packjob.importers.scripts import directives, pastes, slots
+from packjob.importers.scripts.arrays import Array
+from packjob.importers.scripts.body import Body
+from packjob.importers.scripts.directives import Directives, Option
+
+MARK = "#BSUB"
+DIRECTIVE = re.compile(rf"{MARK}\s+-")
+
+_LOOKALIKE = re.compile(r"(?i)\s*#[#!\s]*[BSU]{4}\s+-")
+_JOINED = re.compile(r"(-[nWM])(\d.*)|(-[RJqP])(\w*[\[_-].*)")
+_RESTARTS = "Left out: packjob requeues a job for its `retries` and `checkpoint`."
+_REMARKS = {
+    **dict.fromkeys(["-o", "-oo", "-e", "-eo", "-outdir"], remarks.LOGS),
+    **dict.fromkeys(["-r", "-rn", "-Q"], _RESTARTS),
+    **dict.fromkeys(["-i", "-is", "-K", "-I", "-Is", "-Ip"], remarks.UNKNOWN),
+    **dict.fromkeys(
+        ["-wa", "-wt"], "Left out: at its time limit a job gets SIGTERM, then `grace`."
+    ),
+    "-L": remarks.INHERITED,
+    "-cwd": remarks.FOLDER,
+}
+_PLAIN = {
+    "-P": ("account",),
+    "-q": ("resources", "queue"),
+    "-m": ("lsf", "host_group"),
+    "-app": ("lsf", "application"),
+}
+
+
+def read(file: str, source: str, notes: Notes) -> list[Job]:
+    lines = pastes.own_lines(file, source, DIRECTIVE, notes)
+    for line in lines:
+        if _LOOKALIKE.match(line.text) and not line.text.startswith(MARK):
+            notes.add(line, "Left out: to LSF too it is only a comment.")
+    counting = (line for line in lines if line.text.startswith(MARK))
+    given = Directives((option for line in counting for option in _options(line, notes)), notes)
+    body = Body(lines, notes)
+    asked = slots.read(given, body.is_parallel)
+    keys = asked.keys | {key: text for name, key in _PLAIN.items() if (text := given.take(name))}
+    name, array = given.parsed("-J", _identity) or ("", None)
+    keys |= {("name",): name} if name else {}
+    keys |= {("at_once",): str(array.at_once)} if array and array.at_once else {}
+    hooks = _hooks(given, keys)
+    exported: dict[str, str] = {}
+    for option in given.every("-env"):
+        exported = variables.listed(option.value or "", option.line, notes)
+    for each, remark in _REMARKS.items():
+        given.note(each, remark)
+    kept = [word for o in given.rest() for word in (o.name, o.value) if word is not None]
+    if options := asked.options + hooks + kept:
+        keys["lsf", "options"] = options
+    if array:
+        return body.array(array, "LSB_JOBINDEX", asked.variables, exported, keys)
+    return [body.job(asked.variables | {"LSB_JOBINDEX": "0"}, exported, keys)]
+
+
+def _options(line: Line, notes: Notes) -> Iterator[Option]:
+    words = directives.words(line, MARK)
+    while words:
+        written = [words.pop(0)]
+        if joined := _JOINED.fullmatch(written[0]):
+            written = list(filter(None, joined.groups()))
+        elif words and not re.match(r"-[A-Za-z]", words[0]):
+            written.append(words.pop(0))
+        while written[0] == "-R" and words and not words[0].startswith("-"):
+            written[1] += f" {words.pop(0)}"
+        option = directives.option(written[0], written[1] if written[1:] else None, written, line)
+        if option.name.startswith("-"):
+            yield option
+        else:
+            notes.add(option.line, "Left out: it is no option.")
+
+
+def _identity(text: str) -> tuple[str, Array | None]:
+    name, is_array, indexes = text.partition("[")
+    return name.strip(), Array.parse(indexes) if is_array else None
+
+
+def _hooks(given: Directives, keys: Keys) -> list[str]:
+    """Puts the image of a site's Docker hook among the keys, and gives the other hooks."""
+    others = []
+    for option in given.every("-a"):
+        if found := re.fullmatch(r"docker\d*\(\s*(\S+?)\s*\)", option.value or ""):
+            keys["environment", "base"] = found[1]
+        else:
+            others += ["-a", option.value or ""]
+    return others

@@ -1,0 +1,68 @@
+"""The options on a script's #SBATCH or #BSUB lines."""
+
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from packjob.importers.job import Line, Notes
+
+Parsed = TypeVar("Parsed")
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    value: str | None
+    line: Line
+
+
+def words(line: Line, mark: str) -> list[str]:
+    try:
+        return shlex.split(line.text.removeprefix(mark), comments=True)
+    except ValueError as error:
+        raise line.error(f"{str(error).lower()}. Mend its quotes.") from None
+
+
+class Directives:
+    """Of an option that is given twice, the last counts."""
+
+    def __init__(self, options: Iterable[Option], notes: Notes) -> None:
+        self.notes = notes
+        self._options, self._taken = list(options), set[str]()
+
+    def __contains__(self, name: str) -> bool:
+        return any(option.name == name for option in self._options)
+
+    def every(self, name: str) -> list[Option]:
+        self._taken.add(name)
+        return [option for option in self._options if option.name == name]
+
+    def take(self, name: str) -> str:
+        """Its value, or nothing."""
+        return self.parsed(name, str) or ""
+
+    def parsed(self, name: str, parse: Callable[[str], Parsed]) -> Parsed | None:
+        if not (given := self.every(name)):
+            return None
+        for earlier in given[:-1]:
+            self.notes.add(earlier.line, f"Left out: a later {name} takes its place.")
+        try:
+            if given[-1].value is None:
+                raise ValueError("it has no value. Give one, or remove it.")
+            return parse(given[-1].value)
+        except ValueError as error:
+            raise given[-1].line.error(f"{name}: {error}") from None
+
+    def note(self, name: str, remark: str) -> None:
+        """Takes the option, and remarks on it if it is there."""
+        for option in self.every(name):
+            self.notes.add(option.line, remark)
+
+    def rest(self) -> Iterator[Option]:
+        return (option for option in self._options if option.name not in self._taken)
+
+
+def option(name: str, value: str | None, written: list[str], line: Line) -> Option:
+    """A line may hold several, and a note quotes only the one."""
+    return Option(name, value, replace(line, text=" ".join(written)))

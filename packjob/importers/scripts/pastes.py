@@ -1,0 +1,56 @@
+"""A script's own lines, apart from those of the page or the terminal that it was copied from."""
+
+import re
+from dataclasses import replace
+
+from packjob import text
+from packjob.importers import remarks
+from packjob.importers.job import Line, Notes
+
+_FENCE = re.compile(r"\s*(```|~~~|</?(pre|code)\b)")
+# A sentence, a button's label, a prompt, or the submit command.
+_PROSE = re.compile(
+    r"\s*(?:(?!Rscript\b)[A-Z][a-z'\u2019]+(?:[ ,:.!?](?!.*(?: -|[$|<>=]))|$)|I |©|\S*[$%>] |\[.*\]\$ "
+    r"|[A-Z].* `?(sbatch|bsub)\b|(sbatch|bsub)( <)? \S+$|[-=*_]{3,}$)"
+)
+# It could be either, and is taken for prose only in the company of prose.
+_WORDS = re.compile(r"\s*(?!python|echo|srun|bash|make|exit|wait|fi$|done$|esac$)[^=$|<>&/{}]*")
+
+
+def own_lines(file: str, source: str, directive: re.Pattern[str], notes: Notes) -> list[Line]:
+    lines = [Line(file, number, each) for number, each in enumerate(text.lines(source), 1)]
+    marked = [n for n, line in enumerate(lines) if directive.match(line.text.lstrip())]
+    start = _start(lines[: marked[0] + 1])
+    indent = lines[start].text.removesuffix(lines[start].text.lstrip())
+    lines = [replace(line, text=line.text.removeprefix(indent)) for line in lines]
+    end = _end(lines, marked[0], is_fenced=any(_FENCE.match(line.text) for line in lines[:start]))
+    for line in lines[:start] + lines[end:]:
+        if line.text:
+            notes.add(line, remarks.STRAY)
+    return lines[start:end]
+
+
+def _start(head: list[Line]) -> int:
+    """`head` ends with the first directive."""
+    texts = [line.text.strip() for line in head]
+    if shebangs := [n for n, each in enumerate(texts) if re.match(r"#!\s*/", each)]:
+        return shebangs[-1]
+    strays = [n for n, each in enumerate(texts[:-1]) if _FENCE.match(each) or _PROSE.match(each)]
+    after = strays[-1] + 1 if strays else 0
+    return next(n for n in range(after, len(texts)) if texts[n])
+
+
+def _end(lines: list[Line], first: int, is_fenced: bool) -> int:
+    fences = [n for n in range(first, len(lines)) if _FENCE.match(lines[n].text)]
+    if is_fenced and fences:
+        return fences[0]
+    end = len(lines)
+    for number in range(len(lines) - 1, first, -1):
+        each = lines[number].text
+        if lines[number - 1].text.endswith("\\") or re.fullmatch(r"[A-Z_]+", each):
+            break  # part of a command, or the end of a here-document
+        if _FENCE.match(each) or _PROSE.match(each):
+            end = number
+        elif not _WORDS.fullmatch(each):
+            break
+    return end

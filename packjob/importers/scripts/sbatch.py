@@ -1,0 +1,115 @@
+"""The jobs of a script with #SBATCH lines."""
+
+import re
+from collections.abc import Iterator
+
+from packjob.importers import remarks, variables
+from packjob.importers.job import Job, Line, Notes
+from packjob.importers.scripts import allocation, directives, pastes
+from packjob.importers.scripts.arrays import Array
+from packjob.importers.scripts.body import Body
+from packjob.importers.scripts.directives import Directives, Option
+
+MARK = "#SBATCH"
+DIRECTIVE = re.compile(rf"{MARK}\s+-")
+
+_LOOKALIKE = re.compile(r"(?i)\s*#[#!\s]*(S[BATCH]{4,6}|SLURM|PBS)\s+-")
+_LETTERS = {
+    "a": "array", "A": "account", "b": "begin", "B": "extra-node-info", "c": "cpus-per-task",
+    "C": "constraint", "d": "dependency", "D": "chdir", "e": "error", "F": "nodefile",
+    "G": "gpus", "H": "hold", "i": "input", "J": "job-name", "k": "no-kill", "L": "licenses",
+    "m": "distribution", "M": "clusters", "n": "ntasks", "N": "nodes", "o": "output",
+    "O": "overcommit", "p": "partition", "q": "qos", "Q": "quiet", "s": "oversubscribe",
+    "S": "core-spec", "t": "time", "v": "verbose", "w": "nodelist", "W": "wait", "x": "exclude",
+}  # fmt: skip
+_FORMER = {"tasks-per-node": "ntasks-per-node", "workdir": "chdir"}
+_RESTARTS = "Left out: packjob requeues a job for its `retries` and `checkpoint`."
+_REMARKS = {
+    **dict.fromkeys(["--output", "--error", "--open-mode"], remarks.LOGS),
+    **dict.fromkeys(["--requeue", "--no-requeue"], _RESTARTS),
+    **dict.fromkeys(["--get-user-env", "--export-file"], remarks.INHERITED),
+    **dict.fromkeys(["--input", "--wait", "--wrap", "--parsable", "--test-only"], remarks.UNKNOWN),
+    "--chdir": remarks.FOLDER,
+    "--signal": "Left out: at its time limit a job gets SIGTERM, and then its `grace` to save.",
+}
+_PLAIN = {
+    "--job-name": ("name",),
+    "--account": ("account",),
+    "--partition": ("resources", "queue"),
+    "--qos": ("slurm", "qos"),
+    "--constraint": ("slurm", "constraint"),
+    "--reservation": ("slurm", "reservation"),
+}
+_NAMES = {*(f"--{name}" for name in _LETTERS.values()), *_REMARKS, *_PLAIN, *allocation.OPTIONS}
+
+
+def read(file: str, source: str, notes: Notes) -> list[Job]:
+    lines = pastes.own_lines(file, source, DIRECTIVE, notes)
+    given = Directives(
+        (o for line in _counting(lines, notes) for o in _options(line, notes)), notes
+    )
+    body = Body(lines, notes)
+    asked = allocation.read(given, body.is_parallel)
+    keys = asked.keys | {key: text for name, key in _PLAIN.items() if (text := given.take(name))}
+    exported = _exported(given)
+    array = given.parsed("--array", Array.parse)
+    if array and array.at_once:
+        keys["at_once",] = str(array.at_once)
+    for name, remark in _REMARKS.items():
+        given.note(name, remark)
+    kept = [o.name if o.value is None else f"{o.name}={o.value}" for o in given.rest()]
+    if kept or asked.options:
+        keys["slurm", "stages", "sbatch", "options"] = asked.options + kept
+    told = asked.variables | {"SLURM_JOB_NAME": given.take("--job-name") or file}
+    if not array:
+        return [body.job(told, exported, keys)]
+    bounds = {"COUNT": len(array.indexes), "MIN": array.indexes[0], "MAX": array.indexes[-1]}
+    told |= {f"SLURM_ARRAY_TASK_{name}": str(number) for name, number in bounds.items()}
+    return body.array(array, "SLURM_ARRAY_TASK_ID", told, exported, keys)
+
+
+def _counting(lines: list[Line], notes: Notes) -> Iterator[Line]:
+    """sbatch reads those that start a line, up to the first command."""
+    ended = ""
+    for line in lines:
+        if not line.text.startswith(MARK):
+            if _LOOKALIKE.match(line.text):
+                notes.add(line, "Left out: to Slurm too it is only a comment.")
+            elif line.text and not line.text.lstrip().startswith("#"):
+                ended = "Left out: Slurm too reads no directive after the first command."
+        elif ended or line.text.split()[1:2] in (["hetjob"], ["packjob"]):
+            ended = ended or "Left out: parts with needs of their own are `roles`."
+            notes.add(line, ended)
+        else:
+            yield line
+
+
+def _options(line: Line, notes: Notes) -> Iterator[Option]:
+    words = directives.words(line, MARK)
+    while words:
+        written = [words.pop(0)]
+        if not (found := re.fullmatch(r"--([\w-]+)(?:=(.*))?|-(\w)=?(.+)?", written[0])):
+            notes.add(directives.option("", None, written, line).line, "Left out: it is no option.")
+            continue
+        value = found[2] if found[1] else found[4]
+        if not value and words and not words[0].startswith("-"):
+            written.append(value := words.pop(0))
+        if value == "=" and words:  # as in `--mem = 4G`
+            written.append(value := words.pop(0))
+        name = found[1] or _LETTERS.get(found[3])
+        if not name:
+            raise line.error(f"sbatch has no option -{found[3]}. Mend it, or remove it.")
+        yield directives.option(_in_full(f"--{_FORMER.get(name, name)}"), value, written, line)
+
+
+def _in_full(name: str) -> str:
+    """sbatch takes any start of a name that only one option has."""
+    longer = [each for each in _NAMES if each.startswith(name)]
+    return longer[0] if len(longer) == 1 else name
+
+
+def _exported(given: Directives) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for option in given.every("--export"):
+        found = variables.listed(option.value or "", option.line, given.notes)
+    return found

@@ -1,0 +1,112 @@
+"""Takes out of a script what packjob does in its place: modules, environments and launchers."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from tree_sitter import Node
+
+from packjob.importers import launchers, remarks
+from packjob.importers.job import Keys, Line, Notes
+from packjob.importers.scripts import syntax
+
+_ENVIRONMENT = re.compile(
+    r"(module|ml|workon|deactivate|(spack|pyenv) \w+|(\S*/)?(conda|mamba|micromamba) (?!run\b)\w+"
+    r"|uv (sync|venv|pip)|poetry install|(pip3?|python3? -m pip) install|virtualenv"
+    r"|python3? -m venv|eval .*\b(conda|mamba|micromamba|pyenv)\b.*"
+    r"|(source|\.) (\S*(activate|bashrc|profile|conda\.sh|mamba\.sh|modules?\.sh|setup-env\.sh)\S*"
+    r"|/etc/\S+|\S*/init/\S+))( .*)?",
+    re.S,
+)
+_SUBMIT_FOLDER = re.compile(r"\$(\{(SLURM_SUBMIT_DIR|LS_SUBCWD)\}|(SLURM_SUBMIT_DIR|LS_SUBCWD)\b)")
+_FOLDER = re.compile(rf"cd ((/|~|\$\{{?HOME\b)\S*|{_SUBMIT_FOLDER.pattern}/?)")
+_FIRST_HOST = re.compile(
+    r"\$\(\s*scontrol show hostnames?\b[^|]*\|\s*(head -(n ?)?1|sed -n '?1p'?)\s*\)"
+)
+_SCHEDULERS = ("sbatch", "scontrol", "squeue", "sacct", "scancel", "seff", "bsub", "bjobs")
+
+Edit = tuple[int, int, str]  # the bytes from the one place to the other become the text
+
+
+@dataclass
+class Trimming:
+    first: Line
+    source: bytes
+    notes: Notes
+    keys: Keys = field(default_factory=dict)  # what the launchers said of the job's world
+    is_parallel: bool = False  # whether one of them started tasks
+
+    def script(self) -> str:
+        pieces, position = [], 0
+        for start, end, text in self._edits(syntax.parse(self.source.decode())):
+            pieces += [self.source[position:start].decode(), text]
+            position = end
+        script = "".join([*pieces, self.source[position:].decode()])
+        return _SUBMIT_FOLDER.sub("${PWD}", script).strip()
+
+    def _edits(self, node: Node) -> Iterator[Edit]:
+        children = node.named_children
+        if node.type == "comment":
+            yield self._removal(node)
+        elif remark := _setup(node):
+            self.notes.add(self._line(node), remark)
+            is_top = node.parent is not None and node.parent.type == "program"
+            yield self._removal(node) if is_top else (node.start_byte, node.end_byte, ":")
+        elif _FIRST_HOST.fullmatch(syntax.text(node)) and node.type == "command_substitution":
+            self.notes.add(self._line(node), "Gives way to $MASTER_ADDR, which packjob sets.")
+            yield node.start_byte, node.end_byte, "${MASTER_ADDR:-localhost}"
+        else:
+            if node.type == "list" and node.children[1].type == "&&" and _setup(children[0]):
+                self.notes.add(self._line(children[0]), _setup(children[0]) or "")
+                yield node.start_byte, children[1].start_byte, ""
+                children = children[1:]
+            elif node.type == "command" and (edit := self._launch(node)):
+                yield edit
+                children = [child for child in children if child.start_byte >= edit[1]]
+            for child in children:
+                yield from self._edits(child)
+
+    def _launch(self, command: Node) -> Edit | None:
+        nodes, line = syntax.words(command), self._line(command)
+        words = [re.sub("[\"']", "", syntax.text(node)) for node in nodes]
+        if not words:
+            return None
+        if words[0] in _SCHEDULERS:
+            self.notes.add(line, "Kept, but the job's image has no such command.")
+        found = launchers.launch(words, line, self.notes)
+        self.keys |= found.keys
+        self.is_parallel |= found.is_parallel
+        if not found.length:
+            return None
+        if rest := nodes[found.length :]:
+            return nodes[0].start_byte, rest[0].start_byte, " ".join([*found.instead, ""])
+        return nodes[0].start_byte, nodes[-1].end_byte, shlex.join(found.instead)
+
+    def _removal(self, node: Node) -> Edit:
+        """With its line, if it has that to itself."""
+        start = self.source.rfind(b"\n", 0, node.start_byte) + 1
+        is_first = not self.source[start : node.start_byte].strip()
+        after = re.compile(rb"[ \t]*[;&]?[ \t]*" + rb"\n?" * is_first).match(
+            self.source, node.end_byte
+        )
+        return start if is_first else node.start_byte, after.end() if after else node.end_byte, ""
+
+    def _line(self, node: Node) -> Line:
+        number = self.first.number + self.source.count(b"\n", 0, node.start_byte)
+        return replace(self.first, number=number, text=syntax.text(node))
+
+
+def _setup(node: Node) -> str | None:
+    """The remark on a statement that does nothing but set the job up."""
+    parts = node.named_children
+    if node.type == "command":
+        words = " ".join(re.sub("[\"']", "", syntax.text(word)) for word in syntax.words(node))
+        if _ENVIRONMENT.fullmatch(words):
+            return remarks.PACKAGED
+        return remarks.FOLDER if _FOLDER.fullmatch(words) else None
+    if node.type == "redirected_statement":
+        return _setup(parts[0])
+    if node.type == "list" and (node.children[1].type == "||" or _setup(parts[-1])):
+        return _setup(parts[0])
+    return None

@@ -1,0 +1,130 @@
+"""Secrets that were copied into a job's file. Each gives way to a variable of the user's shell."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packjob.importers.job import COMMAND, SECRETS, Job, Keys
+from packjob.spec.commands import SHELL
+
+SHORTEST = 6  # a shorter value could stand anywhere by chance
+
+_NAMED = re.compile(
+    r"(?i)(\w*_)?((?<![bes]os_)(?<!pad_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)(?<!stop_)token"
+    r"|\w*passw(or)?d|pass(phrase)?|secret|credentials?|auth|pat|webhook(_url)?"
+    r"|(api|access|secret|private|license|account|app|auth|wandb|openai)_?key(_id)?)"
+)
+_HARMLESS = re.compile(r"(?i)|\d{1,5}|true|false|yes|no|none|[$<].*|[~.]*/[\w./-]*", re.S)
+_VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';]+))"""
+_SETTING = re.compile(
+    rf"(?<![\w-])(?:(?:--)?([A-Za-z_][\w-]*)[ \t]*=[ \t]*|--([\w-]+)[ \t]+(?!-))(?={_VALUE})"
+)
+_SHAPES = {
+    "HF_TOKEN": r"\bhf_[A-Za-z0-9]{20,}",
+    "GITHUB_TOKEN": r"\b(?:gh[pousr]_|github_pat_)\w{20,}",
+    "GITLAB_TOKEN": r"\bglpat-[\w-]{20,}",
+    "API_KEY": r"\bsk-[\w-]{20,}",
+    "AWS_ACCESS_KEY_ID": r"\bA[KS]IA[A-Z0-9]{16}\b",
+    "WANDB_API_KEY": r"(?<=wandb login )\w{20,}",
+    "BEARER_TOKEN": r"(?<=Bearer )[\w.~+/=-]{8,}|\beyJ[\w-]+\.[\w-]+\.[\w-]+",
+    "URL_LOGIN": r"(?<=://)[^\s/@:$]+:[^\s/@$]+(?=@)",
+    "PRIVATE_KEY": r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*",
+}
+_SHAPE = re.compile("|".join(f"(?P<{name}>{shape})" for name, shape in _SHAPES.items()))
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
+
+
+def is_named_as_one(name: str) -> bool:
+    return bool(_NAMED.fullmatch(name.replace("-", "_")))
+
+
+def is_one(name: str, value: str) -> bool:
+    is_named = is_named_as_one(name) or (name.endswith("_KEY") and len(value) >= 16)
+    return bool((is_named and not _HARMLESS.fullmatch(value)) or _SHAPE.search(value))
+
+
+def reference(name: str) -> str:
+    return f"${{{name}}}"
+
+
+def is_referred_to(text: str) -> bool:
+    names = (name.rstrip("_") for name in _REFERENCE.findall(text))
+    return any(is_named_as_one(name) or name in _SHAPES or name.endswith("_KEY") for name in names)
+
+
+class Vault:
+    """Remembers each secret that it has met, so as to know it again in any other text."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}  # by value
+
+    def hidden(self, text: str) -> str:
+        for name, value in _within(text):
+            self._keep(name, value)
+        for value in sorted(self._names, key=len, reverse=True):
+            own = reference(self._names[value])
+            if len(value) < SHORTEST:
+                text = re.sub(rf"(?<==)(['\"]?){re.escape(value)}\1(?![\w.])", own, text)
+            else:
+                text = text.replace(f"'{value}'", f'"{own}"').replace(value, own)
+        return text
+
+    def cleared(self, job: Job) -> Job:
+        """The job without its secrets' values, and with their names under `secrets`."""
+        names: list[str] = []
+        kept: Keys = {}
+        for key, value in job.keys.items():
+            if key[0] == "env" and isinstance(value, str) and self._is_secret(key[1], value):
+                names.append(key[1])
+            elif key == COMMAND and isinstance(value, list):
+                kept[key] = self._command(value, names)
+            elif isinstance(value, list):
+                kept[key] = [self.hidden(each) for each in value]
+            else:
+                is_own = key[0] == "htcondor" and is_one(key[-1].lstrip("+"), value)
+                kept[key] = reference(key[-1].lstrip("+")) if is_own else self.hidden(value)
+        if names:
+            kept[SECRETS] = list(dict.fromkeys(names))
+        variables = {n: value for n, value in job.variables.items() if self.hidden(value) == value}
+        return replace(job, keys=kept, variables=variables)
+
+    def _is_secret(self, name: str, value: str) -> bool:
+        if is_one(name, value):
+            self._keep(name, value)
+        return is_referred_to(self.hidden(value)) or value in self._names
+
+    def _command(self, words: list[str], names: list[str]) -> list[str]:
+        if words[:2] == SHELL and len(words) == 3:
+            script = self.hidden(words[2])
+        else:
+            self.hidden(shlex.join(words))
+            hidden = [self.hidden(word) for word in words]
+            if hidden == words and not any(map(is_referred_to, words)):
+                return words
+            script = " ".join(map(_quoted, ["python"] * words[0].endswith(".py") + hidden))
+        known = self._names.values()
+        names += [n for n in re.findall(r"\$\{?(\w+)", script) if n in known or is_named_as_one(n)]
+        return [*SHELL, script]
+
+    def _keep(self, name: str, value: str) -> None:
+        name = re.sub(r"\W", "_", name).upper()
+        while value not in self._names and name in self._names.values():
+            name += "_"
+        self._names.setdefault(value, name)
+
+
+def _within(text: str) -> Iterator[tuple[str, str]]:
+    for found in _SETTING.finditer(text):
+        name, value = found[1] or found[2], found[3] or found[4] or found[5] or ""
+        if is_one(name, value) and (is_named_as_one(name) or name.isupper()):
+            yield name, value
+    for found in _SHAPE.finditer(text):
+        yield found.lastgroup or "", found[0]
+
+
+def _quoted(word: str) -> str:
+    """For a shell, which is to fill in the references and nothing else."""
+    pieces = _REFERENCE.split(word)
+    parts = (f'"{reference(p)}"' if n % 2 else shlex.quote(p) for n, p in enumerate(pieces) if p)
+    return "".join(parts) or "''"
