@@ -5,17 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from packjob import text
 from packjob.errors import InputError
-from packjob.importers import layout, secrets
+from packjob.importers import admission, layout, secrets
 from packjob.importers.folding import Folding
 from packjob.importers.htcondor import job_ads, submit_file
-from packjob.importers.job import COMMAND, Job, Key, Line, Notes, Value
+from packjob.importers.job import Job, Notes
 from packjob.importers.scripts import bsub, sbatch
 from packjob.spec import document
-from packjob.spec.project_file import ProjectFile
 
 Reader = Callable[[str, str, Notes], list[Job]]
 
@@ -23,7 +20,7 @@ Reader = Callable[[str, str, Notes], list[Job]]
 _SIGNS: dict[re.Pattern[str], Reader] = {
     re.compile(rf"(?m)^[ \t]*{sbatch.DIRECTIVE.pattern}"): sbatch.read,
     re.compile(rf"(?m)^[ \t]*{bsub.DIRECTIVE.pattern}"): bsub.read,
-    re.compile(r"(?im)^[ \t]*executable[ \t]*=(?=(?s:.*)^[ \t]*queue\b(?!=))"): submit_file.read,
+    re.compile(r"(?im)^[ \t]*executable[ \t]+="): submit_file.read,
     job_ads.START: job_ads.read,
 }
 
@@ -46,7 +43,9 @@ def read(path: Path) -> Imported:
         raise InputError(f"{file}: nested too deeply to read. Flatten it.") from None
     if not jobs:
         raise InputError(f"{file}: it makes no job. Check its count or its items, or the query.")
-    table = Folding(_admitted(jobs, file, notes), file, notes).table()
+    jobs = admission.admitted(jobs, file, notes)
+    admission.note_paths(jobs, file, notes)
+    table = Folding(jobs, file, notes).table()
     listed = layout.listed(
         (replace(line, text=vault.hidden(line.text)), remark) for line, remark in notes
     )
@@ -68,42 +67,3 @@ def _source(path: Path) -> str:
 def _reader(source: str) -> Reader:
     found = {sign.start(): read for each, read in _SIGNS.items() if (sign := each.search(source))}
     return found[min(found)] if found else submit_file.read
-
-
-def _admitted(jobs: list[Job], file: str, notes: Notes) -> list[Job]:
-    """Without the values that packjob.yaml would refuse."""
-    verdicts: dict[tuple[Key, str], bool] = {}
-
-    def fits(key: Key, value: str) -> bool:
-        if (key, value) not in verdicts:
-            objection = _objection(key, value)
-            verdicts[key, value] = not objection
-            if objection:
-                notes.add(Line(file, 0, f"{'.'.join(key)}: {value}"), f"Left out: {objection}")
-        return verdicts[key, value]
-
-    def kept(key: Key, value: Value) -> Value | None:
-        if key == COMMAND or key[0] == "env" or key[-1] == "options":
-            return value
-        if isinstance(value, list):
-            return [each for each in value if fits(key, each)] or None
-        return value if fits(key, value) else None
-
-    return [
-        replace(job, keys={k: v for k in job.keys if (v := kept(k, job.keys[k])) is not None})
-        for job in jobs
-    ]
-
-
-def _objection(key: Key, value: str) -> str | None:
-    if secrets.is_referred_to(value):
-        return "it holds a secret, which only `secrets` can give a job."
-    data: object = value
-    for part in reversed(key):
-        data = {part: data}
-    try:
-        ProjectFile.model_validate(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        return str(first.get("ctx", {}).get("error", first["msg"]))
-    return None

@@ -46,7 +46,7 @@ class _Dumper(yaml.SafeDumper):
 
 def _text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
     # Only within double quotes do such characters come back as they were.
-    is_odd = not text.replace("\n", "").isprintable()
+    is_odd = not text.replace("\n", "").isprintable() or text.endswith("\n")
     style = '"' if is_odd else "|" if "\n" in text else None
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
@@ -104,14 +104,13 @@ def _command(words: str | list[str]) -> str | list[str]:
 
 
 def _dumped(value: object, flow: bool | None) -> str:
-    has_list = flow is None
     return yaml.dump(
         value,
         Dumper=_Dumper,
         default_flow_style=flow,
         sort_keys=False,
         allow_unicode=True,
-        width=WIDTH if has_list else sys.maxsize,
+        width=WIDTH if flow is None else sys.maxsize,
     )
 
 

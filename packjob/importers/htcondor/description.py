@@ -1,5 +1,6 @@
 """One job's submit commands, whether a file or an ad gave them."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -32,10 +33,13 @@ _ATTRIBUTES = {
 _ALSO_WITH_PLUS = ("request_", "batch_name", "periodic_", "allowed_")
 
 
-def spellings(command: str) -> list[str]:
+@functools.cache
+def spellings(command: str) -> tuple[str, ...]:
     """The one that wins comes first."""
+    if command.startswith("+"):
+        return (command,)
     attribute = _ATTRIBUTES.get(command, command.replace("_", ""))
-    return [*[f"+{attribute}"] * command.startswith(_ALSO_WITH_PLUS), command, attribute]
+    return (*[f"+{attribute}"] * command.startswith(_ALSO_WITH_PLUS), command, attribute)
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,13 @@ class Description:
     taken: set[str] = field(default_factory=set)
 
     def line(self, command: str) -> Line:
-        return self.definitions[self._names(command)[0]][1]
+        return self.definitions[self._name(command)][1]
 
     def take(self, command: str) -> str:
         """Its value, or nothing. What is never taken is listed as left out."""
-        if not (names := self._names(command)):
+        if not (name := self._name(command)):
             return ""
-        self.taken.add(name := names[0])
+        self.taken.add(name)
         value = self.expand(*self.definitions[name]).strip()
         is_plain = name == command or not name.startswith("+")
         return value if is_plain else quoting.string(value) or value
@@ -65,10 +69,9 @@ class Description:
 
     def note(self, command: str, remark: str) -> None:
         """Takes the command, and remarks on it if it is there."""
-        if names := self._names(command):
-            self.taken.add(names[0])
+        if name := self._name(command):
+            self.taken.add(name)
             self.notes.add(self.line(command), remark)
 
-    def _names(self, command: str) -> list[str]:
-        names = [command] if command.startswith("+") else spellings(command)
-        return [name for name in names if name in self.definitions]
+    def _name(self, command: str) -> str:
+        return next(filter(self.definitions.__contains__, spellings(command)), "")

@@ -10,7 +10,7 @@ from packjob.importers.htcondor import policies, quoting, translation
 from packjob.importers.htcondor.description import Description, spellings
 from packjob.importers.job import Job, Line, Notes, check_count
 
-START = re.compile(r'(?m)^\s*(?:\[\s*\]\s*$|(?:\[\s*)?\{\s*")')
+START = re.compile(r'(?m)^[ \t]*(?:\[\s*\]\s*$|(?:\[\s*)?\{\s*")')
 
 _COMMANDS = {
     **{

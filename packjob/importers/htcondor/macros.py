@@ -4,19 +4,24 @@ import os
 import posixpath
 import random
 import re
+import time
 from collections.abc import Mapping
 
 from packjob.importers import arithmetic, secrets
 from packjob.importers.job import Line, Notes
 
 MOST_DEPTH = 50
+MOST_STEPS = 10_000
 MOST_LENGTH = 100_000
 
 _FUNCTIONS = (
-    "ENV|INT|REAL|CHOICE|SUBSTR|BASENAME|DIRNAME|RANDOM_CHOICE|RANDOM_INTEGER|F[abdfnpquwx]*"
+    "ENV|EVAL|INT|REAL|CHOICE|SUBSTR|BASENAME|DIRNAME|RANDOM_CHOICE|RANDOM_INTEGER|F[abdfnpquwx]*"
 )
 # An innermost one. `$$( )` is for the machine to fill.
-_MACRO = re.compile(rf"(?<!\$)\$({_FUNCTIONS}|)\(((?:[^()]|(?<![$A-Z])\([^()]*\))*)\)")
+_MACRO = re.compile(
+    rf"(?<!\$)\$({_FUNCTIONS}|(?=\([\w.+]*[:)]))\(((?:[^()]|(?<![$A-Z])\([^()]*\))*)\)"
+)
+_DATES = {"year": "%Y", "month": "%m", "day": "%d", "submit_time": "%s"}
 _DOLLAR = "\0"  # stands for one that starts no macro
 
 
@@ -27,7 +32,7 @@ class Macros:
         self.definitions: dict[str, tuple[str, Line]] = {}
         self.live: Mapping[str, str] = {}  # what the queue statement sets for the job at hand
         self.used: set[str] = set()
-        self._notes, self._random = notes, random.Random(0)
+        self._notes, self._random, self._steps = notes, random.Random(0), 0
 
     def define(self, name: str, value: str, line: Line) -> None:
         """A value that names itself takes in the earlier one."""
@@ -44,11 +49,13 @@ class Macros:
         return self.definitions[name][0] if name in self.definitions else None
 
     def expand(self, text: str, line: Line) -> str:
+        self._steps = 0
         return self._expanded(text, line, MOST_DEPTH).replace(_DOLLAR, "$")
 
     def _expanded(self, text: str, line: Line, depth: int) -> str:
         while found := _MACRO.search(text):
-            if not depth:
+            self._steps += 1
+            if not depth or self._steps > MOST_STEPS:
                 raise line.error("its macros refer to each other without end. Mend them.")
             try:
                 value = self._called(found[1], found[2], line, depth - 1)
@@ -84,7 +91,10 @@ class Macros:
         if name.lower() == "dollar":
             return _DOLLAR
         if name.lower() in ("cluster", "clusterid", "jobid"):
-            self._notes.add(line, "The cluster's id is taken to be 1. {{run}} is a run's own name.")
+            self._notes.add(line, "Clusters are counted from 1. {{run}} is a run's own name.")
+        if name.lower() in _DATES and self.raw(name) is None:
+            self._notes.add(line, "Its date is fixed at today's. {{run}} has a run's own.")
+            return time.strftime(_DATES[name.lower()])
         return self.raw(name) or default
 
     def _from_shell(self, name: str, default: str, line: Line) -> str:
@@ -97,7 +107,7 @@ class Macros:
 
 
 def _applied(function: str, text: str, arguments: list[str]) -> str:
-    if function in ("INT", "REAL"):
+    if function in ("INT", "REAL", "EVAL"):
         form = arguments[0] if arguments else "%d" if function == "INT" else "%.16G"
         if re.search(r"\d{4}", form.partition("%")[2]):
             raise ValueError(form)

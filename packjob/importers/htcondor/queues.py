@@ -1,6 +1,7 @@
 """The jobs of one queue statement."""
 
 import glob
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,16 +10,16 @@ from packjob import text
 from packjob.importers import arithmetic
 from packjob.importers.htcondor.macros import Macros
 from packjob.importers.htcondor.statements import Queue, beside
-from packjob.importers.job import Line, check_count
+from packjob.importers.job import Line, Notes, check_count
 
 _HEAD = re.compile(
     r"(?i)(?P<front>.*?)(?:(?<![\w.])(?P<kind>in|from|matching)(?![\w.])\s*"
-    r"(?P<only>(?:files|dirs|any)\s+)?(?P<slice>\[[-\d\s]*:[-\d\s:]*\])?\s*(?P<items>.*))?"
+    r"(?P<only>(?:files|dirs|any)\s+)?(?P<slice>\[[-\d\s:]+\](?=[\s(]))?\s*(?P<items>.*))?"
 )
 _NAMES = re.compile(r"(?:(?<![\w.])[A-Za-z_][\w.]*[\s,]*)+$")
 
 
-def points(queue: Queue, macros: Macros, earlier: int) -> Iterator[dict[str, str]]:
+def points(queue: Queue, macros: Macros, earlier: int, notes: Notes) -> Iterator[dict[str, str]]:
     """The variables of each job. `earlier` is the number of jobs that the file has made so far."""
     line = queue.line
     head = _HEAD.fullmatch(macros.expand(queue.head, line).replace("\n", " "))
@@ -31,11 +32,14 @@ def points(queue: Queue, macros: Macros, earlier: int) -> Iterator[dict[str, str
         raise line.error(
             f'"{line.text}" has no count. Write it like `queue 3` or `queue x in a b`.'
         )
-    items = list(enumerate(_items(kind, head, queue) if kind else [""]))
-    items = items[_slice(head["slice"] or "[:]", line)]
+    rows = _items(kind, head, queue) if kind else [""]
+    if kind and "" in rows:
+        notes.add(line, "A blank row repeats the job before it, as it does for HTCondor.")
+    filled = itertools.accumulate(rows, lambda before, row: row or before)
+    items = list(enumerate(filled))[_slice(head["slice"] or "[:]", line)]
     check_count(earlier + len(items) * int(count), line)
     for index, item in items:
-        columns = re.split(r"\s*,\s*|\s+", item, maxsplit=len(names) - 1) if names[1:] else [item]
+        columns = re.split(r"[,\s]\s*", item, maxsplit=len(names) - 1) if names[1:] else [item]
         values = dict(zip(names, columns + [""] * len(names), strict=False))
         for step in range(int(count)):
             yield {"step": str(step), "itemindex": str(index)} | values
@@ -46,8 +50,10 @@ def _items(kind: str, head: re.Match[str], queue: Queue) -> list[str]:
     if kind == "from" and not rest.startswith("("):
         return _from_file(rest, queue.line)
     if rest.startswith("("):
+        if not queue.rows and not rest.endswith(")") and rest != "(":
+            raise queue.line.error("something follows its closing bracket. Remove that.")
         rest = rest[1:] if queue.rows else rest[1:].removesuffix(")")
-    rows = [row for row in (rest.strip(), *queue.rows) if row and not row.startswith("#")]
+    rows = [row for row in (*filter(None, [rest.strip()]), *queue.rows) if not row.startswith("#")]
     if kind == "from":
         return rows
     words = re.findall(r"[^\s,]+", " ".join(rows))
@@ -62,18 +68,20 @@ def _from_file(name: str, line: Line) -> list[str]:
         )
     if not (path := beside(name, line)):
         raise line.error(f'there is no file "{name}" with its jobs. Import where you would submit.')
-    return [row.strip() for row in text.lines(text.read(path)) if row]
+    *rows, last = (row.strip() for row in text.lines(text.read(path)))
+    return [*rows, last] if last else rows
 
 
 def _matching(patterns: list[str], only: str) -> list[str]:
     found = (name for pattern in patterns for name in sorted(glob.glob(pattern)))  # noqa: PTH207
-    unwanted = {"files": Path.is_dir, "dirs": Path.is_file}.get(only)
-    return [name for name in dict.fromkeys(found) if not (unwanted and unwanted(Path(name)))]
+    names = dict.fromkeys(name.rstrip("/") + "/" * Path(name).is_dir() for name in found)
+    return [name for name in names if only != ("files" if name.endswith("/") else "dirs")]
 
 
 def _slice(written: str, line: Line) -> slice:
+    parts = written[1:-1].split(":") + [""] * (":" not in written)
     try:
-        bounds = slice(*(int(part) if part.strip() else None for part in written[1:-1].split(":")))
+        bounds = slice(*(int(part) if part.strip() else None for part in parts))
         bounds.indices(0)
     except (TypeError, ValueError):
         raise line.error(f"{written} is no slice. Write it as [START:END:STEP].") from None

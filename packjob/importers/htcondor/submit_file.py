@@ -15,18 +15,19 @@ _UNUSED = "Left out: no command that packjob carries over, and no macro that one
 
 def read(file: str, source: str, notes: Notes) -> list[Job]:
     macros, taken = Macros(notes), set[str]()
-    jobs, final, first = list[Job](), dict[str, tuple[str, Line]](), 0
+    jobs, final = list[Job](), dict[str, tuple[str, Line]]()
+    cluster, first, executable = 0, 0, None
     for queue in _queues(file, source, macros, notes):
         if not _PROGRAMS & macros.definitions.keys():
             raise Line(file, 0, "").error(
                 "it has no `executable`, #SBATCH or #BSUB line. "
                 "Give a submit file, the output of `condor_q -json`, or a batch script."
             )
-        if final.get("executable") != macros.definitions.get("executable"):
-            first = len(jobs)  # another executable starts another cluster
-        for point in queues.points(queue, macros, len(jobs)):
+        if (current := macros.raw("executable") or "") != executable:
+            cluster, first, executable = cluster + 1, len(jobs), current
+        for point in queues.points(queue, macros, len(jobs), notes):
             process = len(jobs) - first
-            macros.live = _built_in(file, process, point) | point
+            macros.live = _built_in(file, cluster, process, point) | point
             job = Description(macros.definitions, macros.expand, notes)
             items = {name: value for name, value in point.items() if name not in _COUNTERS}
             counters = {"process": str(process)} | {name: point[name] for name in _COUNTERS}
@@ -50,11 +51,11 @@ def _queues(file: str, source: str, macros: Macros, notes: Notes) -> Iterator[Qu
         yield Queue(Line(file, 0, ""), "", [])
 
 
-def _built_in(file: str, process: int, point: dict[str, str]) -> dict[str, str]:
+def _built_in(file: str, cluster: int, process: int, point: dict[str, str]) -> dict[str, str]:
     return {
         **dict.fromkeys(["process", "procid"], str(process)),
-        **dict.fromkeys(["cluster", "clusterid"], "1"),
-        "jobid": f"1.{process}",
+        **dict.fromkeys(["cluster", "clusterid"], str(cluster)),
+        "jobid": f"{cluster}.{process}",
         "row": point["itemindex"],
         "submit_file": file,
     }

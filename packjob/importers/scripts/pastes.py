@@ -8,13 +8,13 @@ from packjob.importers import remarks
 from packjob.importers.job import Line, Notes
 
 _FENCE = re.compile(r"\s*(```|~~~|</?(pre|code)\b)")
-# A sentence, a button's label, a prompt, or the submit command.
-_PROSE = re.compile(
-    r"\s*(?:(?!Rscript\b)[A-Z][a-z'\u2019]+(?:[ ,:.!?](?!.*(?: -|[$|<>=]))|$)|I |©|\S*[$%>] |\[.*\]\$ "
-    r"|[A-Z].* `?(sbatch|bsub)\b|(sbatch|bsub)( <)? \S+$|[-=*_]{3,}$)"
-)
+# A program too may have a capital, but then it has an option, a variable or just a file or two.
+_COMMAND = r"Rscript\b|.*( --?\w|[$<>=])|\S+( \S+)? \S*\w[./]\w+$"
+_SENTENCE = rf"(?!{_COMMAND})([A-Z][a-z]+|I|A)(?:[\s,:.!?\x27\u2019]|$)"
+_PROMPT = r"\S*[$%] |\[.*\]\$ |(sbatch|bsub)( <)? \S+$|[A-Z]\w+ .*\b(sbatch|bsub)\b"
+_PROSE = re.compile(rf"\s*(?:{_SENTENCE}|{_PROMPT}|©|[-=*_]{{3,}}$)")
 # It could be either, and is taken for prose only in the company of prose.
-_WORDS = re.compile(r"\s*(?!python|echo|srun|bash|make|exit|wait|fi$|done$|esac$)[^=$|<>&/{}]*")
+_WORDS = re.compile(r"\s*+(?![./}]|(python|echo|srun|exit|wait|fi|done|esac)\d?\b)[^=$]*")
 
 
 def own_lines(file: str, source: str, directive: re.Pattern[str], notes: Notes) -> list[Line]:
@@ -35,7 +35,7 @@ def _start(head: list[Line]) -> int:
     texts = [line.text.strip() for line in head]
     if shebangs := [n for n, each in enumerate(texts) if re.match(r"#!\s*/", each)]:
         return shebangs[-1]
-    strays = [n for n, each in enumerate(texts[:-1]) if _FENCE.match(each) or _PROSE.match(each)]
+    strays = [n for n, each in enumerate(texts[:-1]) if _is_stray(each) or each.isalpha()]
     after = strays[-1] + 1 if strays else 0
     return next(n for n in range(after, len(texts)) if texts[n])
 
@@ -49,8 +49,12 @@ def _end(lines: list[Line], first: int, is_fenced: bool) -> int:
         each = lines[number].text
         if lines[number - 1].text.endswith("\\") or re.fullmatch(r"[A-Z_]+", each):
             break  # part of a command, or the end of a here-document
-        if _FENCE.match(each) or _PROSE.match(each):
+        if _is_stray(each):
             end = number
         elif not _WORDS.fullmatch(each):
             break
     return end
+
+
+def _is_stray(line: str) -> bool:
+    return bool(_FENCE.match(line) or _PROSE.match(line))

@@ -19,8 +19,8 @@ _ENVIRONMENT = re.compile(
     r"|/etc/\S+|\S*/init/\S+))( .*)?",
     re.S,
 )
-_SUBMIT_FOLDER = re.compile(r"\$(\{(SLURM_SUBMIT_DIR|LS_SUBCWD)\}|(SLURM_SUBMIT_DIR|LS_SUBCWD)\b)")
-_FOLDER = re.compile(rf"cd ((/|~|\$\{{?HOME\b)\S*|{_SUBMIT_FOLDER.pattern}/?)")
+_SUBMIT_FOLDER = re.compile(r"\$(\{)?(SLURM_SUBMIT_DIR|LS_SUBCWD)(?(1)(:[-?][^{}]*)?\}|\b)")
+_FOLDER = re.compile(rf"cd (?:(?:/|~|\$\{{?HOME\b)\S*|{_SUBMIT_FOLDER.pattern}/?)")
 _FIRST_HOST = re.compile(
     r"\$\(\s*scontrol show hostnames?\b[^|]*\|\s*(head -(n ?)?1|sed -n '?1p'?)\s*\)"
 )

@@ -1,0 +1,322 @@
+"""`packjob import`, judged by what `packjob plan` then shows."""
+
+import json
+import posixpath
+import shlex
+from pathlib import Path
+from textwrap import dedent, indent
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from packjob.importers import layout
+from packjob.importers.folding import Folding
+from packjob.importers.job import COMMAND, Job, Notes
+from packjob.spec import plan
+from packjob.spec.project import Project
+from packjob.spec.site import Site
+
+SAMPLES = Path(__file__).parents[1] / "samples/jobs"
+SUBMIT = "executable = run.sh\n"
+SBATCH = "#!/bin/bash\n#SBATCH "
+BSUB = "#!/bin/bash\n#BSUB "
+TOKEN = "hf_" + "aB3" * 11
+
+
+def samples(suffix):
+    return pytest.mark.parametrize("path", sorted(SAMPLES.glob(suffix)), ids=lambda p: p.stem)
+
+
+def answer(path):
+    return json.loads(path.with_suffix(".json").read_text())
+
+
+@pytest.fixture
+def imported(packjob, write, monkeypatch):
+    """Gives the plan of a file, and under "told" what the import said."""
+    monkeypatch.setenv("PROJECT_DIR", "proj")
+    monkeypatch.setenv("LAB_USER", "alex")
+
+    def planned(content, files=()):
+        folder = write({"job": content, **dict(files)})
+        done = packjob("import", "--force", "job")
+        assert done.code == 0, done.stderr
+        text = (folder / "packjob.yaml").read_text()
+        return packjob("plan", "--json").json | {"told": done.stderr, "text": text}
+
+    return planned
+
+
+def commands(planned):
+    return [unit["command"] for unit in planned["units"]]
+
+
+def has(unit, **asked):
+    return {name: unit["resources"][name] for name in asked} == asked
+
+
+@samples("*.sub")
+def test_a_submit_file_gives_the_jobs_that_htcondor_makes(imported, path):
+    planned = imported(path.read_bytes())
+    for unit, job in zip(planned["units"], answer(path), strict=True):
+        program, asked = filter(None, [job["executable"]]), unit["resources"]
+        words = [posixpath.basename(unit["command"][0]), *unit["command"][1:]]
+        assert words == [*program, *job["arguments"]]
+        assert unit["env"] == job["environment"]
+        assert has(unit, cpus=job["cpus"] or 1, gpus=job["gpus"] or 0)
+        assert job["memory_mib"] in (None, asked["memory_mib"])
+        assert not job["disk_kib"] or 0 <= asked["disk_mib"] * 1024 - job["disk_kib"] < 1024
+        assert planned["name"] == (job["batch_name"] or "project")
+        image = job["image"] and job["image"].removeprefix("docker://")
+        assert unit["base"] == image or (image.endswith(".sif") and image in planned["told"])
+        for name in job["custom_attributes"].keys() - {"JobBatchName", "RequestMemory"}:
+            value, table = job["custom_attributes"][name], unit["htcondor"]
+            text = value if isinstance(value, str) else json.dumps(value)
+            assert (
+                f"+{name}" in table["submit"]
+                if value is None
+                else table["attributes"][name] == text
+            )
+
+
+@samples("*.sbatch")
+def test_an_sbatch_script_gives_the_job_that_slurm_makes(imported, path):
+    planned, job = imported(path.read_bytes()), answer(path)
+    (unit,) = planned["units"]
+    assert has(unit, **{name: job[name] for name in ("nodes", "tasks_per_node", "gpu_type")})
+    assert has(unit, cpus=job["cpus_per_task"], gpus=job["gpus"] // job["nodes"])
+    assert has(unit, memory_mib=job["memory_mib"] or 4096, time_s=job["time_s"] or None)
+    assert has(unit, queue=job["partition"])
+    options = unit["slurm"]["stages"].get("sbatch", {"options": []})["options"]
+    assert options == ["--mem=0"] * (job["memory_mib"] == 0) + ["--time=0"] * (job["time_s"] == 0)
+    assert (planned["name"], planned["account"]) == (job["name"] or "project", job["account"])
+    own = job["command"].removeprefix("srun ").removeprefix("apptainer exec --nv trainer.sif ")
+    assert " ".join(" ".join(unit["command"]).replace("\\", "").split()).endswith(own)
+
+
+@samples("*.bsub")
+def test_a_bsub_script_gives_the_job_that_lsf_makes(imported, path):
+    planned, job = imported(path.read_bytes()), answer(path)
+    (unit,) = planned["units"]
+    assert has(unit, **{name: job[name] for name in ("cpus", "gpus", "time_s", "queue")})
+    assert has(unit, memory_mib=job["memory_mib"] or 4096)
+    assert ("Set `memory`" in " ".join(planned["told"].split())) == (job["memory_mib"] is None)
+    assert planned["name"] == (job["name"] or "project")
+    assert unit["command"] == shlex.split(job["command"])
+
+
+@pytest.mark.parametrize("name", ["htcondor-continuation.sub", "slurm-short-options.sbatch"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\n", " \t\r\n").encode("utf-16"),
+        lambda text: text.replace("\n", "\r").replace(" ", "\xa0").encode("utf-8-sig"),
+        lambda text: f"If you need one, here's mine:\n```\n{text}```\nQueue the job.\n2 votes\n",
+        lambda text: f"Copy\n{indent(text, '    ')}\nThat's all | Privacy\n2 votes",
+    ],
+    ids=["windows", "blanks", "fenced", "indented"],
+)
+def test_a_file_as_it_is_saved_or_pasted_gives_the_same_jobs(imported, name, saved):
+    clean = (SAMPLES / name).read_text()
+    planned = imported(content := saved(clean))
+    assert planned["units"] == imported(clean)["units"]
+    assert isinstance(content, bytes) or "2 votes" in planned["told"]
+
+
+@pytest.mark.parametrize(
+    ("queue", "jobs"),
+    [
+        ("queue a,b from (\nx y, z\n# no\nw\n\n)", ["x|y, z", "w|", "w|"]),
+        ("queue a from items.txt", ["1, 2|", "# 3|"]),
+        ("queue 2 A in [1::2] (p, q r)", ["q|", "q|"]),
+        ("queue a matching files d/*", ["d/f|"]),
+        ("queue a matching dirs d/*", ["d/e/|"]),
+        ("a = 1\nqueue\ninclude : more.sub\nqueue 0\nqueue", ["1|", "1|2"]),
+        ("a = $(date +%s) {{x}}", ["$(date +%s) {{x}}|"]),
+    ],
+)
+def test_queue_statements_become_a_sweep(imported, queue, jobs):
+    files = {"items.txt": "1, 2\r\n# 3", "d/e/g": "", "d/f": "", "more.sub": "b = 2"}
+    planned = imported(f"{SUBMIT}arguments = \"'$(a)|$(b)'\"\n{queue}", files)
+    assert commands(planned) == [["./run.sh", job] for job in jobs]
+
+
+def test_jobs_that_are_every_combination_are_written_as_lists(imported):
+    text = imported(f"{SUBMIT}args = --lr=$(lr) $(Step)\nqueue 3 lr in 0.1 0.01")["text"]
+    assert "command: ./run.sh --lr={{lr}} {{step}}\n" in text
+    assert "sweep:\n  lr: [0.1, 0.01]\n  step: [0, 1, 2]\n" in text
+
+
+@pytest.mark.parametrize(
+    ("policy", "seconds", "rest"),
+    [
+        ("(JobStatus == 2) && (time() - EnteredCurrentStatus) > (2 * 3600)", 7200, None),
+        ("NumHolds > 3 || ((CurrentTime - JobCurrentStartDate) >= MY.Limit)", 90, "NumHolds > 3"),
+        ("600 < RemoteWallClockTime", 600, None),
+        ("time() - EnteredCurrentStatus > 60", None, "time() - EnteredCurrentStatus > 60"),
+    ],
+)
+def test_a_time_limit_is_told_from_other_policies(imported, policy, seconds, rest):
+    (unit,) = imported(f"{SUBMIT}+Limit = 90\nperiodic_remove = {policy}")["units"]
+    assert has(unit, time_s=seconds)
+    assert unit["htcondor"]["submit"].get("periodic_remove") == rest
+
+
+def test_an_ad_keeps_what_was_asked_for_and_not_what_was_added(imported):
+    ad = {
+        "Cmd": "/home/a/p/run.sh",
+        "Iwd": "/home/a/p",
+        "Environment": f"SHELL=/bin/sh HOME=/home/a PATH=/x TITLE='a ''b''' HF_TOKEN={TOKEN}",
+        "Requirements": '/Expr((HasX || Y) && (TARGET.Arch == "X86_64") && TARGET.HasDocker)/',
+        "RequestMemory": "/Expr(ifthenelse(MemoryUsage isnt undefined,MemoryUsage,ImageSize))/",
+        "RequestCpus": 2, "DockerImage": "lab/a:1", "JobStatus": 2, "Rank": 0.0, "Tier": "low",
+    }
+    ads = [ad | {"ProcId": n, "Arguments": f"'a b' \"q\" --fold {n}"} for n in (0, 1)]
+    planned = imported(f"$ condor_q -json\n{json.dumps(ads, indent=1)}\n$ exit")
+    assert commands(planned) == [["./run.sh", "a b", '"q"', "--fold", n] for n in "01"]
+    unit = planned["units"][0]
+    assert (unit["env"], unit["base"], planned["secrets"]) == (
+        {"TITLE": "a 'b'"},
+        "lab/a:1",
+        ["HF_TOKEN"],
+    )
+    assert has(unit, cpus=2, memory_mib=4096)
+    table = {"requirements": ["HasX || Y"], "attributes": {"Tier": "low"}, "submit": {}}
+    assert table.items() <= unit["htcondor"].items()
+
+
+def test_an_array_is_worked_out_for_each_index(imported):
+    script = """\
+        --array=1-5:2%2 -c 3
+        set -euo pipefail
+        cd "$SLURM_SUBMIT_DIR" && module load cuda
+        RATES=(0.1 "1e-3 x")
+        export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
+        uv run --frozen a.py --lr "${RATES[$((SLURM_ARRAY_TASK_ID / 4))]}" -s$SLURM_ARRAY_TASK_ID
+        #SBATCH --mem=9G
+    """
+    planned = imported(SBATCH + dedent(script))
+    rates = {"1": "0.1", "3": "0.1", "5": "1e-3 x"}
+    assert commands(planned) == [["python", "a.py", "--lr", r, f"-s{n}"] for n, r in rates.items()]
+    assert planned["units"][2]["env"] == {"OMP_NUM_THREADS": "3", "SLURM_ARRAY_TASK_ID": "5"}
+    assert planned["at_once"] == 2
+    assert all(left in planned["told"] for left in ("--mem=9G", "uv run", "module load cuda"))
+
+
+def test_shell_code_stays_as_written_but_for_what_packjob_does(imported):
+    kept = "if [ -d /data/x ]; then\n  %s\nfi\ncat <<END\nmodule load {{a}}\n\nDon't.\nEND\n%sa $X"
+    body = kept % ("conda activate a", "mpirun -np 4 --mca a b ")
+    planned = imported(f"{BSUB}-J 'a[2,4]' -n 4\nexport A=1\n{body}\n#BSUB -R span[ptile=2]")
+    unit = planned["units"][1]
+    assert unit["command"] == ["bash", "-c", kept % (":", "")]
+    assert unit["env"] == {"A": "1", "LSB_JOBINDEX": "4"}
+    assert has(unit, nodes=2, tasks_per_node=2, cpus=1)
+    assert "job: $X" in planned["told"]
+    assert "job: /data" in planned["told"]
+
+
+@pytest.mark.parametrize(
+    ("script", "asked"),
+    [
+        (
+            SBATCH + "-N2 -n8 --gpus=a100:4 --mem-per-gpu=3g\nsrun a",
+            {"tasks_per_node": 4, "gpus": 2, "memory_mib": 6144},
+        ),
+        (
+            SBATCH + "--ntasks 4 --mem-per-cpu 1G # four\na",
+            {"tasks_per_node": 1, "cpus": 4, "memory_mib": 4096},
+        ),
+        (
+            SBATCH + "--gres=gpu:t4:2 --cpus-per-gpu=3 --part=p -t 2-3\na",
+            {"cpus": 6, "gpu_type": "t4", "queue": "p", "time_s": 183600},
+        ),
+        (
+            BSUB + "-n2 -W 2:00 -gpu num=2/task:gmodel=A100 -M 3GB\na",
+            {"gpus": 4, "time_s": 7200, "memory_mib": 3072},
+        ),
+        (
+            BSUB + "-R 'rusage[mem=2G,ngpus_physical=1] affinity[core(4)]' -x\na",
+            {"gpus": 1, "cpus": 4, "memory_mib": 2048, "exclusive": True},
+        ),
+        (BSUB + "-gpu -\na", {"gpus": 1}),
+    ],
+)
+def test_requests_are_counted_by_the_node_and_the_task(imported, script, asked):
+    assert has(imported(script)["units"][0], **asked)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SUBMIT + 'environment = "API_KEY=s3cr3t-value MAX_TOKENS=7"\n+Password = "s3cr3t-value"',
+        SUBMIT + "key = s3cr3t-value\nargs = --api-key $(key)\nenv = MAX_TOKENS=7",
+        SUBMIT + "args = --with $ENV(API_KEY)\nenv = MAX_TOKENS=7",
+        SBATCH + "--export=ALL,API_KEY=s3cr3t-value,MAX_TOKENS=7\na",
+        SBATCH
+        + "-c1\nexport MAX_TOKENS=7\ndate\nAPI_KEY='s3cr3t-value' a\nml b API_KEY=s3cr3t-value",
+    ],
+)
+def test_a_secret_is_named_and_not_copied(imported, monkeypatch, content):
+    monkeypatch.setenv("API_KEY", "s3cr3t-value")
+    planned = imported(content)
+    assert "s3cr3t" not in json.dumps(planned)
+    assert (planned["secrets"], planned["units"][0]["env"]) == (["API_KEY"], {"MAX_TOKENS": "7"})
+
+
+def test_nothing_in_a_file_is_run(imported, write):
+    assert "touch ran" in imported(SUBMIT + "include command : touch ran")["told"]
+    assert commands(imported(SBATCH + "-c1\na $(touch ran)")) == [["bash", "-c", "a $(touch ran)"]]
+    assert not (write({}) / "ran").exists()
+
+
+def test_an_existing_file_is_replaced_only_on_request(packjob, write):
+    own = write({"job": SUBMIT, "packjob.yaml": "name: mine"}) / "packjob.yaml"
+    assert packjob("import", "job").code == 2
+    assert "command: ./run.sh" in packjob("import", "--dry-run", "job").stdout
+    assert own.read_text() == "name: mine"
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        ("Dear diary", "job: it has no `executable`"),
+        (b"\x7fELF\0\1", "job: not text"),
+        ("[]", "job: it makes no job"),
+        ('[{"Cmd": "a",', "job:1: not valid JSON"),
+        (SUBMIT + "queue x from touch ran |", "job:2: its jobs come from a command"),
+        (SUBMIT + "queue x from nowhere", 'job:2: there is no file "nowhere"'),
+        (SUBMIT + "queue 999999999", "job:2: it makes more jobs than"),
+        (SUBMIT + "request_memory = 4G # four", "job:2: request_memory: HTCondor would refuse"),
+        (SUBMIT + 'args = "a \'b"', "job:2: arguments: a single quote is never closed"),
+        (SUBMIT + "a = $(b)\nb = $(a)\nargs = $(a)", "job:4: its macros refer to each other"),
+        (SUBMIT + "a = x\n" + "a = $(a)$(a)\n" * 30, "it grows past 100,000 characters"),
+        (SUBMIT + "include : job", "more than 100 files are included"),
+        (SBATCH + "--time=soon\na", 'job:2: --time: "soon" is no time'),
+        (SBATCH + "-a 0-999999999\na", "a sweep has at most 100,000 units"),
+        (BSUB + "-n 1\nmodule load a", "job: it runs nothing"),
+    ],
+)
+def test_bad_input_is_refused_with_its_place(packjob, write, content, told):
+    folder = write({"job": content})
+    outcome = packjob("import", "job")
+    assert (outcome.code, [path.name for path in folder.iterdir()]) == (2, ["job"])
+    assert told in outcome.stderr
+
+
+PIECES = st.sampled_from([*"{}$'\"\\ \n\t#:,-~01a\x85é", "{{", "}}", "{{x}}", "null"])
+TEXTS = st.lists(PIECES, max_size=5).map("".join)
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(TEXTS, st.lists(TEXTS, max_size=2)), min_size=1, max_size=3), TEXTS)
+def test_any_jobs_come_back_from_their_sweep_as_they_were(tmp_path_factory, rows, shared):
+    wanted = [(["a", shared + x + shared, *words], {"A": x, "B": shared}) for x, words in rows]
+    jobs = [
+        Job({COMMAND: words} | {("env", name): env[name] for name in env}, {"x": env["A"]})
+        for words, env in wanted
+    ]
+    folder = tmp_path_factory.mktemp("folded")
+    (folder / "packjob.yaml").write_text(layout.render(Folding(jobs, "", Notes()).table(), "", []))
+    planned = plan.make(Project.load(folder), Site.load(None), plan.Flags.parse({}))
+    assert [(unit.command, unit.env) for unit in planned.units] == wanted
