@@ -46,8 +46,7 @@ class _Dumper(yaml.SafeDumper):
 
 def _text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
     # Only within double quotes do such characters come back as they were.
-    is_odd = not text.replace("\n", "").isprintable() or text.endswith("\n")
-    style = '"' if is_odd else "|" if "\n" in text else None
+    style = None if text.isprintable() else '"'
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
@@ -85,10 +84,18 @@ def _entry(key: str, value: Any) -> str:
             for row in value
         )
         return "sweep:\n" + "".join(f"  - {_dumped(row, True)}" for row in rows)
+    if key == "command" and isinstance(value, str) and _is_block(value):
+        return f"command: |-\n{textwrap.indent(value, '  ')}\n"
     if key == "command":
         value = _command(value)
     is_flat = isinstance(value, str) or (key != "sweep" and _holds_no_list(value))
     return _dumped({key: value}, False if is_flat else None)
+
+
+def _is_block(script: str) -> bool:
+    """PyYAML would write no block that has a tab."""
+    is_legible = re.sub(r"[\t\n]", "", script).isprintable()
+    return "\n" in script and is_legible and not re.search(r"^\s|[ \t]\n|\s\Z", script)
 
 
 def _holds_no_list(value: Any) -> bool:

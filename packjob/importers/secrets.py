@@ -11,11 +11,12 @@ from packjob.spec.commands import SHELL
 SHORTEST = 6  # a shorter value could stand anywhere by chance
 
 _NAMED = re.compile(
-    r"(?i)(\w*_)?((?<![bes]os_)(?<!pad_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)(?<!stop_)token"
-    r"|\w*passw(or)?d|pass(phrase)?|secret|credentials?|auth|pat|webhook(_url)?"
-    r"|(api|access|secret|private|license|account|app|auth|wandb|openai)_?key(_id)?)"
+    r"(?i)(?!(\w*_)?([be]os|pad|unk|sep|cls|mask|start|stop|end|special)_token)"  # a tokenizer's
+    r"((\w*_)?(token|secret|credentials?|passphrase|webhook(_url)?)|\w*passw(or)?d"
+    r"|\w+_(pass|auth|pat)"
+    r"|(\w*_)?(api|access|secret|private|license|account|app|auth|wandb|openai)_?key(_id)?)"
 )
-_HARMLESS = re.compile(r"(?i)|\d{1,5}|true|false|yes|no|none|[$<].*|[~.]*/[\w./-]*", re.S)
+_HARMLESS = re.compile(r"(?i)|\d{1,5}|true|false|yes|no|none|[$<[].*|[~.]*/[\w./-]*", re.S)
 _VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';]+))"""
 _SETTING = re.compile(
     rf"(?<![\w-])(?:(?:--)?([A-Za-z_][\w-]{{,99}})[ \t]*=[ \t]*|--([\w-]{{1,99}})[ \t]+(?!-))(?={_VALUE})"
@@ -65,7 +66,7 @@ class Vault:
         for value in sorted(self._names, key=len, reverse=True):
             own = reference(self._names[value])
             if len(value) < SHORTEST:
-                text = re.sub(rf"(?<==)(['\"]?){re.escape(value)}\1(?![\w.])", own, text)
+                text = re.sub(rf"(?<![^=/ ])(['\"]?){re.escape(value)}\1(?![\w./])", own, text)
             else:
                 text = text.replace(f"'{value}'", f'"{own}"').replace(value, own)
         return text

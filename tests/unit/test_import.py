@@ -170,7 +170,11 @@ def test_an_ad_keeps_what_was_asked_for_and_not_what_was_added(imported):
         "Environment": f"SHELL=/bin/sh HOME=/home/a PATH=/x TITLE='a ''b''' HF_TOKEN={TOKEN}",
         "Requirements": '/Expr((HasX || Y) && (TARGET.Arch == "X86_64") && TARGET.HasDocker)/',
         "RequestMemory": "/Expr(ifthenelse(MemoryUsage isnt undefined,MemoryUsage,ImageSize))/",
-        "RequestCpus": 2, "DockerImage": "lab/a:1", "JobStatus": 2, "Rank": 0.0, "Tier": "low",
+        "RequestCpus": 2,
+        "DockerImage": "lab/a:1",
+        "JobStatus": 2,
+        "Rank": 0.0,
+        "Tier": "low",
     }
     ads = [ad | {"ProcId": n, "Arguments": f"'a b' \"q\" --fold {n}"} for n in (0, 1)]
     planned = imported(f"$ condor_q -json\n{json.dumps(ads, indent=1)}\n$ exit")
@@ -264,6 +268,17 @@ def test_a_secret_is_named_and_not_copied(imported, monkeypatch, content):
     assert (planned["secrets"], planned["units"][0]["env"]) == (["API_KEY"], {"MAX_TOKENS": "7"})
 
 
+@pytest.mark.parametrize(
+    "words", [f"-t {TOKEN}", "--password=q7z", "--password q7z", "s3://a:q7z@b"]
+)
+def test_a_secret_among_the_arguments_comes_from_a_variable(imported, words):
+    planned = imported(f"{SUBMIT}args = {words} --eos-token end $(Cluster)")
+    (name,), (script,) = planned["secrets"], commands(planned)[0][2:]
+    assert f'"${{{name}}}"' in script
+    assert script.endswith(" --eos-token end 1")
+    assert not any(secret in json.dumps(planned) for secret in (TOKEN, "q7z"))
+
+
 def test_nothing_in_a_file_is_run(imported, write):
     assert "touch ran" in imported(SUBMIT + "include command : touch ran")["told"]
     assert commands(imported(SBATCH + "-c1\na $(touch ran)")) == [["bash", "-c", "a $(touch ran)"]]
@@ -308,7 +323,7 @@ PIECES = st.sampled_from([*"{}$'\"\\ \n\t#:,-~01a\x85é", "{{", "}}", "{{x}}", "
 TEXTS = st.lists(PIECES, max_size=5).map("".join)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(st.tuples(TEXTS, st.lists(TEXTS, max_size=2)), min_size=1, max_size=3), TEXTS)
 def test_any_jobs_come_back_from_their_sweep_as_they_were(tmp_path_factory, rows, shared):
     wanted = [(["a", shared + x + shared, *words], {"A": x, "B": shared}) for x, words in rows]

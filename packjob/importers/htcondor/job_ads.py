@@ -30,6 +30,10 @@ _COMMANDS = {
     "args": "arguments",
     "environment": "environment",
     "in": "input",
+    "out": "output",
+    "err": "error",
+    "userlog": "log",
+    "jobnotification": "notification",
     "jobprio": "priority",
     "transferinput": "transfer_input_files",
     "transferoutput": "transfer_output_files",
@@ -39,6 +43,7 @@ _COMMANDS = {
 _DEFAULTS = re.compile(
     r"(?i)(periodic_\w+|on_exit_hold|nice_user|want_\w+)=false|(rank|priority)=0(\.0)?|\w+=$"
     r"|on_exit_remove=(true|NumJobCompletions > JobMaxRetries .*)|kill_sig=SIGTERM|request_gpus=0"
+    r"|(output|error)=/dev/null|notification=0"
     r"|job_lease_duration=.*|request_disk=DiskUsage|request_memory=.*\bImageSize\b.*"
 )
 _ADDED_TEST = re.compile(
@@ -89,7 +94,11 @@ def _ads(file: str, source: str, notes: Notes) -> list[dict[str, object]]:
 def _definitions(file: str, ad: dict[str, object], notes: Notes) -> dict[str, tuple[str, Line]]:
     """The submit commands that would have made the ad."""
     found, folder = {}, f"{ad.get('Iwd')}/"
+    derived = {"AccountingGroup"} if "AcctGroup" in ad else set()
+    derived |= {"AcctGroupUser"} if ad.get("AcctGroupUser") == ad.get("Owner") else set()
     for name, value in ad.items():
+        if name in derived:
+            continue
         command, expression = _COMMANDS.get(name.lower()), _expression(value)
         text = value if isinstance(value, str) and expression.startswith('"') else expression
         line = Line(file, 0, name)
@@ -107,6 +116,8 @@ def _as_written(attribute: str, text: str, folder: str, line: Line, notes: Notes
         return policies.joined(tests, "&&")
     if attribute in ("cmd", "transferinput", "in"):
         return re.sub(rf"(^|(?<=,))\s*{re.escape(folder)}", "", text)
+    if attribute == "jobnotification":
+        return {"1": "Always", "2": "Complete", "3": "Error"}.get(text, text)
     if attribute == "args":
         return text.replace('"', '\\"')
     if attribute == "environment":

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 
 from tree_sitter import Node
 
@@ -24,6 +25,7 @@ _FOLDER = re.compile(rf"cd (?:(?:/|~|\$\{{?HOME\b)\S*|{_SUBMIT_FOLDER.pattern}/?
 _FIRST_HOST = re.compile(
     r"\$\(\s*scontrol show hostnames?\b[^|]*\|\s*(head -(n ?)?1|sed -n '?1p'?)\s*\)"
 )
+_PYTHON = re.compile(r"(\w+)=\S*/bin/python[\d.]*[\"']?")
 _SCHEDULERS = ("sbatch", "scontrol", "squeue", "sacct", "scancel", "seff", "bsub", "bjobs")
 
 Edit = tuple[int, int, str]  # the bytes from the one place to the other become the text
@@ -56,6 +58,9 @@ class Trimming:
         elif _FIRST_HOST.fullmatch(syntax.text(node)) and node.type == "command_substitution":
             self.notes.add(self._line(node), "Gives way to $MASTER_ADDR, which packjob sets.")
             yield node.start_byte, node.end_byte, "${MASTER_ADDR:-localhost}"
+        elif node.type == "variable_assignment" and (found := _PYTHON.fullmatch(syntax.text(node))):
+            self.notes.add(self._line(node), remarks.PACKAGED)
+            yield node.start_byte, node.end_byte, f"{found[1]}=python"
         else:
             if node.type == "list" and node.children[1].type == "&&" and _setup(children[0]):
                 self.notes.add(self._line(children[0]), _setup(children[0]) or "")
@@ -69,6 +74,7 @@ class Trimming:
 
     def _launch(self, command: Node) -> Edit | None:
         nodes, line = syntax.words(command), self._line(command)
+        nodes = list(dropwhile(lambda node: syntax.text(node) in ("time", "exec"), nodes))
         words = [re.sub("[\"']", "", syntax.text(node)) for node in nodes]
         if not words:
             return None
@@ -85,12 +91,13 @@ class Trimming:
 
     def _removal(self, node: Node) -> Edit:
         """With its line, if it has that to itself."""
-        start = self.source.rfind(b"\n", 0, node.start_byte) + 1
-        is_first = not self.source[start : node.start_byte].strip()
+        line = self.source.rfind(b"\n", 0, node.start_byte) + 1
+        before = self.source[line : node.start_byte]
+        is_first = not before.strip()
         after = re.compile(rb"[ \t]*[;&]?[ \t]*" + rb"\n?" * is_first).match(
             self.source, node.end_byte
         )
-        return start if is_first else node.start_byte, after.end() if after else node.end_byte, ""
+        return line + len(before.rstrip()), after.end() if after else node.end_byte, ""
 
     def _line(self, node: Node) -> Line:
         number = self.first.number + self.source.count(b"\n", 0, node.start_byte)
