@@ -19,7 +19,8 @@ _NAMED = re.compile(
 _HARMLESS = re.compile(r"(?i)|\d{1,5}|true|false|yes|no|none|[$<[].*|[~.]*/[\w./-]*", re.S)
 _VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';]+))"""
 _SETTING = re.compile(
-    rf"(?<![\w-])(?:(?:--)?([A-Za-z_][\w-]{{,99}})[ \t]*=[ \t]*|--([\w-]{{1,99}})[ \t]+(?!-))(?={_VALUE})"
+    r"(?<![\w-])(?:(?:--)?([A-Za-z_][\w-]{,99})[ \t]*=[ \t]*|--([\w-]{1,99})[ \t]+(?!-))"
+    f"(?={_VALUE})"
 )
 _SHAPES = {
     "HF_TOKEN": r"\bhf_[A-Za-z0-9]{20,}",

@@ -54,7 +54,9 @@ def beside(mini, content, command):
 
 def dry_run(pool, content):
     """After a cluster's first ad, condor_submit prints only what differs from that."""
-    text = beside(pool, content, "condor_submit -disable -dry-run ads job >/dev/null 2>&1; cat ads")
+    programs = "mkdir proj scripts && echo : | tee run.sh proj/pretrain.sh scripts/fit.sh"
+    submit = f"{{ {programs} && condor_submit -disable -dry-run ads job; }} >log 2>&1 && cat ads"
+    text = beside(pool, content, submit)
     blocks = (block.splitlines() for block in text.strip().split("\n\n"))
     first, *others = (dict(line.split("=", 1) for line in block) for block in blocks)
     return [first | ad for ad in [{}, *others]]
@@ -107,7 +109,9 @@ def test_the_ads_of_queued_jobs_give_what_their_submit_file_does(pool, user):
             assert ad[key] == unit[key]
 
 
-@pytest.mark.parametrize("script", SCRIPTS)
+@pytest.mark.parametrize(
+    "script", [SCRIPTS[0], *(pytest.param(s, marks=pytest.mark.exhaustive) for s in SCRIPTS[1:])]
+)
 def test_a_batch_script_gives_the_jobs_that_slurm_queues(cluster, user, script):
     content = f"#!/bin/sh\n#SBATCH {script}\n"
     fields = "NumNodes:0|,NumCPUs:0|,TimeLimit:0|,tres-per-node:0|,tres-alloc:0|,ArrayTaskID:0"

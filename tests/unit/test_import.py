@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from packjob.importers import layout
+from packjob import records
+from packjob.importers import importing, layout
 from packjob.importers.folding import Folding
 from packjob.importers.job import COMMAND, Job, Notes
 from packjob.spec import plan
@@ -32,18 +33,21 @@ def answer(path):
     return json.loads(path.with_suffix(".json").read_text())
 
 
+def plan_of(folder):
+    return plan.make(Project.load(folder), Site.load(None), plan.Flags.parse({}))
+
+
 @pytest.fixture
-def imported(packjob, write, monkeypatch):
+def imported(write, monkeypatch):
     """Gives the plan of a file, and under "told" what the import said."""
     monkeypatch.setenv("PROJECT_DIR", "proj")
     monkeypatch.setenv("LAB_USER", "alex")
 
     def planned(content, files=()):
-        folder = write({"job": content, **dict(files)})
-        done = packjob("import", "--force", "job")
-        assert done.code == 0, done.stderr
-        text = (folder / "packjob.yaml").read_text()
-        return packjob("plan", "--json").json | {"told": done.stderr, "text": text}
+        monkeypatch.chdir(write({"job": content, **dict(files)}))
+        found = importing.read(Path("job"))
+        made = json.loads(records.dumps(plan_of(write({"packjob.yaml": found.text}))))
+        return made | {"told": "\n".join(found.notes), "text": found.text}
 
     return planned
 
@@ -286,10 +290,12 @@ def test_nothing_in_a_file_is_run(imported, write):
 
 
 def test_an_existing_file_is_replaced_only_on_request(packjob, write):
-    own = write({"job": SUBMIT, "packjob.yaml": "name: mine"}) / "packjob.yaml"
+    own = write({"job": SUBMIT + "log = a", "packjob.yaml": "name: mine"}) / "packjob.yaml"
     assert packjob("import", "job").code == 2
     assert "command: ./run.sh" in packjob("import", "--dry-run", "job").stdout
     assert own.read_text() == "name: mine"
+    assert "job:2: log = a" in packjob("import", "--force", "job").stderr
+    assert commands(packjob("plan", "--json").json) == [["./run.sh"]]
 
 
 @pytest.mark.parametrize(
@@ -333,5 +339,4 @@ def test_any_jobs_come_back_from_their_sweep_as_they_were(tmp_path_factory, rows
     ]
     folder = tmp_path_factory.mktemp("folded")
     (folder / "packjob.yaml").write_text(layout.render(Folding(jobs, "", Notes()).table(), "", []))
-    planned = plan.make(Project.load(folder), Site.load(None), plan.Flags.parse({}))
-    assert [(unit.command, unit.env) for unit in planned.units] == wanted
+    assert [(unit.command, unit.env) for unit in plan_of(folder).units] == wanted

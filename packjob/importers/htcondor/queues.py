@@ -35,7 +35,7 @@ def points(queue: Queue, macros: Macros, earlier: int, notes: Notes) -> Iterator
     rows = _items(kind, head, queue) if kind else [""]
     if kind and "" in rows:
         notes.add(line, "A blank row repeats the job before it, as it does for HTCondor.")
-    filled = itertools.accumulate(rows, lambda before, row: row or before)
+    filled: Iterator[str] = itertools.accumulate(rows, lambda before, row: row or before)
     items = list(enumerate(filled))[_slice(head["slice"] or "[:]", line)]
     check_count(earlier + len(items) * int(count), line)
     for index, item in items:
