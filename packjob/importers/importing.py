@@ -16,6 +16,8 @@ from packjob.spec import document
 
 Reader = Callable[[str, str, Notes], list[Job]]
 
+_COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
+
 # What shows each kind of file. The earliest sign decides, and with none it is a submit file.
 _SIGNS: dict[re.Pattern[str], Reader] = {
     re.compile(rf"(?m)^[ \t]*{sbatch.DIRECTIVE.pattern}"): sbatch.read,
@@ -61,7 +63,7 @@ def _source(path: Path) -> str:
     source = "\n".join(text.lines(text.read(path)))
     if "\0" in source:
         raise InputError(f"{path}: not text. Give a submit file, a job's ad or a batch script.")
-    return source.replace("\xa0", " ")  # a web page's blanks
+    return _COLOURS.sub("", source).replace("\xa0", " ")  # as a terminal or a web page left it
 
 
 def _reader(source: str) -> Reader:

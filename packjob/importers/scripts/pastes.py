@@ -45,9 +45,10 @@ def _end(lines: list[Line], first: int, is_fenced: bool) -> int:
     if is_fenced and fences:
         return fences[0]
     end = len(lines)
+    delimiters = {word for line in lines for word in re.findall(r"<<-?\s*\W?(\w+)", line.text)}
     for number in range(len(lines) - 1, first, -1):
         each = lines[number].text
-        if lines[number - 1].text.endswith("\\") or re.fullmatch(r"[A-Z_]+", each):
+        if lines[number - 1].text.endswith("\\") or each.strip() in delimiters:
             break  # part of a command, or the end of a here-document
         if _is_stray(each):
             end = number
