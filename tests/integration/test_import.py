@@ -90,6 +90,7 @@ def test_a_submit_file_gives_the_jobs_of_a_dry_run(pool, user, name):
         assert asked == [int(ad.get(f"Request{key}", 0)) for key in ("Cpus", "Memory", "GPUs")]
 
 
+@pytest.mark.exhaustive
 def test_the_ads_of_queued_jobs_give_what_their_submit_file_does(pool, user):
     command = 'id=$(condor_submit -terse job | cut -d. -f1); condor_q -json "$id"; condor_rm "$id"'
     ads, written = units(user, beside(pool, SWEEP, command)), units(user, SWEEP)
