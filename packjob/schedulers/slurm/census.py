@@ -69,7 +69,7 @@ def _node(rows: Sequence[_Row]) -> Node:
     row, queues = rows[0], dict[str, int | None]()
     for each in rows:
         if each.available == "up":
-            limit = _seconds(each.time)
+            limit = notation.seconds(each.time)
             queues[each.partition.removesuffix("*")] = limit
             queues |= {DEFAULT_QUEUE: limit} if each.partition.endswith("*") else {}
     used, idle, _, cpus = map(int, row.cpusstate.split("/"))
@@ -147,7 +147,7 @@ def _held(listing: str) -> tuple[list[object], list[object]]:
 
 
 @functools.cache
-def _seconds(limit: str) -> int | None:
+def notation.seconds(limit: str) -> int | None:
     if not limit[:1].isdigit():
         return None
     return quantities.seconds(limit if limit.count(":") > 1 else f"00:{limit}")

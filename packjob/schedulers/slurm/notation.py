@@ -1,9 +1,11 @@
-"""Slurm's short ways to write lists of numbers, of hosts and of devices."""
+"""Slurm's short ways to write times, and lists of numbers, of hosts and of devices."""
 
 import functools
 import itertools
 import re
 from typing import NamedTuple
+
+from packjob.spec import quantities
 
 _DEVICES = re.compile(r"(?:^|,)(gpu|shard|mps)(?![\w-])([^,(]*(?:\(null\)[^,(]*)?)(\(.*?\))?")
 _COUNT = re.compile(r"(\d+)([KM]?)")
@@ -53,3 +55,10 @@ def gres(listing: str) -> list[Gres]:
         indices = indices or [str(place) for place, (used, _) in enumerate(loads) if used]
         found.append(Gres(name != "gpu", model, number, indices, loads))
     return found
+
+
+def seconds(limit: str) -> int | None:
+    """None if there is no limit."""
+    if not limit[:1].isdigit():
+        return None
+    return quantities.seconds(limit if limit.count(":") > 1 else f"00:{limit}")

@@ -3,7 +3,7 @@
 import re
 
 from packjob.schedulers.scheduler import Gpu, Machine
-from packjob.spec import quantities
+from packjob.schedulers.slurm import notation
 
 QUESTION = ["sinfo", "--noheader", "--Node", "--format=%N|%P|%c|%m|%d|%l|%G"]
 
@@ -17,11 +17,7 @@ def machines(answer: str, partition: str | None) -> list[Machine]:
             gpus = [Gpu(kind or "GPU") for kind, count in counts for _ in range(int(count))]
             sizes = (int(each.rstrip("+")) for each in (cpus, memory, disk))
             cpu_count, memory_mib, disk_mib = sizes
-            found.append(Machine(name, cpu_count, memory_mib, disk_mib, gpus, _seconds(limit)))
+            found.append(
+                Machine(name, cpu_count, memory_mib, disk_mib, gpus, notation.seconds(limit))
+            )
     return found
-
-
-def _seconds(limit: str) -> int | None:
-    if not limit[:1].isdigit():
-        return None
-    return quantities.seconds(limit if limit.count(":") > 1 else f"00:{limit}")
