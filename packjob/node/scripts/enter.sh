@@ -7,6 +7,7 @@ here=$(cd -- "${0%/*}" && pwd)
 scratch=$PWD/scratch
 PATH=${PATH-}${PATH:+:}/usr/bin:/bin:/usr/sbin:/sbin
 SIGNALS='HUP INT QUIT TERM USR1 USR2'
+setsid=setsid
 
 # shellcheck source=/dev/null
 . "$here/entry.conf"
@@ -50,7 +51,7 @@ start() {
     (
         # shellcheck disable=SC2086 # a list of names
         trap '' $SIGNALS
-        eval "exec setsid env -i $variables $words <&7 7<&- 8>&- 9>&-"
+        eval "exec $setsid env -i $variables $words <&7 7<&- 8>&- 9>&-"
     ) &
     was_signalled=yes
     while [ "$was_signalled" = yes ]; do

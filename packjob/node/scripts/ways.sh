@@ -28,7 +28,9 @@ enter_by_docker() {
     set_outside PACKJOB_HIDDEN ''
     set_outside PACKJOB_TMPDIR "$private/tmp" # a socket's path has to be short
     each_image_variable set_outside
-    add /bin/sh -c 'cd scratch && exec "$@"' sh
+    setsid='' # an image need not have that program
+    add /opt/env/bin/python -ISc \
+        'import os, sys; os.setsid(); os.chdir("scratch"); os.execv(sys.argv[1], sys.argv[1:])'
 }
 
 enter_by_bubblewrap() {

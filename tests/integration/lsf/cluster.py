@@ -66,8 +66,9 @@ class Cluster:
 
     def bkill(self, *words):
         name, ids = (words[1], words[2:]) if words[0] == "-s" else (None, words)
-        late = [each for each in ids if all(job.has_ended for job in self.named(each))]
-        for job in (job for each in ids for job in self.named(each) if not job.has_ended):
+        live = {job.name: job for job in self.jobs if not job.has_ended}
+        late = [each for each in ids if each not in live]
+        for job in filter(None, map(live.get, ids)):
             if name and job.stat == "RUN":
                 job.send(signal.Signals[f"SIG{name}"])
             else:
