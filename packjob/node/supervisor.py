@@ -34,6 +34,7 @@ class Supervisor:
 
     def __init__(self, task: Task) -> None:
         self._time_s = _time_to_run(task)
+        self._stop = float(os.environ.pop(STOP_VARIABLE, "inf"))
         self._grace_s = task.grace_s
         self._is_interactive = task.terminal is not None
         self._deadline: float | None = None
@@ -64,7 +65,8 @@ class Supervisor:
     def count_from(self, start: float) -> None:
         """The time limit covers all repeats, also where each has an agent of its own."""
         if self._time_s and not self._deadline:
-            self._deadline = time.monotonic() + self._time_s - max(time.time() - start, 0)
+            left_s = min(self._time_s - max(time.time() - start, 0), self._stop - time.time())
+            self._deadline = time.monotonic() + left_s
 
     def admit(self) -> None:
         """Undo `dismiss`, for the next repeat."""
@@ -179,13 +181,10 @@ class Supervisor:
 
 def _time_to_run(task: Task) -> float | None:
     """A job with a checkpoint is stopped before its limit, which may be only the site's."""
-    time_s: float | None = task.time_s
-    if time_s and (stop := os.environ.pop(STOP_VARIABLE, None)):
-        time_s = max(min(time_s, int(stop) - time.time()), 0.001)
     if not task.checkpoint:
-        return time_s
+        return task.time_s
     end = os.environ.get("SLURM_JOB_END_TIME")
-    span = min(time_s or LONGEST_S, int(end) - time.time() if end else LONGEST_S)
+    span = min(task.time_s or LONGEST_S, int(end) - time.time() if end else LONGEST_S)
     if span >= LONGEST_S:
         return None
     return max(span - task.grace_s - PACKING_S, span / 2, 0.001)

@@ -53,6 +53,19 @@ def test_a_sweep_is_split_at_the_sites_limit_and_keeps_to_at_once(plain, submit,
     assert a["ended"] < b["started"] < b["ended"] < c["started"]
 
 
+@pytest.mark.exhaustive
+@LSF
+def test_cancelling_an_array_lets_no_later_one_start_early(plain, submit, lsf, monkeypatch):
+    monkeypatch.setattr(lsf, "largest_array", 1)
+    user = plain("command: sleep {{x}}\nsweep: {x: [301, 302, 303]}\nat_once: 1")
+    user(*submit)
+    user("cancel", "--unit", "x=302")
+    lsf.dispatch()
+    assert user.states() == ["running", "cancelled", "queued"]
+    user("cancel")
+    until(lambda: user.states() == ["cancelled"] * 3)
+
+
 @LSF
 @pytest.mark.parametrize(
     ("reason", "state", "cause"),

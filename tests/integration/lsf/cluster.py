@@ -132,7 +132,8 @@ class Cluster:
         return [job for job in self.jobs if job.stat == "RUN"]
 
     def _awaited(self, asked):
-        return self.named(re.fullmatch(r"ended\((\d+)\)", asked.options.w)[1])
+        conditions = (re.fullmatch(r"ended\((\d+)\)", c) for c in asked.options.w.split(" && "))
+        return [job for found in conditions for job in self.named(found[1])]
 
     def _turn(self, job):
         asked = job.request
