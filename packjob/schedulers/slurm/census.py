@@ -11,7 +11,6 @@ from packjob.schedulers.census import DEFAULT_QUEUE, UNNAMED, Census, Claim, Nod
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.scheduler import Gpu, Machine
 from packjob.schedulers.slurm import notation
-from packjob.spec import quantities
 
 
 class _Row(NamedTuple):
@@ -144,10 +143,3 @@ def _held(listing: str) -> tuple[list[object], list[object]]:
         count = min(each.number, 1) if each.is_share else each.number
         (parts if each.is_share else whole).extend(each.indices or (object() for _ in range(count)))
     return whole, parts
-
-
-@functools.cache
-def notation.seconds(limit: str) -> int | None:
-    if not limit[:1].isdigit():
-        return None
-    return quantities.seconds(limit if limit.count(":") > 1 else f"00:{limit}")

@@ -57,6 +57,7 @@ def gres(listing: str) -> list[Gres]:
     return found
 
 
+@functools.cache
 def seconds(limit: str) -> int | None:
     """None if there is no limit."""
     if not limit[:1].isdigit():
