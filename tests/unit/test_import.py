@@ -283,6 +283,35 @@ def test_a_secret_among_the_arguments_comes_from_a_variable(imported, words):
     assert not any(secret in json.dumps(planned) for secret in (TOKEN, "q7z"))
 
 
+@pytest.mark.parametrize(
+    ("lines", "arguments"),
+    [
+        ("a.txt --b=./a.txt b.txt\ntransfer_input_files = d/a.txt", "d/a.txt --b=d/a.txt b.txt"),
+        ("a.txt b.txt\ntransfer_input_files = d/", "d/a.txt b.txt"),
+        ("train/x train\ntransfer_input_files = d/train", "d/train/x train"),
+        ("a.txt\ninitialdir = d\ntransfer_input_files = a.txt", "d/a.txt"),
+        ("./a.txt\ntransfer_input_files = ../a.txt", "./a.txt"),
+        ("a.txt\ntransfer_input_files = d/a.txt\npreserve_relative_paths = true", "a.txt"),
+    ],
+)
+def test_an_argument_follows_the_input_that_it_names(imported, lines, arguments):
+    planned = imported(f"{SUBMIT}arguments = {lines}", {"d/a.txt": ""})
+    assert commands(planned) == [["./run.sh", *arguments.split()]]
+
+
+def test_standard_input_is_sent_from_each_jobs_own_folder(imported):
+    planned = imported(SUBMIT + "initialdir = d$(Process)\ninput = in\nqueue 2")
+    assert [command[2] for command in commands(planned)] == [f"./run.sh < d{n}/in" for n in "01"]
+    assert "inputs: [d0/in, d1/in]" in planned["text"]
+
+
+@pytest.mark.parametrize(("written", "started"), [("../bin/a", "./a"), ("build/a", "build/a")])
+def test_a_program_that_a_snapshot_may_lack_is_sent(imported, written, started):
+    planned = imported(f"executable = {written}", {"build/a": b"\x7fELF"})
+    assert commands(planned) == [[started]]
+    assert f"inputs: [{written}]" in planned["text"]
+
+
 def test_nothing_in_a_file_is_run(imported, write):
     assert "touch ran" in imported(SUBMIT + "include command : touch ran")["told"]
     assert commands(imported(SBATCH + "-c1\na $(touch ran)")) == [["bash", "-c", "a $(touch ran)"]]

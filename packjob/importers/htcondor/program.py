@@ -1,13 +1,12 @@
-"""What a job runs: its image, its command and variables, and the files that go with it."""
+"""What a job runs: its image, its command and its variables."""
 
 import os
-import posixpath
 import re
 import shlex
 from pathlib import Path
 
 from packjob.importers import launchers, remarks, variables
-from packjob.importers.htcondor import quoting
+from packjob.importers.htcondor import quoting, transfers
 from packjob.importers.htcondor.description import Description
 from packjob.importers.job import COMMAND, Keys
 from packjob.spec import commands, paths
@@ -17,7 +16,7 @@ _SETS_UP = re.compile(r"(?m)^\s*(module\s+load|(conda|mamba|source|\.)\s.*activa
 
 
 def keys(job: Description) -> Keys:
-    return _image(job) | _command(job) | _environment(job) | _files(job)
+    return _image(job) | _command(job) | _environment(job) | transfers.keys(job)
 
 
 def _image(job: Description) -> Keys:
@@ -31,20 +30,20 @@ def _image(job: Description) -> Keys:
 def _command(job: Description) -> Keys:
     if line := job.take("shell"):
         return {COMMAND: [*commands.SHELL, line]}
-    words = _executable(job) + job.parsed("arguments", quoting.arguments)
+    words = _executable(job) + transfers.redirected(job, job.parsed("arguments", quoting.arguments))
     if not words:
         return {}
     origin = job.line("arguments" if job.take("arguments") else "executable")
     if any("$$(" in word for word in words):
         job.notes.add(origin, "Its $$( ) stays as text, which no machine fills in.")
     words, found = launchers.unwrapped(words, origin, job.notes)
-    if source := job.take("input").removeprefix("/dev/null"):
+    if source := transfers.standard_input(job):
         words = [*commands.SHELL, f"{shlex.join(words)} < {shlex.quote(source)}"]
     return found | {COMMAND: words}
 
 
 def _executable(job: Description) -> list[str]:
-    is_sent = job.take("transfer_executable").lower() not in ("false", "f", "no", "0")
+    is_sent = transfers.sends_executable(job)
     if not (name := job.take("executable")):
         remark = "packjob keeps no entry point of an image. Start `command` with its program."
         job.note("docker_image" if job.take("docker_image") else "container_image", remark)
@@ -55,19 +54,20 @@ def _executable(job: Description) -> list[str]:
         if not launchers.is_usual(name):
             job.note("executable", "It has to be in the image or a mount, or moved to the project.")
         return [name]
+    place = paths.place(name) if name.startswith("../") and is_sent else name
     if not os.path.isfile(name):  # noqa: PTH113 - which takes a name of any length
-        is_local = is_sent and "/" not in name and not launchers.is_usual(name)
-        return ["./" * (is_local and not name.endswith(".py")) + name]
+        is_local = is_sent and "/" not in place and not launchers.is_usual(place)
+        return ["./" * (is_local and not name.endswith(".py")) + place]
     with Path(name).open(errors="replace") as file:
         start = file.read(_WRAPPER_BYTES)
     if _SETS_UP.search(start):
         job.note("executable", "This script sets up an environment itself. Take those lines out.")
     if name.endswith(".py"):
-        return [name]
+        return [place]
     # HTCondor makes its copy executable, and a snapshot keeps the mode that a file has.
     if not os.access(name, os.X_OK) and start.startswith("#!"):
-        return [*start[2:].partition("\n")[0].split(), name]
-    return [name if "/" in name else f"./{name}"]
+        return [*start[2:].partition("\n")[0].split(), place]
+    return [place if "/" in place else f"./{place}"]
 
 
 def _environment(job: Description) -> Keys:
@@ -85,28 +85,3 @@ def _environment(job: Description) -> Keys:
         if any("$$(" in value for value in own.values()):
             job.note("environment", "Its $$( ) stays as text, which no machine fills in.")
     return found
-
-
-def _files(job: Description) -> Keys:
-    def listed(command: str) -> list[str]:
-        return [name.strip() for name in job.take(command).strip('"').split(",") if name.strip()]
-
-    folder = job.take("initialdir")
-    job.note("initialdir", remarks.FOLDER)
-    inputs = [
-        name if paths.is_url(name) else posixpath.join(folder, name)
-        for name in listed("transfer_input_files")
-    ]
-    is_flat = job.take("preserve_relative_paths").lower() != "true" or folder
-    if is_flat and any("/" in paths.place(name) or name.endswith("/") for name in inputs):
-        remark = "Each keeps its path, where HTCondor put it, or its files, in the working folder."
-        job.note("transfer_input_files", remark)
-    outputs, checkpoint = listed("transfer_output_files"), listed("transfer_checkpoint_files")
-    if job.take("checkpoint_exit_code"):
-        checkpoint = checkpoint or outputs
-        job.note(
-            "checkpoint_exit_code",
-            "Left out: have the job save its `checkpoint` paths and go on. Any exit but 0 fails.",
-        )
-    found: Keys = {("inputs",): inputs, ("outputs",): outputs, ("checkpoint",): checkpoint}
-    return {key: names for key, names in found.items() if names}

@@ -1,0 +1,103 @@
+"""The files that go with a job. HTCondor lays inputs out flat, and packjob keeps their paths."""
+
+import os
+import posixpath
+import re
+from pathlib import Path
+
+from packjob.importers import remarks
+from packjob.importers.htcondor.description import Description
+from packjob.importers.job import Keys
+from packjob.spec import paths
+
+# A word with neither a dot nor a slash may well be no file, as in `--split train`.
+_NAMES_A_FILE = re.compile(r"([\w-]+=)?(?=.*[./])(?:\./)?(\w[^/]*)(/.*)?")
+
+
+def keys(job: Description) -> Keys:
+    job.note("initialdir", remarks.FOLDER)
+    if any(landing != place for landing, place in _landings(job)):
+        job.note(
+            "transfer_input_files",
+            "Each keeps its path, where HTCondor put it, or its files, in the working folder. "
+            "Mend any script that opens one by its last name.",
+        )
+    inputs = [_from_project(job, name) for name in _listed(job, "transfer_input_files")]
+    if (source := _input(job)) and not source.startswith("/") and source not in inputs:
+        inputs.append(source)
+    if _needs_sending(program := job.take("executable")) and sends_executable(job):
+        inputs += [program] * (program not in inputs)
+    outputs = _listed(job, "transfer_output_files")
+    checkpoint = _listed(job, "transfer_checkpoint_files")
+    if job.take("checkpoint_exit_code"):
+        checkpoint = checkpoint or outputs
+        job.note(
+            "checkpoint_exit_code",
+            "Left out: have the job save its `checkpoint` paths and go on. Any exit but 0 fails.",
+        )
+    found: Keys = {("inputs",): inputs, ("outputs",): outputs, ("checkpoint",): checkpoint}
+    return {key: names for key, names in found.items() if names}
+
+
+def sends_executable(job: Description) -> bool:
+    return job.take("transfer_executable").lower() not in ("false", "f", "no", "0")
+
+
+def standard_input(job: Description) -> str:
+    """Where the job finds the file that it reads, if it has one."""
+    source = _input(job)
+    return paths.place(source) if source and not source.startswith("/") else source
+
+
+def redirected(job: Description, arguments: list[str]) -> list[str]:
+    """Each argument that names an input, with the path that the input has now."""
+    landings = _landings(job)
+    moved = [_redirected(word, landings) for word in arguments]
+    if moved != arguments:
+        job.note("arguments", "Those that name an input now have its path.")
+    return moved
+
+
+def _redirected(word: str, landings: list[tuple[str, str]]) -> str:
+    if not (found := _NAMES_A_FILE.fullmatch(word)):
+        return word
+    option, first, rest = found.groups("")
+    for landing, place in landings:
+        if landing == first:
+            return word if place == first else f"{option}{place}{rest}"
+        if not landing and os.path.lexists(f"{place}/{first}"):
+            return f"{option}{place}/{first}{rest}"
+    return word
+
+
+def _landings(job: Description) -> list[tuple[str, str]]:
+    """Each input's path under HTCondor, which is empty for a folder's files, and under packjob."""
+    is_flat = job.take("preserve_relative_paths").lower() != "true"
+    found = []
+    for name in _listed(job, "transfer_input_files"):
+        if not paths.is_url(name):
+            is_kept = not is_flat and paths.is_inside(posixpath.normpath(name))
+            landing = posixpath.normpath(name) if is_kept else posixpath.basename(name)
+            found.append((landing, paths.place(posixpath.normpath(_from_project(job, name)))))
+    return found
+
+
+def _needs_sending(program: str) -> bool:
+    """A snapshot lacks what is outside the project, and git mostly ignores what is compiled."""
+    if program.startswith("/") or not os.path.isfile(program):  # noqa: PTH113 - of any length
+        return program.startswith("../")
+    with Path(program).open("rb") as file:
+        return program.startswith("../") or file.read(4) == b"\x7fELF"
+
+
+def _input(job: Description) -> str:
+    name = job.take("input").removeprefix("/dev/null")
+    return name and posixpath.normpath(_from_project(job, name))
+
+
+def _from_project(job: Description, name: str) -> str:
+    return name if paths.is_url(name) else posixpath.join(job.take("initialdir"), name)
+
+
+def _listed(job: Description, command: str) -> list[str]:
+    return [name.strip() for name in job.take(command).strip('"').split(",") if name.strip()]
