@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from packjob.importers.job import COMMAND, SECRETS, Job, Keys
@@ -13,7 +13,7 @@ SHORTEST = 6  # a shorter value could stand anywhere by chance
 _NAMED = re.compile(
     r"(?i)(?!(\w*_)?([be]os|pad|unk|sep|cls|mask|start|stop|end|special)_token)"  # a tokenizer's
     r"((\w*_)?(token|secret|credentials?|passphrase|webhook(_url)?)|\w*passw(or)?d"
-    r"|\w+_(pass|auth|pat)"
+    r"|\w+_(pass|auth|pat)|(\w*_)?(db|\w*sql)_pwd"
     r"|(\w*_)?(api|access|secret|private|license|account|app|auth|wandb|openai)_?key(_id)?)"
 )
 _HARMLESS = re.compile(r"(?i)|\d{1,5}|true|false|yes|no|none|[$<[].*|[~.]*/[\w./-]*", re.S)
@@ -28,12 +28,27 @@ _SHAPES = {
     "GITLAB_TOKEN": r"\bglpat-[\w-]{20,}",
     "API_KEY": r"\bsk-[\w-]{20,}",
     "AWS_ACCESS_KEY_ID": r"\bA[KS]IA[A-Z0-9]{16}\b",
-    "WANDB_API_KEY": r"(?<=wandb login )\w{20,}",
     "BEARER_TOKEN": r"(?<=Bearer )[\w.~+/=-]{8,}|\beyJ[\w-]+\.[\w-]+\.[\w-]+",
     "URL_LOGIN": r"(?<=://)[^\s/@:$]+:[^\s/@$]+(?=@)",
+    "WEBHOOK_URL": (
+        r"https://(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/[\w/-]{20,}"
+    ),
+    "SLACK_TOKEN": r"\bxox[abp]-[\w-]{20,}",
+    "TELEGRAM_TOKEN": r"(?<=/bot)\d{6,}:[\w-]{30,}",
     "PRIVATE_KEY": r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*",
 }
 _SHAPE = re.compile("|".join(f"(?P<{name}>{shape})" for name, shape in _SHAPES.items()))
+# What stands before a secret, in the commands that take one under no telling name.
+_WITHIN_COMMAND = r"\b(?:[^\n;|&]|\\\n){,300}?\s"
+_LEADS = {
+    "WANDB_API_KEY": r"wandb login(?: +--(?:relogin|cloud|verify|host[= ]\S+))* +(?=\S{20})",
+    "CURL_PASSWORD": rf"curl{_WITHIN_COMMAND}(?:-u *|--user +)[^\s:]+:",
+    "SSH_PASSWORD": r"sshpass +-p *",
+    "MYSQL_PASSWORD": rf"(?:mysql|mysqldump|mariadb){_WITHIN_COMMAND}-p",
+    "REGISTRY_PASSWORD": rf"(?:docker|podman|registry|remote) login{_WITHIN_COMMAND}-p +",
+    "HEADER_TOKEN": r"(?i:authorization: *(?:token|basic) |(?:api-key|(?:private|auth)-token):) *+",
+}
+_LED = {name: re.compile(rf"\b{lead}{_VALUE}") for name, lead in _LEADS.items()}
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -98,7 +113,7 @@ class Vault:
 
     def _command(self, words: list[str], names: list[str]) -> list[str]:
         if words[:2] == SHELL and len(words) == 3:
-            script = self.hidden(words[2])
+            script = _live(self.hidden(words[2]), self._names.values())
         else:
             self.hidden(shlex.join(words))
             hidden = [self.hidden(word) for word in words]
@@ -121,8 +136,23 @@ def _within(text: str) -> Iterator[tuple[str, str]]:
         name, value = found[1] or found[2], found[3] or found[4] or found[5] or ""
         if is_one(name, value) and (is_named_as_one(name) or name.isupper()):
             yield name, value
+    for name, pattern in _LED.items():
+        values = (found[1] or found[2] or found[3] or "" for found in pattern.finditer(text))
+        yield from ((name, value) for value in values if not _HARMLESS.fullmatch(value))
     for found in _SHAPE.finditer(text):
         yield found.lastgroup or "", found[0]
+
+
+def _live(script: str, names: Collection[str]) -> str:
+    """A shell fills in nothing within single quotes, so a secret's reference steps out of them."""
+
+    def stepped_out(found: re.Match[str]) -> str:
+        return f"'\"{found[0]}\"'" if found[1] in names else found[0]
+
+    def mended(piece: re.Match[str]) -> str:
+        return _REFERENCE.sub(stepped_out, piece[0]) if piece[0][0] == "'" else piece[0]
+
+    return re.sub(r"""\\.|"(?:\\.|[^"\\])*"|'[^'\n]*'""", mended, script)
 
 
 def _quoted(word: str) -> str:

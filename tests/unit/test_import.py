@@ -312,6 +312,27 @@ def test_a_program_that_a_snapshot_may_lack_is_sent(imported, written, started):
     assert f"inputs: [{written}]" in planned["text"]
 
 
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [
+        ("curl -s -u a:s3cr3t-x b", "curl -s -u a:${CURL_PASSWORD} b"),
+        ("curl -u 'a:s3cr3t-x' b", "curl -u 'a:'\"${CURL_PASSWORD}\"'' b"),
+        ("a -H 'X-Api-Key: s3cr3t-x'", "a -H 'X-Api-Key: '\"${HEADER_TOKEN}\"''"),
+        ("sshpass -p 's3cr3t x' a", 'sshpass -p "${SSH_PASSWORD}" a'),
+        ("mysql -u a -ps3cr3t-x b", "mysql -u a -p${MYSQL_PASSWORD} b"),
+        ("MYSQL_PWD=s3cr3t-x a", "MYSQL_PWD=${MYSQL_PWD} a"),
+        ("docker login -u a -p s3cr3t-x", "docker login -u a -p ${REGISTRY_PASSWORD}"),
+        ("wandb login --relogin " + "s3cr3t" * 6, "wandb login --relogin ${WANDB_API_KEY}"),
+        ("a https://hooks.slack.com/services/" + "s3cr3t/" * 4, "a ${WEBHOOK_URL}"),
+    ],
+)
+def test_a_secret_in_a_usual_command_comes_from_a_variable(imported, line, kept):
+    planned = imported(f"{SBATCH}-c1\ndate\n{line}")
+    assert commands(planned) == [["bash", "-c", f"date\n{kept}"]]
+    assert [name in kept for name in planned["secrets"]] == [True]
+    assert "s3cr3t" not in json.dumps(planned)
+
+
 def test_nothing_in_a_file_is_run(imported, write):
     assert "touch ran" in imported(SUBMIT + "include command : touch ran")["told"]
     assert commands(imported(SBATCH + "-c1\na $(touch ran)")) == [["bash", "-c", "a $(touch ran)"]]
