@@ -312,6 +312,14 @@ def test_a_program_that_a_snapshot_may_lack_is_sent(imported, written, started):
     assert f"inputs: [{written}]" in planned["text"]
 
 
+def test_a_script_that_works_elsewhere_finds_its_way_back(imported):
+    body = 'cd $TMPDIR\ncp "$SLURM_SUBMIT_DIR/in" out\ncd $SLURM_SUBMIT_DIR\ncp $TMPDIR/out .'
+    planned = imported(f"{SBATCH}-c1\ncd $SLURM_SUBMIT_DIR\n{body}")
+    assert commands(planned) == [["bash", "-c", f"SLURM_SUBMIT_DIR=$PWD\n{body}"]]
+    own = "mkdir /scratch/$LSB_JOBID\ncd /scratch/$LSB_JOBID\na"
+    assert commands(imported(f"{BSUB}-n 1\n{own}")) == [["bash", "-c", own]]
+
+
 @pytest.mark.parametrize(
     ("line", "kept"),
     [

@@ -21,12 +21,15 @@ _ENVIRONMENT = re.compile(
     re.S,
 )
 _SUBMIT_FOLDER = re.compile(r"\$(\{)?(SLURM_SUBMIT_DIR|LS_SUBCWD)(?(1)(:[-?][^{}]*)?\}|\b)")
-_FOLDER = re.compile(rf"cd (?:(?:/|~|\$\{{?HOME\b)\S*|{_SUBMIT_FOLDER.pattern}/?)")
+_FOLDER = re.compile(
+    rf"cd (?!/tmp\b|\S*JOB_?ID)(?:(?:/|~|\$\{{?HOME\b)\S*|{_SUBMIT_FOLDER.pattern}/?)"
+)
 _FIRST_HOST = re.compile(
     r"\$\(\s*scontrol show hostnames?\b[^|]*\|\s*(head -(n ?)?1|sed -n '?1p'?)\s*\)"
 )
 _PYTHON = re.compile(r"(\w+)=\S*/bin/python[\d.]*[\"']?")
 _SCHEDULERS = ("sbatch", "scontrol", "squeue", "sacct", "scancel", "seff", "bsub", "bjobs")
+_CONTAINERS = ("apptainer", "singularity", "docker", "podman", "shifter", "enroot")
 
 Edit = tuple[int, int, str]  # the bytes from the one place to the other become the text
 
@@ -38,6 +41,7 @@ class Trimming:
     notes: Notes
     keys: Keys = field(default_factory=dict)  # what the launchers said of the job's world
     is_parallel: bool = False  # whether one of them started tasks
+    _has_moved: bool = False  # whether the script has left the folder that it starts in
 
     def script(self) -> str:
         pieces, position = [], 0
@@ -45,13 +49,16 @@ class Trimming:
             pieces += [self.source[position:start].decode(), text]
             position = end
         script = "".join([*pieces, self.source[position:].decode()])
-        return _SUBMIT_FOLDER.sub("${PWD}", script).strip()
+        if not self._has_moved:
+            return _SUBMIT_FOLDER.sub("${PWD}", script).strip()
+        names = dict.fromkeys(found[2] for found in _SUBMIT_FOLDER.finditer(script))
+        return "".join(f"{name}=$PWD\n" for name in names) + script.strip()
 
     def _edits(self, node: Node) -> Iterator[Edit]:
         children = node.named_children
         if node.type == "comment":
             yield self._removal(node)
-        elif remark := _setup(node):
+        elif remark := _setup(node, self._has_moved):
             self.notes.add(self._line(node), remark)
             is_top = node.parent is not None and node.parent.type == "program"
             yield self._removal(node) if is_top else (node.start_byte, node.end_byte, ":")
@@ -62,8 +69,9 @@ class Trimming:
             self.notes.add(self._line(node), remarks.PACKAGED)
             yield node.start_byte, node.end_byte, f"{found[1]}=python"
         else:
-            if node.type == "list" and node.children[1].type == "&&" and _setup(children[0]):
-                self.notes.add(self._line(children[0]), _setup(children[0]) or "")
+            is_chain = node.type == "list" and node.children[1].type == "&&"
+            if is_chain and (remark := _setup(children[0], self._has_moved)):
+                self.notes.add(self._line(children[0]), remark)
                 yield node.start_byte, children[1].start_byte, ""
                 children = children[1:]
             elif node.type == "command" and (edit := self._launch(node)):
@@ -78,9 +86,10 @@ class Trimming:
         words = [re.sub("[\"']", "", syntax.text(node)) for node in nodes]
         if not words:
             return None
-        if words[0] in _SCHEDULERS:
-            self.notes.add(line, "Kept, but the job's image has no such command.")
+        self._has_moved |= words[0] in ("cd", "pushd")
         found = launchers.launch(words, line, self.notes)
+        if [*found.instead, *words[found.length :]][0] in _SCHEDULERS + _CONTAINERS:
+            self.notes.add(line, "Kept, but the job's image has no such command.")
         self.keys |= found.keys
         self.is_parallel |= found.is_parallel
         if not found.length:
@@ -104,16 +113,16 @@ class Trimming:
         return replace(self.first, number=number, text=syntax.text(node))
 
 
-def _setup(node: Node) -> str | None:
+def _setup(node: Node, has_moved: bool) -> str | None:
     """The remark on a statement that does nothing but set the job up."""
     parts = node.named_children
     if node.type == "command":
         words = " ".join(re.sub("[\"']", "", syntax.text(word)) for word in syntax.words(node))
         if _ENVIRONMENT.fullmatch(words):
             return remarks.PACKAGED
-        return remarks.FOLDER if _FOLDER.fullmatch(words) else None
+        return remarks.FOLDER if _FOLDER.fullmatch(words) and not has_moved else None
     if node.type == "redirected_statement":
-        return _setup(parts[0])
-    if node.type == "list" and (node.children[1].type == "||" or _setup(parts[-1])):
-        return _setup(parts[0])
+        return _setup(parts[0], has_moved)
+    if node.type == "list" and (node.children[1].type == "||" or _setup(parts[-1], has_moved)):
+        return _setup(parts[0], has_moved)
     return None
