@@ -312,12 +312,44 @@ def test_a_program_that_a_snapshot_may_lack_is_sent(imported, written, started):
     assert f"inputs: [{written}]" in planned["text"]
 
 
+def test_an_ad_in_the_long_form_is_read_as_an_ad(imported):
+    ad = """\
+        Arguments = "'a b' \\"q\\" %d"
+        ClusterId = 12
+        Cmd = "/home/a/run.sh"
+        Iwd = "/home/a"
+        Rank = 0.0
+        RequestCpus = 2
+        Requirements = (HasX) && (TARGET.Arch == "X86_64")
+        TransferOutput = ""
+
+    """
+    planned = imported(f"$ condor_q -l\n{ad % 0}{ad % 1}")
+    assert commands(planned) == [["./run.sh", "a b", '"q"', n] for n in "01"]
+    assert has(planned["units"][1], cpus=2)
+    assert planned["units"][1]["htcondor"]["requirements"] == ["HasX"]
+    assert "job:1: $ condor_q -l" in planned["told"]
+
+
 def test_a_script_that_works_elsewhere_finds_its_way_back(imported):
     body = 'cd $TMPDIR\ncp "$SLURM_SUBMIT_DIR/in" out\ncd $SLURM_SUBMIT_DIR\ncp $TMPDIR/out .'
     planned = imported(f"{SBATCH}-c1\ncd $SLURM_SUBMIT_DIR\n{body}")
     assert commands(planned) == [["bash", "-c", f"SLURM_SUBMIT_DIR=$PWD\n{body}"]]
     own = "mkdir /scratch/$LSB_JOBID\ncd /scratch/$LSB_JOBID\na"
     assert commands(imported(f"{BSUB}-n 1\n{own}")) == [["bash", "-c", own]]
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        (SBATCH + "\u2013mem=4G\na", "import again.\n    job:2: #SBATCH \u2013mem=4G"),
+        (BSUB + "-n 1\na \u201cb c\u201d", "import again.\n    job:3: a"),
+        (SUBMIT + "args = \u201ca b\u201d", "import again.\n    job:2: args"),
+        (SBATCH + "-c1\nsrun singularity run a.sif", "no such command.\n    job:3: srun"),
+    ],
+)
+def test_what_would_not_work_as_it_stands_is_pointed_out(imported, content, told):
+    assert told in imported(content)["told"]
 
 
 @pytest.mark.parametrize(

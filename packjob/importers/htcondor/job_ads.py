@@ -1,4 +1,4 @@
-"""The jobs that `condor_q -json` or `condor_history -json` printed."""
+"""The jobs that condor_q or condor_history printed, with `-json` or `-long`."""
 
 import functools
 import json
@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from packjob.importers import remarks, variables
-from packjob.importers.htcondor import policies, quoting, translation
+from packjob.importers.htcondor import long_ads, policies, quoting, translation
 from packjob.importers.htcondor.description import Description, spellings
 from packjob.importers.job import Job, Line, Notes, check_count
 
@@ -55,7 +55,9 @@ _ADDED_TEST = re.compile(
 
 
 def read(file: str, source: str, notes: Notes) -> list[Job]:
-    ads = _ads(file, source, notes)
+    ads = (long_ads.ads if long_ads.SIGN.match(source) else _ads)(file, source, notes)
+    if not all(isinstance(ad, dict) and "cmd" in map(str.lower, ad) for ad in ads):
+        raise Line(file, 0, "").error("it is no job's ad. Save the output of `condor_q -json JOB`.")
     check_count(len(ads), Line(file, 0, ""))
     jobs = []
     for ad in ads:
@@ -86,8 +88,6 @@ def _ads(file: str, source: str, notes: Notes) -> list[dict[str, object]]:
                 "not valid JSON. Save the whole output of `condor_q -json JOB`."
             ) from None
         ads += value if isinstance(value, list) else [value]
-    if not all(isinstance(ad, dict) and "cmd" in map(str.lower, ad) for ad in ads):
-        raise Line(file, 0, "").error("it is no job's ad. Save the output of `condor_q -json JOB`.")
     return ads
 
 

@@ -9,6 +9,8 @@ from packjob.importers.job import Line, Notes
 
 Parsed = TypeVar("Parsed")
 
+DASH = r"[-\u2010-\u2015\u2212]"  # also as a web page prints it
+
 
 @dataclass(frozen=True)
 class Option:
