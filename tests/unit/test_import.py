@@ -283,6 +283,96 @@ def test_a_secret_among_the_arguments_comes_from_a_variable(imported, words):
     assert not any(secret in json.dumps(planned) for secret in (TOKEN, "q7z"))
 
 
+@pytest.mark.parametrize(
+    ("lines", "arguments"),
+    [
+        ("a.txt --b=./a.txt b.txt\ntransfer_input_files = d/a.txt", "d/a.txt --b=d/a.txt b.txt"),
+        ("a.txt b.txt\ntransfer_input_files = d/", "d/a.txt b.txt"),
+        ("train/x train\ntransfer_input_files = d/train", "d/train/x train"),
+        ("a.txt\ninitialdir = d\ntransfer_input_files = a.txt", "d/a.txt"),
+        ("./a.txt\ntransfer_input_files = ../a.txt", "./a.txt"),
+        ("a.txt\ntransfer_input_files = d/a.txt\npreserve_relative_paths = true", "a.txt"),
+    ],
+)
+def test_an_argument_follows_the_input_that_it_names(imported, lines, arguments):
+    planned = imported(f"{SUBMIT}arguments = {lines}", {"d/a.txt": ""})
+    assert commands(planned) == [["./run.sh", *arguments.split()]]
+
+
+def test_standard_input_is_sent_from_each_jobs_own_folder(imported):
+    planned = imported(SUBMIT + "initialdir = d$(Process)\ninput = in\nqueue 2")
+    assert [command[2] for command in commands(planned)] == [f"./run.sh < d{n}/in" for n in "01"]
+    assert "inputs: [d0/in, d1/in]" in planned["text"]
+
+
+@pytest.mark.parametrize(("written", "started"), [("../bin/a", "./a"), ("build/a", "build/a")])
+def test_a_program_that_a_snapshot_may_lack_is_sent(imported, written, started):
+    planned = imported(f"executable = {written}", {"build/a": b"\x7fELF"})
+    assert commands(planned) == [[started]]
+    assert f"inputs: [{written}]" in planned["text"]
+
+
+def test_an_ad_in_the_long_form_is_read_as_an_ad(imported):
+    ad = """\
+        Arguments = "'a b' \\"q\\" %d"
+        ClusterId = 12
+        Cmd = "/home/a/run.sh"
+        Iwd = "/home/a"
+        Rank = 0.0
+        RequestCpus = 2
+        Requirements = (HasX) && (TARGET.Arch == "X86_64")
+        TransferOutput = ""
+
+    """
+    planned = imported(f"$ condor_q -l\n{ad % 0}{ad % 1}")
+    assert commands(planned) == [["./run.sh", "a b", '"q"', n] for n in "01"]
+    assert has(planned["units"][1], cpus=2)
+    assert planned["units"][1]["htcondor"]["requirements"] == ["HasX"]
+    assert "job:1: $ condor_q -l" in planned["told"]
+
+
+def test_a_script_that_works_elsewhere_finds_its_way_back(imported):
+    body = 'cd $TMPDIR\ncp "$SLURM_SUBMIT_DIR/in" out\ncd $SLURM_SUBMIT_DIR\ncp $TMPDIR/out .'
+    planned = imported(f"{SBATCH}-c1\ncd $SLURM_SUBMIT_DIR\n{body}")
+    assert commands(planned) == [["bash", "-c", f"SLURM_SUBMIT_DIR=$PWD\n{body}"]]
+    own = "mkdir /scratch/$LSB_JOBID\ncd /scratch/$LSB_JOBID\na"
+    assert commands(imported(f"{BSUB}-n 1\n{own}")) == [["bash", "-c", own]]
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        (SBATCH + "\u2013mem=4G\na", "import again.\n    job:2: #SBATCH \u2013mem=4G"),
+        (BSUB + "-n 1\na \u201cb c\u201d", "import again.\n    job:3: a"),
+        (SUBMIT + "args = \u201ca b\u201d", "import again.\n    job:2: args"),
+        (SBATCH + "-c1\nsrun singularity run a.sif", "no such command.\n    job:3: srun"),
+    ],
+)
+def test_what_would_not_work_as_it_stands_is_pointed_out(imported, content, told):
+    assert told in imported(content)["told"]
+
+
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [
+        ("curl -s -u a:s3cr3t-x b", "curl -s -u a:${CURL_PASSWORD} b"),
+        ("curl -u 'a:s3cr3t-x' b", "curl -u 'a:'\"${CURL_PASSWORD}\"'' b"),
+        ("a -H 'X-Api-Key: s3cr3t-x'", "a -H 'X-Api-Key: '\"${HEADER_TOKEN}\"''"),
+        ("sshpass -p 's3cr3t x' a", 'sshpass -p "${SSH_PASSWORD}" a'),
+        ("mysql -u a -ps3cr3t-x b", "mysql -u a -p${MYSQL_PASSWORD} b"),
+        ("MYSQL_PWD=s3cr3t-x a", "MYSQL_PWD=${MYSQL_PWD} a"),
+        ("docker login -u a -p s3cr3t-x", "docker login -u a -p ${REGISTRY_PASSWORD}"),
+        ("wandb login --relogin " + "s3cr3t" * 6, "wandb login --relogin ${WANDB_API_KEY}"),
+        ("a https://hooks.slack.com/services/" + "s3cr3t/" * 4, "a ${WEBHOOK_URL}"),
+    ],
+)
+def test_a_secret_in_a_usual_command_comes_from_a_variable(imported, line, kept):
+    planned = imported(f"{SBATCH}-c1\ndate\n{line}")
+    assert commands(planned) == [["bash", "-c", f"date\n{kept}"]]
+    assert [name in kept for name in planned["secrets"]] == [True]
+    assert "s3cr3t" not in json.dumps(planned)
+
+
 def test_nothing_in_a_file_is_run(imported, write):
     assert "touch ran" in imported(SUBMIT + "include command : touch ran")["told"]
     assert commands(imported(SBATCH + "-c1\na $(touch ran)")) == [["bash", "-c", "a $(touch ran)"]]
