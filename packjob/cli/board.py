@@ -32,7 +32,7 @@ class Board:
         self._errors: dict[Path, str] = {}
 
     def show(self, watch: bool, json: bool) -> None:
-        from packjob.runs.run import pauses
+        from packjob.runs.patience import pauses
 
         is_live = watch and not json and sys.stdout.isatty()
         with _screen(is_live) as draw:

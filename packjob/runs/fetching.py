@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pathspec import PathSpec
@@ -30,10 +31,11 @@ def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> 
     """Logs and records always come. Outputs do if they fit `only`, and together `most_bytes`."""
     with run.turn():
         units, plan = run.status(), run.receipt.plan
+        choose = partial(_fitting, only=only)
         running = [unit for unit in units if unit.state == State.RUNNING]
         # Entering a job takes a second or two, which is too long for each of a sweep's.
         if run.scheduler.works_in_place or not running or len(units) > 1:
-            return _bring(run, units, {}, lambda found: _fitting(found, only), most_bytes)
+            return _bring(run, units, None, choose, most_bytes)
         there, ticket = run.ticket(unit := running[0].member)
         node = JobFiles.beside(run.site_host, there, run.scheduler.door(there, ticket))
         try:
@@ -42,9 +44,7 @@ def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> 
             if run.status()[0].state == State.RUNNING:
                 raise
             return fetch(run, only, most_bytes)  # it has just ended
-        return _bring(
-            run, units, inside, lambda found: _fitting(found, only), most_bytes, is_inside=True
-        )
+        return _bring(run, units, inside, choose, most_bytes)
 
 
 def fetch_unasked(run: Run) -> Fetched:
@@ -63,28 +63,29 @@ def fetch_metrics(run: Run) -> list[UnitStatus]:
         away = [
             u for u in units if (u.state.is_final if run.is_in_place else not run.is_home(u.member))
         ]
-        _bring(run, away, {}, light, None)
+        _bring(run, away, None, light, None)
         return units
 
 
 def _bring(
     run: Run,
     units: list[UnitStatus],
-    inside: dict[str, tuple[JobFiles, JobFile]],
+    inside: dict[str, tuple[JobFiles, JobFile]] | None,  # the files in a running job's sandbox
     choose: _Choice,
     most_bytes: int | None,
-    is_inside: bool = False,
 ) -> Fetched:
     if run.is_in_place:
         units = [unit for unit in units if not unit.record or _has_scratch(unit.member.path)]
     if run.site_folder is None or not units:
         return Fetched(run.path)
     own = JobFiles.within(run.site_host, run.site_folder)
-    found = {each.name: (own, each) for each in own.of_run(units, run.receipt.plan)} | inside
+    found = {each.name: (own, each) for each in own.of_run(units, run.receipt.plan)} | (
+        inside or {}
+    )
     if run.is_in_place:
         found = {name: pair for name, pair in found.items() if pair[1].source != name}
 
-    home = run.path / SO_FAR if is_inside and run.is_in_place else run.path
+    home = run.path / SO_FAR if inside is not None and run.is_in_place else run.path
     arrivals = Arrivals(home)
     chosen = choose([each for _, each in found.values()])
     wanted = [each for each in chosen if arrivals.lacks(each)]

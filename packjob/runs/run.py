@@ -2,17 +2,16 @@
 
 import copy
 import posixpath
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import progress, records
-from packjob.errors import InputError, PackjobError
+from packjob.errors import InputError
 from packjob.node.protocol import EXIT_RECORD, PROGRESS, SECRETS, Exit, Progress
-from packjob.runs import folder, member, receipt
+from packjob.runs import folder, member, patience, receipt
 from packjob.runs.member import Member, UnitStatus
 from packjob.runs.receipt import Login
 from packjob.schedulers import handover, scheduler
@@ -23,9 +22,6 @@ from packjob.schedulers.hosts.ssh import Connection
 from packjob.schedulers.scheduler import SUBMITTED, Sighting, State, Ticket
 
 FETCHED = ".fetched"
-LONGEST_PAUSE_S = 10
-# How long a run is still followed when its site stops answering.
-PATIENCE_S = 600
 
 _BEING_SUBMITTED = Sighting(State.QUEUED, "it is being submitted")
 _NEVER_SUBMITTED = Sighting(State.LOST, "the scheduler has no trace of it")
@@ -129,22 +125,13 @@ class Run:
         until: Callable[[UnitStatus], bool],
         look: Callable[[list[UnitStatus]], None] = lambda _: None,
     ) -> list[UnitStatus]:
-        """Call `look` at growing intervals. A site that has answered once may fail for a while."""
-        answered, is_failing = None, False
-        for _ in pauses(0.1):
-            try:
-                look(statuses := self.status())
-            except PackjobError as error:
-                if answered is None or time.monotonic() - answered > PATIENCE_S:
-                    raise
-                if not is_failing:
-                    progress.say(f"Still trying, after this: {error}")
-                is_failing = True
-            else:
-                if all(map(until, statuses)):
-                    break
-                answered, is_failing = time.monotonic(), False
-        return statuses
+        """Calls `look` with each answer, until all units are as wanted."""
+
+        def is_enough(units: list[UnitStatus]) -> bool:
+            look(units)
+            return all(map(until, units))
+
+        return patience.insist(self.status, is_enough)
 
     def cancel(self) -> list[UnitStatus]:
         """Gives the units as it found them. A job that is being submitted is waited for."""
@@ -190,24 +177,15 @@ class Run:
 
     def _statuses(self, units: list[Member]) -> Iterator[UnitStatus]:
         """Of units that have one batch, and are read on one host."""
-        pairs = list(zip(units, self._observe(units), strict=True))
-        host, there = self.where(units[0])
-        files = host.read_all(
-            there, [u.prefix + EXIT_RECORD for u, seen in pairs if seen.state.is_final]
-        )
-        if self.scheduler.works_in_place:
-            silent = [unit for unit in units if unit.prefix + EXIT_RECORD not in files]
-            files |= host.read_all(there, [f"{unit.prefix}scratch/{PROGRESS}" for unit in silent])
+        sightings, (host, there) = self._observe(units), self.where(units[0])
         job_id = self.receipt.batches[units[0].attempt.batch].job_id
-        for unit, seen in pairs:
-            record = Exit.parse(text) if (text := files.get(unit.prefix + EXIT_RECORD)) else None
-            told = (
-                Progress.parse(text)
-                if (text := files.get(f"{unit.prefix}scratch/{PROGRESS}"))
-                else None
-            )
-            if told and seen.state in (State.QUEUED, State.HELD):
-                told = replace(told, started=0)
+        ended = [u for u, seen in zip(units, sightings, strict=True) if seen.state.is_final]
+        ends = _read_each(host, there, ended, EXIT_RECORD)
+        silent = [u for u in units if u.name not in ends and self.scheduler.works_in_place]
+        notes = _read_each(host, there, silent, f"scratch/{PROGRESS}")
+        for unit, seen in zip(units, sightings, strict=True):
+            record = Exit.parse(ends[unit.name]) if unit.name in ends else None
+            told = Progress.parse(notes[unit.name]) if unit.name in notes else None
             yield UnitStatus.of(unit, job_id, seen, record, told)
 
     def _observe(self, units: list[Member]) -> list[Sighting]:
@@ -237,11 +215,8 @@ class Run:
         names, batches = {unit.name for unit in ended}, self.receipt.batches
         live = {batches[u.attempt.batch].folder for u in self._everyone if u.name not in names}
         over = {batch.folder for batch in batches} - live - self._without_secrets
-        if (
-            over
-            and self.site_folder
-            and (self.is_in_place or not all(map(self.is_home, self._everyone)))
-        ):
+        is_left_alone = not self.is_in_place and all(map(self.is_home, self._everyone))
+        if over and self.site_folder and not is_left_alone:
             with self._undisturbed() as is_settled:
                 if is_settled:
                     files = [posixpath.join(batch, SUBMITTED, SECRETS) for batch in over]
@@ -249,12 +224,10 @@ class Run:
                     self._without_secrets |= over
 
 
-def pauses(first_s: float) -> Iterator[None]:
-    """Goes on for ever, ever more slowly."""
-    started = time.monotonic()
-    while True:
-        yield
-        time.sleep(min(first_s + (time.monotonic() - started) / 20, LONGEST_PAUSE_S))
+def _read_each(host: Host, there: str, units: list[Member], file: str) -> dict[str, bytes]:
+    """By unit, where it has the file."""
+    found = host.read_all(there, [unit.prefix + file for unit in units])
+    return {unit.name: text for unit in units if (text := found.get(unit.prefix + file))}
 
 
 def _by_batch(units: Iterable[Member]) -> list[list[Member]]:
