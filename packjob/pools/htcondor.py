@@ -29,7 +29,9 @@ def assemble(pool: Pool, start: Start) -> dict[str, object]:
         "POOL_PUBLIC_KEY": login.make_key(pool.folder),
     }
     bundle, mounts = trusted()
-    volumes = {_engine_socket(): SOCKET, pool.name: execute} | bundle
+    # A container's own layer can be slow with a sweep's thousands of folders.
+    home = pool.client.volumes.create(f"{pool.name}-home", labels=pool.labels).name
+    volumes = {_engine_socket(): SOCKET, pool.name: execute, home: "/home"} | bundle
     machine = start(Service("machine", ["start-pool"], login.PORT, env, volumes, SANDBOXING))
     await_ready(
         machine,

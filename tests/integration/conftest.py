@@ -42,29 +42,33 @@ def newcomer(tmp_path_factory):
         yield lambda: User(tmp_path_factory.mktemp("project"), env)
 
 
+@pytest.fixture(scope="session")
+def first_build(newcomer):
+    """Of plain Python: gives the lock, and the digest of the image's content."""
+    user = newcomer().write({"packjob.yaml": json.dumps({"environment": OLDEST})})
+    content = json.loads(user("build", "--json").stdout)["content"]
+    return (user.folder / "packjob.lock").read_bytes(), content
+
+
 @pytest.fixture(scope="module", autouse=True)
-def thrift(newcomer, plain):
+def thrift(newcomer, first_build):
     """Unpacked images would fill a small disk, so only the one that most tests use is kept."""
-    roots = Path(newcomer().env["PACKJOB_CACHE"], "roots")
     yield
-    for root in roots.glob("*"):
-        if root.name not in plain.content:
+    for root in Path(newcomer().env["PACKJOB_CACHE"], "roots").glob("*"):
+        if root.name not in first_build[1]:
             world.remove(root)
 
 
 @pytest.fixture(scope="session")
-def plain(newcomer):
+def plain(newcomer, first_build):
     """Gives a user whose project is locked to plain Python, and built."""
-    first = newcomer().write({"packjob.yaml": json.dumps({"environment": OLDEST})})
-    content = json.loads(first("build", "--json").stdout)["content"]
-    lock = (first.folder / "packjob.lock").read_bytes()
+    lock, _ = first_build
 
     def user(keys="", **environment):
         table = json.dumps(OLDEST | environment)
         text = f"name: plain\nenvironment: {table}\n{keys}"
         return newcomer().write({"packjob.yaml": text, "packjob.lock": lock})
 
-    user.content = content
     return user
 
 
