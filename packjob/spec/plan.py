@@ -115,7 +115,7 @@ def doubts(plan: Plan) -> list[str]:
             f"Write {{{{{plan.unused[0]}}}}} where it belongs."
         )
     for unit in plan.units:
-        parts: Sequence[Unit | Role] = unit.roles or [unit]
+        parts = unit.askers
         requests = [part.resources for part in parts]
         if not any(asked.gpus for asked in requests) and any(
             asked.gpu_type or asked.gpu_memory_mib or asked.gpu_capability for asked in requests

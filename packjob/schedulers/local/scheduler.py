@@ -28,7 +28,7 @@ from packjob.schedulers.scheduler import (
     check_lone_task,
     check_no_urls,
 )
-from packjob.spec.plan import Plan, Role, Unit
+from packjob.spec.plan import Plan, Unit
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
 
@@ -51,12 +51,7 @@ class Local:
         check_no_urls(plan, "this machine")
         # A group starts whole, however few CPUs there are.
         cpus = max((unit.resources.cpus for unit in plan.units if not unit.roles), default=0)
-        gpus = max(
-            sum(role.replicas * role.resources.gpus for role in unit.roles)
-            if unit.roles
-            else unit.resources.gpus
-            for unit in plan.units
-        )
+        gpus = max(sum(need.gpus for need in _needs(unit)) for unit in plan.units)
         _check_count("CPU", cpus, parallel.cpus())
         _check_count("GPU", gpus, len(machine.gpus(gpus)))
         for mount in plan.mounts:
@@ -128,23 +123,27 @@ class Local:
 
 def _order(job: Job) -> Order:
     unit = job.unit
-    askers: Sequence[Role | Unit] = [role for role in unit.roles for _ in range(role.replicas)] or [
-        unit
-    ]
     return Order(
         units=list(job.names) or [unit.name],
         image=job.image,
         runtime=job.runtime,
-        tasks=[
-            Need(a.resources.cpus, a.resources.gpus, a.resources.memory_mib, a.gpu_fit)
-            for a in askers
-        ],
+        tasks=_needs(unit),
         repeats=unit.repeat,
         mounts=job.plan.mounts,
         pass_env=job.plan.pass_env,
         files=job.files,
         way_back=job.from_unit(job.submitted) if job.part else None,
     )
+
+
+def _needs(unit: Unit) -> list[Need]:
+    """Of each task."""
+    counts = [role.replicas for role in unit.roles] or [1]
+    return [
+        Need(each.resources.cpus, each.resources.gpus, each.resources.memory_mib, each.gpu_fit)
+        for each, count in zip(unit.askers, counts, strict=True)
+        for _ in range(count)
+    ]
 
 
 def _at(desk: Path, waiting: Sighting) -> Sighting:
