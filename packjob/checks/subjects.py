@@ -12,9 +12,9 @@ from packjob.checks.files import Listing
 from packjob.errors import InputError
 from packjob.image import archive, code, labels
 from packjob.lock import lockfile
+from packjob.node.protocol import CODE
 from packjob.pins import Environment
 from packjob.runs import folder, receipt
-from packjob.runs.cargo import CODE
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec.environments import DEFAULT
 from packjob.spec.plan import Role, Unit

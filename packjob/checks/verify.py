@@ -12,9 +12,9 @@ from packjob.errors import PackjobError
 from packjob.image.build import build
 from packjob.lock import tools, wishes
 from packjob.lock.sources import Sources
+from packjob.node.protocol import CODE
 from packjob.pins import Environment
 from packjob.runs import folder
-from packjob.runs.cargo import CODE
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec.paths import Mount, is_inside
 from packjob.spec.project import Project

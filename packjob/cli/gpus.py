@@ -43,9 +43,8 @@ def gpus(
     """
     from packjob.cli.overview import Overview
     from packjob.runs import placing
-    from packjob.runs.receipt import Login
-    from packjob.runs.run import host_of
     from packjob.schedulers import census
+    from packjob.schedulers.hosts import logins
     from packjob.schedulers.scheduler import usual
     from packjob.spec.flags import Flags
     from packjob.spec.site import Site
@@ -57,7 +56,7 @@ def gpus(
             "pass --site NAME; `packjob site add` makes one. For this machine's, run nvidia-smi."
         )
     ask, keys = _ask(place, flags, var or []), place.file
-    host = host_of(Login(keys.ssh, keys.ssh_options, keys.store) if keys.ssh else None)
+    host = logins.host_of(logins.of_site(keys, kind))
     words = [word.strip() for each in hosts or () for word in each.split(",") if word.strip()]
     taken = census.take(kind, host, census.Scope(flags.queue, words))
     nodes = [placing.described(node, keys.gpu_types) for node in taken.nodes]

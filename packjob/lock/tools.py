@@ -49,6 +49,11 @@ def mksquashfs(cache: Cache) -> Path:
     return _installed(cache, packages, None) / "bin/mksquashfs"
 
 
+def program(cache: Cache, spec: str, name: str) -> Path:
+    """One that the user lacks, from the package that `spec` describes."""
+    return _installed(cache, solved(cache, [spec], f"Install {name}."), None) / "bin" / name
+
+
 def archive(cache: Cache, packages: Sequence[Package], prefix: str = PREFIX) -> Blob:
     from packjob.archives.layer import LayerStream
 

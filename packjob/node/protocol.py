@@ -34,6 +34,7 @@ AGENT_FAILED = 125
 AGAIN, AGAIN_WITH_MORE_MEMORY = 85, 86
 
 AGENT = "agent.pyz"
+CODE = "code.tar.gz"
 TASK = "task.json"
 # In a sweep, a line for each unit: its name, a tab, and as JSON how its task differs from TASK.
 VARIANTS = "units.tsv"

@@ -9,7 +9,7 @@ from typing import Self
 
 from packjob import atomic, git
 from packjob.errors import InputError
-from packjob.node.protocol import AGENT
+from packjob.node.protocol import AGENT, CODE
 from packjob.runs.receipt import Receipt
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec import paths
@@ -17,8 +17,6 @@ from packjob.spec.plan import Plan
 from packjob.spec.project import Project
 from packjob.store import snapshot
 from packjob.store.cache import Blob, Cache
-
-CODE = "code.tar.gz"
 
 
 @dataclass(frozen=True)

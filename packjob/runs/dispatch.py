@@ -9,10 +9,10 @@ from pathlib import Path
 
 from packjob import atomic
 from packjob.errors import PackjobError
-from packjob.node.protocol import AGENT, RETURNED_BAGGAGE, SECRETS, TASK, VARIANTS, Terminal
+from packjob.node.protocol import AGENT, CODE, RETURNED_BAGGAGE, SECRETS, TASK, VARIANTS, Terminal
 from packjob.pins import Environment
 from packjob.runs import secrets, tasks
-from packjob.runs.cargo import CODE, Cargo
+from packjob.runs.cargo import Cargo
 from packjob.runs.receipt import Attempt
 from packjob.runs.target import Target
 from packjob.runtimes import freight, runtime
@@ -160,6 +160,7 @@ class Dispatch:
                 text_of(unit.resources),
                 text_of(unit.slurm),
                 text_of(unit.lsf),
+                text_of(unit.kubernetes),
                 unit.repeat,
                 *unit.replicas,
                 load.attempt,

@@ -8,9 +8,10 @@ from packjob.node.protocol import OUTPUTS
 from packjob.runs import fetching, folder
 from packjob.runs.jobfiles import JobFiles
 from packjob.runs.member import Member
-from packjob.runs.run import Run, host_of
+from packjob.runs.run import Run
 from packjob.runs.target import Target
 from packjob.schedulers.hosts.host import Host
+from packjob.schedulers.hosts.logins import host_of
 from packjob.schedulers.hosts.remote import Remote
 from packjob.schedulers.scheduler import UNITS
 from packjob.spec import paths
@@ -113,7 +114,7 @@ def _borrow(
         return JobFiles.within(host, within).locate(unit, path, in_any_attempt)
 
     there, login = lender.site_folder, lender.receipt.login
-    if there and login and target.login and login.ssh == target.login.ssh:
+    if there and login and target.login and login.place == target.login.place:
         assert isinstance(target.host, Remote)
         if target.host.run(there, ["true"]).code == 0 and (root := locate(target.host, there)):
             progress.say(f"Taking {path} from run {lender.path.name} on {target.host.name}")

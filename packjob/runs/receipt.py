@@ -3,21 +3,13 @@
 from dataclasses import dataclass, field
 
 from packjob.pins import Environment
+from packjob.schedulers.hosts.logins import Login
 from packjob.spec.plan import Plan, Unit
 from packjob.store.cache import Blob
 
 FILE = "run.json"
 VERSION = 1
 MAX_BYTES = 1 << 30
-
-
-@dataclass(frozen=True)
-class Login:
-    """How the site was reached, so that a run stays reachable when the site's file changes."""
-
-    ssh: str
-    options: list[str]
-    store: str
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from packjob.runs.jobfiles import JobFiles
 from packjob.runs.ledger import Ledger
 from packjob.runs.member import UnitStatus
 from packjob.runs.receipt import Batch, Receipt
-from packjob.runs.run import Run, host_of
+from packjob.runs.run import Run
 from packjob.runs.target import Target
+from packjob.schedulers.hosts.logins import host_of
 from packjob.schedulers.scheduler import State
 from packjob.spec import plan as plans
 from packjob.spec.resources import Request

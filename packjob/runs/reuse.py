@@ -9,8 +9,9 @@ from pathlib import Path
 from packjob import progress, records
 from packjob.errors import PackjobError
 from packjob.lock import lockfile
+from packjob.node.protocol import CODE
 from packjob.runs import folder
-from packjob.runs.cargo import CODE, Cargo
+from packjob.runs.cargo import Cargo
 from packjob.runs.dispatch import Load
 from packjob.runs.receipt import Skipped
 from packjob.runs.run import Run

@@ -13,12 +13,9 @@ from packjob.errors import InputError
 from packjob.node.protocol import EXIT_RECORD, PROGRESS, SECRETS, Exit, Progress
 from packjob.runs import folder, member, patience, receipt
 from packjob.runs.member import Member, UnitStatus
-from packjob.runs.receipt import Login
 from packjob.schedulers import handover, scheduler
-from packjob.schedulers.hosts.here import Here
 from packjob.schedulers.hosts.host import Host
-from packjob.schedulers.hosts.remote import Remote
-from packjob.schedulers.hosts.ssh import Connection
+from packjob.schedulers.hosts.logins import host_of
 from packjob.schedulers.scheduler import SUBMITTED, Sighting, State, Ticket
 
 FETCHED = ".fetched"
@@ -32,11 +29,6 @@ class _Fetched:
     """The units of which all is here, each with its batch and the scheduler's last word."""
 
     units: dict[str, tuple[int, Sighting]]
-
-
-def host_of(login: Login | None, store: str | None = None) -> Host:
-    """`store` is for a cluster whose login node this machine is."""
-    return Remote(Connection(login.ssh, login.options), login.store) if login else Here(store)
 
 
 class Run:

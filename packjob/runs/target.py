@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from packjob import progress
-from packjob.runs.receipt import Login
-from packjob.runs.run import host_of
 from packjob.runtimes import runtime
 from packjob.schedulers import scheduler
+from packjob.schedulers.hosts import logins
 from packjob.schedulers.hosts.host import Host
+from packjob.schedulers.hosts.logins import Login, host_of
 from packjob.schedulers.scheduler import Scheduler
 from packjob.spec.plan import Plan
 from packjob.spec.site import Site
@@ -30,7 +30,7 @@ class Target:
         cls, plan: Plan, site: Site, project: str, kind: str | None, runtime_name: str | None
     ) -> Self:
         keys, kind = site.file, kind or scheduler.usual(site)
-        login = Login(keys.ssh, keys.ssh_options, keys.store) if keys.ssh else None
+        login = logins.of_site(keys, kind)
         host = host_of(login, None if kind == "local" else keys.store)
         chosen = scheduler.find(kind, host)
         if named := runtime_name or keys.runtime:

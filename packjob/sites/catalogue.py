@@ -7,8 +7,7 @@ from pathlib import Path
 
 from packjob import atomic, folders, progress
 from packjob.errors import InputError
-from packjob.runs.receipt import Login
-from packjob.runs.run import host_of
+from packjob.schedulers.hosts import logins
 from packjob.schedulers.hosts.host import Host
 from packjob.sites import choices, site_file, summary
 from packjob.sites.discovery import Discovery, discover
@@ -61,7 +60,7 @@ def every() -> Iterator[Listing]:
 
 
 def login_host(keys: SiteFile) -> Host:
-    return host_of(Login(keys.ssh, keys.ssh_options, keys.store) if keys.ssh else None)
+    return logins.host_of(logins.of_site(keys, keys.scheduler))
 
 
 def _checked(flags: Mapping[str, str | None]) -> SiteFile:

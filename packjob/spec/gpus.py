@@ -18,7 +18,7 @@ class GpuType(Section):
     capability: Annotated[str, parsed(quantities.capability)] | None = None
     memory: Size | None = None
     driver: Annotated[str, matching(r"\d+(\.\d+)*", "Write one like 550 or 550.54.")] | None = None
-    feature: Line | None = None  # of the Slurm nodes or LSF hosts that have it
+    feature: Line | None = None  # of the nodes that have it; on Kubernetes, their label's value
 
 
 def settle(asked: Resources, fit: Fit | None) -> Fit | None:

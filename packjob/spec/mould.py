@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Self, TypeVar, cast
 
 from packjob.errors import InputError
-from packjob.spec import commands, htcondor, lsf, resources, roles, slurm
+from packjob.spec import commands, htcondor, kubernetes, lsf, resources, roles, slurm
 from packjob.spec.commands import Command
 from packjob.spec.document import Document
 from packjob.spec.environments import EnvironmentForm, Variant
 from packjob.spec.flags import Flags
 from packjob.spec.forms import Form
 from packjob.spec.htcondor import ProjectTable
+from packjob.spec.kubernetes import ProjectTable as KubernetesTable
 from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.project import FILE, Project
 from packjob.spec.resources import Count, Request, Resources
@@ -26,7 +27,7 @@ from packjob.spec.units import Role, Unit
 from packjob.spec.variables import Scope
 
 Shared = TypeVar("Shared")
-_Scheduling = tuple[htcondor.Options, slurm.Options, lsf.Options]
+_Scheduling = tuple[htcondor.Options, slurm.Options, lsf.Options, kubernetes.Options | None]
 
 # The variables that move a library's downloads, each with its place in a site's cache folder.
 _CACHES = {
@@ -48,6 +49,7 @@ class _Tables(Section):
     htcondor: ProjectTable = ProjectTable.model_construct()
     slurm: SlurmTable = SlurmTable.model_construct()
     lsf: LsfTable = LsfTable.model_construct()
+    kubernetes: KubernetesTable = KubernetesTable.model_construct()
 
 
 class Mould:
@@ -159,6 +161,7 @@ class Mould:
                 self._share(htcondor.settle(asked, (site.file.htcondor, site.document), own)),
                 self._share(slurm.settle(site.file.slurm, tables.slurm)),
                 self._share(lsf.settle(site.file.lsf, tables.lsf)),
+                self._share(kubernetes.settle(site.file.kubernetes, tables.kubernetes)),
             )
         return self._options[key]
 

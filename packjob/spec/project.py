@@ -22,7 +22,7 @@ FILE = "packjob.yaml"
 
 _VARYING = (
     *("command", "env", "resources", "environment", "roles", "repeat"),
-    *("htcondor", "slurm", "lsf"),
+    *("htcondor", "slurm", "lsf", "kubernetes"),
 )
 _WORD = re.compile(r"(?:\{\{.*?\}\}|\S)+")
 

@@ -11,6 +11,7 @@ from packjob.spec import paths, quantities
 from packjob.spec.commands import Launch
 from packjob.spec.environments import Environment
 from packjob.spec.htcondor import ProjectTable
+from packjob.spec.kubernetes import ProjectTable as KubernetesTable
 from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Count, Request
@@ -75,6 +76,7 @@ class ProjectFile(Launch):
     htcondor: ProjectTable = ProjectTable.model_construct()
     slurm: SlurmTable = SlurmTable.model_construct()
     lsf: LsfTable = LsfTable.model_construct()
+    kubernetes: KubernetesTable = KubernetesTable.model_construct()
 
     @model_validator(mode="after")
     def _runs_one_thing(self) -> Self:

@@ -11,6 +11,7 @@ from packjob.spec import document
 from packjob.spec.document import Document
 from packjob.spec.gpus import GpuType
 from packjob.spec.htcondor import SiteTable
+from packjob.spec.kubernetes import SiteTable as KubernetesTable
 from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.paths import Mount
 from packjob.spec.project_file import Account, Mounts, Platform
@@ -51,6 +52,7 @@ class SiteFile(Section):
     htcondor: SiteTable = SiteTable.model_construct()
     slurm: SlurmTable = SlurmTable.model_construct()
     lsf: LsfTable = LsfTable.model_construct()
+    kubernetes: KubernetesTable = KubernetesTable.model_construct()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from packjob.node.gpus import Fit
 from packjob.node.protocol import task_folder
 from packjob.spec.environments import DEFAULT
 from packjob.spec.htcondor import Options
+from packjob.spec.kubernetes import Options as KubernetesOptions
 from packjob.spec.lsf import Options as LsfOptions
 from packjob.spec.resources import Resources
 from packjob.spec.slurm import Options as SlurmOptions
@@ -42,6 +43,7 @@ class Unit:
     htcondor: Options = field(default_factory=Options)
     slurm: SlurmOptions = field(default_factory=SlurmOptions)
     lsf: LsfOptions = field(default_factory=LsfOptions)
+    kubernetes: KubernetesOptions | None = None
     repeat: int = 1
     vars: dict[str, str] = field(default_factory=dict)
     base: str | None = None  # None: packjob's own base

@@ -100,7 +100,7 @@ class Host(ABC):
     def beside(self, folder: str, door: Door, command: Sequence[str]) -> Iterator[Session]:
         """A command beside a running job."""
         for _ in range(KNOCKS):
-            with self.session(folder, door.command) as session:
+            with self._knock(folder, door) as session:
                 if has_entered := session.enter(command):
                     yield session
             if has_entered:
@@ -112,3 +112,6 @@ class Host(ABC):
             f"{door.command[0]} cannot reach the job: {session.told}. "
             "The job may have ended, or the site may not allow it. See `packjob status`."
         )
+
+    def _knock(self, folder: str, door: Door) -> AbstractContextManager[Session]:
+        return self.session(folder, door.command)

@@ -1,21 +1,29 @@
-"""A site's login node. Its store keeps blobs by hash, and a copy of each run's folder."""
+"""A site's login node, or the like. Its store keeps blobs by hash, and a copy of each run's folder."""
 
 import io
 import os
+import posixpath
 import tarfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import Protocol
 
 from packjob import progress
 from packjob.errors import PackjobError
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import BLOBS, MOST_READ, Host
 from packjob.schedulers.hosts.pipes import Session
-from packjob.schedulers.hosts.ssh import Connection
 from packjob.store.cache import Blob, chunks
 
 _SCRIPT = Path(__file__).with_name("store.sh")
+
+
+class Connection(Protocol):
+    @property
+    def destination(self) -> str: ...
+
+    def session(self, command: Sequence[str]) -> AbstractContextManager[Session]: ...
 
 
 class Remote(Host):
@@ -40,6 +48,8 @@ class Remote(Host):
     def ship(
         self, run: Path, submitted: str, shared: Mapping[str, str], layers: Mapping[str, Path]
     ) -> str:
+        elsewhere = self._elsewhere()
+        shared = {name: sha256 for name, sha256 in shared.items() if name not in elsewhere}
         paths = {sha256: run / submitted / name for name, sha256 in shared.items()}
         paths.update(layers)
         if missing := self._ask("lacks", self._store, *paths).decode().split():
@@ -50,7 +60,9 @@ class Remote(Host):
                         content = meter.watch(path.name, chunks(file), path.stat().st_size)
                         self._ask("put", self._store, sha256, stdin=content)
         links = {name: f"{BLOBS}/{sha256}" for name, sha256 in shared.items()}
-        layout = _layout(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))
+        layout = _layout(
+            run, submitted, {**links, **elsewhere} | ({BLOBS: BLOBS} if layers else {})
+        )
         return self._ask("lay", self._store, run.name, stdin=[layout]).decode().removesuffix("\n")
 
     def discard(self, folder: str) -> None:
@@ -60,6 +72,10 @@ class Remote(Host):
         """Put a path that is on the site already into the store, as a .tar."""
         sha256, size = self._ask("adopt", self._store, folder, path).decode().split()
         return Blob(sha256, int(size))
+
+    def _elsewhere(self) -> Mapping[str, str]:
+        """The submitted files that reach a job in another way, with the paths that it has them at."""
+        return {}
 
     def _ask(self, *words: str, stdin: Iterable[bytes] = ()) -> bytes:
         with self._connection.session(_call(*words)) as session:
@@ -83,7 +99,7 @@ def _layout(run: Path, submitted: str, links: Mapping[str, str]) -> bytes:
         for name in sorted({*links, *(str(path.relative_to(top)) for path in present)}):
             info, data = tarfile.TarInfo(f"{submitted}/{name}"), b""
             if name in links:  # the run's folder is two levels below the store's
-                info.linkname = "../" * (info.name.count("/") + 2) + links[name]
+                info.linkname = posixpath.join("../" * (info.name.count("/") + 2), links[name])
             elif (top / name).is_symlink():
                 info.linkname = str((top / name).readlink())
             else:

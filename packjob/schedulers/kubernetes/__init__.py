@@ -1,0 +1,1 @@
+"""Kubernetes: Indexed Jobs in one namespace, which work in a volume claim."""
