@@ -81,7 +81,7 @@ def submit(
     job: JobOptions,
     site: SiteName = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="NAME", help="htcondor, slurm, lsf or local.")
+        str | None, typer.Option(metavar="NAME", help="htcondor, slurm, lsf, kubernetes or local.")
     ] = None,
     runtime: RuntimeName = None,
     earlier: Earlier = None,

@@ -67,7 +67,7 @@ _RESOURCES = {
     "time": ("TIME", "A time limit, such as 1h30m."),
     "nodes": ("N", "Nodes."),
     "tasks_per_node": ("N", "Tasks on each node."),
-    "queue": ("NAME", "Slurm's partition, or LSF's queue."),
+    "queue": ("NAME", "Slurm's partition, or LSF's or Kueue's queue."),
     "disk": ("SIZE", "Scratch disk."),
     "gpu_memory": ("SIZE", "The least memory that a GPU must have."),
     "gpu_capability": ("X.Y", "The least compute capability that a GPU must have."),

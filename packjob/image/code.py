@@ -1,11 +1,12 @@
 """An image with the project's code on top, which `docker run` can start by itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from packjob import progress
 from packjob.archives import sdist
-from packjob.archives.entries import Entry, Folder
+from packjob.archives.entries import Entry, File, Folder
 from packjob.image import builder
 from packjob.node.protocol import PROJECT_VARIABLE
 from packjob.spec.plan import Unit
@@ -13,6 +14,7 @@ from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 
 FOLDER = "work"
+PACKED = "packjob"
 TITLE = "code"
 _OPEN_TO_ALL = 0o777  # the job writes its outputs here, under whichever uid it is given
 
@@ -25,9 +27,18 @@ def add(image: Image, snapshot: Blob, unit: Unit, cache: Cache) -> Image:
         "Cmd": unit.command,
         "WorkingDir": f"/{FOLDER}",
     }
-    code = builder.write(cache, TITLE, _entries(snapshot, cache), progress.Meter())
-    platform = "{os}/{architecture}".format(**config)
-    return Image.assemble(cache, platform, [*image.as_layers(cache), code], start)
+    return _topped(image, _entries(snapshot, cache), start, cache)
+
+
+def add_packed(image: Image, files: Mapping[str, Blob], cache: Cache) -> Image:
+    """With the snapshot as an archive, and the agent that unpacks it."""
+    entries = (File(f"{PACKED}/{name}", b.size, cache.read(b)) for name, b in files.items())
+    return _topped(image, entries, image.configuration(cache)["config"], cache)
+
+
+def _topped(image: Image, entries: Iterable[Entry], start: dict[str, Any], cache: Cache) -> Image:
+    code = builder.write(cache, TITLE, entries, progress.Meter())
+    return Image.assemble(cache, image.platform(cache), [*image.as_layers(cache), code], start)
 
 
 def _entries(snapshot: Blob, cache: Cache) -> Iterator[Entry]:

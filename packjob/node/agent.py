@@ -1,4 +1,4 @@
-"""A unit's life on a node. Usage: agent.pyz TASK_FILE [run [WRAPPER...] | open | close]
+"""A unit's life on a node. Usage: agent.pyz TASK_FILE [run [WRAPPER...] | open | close | pod ...]
 
 A task with a scratch space of its own opens, runs and closes each repeat. Tasks that share one
 only run, and the scheduler's script has the repeat opened before them and closed after them.
@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 def main() -> None:
     task_file, verb, wrapper = Path(sys.argv[1]).absolute(), sys.argv[2:3], sys.argv[3:]
+    if verb == ["pod"]:
+        from . import pod
+
+        sys.exit(pod.main(task_file, wrapper))
     task = Task.load(task_file, os.environ.get(UNIT_VARIABLE))
     is_running = verb not in (["open"], ["close"])
     rank = ranks.own() if is_running and task.tasks > 1 else 0

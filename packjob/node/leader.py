@@ -21,7 +21,6 @@ from .world import WorldError
 
 # A server may crash as its client hangs up, a moment before the client ends well.
 LAST_MOMENT_S = 0.25
-MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,7 @@ class Leader(Replica):
         self._announce(note)
         found = {0: f"{self._host}:{port}"}
         while missing := [rank for rank in range(self._task.tasks) if rank not in found]:
-            names = ", ".join(map(self._task.name_of, missing[:MOST_NAMED]))
-            self._check_patience(names + " and others" * (len(missing) > MOST_NAMED))
+            self._check_patience(missing)
             with suppress(Empty):
                 if (news := self._inbox.get(timeout=POLL_S)).link is None:
                     self._failure = news

@@ -41,6 +41,11 @@ class Link:
         except OSError:
             return b""
 
+    def hang_up(self) -> None:
+        """Also ends a `receive` that is under way."""
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
     def close(self) -> None:
         self._lines.close()
         self._connection.close()

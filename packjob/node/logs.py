@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import sys
 import threading
@@ -16,16 +17,23 @@ DRAIN_S = 10
 
 
 @contextmanager
-def copied(folder: Path | None, echo: bool = True) -> Iterator[list[int | None]]:
-    """Gives three streams. The last two lead to files there and, with `echo`, to this process's."""
+def copied(
+    folder: Path | None, echo: bool = True, is_shared: bool = False
+) -> Iterator[list[int | None]]:
+    """Gives three streams. The last two lead to files there and, with `echo`, to this process's.
+
+    A file that `is_shared` with other nodes is added to under a lock, without which NFS loses data.
+    """
     if folder is None:
         yield [None, None, None]
         return
     ends, threads = [], []
     for name, own in ((STDOUT, sys.stdout), (STDERR, sys.stderr)):
         reading, writing = os.pipe()
-        sinks = [(folder / name).open("wb"), *[own.buffer] * echo]
-        threads.append(threading.Thread(target=_copy, args=(reading, sinks), daemon=True))
+        sinks = [(folder / name).open("ab" if is_shared else "wb"), *[own.buffer] * echo]
+        threads.append(
+            threading.Thread(target=_copy, args=(reading, sinks, is_shared), daemon=True)
+        )
         threads[-1].start()
         ends.append(writing)
     try:
@@ -36,12 +44,19 @@ def copied(folder: Path | None, echo: bool = True) -> Iterator[list[int | None]]
             thread.join(DRAIN_S)
 
 
-def _copy(pipe: int, sinks: list[BinaryIO]) -> None:
+def _copy(pipe: int, sinks: list[BinaryIO], is_shared: bool) -> None:
+    def lock(how: int) -> None:
+        with suppress(OSError):  # not every file system has locks
+            if is_shared:
+                fcntl.lockf(sinks[0], how)
+
     for data in iter(lambda: os.read(pipe, 1 << 16), b""):
+        lock(fcntl.LOCK_EX)
         for sink in sinks:
             with suppress(OSError):  # the job must not block on a full disk or a closed pipe
                 sink.write(data)
                 sink.flush()
+        lock(fcntl.LOCK_UN)
     os.close(pipe)
     with suppress(OSError):
         sinks[0].close()

@@ -6,11 +6,12 @@ import glob
 import os
 import shutil
 import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import Dict, Iterator, List
 
-from . import checkpoints
-from .protocol import METRICS, Task, warn
+from . import checkpoints, world
+from .protocol import EXIT_RECORD, METRICS, RESULTS, Task, warn
 
 Survey = Dict[str, List[int]]
 
@@ -61,6 +62,22 @@ def gather(work: Path, task: Task, before: Survey, outputs: Path, replaced: Path
             shutil.copy(real, outputs / name)
         else:
             shutil.move(str(path), outputs / name)
+
+
+def deliver(scratch: Path, unit: Path) -> None:
+    """Move the results up beside the logs, the exit record last.
+
+    What the user has fetched already stays, and `packjob fetch` merges the rest in.
+    """
+    results = scratch / RESULTS
+    for path in sorted(results.iterdir(), key=lambda path: path.name == EXIT_RECORD):
+        if not (unit / path.name).exists():
+            path.rename(unit / path.name)
+    for path in set(scratch.iterdir()) - {results}:
+        world.remove(path)
+    with suppress(OSError):
+        results.rmdir()
+        scratch.rmdir()
 
 
 def _matches(work: Path, pattern: str, may_be_anothers: bool) -> Iterator[Path]:

@@ -26,12 +26,16 @@ REPEAT_VARIABLE = "PACKJOB_REPEAT"
 RESTARTS_VARIABLE, MEMORY_VARIABLE = "PACKJOB_RESTARTS", "PACKJOB_MEMORY_MIB"
 # Tell the agent its unit in a sweep, its rank in a group, and where that group meets.
 UNIT_VARIABLE, RANK_VARIABLE, MEETING_VARIABLE = "PACKJOB_UNIT", "PACKJOB_RANK", "PACKJOB_MEETING"
+# In a pod, whose own name no other knows: its node's name, and the address at which it is reached.
+NODE_VARIABLE, ADDRESS_VARIABLE = "PACKJOB_NODE", "PACKJOB_ADDRESS"
 # Tells the agent when, in seconds since 1970, the job has to be stopped at the latest.
 STOP_VARIABLE = "PACKJOB_STOP_TIME"
 # As Docker and env(1) report a failure of their own.
 AGENT_FAILED = 125
 # The agent's exit codes that ask the scheduler for another start.
 AGAIN, AGAIN_WITH_MORE_MEMORY = 85, 86
+
+MOST_NAMED = 5  # replicas, in a message
 
 AGENT = "agent.pyz"
 CODE = "code.tar.gz"
@@ -54,6 +58,8 @@ KEYBOARD, SCREEN = "keyboard", "screen"
 # Where each attempt has a new scratch space, results that the next needs are packed in BAGGAGE.
 # It comes back under that name after an eviction, and else among the submitted files.
 BAGGAGE, RETURNED_BAGGAGE = "baggage.tar", "returned.tar"
+# In the folder of a batch on Kubernetes: the positions of the units that are not to start.
+CANCELLED = "kubernetes.cancelled"
 # Starts each later attempt's part of stderr.
 ATTEMPT_NOTICE = "attempt {} starts"
 # On stderr, before the address of a leader whose group shares no folder.
@@ -66,6 +72,14 @@ def attempt_folder(number: int | str) -> str:
 
 def task_folder(role: str, number: int) -> str:
     return f"{role}-{number}"
+
+
+def incomplete(deadline_s: int, missing: list[str]) -> str:
+    names = ", ".join(missing[:MOST_NAMED]) + " and others" * (len(missing) > MOST_NAMED)
+    return (
+        f"the group was not complete within {deadline_s} s: {names} did not join. "
+        "Ask for fewer or smaller replicas, or set a longer `deadline`."
+    )
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,22 @@ from __future__ import annotations
 import os
 import socket
 
-from .protocol import RANK_VARIABLE, Task
+from .protocol import ADDRESS_VARIABLE, NODE_VARIABLE, RANK_VARIABLE, Task
 
 
 def own() -> int:
     return int(os.environ.get(RANK_VARIABLE) or os.environ["SLURM_PROCID"])
 
 
+def host() -> str:
+    return os.environ.get(NODE_VARIABLE) or socket.gethostname()
+
+
 def meeting_place() -> tuple[str, int]:
     """This node, which is also the first task's, and a port that is free on it."""
     with socket.socket() as probe:
         probe.bind(("", 0))
-        return socket.gethostname(), probe.getsockname()[1]
+        return os.environ.get(ADDRESS_VARIABLE) or socket.gethostname(), probe.getsockname()[1]
 
 
 def pmix() -> dict[str, str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import socket
 import tarfile
 import time
 from collections import Counter
@@ -75,7 +74,7 @@ class Repeat:
         def report(peak_mib: int | None) -> None:
             if rank == 0:
                 known = peak_mib if task.tasks == task.nodes else None
-                since, host = self._first_start(started), socket.gethostname()
+                since, host = self._first_start(started), ranks.host()
                 told = Progress(task.attempt, host, since, task.memory_mib, known)
                 told.save(self._scratch / PROGRESS)
 
@@ -145,7 +144,7 @@ class Repeat:
 
     def _recover(self, is_restart: bool) -> None:
         if is_restart:
-            warn(f"{ATTEMPT_NOTICE.format(self._task.attempt)} on {socket.gethostname()}")
+            warn(f"{ATTEMPT_NOTICE.format(self._task.attempt)} on {ranks.host()}")
         self._gather()  # if the last attempt was killed before it could
         self._clear()
         restarts.recover(self._task, self._scratch / RESULTS, self._submitted)
@@ -204,7 +203,7 @@ class Repeat:
 
     def _exit(self, rank: int, code: int, problem: str | None, started: float) -> Exit:
         times = (started, time.time())
-        task, host = self._task, socket.gethostname()
+        task, host = self._task, ranks.host()
         record = Exit(task.unit, task.attempt, code, problem, host, *times, self._number, rank)
         return replace(record, memory_mib=task.memory_mib)
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from . import late, links
 from .links import Link
-from .protocol import AGENT_FAILED, MEETING_VARIABLE, Exit, Task
+from .protocol import AGENT_FAILED, MEETING_VARIABLE, Exit, Task, incomplete
 from .supervisor import Supervisor
 from .world import WorldError
 
@@ -59,14 +59,12 @@ class Replica(ABC):
         """Tells this group from any other that had the same port."""
         return f"{self._task.env['PACKJOB_RUN']} {self._task.unit} {self._task.attempt} {repeat}"
 
-    def _check_patience(self, missing: str) -> None:
+    def _check_patience(self, missing: list[int]) -> None:
         if self._supervisor.is_interrupted:
             raise WorldError("it was stopped before the group was complete")
         if time.monotonic() > self._deadline:
-            raise WorldError(
-                f"the group was not complete within {self._task.deadline_s} s: {missing} did not "
-                "join. Ask for fewer or smaller replicas, or set a longer `deadline`."
-            )
+            names = list(map(self._task.name_of, missing))
+            raise WorldError(incomplete(self._task.deadline_s, names))
 
 
 class Follower(Replica):
@@ -96,7 +94,7 @@ class Follower(Replica):
         leader = self._task.name_of(0)
         # Listing the folder makes NFS look again.
         while not self._task.is_apart and note not in note.parent.iterdir():
-            self._check_patience(leader)
+            self._check_patience([0])
             time.sleep(POLL_S)
         address = os.environ[MEETING_VARIABLE] if self._task.is_apart else note.read_text()
         try:

@@ -98,7 +98,8 @@ def _of_trouble(trouble: Trouble, run: Run, unit: UnitStatus, lines: list[str]) 
     requests = (asker.resources for asker in unit.member.planned.askers)
     largest = max(requests, key=lambda request: request.memory_mib)
     retry, asked = f"packjob retry {unit.member.handle}", _asked(run, unit, largest)
-    is_telling = unit.state == State.HELD or unit.member.planned.roles
+    was_evicted = unit.sighting.trouble in (Trouble.DISK, Trouble.NODE)
+    is_telling = unit.state == State.HELD or unit.member.planned.roles or was_evicted
     told = lines or [*filter(None, [unit.detail if is_telling else None])]
     match trouble:
         case Trouble.MEMORY:
@@ -116,7 +117,7 @@ def _of_trouble(trouble: Trouble, run: Run, unit: UnitStatus, lines: list[str]) 
             summary = "It ran out of disk space."
             advice = (
                 f"Free some room in the site's store or the job's mounts, then `{retry}`."
-                if run.scheduler.works_in_place
+                if run.scheduler.works_in_place and not was_evicted
                 else f"Ask for more: `{retry} --disk {more}`."
             )
         case Trouble.IMAGE:

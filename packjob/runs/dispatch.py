@@ -1,5 +1,6 @@
 """A batch on its way to a scheduler: rendered first, and only then sent."""
 
+import functools
 import json
 import posixpath
 from collections import defaultdict
@@ -17,7 +18,7 @@ from packjob.runs.receipt import Attempt
 from packjob.runs.target import Target
 from packjob.runtimes import freight, runtime
 from packjob.schedulers.hosts.host import BLOBS
-from packjob.schedulers.scheduler import SIF, SUBMITTED, Job
+from packjob.schedulers.scheduler import SIF, SUBMITTED, Job, Orchestrator
 from packjob.spec.plan import Plan, Unit
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
@@ -44,6 +45,7 @@ class _Part:
     job: Job
     loads: list[Load]
     cargo: Cargo
+    image: Image  # as the nodes get it
 
     @property
     def own_blobs(self) -> dict[str, Blob]:
@@ -73,6 +75,8 @@ class Dispatch:
         )
         self._is_sweep, self.folder = batch is not None, batch or "."
         self._is_apart = not target.scheduler.works_in_place
+        self._is_orchestrated = isinstance(target.scheduler, Orchestrator)
+        self._carrying = functools.cache(self._carried)
         self._parts = [self._part(n, alike) for n, alike in enumerate(self._sorted(loads), 1)]
         self._jobs = [part.job for part in self._parts]
         self.rendered = target.scheduler.render(self._jobs, target.site)
@@ -96,13 +100,15 @@ class Dispatch:
         return found
 
     def deliver_images(self) -> None:
+        if isinstance(scheduler := self._target.scheduler, Orchestrator):
+            scheduler.vet(self._jobs, self._target.site)
         for part in {part.job.image: part for part in self._parts}.values():
             if repository := self._target.repository:
                 from packjob.store.push import push
 
-                push(self._cache, part.loads[0].image, repository)
+                push(self._cache, part.image, repository)
             elif not part.job.freight:
-                runtime.find(self._target.runtime, self._cache).prepare(part.loads[0].image)
+                runtime.find(self._target.runtime, self._cache).prepare(part.image)
 
     def fill(self, run: Path, terminal: Terminal | None = None) -> None:
         (submitted := run / self.folder / SUBMITTED).mkdir(parents=True, exist_ok=True)
@@ -133,6 +139,8 @@ class Dispatch:
             for blob in part.job.freight.blobs if part.job.freight else ():
                 layers[blob.sha256] = self._cache.path(blob.sha256)
         there = host.ship(run, submitted, shared, layers)
+        if self._is_orchestrated:
+            return there
         if self._plan.cache and (reply := host.run(there, ["mkdir", "-p", self._plan.cache])).code:
             raise PackjobError(
                 f"{self._target.site.document.place('cache')}: {reply.told}. "
@@ -171,9 +179,19 @@ class Dispatch:
             size = MOST_IN_A_PART if self._is_apart else len(alike)
             yield from (alike[start : start + size] for start in range(0, len(alike), size))
 
+    def _carried(self, digest: str) -> Image:
+        image = Image.load(self._cache, digest)
+        if not self._is_orchestrated:
+            return image
+        from packjob.image import code
+
+        return code.add_packed(
+            image, {AGENT: self._cargo.agent, CODE: self._cargo.code}, self._cache
+        )
+
     def _part(self, number: int, loads: list[Load]) -> _Part:
         target, plan, first = self._target, self._plan, loads[0]
-        image, cargo = first.image, self._cargo.adding(first.inputs)
+        image, cargo = self._carrying(first.image.digest), self._cargo.adding(first.inputs)
         is_stored = target.scheduler.has_nodes and not target.repository
         as_sif = target.runtime == "apptainer" and target.scheduler.takes_sif
         stored = freight.pack(image, self._cache, as_sif) if is_stored else None
@@ -199,7 +217,7 @@ class Dispatch:
             part=f"part-{number}" * self._is_sweep,
             batch=self.folder,
         )
-        return _Part(job, loads, cargo)
+        return _Part(job, loads, cargo, image)
 
 
 def _texts() -> Callable[[object], str]:

@@ -56,7 +56,15 @@ def obstacle(asked: Resources, fit: Fit | None, survey: Survey, run: str) -> Fin
     if survey.unmet:
         advice = "Mend it in packjob.yaml or the site's file, then cancel and submit again."
         return Finding("unmet", "No machine meets this requirement:", advice, survey.unmet[:3])
-    return None
+    return _held_up(survey.holdup, run) if survey.holdup else None
+
+
+def _held_up(cause: str, run: str) -> Finding:
+    if "quota" in cause:
+        advice = f"Wait for other jobs to end, or ask for less: `packjob retry {run} --cpus N`."
+        return Finding("quota", "Your quota has no room for it:", advice, [cause])
+    advice = "Wait, if that may pass. Else mend it, then cancel and submit again."
+    return Finding("queued", "The cluster has not started it:", advice, [cause])
 
 
 def lack(asked: Resources, fit: Fit | None, machine: Machine) -> str | None:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from packjob.errors import InputError, PackjobError, suggestion
 from packjob.runtimes.freight import Freight
@@ -18,6 +18,7 @@ from packjob.spec.site import Site
 
 SCHEDULERS = {
     "htcondor": "packjob.schedulers.htcondor.scheduler:HTCondor",
+    "kubernetes": "packjob.schedulers.kubernetes.scheduler:Kubernetes",
     "local": "packjob.schedulers.local.scheduler:Local",
     "lsf": "packjob.schedulers.lsf.scheduler:Lsf",
     "slurm": "packjob.schedulers.slurm.scheduler:Slurm",
@@ -114,6 +115,7 @@ class Machine:
 class Survey:
     machines: list[Machine]
     unmet: list[str] = field(default_factory=list)  # other conditions, in the scheduler's terms
+    holdup: str | None = None  # what else the scheduler says keeps the job from starting
 
 
 @dataclass(frozen=True)
@@ -193,6 +195,14 @@ class Scheduler(Protocol):
         """The machines on which a waiting job might run."""
 
     def door(self, folder: str, ticket: Ticket) -> Door: ...
+
+
+@runtime_checkable
+class Orchestrator(Protocol):
+    """A scheduler that takes the code in the image, and itself keeps secrets and makes mounts."""
+
+    def vet(self, jobs: Sequence[Job], site: Site) -> None:
+        """Refuse what the cluster would, before anything is sent."""
 
 
 def check_lone_task(plan: Plan, scheduler: str) -> None:

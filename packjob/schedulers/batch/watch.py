@@ -1,43 +1,33 @@
-"""How a batch's units stand. A scheduler forgets a job soon after its end, so the end is noted."""
+"""A batch's jobs and arrays, as its submit command has named them."""
 
-import json
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import ClassVar
+from abc import abstractmethod
+from collections.abc import Mapping
 
 from packjob.errors import PackjobError
-from packjob.node.protocol import EXIT_RECORD, Exit
+from packjob.schedulers import watch
 from packjob.schedulers.batch import arrays
 from packjob.schedulers.batch.arrays import Array
 from packjob.schedulers.hosts.host import NOT_FOUND, Host, Reply
-from packjob.schedulers.scheduler import Sighting, State, Ticket, Trouble
-
-# The controller serves the whole cluster, so a job that is being followed asks it ever less often.
-LONGEST_SILENCE_S = 60
 
 
-class Watch(ABC):
-    scheduler: ClassVar[str]
-
+class Watch(watch.Watch):
     def __init__(self, host: Host, folder: str) -> None:
-        self.host, self.folder = host, folder
-        self.answer_file, self._endings_file, self._cancelled_file = (
-            f"{self.scheduler.lower()}.{kind}" for kind in ("id", "end", "cancelled")
-        )
-        self._started = self._next_question = time.monotonic()
-        self._last: dict[int, Sighting] = {}
-        self.ids: dict[int, str] = {}  # by position
+        self.answer_file = f"{self.scheduler.lower()}.id"
+        super().__init__(host, folder, [self.answer_file, arrays.FILE])
         self.given: list[str] = []  # the ids of whole arrays, and of other jobs
-        self.is_sweep = False
 
-    def read(self) -> None:
-        names = [self.answer_file, self._endings_file, self._cancelled_file, arrays.FILE]
-        files = self.host.read_all(self.folder, names)
-        self._endings: dict[str, list[str]] = json.loads(files.get(self._endings_file, "{}"))
-        self._cancelled = set(map(int, files.get(self._cancelled_file, b"").split()))
+    def call(self, *command: str) -> Reply:
+        if (reply := self.host.run(self.folder, command)).code == NOT_FOUND:
+            raise PackjobError(self.absence(command[0]))
+        return reply
+
+    def absence(self, program: str) -> str:
+        return (
+            f"there is no {program} on {self.host.name}. Check that it is a login node of "
+            f"{self.scheduler} with the command on PATH; a site's `ssh:` names another host."
+        )
+
+    def _identify(self, files: Mapping[str, bytes]) -> dict[int, str]:
         given = self._ids_in(files.get(self.answer_file, b"").decode(errors="replace"))
         planned = list(map(Array.parse, files.get(arrays.FILE, b"").decode().splitlines()))
         self.is_sweep = bool(planned)
@@ -50,54 +40,11 @@ class Watch(ABC):
             given += found
             self.write(self.answer_file, "".join(f"{each}\n" for each in given))
         self.given = given
-        self.ids = {
+        return {
             array.position + number: self._element(own, number) if array.indexes else own
             for array, own in zip(planned, given, strict=False)
             for number in range(array.count)
         }
-
-    def sightings(self, tickets: Sequence[Ticket]) -> list[Sighting] | None:
-        if not self._is_fresh(tickets):
-            self.read()
-            if not (self.ids or self._endings):
-                return None
-            self._look([t for t in tickets if str(t.position) not in self._endings])
-            for position, (state, detail) in self._endings.items():
-                self._last[int(position)] = Sighting(
-                    State(state), detail or None, self._trouble_of(detail)
-                )
-        never_taken = Sighting(State.LOST, f"{self.scheduler} has no trace of it")
-        seen = [self._last.get(ticket.position, never_taken) for ticket in tickets]
-        if self.is_sweep:
-            return [
-                replace(s, job_id=self.ids.get(t.position))
-                for s, t in zip(seen, tickets, strict=True)
-            ]
-        return seen
-
-    def note_ended(self, ended: dict[int, Sighting]) -> None:
-        self._endings |= {str(at): [seen.state, seen.detail or ""] for at, seen in ended.items()}
-        self.write(self._endings_file, json.dumps(self._endings))
-
-    def note_cancelled(self, tickets: Sequence[Ticket]) -> None:
-        self._cancelled.update(ticket.position for ticket in tickets)
-        self.write(self._cancelled_file, " ".join(map(str, self._cancelled)))
-        self._next_question = 0
-
-    def write(self, name: str, text: str) -> None:
-        with suppress(PackjobError):  # a full disk must not hide the state
-            self.host.write(self.folder, name, text.encode(errors="replace"))
-
-    def call(self, *command: str) -> Reply:
-        if (reply := self.host.run(self.folder, command)).code == NOT_FOUND:
-            raise PackjobError(self.absence(command[0]))
-        return reply
-
-    def absence(self, program: str) -> str:
-        return (
-            f"there is no {program} on {self.host.name}. Check that it is a login node of "
-            f"{self.scheduler} with the command on PATH; a site's `ssh:` names another host."
-        )
 
     @abstractmethod
     def _ids_in(self, answer: str) -> list[str]:
@@ -111,36 +58,7 @@ class Watch(ABC):
     def _own_ids(self) -> set[str]:
         """Of the jobs and whole arrays that the scheduler has from this folder."""
 
-    @abstractmethod
-    def _ask(self, tickets: Sequence[Ticket]) -> dict[int, Sighting]:
-        """By position. Gives none if the scheduler is away for a moment."""
-
-    @abstractmethod
-    def _trouble_of(self, detail: str) -> Trouble | None: ...
-
-    def _is_fresh(self, tickets: Sequence[Ticket]) -> bool:
-        now = time.monotonic()
-        if now < self._next_question and all(t.position in self._last for t in tickets):
-            live = [t for t in tickets if not self._last[t.position].state.is_final]
-            if not self._records(live):
-                return True
-        self._next_question = now + min((now - self._started) / 10, LONGEST_SILENCE_S)
-        return False
-
-    def _look(self, tickets: Sequence[Ticket]) -> None:
-        if not (known := [ticket for ticket in tickets if ticket.position in self.ids]):
-            return
-        self._last |= (seen := self._ask(known))
-        if ended := {position: each for position, each in seen.items() if each.state.is_final}:
-            self.note_ended(ended)
-
     def _is_own(self, place: str) -> bool:
         """Jobs are known by their folder, since the id of a forgotten one may be another's."""
         tail = self.folder.rpartition("runs/")[2]  # what comes before may lead through links
         return place.endswith(f"/{tail}")
-
-    def _records(self, tickets: Sequence[Ticket]) -> dict[int, Exit | None]:
-        """By position, of the units that have one."""
-        names = {f"{ticket.folder}/{EXIT_RECORD}": ticket.position for ticket in tickets}
-        found = self.host.read_all(self.folder, list(names))
-        return {names[name]: Exit.parse(text) for name, text in found.items() if name in names}

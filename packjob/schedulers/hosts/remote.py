@@ -1,4 +1,4 @@
-"""A site's login node, or the like. Its store keeps blobs by hash, and a copy of each run's folder."""
+"""A host elsewhere. Its store keeps blobs by hash, and a copy of each run's folder."""
 
 import io
 import os
@@ -60,9 +60,8 @@ class Remote(Host):
                         content = meter.watch(path.name, chunks(file), path.stat().st_size)
                         self._ask("put", self._store, sha256, stdin=content)
         links = {name: f"{BLOBS}/{sha256}" for name, sha256 in shared.items()}
-        layout = _layout(
-            run, submitted, {**links, **elsewhere} | ({BLOBS: BLOBS} if layers else {})
-        )
+        links.update(elsewhere)
+        layout = _layout(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))
         return self._ask("lay", self._store, run.name, stdin=[layout]).decode().removesuffix("\n")
 
     def discard(self, folder: str) -> None:
@@ -74,7 +73,7 @@ class Remote(Host):
         return Blob(sha256, int(size))
 
     def _elsewhere(self) -> Mapping[str, str]:
-        """The submitted files that reach a job in another way, with the paths that it has them at."""
+        """The submitted files that reach a job in another way, each with its path there."""
         return {}
 
     def _ask(self, *words: str, stdin: Iterable[bytes] = ()) -> bytes:

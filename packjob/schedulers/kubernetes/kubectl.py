@@ -45,7 +45,7 @@ class Kubectl:
         file = table.kubeconfig and os.path.abspath(os.path.expanduser(table.kubeconfig))  # noqa: PTH100, PTH111 (Path's fails on ~nobody)
         reply = _run([_program(), *_file_flags(file), "config", "view", "--output=json"])
         if reply.code:
-            raise InputError(f"the kubeconfig cannot be read: {_cause(reply.told)}. Mend it.")
+            raise InputError(f"the kubeconfig cannot be read: {cause_in(reply.told)}. Mend it.")
         config = json.loads(reply.stdout)
         contexts = {each["name"]: each["context"] for each in config.get("contexts") or ()}
         if not contexts:
@@ -85,7 +85,7 @@ class Kubectl:
 
     def failure(self, stderr: str) -> PackjobError:
         """For what kubectl printed as it failed."""
-        cause = _cause(stderr)
+        cause = cause_in(stderr)
         if denied := _DENIAL.search(stderr):
             verb, resource = denied.groups()
             where = "in the cluster" if "at the cluster scope" in stderr else "there"
@@ -114,7 +114,7 @@ def objects_in(output: str) -> list[Object]:
     return found
 
 
-def _cause(stderr: str) -> str:
+def cause_in(stderr: str) -> str:
     """Without the client's own log lines, which repeat it."""
     lines = [line for line in stderr.splitlines() if not re.match(r"[EWI]\d{4} |Warning:", line)]
     told = " ".join(" ".join(dict.fromkeys(lines)).split())

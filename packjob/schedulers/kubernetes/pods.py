@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from packjob import platforms
 from packjob.schedulers.hosts.logins import KubeLogin
 from packjob.schedulers.kubernetes.kubectl import Object
 from packjob.spec.kubernetes import OWN_PREFIX
@@ -40,9 +41,20 @@ def spec(login: KubeLogin, container: Object, volumes: list[Object], **more: obj
     }
 
 
-def platform(name: str) -> dict[str, str]:
+def mount(volume: str, target: str, within: str = "", writable: bool = True) -> Object:
+    own = {"subPath": within or None, "readOnly": None if writable else True}
+    return {"name": volume, "mountPath": target, **own}
+
+
+def platform(name: str | None) -> dict[str, str]:
     """A node selector."""
-    return dict(zip(("kubernetes.io/os", "kubernetes.io/arch"), name.split("/"), strict=True))
+    return dict(
+        zip(
+            ("kubernetes.io/os", "kubernetes.io/arch"),
+            (name or platforms.DEFAULT).split("/"),
+            strict=True,
+        )
+    )
 
 
 def pruned(value: Any) -> Any:

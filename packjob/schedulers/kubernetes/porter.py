@@ -81,7 +81,8 @@ class Porter:
 
     def _obstacle(self, own: list[Object], is_late: bool) -> str | None:
         for pod in (each for each in own if each["kind"] == "Pod"):
-            cause = pods.fault(pod)
+            unplaced = pods.unplaced(pod) or ""
+            cause = pods.fault(pod) or unplaced * ("not found" in unplaced)
             if cause or not is_late:
                 return cause
         told = "; ".join(events.warnings(self._kubectl, own))
@@ -121,17 +122,16 @@ class Porter:
             "image": image,
             "command": pipes.script(_SCRIPT.read_text().replace("$", "$$"), str(IDLE_S)),
             "resources": {"requests": _SIZE, "limits": _LIMITS},
-            "volumeMounts": [{"name": pods.STORE, "mountPath": places.CLAIM}],
+            "volumeMounts": [pods.mount(pods.STORE, places.CLAIM)],
         }
-        on = pods.platform(self._login.platform or platforms.DEFAULT)
-        spec = pods.spec(self._login, container, [], nodeSelector=on)
+        on = pods.platform(self._login.platform)
+        spec = pods.pruned(pods.spec(self._login, container, [], nodeSelector=on))
         life = {"backoffLimit": 0, "ttlSecondsAfterFinished": 0}
         return {
             "apiVersion": "batch/v1",
             "kind": "Job",
             "metadata": {"name": self._name, "labels": labels},
-            "spec": life
-            | {"template": {"metadata": {"labels": labels}, "spec": pods.pruned(spec)}},
+            "spec": life | {"template": {"metadata": {"labels": labels}, "spec": spec}},
         }
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from packjob import atomic
-from packjob.node import protocol, world
+from packjob.node import outputs, protocol
 from packjob.node.protocol import STDERR, STDOUT, Exit
 from packjob.runtimes import machine, runtime
 from packjob.runtimes.runtime import Launch, Process, Sink
@@ -64,7 +64,7 @@ def execute(
             if relay.was_signalled or not goes_on:
                 break
     if record:  # without one the scratch folder stays: it may hold all that the job made
-        _deliver(scratch, folder)
+        outputs.deliver(scratch, folder)
     return relay.was_signalled
 
 
@@ -104,19 +104,6 @@ def _run_all(starting: Iterable[Process], relay: Relay, sinks: list[Sink]) -> No
     relay.connect(processes)
     with ThreadPoolExecutor(len(processes)) as pool:
         list(pool.map(lambda process: process.wait(*sinks), processes))
-
-
-def _deliver(scratch: Path, run: Path) -> None:
-    """What the user has fetched already stays, and `packjob fetch` merges the rest in."""
-    results = scratch / protocol.RESULTS
-    for path in list(results.iterdir()):
-        if not (run / path.name).exists():
-            path.rename(run / path.name)
-    for path in set(scratch.iterdir()) - {results}:
-        world.remove(path)
-    with suppress(OSError):
-        results.rmdir()
-        scratch.rmdir()
 
 
 def _covered(bind: Bind, mounts: list[Bind]) -> bool:
