@@ -10,7 +10,9 @@ app = typer.Typer(
     name="pool", no_args_is_help=True, help="Start and stop a mini cluster in Docker."
 )
 
-Kind = Annotated[str, typer.Argument(metavar="KIND", help="The scheduler: htcondor or slurm.")]
+Kind = Annotated[
+    str, typer.Argument(metavar="KIND", help="The scheduler: htcondor, slurm or kubernetes.")
+]
 
 
 @app.command()

@@ -17,7 +17,11 @@ from packjob.pools.service import LOOPBACK, Service, Start, Unmasking
 from packjob.spec.site import path_of
 from packjob.store.cache import Cache
 
-KINDS = {"htcondor": "packjob.pools.htcondor", "slurm": "packjob.pools.slurm"}
+KINDS = {
+    "htcondor": "packjob.pools.htcondor",
+    "slurm": "packjob.pools.slurm",
+    "kubernetes": "packjob.pools.kubernetes",
+}
 
 LABEL = "packjob.pool"
 _HEADING = "# Written by `packjob pool up`, and removed by `packjob pool down`.\n"

@@ -1,4 +1,4 @@
-"""A mini cluster's Docker image, made of Debian's packages, Apptainer, and images/."""
+"""A mini cluster's Docker image, made of Debian's and conda-forge's packages, and images/."""
 
 import hashlib
 import tarfile
@@ -6,7 +6,7 @@ import tempfile
 import tomllib
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from docker import DockerClient, errors
 
@@ -17,6 +17,7 @@ from packjob.archives.layer import LayerStream
 from packjob.errors import PackjobError
 from packjob.lock import supply, tools
 from packjob.lock.debian import mirrors, release
+from packjob.pools import unpacked
 from packjob.store.cache import Blob, Cache
 
 APPTAINER = "apptainer 1.4.*"
@@ -33,11 +34,15 @@ def tag(kind: str) -> str:
 def ensure(client: DockerClient, kind: str, cache: Cache) -> None:
     name = tag(kind)
     with cache.turn(f"pool-{kind}"):
-        if not client.images.list(name):
-            with tempfile.TemporaryFile(dir=cache.scratch()) as context:
-                _write_context(context, kind, cache)
-                progress.say("Installing the pool's system, which takes about a minute")
-                _build(client, context, name)
+        if client.images.list(name):
+            return
+        if "unpacked" in (wanted := _wanted(kind)):
+            unpacked.load(client, name, wanted, folders.IMAGES / kind / "root", cache)
+            return
+        with tempfile.TemporaryFile(dir=cache.scratch()) as context:
+            _write_context(context, kind, cache)
+            progress.say("Installing the pool's system, which takes about a minute")
+            _build(client, context, name)
 
 
 def apptainer(cache: Cache) -> Blob:
@@ -46,6 +51,10 @@ def apptainer(cache: Cache) -> Blob:
     packages = tools.solved(cache, [APPTAINER], "Start the pool on an x86-64 machine.", subdir)
     key = records.fingerprint(packages)
     return cache.derived("archives", key, lambda: tools.archive(cache, packages, "opt/apptainer"))
+
+
+def _wanted(kind: str) -> dict[str, Any]:
+    return tomllib.loads((folders.IMAGES / kind / "packages.toml").read_text())
 
 
 def _definition(kind: str) -> dict[str, Path]:
@@ -59,7 +68,7 @@ def _definition(kind: str) -> dict[str, Path]:
 
 
 def _write_context(file: IO[bytes], kind: str, cache: Cache) -> None:
-    wanted = tomllib.loads((folders.IMAGES / kind / "packages.toml").read_text())
+    wanted = _wanted(kind)
     debian, index = release.load(wanted["suite"], platforms.of_processor(), cache)
     essential = index.closure([*index.essential(), "mawk"])  # of the awks, the smallest
     everything = index.closure([package.name for package in essential] + wanted["packages"])

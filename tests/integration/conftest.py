@@ -121,6 +121,12 @@ def cluster(newcomer, shared):
 
 
 @pytest.fixture(scope="session")
+def kubernetes(newcomer, shared):
+    with minis.running("kubernetes", newcomer(), shared) as mini:
+        yield mini
+
+
+@pytest.fixture(scope="session")
 def lsf(newcomer, tmp_path_factory):
     sites = Path(newcomer().env["PACKJOB_CONFIG"], "sites")
     with stand_in.running(tmp_path_factory.mktemp("lsf"), sites) as mini:
