@@ -20,7 +20,6 @@ _NESTING: dict[str, object] = {
     "cap_add": ["SYS_ADMIN", "NET_ADMIN", "SYS_PTRACE"],
     "security_opt": ["seccomp=unconfined", "apparmor=unconfined"],
     "cgroupns": "private",
-    "tmpfs": {"/run": "exec"},
 }
 
 
