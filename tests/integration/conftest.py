@@ -16,6 +16,7 @@ from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
 from tests import servers
 from tests.integration import minis
+from tests.integration.kube import Kube
 from tests.integration.lsf import login as stand_in
 from tests.integration.user import REPOSITORY, User
 
@@ -123,7 +124,8 @@ def cluster(newcomer, shared):
 @pytest.fixture(scope="session")
 def kubernetes(newcomer, shared):
     with minis.running("kubernetes", newcomer(), shared) as mini:
-        yield mini
+        (kube := Kube(**vars(mini))).share(shared)
+        yield kube
 
 
 @pytest.fixture(scope="session")
@@ -143,7 +145,7 @@ def submit(request):
     if scheduler == "lsf":
         stand_in.log_in(request, runtime)
     else:
-        request.getfixturevalue({"htcondor": "pool", "slurm": "cluster"}[scheduler])
+        request.getfixturevalue({"htcondor": "pool", "slurm": "cluster"}.get(scheduler, scheduler))
     return ["submit", "--site", f"mini-{scheduler}", *flags]
 
 

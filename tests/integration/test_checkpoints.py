@@ -52,8 +52,16 @@ def test_a_requeue_changes_nothing(cluster, epochs, submit):
     check_undisturbed(epochs, 2)
 
 
+@on(others=["kubernetes"])
+def test_an_evicted_pod_changes_nothing(kubernetes, epochs, submit):
+    epochs(*submit, *TRAIN)
+    epochs.awaits("epoch 2")
+    kubernetes.evict(epochs)
+    check_undisturbed(epochs, 2)
+
+
 @pytest.mark.exhaustive
-@on("local", others=["slurm", "htcondor", "lsf"])
+@on("local", others=["kubernetes", "slurm", "htcondor", "lsf"])
 def test_a_job_near_its_time_limit_starts_again(epochs, submit):
     epochs(*submit, "--time=16s", *TRAIN)
     check_undisturbed(epochs, 2)
@@ -67,7 +75,7 @@ def test_a_job_that_saves_nothing_in_its_time_is_not_started_for_ever(plain, sub
     assert "no new checkpoint" in user.why()[1]
 
 
-@on("local", others=["slurm", "lsf"])
+@on("local", others=["kubernetes", "slurm", "lsf"])
 def test_a_cancelled_job_stays_cancelled_and_a_retry_goes_on(epochs, submit):
     epochs(*submit, *TRAIN, "--pause=0.4")
     epochs.awaits("epoch 2")
@@ -92,7 +100,7 @@ def test_a_held_job_is_retried_from_the_checkpoint_of_its_last_eviction(pool, ep
 
 
 @pytest.mark.exhaustive
-@on("slurm", "lsf")
+@on("slurm", "lsf", "kubernetes")
 def test_every_rank_has_time_to_save(plain, submit):
     script = (
         "mkdir -p ckpt; [ -e ckpt/$RANK ] && exec cat ckpt/$RANK; "
@@ -133,7 +141,7 @@ exit 1
 """
 
 
-@on("local", others=["htcondor", "lsf"])
+@on("local", others=["kubernetes", "htcondor", "lsf"])
 def test_a_checkpoint_keeps_its_links_and_empty_folders(plain, submit):
     user = plain("checkpoint: ckpt\nretries: 1").write({"job.sh": SHAPED})
     for flags in ([], ["--from=latest"]):

@@ -15,6 +15,7 @@ ARGUMENTS = [
     *("back\\slash\\", "naïve 数字 🙂", "latin-1: \udce9", "--help", "*", "#", "{{x}}"),
 ]
 VALUE = " ".join(ARGUMENTS)
+AUTHORITY = "/var/lib/pki/ca.crt"
 # The flags that name each scheduler, and the fixture that starts it.
 SCHEDULERS = {
     "local": (["--scheduler", "local"], None),
@@ -22,16 +23,17 @@ SCHEDULERS = {
     "htcondor_shared": (["--site", "sharing"], "pool"),
     "slurm": (["--site", "mini-slurm"], "cluster"),
     "lsf": (["--site", "mini-lsf"], "lsf"),
+    "kubernetes": (["--site", "mounting"], "kubernetes"),
 }
 # Each scheduler with its default runtime, and each runtime once.
 USUAL = [
     *("local-isolate", "htcondor-docker", "slurm-isolate", "lsf-isolate"),
-    *("local-docker", "local-apptainer"),
+    *("kubernetes-docker", "local-docker", "local-apptainer"),
 ]
 OTHERS = [
     *("htcondor-isolate", "htcondor-apptainer", "slurm-apptainer", "lsf-apptainer"),
     *("htcondor_shared-isolate", "htcondor_shared-apptainer"),
-    "local-isolate-nix",
+    *("local-isolate-nix", "kubernetes-docker-nix"),
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
 ]
 
@@ -63,7 +65,7 @@ def plain(request, plain, place):
 
 
 @pytest.fixture(scope="module")
-def probed(submit, plain, place, shared):
+def probed(request, submit, plain, place, shared):
     """A user whose probe has run."""
     (mounted := shared / f"a mount for {place}").mkdir()
     mounted.chmod(0o777)
@@ -76,7 +78,12 @@ def probed(submit, plain, place, shared):
     subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "Start"], check=True)
 
     url = rattler.Channel("conda-forge").base_url + "noarch/repodata.json.zst"
-    env = [f"--env=ODD={VALUE}", f"--env=PROJECT={user.folder}", f"--env=URL={url}"]
+    env = [f"--env=ODD={VALUE}", f"--env=PROJECT={user.folder}"]
+    if "kubernetes" in place:  # whose pods reach nothing but their own cluster
+        authority = request.getfixturevalue("kubernetes").ask("cat", AUTHORITY, user="root")
+        (mounted / "ca.crt").write_text(authority)
+        url, env = "https://api.mini.test/healthz", [*env, "--env=SSL_CERT_FILE=/ro/ca.crt"]
+    env.append(f"--env=URL={url}")
     leaky = user.setting(PYTHONPATH="/leak", LOADEDMODULES="leak", HF_TOKEN="leak")
     return user, leaky(*submit, "--cpus", "2", *env, "--wait", "probe.py", *ARGUMENTS)
 

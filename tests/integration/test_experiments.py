@@ -32,7 +32,7 @@ def test_the_search_needs_a_label_and_learns_to_balance(cloner):
     assert_learned(user, "first try", servers=8)
 
 
-@on(others=["local", "htcondor", "slurm"])
+@on(others=["kubernetes", "local", "htcondor", "slurm"])
 def test_fewer_servers_find_the_same_policy_on_each_scheduler(cloner, submit):
     user = cloner("examples/search")
     user(*submit, "--var", "label=small", "--var", "workers=4", "--wait")

@@ -251,7 +251,7 @@ def test_commands_at_once_submit_once_and_fetch_whole(mini, plain, submit):
     assert user.outputs == {"big": bytes(LARGE)}
 
 
-@on("local", "slurm", "htcondor")
+@on("local", "slurm", "htcondor", "kubernetes")
 def test_a_job_that_ignores_sigterm_is_killed_after_its_grace(plain, submit):
     user, stubborn = (
         plain("grace: 2s"),
@@ -265,7 +265,7 @@ def test_a_job_that_ignores_sigterm_is_killed_after_its_grace(plain, submit):
     user.reaches("cancelled", 30)
 
 
-@on("local", "slurm", "htcondor")
+@on("local", "slurm", "htcondor", "kubernetes")
 def test_nothing_that_points_out_of_the_working_folder_comes_home(plain, submit):
     script = (
         "mkdir out; echo kept >out/real; ln -s real out/inner; ln -s /etc/passwd out/file; "

@@ -6,6 +6,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from tests.integration.kube import STORAGE
 from tests.integration.user import on, until
 
 SECRET = "hf_never 'to' be\nseen$(x)"
@@ -15,7 +16,7 @@ def site_of(request, submit):
     return request.getfixturevalue("pool" if "mini-htcondor" in submit else "cluster")
 
 
-@on("local", "slurm", "htcondor", others=["lsf"])
+@on("local", "slurm", "htcondor", others=["kubernetes", "lsf"])
 def test_status_is_live_and_then_shows_the_peak_against_the_request(plain, submit):
     user = plain()
     hog = "import time; held = b'x' * (200 << 20); time.sleep(4)"
@@ -41,7 +42,7 @@ def test_a_list_of_runs_shows_the_others_beside_one_that_is_damaged(plain):
     assert len(json.loads(user("status", "--all", "--json").stdout)["runs"]) == 3
 
 
-@on("local", "slurm", others=["htcondor", "htcondor-isolate", "lsf"])
+@on("local", "slurm", others=["kubernetes", "htcondor", "htcondor-isolate", "lsf"])
 def test_fetch_takes_from_a_running_job_and_keeps_what_the_user_changed(plain, submit):
     write = "for f in mine.txt grows.txt 'a dir/big one.bin'; do echo $1 >>\"$f\"; done"
     script = f"w() {{ {write}; }}; mkdir 'a dir'; w 1; echo ready; sleep $PAUSE; w 2"
@@ -79,7 +80,7 @@ def test_an_early_fetch_costs_no_file_and_leaves_no_stale_output(plain, submit):
     assert user.outputs["same"] == b"1\n"
 
 
-@on("slurm")
+@on("slurm", others=["kubernetes"])
 def test_large_outputs_stay_on_the_site_until_they_are_asked_for(plain, submit):
     user = plain().setting(PACKJOB_FETCH_LIMIT="1M")
     told = user(*submit, "--wait", "sh", "-c", "echo log; head -c 2M /dev/zero >big").stderr
@@ -90,7 +91,7 @@ def test_large_outputs_stay_on_the_site_until_they_are_asked_for(plain, submit):
     assert user.outputs == {"big": bytes(2 << 20)}
 
 
-@on("local", "slurm", "htcondor", others=["lsf"])
+@on("local", "slurm", "htcondor", others=["kubernetes", "lsf"])
 def test_retry_runs_the_same_code_from_its_checkpoint_and_keeps_the_logs(plain, submit):
     script = "mkdir -p ckpt; echo $PACKJOB_ATTEMPT | tee -a ckpt/n; [ $PACKJOB_ATTEMPT = 2 ]"
     user = plain("checkpoint: ckpt\noutputs: other").write({"job.sh": script})
@@ -106,7 +107,14 @@ def test_retry_runs_the_same_code_from_its_checkpoint_and_keeps_the_logs(plain, 
 @on(
     "local",
     "lsf",
-    others=["htcondor", "slurm", "htcondor-isolate", "htcondor-apptainer", "local-docker"],
+    others=[
+        "kubernetes",
+        "htcondor",
+        "slurm",
+        "htcondor-isolate",
+        "htcondor-apptainer",
+        "local-docker",
+    ],
 )
 def test_the_scheduler_retries_as_often_as_it_is_told(plain, submit):
     user = plain("retries: 1")
@@ -117,7 +125,7 @@ def test_the_scheduler_retries_as_often_as_it_is_told(plain, submit):
     assert (user.latest / "attempt-1/outputs/made").read_text() == "1\n"
 
 
-@on("local", "slurm", others=["htcondor", "lsf"])
+@on("local", "slurm", others=["kubernetes", "htcondor", "lsf"])
 def test_a_run_goes_on_from_anothers_checkpoint_and_takes_its_outputs(plain, submit):
     user = plain("checkpoint: ckpt").write({"ckpt/stale": "of the laptop"})
     first = user(*submit, "sh", "-c", "mkdir ckpt; echo 1 >ckpt/n; echo model >m.pt").stdout.strip()
@@ -155,7 +163,7 @@ def test_htcondor_downloads_an_input_that_is_a_url(pool, plain, submit):
     "slurm",
     "htcondor",
     "lsf",
-    others=["local-docker", "htcondor-isolate", "slurm-apptainer"],
+    others=["kubernetes", "local-docker", "htcondor-isolate", "slurm-apptainer"],
 )
 def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
     user = plain("secrets: HF_TOKEN")
@@ -169,13 +177,18 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
         search = 'grep -rl hf_never "$@" | xargs -r stat -c "%a %n"'
         spool = [request.getfixturevalue("lsf").spool] if "mini-lsf" in submit else []
         found = subprocess.check_output(["sh", "-c", search, "sh", user.folder, *spool], text=True)
+        if "mini-kubernetes" in submit:
+            kube = request.getfixturevalue("kubernetes")
+            found += kube.ask("sh", "-c", f"set -- {STORAGE} /var/log; {search}", user="root")
+            assert "hf_never" not in str(objects := kube.objects(user))
+            return found.splitlines() + [o["kind"] for o in objects if o["kind"] == "Secret"]
         if "local" not in submit and not spool:
             places = "~/.packjob/runs /var/lib/slurm /var/spool/condor /var/log"
             there = f"set -- {places.replace('~', '/home/researcher')}; exec 2>&-; {search}"
             found += site_of(request, submit).ask("sh", "-c", there, user="root")
         return [(line[:3], Path(line).name) for line in found.splitlines()]
 
-    assert holders() == [("600", "secrets.json")]
+    assert holders() == ["Secret" if "mini-kubernetes" in submit else ("600", "secrets.json")]
     arguments = subprocess.check_output("cat /proc/[0-9]*/cmdline 2>&-; :", shell=True)
     assert b"hf_never" not in arguments + told.stderr.encode()
     user("cancel")
@@ -183,7 +196,11 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
     assert holders() == []
 
 
-@on("local", "slurm", others=["htcondor", "local-docker", "htcondor-isolate", "slurm-apptainer"])
+@on(
+    "local",
+    "slurm",
+    others=["kubernetes", "htcondor", "local-docker", "htcondor-isolate", "slurm-apptainer"],
+)
 def test_a_shell_has_a_terminal_in_the_jobs_world(plain, submit):
     user, seen = plain("outputs: other").write({"code.txt": "the snapshot\n"}), bytearray()
     master, terminal = os.openpty()

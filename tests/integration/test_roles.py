@@ -73,12 +73,14 @@ def is_quiet(request, submit):
         )
     if "mini-lsf" in submit:
         return lambda: all(job.has_ended for job in request.getfixturevalue("lsf").jobs)
+    if "mini-kubernetes" in submit:
+        return lambda: not request.getfixturevalue("kubernetes").objects()
     is_pool = "mini-htcondor" in submit
     mini = request.getfixturevalue("pool" if is_pool else "cluster")
     return lambda: not mini.ask(*["condor_q", "-af", "ClusterId"] if is_pool else ["squeue", "-h"])
 
 
-@on("local", "htcondor", "slurm", "lsf", others=OTHERS)
+@on("local", "htcondor", "slurm", "lsf", "kubernetes", others=OTHERS)
 def test_a_client_reaches_its_servers_which_stop_when_it_ends(group, submit, is_quiet):
     user = group()
     user(*submit, "--var", "text={{port}}")
@@ -91,7 +93,7 @@ def test_a_client_reaches_its_servers_which_stop_when_it_ends(group, submit, is_
     assert json.loads((user.latest / "server-1/exit.json").read_text())["exit_code"] == 1
 
 
-@on("local", others=["htcondor", "slurm", "lsf"])
+@on("local", others=["kubernetes", "htcondor", "slurm", "lsf"])
 def test_a_replica_that_crashes_fails_the_unit_with_its_cause(group, submit, is_quiet):
     user = group()
     assert "server-1 on " in user(*submit, "--var", "fate=crash", "--wait", code=1).stderr
@@ -103,7 +105,7 @@ def test_a_replica_that_crashes_fails_the_unit_with_its_cause(group, submit, is_
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm", "lsf")
+@on("local", "htcondor", "slurm", "lsf", "kubernetes")
 def test_a_replica_that_is_killed_fails_the_unit(group, submit, is_quiet):
     told = group()(*submit, "--var", "fate=kill", "--wait", code=1).stderr
     assert "server-1 died without an exit record" in told
@@ -111,7 +113,7 @@ def test_a_replica_that_is_killed_fails_the_unit(group, submit, is_quiet):
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm", "lsf")
+@on("local", "htcondor", "slurm", "lsf", "kubernetes")
 def test_a_cancelled_group_leaves_nothing(group, submit, is_quiet):
     user = group()
     user(*submit, "--var", "fate=linger")
@@ -122,7 +124,7 @@ def test_a_cancelled_group_leaves_nothing(group, submit, is_quiet):
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm", "lsf")
+@on("local", "htcondor", "slurm", "lsf", "kubernetes")
 @pytest.mark.parametrize("cpus", ["1", "2"])
 def test_a_sweep_of_groups_repeats_each(group, submit, is_quiet, cpus):
     user = group("sweep: {text: [a, b]}\nrepeat: 2\nmetrics: {cpus: '0 1 2 . (.)'}")
@@ -146,7 +148,7 @@ def test_each_role_has_its_own_gpus(group, submit):
 
 
 @pytest.mark.exhaustive
-@on("htcondor")
+@on("htcondor", "kubernetes")
 def test_a_group_that_is_not_complete_by_its_deadline_fails(group, submit, is_quiet):
     told = group("deadline: 15s")(*submit, "--var", "gpus=2", "--wait", code=1).stderr
     assert "the group was not complete within 15 s: server-" in told
@@ -169,7 +171,7 @@ def test_a_group_that_the_pool_breaks_up_fails(group, submit, pool, is_quiet, co
 
 
 @pytest.mark.exhaustive
-@on("htcondor")
+@on("htcondor", "kubernetes")
 def test_a_group_that_fits_no_machine_holds_up_no_other(plain, submit):
     roles = "roles: {a: {command: 'true'}, b: {command: 'true'}}"
     user = plain(roles + "\nresources: {cpus: '{{n}}'}\nsweep: {n: [64, 1]}")

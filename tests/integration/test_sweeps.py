@@ -45,7 +45,7 @@ def most_at_once(user):
     return max(sum(o["started"] <= r["started"] < o["ended"] for o in records) for r in records)
 
 
-@on("local", "htcondor", "slurm", "lsf", others=OTHERS)
+@on("local", "htcondor", "slurm", "lsf", "kubernetes", others=OTHERS)
 def test_each_unit_gets_its_own_and_only_the_failed_one_is_retried(plain, submit):
     user = grid(plain, [1, 2, 3])
     assert "2 done, 1 failed" in user(*submit, "--wait", code=1).stderr
@@ -118,7 +118,7 @@ def test_no_more_units_run_at_once_than_allowed(plain, submit):
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm", "lsf")
+@on("local", "htcondor", "slurm", "lsf", "kubernetes")
 def test_a_unit_is_cancelled_alone_whether_it_runs_or_waits(plain, submit):
     user = grid(plain, [0, 0.5, 1, 1.5])
     user(*submit, "--env", "PAUSE=600", "--at-once", "1")
@@ -132,7 +132,7 @@ def test_a_unit_is_cancelled_alone_whether_it_runs_or_waits(plain, submit):
 
 
 @pytest.mark.exhaustive
-@on("local", "htcondor", "slurm", "lsf", others=["htcondor-isolate"])
+@on("local", "htcondor", "slurm", "lsf", others=["kubernetes", "htcondor-isolate"])
 def test_units_are_started_again_from_their_own_checkpoints_with_their_secrets(plain, submit):
     count = "echo {{x}} >>ckpt; test $TOKEN = hush && test $(wc -l <ckpt) -ge {{x}}"
     keys = "shell: true\nsecrets: [TOKEN]\ncheckpoint: [ckpt]\nretries: 1\nsweep: {x: [1, 2, 3]}\n"

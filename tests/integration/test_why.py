@@ -42,7 +42,7 @@ def test_a_scripts_failure(plain, script, cause, words):
     assert len(told.splitlines()) < 10
 
 
-@on("htcondor", others=["slurm", "lsf"])
+@on("htcondor", others=["kubernetes", "slurm", "lsf"])
 def test_a_crash_is_not_shown_as_a_missing_output(plain, submit):
     user = plain("outputs: model.pt").write({"main.py": "raise KeyError('loss')"})
     user(*submit, "--wait", code=1)
@@ -110,7 +110,7 @@ def test_a_request_that_lsf_parks_or_refuses(plain, submit, flags, code, nearest
 
 
 @pytest.mark.exhaustive
-@on("slurm", "htcondor", "lsf")
+@on("slurm", "htcondor", "lsf", "kubernetes")
 def test_a_job_that_only_waits_its_turn(plain, submit):
     first, second, words = plain(), plain(), [*submit, "--gpus=2", "--gpu-type=a100"]
     first(*words, "sleep", "300")
