@@ -180,7 +180,8 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
         if "mini-kubernetes" in submit:
             kube = request.getfixturevalue("kubernetes")
             found += kube.ask("sh", "-c", f"set -- {STORAGE} /var/log; {search}", user="root")
-            assert "hf_never" not in str(objects := kube.objects(user))
+            objects = kube.objects(user)
+            assert "hf_never" not in str(objects)
             return found.splitlines() + [o["kind"] for o in objects if o["kind"] == "Secret"]
         if "local" not in submit and not spool:
             places = "~/.packjob/runs /var/lib/slurm /var/spool/condor /var/log"
