@@ -24,12 +24,13 @@ def gpus(
     given: dict[str, str | None],
     site: SiteName = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="NAME", help="htcondor, slurm or lsf.")
+        str | None, typer.Option(metavar="NAME", help="htcondor, slurm, lsf or kubernetes.")
     ] = None,
     hosts: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="PATTERN", help="Only these: gpu*, an LSF host group or a Slurm feature."
+            metavar="PATTERN",
+            help="Only these: gpu*, an LSF host group, a Slurm feature or a label, KEY=VALUE.",
         ),
     ] = None,
     var: Vars = None,
@@ -52,13 +53,14 @@ def gpus(
     flags, place = Flags.parse(given), Site.chosen(site)
     if (kind := scheduler or usual(place)) == "local":
         raise InputError(
-            "no HTCondor, Slurm or LSF here to ask for GPUs. Run this on a login node, or "
-            "pass --site NAME; `packjob site add` makes one. For this machine's, run nvidia-smi."
+            "no HTCondor, Slurm or LSF here to ask for GPUs. Run this on a login node, or pass "
+            "--site NAME (`packjob site add` makes one) or --scheduler kubernetes. For this "
+            "machine's, run nvidia-smi."
         )
     ask, keys = _ask(place, flags, var or []), place.file
     host = logins.host_of(logins.of_site(keys, kind))
     words = [word.strip() for each in hosts or () for word in each.split(",") if word.strip()]
-    taken = census.take(kind, host, census.Scope(flags.queue, words))
+    taken = census.take(kind, host, census.Scope(flags.queue, words, keys))
     nodes = [placing.described(node, keys.gpu_types) for node in taken.nodes]
 
     overview = Overview(replace(taken, nodes=nodes), ask)

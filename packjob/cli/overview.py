@@ -2,20 +2,22 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter
+from dataclasses import replace
 
 from packjob import progress
 from packjob.cli import report, tables
 from packjob.results import values
-from packjob.runs.placing import LATER, NOW, Ask
+from packjob.runs.placing import LATER, NOW, Ask, Verdict
 from packjob.schedulers.census import Census, Group, Node, User
 
 TOP_USERS = 5
 MOST_NAMED = 8
+MAYBE = "maybe"  # in place of `now`, where others' jobs are out of sight
 
 _TITLES = {
     Group.FREE: "A whole GPU is free",
     Group.SHARED: "Only shared GPUs are free",
+    Group.UNKNOWN: "Open, with use not known",
     Group.UNAVAILABLE: "Unavailable",
 }
 _COLUMNS = ["HOST", "MODEL", "MEMORY", "FREE", "SHARED", "STATUS", "CPUS IN USE"]
@@ -26,12 +28,14 @@ class Overview:
         self._census, self._ask, self._users = census, ask, census.users()
         self._all = sorted(census.nodes, key=lambda node: values.rank(node.name))
         self._hosts = [node for node in self._all if node.gpus]
-        self._verdicts = {node.name: ask.verdict(node) for node in self._all} if ask else {}
+        self._verdicts = {node.name: self._verdict(ask, node) for node in self._all} if ask else {}
+        self._knows_use = census.sees_hosts and census.sees_all_jobs
+        self._whens = (NOW if self._knows_use else MAYBE, LATER)
 
     @property
     def notes(self) -> list[str]:
         notes = list(map(values.harmless, self._census.notes))
-        if not (ask := self._ask):
+        if not (ask := self._ask) or not self._census.sees_hosts:
             return notes
         asked = ask.resources
         is_choosy = asked.gpu_memory_mib or asked.gpu_capability or ask.fit
@@ -48,33 +52,51 @@ class Overview:
         job = self._ask and {
             "name": self._ask.name,
             "resources": self._ask.resources,
-            **{f"hosts_{when}": self._fitting(when) for when in (NOW, LATER)},
+            **{f"hosts_{when}": self._fitting(when) for when in (NOW, MAYBE, LATER)},
         }
+        loads = {"gpu_hosts": _load(self._hosts), "all_hosts": _load(self._all)}
         return {
             "scheduler": scheduler,
             "hosts": list(map(self._record, self._hosts)),
             "users": self._users,
-            "cpus": {"gpu_hosts": _load(self._hosts), "all_hosts": _load(self._all)},
-            "job": job,
+            "cpus": loads if self._knows_use else None,
+            "quotas": self._census.quotas,
+            "job": job if self._census.sees_hosts else None,
         }
 
     def text(self) -> str:
-        return "\n\n".join([*self._groups(), self._holders(), self._cpus(), *self._job()])
+        use = [self._holders(), self._cpus(), *self._quotas()]
+        return "\n\n".join(
+            [*self._groups(), *use, *self._job()] if self._census.sees_hosts else use
+        )
+
+    def _verdict(self, ask: Ask, node: Node) -> Verdict:
+        verdict = ask.verdict(node)
+        is_unsure = verdict.fits == NOW and not self._census.sees_all_jobs
+        return replace(verdict, fits=MAYBE) if is_unsure else verdict
+
+    def _group(self, node: Node) -> Group:
+        return node.group if self._knows_use or node.group == Group.UNAVAILABLE else Group.UNKNOWN
+
+    def _use(self, node: Node) -> list[int | None]:
+        figures = (node.gpus_exclusive, node.gpus_shared, node.cpus_used)
+        return [figure if self._knows_use else None for figure in figures]
 
     def _record(self, node: Node) -> dict[str, object]:
+        free, shared, cpus_used = self._use(node)
         return {
             "host": node.name,
             "status": node.status,
-            "group": node.group,
+            "group": self._group(node),
             "gpus": len(node.gpus),
-            "gpus_exclusive": node.gpus_exclusive,
-            "gpus_shared": node.gpus_shared,
+            "gpus_exclusive": free,
+            "gpus_shared": shared,
             "models": [
                 {"model": gpu.name, "memory_mib": gpu.memory_mib, "count": count}
                 for gpu, count in Counter(node.gpus).items()
             ],
             "cpus": node.cpus,
-            "cpus_used": node.cpus_used,
+            "cpus_used": cpus_used,
             **(vars(self._verdicts[node.name]) if self._verdicts else {}),
         }
 
@@ -82,9 +104,11 @@ class Overview:
         """The groups are cut from one table, so that their columns line up."""
         columns = _COLUMNS + ["FITS"] * bool(self._ask)
         header, *lines = _table(columns, list(map(self._row, self._hosts))).splitlines()
-        for group, title in _TITLES.items():
-            own = [line for line, n in zip(lines, self._hosts, strict=True) if n.group == group]
-            heading = f"{title}: {progress.counted(len(own), 'host')}"
+        groups = list(map(self._group, self._hosts))
+        first = [Group.FREE, Group.SHARED] if self._knows_use else [Group.UNKNOWN]
+        for group in (*first, Group.UNAVAILABLE):
+            own = [line for line, its in zip(lines, groups, strict=True) if its == group]
+            heading = f"{_TITLES[group]}: {progress.counted(len(own), 'host')}"
             yield "\n".join([heading, header, *own]) if own else heading
 
     def _row(self, node: Node) -> list[str]:
@@ -92,14 +116,15 @@ class Overview:
         sizes = (
             f"{round(gpu.memory_mib / 1024, 1):g}G" if gpu.memory_mib else "-" for gpu in kinds
         )
+        free, shared, cpus_used = ("?" if each is None else str(each) for each in self._use(node))
         return [
             node.name,
             ", ".join(f"{count} x {gpu.name}" for gpu, count in kinds.items()),
             ", ".join(sizes),
-            str(node.gpus_exclusive),
-            str(node.gpus_shared),
+            free,
+            shared,
             node.status,
-            f"{node.cpus_used}/{'-' if node.cpus is None else node.cpus}",
+            f"{cpus_used}/{'-' if node.cpus is None else node.cpus}",
             *([f"no: {verdict.lacks}" if verdict.lacks else verdict.fits] if verdict else []),
         ]
 
@@ -112,7 +137,7 @@ class Overview:
         return (
             f"GPUs held\n{_table(['USER', 'EXCLUSIVE', 'SHARED'], rows)}"
             if rows
-            else "GPUs held: 0"
+            else f"GPUs held{' by your namespace' * (not self._census.sees_all_jobs)}: 0"
         )
 
     def _cpus(self) -> str:
@@ -120,19 +145,28 @@ class Overview:
             used, total, unlimited = _load(nodes).values()
             top = sorted(filter(held, self._users), key=held, reverse=True)[:TOP_USERS]
             users = ", ".join(f"{user.user} {held(user)}" for user in top)
-            return [title, f"{used}/{total}{'+' if unlimited else ''}", users]
+            load = f"{used if self._knows_use else '?'}/{total}{'+' if unlimited else ''}"
+            return [title, load if self._census.sees_hosts else "?", users]
 
         rows = [
-            row("GPU hosts", self._hosts, attrgetter("cpus_on_gpu_hosts")),
-            row("all hosts", self._all, attrgetter("cpus")),
+            row("GPU hosts", self._hosts, lambda user: user.cpus_on_gpu_hosts or 0),
+            row("all hosts", self._all, lambda user: user.cpus),
         ]
-        return _table(["CPUS ON", "IN USE", "TOP USERS"], rows)
+        return _table(
+            ["CPUS ON", "IN USE", "TOP USERS"], rows if self._census.sees_hosts else rows[1:]
+        )
+
+    def _quotas(self) -> Iterator[str]:
+        if rows := [
+            [q.name, q.resource, f"{q.used or '?'}/{q.limit}"] for q in self._census.quotas
+        ]:
+            yield _table(["QUOTA", "ON", "IN USE"], rows)
 
     def _job(self) -> Iterator[str]:
         if not (ask := self._ask):
             return
         lines = [f"Hosts that fit {values.harmless(ask.name)} ({report.resources(ask.resources)})"]
-        for when in (NOW, LATER):
+        for when in self._whens:
             names = self._fitting(when)
             rest = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
             lines.append(

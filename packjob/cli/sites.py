@@ -22,10 +22,22 @@ def add(
         str | None, typer.Option(metavar="WORDS", help='More for ssh, such as "-p 2222".')
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="NAME", help="htcondor, slurm or lsf, if it has several.")
+        str | None, typer.Option(metavar="NAME", help="htcondor, slurm, lsf or kubernetes.")
     ] = None,
     registry: Annotated[
-        str | None, typer.Option(metavar="HOST/PATH", help="Where its Docker can pull from.")
+        str | None, typer.Option(metavar="HOST/PATH", help="Where its nodes can pull from.")
+    ] = None,
+    context: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Kubernetes: else the current one.")
+    ] = None,
+    namespace: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Kubernetes: else the context's.")
+    ] = None,
+    kubeconfig: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Kubernetes: else kubectl's usual one.")
+    ] = None,
+    claim: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Kubernetes: the volume claim for runs.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the site's file.")] = False,
     json: Json = False,
@@ -37,11 +49,14 @@ def add(
     from packjob.sites import catalogue, summary
 
     flags = {"ssh": ssh, "ssh_options": ssh_options, "scheduler": scheduler, "registry": registry}
+    flags |= {"context": context, "namespace": namespace, "kubeconfig": kubeconfig, "claim": claim}
     path, found = catalogue.add(name, flags, force)
     if json:
         print(records.dumps({"site": name, "path": str(path), **summary.document(found)}), end="")
     else:
         print("\n".join(summary.lines(found)))
+    for warning in found.cluster.warnings:
+        progress.say(f"Warning: {warning}")
     progress.say(
         f"Wrote {path}\nTry its nodes with `packjob site check {name}`, and use it with "
         f"`packjob submit --site {name}`."
@@ -63,9 +78,8 @@ def list_sites(json: Json = False) -> None:
         progress.say("There are no sites yet. Add one with `packjob site add NAME --ssh HOST`.")
     else:
         rows = [
-            [site.name + " (default)" * site.default, site.scheduler or "-", where]
+            [site.name + " (default)" * site.default, site.scheduler or "-", site.where]
             for site in sites
-            for where in [site.problem or site.ssh or "this machine"]
         ]
         print(tables.table(["SITE", "SCHEDULER", "HOST"], rows))
 

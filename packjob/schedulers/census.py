@@ -1,8 +1,9 @@
 """What a cluster has free at this moment and who holds the rest, and the table of its readers."""
 
 import importlib
+import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -11,10 +12,12 @@ from typing import NamedTuple
 from packjob.errors import InputError, PackjobError, suggestion
 from packjob.schedulers.hosts.host import NOT_FOUND, Host, Reply
 from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.spec.site import SiteFile
 
 # Each module has `read(host, scope)`, whose calls are few whatever the cluster's size.
 READERS = {
     "htcondor": "packjob.schedulers.htcondor.census",
+    "kubernetes": "packjob.schedulers.kubernetes.census",
     "lsf": "packjob.schedulers.lsf.census",
     "slurm": "packjob.schedulers.slurm.census",
 }
@@ -25,6 +28,7 @@ UNNAMED = "GPU"  # the model, if the scheduler tells none
 class Group(StrEnum):
     FREE = "free"
     SHARED = "shared"
+    UNKNOWN = "unknown"  # it may be free, as far as the user can see
     UNAVAILABLE = "unavailable"
 
 
@@ -32,6 +36,7 @@ class Group(StrEnum):
 class Scope:
     queue: str | None = None  # its hosts, and the jobs in it
     hosts: Sequence[str] = ()  # patterns for names, and labels
+    site: SiteFile = field(default_factory=SiteFile.model_construct)
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Node:
     def group(self) -> Group:
         """A GPU is of no use without a CPU and some memory beside it."""
         rooms = [room for room in self.vacancies if room.cpus and room.memory_mib != 0]
-        if self.is_open and any(room.gpus for room in rooms):
+        if self.is_open and self.gpus_exclusive and any(room.gpus for room in rooms):
             return Group.FREE
         return Group.SHARED if self.is_open and rooms and self.gpus_shared else Group.UNAVAILABLE
 
@@ -64,7 +69,7 @@ class Claim(NamedTuple):
 
     user: str
     host: str
-    cpus: int = 0
+    cpus: float = 0
     exclusive: Sequence[object] = ()
     shared: Sequence[object] = ()
 
@@ -75,7 +80,17 @@ class User:
     gpus_exclusive: int
     gpus_shared: int
     cpus: int
-    cpus_on_gpu_hosts: int
+    cpus_on_gpu_hosts: int | None  # None: the hosts are out of sight
+
+
+@dataclass(frozen=True)
+class Quota:
+    """A limit on the user's namespace, with amounts as Kubernetes writes them."""
+
+    name: str
+    resource: str
+    used: str | None
+    limit: str
 
 
 @dataclass(frozen=True)
@@ -83,20 +98,22 @@ class Census:
     nodes: list[Node]
     claims: list[Claim]
     notes: list[str] = field(default_factory=list)  # what the scheduler did not tell
+    quotas: list[Quota] = field(default_factory=list)
+    sees_hosts: bool = True
+    sees_all_jobs: bool = True  # if not, what the nodes have left is only the most that it can be
 
     def users(self) -> list[User]:
         """Those with most GPUs first. A GPU counts once for each user who runs on it."""
         has_gpus, claims = {node.name: bool(node.gpus) for node in self.nodes}, defaultdict(list)
         for claim in self.claims:
-            if claim.host in has_gpus:
+            if claim.host in has_gpus or not self.sees_hosts:
                 claims[claim.user].append(claim)
         users = []
         for name, own in claims.items():
             whole = {(claim.host, gpu) for claim in own for gpu in claim.exclusive}
             parts = {(claim.host, gpu) for claim in own for gpu in claim.shared} - whole
-            cpus = sum(claim.cpus for claim in own)
-            beside_gpus = sum(claim.cpus for claim in own if has_gpus[claim.host])
-            users.append(User(name, len(whole), len(parts), cpus, beside_gpus))
+            beside_gpus = _cpus(c for c in own if has_gpus[c.host]) if self.sees_hosts else None
+            users.append(User(name, len(whole), len(parts), _cpus(own), beside_gpus))
         return sorted(users, key=lambda u: (-u.gpus_exclusive, -u.gpus_shared, -u.cpus, u.user))
 
 
@@ -131,7 +148,13 @@ def is_named(name: str, pattern: str) -> bool:
     return any(fnmatchcase(form.lower(), pattern.lower()) for form in forms)
 
 
+def _cpus(claims: Iterable[Claim]) -> int:
+    return math.ceil(round(sum(claim.cpus for claim in claims), 3))
+
+
 def _narrowed(census: Census, words: Sequence[str]) -> Census:
+    if not census.sees_hosts:
+        raise InputError("--hosts: you may not list the cluster's nodes. Leave the flag out.")
     kept: set[str] = set()
     for word in words:
         names = {n.name for n in census.nodes if word in n.labels or is_named(n.name, word)}
@@ -139,7 +162,7 @@ def _narrowed(census: Census, words: Sequence[str]) -> Census:
             some = ", ".join(node.name for node in census.nodes[:3]) or "none"
             raise InputError(
                 f'--hosts: no host matches "{word}". Give a pattern such as "gpu*", an LSF host '
-                f"group or a Slurm feature. Among the hosts are: {some}."
+                f"group, a Slurm feature or a node's label as KEY=VALUE. Among the hosts: {some}."
             )
         kept |= names
     return replace(census, nodes=[node for node in census.nodes if node.name in kept])

@@ -9,9 +9,11 @@ from packjob import atomic, folders, progress
 from packjob.errors import InputError
 from packjob.schedulers.hosts import logins
 from packjob.schedulers.hosts.host import Host
+from packjob.schedulers.kubernetes.kubectl import Kubectl
 from packjob.sites import choices, site_file, summary
-from packjob.sites.discovery import Discovery, discover
-from packjob.spec.document import Document
+from packjob.sites.discovery import KUBERNETES, Discovery, discover
+from packjob.spec.document import Document, Keys
+from packjob.spec.kubernetes import SiteTable
 from packjob.spec.settings import Settings
 from packjob.spec.site import Site, SiteFile, path_of
 from packjob.store.reference import Reference
@@ -27,16 +29,26 @@ class Listing:
     scheduler: str | None = None
     ssh: str | None = None
     problem: str | None = None  # why its file cannot be read
+    context: str | None = None
+    namespace: str | None = None
+
+    @property
+    def where(self) -> str:
+        if self.scheduler != KUBERNETES:
+            return self.problem or self.ssh or "this machine"
+        return "/".join(filter(None, [self.context or "the current context", self.namespace]))
 
 
 def add(name: str, flags: Mapping[str, str | None], overwrite: bool) -> tuple[Path, Discovery]:
-    """`flags` are keys of the file, as they were typed."""
+    """`flags` are keys of the file or of its `kubernetes` table, as they were typed."""
     path, given = path_of(name), _checked(flags)
     if os.path.lexists(path) and not overwrite:
         raise InputError(
             f'site "{name}": {path} is there already. Edit it, choose another name, or pass '
             "--force to replace it."
         )
+    if given.scheduler == KUBERNETES:  # for a message that names the flag
+        Kubectl.chosen(given.kubernetes, "with --context")
     host = login_host(given)
     progress.say(f"Looking at {host.name}")
     found = discover(host, given)
@@ -56,7 +68,8 @@ def every() -> Iterator[Listing]:
         except (InputError, OSError) as error:
             yield Listing(*known, problem=str(error))
         else:
-            yield Listing(*known, keys.scheduler, keys.ssh)
+            own = keys.kubernetes
+            yield Listing(*known, keys.scheduler, keys.ssh, None, own.context, own.namespace)
 
 
 def login_host(keys: SiteFile) -> Host:
@@ -64,8 +77,16 @@ def login_host(keys: SiteFile) -> Host:
 
 
 def _checked(flags: Mapping[str, str | None]) -> SiteFile:
-    typed = Document("flags", {key: text for key, text in flags.items() if text is not None})
-    given = SiteFile.of(typed, lambda keys: f"--{keys[0]}".replace("_", "-"))
+    def flag_of(keys: Keys) -> str:
+        return f"--{keys[keys[0] == KUBERNETES]}".replace("_", "-")
+
+    typed = {key: text for key, text in flags.items() if text is not None}
+    table = {key: typed.pop(key) for key in SiteTable.model_fields if key in typed}
+    if table and (kind := typed.setdefault("scheduler", KUBERNETES)) != KUBERNETES:
+        raise InputError(f"--{min(table)} is for Kubernetes, not for {kind}. Leave one flag out.")
+    given = SiteFile.of(Document("flags", {**typed, KUBERNETES: table}), flag_of)
+    if given.scheduler == KUBERNETES and given.ssh:
+        raise InputError("--ssh: Kubernetes is reached through your kubeconfig. Leave it out.")
     if given.ssh_options and not given.ssh:
         raise InputError("--ssh-options: there is no host to use them for. Add --ssh HOST.")
     if given.registry:

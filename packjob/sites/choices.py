@@ -14,14 +14,15 @@ _UNTYPED = "GPU"  # the name of one that has none
 
 def settings(found: Discovery, given: SiteFile) -> list[Setting]:
     """Of two for one key, the earlier counts."""
-    chosen: dict[str, Setting] = {}
+    chosen, login = dict[str, Setting](), found.login
+    processor = found.cluster.processor or (login.processor if login else platforms.DEFAULT)
     for each in (
         Setting("scheduler", found.scheduler, ""),
         *_given(given),
-        *_platform(found.cluster.processor or found.login.processor),
-        _store(found),
+        *_platform(processor),
+        *([_store(found, login)] if login else []),
         *found.cluster.settings,
-        *_offers(found),
+        *(_offers(found, login) if login else []),
     ):
         chosen.setdefault(each.key, each)
     return list(chosen.values())
@@ -46,9 +47,9 @@ def _platform(processor: str) -> Iterator[Setting]:
         yield Setting("platform", platform, f"The cluster's processors are {processor}.")
 
 
-def _store(found: Discovery) -> Setting:
+def _store(found: Discovery, login: LoginNode) -> Setting:
     """HTCondor carries files to its nodes. The others' nodes read the store."""
-    login, roomy = found.login, _roomy_folder(found.login)
+    roomy = _roomy_folder(login)
     if roomy and found.scheduler != "htcondor" and not login.is_shared(login.home):
         reason = "The nodes have to see packjob's folder, and your home is on a local disk."
         return Setting("store", f"{roomy}/packjob", reason)
@@ -61,11 +62,11 @@ def _roomy_folder(login: LoginNode) -> str | None:
     return next(filter(login.is_shared, others), None)
 
 
-def _offers(found: Discovery) -> Iterator[Setting]:
+def _offers(found: Discovery, login: LoginNode) -> Iterator[Setting]:
     def offer(key: str, value: object, reason: str) -> Setting:
         return Setting(key, value, reason, is_offer=True)
 
-    if found.scheduler == "htcondor" and BIDDING in found.login.programs:
+    if found.scheduler == "htcondor" and BIDDING in login.programs:
         yield offer("submit_command", f"{BIDDING} 25", "The site takes bids. Choose yours.")
     for queue in sorted(found.cluster.queues, key=lambda queue: not queue.has_gpus)[:1]:
         yield offer("queue", queue.name, "The queue of jobs that name none.")
@@ -78,6 +79,6 @@ def _offers(found: Discovery) -> Iterator[Setting]:
         )
         facts = ("capability", "memory", "driver")
         yield offer("gpu_types", {name: dict.fromkeys(facts, "FILL_IN") for name in names}, reason)
-    if folders := list(found.login.shared_folders)[:3]:
+    if folders := list(login.shared_folders)[:3]:
         reason = "A job sees none of the cluster's folders but those that are mounted."
         yield offer("mounts", [f"{folder}:ro" for folder in folders], reason)

@@ -31,15 +31,26 @@ class Queue:
 
 
 @dataclass(frozen=True)
+class Tenancy:
+    """A user's place in a Kubernetes cluster."""
+
+    context: str
+    namespace: str
+    claim: str | None
+
+
+@dataclass(frozen=True)
 class Cluster:
     version: str | None
-    machines: list[Machine]
+    machines: list[Machine] | None  # None: the user may not list them
     queues: list[Queue] = field(default_factory=list)
     limits: dict[str, int] = field(default_factory=dict)
     # These two are known only where machines advertise them.
     runtimes: dict[str, int] = field(default_factory=dict)  # how many machines have each
     processor: str | None = None
     settings: list[Setting] = field(default_factory=list)
+    tenancy: Tenancy | None = None
+    warnings: list[str] = field(default_factory=list)  # what is in the way of jobs, with remedies
 
 
 @dataclass(frozen=True)

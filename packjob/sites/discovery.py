@@ -1,4 +1,4 @@
-"""A look at a cluster from its login node, in a number of calls that its size does not change."""
+"""A look at a cluster, in a number of calls that its size does not change."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from packjob import progress
 from packjob.errors import InputError, PackjobError, suggestion
 from packjob.schedulers.hosts.host import Host
+from packjob.schedulers.kubernetes.claim import Claim
 from packjob.sites import htcondor, lsf, slurm
 from packjob.sites.cluster import Asker, Cluster
+from packjob.sites.kubernetes import look as kubernetes
 from packjob.sites.login import LoginNode
 from packjob.spec.site import SiteFile
 
@@ -18,6 +20,7 @@ _SCHEDULERS: dict[str, tuple[str, Callable[[Asker, SiteFile], Cluster]]] = {
     "slurm": ("sbatch", slurm.look),
     "lsf": ("bsub", lsf.look),
 }
+KUBERNETES = "kubernetes"
 BIDDING = "condor_submit_bid"
 APPTAINER = "apptainer"
 
@@ -26,26 +29,29 @@ APPTAINER = "apptainer"
 class Discovery:
     scheduler: str
     cluster: Cluster
-    login: LoginNode
+    login: LoginNode | None  # Kubernetes has none
 
     @property
     def gpus(self) -> dict[str, int]:
         """How many there are of each model, the commonest first."""
-        names = (gpu.name for machine in self.cluster.machines for gpu in machine.gpus)
+        names = (gpu.name for machine in self.cluster.machines or () for gpu in machine.gpus)
         return dict(Counter(names).most_common())
 
     @property
-    def machine_count(self) -> int:
+    def machine_count(self) -> int | None:
         """HTCondor lists a machine once for each of its slots."""
-        return len({machine.name for machine in self.cluster.machines})
+        machines = self.cluster.machines
+        return None if machines is None else len({machine.name for machine in machines})
 
 
 def discover(host: Host, given: SiteFile) -> Discovery:
     """Takes the first scheduler that answers: a machine may have the mere commands of another."""
+    if isinstance(host, Claim):
+        return Discovery(KUBERNETES, kubernetes.look(host.kubectl, given), None)
     if given.scheduler and given.scheduler not in _SCHEDULERS:
         raise InputError(
             f'--scheduler: "{given.scheduler}" is not a cluster\'s scheduler. '
-            f"{suggestion(given.scheduler, _SCHEDULERS)}"
+            f"{suggestion(given.scheduler, [*_SCHEDULERS, KUBERNETES])}"
         )
     wanted = {name: kind for name, kind in _SCHEDULERS.items() if given.scheduler in (None, name)}
     signs = [sign for sign, _ in wanted.values()]
@@ -71,7 +77,10 @@ def discover(host: Host, given: SiteFile) -> Discovery:
 
 def _way_in(given: SiteFile) -> str:
     if not given.ssh:
-        return "Name the cluster's login node with --ssh HOST, or load its module."
+        return (
+            "Name the cluster's login node with --ssh HOST, or load its module. For your "
+            "kubeconfig's cluster, pass --scheduler kubernetes."
+        )
     return (
         "Check that it is the cluster's login node. If only a login shell has the command, "
         "put it on PATH at the top of ~/.bashrc there."

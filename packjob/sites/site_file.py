@@ -3,7 +3,8 @@
 import math
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby
+from operator import not_
 
 import yaml
 
@@ -19,7 +20,8 @@ def render(facts: Sequence[str], settings: Iterable[Setting]) -> str:
     ordered = sorted(settings, key=lambda each: (_table(each), each.is_offer))
     for table, members in groupby(ordered, _table):
         lines = [line for setting in members for line in _lines(setting)]
-        text += ["", f"{table}:", *(line and f"  {line}" for line in lines[1:])] if table else lines
+        inner = (line and f"  {line}" for line in dropwhile(not_, lines))
+        text += ["", f"{table}:", *inner] if table else lines
     return "\n".join([*text, ""])
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from packjob import progress
-from packjob.sites.cluster import Queue
+from packjob.sites.cluster import Queue, Tenancy
 from packjob.sites.discovery import APPTAINER, Discovery
+from packjob.sites.login import LoginNode
 from packjob.spec.quantities import size_text, time_text
 
 MOST_LISTED = 12
@@ -12,16 +13,16 @@ MOST_LISTED = 12
 
 def lines(found: Discovery) -> list[str]:
     cluster, login = found.cluster, found.login
+    gpus = _listed(f"{count} x {name}" for name, count in found.gpus.items()) or "none"
     limits = (f"{count} {name.replace('_', ' ')}" for name, count in cluster.limits.items())
-    folders = (f"{path} ({kind})" for path, kind in login.shared_folders.items())
     facts = {
         "scheduler": f"{found.scheduler} {cluster.version or ''}".strip(),
+        **(_of_tenancy(cluster.tenancy) if cluster.tenancy else {}),
         "machines": _machines(found),
-        "GPUs": _listed(f"{count} x {name}" for name, count in found.gpus.items()) or "none",
+        "GPUs": gpus * (cluster.machines is not None),
         "queues": _listed(map(_queue, cluster.queues)),
         "limits": _listed(limits),
-        "runtimes": _runtimes(found),
-        "shared folders": _listed(folders) or "no network file system is mounted",
+        **(_of_login(found, login) if login else {}),
     }
     width = max(map(len, facts))
     return [f"{name:<{width}}  {text}" for name, text in facts.items() if text]
@@ -37,17 +38,32 @@ def document(found: Discovery) -> dict[str, object]:
         "queues": cluster.queues,
         "limits": cluster.limits,
         "runtimes": cluster.runtimes,
-        "login": {
+        "login": login
+        and {
             "user_namespaces": login.has_user_namespaces,
             "apptainer": APPTAINER in login.programs,
         },
-        "shared_folders": login.shared_folders,
+        "shared_folders": login.shared_folders if login else {},
+        "kubernetes": cluster.tenancy,
+        "warnings": cluster.warnings,
+    }
+
+
+def _of_tenancy(own: Tenancy) -> dict[str, str]:
+    return {"context": own.context, "namespace": own.namespace, "claim": own.claim or "not chosen"}
+
+
+def _of_login(found: Discovery, login: LoginNode) -> dict[str, str]:
+    folders = (f"{path} ({kind})" for path, kind in login.shared_folders.items())
+    return {
+        "runtimes": _runtimes(found, login),
+        "shared folders": _listed(folders) or "no network file system is mounted",
     }
 
 
 def _machines(found: Discovery) -> str:
     if not (machines := found.cluster.machines):
-        return "none at present"
+        return "you may not list them" if machines is None else "none at present"
     cpus = progress.counted(max(machine.cpus for machine in machines), "CPU")
     memory_mib = max(machine.memory_mib or 0 for machine in machines)
     memory = f" and {size_text(memory_mib)} of memory" if memory_mib else ""
@@ -60,13 +76,13 @@ def _queue(queue: Queue) -> str:
     return f"{queue.name} ({notes})" if notes else queue.name
 
 
-def _runtimes(found: Discovery) -> str:
+def _runtimes(found: Discovery, login: LoginNode) -> str:
     if counts := found.cluster.runtimes:
         names = {"docker": "Docker", "isolate": "user namespaces", "apptainer": "Apptainer"}
         each = _listed(f"{names[runtime]} on {count}" for runtime, count in counts.items())
-        return f"{each} of {progress.counted(found.machine_count, 'machine')}"
-    namespaces = "has" if found.login.has_user_namespaces else "lacks"
-    apptainer = "has" if APPTAINER in found.login.programs else "lacks"
+        return f"{each} of {progress.counted(found.machine_count or 0, 'machine')}"
+    namespaces = "has" if login.has_user_namespaces else "lacks"
+    apptainer = "has" if APPTAINER in login.programs else "lacks"
     return (
         f"the login node {namespaces} user namespaces and {apptainer} Apptainer; nodes may differ"
     )

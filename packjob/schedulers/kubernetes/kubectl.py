@@ -40,7 +40,9 @@ class Kubectl:
         self._flags = [*_file_flags(namespace.kubeconfig), *own]
 
     @classmethod
-    def chosen(cls, table: SiteTable) -> Self:
+    def chosen(
+        cls, table: SiteTable, how: str = "as kubernetes.context in the site's file"
+    ) -> Self:
         """The kubeconfig decides what the site leaves open. The cluster is not asked."""
         file = table.kubeconfig and os.path.abspath(os.path.expanduser(table.kubeconfig))  # noqa: PTH100, PTH111 (Path's fails on ~nobody)
         reply = _run([_program(), *_file_flags(file), "config", "view", "--output=json"])
@@ -56,8 +58,7 @@ class Kubectl:
         if (name := table.context or config.get("current-context", "")) not in contexts:
             cause = f'has no context "{name}"' if name else "has no current context"
             raise InputError(
-                f"{file or 'your kubeconfig'} {cause}. Name one as kubernetes.context in the "
-                f"site's file. {suggestion(name, contexts)}"
+                f"{file or 'your kubeconfig'} {cause}. Name one {how}. {suggestion(name, contexts)}"
             )
         usual = contexts[name].get("namespace") or "default"
         return cls(Namespace(table.namespace or usual, name, file))

@@ -1,7 +1,8 @@
 """What a cluster's nodes offer, and what GPU feature discovery's labels tell of their GPUs."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,6 +13,8 @@ from packjob.schedulers.kubernetes.kubectl import ForbiddenError, Kubectl, Objec
 from packjob.schedulers.scheduler import Gpu, Machine
 
 _NVIDIA = "nvidia.com/"
+_GKE_REPLICAS = "cloud.google.com/gke-max-shared-clients-per-gpu"
+_GPU_RESOURCE = re.compile(r"[^/]+/(gpu|mig-\d[^/]*?)(\.shared)?")
 _DISK = "ephemeral-storage"
 _OWN_TAINTS = "node.kubernetes.io/"  # these only repeat a node's conditions
 
@@ -67,8 +70,25 @@ class KubeNode:
     @property
     def replicas(self) -> int:
         """As how many each GPU is handed out, by time-slicing or MPS."""
-        is_renamed = f"{self.gpu_resource}.shared" in +self.allocatable
-        return 1 if is_renamed else self._of_resource("replicas") or 1
+        if self.allocatable[f"{self.gpu_resource}.shared"]:  # the label is of that one
+            return 1
+        return self._of_resource("replicas") or self._number(_GKE_REPLICAS) or 1
+
+    @property
+    def gpu_resources(self) -> list[str]:
+        """All the names under which it offers GPUs, or parts of them."""
+        return list(filter(_GPU_RESOURCE.fullmatch, +self.allocatable))
+
+    def barriers(self, tolerations: Collection[str]) -> list[str]:
+        """The taints that keep off a job with GPUs, which tolerates that of their resource."""
+
+        def is_tolerated(taint: str) -> bool:
+            pair, _, effect = taint.partition(":")
+            key = pair.partition("=")[0]
+            forms = (key, pair, f"{key}:{effect}", taint)
+            return key == self.gpu_resource or any(form in tolerations for form in forms)
+
+        return [taint for taint in self.taints if not is_tolerated(taint)]
 
     def machine(self, taken: Counter[str] | None = None) -> Machine:
         """Each share of a GPU counts as one, as it does in a request."""

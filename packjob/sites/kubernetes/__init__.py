@@ -1,0 +1,1 @@
+"""A Kubernetes namespace, as kubectl shows it. No object is made, so no pod is started."""
