@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,9 +20,14 @@ from packjob.runs.member import UnitStatus
 from packjob.runs.run import Run
 from packjob.runs.submission import Submission
 from packjob.schedulers import scheduler
+from packjob.schedulers.hosts.host import Host
+from packjob.schedulers.hosts.remote import Remote
+from packjob.schedulers.kubernetes import places
+from packjob.schedulers.kubernetes.claim import Claim
 from packjob.schedulers.scheduler import State
 from packjob.sites import probe, verdicts
 from packjob.sites.catalogue import login_host
+from packjob.sites.kubernetes import access
 from packjob.sites.verdicts import Outcome, Verdict
 from packjob.spec import plan
 from packjob.spec.plan import Flags
@@ -47,15 +52,12 @@ def check(
     site: Site, flags: Flags, runtime: str | None, patience_s: int, cache: Cache
 ) -> list[Verdict]:
     """Ends at the first failure. A fault on this side, as in the build, is raised instead."""
-    found = []
-    if site.file.ssh:
-        try:
-            login_host(site.file).run(".", ["true"])
-        except PackjobError as error:
-            return [verdicts.failed("login", str(error))]
-        found.append(verdicts.fine("login", f"ssh reaches {site.file.ssh}"))
+    try:
+        found = list(_login(host := login_host(site.file)))
+    except PackjobError as error:
+        return [verdicts.failed("login", str(error))]
 
-    with _passing(site) as (place, project):
+    with _passing(site, host) as (place, project):
         planned = plan.make(project, place, flags)
         submission = Submission(project, place, planned, cache, runtime_name=runtime)
         try:
@@ -63,11 +65,21 @@ def check(
         except InputError:
             raise
         except PackjobError as error:
-            return [*found, verdicts.of_refusal(str(error))]
+            return [*found, verdicts.of_refusal(str(error), site.file.scheduler)]
         job_id = run.receipt.batches[0].job_id
         found.append(verdicts.fine("submission", f"{run.receipt.scheduler} took job {job_id}"))
         progress.say(f"Waiting up to {time_text(patience_s)} for job {job_id} to start")
         return [*found, *verdicts.of_job(_outcome(run, _awaited(run, patience_s), patience_s))]
+
+
+def _login(host: Host) -> Iterator[Verdict]:
+    if isinstance(host, Claim):
+        version, lacks = access.version(host.kubectl), access.check_rights(host.kubectl)
+        yield verdicts.fine("login", f"kubectl reaches {host.name}, on Kubernetes {version}")
+        yield from (Verdict("rights", "warning", lack, access.REMEDY) for lack in lacks)
+    elif isinstance(host, Remote):
+        host.run(".", ["true"])
+        yield verdicts.fine("login", f"ssh reaches {host.name}")
 
 
 def _awaited(run: Run, patience_s: int) -> UnitStatus:
@@ -96,21 +108,24 @@ def _outcome(run: Run, unit: UnitStatus, patience_s: int) -> Outcome:
         works_in_place=run.scheduler.works_in_place and run.scheduler.has_nodes,
         mounts=[mount.source for mount in run.receipt.plan.mounts],
         asked=unit.member.planned.resources,
+        scheduler=run.receipt.scheduler,
     )
 
 
 @contextmanager
-def _passing(site: Site) -> Iterator[tuple[Site, Project]]:
+def _passing(site: Site, host: Host) -> Iterator[tuple[Site, Project]]:
     """The site with a store of its own inside the real one, and a project that the nodes see."""
     store = f"{site.file.store.rstrip('/')}/check-{os.urandom(4).hex()}"
     with ExitStack() as undo:
-        if site.file.ssh or scheduler.usual(site) == "local":
+        if isinstance(host, Remote) or scheduler.usual(site) == "local":
             top = Path(tempfile.mkdtemp(prefix="packjob-check-"))
         else:
             top = Path.home() / re.sub(r"^~/", "", store)
             top.mkdir(mode=0o700, parents=True)
         undo.callback(shutil.rmtree, top, ignore_errors=True)
-        undo.callback(_withdraw, project := top / "project", site, store)
+        if isinstance(host, Claim) and not host.porter.is_there():
+            undo.callback(_dismiss, host)
+        undo.callback(_withdraw, project := top / "project", host, store)
         for name, text in _PROJECT.items():
             (project / name).parent.mkdir(parents=True, exist_ok=True)
             (project / name).write_text(text)
@@ -118,16 +133,24 @@ def _passing(site: Site) -> Iterator[tuple[Site, Project]]:
         yield replace(site, file=keys), Project.load(project)
 
 
-def _withdraw(project: Path, site: Site, store: str) -> None:
+def _withdraw(project: Path, host: Host, store: str) -> None:
     """Also after Ctrl-C. A failure here must not hide what the check has found."""
     try:
-        for run in map(Run, folder.every(project)):
+        for run in (runs := list(map(Run, folder.every(project)))):
             run.cancel()
             _await_end(run)
-        if site.file.ssh:
-            login_host(site.file).discard(store)
+        if isinstance(host, Claim):
+            if runs or host.porter.is_there():  # else nothing was sent, and none may start
+                host.discard(places.store(store))
+        elif isinstance(host, Remote):
+            host.discard(store)
     except PackjobError as error:
         progress.say(f"The job packjob-check or its folder {store} may be left: {error}")
+
+
+def _dismiss(host: Claim) -> None:
+    with suppress(PackjobError):  # it goes by itself in the end
+        host.porter.dismiss()
 
 
 def _await_end(run: Run) -> None:

@@ -22,6 +22,21 @@ _REMEDIES = {
     "input": "Mend `mounts:` in the site's file, or ask the admin to give the nodes the folder.",
     "start": None,  # its summary holds the remedy
 }
+_REFUSED = "Ask the admin which account and queue you may use, and set them in the site's file."
+_ON_KUBERNETES = {
+    "refused": "Mend the site's `kubernetes` table, or ask the admin what the namespace allows.",
+    "queued": "Wait longer with --timeout, or ask the admin about the namespace's quota and queue.",
+    "unmet": "Change the request, or the site's kubernetes.tolerations and node_selector.",
+    "image": "Check that the nodes reach `registry:`; kubernetes.pull_secrets holds its login.",
+    "input": "Mend `mounts:` and kubernetes.volumes in the site's file.",
+    "lost": (
+        "The pod may not write to the claim. Set kubernetes.user, group or fs_group to its owner."
+    ),
+    "no GPU": (
+        "Set kubernetes.runtime_class if NVIDIA's runtime is not the nodes' default, or ask the "
+        "admin whether the device plugin passes the driver to pods."
+    ),
+}
 _UNSEEN_STORE = (
     "The nodes may not see packjob's folder. Ask the admin for one that they share with the login "
     "node, and set it as `store:` in the site's file."
@@ -48,6 +63,11 @@ class Outcome:
     works_in_place: bool  # whether the nodes work in the store
     mounts: list[str]
     asked: Resources
+    scheduler: str | None = None
+
+    @property
+    def is_kubernetes(self) -> bool:
+        return self.scheduler == "kubernetes"
 
 
 def fine(check: str, detail: str) -> Verdict:
@@ -58,11 +78,11 @@ def failed(check: str, detail: str, remedy: str | None = None) -> Verdict:
     return Verdict(check, "failed", detail, remedy)
 
 
-def of_refusal(message: str) -> Verdict:
+def of_refusal(message: str, scheduler: str | None) -> Verdict:
     cause, _, rest = message.partition("\n")
     if "refused the job" not in cause:
         return failed("submission", cause, rest or None)
-    remedy = "Ask the admin which account and queue you may use, and set them in the site's file."
+    remedy = _ON_KUBERNETES["refused"] if scheduler == "kubernetes" else _REFUSED
     return failed("submission", cause, remedy)
 
 
@@ -82,19 +102,20 @@ def of_job(outcome: Outcome) -> Iterator[Verdict]:
         yield fine("mounts", ", ".join(outcome.mounts))
     yield _shared_memory(seen["shared_memory_mib"], outcome.asked)
     if outcome.asked.gpus:
-        yield _gpu(seen["gpu"], outcome.asked)
+        yield _gpu(seen["gpu"], outcome)
 
 
 def _failure(outcome: Outcome) -> Verdict:
     found = outcome.finding
     detail = " ".join([found.summary, *found.evidence[-3:]])
-    remedy = _REMEDIES.get(found.cause, "Show this to the admin.")
+    own = _ON_KUBERNETES if outcome.is_kubernetes else {}
+    remedy = {**_REMEDIES, **own}.get(found.cause, "Show this to the admin.")
     if outcome.state == State.QUEUED:
         detail = f"It did not start in {time_text(outcome.patience_s)}. {detail}"
     elif "no way of isolating" in detail.lower():
         remedy = f"{_NAMESPACES}, or to install Apptainer there."
     elif outcome.state == State.LOST and outcome.works_in_place and not outcome.stderr:
-        remedy = _UNSEEN_STORE
+        remedy = own.get("lost", _UNSEEN_STORE)
     return failed("job", detail, remedy)
 
 
@@ -109,6 +130,8 @@ def _printed(stdout: str) -> dict[str, Any] | None:
 def _runtime(outcome: Outcome) -> Verdict:
     if fallback := re.search(r"bubblewrap cannot start on .*", outcome.stderr):
         return Verdict("runtime", "warning", fallback[0], f"Jobs run all the same. {_NAMESPACES}.")
+    if outcome.is_kubernetes:
+        return fine("runtime", "the node pulls the image and starts it")
     how = ", in a user namespace" * (outcome.runtime == "isolate")
     return fine("runtime", f"{outcome.runtime} enters the image{how}")
 
@@ -124,9 +147,11 @@ def _shared_memory(mib: int, asked: Resources) -> Verdict:
     return Verdict("shared memory", "warning", f"{detail}, too little for a data loader", remedy)
 
 
-def _gpu(gpu: dict[str, str | None] | None, asked: Resources) -> Verdict:
+def _gpu(gpu: dict[str, str | None] | None, outcome: Outcome) -> Verdict:
     if gpu is None:
         remedy = "Ask the admin whether the node has NVIDIA's driver, and passes it to containers."
+        remedy = _ON_KUBERNETES["no GPU"] if outcome.is_kubernetes else remedy
         return Verdict("GPU", "warning", "nvidia-smi shows the job no GPU", remedy)
     entry = ", ".join(f"{key}: {value}" for key, value in gpu.items() if value and key != "name")
-    return fine("GPU", f"{gpu['name']}; for `gpu_types:`, {asked.gpu_type or 'TYPE'}: {{{entry}}}")
+    kind = outcome.asked.gpu_type or "TYPE"
+    return fine("GPU", f"{gpu['name']}; for `gpu_types:`, {kind}: {{{entry}}}")

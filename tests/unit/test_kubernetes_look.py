@@ -56,7 +56,9 @@ def forbidden(resource):
 
 
 def rights(*refused):
-    return [{"status": {"allowed": place not in refused}} for place in range(9)]
+    """The answers to the reviews of those that the user may not create."""
+    asked = ({"resourceAttributes": {"verb": "create", "resource": kind}} for kind in refused)
+    return [{"spec": each, "status": {"allowed": False}} for each in asked]
 
 
 TEAM = {"key": "team", "value": "vision", "effect": "NoSchedule"}
@@ -306,7 +308,7 @@ def test_only_an_obvious_claim_is_chosen(add, answers, claims, chosen, warning):
 
 
 def test_a_user_with_few_rights_gets_a_site_and_is_told_what_it_lacks(add, answers):
-    answers({"get nodes": forbidden("nodes"), " create ": rights(7)})
+    answers({"get nodes": forbidden("nodes"), " create ": rights("secrets")})
     told = add()
     assert (told.code, "You may not create secrets" in told.stderr) == (0, True)
     assert ("you may not list them" in told.stdout, "GPUs" in told.stdout) == (True, False)
@@ -320,7 +322,7 @@ def test_a_user_with_few_rights_gets_a_site_and_is_told_what_it_lacks(add, answe
         (["--claim=wrok"], {}, 2, 'Did you mean "work"?'),
         (["--ssh=lab"], {}, 2, "--ssh: Kubernetes is reached"),
         (["--scheduler=slurm", "--claim=a"], {}, 2, "--claim is for Kubernetes"),
-        ([], {" create ": rights(0, 5)}, 1, "may not create jobs, create pods/exec"),
+        ([], {" create ": rights("jobs", "secrets")}, 1, "may not create jobs, create secrets"),
         ([], {" version ": {"serverVersion": {"gitVersion": "v1.28.9"}}}, 1, "1.29 or later"),
         ([], {" version ": "<html>"}, 1, "cannot be read"),
     ],

@@ -17,7 +17,8 @@ from packjob.schedulers.kubernetes.porter import Porter
 class Claim(Remote):
     def __init__(self, login: KubeLogin) -> None:
         self.login, self.kubectl = login, Kubectl(login.namespace)
-        super().__init__(Porter(self.kubectl, login), places.store(login.store))
+        self.porter = Porter(self.kubectl, login)
+        super().__init__(self.porter, places.store(login.store))
 
     def _elsewhere(self) -> Mapping[str, str]:
         return {AGENT: places.AGENT, CODE: places.CODE, SECRETS: f"{places.SECRETS}/{SECRETS}"}

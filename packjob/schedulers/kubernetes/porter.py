@@ -21,6 +21,7 @@ REPOSITORY = "packjob-porter"
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
 _ERRAND = 'export PACKJOB_ERRAND=1; touch /tmp/used; exec "$@"'
+_IS_IDLE = "! grep -qsa PACKJOB_ERRAND /proc/[0-9]*/environ"
 _SIZE = {"cpu": "10m", "memory": "128Mi"}
 _LIMITS = _SIZE | {"cpu": "1"}
 
@@ -55,6 +56,19 @@ class Porter:
             if has_entered:
                 break
         raise self._kubectl.failure(session.stderr)
+
+    def is_there(self) -> bool:
+        return bool(self._pods())
+
+    def dismiss(self) -> None:
+        """Before its time, unless a command is running in it."""
+        for pod in self._pods():
+            if self._kubectl.call("exec", pod, "--", *pipes.script(_IS_IDLE)).code == 0:
+                self._kubectl.must("delete", "job", self._name, "--ignore-not-found")
+
+    def _pods(self) -> list[str]:
+        found = self._kubectl.get("pods", f"--selector={self._label}={self._value}")
+        return [pod for pod in _running(found) if pod.startswith(self._name)]
 
     @staticmethod
     def _has_ended_by_itself(session: Session) -> bool:

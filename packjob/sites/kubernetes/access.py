@@ -4,20 +4,18 @@ import json
 import re
 
 from packjob.errors import InputError, PackjobError
-from packjob.schedulers.kubernetes.kubectl import ForbiddenError, Kubectl, Object, objects_in
+from packjob.schedulers.kubernetes import vetting
+from packjob.schedulers.kubernetes.kubectl import ForbiddenError, Kubectl
 
 OLDEST = (1, 29)
 
-# With what does not work without each. None: nothing does.
-_RIGHTS = {
-    **{(verb, "jobs"): None for verb in ("create", "list", "delete")},
-    **{(verb, "pods"): None for verb in ("list", "delete")},
-    ("create", "pods/exec"): None,
-    ("create", "services"): "a job of several pods cannot be submitted",
-    ("create", "secrets"): "a job with `secrets:` cannot be submitted",
-    ("list", "events"): "`packjob why` can tell less",
+# Rights that only some jobs need, with what does not work without each.
+_OPTIONAL = {
+    "create services": "a job of several pods cannot be submitted",
+    "create secrets": "a job with `secrets:` cannot be submitted",
+    "list events": "`packjob why` can tell less",
 }
-_REMEDY = "Ask the admin for the role `edit` in the namespace, which has all that packjob needs."
+REMEDY = "Ask the admin for the role `edit` in the namespace, which has all that packjob needs."
 
 
 def version(kubectl: Kubectl) -> str:
@@ -32,18 +30,14 @@ def version(kubectl: Kubectl) -> str:
 
 def check_rights(kubectl: Kubectl) -> list[str]:
     """Gives a warning for each missing right that only some jobs need."""
-    reviews = [_review(*right, kubectl.namespace.name) for right in _RIGHTS]
-    answers = objects_in(kubectl.must("create", "--validate=false", "-ojson", objects=reviews))
-    pairs = zip(_RIGHTS.items(), answers, strict=True)
-    lacks = {
-        " ".join(right): loss for (right, loss), told in pairs if not told["status"]["allowed"]
-    }
-    if None in lacks.values():
+    optional = [(verb, kind, "") for verb, kind in map(str.split, _OPTIONAL)]
+    lacks = vetting.denied(kubectl, [*vetting.RIGHTS, *optional])
+    if any(right not in _OPTIONAL for right in lacks):
         raise ForbiddenError(
             f"{kubectl.name}: you may not {', '.join(lacks)} there. Check the context and the "
-            f"namespace. {_REMEDY}"
+            f"namespace. {REMEDY}"
         )
-    return [f"You may not {right}, so {loss}. {_REMEDY}" for right, loss in lacks.items()]
+    return [f"You may not {right}, so {_OPTIONAL[right]}." for right in lacks]
 
 
 def check_namespace(kubectl: Kubectl) -> None:
@@ -51,14 +45,3 @@ def check_namespace(kubectl: Kubectl) -> None:
     name = kubectl.namespace.name
     if "NotFound" in kubectl.call("get", "namespace", name, "--output=name").stderr:
         raise InputError(f'{kubectl.name}: there is no namespace "{name}". Name one that there is.')
-
-
-def _review(verb: str, kind: str, namespace: str) -> Object:
-    """The cluster answers it, and does not keep it."""
-    resource, _, part = kind.partition("/")
-    asked = {"verb": verb, "group": "batch" * (resource == "jobs"), "namespace": namespace}
-    return {
-        "apiVersion": "authorization.k8s.io/v1",
-        "kind": "SelfSubjectAccessReview",
-        "spec": {"resourceAttributes": asked | {"resource": resource, "subresource": part}},
-    }

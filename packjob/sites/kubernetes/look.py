@@ -29,12 +29,13 @@ def look(kubectl: Kubectl, given: SiteFile) -> Cluster:
 
 def _look(kubectl: Kubectl, given: SiteFile) -> Cluster:
     own, table = kubectl.namespace, given.kubernetes
-    version, warnings = access.version(kubectl), access.check_rights(kubectl)
+    version, lacks = access.version(kubectl), access.check_rights(kubectl)
     access.check_namespace(kubectl)
     claim = claims.choose(_claims(kubectl), table.claim, kubectl)
     listed = machines.listed(kubectl, table.gpu_resource, table.gpu_label)
     seen = nodes.adapted(listed or [], table)
     queues = _names(_may(kubectl, "localqueues.kueue.x-k8s.io"))
+    warnings = [f"{lack} {access.REMEDY}" for lack in lacks]
     place = {"kubeconfig": own.kubeconfig, "context": own.context, "namespace": own.name}
     return Cluster(
         version=version,
