@@ -87,15 +87,19 @@ def _checked(flags: Mapping[str, str | None]) -> SiteFile:
     given = SiteFile.of(Document("flags", {**typed, KUBERNETES: table}), flag_of)
     if given.scheduler == KUBERNETES and given.ssh:
         raise InputError("--ssh: Kubernetes is reached through your kubeconfig. Leave it out.")
+    if (file := given.kubernetes.kubeconfig) and not Path(_absolute(file)).is_file():
+        raise InputError(f"--kubeconfig: there is no file {file}. Name the one from the admin.")
     if given.ssh_options and not given.ssh:
         raise InputError("--ssh-options: there is no host to use them for. Add --ssh HOST.")
     if given.registry:
         Reference.parse(f"{given.registry.rstrip('/')}/project", "--registry")
     # The site is used from other folders than this one.
     options = [
-        str(Path(os.path.expanduser(word)).absolute())  # noqa: PTH111 (Path's fails on ~nobody)
-        if flag in _TAKE_A_FILE and word != "none"
-        else word
+        _absolute(word) if flag in _TAKE_A_FILE and word != "none" else word
         for flag, word in zip(["", *given.ssh_options], given.ssh_options, strict=False)
     ]
     return given.model_copy(update={"ssh_options": options})
+
+
+def _absolute(path: str) -> str:
+    return str(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111 (Path's fails on ~nobody)

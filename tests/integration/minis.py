@@ -41,6 +41,14 @@ class Mini:
         assert code == 0, output
         return output.decode(errors="surrogateescape")
 
+    def visitor(self):
+        """On Kubernetes, the kubeconfig of one who may only view the namespace."""
+        config = yaml.safe_load(Path(self.keys["kubernetes"]["kubeconfig"]).read_text())
+        token = self.ask("busybox", "cat", "/var/lib/pki/visitor.token", user="root")
+        config["users"][0]["user"]["token"] = token.strip()
+        (path := self.sites.with_name("visitor.kubeconfig")).write_text(yaml.safe_dump(config))
+        return str(path)
+
     def variant(self, name, **keys):
         (self.sites / f"{name}.yaml").write_text(yaml.safe_dump(self.keys | keys))
         return name

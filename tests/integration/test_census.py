@@ -1,6 +1,7 @@
 """`packjob gpus` agrees with the mini clusters while jobs hold their GPUs."""
 
 import json
+import re
 
 import pytest
 
@@ -52,6 +53,43 @@ def test_it_agrees_with_slurm(cluster, newcomer):
         ("node2", 0, 3, "later"),
     ]
     assert [(user["gpus_exclusive"], user["cpus"]) for user in short["users"]] == [(1, 2)]
+
+
+def test_it_agrees_with_kubernetes(kubernetes, newcomer):
+    def admin(*words):
+        return kubernetes.ask("kubectl", "--namespace=default", *words, user="root")
+
+    def container(name, cpu, gpus=0, **more):
+        sizes = {"limits": {"cpu": cpu, "nvidia.com/gpu": gpus}}
+        return {
+            "name": name,
+            "image": "none",
+            "imagePullPolicy": "Never",
+            "resources": sizes,
+        } | more
+
+    # With no image it never starts, and holds its share all the same.
+    early = [container("sidecar", "500m", restartPolicy="Always"), container("set-up", "4")]
+    spec = {"nodeName": "machine", "initContainers": early, "containers": [container("a", "1", 1)]}
+    admin("run", "holder", "--image=none", f"--overrides={json.dumps({'spec': spec})}")
+    try:
+        now = census(
+            newcomer(), "mini-kubernetes", "--gpus=2", "--hosts=nvidia.com/gpu.family=ampere"
+        )
+        millicpus = int(re.search(r"holder +(\d+)m", admin("describe", "node", "machine"))[1])
+    finally:
+        admin("delete", "pod", "holder", "--force")
+    (host,), holder = now["hosts"], now["users"][0]
+    assert (millicpus, holder["cpus"], holder["gpus_exclusive"]) == (4500, 5, 1)
+    assert (host["gpus"], host["gpus_exclusive"], host["fits"]) == (2, 1, "later")
+
+
+@pytest.mark.exhaustive
+def test_a_user_who_sees_one_namespace_is_told_of_no_host(kubernetes, newcomer):
+    site = kubernetes.variant("visiting", kubernetes={"kubeconfig": kubernetes.visitor()})
+    told = newcomer()("gpus", "--site", site, "--json")
+    assert ("may not list nodes" in told.stderr, "other namespaces" in told.stderr) == (True, True)
+    assert (json.loads(told.stdout)["hosts"], json.loads(told.stdout)["cpus"]) == ([], None)
 
 
 @pytest.mark.exhaustive

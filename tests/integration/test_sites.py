@@ -115,3 +115,54 @@ def test_on_the_login_node_the_check_works_inside_the_store(cluster, newcomer, s
     with (cluster.sites / "here.yaml").open("a") as file:
         file.write(f"store: {home}\n")
     assert check(user, "here")["store"]["status"] == "ok"
+
+
+def add_namespace(user, mini, name, kubeconfig=None, *flags, code=0):
+    own = ["--kubeconfig", kubeconfig or mini.keys["kubernetes"]["kubeconfig"]]
+    return user("site", "add", name, *own, "--registry", mini.keys["registry"], *flags, code=code)
+
+
+def in_namespace(mini):
+    """Its Jobs, and the stores of checks in its claim."""
+    jobs = mini.ask("kubectl", "get", "jobs", "--namespace=research", "--output=name", user="root")
+    stores = mini.ask("busybox", "find", "/var/lib/claim", "-name", "check-*", user="root")
+    return {*jobs.split(), *stores.split()}
+
+
+def test_a_namespace_is_added_without_any_object_being_made(kubernetes, newcomer):
+    before = in_namespace(kubernetes)
+    found = json.loads(add_namespace(newcomer(), kubernetes, "seen", None, "--json").stdout)
+    assert found["kubernetes"] == {"context": "mini", "namespace": "research", "claim": "packjob"}
+    assert (found["gpus"], found["warnings"]) == ({"NVIDIA-A100-SXM4-80GB": 2}, [])
+    assert in_namespace(kubernetes) <= before
+
+
+@pytest.mark.exhaustive
+def test_a_user_who_may_only_view_a_namespace_gets_no_site(kubernetes, newcomer):
+    told = add_namespace(newcomer(), kubernetes, "viewed", kubernetes.visitor(), code=1).stderr
+    assert "you may not create jobs, delete jobs, delete pods, create pods/exec" in told
+
+
+@pytest.mark.exhaustive
+def test_a_namespace_that_was_added_passes_the_check_which_leaves_nothing(kubernetes, newcomer):
+    before = in_namespace(kubernetes)
+    add_namespace(user := newcomer(), kubernetes, "added-namespace")
+    checks = check(user, "added-namespace", "--gpus", "1", "--gpu-type", "a100")
+    assert {name for name, each in checks.items() if each["status"] != "ok"} == {"GPU"}
+    assert in_namespace(kubernetes) <= before
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("keys", "step", "remedy"),
+    [
+        ({"priority_class": "none-such"}, "submission", "`kubernetes` table"),
+        ({"node_selector": {"zone": "moon"}}, "job", "node_selector"),
+    ],
+)
+def test_a_namespace_that_runs_no_job_fails_with_a_remedy(kubernetes, newcomer, keys, step, remedy):
+    before = in_namespace(kubernetes)
+    site = kubernetes.variant("faulty-namespace", kubernetes=kubernetes.keys["kubernetes"] | keys)
+    checks = check(newcomer(), site, "--timeout", "5s", code=1)
+    assert (checks[step]["status"], remedy in checks[step]["remedy"]) == ("failed", True)
+    assert in_namespace(kubernetes) <= before

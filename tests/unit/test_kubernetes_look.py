@@ -24,6 +24,7 @@ A100 = {
 }
 T4 = {f"{GPU}.product": "Tesla-T4-SHARED", f"{GPU}.replicas": "4"}
 CONFIG = {"current-context": "lab", "contexts": [{"name": "lab", "context": {"namespace": "ml"}}]}
+ALL_NODES = "/api/v1/nodes"
 ALL_PODS, OWN_PODS = "--raw=/api/v1/pods", "--raw=/api/v1/namespaces/ml/pods"
 
 
@@ -90,7 +91,7 @@ QUOTA = named(
 USUAL = {
     "config view --minify": "https://cluster.example.org",
     "config view": CONFIG,
-    "get nodes": NODES,
+    ALL_NODES: NODES,
     ALL_PODS: PODS,
     OWN_PODS: [each for each in PODS if each["metadata"]["namespace"] == "ml"],
     "get resourcequotas": QUOTA,
@@ -233,7 +234,7 @@ def test_without_others_pods_nothing_is_called_free(gpus, answers):
 
 
 def test_without_nodes_the_namespace_and_its_quota_are_shown(gpus, answers):
-    answers({ALL_PODS: forbidden("pods"), "get nodes": forbidden("nodes")})
+    answers({ALL_PODS: forbidden("pods"), ALL_NODES: forbidden("nodes")})
     shown = gpus("--json", "--gpus=1").json
     assert (shown["hosts"], shown["cpus"], shown["job"]) == ([], None, None)
     assert [(user["user"], user["cpus"]) for user in shown["users"]] == [("ml", 4)]
@@ -282,7 +283,7 @@ def test_what_is_offered_loads_once_it_is_uncommented(add, answers):
 
 def test_a_clusters_own_way_of_naming_gpus_is_recorded(add, answers):
     labels = {"cloud.google.com/gke-accelerator": "nvidia-l4", "kubernetes.io/arch": "arm64"}
-    answers({"get nodes": [node("g", labels, resource=f"{GPU}.shared")]})
+    answers({ALL_NODES: [node("g", labels, resource=f"{GPU}.shared")]})
     assert add().code == 0
     own = (keys := Site.load("lab").file).kubernetes
     assert (own.gpu_resource, own.gpu_label) == (f"{GPU}.shared", next(iter(labels)))
@@ -308,7 +309,7 @@ def test_only_an_obvious_claim_is_chosen(add, answers, claims, chosen, warning):
 
 
 def test_a_user_with_few_rights_gets_a_site_and_is_told_what_it_lacks(add, answers):
-    answers({"get nodes": forbidden("nodes"), " create ": rights("secrets")})
+    answers({ALL_NODES: forbidden("nodes"), " create ": rights("secrets")})
     told = add()
     assert (told.code, "You may not create secrets" in told.stderr) == (0, True)
     assert ("you may not list them" in told.stdout, "GPUs" in told.stdout) == (True, False)
@@ -320,6 +321,7 @@ def test_a_user_with_few_rights_gets_a_site_and_is_told_what_it_lacks(add, answe
         (["--context=lap"], {}, 2, 'Name one with --context. Did you mean "lab"?'),
         (["--namespace=My_Team"], {}, 2, "--namespace: "),
         (["--claim=wrok"], {}, 2, 'Did you mean "work"?'),
+        (["--kubeconfig=nowhere"], {}, 2, "--kubeconfig: there is no file"),
         (["--ssh=lab"], {}, 2, "--ssh: Kubernetes is reached"),
         (["--scheduler=slurm", "--claim=a"], {}, 2, "--claim is for Kubernetes"),
         ([], {" create ": rights("jobs", "secrets")}, 1, "may not create jobs, create secrets"),

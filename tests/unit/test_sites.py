@@ -282,6 +282,15 @@ def test_what_only_hinders_jobs_is_a_warning_with_a_request_to_the_admin():
         assert (found[check].status, wish in found[check].remedy) == ("warning", True)
 
 
+def test_remedies_on_kubernetes_name_its_own_keys():
+    def remedy(check, **changes):
+        return judged(scheduler="kubernetes", **changes)[check].remedy
+
+    assert "runtime_class" in remedy("GPU", asked=Resources(gpus=1))
+    assert "pull_secrets" in remedy("job", state=State.HELD, finding=Finding("image", ""))
+    assert "fs_group" in remedy("job", state=State.LOST, finding=Finding("lost", ""))
+
+
 def test_a_gpu_is_told_as_an_entry_of_the_sites_table():
     gpu = {"name": "Tesla T4", "capability": None, "memory": "15360M", "driver": "550.54"}
     detail = judged(gpu=gpu, asked=Resources(gpus=1, gpu_type="t4"))["GPU"].detail

@@ -15,7 +15,7 @@ _START = re.compile(r'"items":\s*(\[|null)')
 _GAP = re.compile(r"[\s,]*")
 
 
-def each(kubectl: Kubectl, path: str, selector: str) -> Iterator[Object]:
+def each(kubectl: Kubectl, path: str, selector: str = "") -> Iterator[Object]:
     """`path` is within the core API, and `selector` is for fields."""
     # --raw drops the path of the server's address, by which a proxy tells its clusters apart.
     server = kubectl.must("config", "view", "--minify", "--output=jsonpath={..cluster.server}")

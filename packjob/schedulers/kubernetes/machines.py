@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from packjob.schedulers.census import UNNAMED
-from packjob.schedulers.kubernetes import amounts, pods
+from packjob.schedulers.kubernetes import amounts, listing, pods
 from packjob.schedulers.kubernetes.amounts import MIB, ONE
 from packjob.schedulers.kubernetes.kubectl import ForbiddenError, Kubectl, Object
 from packjob.schedulers.scheduler import Gpu, Machine
@@ -113,7 +113,8 @@ class KubeNode:
 def listed(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[KubeNode] | None:
     """None if the user may not list nodes."""
     try:
-        return [KubeNode.parse(each, gpu_resource, gpu_label) for each in kubectl.get("nodes")]
+        nodes = listing.each(kubectl, "nodes")
+        return [KubeNode.parse(node, gpu_resource, gpu_label) for node in nodes]
     except ForbiddenError:
         return None
 
