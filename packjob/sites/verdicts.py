@@ -80,6 +80,8 @@ def failed(check: str, detail: str, remedy: str | None = None) -> Verdict:
 
 def of_refusal(message: str, scheduler: str | None) -> Verdict:
     cause, _, rest = message.partition("\n")
+    if scheduler == "kubernetes" and "Permission denied" in cause:
+        return failed("submission", cause, _ON_KUBERNETES["lost"])
     if "refused the job" not in cause:
         return failed("submission", cause, rest or None)
     remedy = _ON_KUBERNETES["refused"] if scheduler == "kubernetes" else _REFUSED

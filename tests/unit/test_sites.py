@@ -289,6 +289,7 @@ def test_remedies_on_kubernetes_name_its_own_keys():
     assert "runtime_class" in remedy("GPU", asked=Resources(gpus=1))
     assert "pull_secrets" in remedy("job", state=State.HELD, finding=Finding("image", ""))
     assert "fs_group" in remedy("job", state=State.LOST, finding=Finding("lost", ""))
+    assert "fs_group" in verdicts.of_refusal("mkdir: Permission denied", "kubernetes").remedy
 
 
 def test_a_gpu_is_told_as_an_entry_of_the_sites_table():

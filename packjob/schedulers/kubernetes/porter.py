@@ -64,7 +64,9 @@ class Porter:
         """Before its time, unless a command is running in it."""
         for pod in self._pods():
             if self._kubectl.call("exec", pod, "--", *pipes.script(_IS_IDLE)).code == 0:
-                self._kubectl.must("delete", "job", self._name, "--ignore-not-found")
+                self._kubectl.must(
+                    "delete", "job", self._name, "--ignore-not-found", "--cascade=foreground"
+                )
 
     def _pods(self) -> list[str]:
         found = self._kubectl.get("pods", f"--selector={self._label}={self._value}")
