@@ -5,6 +5,7 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Literal, cast
 
 import zstandard
 from isal import igzip
@@ -49,8 +50,10 @@ def _is_beneath(folder: str, closed: set[str]) -> bool:
 def read(path: Path) -> Iterator[Entry]:
     """One layer, with its whiteouts."""
     try:
-        with _opened(path) as tar:
-            yield from entries.from_tar(tar, is_rooted=True)
+        with unpacked(path) as file:
+            mode: Literal["r:", "r|"] = "r:" if file.seekable() else "r|"
+            with tarfile.open(mode=mode, fileobj=file, encoding="utf-8") as tar:
+                yield from entries.from_tar(tar, is_rooted=True)
     except entries.DAMAGE as error:
         raise InputError(
             f"the layer sha256:{path.name} cannot be used: {error}. Choose another base image."
@@ -58,15 +61,14 @@ def read(path: Path) -> Iterator[Entry]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tarfile.TarFile]:
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """A layer's tar file."""
     with path.open("rb") as file:
         magic = file.peek(4)[:4]
         if magic == zstandard.FRAME_HEADER:
-            plain = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-            with tarfile.open(mode="r|", fileobj=plain, encoding="utf-8") as tar:
-                yield tar
-        else:
+            yield zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        elif magic[:2] == b"\x1f\x8b":
             # Not tarfile's own gzip stream, which stops after the first member.
-            source = igzip.GzipFile(fileobj=file) if magic[:2] == b"\x1f\x8b" else file
-            with tarfile.open(mode="r:", fileobj=source, encoding="utf-8") as tar:
-                yield tar
+            yield cast(IO[bytes], igzip.GzipFile(fileobj=file))
+        else:
+            yield file

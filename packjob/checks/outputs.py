@@ -31,7 +31,7 @@ def checked(
 
 
 def _run(project: Project, plan: Plan, runtime: str | None, cache: Cache) -> Path:
-    submission = Submission(project, Site(), plan, cache, "local", runtime)
+    submission = Submission.of(project, Site(), plan, cache, "local", runtime)
     progress.say(f"Running the job as {submission.name}")
     run = submission.run_here(echo=False)
     if any(unit.state != "done" for unit in run.status()):

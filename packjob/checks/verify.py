@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packjob import progress
-from packjob.archives import unpack
 from packjob.checks import files, rebuild
 from packjob.checks.files import Difference
 from packjob.errors import PackjobError
@@ -14,11 +13,11 @@ from packjob.lock import tools, wishes
 from packjob.lock.sources import Sources
 from packjob.node.protocol import CODE
 from packjob.pins import Environment
-from packjob.runs import folder
+from packjob.runs import folder, rebuilding
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec.paths import Mount, is_inside
 from packjob.spec.project import Project
-from packjob.store.cache import Cache, chunks
+from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
 
@@ -61,9 +60,7 @@ def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> 
 def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
     """By environment: from the run's own locks and code, whatever the project has become."""
     receipt, verdicts = folder.read_receipt(run), {}
-    with cache.workspace() as scratch:
-        with (run / SUBMITTED / CODE).open("rb") as code:
-            unpack.thaw(chunks(code), project := scratch / "project")
+    with rebuilding.thawed(run / SUBMITTED / CODE, cache) as project:
         pairs = zip(
             receipt.units, wishes.of_units(Project.load(project), receipt.plan), strict=True
         )

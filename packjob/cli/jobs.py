@@ -67,7 +67,7 @@ def run(job: JobOptions, runtime: RuntimeName = None, earlier: Earlier = None) -
     from packjob.runs.submission import Submission
     from packjob.store.cache import Cache
 
-    ended = Submission(
+    ended = Submission.of(
         *_planned(job, None, is_here=True), Cache(folders.cache()), "local", runtime, earlier
     ).run_here()
     status = ended.status()
@@ -104,14 +104,13 @@ def submit(
 
     # Naming the local scheduler is a way out of the default site.
     planned = _planned(job, site, is_here=scheduler == "local")
-    submission = Submission(*planned, Cache(folders.cache()), scheduler, runtime, earlier)
+    submission = Submission.of(*planned, Cache(folders.cache()), scheduler, runtime, earlier)
     if skip_done and not submission.skip_done():
         progress.say("Nothing is left to submit.")
         print(records.dumps({"run": None, "units": []}) * json, end="")
         return
     if dry_run:
-        made = submission.dispatch
-        print(records.dumps({"files": made.rendered}) if json else "\n".join(made.scripts), end="")
+        report.rendered(submission.dispatch, json)
         return
 
     submitted = submission.submit()
@@ -136,7 +135,7 @@ def shell(
     project, place, planned = _planned(asked, site, is_here=True)
     kind, cache = None if site else "local", Cache(folders.cache())
     ended = shell.enter(
-        Submission(project, place, shell.planned(planned), cache, kind, runtime, earlier)
+        Submission.of(project, place, shell.planned(planned), cache, kind, runtime, earlier)
     )
     (unit,) = status = ended.status()
     left = fetching.fetch_unasked(ended).left_bytes if unit.state.is_final else 0

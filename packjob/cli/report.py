@@ -13,6 +13,7 @@ from packjob.cli import tables
 
 if TYPE_CHECKING:
     from packjob.cli.output import Output
+    from packjob.runs.dispatch import Dispatch
     from packjob.runs.member import UnitStatus
     from packjob.runs.run import Run
     from packjob.runs.symptoms import Finding
@@ -30,7 +31,13 @@ def resources(asked: "Resources") -> str:
 def document(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
     receipt = run.receipt
     where = {"site": receipt.site, "scheduler": receipt.scheduler, "runtime": receipt.runtime}
-    return {"run": receipt.run, **where, "units": [unit.document() for unit in units]}
+    names = {"run": receipt.run, "rerun_of": receipt.origin and receipt.origin.run}
+    return {**names, **where, "units": [unit.document() for unit in units]}
+
+
+def rendered(dispatch: "Dispatch", json: bool) -> None:
+    text = records.dumps({"files": dispatch.rendered}) if json else "\n".join(dispatch.scripts)
+    print(text, end="")
 
 
 def submitted(path: Path, wait: bool, json: bool, names: Sequence[str] = ()) -> None:

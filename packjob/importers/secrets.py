@@ -61,6 +61,10 @@ def is_one(name: str, value: str) -> bool:
     return bool((is_named and not _HARMLESS.fullmatch(value)) or _SHAPE.search(value))
 
 
+def is_in(command: str) -> bool:
+    return any(_within(command))
+
+
 def reference(name: str) -> str:
     return f"${{{name}}}"
 

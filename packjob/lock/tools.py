@@ -54,6 +54,12 @@ def program(cache: Cache, spec: str, name: str) -> Path:
     return _installed(cache, solved(cache, [spec], f"Install {name}."), None) / "bin" / name
 
 
+def for_running(cache: Cache) -> list[Package]:
+    """Those with which an image is entered, brought into the cache."""
+    _from_forge(cache, packages := [*_pinned("isolate"), *_pinned("sif")])
+    return packages
+
+
 def archive(cache: Cache, packages: Sequence[Package], prefix: str = PREFIX) -> Blob:
     from packjob.archives.layer import LayerStream
 

@@ -40,12 +40,16 @@ class Cargo:
 
     @classmethod
     def of_run(cls, run: Path, receipt: Receipt, cache: Cache) -> Self:
-        """As it was submitted, but with today's agent."""
         if (code := cache.add([(run / SUBMITTED / CODE).read_bytes()])).sha256 != receipt.snapshot:
             raise InputError(
                 f"{run / SUBMITTED / CODE}: it is not the snapshot that was submitted. "
                 "Restore it, or submit anew."
             )
+        return cls.recorded(receipt, code, cache)
+
+    @classmethod
+    def recorded(cls, receipt: Receipt, code: Blob, cache: Cache) -> Self:
+        """As it was submitted, but with today's agent."""
         return cls(cache.add([agent_archive()]), code, receipt.inputs, receipt.git_commit)
 
     def adding(self, inputs: dict[str, Blob]) -> Self:

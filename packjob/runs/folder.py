@@ -87,8 +87,8 @@ def write_receipt(run: Path, record: Receipt) -> None:
     records.write(run / receipt.FILE, record, receipt.VERSION, len(record.units) > records.MANY)
 
 
-def read_receipt(run: Path) -> Receipt:
-    remedy = f"Restore it in {run}, or remove that folder."
+def read_receipt(run: Path, remedy: str | None = None) -> Receipt:
+    remedy = remedy or f"Restore it in {run}, or remove that folder."
     return records.read(run / receipt.FILE, Receipt, receipt.VERSION, remedy, receipt.MAX_BYTES)
 
 

@@ -52,6 +52,14 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a rerun repeats."""
+
+    run: str
+    file: str | None = None  # the export from which its code came, however many reruns ago
+
+
+@dataclass(frozen=True)
 class Receipt:
     run: str
     created: str
@@ -70,3 +78,4 @@ class Receipt:
     batches: list[Batch]
     folder: str | None = None  # on the site; None if the scheduler works in the run's own folder
     skipped: list[Skipped] = field(default_factory=list)
+    origin: Origin | None = None

@@ -6,13 +6,14 @@ from packjob import progress
 from packjob.errors import InputError
 from packjob.lock import cuda
 from packjob.node.protocol import attempt_folder
-from packjob.runs import cargo, folder, loans, secrets
+from packjob.runs import cargo, folder, loans, rebuilding, secrets
 from packjob.runs.cargo import Cargo
 from packjob.runs.dispatch import Dispatch, Load
 from packjob.runs.jobfiles import JobFiles
 from packjob.runs.ledger import Ledger
 from packjob.runs.member import UnitStatus
 from packjob.runs.receipt import Batch, Receipt
+from packjob.runs.recovery import Search
 from packjob.runs.run import Run
 from packjob.runs.target import Target
 from packjob.schedulers.hosts.logins import host_of
@@ -21,7 +22,6 @@ from packjob.spec import plan as plans
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
-from packjob.store.oci import Image
 
 
 def retry(run: Run, changes: Request, cache: Cache) -> int:
@@ -49,8 +49,14 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
         plan = plans.fitted(plan, site, receipt.locks[0].platform, own_fits)
         secrets.values(plan)
         target = Target.accepting(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
-        images = _images(run, chosen, target, cache)
+        _check_login(run, target)
         freight = Cargo.of_run(run.path, receipt, cache)
+        part = replace(receipt, plan=plan, units=[unit.member.record for unit in chosen])
+        rebuilding.check_own(part, cache)
+        images = rebuilding.images(part, freight.code, run.path.parents[1], cache, must_match=True)
+        absent = {path: blob for path, blob in receipt.inputs.items() if not cache.has(blob)}
+        for loss in Search(run.path.parents[1], [run], cache, target).losses(part, absent):
+            raise InputError(f"{loss}. Restore it, or use `packjob submit --from {receipt.run}`.")
 
         if not (ended := _ended(run.narrowed([unit.name for unit in chosen]))):
             return 0
@@ -104,23 +110,12 @@ def _send(run: Run, ended: list[UnitStatus], target: Target, dispatch: Dispatch)
     record(receipt, dispatch.hand_over(there))
 
 
-def _images(run: Run, units: list[UnitStatus], target: Target, cache: Cache) -> dict[str, Image]:
-    name = run.receipt.run
+def _check_login(run: Run, target: Target) -> None:
     if (target.login is None) != run.is_in_place:
         raise InputError(
-            f"{target.site.document.place('ssh')}: it has changed since run {name} was "
-            f"submitted. Put it back, or use `packjob submit --from {name}`."
+            f"{target.site.document.place('ssh')}: it has changed since run {run.path.name} was "
+            f"submitted. Put it back, or use `packjob submit --from {run.path.name}`."
         )
-
-    def cached(digest: str) -> Image:
-        if image := Image.cached(cache, digest):
-            return image
-        raise InputError(
-            f"the image of run {name} is no longer in packjob's cache. Build it again from the "
-            f"same lock with `packjob build`; `packjob diff {name} .` shows what has changed."
-        )
-
-    return {digest: cached(digest) for digest in {unit.member.record.image for unit in units}}
 
 
 def _set_aside(run: Run, target: Target, folders: dict[str, str]) -> None:

@@ -4,9 +4,10 @@ import functools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Self
 
 from packjob import __version__, platforms, progress
 from packjob.image.build import build
@@ -15,7 +16,7 @@ from packjob.node.protocol import Terminal
 from packjob.runs import advice, folder, loans, reuse, secrets
 from packjob.runs.cargo import Cargo
 from packjob.runs.dispatch import Dispatch, Load
-from packjob.runs.receipt import Batch, Receipt, Skipped, UnitRecord
+from packjob.runs.receipt import Batch, Origin, Receipt, Skipped, UnitRecord
 from packjob.runs.run import Run
 from packjob.runs.target import Target
 from packjob.schedulers.local import foreman, presence
@@ -26,11 +27,39 @@ from packjob.spec.site import Site
 from packjob.store.cache import Cache
 
 
+@dataclass(frozen=True)
+class Identity:
+    folder: Path  # the project's
+    project: str
+    run: str | None = None  # None: it gets a new name
+    origin: Origin | None = None
+
+
 class Submission:
-    """Making one builds the images, but leaves no run and sends nothing."""
+    """Making one leaves no run and sends nothing."""
 
     def __init__(
         self,
+        identity: Identity,
+        target: Target,
+        plan: Plan,
+        cargo: Cargo,
+        loads: list[Load],
+        cache: Cache,
+    ) -> None:
+        self._identity, self.target, self._cache = identity, target, cache
+        self._plan, self._cargo, self._loads = plan, cargo, loads
+        # Held until the run is on record, so that `packjob gc` takes nothing from under it.
+        self._hold = ExitStack()
+        self._hold.enter_context(cache.in_use())
+        self._hashes = reuse.hashes(plan, loads, cargo, cache)
+        self._skipped: list[Skipped] = []
+        self._created = datetime.now(UTC)
+        self.name = identity.run or folder.new_name(self._created)
+
+    @classmethod
+    def of(
+        cls,
         project: Project,
         site: Site,
         plan: Plan,
@@ -38,37 +67,28 @@ class Submission:
         scheduler_name: str | None = None,
         runtime_name: str | None = None,
         earlier: str | None = None,
-    ) -> None:
-        """`earlier` names the run from whose checkpoint it starts."""
-        self._project, self._cache = project, cache
+    ) -> Self:
+        """Builds the images. `earlier` names the run from whose checkpoint it starts."""
         secrets.values(plan)  # a missing one is told before the build
-        self.target = target = Target.accepting(
-            plan, site, project.name, scheduler_name, runtime_name
-        )
+        target = Target.accepting(plan, site, project.name, scheduler_name, runtime_name)
+        with cache.in_use():
+            borrowed = loans.inputs(project.folder, plan, target, cache)
+            cargo = Cargo.pack(project, plan, cache).adding(borrowed)
+            starts = {}
+            if earlier:
+                lender = Run(folder.find(project.folder, earlier))
+                starts = loans.starting_points(lender, plan, target, cache)
 
-        # Held until the run is on record, so that `packjob gc` takes nothing from under it.
-        self._hold = ExitStack()
-        self._hold.enter_context(cache.in_use())
-        borrowed = loans.inputs(project.folder, plan, target, cache)
-        self._cargo = Cargo.pack(project, plan, cache).adding(borrowed)
-        starts = {}
-        if earlier:
-            starts = loans.starting_points(
-                Run(folder.find(project.folder, earlier)), plan, target, cache
-            )
-
-        self._plan, self._loads = self._built(plan)
-        for load in self._loads if starts else ():
-            load.inputs = starts.get(load.unit.name, {})
-        self._hashes = reuse.hashes(plan, self._loads, self._cargo, cache)
-        self._skipped: list[Skipped] = []
-        self._created = datetime.now(UTC)
-        self.name = project.run or folder.new_name(self._created)
+            plan, loads = _built(project, plan, target, cache)
+            for load in loads if starts else ():
+                load.inputs = starts.get(load.unit.name, {})
+            identity = Identity(project.folder, project.name, project.run)
+            return cls(identity, target, plan, cargo, loads, cache)
 
     def skip_done(self) -> bool:
         """Leave out what earlier runs have done. Tells whether anything is left."""
         code = self._cache.path(self._cargo.code.sha256)
-        self._skipped = reuse.done(self._project.folder, self._loads, self._hashes, code)
+        self._skipped = reuse.done(self._identity.folder, self._loads, self._hashes, code)
         progress.say(
             f"Done already: {len(self._skipped)} of {progress.counted(len(self._loads), 'unit')}"
         )
@@ -114,25 +134,6 @@ class Submission:
             foreman.in_turn(path, self._cache, echo, log=terminal is None)
         return Run(path)
 
-    def _built(self, plan: Plan) -> tuple[Plan, list[Load]]:
-        usual = platforms.DEFAULT if self.target.scheduler.has_nodes else platforms.of_processor()
-        platform, cache = plan.platform or usual, self._cache
-        each = wishes.of_units(self._project, plan)
-        asked = {one.name: one for one in each}
-        locks = {
-            name: lockfile.as_nix(lockfile.ensure(one, platform, cache), plan.nix)
-            for name, one in asked.items()
-        }
-        fits = {name: cuda.fit(locked) for name, locked in locks.items()}
-        plan = fitted(plan, self.target.site, platform, [fits[one.name] for one in each])
-        images = {name: build(asked[name], locked, cache) for name, locked in locks.items()}
-        pairs = list(zip(plan.units, (one.name for one in each), strict=True))
-        requests = {(name, unit.keenest.resources) for unit, name in pairs}
-        for warning in {advice.on_gpus(request, locks[name], cache) for name, request in requests}:
-            if warning:
-                progress.say(warning)
-        return plan, [Load(unit, locks[name], images[name]) for unit, name in pairs]
-
     @contextmanager
     def _recorded(self, terminal: Terminal | None) -> Iterator[tuple[Path, Receipt]]:
         self.dispatch.deliver_images()
@@ -142,15 +143,15 @@ class Submission:
             self.dispatch.fill(draft, terminal)
             folder.write_receipt(draft, receipt)
 
-        with folder.made(self._project.folder, self.name, fill) as path:
+        with folder.made(self._identity.folder, self.name, fill) as path:
             self._cache.enrol("runs", path)
             self._hold.close()
             yield path, receipt
 
     def _receipt(self) -> Receipt:
         target, attempts = self.target, self.dispatch.attempts(0, is_planned=True)
-        locks = {load.locked.name: load.locked for load in self._loads}
-        places = {name: place for place, name in enumerate(locks)}
+        locks = {id(load.locked): load.locked for load in self._loads}
+        places = {key: place for place, key in enumerate(locks)}
         return Receipt(
             run=self.name,
             created=self._created.isoformat(timespec="seconds"),
@@ -168,14 +169,35 @@ class Submission:
                     load.image.digest,
                     load.image.config.digest,
                     [attempts[name]],
-                    places[load.locked.name],
+                    places[id(load.locked)],
                     key,
                 )
                 for load, key in zip(self._loads, self._hashes, strict=True)
             ],
             plan=self._plan,
             locks=list(locks.values()),
-            project=self._project.name,
+            project=self._identity.project,
             batches=[Batch()],
             skipped=self._skipped,
+            origin=self._identity.origin,
         )
+
+
+def _built(project: Project, plan: Plan, target: Target, cache: Cache) -> tuple[Plan, list[Load]]:
+    usual = platforms.DEFAULT if target.scheduler.has_nodes else platforms.of_processor()
+    platform = plan.platform or usual
+    each = wishes.of_units(project, plan)
+    asked = {one.name: one for one in each}
+    locks = {
+        name: lockfile.as_nix(lockfile.ensure(one, platform, cache), plan.nix)
+        for name, one in asked.items()
+    }
+    fits = {name: cuda.fit(locked) for name, locked in locks.items()}
+    plan = fitted(plan, target.site, platform, [fits[one.name] for one in each])
+    images = {name: build(asked[name], locked, cache) for name, locked in locks.items()}
+    pairs = list(zip(plan.units, (one.name for one in each), strict=True))
+    requests = {(name, unit.keenest.resources) for unit, name in pairs}
+    for warning in {advice.on_gpus(request, locks[name], cache) for name, request in requests}:
+        if warning:
+            progress.say(warning)
+    return plan, [Load(unit, locks[name], images[name]) for unit, name in pairs]

@@ -47,7 +47,9 @@ class _Needs:
         run = Run(folder)
         receipt = run.receipt
         is_live = receipt.scheduler == "local" and not all(u.state.is_final for u in run.status())
-        for inputs in (receipt.inputs, *(unit.attempt.inputs for unit in run.members)):
+        # A rerun starts where the first attempt did.
+        attempts = (unit.attempts[n] for unit in receipt.units for n in (0, -1))
+        for inputs in (receipt.inputs, *(attempt.inputs for attempt in attempts)):
             self.blobs.update(blob.sha256 for blob in inputs.values())
         for locked in receipt.locks:
             self.environment(locked)

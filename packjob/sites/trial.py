@@ -59,7 +59,7 @@ def check(
 
     with _passing(site, host) as (place, project):
         planned = plan.make(project, place, flags)
-        submission = Submission(project, place, planned, cache, runtime_name=runtime)
+        submission = Submission.of(project, place, planned, cache, runtime_name=runtime)
         try:
             run = Run(submission.submit())
         except InputError:

@@ -40,6 +40,8 @@ def resized(unit: Unit, changes: Request) -> Unit:
     """The unit with other resources, and with what is computed from them. Its hash stays."""
     given = tuple((key, getattr(changes, key)) for key in changes.model_fields_set & _KEYS)
     changed = _resized(unit, given)
+    if changes.queue:
+        changed = replace(changed, own=replace(unit.own, queue=changes.queue))
     if not unit.roles:
         return changed
     for key in roles.spread(changed.resources):

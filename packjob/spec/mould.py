@@ -23,7 +23,7 @@ from packjob.spec.site import Site
 from packjob.spec.slurm import Table as SlurmTable
 from packjob.spec.sweep import Row
 from packjob.spec.templates import Template
-from packjob.spec.units import Role, Unit
+from packjob.spec.units import Own, Role, Unit
 from packjob.spec.variables import Scope
 
 Shared = TypeVar("Shared")
@@ -42,7 +42,7 @@ _CACHES = {
 }
 
 
-class _Tables(Section):
+class Tables(Section):
     """What no row replaces."""
 
     repeat: Count = 1
@@ -52,22 +52,38 @@ class _Tables(Section):
     kubernetes: KubernetesTable = KubernetesTable.model_construct()
 
 
+def site_env(site: Site) -> dict[str, str]:
+    cache = site.file.cache
+    cached = {name: f"{cache.target}/{sub}" for name, sub in _CACHES.items()} if cache else {}
+    return cached | site.file.env
+
+
+def scheduling(site: Site, tables: Tables, document: Document, asked: Resources) -> _Scheduling:
+    """In the order of the tables."""
+    return (
+        htcondor.settle(asked, (site.file.htcondor, site.document), (tables.htcondor, document)),
+        slurm.settle(site.file.slurm, tables.slurm),
+        lsf.settle(site.file.lsf, tables.lsf),
+        kubernetes.settle(site.file.kubernetes, tables.kubernetes),
+    )
+
+
 class Mould:
     """Units that ask for the same get the same objects."""
 
     def __init__(self, project: Project, site: Site, flags: Flags, typed: Sequence[str]) -> None:
         self.project, self._site, self._flags, self._typed = project, site, flags, typed
-        document, vocabulary, cache = project.document, project.vocabulary, site.file.cache
-        cached = {name: f"{cache.target}/{sub}" for name, sub in _CACHES.items()} if cache else {}
-        self._site_env = cached | site.file.env
+        document, vocabulary = project.document, project.vocabulary
+        self._site_env = site_env(site)
         self._typed_env = {name: vocabulary.typed(text) for name, text in flags.env.items()}
         parts, shell = {} if typed else project.file.roles, project.file.shell
         self._roles = RolesForm(document, vocabulary, parts, shell) if parts else None
-        tables = document.only(*_Tables.model_fields)
-        self._tables = Form(tables, (), _Tables, vocabulary.template)
+        tables = document.only(*Tables.model_fields)
+        self._tables = Form(tables, (), Tables, vocabulary.template)
         self._shared: dict[str, object] = {}
         self._settled = functools.cache(self._settle)
         self._options: dict[tuple[int, Resources], _Scheduling] = {}
+        self._owns: dict[tuple[object, ...], Own] = {}
         self._read(document)
         self.environment = EnvironmentForm(document, vocabulary)
 
@@ -105,6 +121,7 @@ class Mould:
             base=base if isinstance(base, str) else None,
             roles=parts,
             environment=variant.name,
+            own=self._own(tables, self._flags.queue or request.queue, *self._env, *own_env),
         )
 
     def _read(self, document: Document) -> None:
@@ -135,7 +152,7 @@ class Mould:
             )
         return self._command.filled(scope.evaluate)
 
-    def _cast(self, form: RolesForm, scope: Scope, request: Request, tables: _Tables) -> list[Role]:
+    def _cast(self, form: RolesForm, scope: Scope, request: Request, tables: Tables) -> list[Role]:
         for key in roles.spread(self._settled(request)):
             flag = getattr(self._flags, key) and f"--{key}".replace("_", "-")
             raise InputError(f"{flag or self._document.place('resources', key)}: {roles.SPREAD}")
@@ -153,17 +170,18 @@ class Mould:
         site = Request.model_construct(queue=self._site.file.queue)
         return self._share(resources.settle(site, *requests, self._flags))
 
-    def _scheduling(self, tables: _Tables, asked: Resources) -> _Scheduling:
+    def _scheduling(self, tables: Tables, asked: Resources) -> _Scheduling:
         key = (id(tables), asked)  # its form keeps it alive
         if key not in self._options:
-            site, own = self._site, (tables.htcondor, self.project.document)
-            self._options[key] = (
-                self._share(htcondor.settle(asked, (site.file.htcondor, site.document), own)),
-                self._share(slurm.settle(site.file.slurm, tables.slurm)),
-                self._share(lsf.settle(site.file.lsf, tables.lsf)),
-                self._share(kubernetes.settle(site.file.kubernetes, tables.kubernetes)),
-            )
+            settled = scheduling(self._site, tables, self.project.document, asked)
+            self._options[key] = cast(_Scheduling, tuple(map(self._share, settled)))
         return self._options[key]
+
+    def _own(self, tables: Tables, queue: str | None, *env: str) -> Own:
+        if (key := (id(tables), queue, env)) not in self._owns:
+            written = tables.model_dump(exclude={"repeat"}, exclude_defaults=True)
+            self._owns[key] = Own(list(env), queue, written)
+        return self._owns[key]
 
     def _share(self, value: Shared) -> Shared:
         return cast(Shared, self._shared.setdefault(repr(value), value))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from packjob.errors import InputError
 from packjob.node.gpus import Fit
-from packjob.spec import expansion, fitting, paths, usage
+from packjob.spec import expansion, fitting, paths, siting, usage
 from packjob.spec.environments import Variant
 from packjob.spec.fitting import resized
 from packjob.spec.flags import Flags, lists, pairs
@@ -27,6 +27,7 @@ __all__ = [
     "lists",
     "make",
     "pairs",
+    "placed",
     "resized",
 ]
 
@@ -57,6 +58,8 @@ class Plan:
     metrics: dict[str, str] = field(default_factory=dict)  # patterns for stdout, by name
     environments: dict[str, Variant] = field(default_factory=dict)  # by name
     unused: list[str] = field(default_factory=list)  # the swept variables that nothing uses
+    own_mounts: list[Mount] = field(default_factory=list)  # those that are not the site's
+    own_account: str | None = None
 
     @property
     def restarts(self) -> bool:
@@ -71,17 +74,13 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
     for error in project.unset:
         raise error
     unused = usage.unused(project, [*command, *flags.env.values()])
-    file, name, cache = project.file, flags.name or project.name, site.file.cache
+    file, name = project.file, flags.name or project.name
     units, environments = expansion.units(Mould(project, site, flags, command), name)
-    mounts = [*filter(None, [cache]), *site.file.mounts, *file.mounts]
     plan = Plan(
         name=name,
         units=units,
         inputs=file.inputs,
         outputs=file.outputs,
-        mounts=list({m.target: m for m in mounts}.values()),
-        pass_env=site.file.pass_env,
-        account=flags.account or file.account or site.file.account,
         priority=file.priority if flags.priority is None else flags.priority,
         platform=flags.platform or site.file.platform,
         nix=flags.nix,
@@ -89,16 +88,22 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         retries=file.retries if flags.retries is None else flags.retries,
         grace_s=file.grace,
         secrets=file.secrets,
-        cache=cache.source if cache else None,
         swept=project.sweep.names,
         at_once=flags.at_once or file.at_once,
         deadline_s=file.deadline,
         metrics=file.metrics,
         environments=environments,
         unused=unused,
+        own_mounts=file.mounts,
+        own_account=flags.account or file.account,
     )
     _check_restarts(plan, project, flags)
-    return plan
+    return _furnished(plan, site)
+
+
+def placed(plan: Plan, site: Site) -> Plan:
+    """The plan as it would have been made for another site. It has yet to be `fitted`."""
+    return _furnished(replace(plan, units=siting.moved(plan.units, site)), site)
 
 
 def fitted(plan: Plan, site: Site, platform: str, fits: Sequence[Fit | None]) -> Plan:
@@ -126,6 +131,18 @@ def doubts(plan: Plan) -> list[str]:
                 f'"{symbols[0]}" reaches the job as an argument. For a shell, set `shell: true`.'
             )
     return list(dict.fromkeys(found))
+
+
+def _furnished(plan: Plan, site: Site) -> Plan:
+    cache = site.file.cache
+    mounts = [*filter(None, [cache]), *site.file.mounts, *plan.own_mounts]
+    return replace(
+        plan,
+        mounts=list({m.target: m for m in mounts}.values()),
+        pass_env=site.file.pass_env,
+        account=plan.own_account or site.file.account,
+        cache=cache.source if cache else None,
+    )
 
 
 def _check_restarts(plan: Plan, project: Project, flags: Flags) -> None:

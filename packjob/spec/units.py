@@ -35,6 +35,15 @@ class Role:
 
 
 @dataclass(frozen=True)
+class Own:
+    """What the project and the flags gave a unit, of all that a site may give too."""
+
+    env: list[str] = field(default_factory=list)  # the names
+    queue: str | None = None
+    tables: dict[str, object] = field(default_factory=dict)  # the schedulers', as written
+
+
+@dataclass(frozen=True)
 class Unit:
     name: str
     command: list[str]  # with roles, that of the first main one
@@ -52,6 +61,7 @@ class Unit:
     roles: list[Role] = field(default_factory=list)  # the first is a main one
     hash: str = ""  # of all that is known without a lock
     environment: str = DEFAULT  # its name among the plan's
+    own: Own = field(default_factory=Own)
 
     @property
     def replicas(self) -> list[str]:
@@ -65,6 +75,10 @@ class Unit:
     def askers(self) -> "Sequence[Unit | Role]":
         """Those whose requests reach the scheduler."""
         return self.roles or [self]
+
+    @property
+    def with_roles(self) -> "Sequence[Unit | Role]":
+        return [self, *self.roles]
 
     @property
     def keenest(self) -> "Unit | Role":

@@ -17,10 +17,12 @@ SECRET_NAMES = (".env", ".env.*", ".envrc", ".netrc", ".pypirc", ".git-credentia
 SECRET_SUFFIXES = {".p12", ".pfx", ".ppk"}
 # Apptainer has one blank here and reads any number, so the second marks a SIF as packjob's.
 SIF_START = b"#!/usr/bin/env  run-singularity\n"
+EXPORT_INDEX = "packjob-export.json"  # the first member of an export
 
 # A key's header where a key file has it: at the start of a line or of a JSON value.
 _PRIVATE_KEY = re.compile(rb'(?:^\W{0,3}|"private_key"\s*:\s*")-----BEGIN [A-Z ]*PRIVATE KEY', re.M)
 _KEY_FILE_BYTES = 64 << 10
+_LEAST_EXPORT_BYTES = 1 << 20
 
 
 def is_never_code(path: Path) -> bool:
@@ -29,7 +31,12 @@ def is_never_code(path: Path) -> bool:
         return True
     if path.is_dir():
         return any(os.path.lexists(path / mark) for mark in ENVIRONMENT_MARKS)
-    return path.suffix in (".tar", ".sif") and is_image_archive(path)
+    return (path.suffix in (".tar", ".sif") and is_image_archive(path)) or is_export(path)
+
+
+def is_export(path: Path) -> bool:
+    is_large = path.is_file() and path.stat().st_size >= _LEAST_EXPORT_BYTES
+    return is_large and _head(path, 32).startswith(f"{EXPORT_INDEX}\0".encode())
 
 
 def is_image_archive(path: Path) -> bool:

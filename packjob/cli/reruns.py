@@ -1,0 +1,109 @@
+"""rerun and export."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from packjob import folders, progress, records
+from packjob.cli import report
+from packjob.cli.options import (
+    Json,
+    RunName,
+    RuntimeName,
+    SiteName,
+    Units,
+    Wait,
+    complete_run,
+    takes_resources,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+@takes_resources
+def rerun(
+    flags: dict[str, str | None],
+    run: Annotated[
+        str,
+        typer.Argument(
+            metavar="[RUN|FILE]", help="A run's name, or an export.", autocompletion=complete_run
+        ),
+    ] = "latest",
+    site: SiteName = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Another than the run's, such as local.")
+    ] = None,
+    runtime: RuntimeName = None,
+    unit: Units = None,
+    wait: Wait = False,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Print what the scheduler would get, and send nothing."),
+    ] = False,
+    trust: Annotated[
+        bool,
+        typer.Option("--trust", help="Give an export its mounts, secrets and scheduler settings."),
+    ] = False,
+    current_inputs: Annotated[
+        bool,
+        typer.Option("--current-inputs", help="Where no copy of an input is left, take today's."),
+    ] = False,
+    json: Json = False,
+    account: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The accounting group.")
+    ] = None,
+) -> None:
+    """Run a past run or an export again, with the code, image, inputs and variables that it had.
+
+    Example: packjob rerun 3fa2c1 --site lab --wait
+    """
+    from packjob.reruns import rerunning
+    from packjob.spec.plan import Flags
+    from packjob.store.cache import Cache
+
+    changes, cache = Flags.parse(flags | {"account": account}), Cache(folders.cache())
+    choices = rerunning.Choices(
+        site, scheduler, runtime, unit or [], changes, trust, current_inputs
+    )
+    with cache.in_use():
+        submission = rerunning.prepare(Path.cwd(), run, choices, cache)
+    if dry_run:
+        report.rendered(submission.dispatch, json)
+        return
+    submitted = submission.submit()
+    progress.say(f"Submitted run {submission.name}")
+    report.submitted(submitted, wait, json)
+
+
+@app.command()
+def export(
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write, a tar file.")
+    ],
+    run: RunName = "latest",
+    unit: Units = None,
+    no_inputs: Annotated[
+        bool, typer.Option("--no-inputs", help="Record only the hashes of the inputs.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    json: Json = False,
+) -> None:
+    """Write a run as one file, which `packjob rerun FILE` runs with no network.
+
+    Example: packjob export 3fa2c1 -o artifact.tar
+    """
+    from packjob.reruns import exporting
+    from packjob.reruns.original import Original
+    from packjob.runs import folder
+    from packjob.store.cache import Cache
+
+    exporting.check_destination(output, force)
+    project, cache = Path.cwd(), Cache(folders.cache())
+    with cache.in_use():
+        original = Original.of_run(folder.find(project, run), cache).narrowed(unit or [])
+        exporting.export(original, project, output, not no_inputs, cache)
+    name, size = original.receipt.run, output.stat().st_size
+    progress.say(f"Exported run {name} as {output}, {progress.size(size)}")
+    print(records.dumps({"run": name, "path": str(output), "size": size}) * json, end="")

@@ -1,0 +1,1 @@
+"""A past run again, from its folder or from one file."""

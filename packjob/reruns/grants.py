@@ -1,0 +1,60 @@
+"""What someone else's job asks for beyond its sandbox, and gets only when it is trusted."""
+
+import re
+from dataclasses import replace
+
+from packjob import progress, records
+from packjob.reruns.bundle import shown
+from packjob.spec.plan import Plan
+
+
+def settled(plan: Plan, is_trusted: bool) -> Plan:
+    """Tells the user either way. The plan has yet to be placed on a site."""
+    if not (asked := _asked(plan)):
+        return plan
+    listing = "".join(f"\n  {shown(line)}" for line in asked)
+    if is_trusted:
+        progress.say(f"Trusting the export with:{listing}")
+        return plan
+    progress.say(
+        f"The export also asks for these, and runs without them unless you pass --trust:{listing}"
+    )
+    return replace(
+        plan,
+        units=[replace(unit, own=replace(unit.own, tables={})) for unit in plan.units],
+        inputs=[path for path in plan.inputs if path not in _private_urls(plan)],
+        secrets=[],
+        own_mounts=[],
+        own_account=None,
+    )
+
+
+def tell_of_site(plan: Plan) -> None:
+    """What the user's own site gives every job is given to this one too."""
+    given = [f"the mount {mount}" for mount in plan.mounts if mount not in plan.own_mounts]
+    given += [f"your variable {name}" for name in plan.pass_env]
+    lent = plan.units[0].env.keys() - {*plan.units[0].own.env}
+    given += [f"the site's {progress.counted(len(lent), 'variable')}"] * bool(lent)
+    progress.say(
+        f"Like any job here, it gets {', '.join([*given, 'the network'])} and your proxy settings."
+    )
+
+
+def _asked(plan: Plan) -> list[str]:
+    tables = (
+        f"the {name} settings {records.dumps(table, is_large=True).strip()}"
+        for unit in plan.units
+        for name, table in unit.own.tables.items()
+    )
+    return [
+        *(f"the mount {mount}" for mount in plan.own_mounts),
+        *(f"your variable {name}, as a secret" for name in plan.secrets),
+        *(f"{url}, fetched in your name" for url in _private_urls(plan)),
+        *([f"the account {plan.own_account}"] if plan.own_account else []),
+        *dict.fromkeys(tables),
+    ]
+
+
+def _private_urls(plan: Plan) -> list[str]:
+    """HTCondor reads a file: address as the user, and others with the user's tokens."""
+    return [url for url in plan.urls if not re.match(r"https?://", url)]

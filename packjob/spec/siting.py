@@ -1,0 +1,44 @@
+"""Planned units moved to another site: what the old one gave them gives way to the new one's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from packjob.spec import mould
+from packjob.spec.document import Document
+from packjob.spec.mould import Tables
+from packjob.spec.resources import Resources
+from packjob.spec.site import Site
+from packjob.spec.units import Own, Role, Unit
+
+TABLES = [name for name in Tables.model_fields if name != "repeat"]
+
+
+def moved(units: Sequence[Unit], site: Site) -> list[Unit]:
+    """Their hashes stay."""
+    lent, known = mould.site_env(site), dict[tuple[str, Resources], dict[str, Any]]()
+
+    def settled(own: Own, asked: Resources) -> dict[str, Any]:
+        """The fields in which a site has a say, shared by the units that ask for the same."""
+        if (key := (repr([own.queue, own.tables]), asked)) not in known:
+            asked = replace(asked, queue=own.queue or site.file.queue)
+            written = Document("the run's receipt", own.tables)
+            options = mould.scheduling(site, Tables.of(written), written, asked)
+            known[key] = dict(zip(TABLES, options, strict=True), resources=asked)
+        return known[key]
+
+    def move_role(role: Role, own: Own) -> Role:
+        fields = {k: v for k, v in settled(own, role.resources).items() if hasattr(role, k)}
+        return replace(role, **fields, gpu_fit=None, gpu_types=[])
+
+    return [
+        replace(
+            unit,
+            **settled(unit.own, unit.resources),
+            env=lent | {name: unit.env[name] for name in unit.own.env if name in unit.env},
+            roles=[move_role(role, unit.own) for role in unit.roles],
+            gpu_fit=None,
+            gpu_types=[],
+        )
+        for unit in units
+    ]
