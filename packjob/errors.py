@@ -19,6 +19,14 @@ class InputError(PackjobError):
     exit_code = 2
 
 
+class NewerFormatError(InputError):
+    def __init__(self, name: str, found: int, known: int) -> None:
+        super().__init__(
+            f"{name}: format {found} is from a newer packjob, and this one reads up to {known}. "
+            "Upgrade packjob."
+        )
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The remedy for an unknown name: the nearest known one, or else all of them."""
     names = sorted(known)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from packjob import atomic
-from packjob.errors import InputError
+from packjob.errors import InputError, NewerFormatError
 
 Record = TypeVar("Record")
 
@@ -40,10 +40,7 @@ def read(
     try:
         data = json.loads(path.read_bytes())
         if data["version"] > version:
-            raise InputError(
-                f"{path.name}: format {data['version']} is from a newer packjob, "
-                f"and this one reads up to {version}. Upgrade packjob."
-            )
+            raise NewerFormatError(path.name, data["version"], version)
         return TypeAdapter(kind).validate_python(data)
     except json.JSONDecodeError as error:
         cause = f"{path.name}:{error.lineno}: not valid JSON: {error.msg}"

@@ -10,7 +10,19 @@ from typing import Annotated
 import typer
 
 from packjob import __version__, progress
-from packjob.cli import building, checks, gpus, importing, jobs, pools, reruns, results, runs, sites
+from packjob.cli import (
+    building,
+    checks,
+    gpus,
+    importing,
+    jobs,
+    pools,
+    reruns,
+    results,
+    runs,
+    schema,
+    sites,
+)
 from packjob.errors import InputError, PackjobError
 
 _REMEDIES = {
@@ -24,7 +36,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for commands in (building, importing, jobs, runs, reruns, results, checks, gpus, sites, pools):
+_IN_ORDER = (building, importing, jobs, runs, reruns, results, checks, gpus, sites, pools, schema)
+for commands in _IN_ORDER:
     app.add_typer(commands.app)
 
 

@@ -11,7 +11,7 @@ from typing import Self
 
 from packjob import git
 from packjob.errors import InputError
-from packjob.spec import document, templates
+from packjob.spec import document, templates, versions
 from packjob.spec.document import Document, Keys
 from packjob.spec.environments import Environment, Variant
 from packjob.spec.project_file import ProjectFile
@@ -124,7 +124,7 @@ class Project:
 
 def _source(folder: Path) -> Document:
     if (folder / FILE).exists():
-        return document.read(folder / FILE, FILE)
+        return versions.read(folder / FILE, FILE)
     if (folder / "packjob.yml").exists():
         raise InputError(f"packjob.yml: packjob reads only {FILE}. Rename it.")
     return Document(FILE)

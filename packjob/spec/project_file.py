@@ -18,6 +18,7 @@ from packjob.spec.resources import Count, Request
 from packjob.spec.roles import Roles
 from packjob.spec.schema import KeyedError, Line, Many, matching, named, parsed
 from packjob.spec.slurm import Table as SlurmTable
+from packjob.spec.versions import Versioned
 
 GRACE_S = 60
 DEADLINE_S = 1800
@@ -53,7 +54,7 @@ Metrics = Annotated[
 ]
 
 
-class ProjectFile(Launch):
+class ProjectFile(Launch, Versioned):
     name: Line | None = None
     vars: dict[str, str] = {}
     environment: Environment = Environment.model_construct()

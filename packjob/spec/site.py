@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from packjob import folders
 from packjob.errors import InputError, suggestion
-from packjob.spec import document
+from packjob.spec import versions
 from packjob.spec.document import Document
 from packjob.spec.gpus import GpuType
 from packjob.spec.htcondor import SiteTable
@@ -16,9 +16,10 @@ from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.paths import Mount
 from packjob.spec.project_file import Account, Mounts, Platform
 from packjob.spec.resources import Size
-from packjob.spec.schema import Line, Many, Section, Variables, Words, matching, parsed
+from packjob.spec.schema import Line, Many, Variables, Words, matching, parsed
 from packjob.spec.settings import Settings
 from packjob.spec.slurm import Table as SlurmTable
+from packjob.spec.versions import Versioned
 
 Destination = Annotated[
     str, matching(r"[^-\s]\S*", "Write what you give ssh: HOST, USER@HOST or an alias.")
@@ -31,7 +32,7 @@ def _cache(text: str) -> Mount:
     return Mount.parse(text)
 
 
-class SiteFile(Section):
+class SiteFile(Versioned):
     scheduler: Line | None = None
     runtime: Line | None = None
     platform: Platform | None = None
@@ -77,7 +78,7 @@ class Site:
                 suggestion(name, known) if known else f"Run `packjob site add {name} --ssh HOST`."
             )
             raise InputError(f'site "{name}": there is no {path}. {remedy}')
-        source = document.read(path, str(path))
+        source = versions.read(path, str(path))
         return cls(name, SiteFile.of(source), source)
 
 

@@ -18,7 +18,7 @@ from packjob.spec.variables import Point, Scope, Vocabulary
 
 MOST_UNITS = 100_000
 
-_TABLES = ("env", "resources", "environment")
+TABLES = ("env", "resources", "environment")
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _row(document: Document, keys: Keys, index: int) -> Row:
                 f"{place}: a list here could be words or commands. "
                 "Write the sweep as rows, each with `- command: ...`."
             )
-        if name == "command" or (name in _TABLES and isinstance(value, dict)):
+        if name == "command" or (name in TABLES and isinstance(value, dict)):
             overrides[name] = value
         elif name != "exclude":
             _check_variable(name, value, place, is_alone)
@@ -139,7 +139,7 @@ def _check_variable(name: str, value: object, place: str, is_alone: bool) -> Non
         raise InputError(f"{place}: use letters, digits and _ in a name, and [ ] around a list.")
     if isinstance(value, dict):
         raise InputError(
-            f"{place}: only {', '.join(_TABLES)} and exclude take a table. "
+            f"{place}: only {', '.join(TABLES)} and exclude take a table. "
             "Write its values as [a, b], with quotes around one that starts with {."
         )
     if is_alone and isinstance(value, str) and "," in value and "{{" not in value:

@@ -1,0 +1,24 @@
+"""schema."""
+
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def schema(
+    site: Annotated[bool, typer.Option("--site", help="That of a site's file instead.")] = False,
+) -> None:
+    """Print a JSON Schema of packjob.yaml, with which an editor completes and checks its keys.
+
+    Example: packjob schema > packjob.schema.json
+    """
+    from packjob.spec import json_schema
+    from packjob.spec.project import FILE
+    from packjob.spec.project_file import ProjectFile
+    from packjob.spec.site import SiteFile
+
+    file, title = (SiteFile, "A packjob site") if site else (ProjectFile, FILE)
+    print(json_schema.text(file, title), end="")

@@ -1,0 +1,159 @@
+# What an editor shows for each key, by the model that has it.
+
+versions.Versioned:
+  version: The number of the file's format; 1 if left out. An older packjob refuses a higher one.
+
+commands.Launch:
+  command: What to run, as a line or a list of words. X.py means python X.py.
+  shell: Whether bash runs the command line, for pipes and redirections.
+  env: Environment variables for the job.
+
+project_file.ProjectFile:
+  name: The job's name; the folder's if left out.
+  vars: Variables for {{name}}, with their defaults. One that is null must be given with --var.
+  environment: What the image holds.
+  resources: What the job asks the scheduler for.
+  inputs: Data to send once, by hash. Each is a path, run:RUN/PATH or a URL.
+  outputs: The paths or patterns that come home; every file made or changed if left out.
+  checkpoint: The paths that are kept from one attempt to the next.
+  retries: How often a job that fails is started again.
+  grace: The time from SIGTERM to SIGKILL, such as 2m.
+  secrets: The names of variables that are taken from your shell, and kept out of every record.
+  mounts: Folders that are on the cluster already, each as SOURCE[:TARGET][:ro].
+  account: The account or accounting group to charge.
+  priority: The job's priority, as a whole number.
+  repeat: How many times each unit runs.
+  sweep: Variables with lists of values, for a unit with each combination; or a list of such rows.
+  at_once: The most units that run at a time.
+  roles: In place of command, the parts that run together and find each other, by name.
+  deadline: The time within which all replicas of a unit's roles must start, such as 30m.
+  metrics: Regular expressions for stdout by name, each with one group around the number.
+  htcondor: What only HTCondor is told.
+  slurm: What only Slurm is told.
+  lsf: What only LSF is told.
+  kubernetes: What only Kubernetes is told.
+
+sweep:
+  command: Replaces the command for this row; only in a list of rows.
+  env: A table beats the file's env, key by key. A value or a list is a variable.
+  resources: A table beats the file's resources, key by key. A value or a list is a variable.
+  environment: A table beats the file's environment, key by key. A value or a list is a variable.
+  exclude: The points to leave out, as a table of values or a list of such tables.
+
+environments.Environment:
+  python: The Python version, from 3.8 on, such as "3.12". It beats every dependency file.
+  requirements: The dependency file to take; found by itself if left out.
+  extras: Optional groups of a pyproject.toml, a setup.py or a lock.
+  conda: conda packages, such as openmpi or ffmpeg=7.
+  channels: The conda channels to try first.
+  system: Debian packages, such as ffmpeg or libgl1.
+  build_tools: Python packages for every source build, such as setuptools<70.
+  base: An image to build on, which the lock pins by digest.
+  dockerfile: The path of a Dockerfile whose image is built on.
+  nix: true to realise the lock as a Nix closure, or a flake's reference.
+
+resources.Request:
+  nodes: How many nodes; 1 if left out.
+  tasks_per_node: How many ranks on each node; 1 if left out.
+  cpus: CPUs for each task; 1 if left out.
+  memory: Memory for each node, with a unit, such as 512M or 16G; 4G if left out.
+  disk: Disk for each node, with a unit; worked out from the image and the inputs if left out.
+  gpus: GPUs for each node; none if left out.
+  gpu_type: A whole word of the GPU's model name, such as A100.
+  gpu_memory: The least memory that each GPU must have, such as 40G.
+  gpu_capability: The least compute capability that each GPU must have, such as 8.0.
+  gpu_fit: false leaves out what the locked packages ask of a GPU.
+  time: The time limit, such as 45m, 1h30m, 2d or 01:30:00; the site's if left out.
+  queue: Slurm's partition, or the queue on LSF or Kubernetes.
+  exclusive: Whether to ask Slurm or LSF for whole nodes.
+
+roles.RoleTable:
+  replicas: How many of this role run; 1 if left out.
+  main: Whether the unit waits for this role to end. If no role says so, all are main.
+  resources: What each replica gets. time, queue and exclusive stay at the top of the file.
+
+htcondor.ProjectTable:
+  requirements: A ClassAd expression that a machine must meet.
+  attributes: +Name attributes. {{...}} computes one from the resources.
+  submit: Raw lines for the submit file, by name.
+
+htcondor.SiteTable:
+  gpu_attributes: How the pool describes its GPUs.
+  mount_variable: The variable through which the site's containers take mounts.
+  shared_filesystem: Whether the nodes see the site's store.
+
+slurm.Table:
+  qos: Slurm's --qos.
+  constraint: Slurm's --constraint.
+  reservation: Slurm's --reservation. none leaves out the site's.
+  stages: Changes to the steps from the allocation to the command.
+
+slurm.StagesTable:
+  sbatch: The stage that asks for the allocation.
+  repeat: The stage that runs the rest once for each repeat.
+  srun: The stage that starts each task.
+  isolate: The stage that enters the image.
+  command: The stage that is the job.
+
+slurm.StageTable:
+  options: More arguments for the stage's program.
+  wrap: A command to run the stage under.
+  skip: Whether to leave the stage out.
+
+lsf.Table:
+  options: "Words for #BSUB lines."
+  select: What goes inside select[ ].
+  host_group: Hosts or host groups, for -m.
+  application: A Docker profile, for -app.
+
+kubernetes.ProjectTable:
+  priority_class: The pods' priorityClassName.
+  runtime_class: The pods' runtimeClassName.
+  service_account: The pods' serviceAccountName.
+  node_selector: The labels that a node must have.
+  tolerations: The taints to tolerate, each as KEY[=VALUE][:EFFECT].
+  labels: More labels for the job.
+  annotations: More annotations for the job.
+
+kubernetes.SiteTable:
+  kubeconfig: The file that kubectl is to read.
+  context: The context that kubectl is to use.
+  namespace: The namespace that the jobs go to.
+  claim: The persistent volume claim that holds packjob's store.
+  user: The uid that jobs run as; 1000 if left out.
+  group: The gid that jobs run as; 1000 if left out.
+  fs_group: The pods' fsGroup.
+  pull_secrets: The secrets with which the nodes log in to the registry.
+  volumes: What stands behind a mount's source, as claim:NAME[/FOLDER], nfs:SERVER:/PATH or node.
+  gpu_resource: The resource that counts GPUs; nvidia.com/gpu if left out.
+  gpu_label: The node label that names the GPU's model.
+  queue_label: The label that puts a job in a queue; Kueue's if left out.
+
+site.SiteFile:
+  scheduler: htcondor, slurm, lsf, kubernetes or local; found on PATH if left out.
+  runtime: How a node enters the image, which is isolate, apptainer or docker.
+  platform: linux/amd64 or linux/arm64.
+  ssh: The login node, as HOST, USER@HOST or an alias; this machine if left out.
+  ssh_options: More arguments for ssh.
+  registry: Where images go, as REGISTRY/PROJECT.
+  store: packjob's folder on the cluster; ~/.packjob if left out.
+  cache: A folder on the cluster for what libraries download.
+  node_cache: Where a node unpacks images; /tmp if left out.
+  node_cache_size: How much a node keeps of unpacked images; 50G if left out.
+  submit_command: The site's own submit command, such as condor_submit_bid 25.
+  account: The account or accounting group, unless a project names one.
+  queue: The partition or queue, unless a project names one.
+  mounts: Mounts for every job, each as SOURCE[:TARGET][:ro].
+  env: Environment variables for every job.
+  pass_env: The variables that are let into the job, such as NCCL_*.
+  gpu_types: The site's GPUs, by name.
+  htcondor: How the pool is set up, and what each job tells it.
+  slurm: What each job tells Slurm.
+  lsf: What each job tells LSF.
+  kubernetes: How the cluster is reached, and what each job tells it.
+
+gpus.GpuType:
+  capability: Its compute capability, such as 8.0.
+  memory: Its memory, such as 80G.
+  driver: Its driver's version, such as 550.
+  feature: The feature of the nodes that have it; on Kubernetes, their label's value.

@@ -1,0 +1,88 @@
+"""A user's file as a JSON Schema, for editors. It judges keys and shapes, and packjob the values.
+
+pydantic's own would describe what the values become. An editor sees them as YAML types them:
+packjob's text may be a number, a truth value or null there.
+"""
+
+import json
+import re
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import yaml
+
+from packjob.spec.commands import Launch
+from packjob.spec.project_file import ProjectFile
+from packjob.spec.schema import Section
+from packjob.spec.sweep import TABLES
+
+Schema = dict[str, Any]
+
+DIALECT = "http://json-schema.org/draft-07/schema#"  # the newest that all editors know
+
+_SCALARS = ["string", "number", "boolean", "null"]
+_TEXT: Schema = {"type": _SCALARS}
+_TEXTS: Schema = {"type": [*_SCALARS, "array"], "items": _TEXT}
+_TEMPLATE: Schema = {"type": ["string", "null"], "pattern": r"\{\{"}
+_TRUTHS = ("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")
+
+
+def text(file: type[Section], title: str) -> str:
+    """With each list of plain values on one line."""
+    whole = json.dumps({"$schema": DIALECT, "title": title, **_Writer().table(file)}, indent=2)
+    return re.sub(r"\[\n[^]{]*\]", lambda found: json.dumps(json.loads(found[0])), whole) + "\n"
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self._told = yaml.safe_load(Path(__file__).with_name("descriptions.yaml").read_bytes())
+
+    def table(self, model: type[Section]) -> Schema:
+        keys = {name: self._key(model, name) for name in model.model_fields}
+        return {"type": ["object", "null"], "properties": keys, "additionalProperties": False}
+
+    def _key(self, model: type[Section], name: str) -> Schema:
+        tables = (f"{each.__module__.rpartition('.')[2]}.{each.__name__}" for each in model.__mro__)
+        told = next(self._told[t][name] for t in tables if name in self._told.get(t, ()))
+        kind = model.model_fields[name].annotation
+        return {"description": told, **(self._sweep() if name == "sweep" else self._value(kind))}
+
+    def _value(self, kind: Any) -> Schema:
+        origin, inner = get_origin(kind), [each for each in get_args(kind) if each is not NoneType]
+        if origin in (Annotated, Union, UnionType):  # of text and a list, the list takes both
+            return self._value(next((k for k in inner if get_origin(k) is list), inner[0]))
+        if origin is list:  # one value stands for a list of one
+            return _TEXTS
+        if origin is dict:
+            return {"type": ["object", "null"], "additionalProperties": self._value(inner[1])}
+        if origin is Literal:
+            return {"enum": [*inner, None]}
+        if kind is bool:
+            return {"anyOf": [{"type": "boolean"}, _TEMPLATE, _spellings_of_truth()]}
+        return self.table(kind) if issubclass(kind, Section) else _TEXT
+
+    def _sweep(self) -> Schema:
+        """Each of its keys that is not packjob's own is a variable."""
+        told = self._told["sweep"]
+        points = {"type": ["object", "null"], "additionalProperties": _TEXTS}
+        keys = {name: _or_values(self._key(ProjectFile, name)) for name in TABLES}
+        keys |= {"exclude": _or_list(points), "command": self._key(Launch, "command")}
+        described = {name: own | {"description": told[name]} for name, own in keys.items()}
+        return _or_list(points | {"properties": described})
+
+
+def _spellings_of_truth() -> Schema:
+    """A pattern and a range, so that an editor offers only true and false."""
+    words = ("".join(f"[{each}{each.upper()}]" for each in word) for word in _TRUTHS)
+    pattern = f"^({'|'.join(words)})$"
+    return {"type": ["string", "integer"], "pattern": pattern, "minimum": 0, "maximum": 1}
+
+
+# With one list of types in place of `anyOf`, an editor marks the wrong key, and not its table.
+def _or_list(table: Schema) -> Schema:
+    return table | {"type": [*table["type"], "array"], "items": table}
+
+
+def _or_values(table: Schema) -> Schema:
+    return table | _TEXTS | {"type": [*_TEXTS["type"], "object"]}

@@ -1,0 +1,29 @@
+"""The format's number, by which a later packjob's files can tell this one to keep off."""
+
+from pathlib import Path
+from typing import Annotated
+
+from packjob.errors import NewerFormatError
+from packjob.spec import document, quantities
+from packjob.spec.document import Document
+from packjob.spec.schema import Section, parsed
+
+VERSION = 1
+
+
+def _number(text: str) -> int:
+    if not (text.isascii() and text.isdecimal()):
+        raise ValueError(f"this is the number of the file's format. Write {VERSION}, or remove it.")
+    return quantities.whole(text, least=1)
+
+
+class Versioned(Section):
+    version: Annotated[int, parsed(_number)] = VERSION
+
+
+def read(path: Path, name: str) -> Document:
+    """The number comes before all other keys, which a newer format may have changed."""
+    source = document.read(path, name)
+    if source.at("version") and (found := Versioned.of(source.only("version")).version) > VERSION:
+        raise NewerFormatError(name, found, VERSION)
+    return source
