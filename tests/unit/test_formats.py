@@ -1,0 +1,67 @@
+"""What each release has stored still opens, and what a later one stores is told apart."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from packjob import __version__
+
+KEPT = sorted(path.parent for path in Path(__file__).parents[1].glob("formats/*/project"))
+
+
+@pytest.fixture(params=KEPT, ids=lambda path: path.name)
+def project(request, write, tmp_path):
+    shutil.copytree(request.param / "sites", tmp_path / "config/sites")
+    return shutil.copytree(request.param / "project", write({}), True, dirs_exist_ok=True)
+
+
+def test_this_version_has_kept_its_formats():
+    assert __version__ in [path.name for path in KEPT], "run scripts/keep-formats"
+
+
+def test_a_kept_lock_is_current_and_whole(project, packjob):
+    before = (project / "packjob.lock").read_bytes()
+    assert packjob("lock", "--check").code == 0
+    (pinned,) = json.loads(before)["environments"]
+    listed = {component["name"] for component in packjob("sbom").json["components"]}
+    assert listed >= {package["name"] for package in pinned["packages"]} >= {"python", "six"}
+    assert (project / "packjob.lock").read_bytes() == before
+
+
+def test_a_kept_run_has_its_state_logs_and_results(project, packjob):
+    single, sweep = sorted(path.name for path in project.glob("packjob-runs/2*"))
+    (unit,) = packjob("status", single, "--json").json["units"]
+    assert (unit["state"], unit["exit_code"], unit["attempts"]) == ("done", 0, 1)
+    assert packjob("logs", single).stdout == "steps 4\n"
+    rows = packjob("results", sweep, "--json").json["rows"]
+    assert [(row["vars"], row["state"], row["metrics"]) for row in rows] == [
+        ({"lr": "0.1"}, "done", {"loss": 0.05, "steps": 4}),
+        ({"lr": "2"}, "failed", {"loss": None, "steps": 4}),
+    ]
+    assert "it diverged" in packjob("why").stdout
+    assert packjob("diff", single, ".", "--json").json["changes"] == []
+
+
+@pytest.mark.parametrize("name", ["htcondor", "kubernetes", "lsf", "slurm"])
+def test_a_kept_site_plans_a_job(project, packjob, name):
+    (unit,) = packjob("plan", "--site", name, "--json").json["units"]
+    assert unit["command"] == ["python", "train.py", "0.5"]
+    assert unit["env"].get("NCCL_DEBUG") == {"slurm": "WARN"}.get(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("packjob.yaml", ["plan"]),
+        ("../config/sites/lsf.yaml", ["plan", "--site", "lsf"]),
+        ("packjob.lock", ["lock"]),
+        ("packjob-runs/latest/run.json", ["status"]),
+    ],
+)
+def test_a_newer_format_is_named_and_left_as_it_is(project, packjob, name, words):
+    (path := project / name).write_text(newer := '{"version": 99, "other": ["keys"]}')
+    outcome = packjob(*words)
+    assert (outcome.code, path.read_text()) == (2, newer)
+    assert f"{path.name}: format 99 is from a newer packjob" in outcome.stderr
