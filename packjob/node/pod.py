@@ -11,7 +11,7 @@ import signal
 import time
 from pathlib import Path
 
-from . import logs, outputs, ranks
+from . import logs, outputs, ranks, world
 from .agents import Agents
 from .crew import Crew, Hand
 from .protocol import (
@@ -25,6 +25,7 @@ from .protocol import (
     RESULTS,
     UNIT_VARIABLE,
     VARIANTS,
+    WORK,
     Cause,
     Exit,
     Task,
@@ -75,6 +76,8 @@ class _Pod:
             code = self._give_up(missing)
         else:
             code, record = self._work(crew)
+            if record:  # or its emptied folders would pass for a newer checkpoint
+                world.remove(self._scratch / WORK)
             # A pod that is evicted is started again, whatever the job's handler has done.
             if record and record.cause == Cause.SIGNAL and self._task.restarts:
                 code = AGAIN
@@ -89,7 +92,7 @@ class _Pod:
             return self._give_up([0])
 
         def report(code: int) -> None:
-            hand.report(code or self._agents.is_leaving * self._cut_short)
+            hand.report(code or (self._cut_short if self._agents.is_leaving else 0))
 
         self._agents.on_leaving = hand.leave
         while (order := hand.order()) and "end" not in order:

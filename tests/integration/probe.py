@@ -23,7 +23,7 @@ def is_writable(folder):
 
 def reach(url):
     try:
-        return urllib.request.urlopen(urllib.request.Request(url, method="HEAD"), timeout=60).status
+        return urllib.request.urlopen(url, timeout=60).status
     except OSError as error:
         return str(error)
 
