@@ -3,17 +3,29 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
+from packjob.lock import tools
 from packjob.pools import system
+from packjob.pools.pool import KINDS
+from packjob.store.cache import Cache
 from tests.integration.user import REPOSITORY
+
+TEST_TOOLS = [
+    f"{name}=={version(name)}" for name in ("hypothesis", "jsonschema", "pytest", "pytest-timeout")
+]
 
 
 def call(*command, folder):
-    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
 
 
 @pytest.fixture
@@ -30,19 +42,63 @@ def clone(tmp_path):
     return tmp_path / "clone"
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.exhaustive)])
-def test_an_installed_packjob_runs_the_main_job(clone, digits, pool, tmp_path, source):
-    uv = [find_uv_bin(), "--quiet", "--system-certs"]
-    if source == "wheel":
-        call(*uv, "build", "--python", sys.executable, "--out-dir", tmp_path, folder=clone)
-    wanted = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{clone.as_uri()}"
-    call(*uv, "venv", "--python", sys.executable, "venv", folder=tmp_path)
-    call(*uv, "pip", "install", "--python", "venv", wanted, folder=tmp_path)
-    shutil.rmtree(clone)
+def install(clone, source, *flags, python=sys.executable):
+    """Gives the environment's `bin`, once the files that it was made from are gone."""
+    uv, folder = [find_uv_bin(), "--quiet", "--system-certs"], clone.parent
+    if source == "git":
+        wanted = f"git+{clone.as_uri()}"
+    else:
+        call(*uv, "build", "--python", sys.executable, "--out-dir", folder, folder=clone)
+        (wanted,) = folder.glob(f"*.{source}")
+    call(*uv, "venv", "--python", python, "venv", folder=folder)
+    call(*uv, "pip", "install", "--python", "venv", wanted, *flags, folder=folder)
+    shutil.rmtree(clone / "packjob")
+    return folder / "venv/bin"
 
-    installed = replace(digits, program=[tmp_path / "venv/bin/packjob"])
-    for place in (["--scheduler", "local"], ["--site", "mini-htcondor", "--gpus", "1"]):
-        installed("submit", *place, "--wait")
-        assert installed.outputs.keys() == {"model.pkl", "metrics.json"}
-    ask = "from packjob.pools import system; print(system.tag('htcondor'))"
-    assert call("venv/bin/python", "-c", ask, folder=tmp_path).strip() == system.tag("htcondor")
+
+def check_main_job(user, *flags):
+    user("submit", *flags, "--wait")
+    assert user.outputs.keys() == {"model.pkl", "metrics.json"}
+
+
+def test_a_wheel_runs_the_main_job_and_holds_the_mini_clusters(clone, digits):
+    programs = install(clone, "whl")
+    check_main_job(replace(digits, program=[programs / "packjob"]), "--scheduler=local")
+    ask = "from packjob.pools import pool, system; print(*map(system.tag, pool.KINDS))"
+    tags = call(programs / "python", "-c", ask, folder=programs).split()
+    assert tags == list(map(system.tag, KINDS))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("pool")  # which keeps its image from going with the other one
+@pytest.mark.parametrize("source", ["whl", "tar.gz", "git"])
+def test_an_installed_packjob_starts_a_pool_and_runs_nix_there(clone, digits, tmp_path, source):
+    user = replace(digits, program=[install(clone, source) / "packjob"])
+    user = user.setting(PACKJOB_CONFIG=tmp_path / "config")
+    user("pool", "up", "htcondor")
+    try:
+        check_main_job(user, "--site=mini-htcondor", "--gpus=1")
+        check_main_job(user, "--site=mini-htcondor", "--nix")
+    finally:
+        user("pool", "down", "htcondor")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("python", "resolution"), [("python 3.11.*", "lowest-direct"), ("python", "highest")]
+)
+def test_the_oldest_and_the_newest_that_we_declare_work(
+    clone, digits, pool, tmp_path, python, resolution
+):
+    """The unit tests, and the main job from an empty cache, to the digest that others get."""
+    interpreter = tools.program(Cache(Path(digits.env["PACKJOB_CACHE"])), python, "python")
+    declared = tomllib.loads((clone / "pyproject.toml").read_text())["project"]
+    direct = [*declared["dependencies"], *declared["optional-dependencies"]["plot"]]
+    programs = install(
+        clone, "whl", *direct, *TEST_TOOLS, f"--resolution={resolution}", python=interpreter
+    )
+    call(programs / "pytest", "--quiet", "tests/unit", folder=clone)
+
+    user = replace(digits, program=[programs / "packjob"]).setting(PACKJOB_CACHE=tmp_path / "cache")
+    check_main_job(user, "--site=mini-htcondor", "--gpus=1")
+    assert user.digest("--locked") == digits.digest("--locked")
