@@ -30,7 +30,7 @@ def copied(
     ends, threads = [], []
     for name, own in ((STDOUT, sys.stdout), (STDERR, sys.stderr)):
         reading, writing = os.pipe()
-        sinks = [(folder / name).open("ab" if is_shared else "wb"), *[own.buffer] * echo]
+        sinks = [(folder / name).open("ab" if is_shared else "wb"), *([own.buffer] if echo else [])]
         threads.append(
             threading.Thread(target=_copy, args=(reading, sinks, is_shared), daemon=True)
         )

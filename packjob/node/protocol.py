@@ -75,7 +75,7 @@ def task_folder(role: str, number: int) -> str:
 
 
 def incomplete(deadline_s: int, missing: list[str]) -> str:
-    names = ", ".join(missing[:MOST_NAMED]) + " and others" * (len(missing) > MOST_NAMED)
+    names = ", ".join(missing[:MOST_NAMED]) + (" and others" if len(missing) > MOST_NAMED else "")
     return (
         f"the group was not complete within {deadline_s} s: {names} did not join. "
         "Ask for fewer or smaller replicas, or set a longer `deadline`."

@@ -121,7 +121,7 @@ class Repeat:
             if record.succeeded and done < total and not is_stopping:
                 self._clear()
                 return
-            cause = record.problem or (f"exit code {record.exit_code}" * bool(record.exit_code))
+            cause = record.problem or (f"exit code {record.exit_code}" if record.exit_code else "")
             told = f"repeat {self._number} failed: {cause}" if cause else None
             cut = f"it was stopped after {done} of {total} repeats" if done < total else None
             record = replace(record, problem=told or cut, started=self._first_start(record.started))

@@ -70,7 +70,8 @@ def exit_code(task: Task, record: Exit) -> int:
 
 def pack(record: Exit, results: Path) -> None:
     """Results that the next attempt needs travel as one file. An empty one replaces the last."""
-    draft, members = results.with_name(f".{BAGGAGE}"), list(results.iterdir()) * record.goes_on
+    draft = results.with_name(f".{BAGGAGE}")
+    members = list(results.iterdir()) if record.goes_on else []
     draft.write_bytes(b"")
     if members:
         with tarfile.open(draft, "w", pax_headers={"comment": str(record.ended)}) as tar:

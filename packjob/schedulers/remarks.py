@@ -8,9 +8,8 @@ from packjob.schedulers.scheduler import Job
 
 def heading(job: Job) -> str:
     command = textwrap.shorten(shlex.join(job.unit.command), 200)
-    return comment(
-        f"Run {job.run}, written by packjob: {command}{', and the like' * bool(job.part)}"
-    )
+    more = ", and the like" if job.part else ""
+    return comment(f"Run {job.run}, written by packjob: {command}{more}")
 
 
 def comment(text: str) -> str:

@@ -211,7 +211,7 @@ def check_lone_task(plan: Plan, scheduler: str) -> None:
         if (tasks := unit.resources.tasks) > 1:
             raise InputError(
                 f"{unit.name if plan.swept else 'the job'} has {tasks} tasks, and {scheduler} runs "
-                "only one. Submit it to Slurm or LSF, or pass --nodes 1 --tasks-per-node 1."
+                "only one. Use Slurm, LSF or Kubernetes, or pass --nodes 1 --tasks-per-node 1."
             )
 
 

@@ -29,6 +29,11 @@ class Array:
         return cls(int(position), int(count), script, int(offset), int(after), *indexes)
 
 
+def throttle(count: int, at_once: int | None) -> str:
+    """What follows an array's indexes."""
+    return f"%{at_once}" if at_once and at_once < count else ""
+
+
 def split(
     jobs: Sequence[Job], name: str, sizes: Sequence[int], indexes: Callable[[int, int], str]
 ) -> list[Array]:
@@ -38,7 +43,8 @@ def split(
     count and `at_once`.
     """
     at_once = jobs[0].plan.at_once or 0
-    at_once *= at_once < sum(len(job.names) for job in jobs)
+    if at_once >= sum(len(job.names) for job in jobs):
+        at_once = 0
     lanes = 1 if any(sizes) else at_once
     found: list[Array] = []
     position = 0

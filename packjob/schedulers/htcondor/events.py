@@ -65,9 +65,7 @@ class History:
             if heads := list(_HEAD.finditer(event)):
                 head = heads[-1]
                 self.cluster = self.cluster or str(int(head[1]))
-                trail = self.trails.get(int(head[2])) or self.trails.setdefault(
-                    int(head[2]), Trail()
-                )
+                trail = self.trails.setdefault(int(head[2]), Trail())
                 _follow(trail, event[head.start() - 3 : head.start()], event[head.end() :])
 
 

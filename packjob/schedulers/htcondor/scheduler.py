@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from packjob import progress
@@ -37,7 +38,7 @@ class HTCondor:
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._watches: dict[str, Watch] = {}
+        self._watch = cache(partial(Watch, host))  # by folder
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         check_lone_task(plan, "HTCondor")
@@ -137,12 +138,9 @@ class HTCondor:
             for unit in [f"{job.units_folder}/{name}" for name in job.names] or ["."]
             for inner in ["", *(f"/{replica}" for replica in job.unit.replicas[1:])]
         ]
-        command = pipes.script(_script("folders.sh"), *["baggage"] * first.plan.restarts)
+        command = pipes.script(_script("folders.sh"), *(["baggage"] if first.plan.restarts else []))
         if (reply := self._host.run(folder, command, folders)).code:
             raise PackjobError(f"{self._host.name}: {reply.told}. Check your quota there.")
-
-    def _watch(self, folder: str) -> Watch:
-        return self._watches.setdefault(folder, Watch(self._host, folder))
 
     def _tell(self, folder: str, *command: str) -> str:
         self._check_presence(command[0], reply := self._host.run(folder, command))

@@ -89,7 +89,7 @@ def _agent(job: Job, universe: Universe) -> Lines:
     program, *arguments = universe.command
     variables = [f"{name}={value}" for name, value in universe.env.items()]
     filled = [*restarts.variables(job), *groups.variables(job)]
-    filled += [f"{UNIT_VARIABLE}=$(unit)"] * bool(job.part)
+    filled += [f"{UNIT_VARIABLE}=$(unit)"] if job.part else []
     inputs = [
         name if job.part and name == RETURNED_BAGGAGE else job.from_unit(f"{job.submitted}/{name}")
         for name in (*job.files, *universe.files)
@@ -131,7 +131,7 @@ def _needs(job: Job, universe: Universe, site: SiteTable) -> Lines:
     processor = PLATFORMS[job.plan.platform or DEFAULT].htcondor
     machine = [f'TARGET.Arch == "{processor}"', *universe.requirements, *(gpu if is_legacy else [])]
     machine += [f"({test})" for test in job.unit.htcondor.requirements]
-    machine += [groups.GATE] * bool(job.unit.roles)
+    machine += [groups.GATE] if job.unit.roles else []
     return {
         "request_cpus": asked.cpus,
         "request_memory": restarts.memory(job),
@@ -164,7 +164,8 @@ def _gpu_tests(unit: Unit, site: SiteTable) -> list[str]:
     if fit:
         # From CUDA 11 on, a driver runs every minor version of the major one that it knows.
         major, minor = map(int, fit.cuda.split("."))
-        tests.append(f"{prefix}MaxSupportedVersion >= {major * 1000 + minor * 10 * (major < 11)}")
+        version = major * 1000 + (minor * 10 if major < 11 else 0)
+        tests.append(f"{prefix}MaxSupportedVersion >= {version}")
     return tests + ([is_named(asked.gpu_type)] if asked.gpu_type else [])
 
 

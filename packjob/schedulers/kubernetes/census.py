@@ -88,8 +88,8 @@ def _node(node: KubeNode, held: dict[str, Counter[str]], tolerations: Collection
     whole, left = node.machine(), node.machine(taken)
     is_shared, count = node.replicas > 1, math.ceil(len(whole.gpus) / node.replicas)
     obstacles = [
-        *["cordoned"] * node.is_cordoned,
-        *["full"] * (0 < node.allocatable[_PODS] <= taken[_PODS]),
+        *(["cordoned"] if node.is_cordoned else []),
+        *(["full"] if 0 < node.allocatable[_PODS] <= taken[_PODS] else []),
         *(f"tainted {taint}" for taint in node.barriers(tolerations)),
     ]
     return Node(

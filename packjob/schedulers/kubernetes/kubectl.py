@@ -72,8 +72,10 @@ class Kubectl:
 
     def call(self, *words: str, objects: Sequence[Object] = ()) -> Reply:
         """`objects` go by its input, since they may hold secrets."""
+        if not objects:
+            return _run(self.command(*words))
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        return _run(self.command(*words, *["--filename=-"] * bool(objects)), listed * bool(objects))
+        return _run(self.command(*words, "--filename=-"), listed)
 
     def must(self, *words: str, objects: Sequence[Object] = ()) -> str:
         if (reply := self.call(*words, objects=objects)).code:

@@ -39,9 +39,9 @@ class Layout:
     def of(cls, jobs: Sequence[Job], table: SiteTable) -> Self:
         first, parts, position = jobs[0], [], 0
         again = first.batch.rpartition("-")[2].strip(".") if first.part else first.attempt - 1
-        name = f"{word(first.plan.name, 20)}-{first.run[-6:]}" + f"-r{again}" * bool(again)
+        name = f"{word(first.plan.name, 20)}-{first.run[-6:]}" + (f"-r{again}" if again else "")
         for number, job in enumerate(jobs, 1):
-            stem, count = name + f"-p{number}" * (len(jobs) > 1), len(job.names) or 1
+            stem, count = f"{name}-p{number}" if len(jobs) > 1 else name, len(job.names) or 1
             parts.append(Part(position, count, _pods(job, stem)))
             position += count
         return cls(name, parts, table.gpu_resource, table.gpu_label)

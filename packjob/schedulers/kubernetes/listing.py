@@ -21,7 +21,8 @@ def each(kubectl: Kubectl, path: str, selector: str = "") -> Iterator[Object]:
     server = kubectl.must("config", "view", "--minify", "--output=jsonpath={..cluster.server}")
     # At this version the server answers from its cache.
     query = urlencode({"fieldSelector": selector, "resourceVersion": 0})
-    url = f"{urlsplit(server).path.rstrip('/') * ('://' in server)}/api/v1/{path}?{query}"
+    prefix = urlsplit(server).path.rstrip("/") if "://" in server else ""
+    url = f"{prefix}/api/v1/{path}?{query}"
     command = kubectl.command("get", f"--raw={url}", f"--request-timeout={PATIENCE_S}s")
     with pipes.started(command) as session:
         session.hang_up()

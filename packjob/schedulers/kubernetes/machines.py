@@ -35,7 +35,7 @@ class KubeNode:
         spec, is_ready = node.get("spec", {}), any(pods.conditions(node, "Ready"))
         is_cordoned = bool(spec.get("unschedulable"))
         taints = [
-            f"{each['key']}{'=' * ('value' in each)}{each.get('value', '')}:{each['effect']}"
+            f"{each['key']}={each.get('value', '')}".removesuffix("=") + f":{each['effect']}"
             for each in spec.get("taints") or ()
             if each["effect"] != "PreferNoSchedule"
             and not (each["key"].startswith(_OWN_TAINTS) and (is_cordoned or not is_ready))

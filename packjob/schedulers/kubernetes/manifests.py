@@ -65,8 +65,9 @@ class Manifests:
         notes = [
             remarks.heading(self.batch[0]),
             "# The code is the image's last layer. The command is in task.json, on the claim.",
-            *["# The Secret gets its values as it is sent."] * bool(self.batch[0].plan.secrets),
         ]
+        if self.batch[0].plan.secrets:
+            notes.append("# The Secret gets its values as it is sent.")
         objects = [*self.jobs(), *self.belongings({})]
         return "\n".join([*notes, yaml.dump_all(objects, None, _Dumper, sort_keys=False)])
 
@@ -82,7 +83,7 @@ class Manifests:
         options = job.unit.kubernetes or Options()
         account = {f"{OWN_PREFIX}account": job.plan.account} if job.plan.account else {}
         for unit, (name, count) in zip(units, part.pods.items(), strict=True):
-            seating = Seating(count, first, part.position, job.units_folder * bool(job.part))
+            seating = Seating(count, first, part.position, job.units_folder if job.part else "")
             if has_crew:
                 seating = seating.led_by(leader, leaders, self.layout.name)
             first += count

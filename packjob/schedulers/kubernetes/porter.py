@@ -98,11 +98,11 @@ class Porter:
     def _obstacle(self, own: list[Object], is_late: bool) -> str | None:
         for pod in (each for each in own if each["kind"] == "Pod"):
             unplaced = pods.unplaced(pod) or ""
-            cause = pods.fault(pod) or unplaced * ("not found" in unplaced)
+            cause = pods.fault(pod) or (unplaced if "not found" in unplaced else "")
             if cause or not is_late:
                 return cause
         told = "; ".join(events.warnings(self._kubectl, own))
-        return told or f"it did not start in {PATIENCE_S} s" * is_late
+        return told or (f"it did not start in {PATIENCE_S} s" if is_late else "")
 
     def _stand_in(self, cause: str, others: list[Object]) -> str:
         """Where the user's jobs take up the whole quota, one of theirs can read the store."""

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Sequence
+from functools import cache, partial
 
 from packjob import records
 from packjob.errors import PackjobError
@@ -40,7 +41,7 @@ class Kubernetes:
     def __init__(self, host: Host) -> None:
         assert isinstance(host, Claim)
         self._host, self._kubectl = host, host.kubectl
-        self._watches: dict[str, Watch] = {}
+        self._watch = cache(partial(Watch, host))  # by folder
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         acceptance.check(plan, site, runtime)
@@ -102,9 +103,6 @@ class Kubernetes:
 
     def _manifests(self, jobs: Sequence[Job], site: Site) -> Manifests:
         return Manifests(jobs, site.file, self._host.login, Layout.of(jobs, site.file.kubernetes))
-
-    def _watch(self, folder: str) -> Watch:
-        return self._watches.setdefault(folder, Watch(self._host, folder))
 
     def _read(self, folder: str) -> Watch:
         (watch := self._watch(folder)).read()

@@ -30,7 +30,7 @@ def render(
     volumes += [
         {"name": "tmp", "emptyDir": {}},
         {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": f"{asked.memory_mib}Mi"}},
-        *[{"name": "secrets", "secret": {"secretName": batch}}] * bool(plan.secrets),
+        *([{"name": "secrets", "secret": {"secretName": batch}}] if plan.secrets else []),
     ]
     size = {
         "cpu": str(asked.cpus * asked.tasks_per_node),
@@ -50,13 +50,13 @@ def render(
             pods.mount(pods.STORE, run, places.in_claim(run)),
             pods.mount("tmp", "/tmp"),
             pods.mount("shm", "/dev/shm"),
-            *[pods.mount("secrets", places.SECRETS, writable=False)] * bool(plan.secrets),
+            *([pods.mount("secrets", places.SECRETS, writable=False)] if plan.secrets else []),
             *placed,
         ],
     }
-    leeway_s = plan.grace_s + SET_UP_S + plan.deadline_s * bool(seating.leader)
+    leeway_s = plan.grace_s + SET_UP_S + (plan.deadline_s if seating.leader else 0)
     # Nodes with GPUs usually keep other pods away by a taint of that name.
-    taints = [*options.tolerations, *[keys.kubernetes.gpu_resource] * bool(asked.gpus)]
+    taints = [*options.tolerations, *([keys.kubernetes.gpu_resource] if asked.gpus else [])]
     return pods.spec(
         login,
         container,

@@ -6,7 +6,7 @@ from packjob.node.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, STDERR, STDOUT
 from packjob.node.supervisor import PACKING_S
 from packjob.runtimes import entry
 from packjob.schedulers import remarks
-from packjob.schedulers.batch import scripts
+from packjob.schedulers.batch import arrays, scripts
 from packjob.schedulers.batch.scripts import Line, call
 from packjob.schedulers.lsf import options, quoting, request
 from packjob.schedulers.scheduler import Job
@@ -41,12 +41,12 @@ def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
 
 def called(job: Job) -> list[str]:
     """The scripts that go with it, besides those that enter the image."""
-    several = ["repeat.sh", "group.sh", "tasks.sh"] * (job.unit.tasks > 1)
-    return ["start.sh", "resume.sh", *several, *["unit.sh"] * bool(job.part)]
+    several = ["repeat.sh", "group.sh", "tasks.sh"] if job.unit.tasks > 1 else []
+    return ["start.sh", "resume.sh", *several, *(["unit.sh"] if job.part else [])]
 
 
 def array_name(name: str, count: int, at_once: int | None) -> str:
-    return f"{quoting.job_name(name)}[1-{count}]" + f"%{at_once}" * (0 < (at_once or 0) < count)
+    return f"{quoting.job_name(name)}[1-{count}]{arrays.throttle(count, at_once)}"
 
 
 def _identity(job: Job) -> list[Line]:
@@ -73,7 +73,7 @@ def _chain(job: Job) -> list[Line]:
     if unit.tasks == 1:
         return [start, call(entry.SCRIPT, "run")]
     shares = [role.resources.gpus for role in unit.roles for _ in range(role.replicas)]
-    dealt = " ".join(map(str, shares)) * any(shares)
+    dealt = " ".join(map(str, shares)) if any(shares) else ""
     return [
         start,
         call("repeat.sh", unit.repeat),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from packjob import progress
 from packjob.errors import InputError
@@ -31,7 +32,7 @@ class Lsf:
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._watches: dict[str, Watch] = {}
+        self._watch = cache(partial(Watch, host))  # by folder
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         runtime = acceptance.runtime_for(plan, site, runtime)
@@ -71,9 +72,6 @@ class Lsf:
 
     def door(self, folder: str, ticket: Ticket) -> Door:
         raise InputError(acceptance.NO_SHELL)
-
-    def _watch(self, folder: str) -> Watch:
-        return self._watches.setdefault(folder, Watch(self._host, folder))
 
 
 def _entry(job: Job, site: Site) -> Entry:

@@ -19,7 +19,7 @@ class Watch(watch.Watch):
 
     def call(self, *command: str, lines: Sequence[str] = ()) -> Reply:
         """With `lines` as more arguments. While LSF is down, its commands would try for ever."""
-        whole = ["env", "LSB_NTRIES=2", *["xargs"] * bool(lines), *command]
+        whole = ["env", "LSB_NTRIES=2", *(["xargs"] if lines else []), *command]
         if (reply := self.host.run(self.folder, whole, lines)).code == NOT_FOUND:
             raise PackjobError(self.absence(command[0]))
         return reply

@@ -5,7 +5,7 @@ import shlex
 
 from packjob.node.protocol import STDERR, STDOUT
 from packjob.schedulers import remarks
-from packjob.schedulers.batch import gpus, scripts
+from packjob.schedulers.batch import arrays, gpus, scripts
 from packjob.schedulers.scheduler import Job
 from packjob.schedulers.slurm import quoting, stages
 from packjob.spec.gpus import GpuType
@@ -26,7 +26,7 @@ def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
     ]
     parts = stages.components(job.unit) or [(job.unit, 0)]
     for number, (unit, replicas) in enumerate(parts):
-        text += ["", "#SBATCH hetjob"] * bool(number)
+        text += ["", "#SBATCH hetjob"] if number else []
         needs = _needs(unit, replicas) | _gpus(unit, gpu_types)
         for title, words in (
             ("What the job needs.", _words(needs)),
@@ -58,7 +58,7 @@ def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
 
 
 def indexes(count: int, at_once: int | None) -> str:
-    return f"0-{count - 1}" + f"%{at_once}" * (0 < (at_once or 0) < count)
+    return f"0-{count - 1}{arrays.throttle(count, at_once)}"
 
 
 def _words(options: Options) -> list[list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from packjob import progress
 from packjob.errors import InputError
@@ -36,7 +37,7 @@ class Slurm:
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._watches: dict[str, Watch] = {}
+        self._watch = cache(partial(Watch, host))  # by folder
 
     def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
         if runtime == "docker":
@@ -99,9 +100,6 @@ class Slurm:
         return Door(
             ["srun", f"--jobid={watch.ids.get(ticket.position)}", *step, "sh", "-c", pipes.BOOT]
         )
-
-    def _watch(self, folder: str) -> Watch:
-        return self._watches.setdefault(folder, Watch(self._host, folder))
 
 
 def _script(name: str) -> str:

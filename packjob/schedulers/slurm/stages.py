@@ -12,7 +12,7 @@ _PMI = {"openmpi": "pmix", "mpich": "pmi2", "mvapich": "pmi2", "impi_rt": "pmi2"
 
 
 def scripts(job: Job) -> list[str]:
-    return ["requeue.sh", "resume.sh", "repeat.sh", "group.sh", *["unit.sh"] * bool(job.part)]
+    return ["requeue.sh", "resume.sh", "repeat.sh", "group.sh", *(["unit.sh"] if job.part else [])]
 
 
 def components(unit: Unit) -> list[tuple[Unit, int]]:
@@ -41,8 +41,9 @@ def _srun(job: Job) -> list[Line]:
     pmi = [f"--mpi={kind}" for name, kind in _PMI.items() if name in job.packages][:1]
     parts, lines = components(job.unit) or [(job.unit, 0)], []
     for number, (unit, _) in enumerate(parts):
-        which = [f"--het-group={number}"] * (len(parts) > 1)
-        cpus = [f"--cpus-per-task={unit.resources.cpus}", *["--cpu-bind=cores"] * (not unit.roles)]
-        own = ["--kill-on-bad-exit", *pmi * (not unit.roles), *unit.slurm.stage("srun").options]
+        which = [f"--het-group={number}"] if len(parts) > 1 else []
+        binding, mpi = ([], []) if unit.roles else (["--cpu-bind=cores"], pmi)
+        cpus = [f"--cpus-per-task={unit.resources.cpus}", *binding]
+        own = ["--kill-on-bad-exit", *mpi, *unit.slurm.stage("srun").options]
         lines.append([":" if number else "srun", *which, "--export=ALL", *cpus, *own])
     return lines
