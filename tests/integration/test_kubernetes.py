@@ -234,3 +234,11 @@ def test_a_refusal_halfway_leaves_no_job(kubernetes, plain):
         assert "exceeded quota" in user(*SUBMIT, "true", code=1).stderr
     assert len(kubernetes.admin("get", "jobs", "--output=name").split()) == 1
     assert len(list(user.folder.glob("packjob-runs/2*"))) == 1
+
+
+@exhaustive
+def test_the_mini_cluster_is_closed_to_the_outside(kubernetes, plain):
+    for machine in kubernetes.machines.values():
+        assert [port["HostIp"] for (port,) in machine.ports.values()] == ["127.0.0.1"]
+    routes = plain()(*SUBMIT, "--wait", "sh", "-c", "tail -n +2 /proc/net/route | cut -f 2,3")
+    assert routes.stdout == "0000F40A\t00000000\n"  # 10.244.0.0, with no gateway

@@ -174,7 +174,7 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
 
     def holders():
         """Each file of the run that has it, with its mode."""
-        search = 'grep -rl hf_never "$@" | xargs -r stat -c "%a %n"'
+        search = 'grep -rls hf_never "$@" | xargs -r stat -c "%a %n"'
         spool = [request.getfixturevalue("lsf").spool] if "mini-lsf" in submit else []
         found = subprocess.check_output(["sh", "-c", search, "sh", user.folder, *spool], text=True)
         if "mini-kubernetes" in submit:
@@ -185,7 +185,7 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
             return found.splitlines() + [o["kind"] for o in objects if o["kind"] == "Secret"]
         if "local" not in submit and not spool:
             places = "~/.packjob/runs /var/lib/slurm /var/spool/condor /var/log"
-            there = f"set -- {places.replace('~', '/home/researcher')}; exec 2>&-; {search}"
+            there = f"set -- {places.replace('~', '/home/researcher')}; {search}"
             found += site_of(request, submit).ask("sh", "-c", there, user="root")
         return [(line[:3], Path(line).name) for line in found.splitlines()]
 
