@@ -74,7 +74,9 @@ def is_quiet(request, submit):
     if "mini-lsf" in submit:
         return lambda: all(job.has_ended for job in request.getfixturevalue("lsf").jobs)
     if "mini-kubernetes" in submit:
-        return lambda: not request.getfixturevalue("kubernetes").objects()
+        kube = request.getfixturevalue("kubernetes")
+        before = {each["metadata"]["uid"] for each in kube.objects()}
+        return lambda: {each["metadata"]["uid"] for each in kube.objects()} <= before
     is_pool = "mini-htcondor" in submit
     mini = request.getfixturevalue("pool" if is_pool else "cluster")
     return lambda: not mini.ask(*["condor_q", "-af", "ClusterId"] if is_pool else ["squeue", "-h"])
