@@ -176,10 +176,10 @@ def test_a_group_that_the_pool_breaks_up_fails(group, submit, pool, is_quiet, co
 @on("htcondor", "kubernetes")
 def test_a_group_that_fits_no_machine_holds_up_no_other(plain, submit):
     roles = "roles: {a: {command: 'true'}, b: {command: 'true'}}"
-    user = plain(roles + "\nresources: {cpus: '{{n}}'}\nsweep: {n: [64, 1]}")
+    user = plain(roles + "\nresources: {cpus: '{{n}}'}\nsweep: {n: [100, 1]}")
     user(*submit)
     until(lambda: user.states() == ["queued", "done"])
-    assert "--cpus 32" in user("why").stdout
+    assert ("--cpus 32" if "mini-htcondor" in submit else "--cpus 64") in user("why").stdout
     user("cancel")
 
 

@@ -1,5 +1,6 @@
 """What all of packjob's pods have in common, and what a pod's status tells."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -89,6 +90,6 @@ def fault(pod: Object) -> str | None:
 
 
 def unplaced(pod: Object) -> str | None:
-    """Why it has no node."""
+    """Why it has no node, without what the scheduler then tried in order to make room."""
     told = (each.get("message", "") for each in conditions(pod, "PodScheduled", "False"))
-    return next(told, "").partition(" preemption:")[0].rstrip(". ") or None
+    return re.split(" preemption:| no new claims", next(told, ""))[0].rstrip(". ") or None
