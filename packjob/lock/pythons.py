@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 
 from packjob import progress
 from packjob.errors import InputError
@@ -23,11 +23,11 @@ def allowed(wish: Line | None) -> list[Patches]:
         text = f"=={text}.*" if text.count(".") < 2 else f"=={text}"
     try:
         versions = SpecifierSet(text)
-    except InvalidSpecifier:
+        found = [list(versions.filter(f"3.{minor}.{n}" for n in range(40))) for minor in MINORS]
+    except ValueError:
         raise InputError(
             f'{wish}: not a range of Python versions. Write one like ">=3.10".'
         ) from None
-    found = [list(versions.filter(f"3.{minor}.{n}" for n in range(40))) for minor in MINORS]
     if not any(found):
         raise InputError(
             f"{wish}: this allows no Python from 3.8 on. "

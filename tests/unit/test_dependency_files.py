@@ -8,6 +8,7 @@ from packjob.spec.project import Project
 
 SCRIPT = '# /// script\n# requires-python = ">=3.10"\n# dependencies = ["six"]\n# ///\n'
 POETRY = "[tool.poetry.dependencies]\n"
+SIX = '[project]\ndependencies = ["six"]\n'
 
 
 @pytest.fixture
@@ -24,8 +25,14 @@ def gather(write):
         ("requirements.txt", "@EXPLICIT\nsix==1", ["six==1"]),
         ("pyproject.toml", POETRY + 'a = "^1.2"\nb = "~0.3.1"', ["a>=1.2,<2.0", "b>=0.3.1,<0.4.0"]),
         ("pyproject.toml", POETRY + 'a = {version = "*", extras = ["x"]}', ["a[x]"]),
+        (
+            "pyproject.toml",
+            POETRY + 'a = {version = ">1,<=2", platform = "linux"}',
+            ['a>1,<=2 ; sys_platform == "linux"'],
+        ),
         ("environment.yml", "dependencies: [pip, {pip: [six]}]", ["six"]),
         ("main.py", SCRIPT, ["six"]),
+        ("main.py", SCRIPT.replace('["six"]', '["six"]\n# tool.uv.index = 1'), ["six"]),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -59,6 +66,22 @@ def test_packjob_yaml_beats_python_version_which_beats_the_file(gather):
         ({"pylock.toml": "packages = 1"}, "Write it again"),
         ({"pyproject.toml": POETRY + 'a = "^^1"'}, "a = '\\^\\^1' cannot be read"),
         ({"pyproject.toml": '[project]\ndependencies = "six"'}, "not a list of texts"),
+        ({"pyproject.toml": "[project]\nversion = " + "9" * 5000}, "not valid TOML"),
+        ({"pyproject.toml": POETRY + 'a = {version = "1", markers = "os"}'}, "cannot be read"),
+        ({"pyproject.toml": POETRY + "a = {version = 1}"}, "cannot be read"),
+        (
+            {
+                "pyproject.toml": "[tool.poetry.extras]\ngpus = []",
+                "packjob.yaml": "environment: {extras: [gpu]}",
+            },
+            'no extra "gpu". Did you mean "gpus"',
+        ),
+        (
+            {"pyproject.toml": SIX, "poetry.lock": '[[package]]\nname = "a"\nversion = "x"\n' * 2},
+            "not a lock that Poetry wrote",
+        ),
+        ({"pyproject.toml": SIX, "uv.lock": "package = [{name = {}}]"}, "it lacks what .* six"),
+        ({"pyproject.toml": SIX, "uv.lock": "package = 1"}, "it lacks what .* six"),
     ],
 )
 def test_a_wrong_file_is_refused_with_its_cause(gather, files, message):

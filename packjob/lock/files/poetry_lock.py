@@ -12,11 +12,11 @@ from packjob.lock.files.toml import Table
 
 def statements(folder: Path, name: str) -> dict[str, list[str]]:
     own = {name: [f"content {text.digest(text.read(folder / name))}"]}
-    return own | pyproject.statements(folder, _beside(name))
+    return own | pyproject.statements(folder, pyproject.beside(name))
 
 
 def demands(folder: Path, name: str, extras: list[str]) -> Demands:
-    asked = pyproject.demands(folder, _beside(name), extras)
+    asked = pyproject.demands(folder, pyproject.beside(name), extras)
     asked.complete = name
     data = toml.read(folder, name)
     try:
@@ -25,7 +25,7 @@ def demands(folder: Path, name: str, extras: list[str]) -> Demands:
             by_name[normalised(package["name"])].append(package)
         for package, entries in by_name.items():
             _take(name, package, entries, data, asked)
-    except (LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"{name}: not a lock that Poetry wrote. Run `poetry lock`.") from None
     return asked
 
@@ -59,7 +59,3 @@ def _pins(entries: list[Table]) -> list[str]:
     if all(isinstance(entry.get("markers"), str) for entry in entries):
         return [f"=={entry['version']} ; {entry['markers']}" for entry in entries]
     return [f"<={max(Version(entry['version']) for entry in entries).public}"]
-
-
-def _beside(name: str) -> str:
-    return str(Path(name).with_name(pyproject.FILE))

@@ -15,7 +15,9 @@ UV_LOCK = "uv.lock"
 
 def statements(folder: Path, name: str) -> dict[str, list[str]]:
     own = {name: [f"content {text.digest(text.read(folder / name))}"]}
-    return own | (pyproject.statements(folder, _project(name)) if name.endswith(UV_LOCK) else {})
+    if name.endswith(UV_LOCK):
+        return own | pyproject.statements(folder, pyproject.beside(name))
+    return own
 
 
 def demands(folder: Path, name: str, extras: list[str]) -> Demands:
@@ -51,9 +53,8 @@ def _exported(folder: Path, name: str, extras: list[str]) -> toml.Table:
 
     import uv
 
-    locked = toml.read(folder, name)
-    names = {entry.get("name") for entry in locked.get("package", []) if isinstance(entry, dict)}
-    for line in pyproject.demands(folder, _project(name), extras).pip:
+    names = [entry.get("name") for entry in toml.tables(toml.read(folder, name), "package")]
+    for line in pyproject.demands(folder, pyproject.beside(name), extras).pip:
         if line.name and line.name not in names and ";" not in line.text:
             raise InputError(f"{name}: it lacks what {line} asks for. Run `uv lock`.")
 
@@ -70,7 +71,3 @@ def _exported(folder: Path, name: str, extras: list[str]) -> toml.Table:
     if done.returncode:
         raise InputError(f"{name}: {redacted(done.stderr.strip())}\nRun `uv lock`.")
     return {"packages": []} | toml.parse(done.stdout, name)
-
-
-def _project(name: str) -> str:
-    return str(Path(name).with_name(pyproject.FILE))

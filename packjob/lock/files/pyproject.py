@@ -3,12 +3,16 @@
 import os
 from pathlib import Path
 
-from packjob.errors import InputError, suggestion
+from packjob.errors import InputError
 from packjob.lock.files import poetry, setup_py, toml
 from packjob.lock.files.demands import Demands, Line
 from packjob.lock.files.toml import Table
 
 FILE = "pyproject.toml"
+
+
+def beside(lock: str) -> str:
+    return str(Path(lock).with_name(FILE))
 
 
 def describes_a_project(folder: Path) -> bool:
@@ -48,12 +52,7 @@ def demands(folder: Path, name: str, extras: list[str]) -> Demands:
 def _take(name: str, data: Table, extras: list[str], asked: Demands) -> None:
     optional = toml.table(data, "project", "optional-dependencies")
     listed = toml.texts(data["project"], "dependencies", name)
-    for extra in extras:
-        if extra not in optional:
-            remedy = suggestion(extra, optional) if optional else "Remove environment.extras."
-            raise InputError(f'{name}: it has no extra "{extra}". {remedy}')
-        listed += toml.texts(optional, extra, name)
-    asked.pip += [Line(name, text) for text in listed]
+    asked.pip += [Line(name, text) for text in listed + toml.of_extras(optional, extras, name)]
     if toml.table(data, "tool", "uv"):
         asked.pyproject, asked.extras = name, extras
 

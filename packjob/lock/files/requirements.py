@@ -38,7 +38,7 @@ def demands(folder: Path, name: str, extras: list[str]) -> Demands:
 def take(folder: Path, lines: list[Line], asked: Demands) -> None:
     """Add pip's lines to the demands, as one file in the project's folder would have them."""
     for line, is_constraint in follow(folder, lines):
-        if _is_local_include(line.text):
+        if _local_include(line.text):
             continue
         words = re.sub(r"^(?:-e|--editable)[\s=]*(?=git\+)", "", _PIPS_OWN.sub("", line.text))
         if links := _LINKS.fullmatch(words):
@@ -55,7 +55,7 @@ def follow(folder: Path, lines: list[Line]) -> Iterator[tuple[Line, bool]]:
     while waiting:
         line, is_constraint = waiting.pop()
         yield line, is_constraint
-        if include := _is_local_include(line.text):
+        if include := _local_include(line.text):
             path = include[2].strip("\"'").removeprefix("file:").replace("\\", "/")
             other = os.path.normpath(Path(line.file).parent / path)
             if not (folder / other).is_file():
@@ -85,5 +85,5 @@ def _read(folder: Path, name: str) -> list[Line]:
     return split(name, text.read(folder / name))
 
 
-def _is_local_include(line: str) -> re.Match[str] | None:
+def _local_include(line: str) -> re.Match[str] | None:
     return None if "://" in line else _INCLUDE.fullmatch(line)

@@ -32,9 +32,7 @@ def demands(folder: Path, name: str, extras: list[str]) -> Demands:
         raise InputError(f"{name}: no comment from `# /// script` to `# ///` was found. Add one.")
     data = toml.parse(re.sub(r"(?m)^#", "", block), name)
     asked = Demands(pip=[Line(name, each) for each in toml.texts(data, "dependencies", name)])
-    for index in toml.table(data, "tool", "uv").get("index", []):
-        if isinstance(index, dict) and "url" in index:
-            asked.pip.append(Line(name, f"--extra-index-url {index['url']}"))
+    asked.pip += [Line(name, f"--extra-index-url {each['url']}") for each in toml.uv_indexes(data)]
     if "requires-python" in data:
         asked.python = Line(name, str(data["requires-python"]))
     return asked

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from packjob import text
-from packjob.errors import InputError
+from packjob.errors import InputError, suggestion
 
 Table = dict[str, Any]
 
@@ -19,7 +19,7 @@ def read(folder: Path, name: str) -> Table:
 def parse(source: str, name: str) -> Table:
     try:
         return tomllib.loads("\n".join(text.lines(source)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{name}: not valid TOML: {error}. Mend it.") from None
 
 
@@ -29,11 +29,30 @@ def table(parent: Table, *keys: str) -> Table:
     return parent
 
 
+def tables(parent: Table, key: str) -> list[Table]:
+    listed = parent.get(key)
+    return [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
+
+
 def texts(parent: Table, key: str, name: str) -> list[str]:
     listed = parent.get(key, [])
     if not isinstance(listed, list) or not all(isinstance(item, str) for item in listed):
         raise InputError(f'{name}: `{key}` is not a list of texts. Write it as ["a", "b>=1"].')
     return [" ".join(item.split()) for item in listed if item.strip()]
+
+
+def of_extras(groups: Table, extras: list[str], name: str) -> list[str]:
+    """What the chosen groups list."""
+    for extra in extras:
+        if extra not in groups:
+            remedy = suggestion(extra, groups) if groups else "Remove environment.extras."
+            raise InputError(f'{name}: it has no extra "{extra}". {remedy}')
+    return [each for extra in extras for each in texts(groups, extra, name)]
+
+
+def uv_indexes(data: Table) -> list[Table]:
+    indexes = tables(table(data, "tool", "uv"), "index")
+    return [index for index in indexes if isinstance(index.get("url"), str)]
 
 
 def settings(parent: Table, *keys: str) -> list[str]:

@@ -120,12 +120,11 @@ class Uv:
     def _named_indexes(self) -> Iterator[str]:
         """Those of pyproject.toml, each with the login that uv takes from its variables."""
         data = toml.read(self.folder, self.asked.pyproject or pyproject.FILE)
-        for index in toml.table(data, "tool", "uv").get("index", []):
+        for index in toml.uv_indexes(data):
             stem = re.sub(r"\W", "_", f"UV_INDEX_{index.get('name')}").upper()
             pair = [quote(os.environ.get(f"{stem}_{part}", ""), "") for part in _LOGIN]
-            yield (
-                index["url"].replace("://", f"://{':'.join(pair)}@") if any(pair) else index["url"]
-            )
+            login = f"{':'.join(pair)}@" if any(pair) else ""
+            yield index["url"].replace("://", f"://{login}")
 
     def _compile(self, requirements: Sequence[str], constraints: Sequence[str], *flags: str) -> str:
         with tempfile.NamedTemporaryFile("w", dir=self.cache.scratch(), encoding="utf-8") as limits:
