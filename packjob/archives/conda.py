@@ -4,31 +4,45 @@ import json
 import re
 import tarfile
 import tempfile
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 import zstandard
 
-from packjob.archives import entries, wheel
+from packjob.archives import entries, wheel, zipped
 from packjob.archives.entries import PREFIX, BadArchiveError, Entry, File, Folder, Link
 from packjob.pins import Python
 from packjob.store.cache import CHUNK, chunks
 
+_PATHS, _LINK = "info/paths.json", "info/link.json"
+
+
+@dataclass(frozen=True)
+class _Placeholder:
+    prefix: bytes  # the one that the file was built for
+    is_binary: bool
+
+
+@dataclass(frozen=True)
+class _Notes:
+    """What a package says of itself."""
+
+    paths: list[str] = field(default_factory=list)
+    placeholders: dict[str, _Placeholder] = field(default_factory=dict)  # by path
+    is_for_any_python: bool = False
+    entry_points: str = ""
+
 
 def read(archive: Path, python: Python | None) -> Iterator[Entry]:
     """With no `python` no file is rewritten, which would break the signatures of macOS."""
-    notes = _notes(archive) if python else {}
-    placeholders = {n["_path"]: n for n in notes.get("paths", []) if n.get("prefix_placeholder")}
-    noarch = notes.get("noarch") or {}
+    notes = _notes(archive) if python else _Notes()
     places = {}
-    if python and noarch.get("type") == "python":
+    if python and notes.is_for_any_python:
         places = {"site-packages": python.site_packages, "python-scripts": "bin"}
-        lines = ["[console_scripts]", *(noarch.get("entry_points") or [])]
-        yield from wheel.launchers("\n".join(lines))
+        yield from wheel.launchers(f"[console_scripts]\n{notes.entry_points}")
 
     with _part(archive, "pkg") as tar:
         for entry in entries.from_tar(tar):
@@ -43,12 +57,12 @@ def read(archive: Path, python: Python | None) -> Iterator[Entry]:
                 yield replace(entry, path=path)
             else:
                 file = replace(entry, path=path, mode=entries.plain_mode(entry.mode))
-                note = placeholders.get(entry.path)
-                yield from _relocated(file, note) if note else [file]
+                placeholder = notes.placeholders.get(entry.path)
+                yield from _relocated(file, placeholder) if placeholder else [file]
 
 
 def paths(archive: Path) -> list[str]:
-    return [note["_path"] for note in _notes(archive)["paths"]]
+    return _notes(archive).paths
 
 
 @contextmanager
@@ -60,8 +74,10 @@ def _part(archive: Path, name: str) -> Iterator[tarfile.TarFile]:
         with tarfile.open(archive, "r|bz2", encoding="utf-8") as tar:
             yield tar
         return
-    with zipfile.ZipFile(archive) as outer:
+    with zipped.opened(archive) as outer:
         inner = next((member for member in outer.namelist() if member.startswith(f"{name}-")), "")
+        if not inner:
+            raise BadArchiveError(f"it has no {name}-*.tar.zst")
         with (
             zstandard.open(cast(BinaryIO, outer.open(inner))) as plain,
             tarfile.open(mode="r|", fileobj=plain, encoding="utf-8", bufsize=64 << 10) as tar,
@@ -69,21 +85,35 @@ def _part(archive: Path, name: str) -> Iterator[tarfile.TarFile]:
             yield tar
 
 
-def _notes(archive: Path) -> dict[str, Any]:
-    """What the package says of its "paths" and, if it is for any Python, of "noarch"."""
-    notes: dict[str, Any] = {}
+def _notes(archive: Path) -> _Notes:
+    texts = {}
     with _part(archive, "info") as tar:
         for entry in entries.from_tar(tar):
-            if entry.path in ("info/paths.json", "info/link.json") and isinstance(entry, File):
-                notes |= json.loads(b"".join(entry.content))
-    if "paths" not in notes:
-        raise BadArchiveError("it has no info/paths.json")
-    return notes
+            if entry.path in (_PATHS, _LINK) and isinstance(entry, File):
+                texts[entry.path] = b"".join(entry.content)
+    if _PATHS not in texts:
+        raise BadArchiveError(f"it has no {_PATHS}")
+    try:
+        listed = json.loads(texts[_PATHS])["paths"]
+        noarch = json.loads(texts.get(_LINK, b"{}")).get("noarch") or {}
+        placeholders = {
+            note["_path"]: _Placeholder(prefix.encode(), note.get("file_mode") == "binary")
+            for note in listed
+            if (prefix := note.get("prefix_placeholder"))
+        }
+        return _Notes(
+            [str(note["_path"]) for note in listed],
+            placeholders,
+            noarch.get("type") == "python",
+            "\n".join(noarch.get("entry_points") or []),
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise BadArchiveError(f"its {' or '.join(texts)} cannot be read") from None
 
 
-def _relocated(file: File, note: dict[str, Any]) -> Iterator[File]:
-    old, new = note["prefix_placeholder"].encode(), f"/{PREFIX}".encode()
-    if note.get("file_mode") == "binary":
+def _relocated(file: File, placeholder: _Placeholder) -> Iterator[File]:
+    old, new = placeholder.prefix, f"/{PREFIX}".encode()
+    if placeholder.is_binary:
         # Each C string keeps its length, so that no offset in the file moves.
         string = re.compile(re.escape(old) + rb"[^\0]*")
         pieces = (

@@ -4,13 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from debian.arfile import ArError
-
 from packjob.archives import conda, entries, wheel
 from packjob.archives.debian import deb
 from packjob.archives.debian.system import Setup
 from packjob.archives.entries import Entry
-from packjob.errors import InputError
 from packjob.pins import Package, Python
 from packjob.store.cache import Cache
 
@@ -50,8 +47,5 @@ class Contents:
         """Damage shows only as content is read, far from here; this names the package."""
         try:
             yield
-        except (*entries.DAMAGE, ArError) as error:
-            raise InputError(
-                f"{self._reading} cannot be used: {error}. Pin another version, "
-                "and tell the package's authors."
-            ) from None
+        except entries.DAMAGE as error:
+            raise entries.unusable(self._reading, error) from None

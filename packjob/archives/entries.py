@@ -1,18 +1,22 @@
 """What a layer is made of, in a form that has no owner, time or umask."""
 
+import csv
 import gzip
 import lzma
 import posixpath
+import struct
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
 import zstandard
 from isal import isal_zlib
 
+from packjob.errors import InputError
 from packjob.node.protocol import PREFIX as ABSOLUTE_PREFIX
 from packjob.store.cache import chunks
 
@@ -27,9 +31,24 @@ class BadArchiveError(Exception):
 
 # What reading a damaged archive raises.
 DAMAGE = (
-    *(BadArchiveError, tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile),
+    *(BadArchiveError, tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, struct.error),
     *(lzma.LZMAError, zlib.error, isal_zlib.error, zstandard.ZstdError, EOFError, UnicodeError),
+    csv.Error,
 )
+_FOR_A_PACKAGE = "Pin another version, and tell the package's authors."
+
+
+def unusable(thing: str, error: Exception, remedy: str = _FOR_A_PACKAGE) -> InputError:
+    return InputError(f"{thing} cannot be used: {error}. {remedy}")
+
+
+@contextmanager
+def blamed(thing: str, remedy: str = _FOR_A_PACKAGE) -> Iterator[None]:
+    """Damage that the block meets is told as that of `thing`."""
+    try:
+        yield
+    except DAMAGE as error:
+        raise unusable(thing, error, remedy) from None
 
 
 @dataclass(frozen=True)
@@ -63,6 +82,8 @@ def clean(name: str) -> str:
     """An archive member's name as a path within the archive's root."""
     if name.startswith("/") or ".." in name.split("/"):
         raise BadArchiveError(f'it holds "{name}", a path outside its root')
+    if "\0" in name:
+        raise BadArchiveError(f"it holds {name!r}, which no file can be named")
     return posixpath.normpath(name)
 
 

@@ -12,7 +12,6 @@ from isal import igzip
 
 from packjob.archives import entries
 from packjob.archives.entries import Entry, Folder
-from packjob.errors import InputError
 from packjob.store.cache import Blob, Cache
 
 _WHITEOUT = ".wh."
@@ -49,15 +48,13 @@ def _is_beneath(folder: str, closed: set[str]) -> bool:
 
 def read(path: Path) -> Iterator[Entry]:
     """One layer, with its whiteouts."""
-    try:
-        with unpacked(path) as file:
-            mode: Literal["r:", "r|"] = "r:" if file.seekable() else "r|"
-            with tarfile.open(mode=mode, fileobj=file, encoding="utf-8") as tar:
-                yield from entries.from_tar(tar, is_rooted=True)
-    except entries.DAMAGE as error:
-        raise InputError(
-            f"the layer sha256:{path.name} cannot be used: {error}. Choose another base image."
-        ) from None
+    with (
+        entries.blamed(f"the layer sha256:{path.name}", "Choose another base image."),
+        unpacked(path) as file,
+    ):
+        mode: Literal["r:", "r|"] = "r:" if file.seekable() else "r|"
+        with tarfile.open(mode=mode, fileobj=file, encoding="utf-8") as tar:
+            yield from entries.from_tar(tar, is_rooted=True)
 
 
 @contextmanager

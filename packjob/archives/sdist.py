@@ -1,11 +1,10 @@
 """A source archive's files."""
 
 import tarfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from packjob.archives import entries
+from packjob.archives import entries, zipped
 from packjob.archives.entries import Entry, File
 from packjob.store.cache import chunks
 
@@ -17,9 +16,9 @@ def read(archive: Path) -> Iterator[Entry]:
         with tarfile.open(archive, encoding="utf-8") as tar:
             yield from entries.from_tar(tar)
         return
-    with zipfile.ZipFile(archive) as zipped:
-        for info in zipped.infolist():
+    with zipped.opened(archive) as members:
+        for info in members.infolist():
             if not info.is_dir():
-                with zipped.open(info) as member:
+                with members.open(info) as member:
                     name, mode = entries.clean(info.filename), info.external_attr >> 16
                     yield File(name, info.file_size, chunks(member), mode)

@@ -13,7 +13,7 @@ from typing import IO
 
 from installer.utils import parse_entrypoints
 
-from packjob.archives import entries
+from packjob.archives import entries, zipped
 from packjob.archives.entries import PREFIX, BadArchiveError, Entry, File
 from packjob.archives.zipped import Deflated
 from packjob.node.protocol import PYTHON
@@ -40,7 +40,7 @@ def read(archive: Path, package: Package, python: Python, runner: str = PYTHON) 
             return f"{schemes[data[1]]}/{data[2]}"
         return f"{site}/{name}"
 
-    with zipfile.ZipFile(archive) as wheel, archive.open("rb") as raw:
+    with zipped.opened(archive) as wheel, archive.open("rb") as raw:
         for info in wheel.infolist():
             name = entries.clean(info.filename)
             if info.is_dir() or "__pycache__" in name.split("/"):

@@ -1,9 +1,10 @@
-"""A zip member, read so that its compressed bytes can be used again."""
+"""Zip files, and a member read so that its compressed bytes can be used again."""
 
 import struct
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 import deflate
@@ -13,6 +14,22 @@ from packjob.archives.entries import BadArchiveError
 from packjob.store.cache import CHUNK
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_ENCRYPTED_OR_PATCHED = 0b1100001
+
+
+def opened(archive: Path) -> zipfile.ZipFile:
+    """Refuses at once what zipfile would stumble over as it reads a member."""
+    try:
+        file = zipfile.ZipFile(archive)
+    except NotImplementedError as error:
+        raise BadArchiveError(f"it needs {error}") from None
+    for info in file.infolist():
+        is_plain = info.compress_type in _METHODS and not info.flag_bits & _ENCRYPTED_OR_PATCHED
+        if not is_plain or not info.filename or info.header_offset < 0:
+            file.close()
+            raise BadArchiveError(f'its file "{info.filename}" is damaged or encrypted')
+    return file
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from packjob.archives import overlay, sdist
+from packjob.archives import entries, overlay, sdist
 from packjob.checks.files import Listing
 from packjob.errors import InputError
 from packjob.image import archive, code, labels
@@ -68,10 +68,10 @@ def find(name: str, platform: str, cache: Cache) -> Subject:
 
 
 def _lock(path: Path, platform: str) -> Subject:
-    entries = lockfile.read_file(path)
-    if not entries:
+    locked = lockfile.read_file(path)
+    if not locked:
         raise InputError(f"{path}: it has no environment. Run `packjob lock`.")
-    chosen = [entry for entry in entries if entry.platform == platform] or entries
+    chosen = [entry for entry in locked if entry.platform == platform] or locked
     chosen.sort(key=lambda entry: entry.name != DEFAULT)
     return Subject("lock", {entry.name: Part(_pinned(entry)) for entry in chosen})
 
@@ -87,8 +87,10 @@ def _run(run: Path, cache: Cache) -> Subject:
         "account": record.plan.account,
     }
     inputs = record.inputs | record.units[0].attempts[0].inputs
+    with entries.blamed(str(snapshot := run / SUBMITTED / CODE), "Compare another run."):
+        listing = Listing().add(sdist.read(snapshot))
     sent = {
-        "code": _code(Listing().add(sdist.read(run / SUBMITTED / CODE)), ""),
+        "code": _code(listing, ""),
         "inputs": {path: blob.sha256 for path, blob in inputs.items()},
     }
     environments = {}

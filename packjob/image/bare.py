@@ -20,8 +20,10 @@ def system(platform: str, cache: Cache) -> Image:
         return image
     debian, packages = debian_system.resolve([], "", platform, False, cache)
     supply.fetch(cache, packages, partial(mirrors.locate, debian=debian))
-    entries = Contents(cache, sorted(packages)).as_system(platform)
-    layer = builder.write(cache, f"Debian {debian.suite}", entries, progress.Meter())
+    contents = Contents(cache, sorted(packages))
+    with contents.blamed():
+        entries = contents.as_system(platform)
+        layer = builder.write(cache, f"Debian {debian.suite}", entries, progress.Meter())
     image = Image.assemble(cache, platform, [layer], {"Env": [f"PATH={USUAL_PATH}"]})
     cache.remember("images", key, image.digest)
     return image

@@ -8,7 +8,7 @@ from typing import Any
 
 from packjob.archives import wheel
 from packjob.archives.debian import system
-from packjob.archives.entries import CA_BUNDLE, PREFIX, Entry, File, Link
+from packjob.archives.entries import CA_BUNDLE, PREFIX, Entry, File, Link, blamed
 from packjob.lock.base.survey import USUAL_PATH, Found, Survey
 from packjob.node.protocol import ACTIVATE, PROJECT_VARIABLE
 from packjob.pins import Environment, OwnPackage
@@ -92,4 +92,5 @@ def _described(package: OwnPackage, site: str) -> Iterator[Entry]:
         ),
     }
     yield from (File.holding(path, text.encode()) for path, text in files.items())
-    yield from wheel.launchers(package.entry_points)
+    with blamed(f"the package in {package.folder}", "Mend its entry points."):
+        yield from wheel.launchers(package.entry_points)

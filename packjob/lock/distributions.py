@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from packjob import progress
 from packjob.archives import conda
+from packjob.archives.entries import blamed
 from packjob.lock import present as installed
 from packjob.lock import tools
 from packjob.lock.files import setup_py
@@ -85,7 +86,8 @@ class Distributions:
         sources.fetch(extras)
         found = {}
         for package in extras:
-            paths = conda.paths(sources.cache.path(package.sha256))
+            with blamed(package.filename):
+                paths = conda.paths(sources.cache.path(package.sha256))
             site = "site-packages" if "/noarch/" in package.file else locked.python.site_packages
             found[package] = installed.among(paths, site)
         return found

@@ -111,6 +111,19 @@ def damaged_wheel():
     return bytes(wheel)
 
 
+def with_directory_byte(archive, offset, value):
+    """With one byte changed in a zip's first entry of its central directory."""
+    at = archive.index(b"PK\1\2") + offset
+    return archive[:at] + bytes([value]) + archive[at + 1 :]
+
+
+def old_conda(paths=b'{"paths": []}', link=b"{}"):
+    return archives.tar({"info/paths.json": paths, "info/link.json": link}, mode="w:bz2")
+
+
+WHEEL = archives.wheel("toy", {"a": ""})
+
+
 @pytest.mark.parametrize(
     ("source", "archive", "cause"),
     [
@@ -119,6 +132,18 @@ def damaged_wheel():
         ("pypi", archives.wheel("toy", {"toy/.wh.x": ""}), "would delete a file"),
         ("pypi", damaged_wheel(), "damaged"),
         ("pypi", b"<html>", "not a zip file"),
+        ("pypi", with_directory_byte(WHEEL, 6, 255), "needs zip file version 25.5"),
+        ("pypi", with_directory_byte(WHEEL, 8, 1), '"a" is damaged or encrypted'),
+        ("pypi", with_directory_byte(WHEEL, 10, 99), '"a" is damaged or encrypted'),
+        ("pypi", with_directory_byte(WHEEL, 46, 0), '"" is damaged or encrypted'),
+        ("pypi", archives.wheel("toy", {"b.dist-info/RECORD": "x" * 200_000}), "field larger"),
+        ("conda", WHEEL, "it has no info-"),
+        ("conda", old_conda(paths=b"{"), "paths.json .*cannot be read"),
+        ("conda", old_conda(paths=b'{"paths": [{}]}'), "paths.json .*cannot be read"),
+        ("conda", old_conda(link=b'{"noarch": 1}'), "link.json cannot be read"),
+        ("debian", archives.deb({})[:30], "not a whole .deb"),
+        ("debian", archives.deb({}).replace(b"0    ", b"x    ", 1), "not a whole .deb"),
+        ("debian", archives.deb({"a\0" + "b" * 100: b""}), "no file can be named"),
         ("conda", archives.conda({"a/../../up": b""}), "outside its root"),
         ("debian", archives.deb({"../up": b""}), "outside its root"),
         ("debian", archives.deb({"door/x": b""}, {"door": "/etc"}), "is not a folder"),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from debian.arfile import ArFile
+from debian.arfile import ArError, ArFile
 
 from packjob.archives import entries
 from packjob.archives.entries import BadArchiveError, Entry, File, Folder
@@ -40,7 +40,10 @@ def install_script(archive: Path) -> str:
 
 def _part(archive: Path, name: str) -> Iterator[Entry]:
     with archive.open("rb") as file:
-        parts = [part for part in ArFile(fileobj=file) if part.name.startswith(f"{name}.tar")]
+        try:
+            parts = [part for part in ArFile(fileobj=file) if part.name.startswith(f"{name}.tar")]
+        except (ArError, OSError, ValueError) as error:
+            raise BadArchiveError(f"it is not a whole .deb ({error})") from None
         if not parts:
             raise BadArchiveError(f"it has no {name}.tar")
         with tarfile.open(mode="r|*", fileobj=cast(BinaryIO, parts[0]), encoding="utf-8") as tar:

@@ -23,13 +23,11 @@ class Source:
     @classmethod
     def unpack(cls, cache: Cache, package: Package, subdirectory: str, folder: Path) -> Self:
         folder.mkdir()
-        try:
+        with entries.blamed(package.file, "Pin another."):
             unpack.write(sdist.read(cache.path(package.sha256)), folder, entries.MTIME)
             inside = list(folder.iterdir())
             top = inside[0] if len(inside) == 1 and inside[0].is_dir() else folder
             home = top / entries.clean(subdirectory)
-        except entries.DAMAGE as error:
-            raise InputError(f"{package.file} cannot be used: {error}. Pin another.") from None
         if not any((home / name).is_file() for name in ("pyproject.toml", "setup.py")):
             raise InputError(
                 f"{package.file} has no pyproject.toml or setup.py. If the package is in a folder "

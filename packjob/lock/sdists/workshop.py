@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.archives import unpack, wheel
-from packjob.archives.entries import MTIME, PREFIX
+from packjob.archives.entries import MTIME, PREFIX, blamed
 from packjob.errors import PackjobError, check_room
 from packjob.lock.sdists import benches
 from packjob.lock.sdists.source import Source
@@ -67,7 +67,8 @@ def _called(hook: str, sources: Sources, package: Package, build: Build) -> Iter
         for tool in build.tools:
             files = wheel.read(cache.path(tool.sha256), tool, _plain(locked), python)
             moved = (replace(file, path=file.path.removeprefix(f"{PREFIX}/")) for file in files)
-            unpack.write(moved, folder / "tools")
+            with blamed(tool.filename):
+                unpack.write(moved, folder / "tools")
         (folder / "tools/bin").mkdir(exist_ok=True)
         (folder / "tools/bin/python").symlink_to(bench.python)
         (folder / "tools/pyvenv.cfg").write_text(f"home = {bench.python.parent}\n")
