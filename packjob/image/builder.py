@@ -29,8 +29,10 @@ def layers(sources: Sources) -> list[Layer]:
     absent = [package for package in locked.packages if not cache.path(package.sha256).exists()]
     sources.fetch(absent)
     groups = layout.groups(locked, size)
-    ready = {g.title: layer for g in groups if (layer := recall(cache, _key(locked, g), g.title))}
-    if missing := [group for group in groups if group.title not in ready]:
+    recalled = [recall(cache, _key(locked, group), group.title) for group in groups]
+    missing = [group for group, layer in zip(groups, recalled, strict=True) if layer is None]
+    built: list[Layer] = []
+    if missing:
         # Only what is about to be read is checked against its hash again.
         sources.fetch([p for group in missing for p in group.packages if p not in absent])
         if layout.groups(locked, size) != groups:  # a damaged file had the wrong size
@@ -48,8 +50,9 @@ def layers(sources: Sources) -> list[Layer]:
                 missing,
                 parallel.workers(),
             )
-        ready |= {layer.title: layer for layer in built}
-    return [ready[group.title] for group in groups]
+    return [
+        layer or built[missing.index(group)] for group, layer in zip(groups, recalled, strict=True)
+    ]
 
 
 def write(cache: Cache, title: str, entries: Iterable[Entry], meter: progress.Meter) -> Layer:

@@ -13,7 +13,8 @@ from packjob.archives.contents import Contents
 from packjob.archives.entries import File, Folder, Link, as_tree
 from packjob.archives.layer import LayerStream
 from packjob.errors import InputError
-from packjob.image import layout
+from packjob.image import builder, layout
+from packjob.lock.sources import Sources
 from packjob.pins import Environment, Package, Python
 from tests import archives
 
@@ -171,6 +172,16 @@ def test_the_largest_packages_get_layers_of_their_own_within_the_budget():
 def test_one_more_small_package_changes_one_layer():
     sizes = {f"p{n}": n for n in range(50)}
     assert len([group for group in groups(sizes | {"new": 1}) if group not in groups(sizes)]) == 1
+
+
+def test_a_conda_package_and_a_wheel_of_one_name_and_version_both_reach_the_image(cache):
+    files = {"conda": archives.conda({"bin/a": b"a"}), "pypi": archives.wheel("toy", {"b": "b"})}
+    packages = [Package(k, "toy", "1.0", "toy", cache.add([v]).sha256) for k, v in files.items()]
+    locked = Environment("default", "linux/amd64", PYTHON, packages)
+    layers = builder.layers(Sources(None, locked, cache))
+    first, second = (members(b"".join(cache.read(layer.blob))) for layer in layers)
+    assert first == {"opt/env/bin/a": (0o755, b"a")}
+    assert second[f"{SITE}/b"] == (0o644, b"b")
 
 
 def test_layer_format_1_keeps_its_nix_scripts():
