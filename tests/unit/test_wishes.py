@@ -4,6 +4,7 @@ import pytest
 
 from packjob.errors import InputError
 from packjob.lock import wishes
+from packjob.lock.base import dockerfile
 from packjob.spec import plan
 from packjob.spec.project import Occasion, Project
 from packjob.spec.site import Site
@@ -36,6 +37,14 @@ def test_a_change_in_an_included_file_is_named(gather):
         "more/a.txt: removed six",
         "more/a.txt: added six==1.16",
     ]
+
+
+def test_a_dockerfile_is_built_again_when_a_file_that_it_copied_is_gone(gather):
+    files = {"packjob.yaml": "environment: {dockerfile: D}", "D": "COPY *.ini /", "a.ini": ""}
+    asked = gather(files)
+    assert dockerfile.is_unchanged(asked.project, asked.inputs)
+    (asked.folder / "a.ini").unlink()
+    assert not dockerfile.is_unchanged(asked.project, asked.inputs)
 
 
 def test_no_address_or_login_is_kept(gather):

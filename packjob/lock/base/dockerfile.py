@@ -38,6 +38,12 @@ def statements(project: Project) -> dict[str, list[str]]:
     return found
 
 
+def is_unchanged(project: Project, earlier: dict[str, list[str]]) -> bool:
+    """`earlier` are the inputs of a lock. A copied file that is gone is a change too."""
+    now = statements(project)
+    return now == {k: v for k, v in earlier.items() if k in now or k.startswith("copied ")}
+
+
 def build(project: Project, platform: str, cache: Cache) -> Image:
     from docker import errors
 

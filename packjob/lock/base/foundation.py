@@ -26,7 +26,7 @@ def resolve(
         reference = replace(reference, digest=pinned or reference.digest)
         image = Image.cached(cache, pinned) or pull(cache, reference, platform)
     else:
-        is_same = previous and dockerfile.statements(project).items() <= previous.inputs.items()
+        is_same = previous and dockerfile.is_unchanged(project, previous.inputs)
         kept = Image.cached(cache, pinned) if is_same else None
         image = kept or dockerfile.build(project, platform, cache)
 
