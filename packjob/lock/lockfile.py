@@ -1,15 +1,17 @@
 """packjob.lock, kept in step with the project."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packjob import progress, records
-from packjob.errors import PackjobError
+from packjob.errors import InputError, PackjobError
 from packjob.lock import local, wishes
 from packjob.lock.files import kinds
 from packjob.lock.wishes import Inputs, Wishes
 from packjob.pins import Environment, Lock
+from packjob.platforms import PLATFORMS
 from packjob.spec.environments import DEFAULT
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
@@ -82,7 +84,24 @@ def read(folder: Path) -> list[Environment]:
 
 def read_file(path: Path) -> list[Environment]:
     remedy = "Restore it from version control, or delete it and run `packjob lock`."
-    return records.read(path, Lock, VERSION, remedy).environments
+    entries = records.read(path, Lock, VERSION, remedy).environments
+    for entry in entries:
+        if fault := next(_faults(entry), None):
+            raise InputError(f"{path.name}: {fault}. {remedy}")
+    return entries
+
+
+def _faults(locked: Environment) -> Iterator[str]:
+    """What a hand or a merge may have broken, though each field has the right type."""
+    if locked.platform not in PLATFORMS:
+        yield f'"{locked.platform}" is not a platform of packjob\'s'
+    if not re.match(r"3\.[0-9]{1,2}(\.|$)", locked.python.version):
+        yield f'"{locked.python.version}" is not a version of Python'
+    if locked.of("debian") and not locked.debian:
+        yield f"the {locked.name} environment has Debian's packages, and no `debian`"
+    for package in locked.packages:
+        if package.source == "nix" or (package.source == "conda" and package.file.count("/") < 2):
+            yield f'"{package.file}" is not a file that can be pinned from {package.source}'
 
 
 def _naming(asked: Wishes, preposition: str) -> str:

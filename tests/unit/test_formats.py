@@ -65,3 +65,21 @@ def test_a_newer_format_is_named_and_left_as_it_is(project, packjob, name, words
     outcome = packjob(*words)
     assert (outcome.code, path.read_text()) == (2, newer)
     assert f"{path.name}: format 99 is from a newer packjob" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda entry: entry.update(platform="linux"), '"linux" is not a platform'),
+        (lambda entry: entry["python"].update(version="3"), '"3" is not a version of Python'),
+        (lambda entry: entry.update(debian=None), "and no `debian`"),
+        (lambda entry: entry["packages"][0].update(file="a"), '"a" is not a file that can be'),
+    ],
+)
+def test_a_lock_with_an_impossible_value_is_refused(project, packjob, edit, cause):
+    lock = json.loads((project / "packjob.lock").read_bytes())
+    edit(lock["environments"][0])
+    (project / "packjob.lock").write_text(json.dumps(lock))
+    outcome = packjob("build", "--offline")
+    assert outcome.code == 2
+    assert cause in outcome.stderr
