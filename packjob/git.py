@@ -5,6 +5,11 @@ import subprocess
 from pathlib import Path
 
 
+def top(folder: Path) -> Path:
+    """Of the repository around a folder, or else the folder itself."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+
+
 def commit(folder: Path) -> str | None:
     if not shutil.which("git"):
         return None

@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 Source = Literal["debian", "conda", "pypi", "url", "git", "local", "nix"]
 
+LOCK_FILE = "packjob.lock"
+
 # The rules by which archives become layers. Any change to an image's bytes needs a new number.
 LAYER_FORMAT = 1
 COMPRESSOR = "deflate 0.9.0"

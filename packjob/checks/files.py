@@ -1,7 +1,6 @@
 """The files in which two folders or two images differ."""
 
 import csv
-import hashlib
 import posixpath
 import re
 from collections import defaultdict
@@ -12,7 +11,7 @@ from typing import Self
 
 from packjob.archives import overlay, unpack
 from packjob.archives.entries import Entry, File, Folder, Link
-from packjob.store.cache import Cache
+from packjob.store.cache import Cache, sha256_of
 from packjob.store.oci import Image, Layer
 
 _RECORD = re.compile(r"(.*)/([^/]+)-([^-/]+)\.dist-info/RECORD")
@@ -87,10 +86,8 @@ def between_images(first: tuple[Image, Cache], second: tuple[Image, Cache]) -> l
     found = compare(_unshared(layers, others, cache), _unshared(others, layers, other_cache))
     if found:
         return [replace(each, file=f"/{each.file}") for each in _causes(found)]
-    configs = image.configuration(cache), other.configuration(other_cache)
-    if keys := [
-        key for key in {**configs[0], **configs[1]} if configs[0].get(key) != configs[1].get(key)
-    ]:
+    before, after = image.configuration(cache), other.configuration(other_cache)
+    if keys := [key for key in before | after if before.get(key) != after.get(key)]:
         return [Difference(None, "the config", "content", f"it differs in {', '.join(keys)}")]
     return [Difference(None, "the layers", "compression", "the same content is packed differently")]
 
@@ -118,10 +115,7 @@ def _item(entry: Entry) -> Item:
         return Item("folder")
     if isinstance(entry, Link):
         return Item("link", _STORE_HASH.sub("*", entry.target))
-    hasher = hashlib.sha256()
-    for chunk in entry.content:
-        hasher.update(chunk)
-    return Item("file", hasher.hexdigest(), entry.mode, entry.size)
+    return Item("file", sha256_of(entry.content), entry.mode, entry.size)
 
 
 def _difference(first: Item | None, second: Item | None) -> tuple[str, str] | None:

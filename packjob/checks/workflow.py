@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from string import Template
 
-from packjob import __version__, atomic
+from packjob import __version__, atomic, git
 from packjob.errors import InputError
 
 
 def write(project: Path) -> Path:
     """GitHub reads workflows only at the top of a repository, which may hold several projects."""
-    top = next((p for p in (project, *project.parents) if (p / ".git").exists()), project)
+    top = git.top(project)
     inner = project.relative_to(top)
     path = top / ".github/workflows" / f"{'-'.join(['packjob', *inner.parts])}.yml"
     if path.exists():

@@ -1,6 +1,5 @@
 """Packages that are files or folders beside the project. Only a lock knows which there are."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,12 +7,9 @@ from pathlib import Path
 from packjob import text
 from packjob.errors import InputError
 from packjob.lock.files import setup_py
-from packjob.pins import Environment
+from packjob.pins import LOCK_FILE, Environment
 from packjob.store import snapshot
-from packjob.store.cache import chunks
-
-# It changes when the package is locked, and so cannot be part of what is locked.
-_LOCK = "packjob.lock"
+from packjob.store.cache import chunks, sha256_of
 
 
 def statements(project: Path, locked: Environment) -> dict[str, list[str]]:
@@ -22,10 +18,9 @@ def statements(project: Path, locked: Environment) -> dict[str, list[str]]:
         digest = text.digest(*setup_py.description(project / own.folder))
         found[f"the package in {own.folder}"] = [f"description {digest}"]
     for package in locked.of("local"):
-        hasher = hashlib.sha256()
-        for chunk in content(project, package.file) if (project / package.file).exists() else ():
-            hasher.update(chunk)
-        found[f"the package in {package.file}"] = [f"content {hasher.hexdigest()[:16]}"]
+        is_there = (project / package.file).exists()
+        digest = sha256_of(content(project, package.file) if is_there else ())
+        found[f"the package in {package.file}"] = [f"content {digest[:16]}"]
     return found
 
 
@@ -33,7 +28,8 @@ def content(project: Path, path: str) -> Iterator[bytes]:
     """An archive as it is, or a folder's code as one."""
     source = Path(os.path.normpath(project / path))
     if source.is_dir():
-        yield from snapshot.tar(snapshot.select(source.resolve(), [_LOCK]))
+        # The lock changes when the package is locked, and so cannot be part of it.
+        yield from snapshot.tar(snapshot.select(source.resolve(), [LOCK_FILE]))
     elif source.is_file():
         with source.open("rb") as file:
             yield from chunks(file)

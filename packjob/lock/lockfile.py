@@ -10,13 +10,13 @@ from packjob.errors import InputError, PackjobError
 from packjob.lock import local, wishes
 from packjob.lock.files import kinds
 from packjob.lock.wishes import Inputs, Wishes
-from packjob.pins import Environment, Lock
+from packjob.pins import LOCK_FILE, Environment, Lock
 from packjob.platforms import PLATFORMS
 from packjob.spec.environments import DEFAULT
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
-FILE = "packjob.lock"
+FILE = LOCK_FILE
 VERSION = 1
 
 

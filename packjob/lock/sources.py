@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packjob import parallel
 from packjob.errors import PackjobError
-from packjob.lock import local, tools
+from packjob.lock import local, supply, tools
 from packjob.lock.files.demands import Demands
+from packjob.lock.supply import Addresses, Locate
 from packjob.lock.wishes import Wishes
 from packjob.pins import Environment, Package, Source
 from packjob.store.cache import Cache, MismatchError
@@ -17,7 +17,6 @@ from packjob.store.oci import Image
 
 if TYPE_CHECKING:
     from packjob.lock.pypi.uv import Uv
-    from packjob.lock.supply import Addresses, Locate
 
 
 @dataclass(frozen=True)
@@ -32,15 +31,13 @@ class Sources:
     clock: Path | None = None  # libfaketime, with which source builds are to see another date
 
     def fetch(self, packages: Sequence[Package]) -> None:
-        sound = parallel.each(lambda p: self.cache.is_sound(p.sha256), packages, parallel.workers())
-        missing = [package for package, fine in zip(packages, sound, strict=True) if not fine]
+        missing = supply.lacking(self.cache, packages)
         for package in (package for package in missing if package.source == "local"):
             self._copy(package)
         if not (remote := [package for package in missing if package.source != "local"]):
             return
         self._check_online(f"{len(remote)} of the packages, such as {remote[0].filename}")
 
-        from packjob.lock import supply
         from packjob.lock.pypi import git
 
         for package in (package for package in remote if package.source == "git"):
@@ -48,9 +45,10 @@ class Sources:
         supply.fetch(self.cache, [p for p in remote if p.source != "git"], self._locate)
 
     def base(self) -> Image | None:
-        base = self.locked.base
-        if base is None or (image := Image.cached(self.cache, base.digest)):
-            return image if base else None
+        if (base := self.locked.base) is None:
+            return None
+        if image := Image.cached(self.cache, base.digest):
+            return image
         if base.is_built_here:
             raise PackjobError(
                 f"the image that {base.name} gave is not on this machine, and a Dockerfile does "
@@ -65,7 +63,7 @@ class Sources:
         reference = replace(Reference.parse_source(base.name, "the lock"), digest=base.digest)
         return pull(self.cache, reference, self.locked.platform)
 
-    def _locate(self, packages: Sequence[Package]) -> "Addresses":
+    def _locate(self, packages: Sequence[Package]) -> Addresses:
         table: dict[Source, Locate] = {
             "debian": self._in_debian,
             "conda": self._in_channels,
@@ -77,24 +75,24 @@ class Sources:
             addresses |= table[source]([p for p in packages if p.source == source])
         return addresses
 
-    def _in_debian(self, packages: Sequence[Package]) -> "Addresses":
+    def _in_debian(self, packages: Sequence[Package]) -> Addresses:
         from packjob.lock.debian import mirrors
 
         assert self.locked.debian is not None
         return mirrors.locate(packages, self.locked.debian)
 
-    def _in_channels(self, packages: Sequence[Package]) -> "Addresses":
+    def _in_channels(self, packages: Sequence[Package]) -> Addresses:
         from packjob.lock.conda.channels import Channels
 
         own = [line.text.rpartition("::")[0] for line in self._demands.conda if "::" in line.text]
         return Channels(self.asked.folder, self._demands.channels + own).locate(packages)
 
-    def _on_indexes(self, packages: Sequence[Package]) -> "Addresses":
+    def _on_indexes(self, packages: Sequence[Package]) -> Addresses:
         from packjob.lock.pypi import locating
 
         return locating.on_indexes(packages, self._uv)
 
-    def _at_addresses(self, packages: Sequence[Package]) -> "Addresses":
+    def _at_addresses(self, packages: Sequence[Package]) -> Addresses:
         """An address may hold a token, so only the dependency files have it."""
         from packjob.lock.pypi import locating, solution
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from packjob import parallel, progress
 from packjob.pins import Package
-from packjob.store import downloads
 from packjob.store.cache import Cache
 
 CONNECTIONS = 8
@@ -13,11 +12,18 @@ Addresses = dict[Package, list[str]]  # to be tried in order
 Locate = Callable[[Sequence[Package]], Addresses]
 
 
-def fetch(cache: Cache, packages: Sequence[Package], locate: Locate) -> None:
+def lacking(cache: Cache, packages: Sequence[Package]) -> list[Package]:
+    """Those that the cache does not have, or has with another hash."""
     sound = parallel.each(lambda p: cache.is_sound(p.sha256), packages, parallel.workers())
-    missing = [package for package, fine in zip(packages, sound, strict=True) if not fine]
-    if not missing:
+    return [package for package, fine in zip(packages, sound, strict=True) if not fine]
+
+
+def fetch(cache: Cache, packages: Sequence[Package], locate: Locate) -> None:
+    if not (missing := lacking(cache, packages)):
         return
+
+    from packjob.store import downloads
+
     addresses = locate(missing)
     with progress.step(f"Fetching {progress.counted(len(missing), 'package')}") as meter:
         parallel.each(

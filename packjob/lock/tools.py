@@ -11,6 +11,7 @@ from packjob import folders, platforms, records
 from packjob.archives import unpack
 from packjob.archives.entries import PREFIX, Entry, as_tree
 from packjob.errors import PackjobError
+from packjob.lock import supply
 from packjob.pins import Environment, Package
 from packjob.sandbox import bubblewrap as sandbox
 from packjob.store.cache import Blob, Cache
@@ -56,7 +57,8 @@ def program(cache: Cache, spec: str, name: str) -> Path:
 
 def for_running(cache: Cache) -> list[Package]:
     """Those with which an image is entered, brought into the cache."""
-    _from_forge(cache, packages := [*_pinned("isolate"), *_pinned("sif")])
+    packages = [*_pinned("isolate"), *_pinned("sif")]
+    _from_forge(cache, packages)
     return packages
 
 
@@ -134,7 +136,6 @@ def _pinned(name: str) -> list[Package]:
 
 
 def _from_forge(cache: Cache, packages: Sequence[Package]) -> None:
-    from packjob.lock import supply
     from packjob.lock.conda.channels import Channels
 
     supply.fetch(cache, packages, Channels().locate)

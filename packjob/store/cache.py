@@ -44,6 +44,13 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: file.read(CHUNK), b"")
 
 
+def sha256_of(content: Iterable[bytes]) -> str:
+    hasher = hashlib.sha256()
+    for chunk in content:
+        hasher.update(chunk)
+    return hasher.hexdigest()
+
+
 @dataclass(frozen=True)
 class Cache:
     root: Path
@@ -81,8 +88,9 @@ class Cache:
     def unfinished(self, sha256: str | None) -> Iterator[Path]:
         """A scratch file with what has arrived of a blob. What is left in it is kept for later."""
         path, kept = atomic.draft_of(self.scratch() / "blob"), self._made("unfinished")
-        with suppress(FileNotFoundError):  # a rename, so that only one process goes on with it
-            (kept / str(sha256)).rename(path)
+        if sha256:
+            with suppress(FileNotFoundError):  # a rename, so that only one process goes on with it
+                (kept / sha256).rename(path)
         try:
             yield path
         finally:

@@ -9,7 +9,7 @@ from typing import Self
 
 from pathspec import GitIgnoreSpec
 
-from packjob import folders, text
+from packjob import folders, git, text
 
 NOT_CODE = {".git", ".hg", "__pycache__", ".ipynb_checkpoints", folders.RUNS}
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
@@ -65,7 +65,7 @@ class Ignores:
     @classmethod
     def above(cls, project: Path) -> Self:
         """What a repository around the project says, unless it ignores the whole project."""
-        top = next((p for p in (project, *project.parents) if (p / ".git").exists()), project)
+        top = git.top(project)
         ignores = cls()._reading(top, ".git/info/exclude")
         for folder in reversed((project, *project.parents)):
             if folder != top and top in folder.parents and ignores.cover(folder):

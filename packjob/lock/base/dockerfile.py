@@ -11,6 +11,7 @@ from typing import IO
 from packjob import platforms, progress, text
 from packjob.errors import InputError, PackjobError
 from packjob.lock.files import kinds
+from packjob.pins import LOCK_FILE
 from packjob.spec.project import Project
 from packjob.store import snapshot
 from packjob.store.cache import Cache, chunks
@@ -34,7 +35,7 @@ def statements(project: Project) -> dict[str, list[str]]:
     for path in sorted(files):
         if path.is_file() and path.suffix != ".py" and path.stat().st_size <= text.MAX_BYTES:
             found[f"copied {path.relative_to(project.folder)}"] = [text.digest(text.read(path))]
-    found.pop("copied packjob.lock", None)
+    found.pop(f"copied {LOCK_FILE}", None)
     return found
 
 
@@ -85,7 +86,7 @@ def _write_context(project: Project, file: IO[bytes]) -> None:
     ignore = project.folder / ".dockerignore"
     lines = map(str.strip, text.lines(text.read(ignore))) if ignore.is_file() else []
     matcher = PatternMatcher([line for line in lines if line and not line.startswith("#")])
-    members = snapshot.select(project.folder.resolve(), [*project.file.inputs, "packjob.lock"])
+    members = snapshot.select(project.folder.resolve(), [*project.file.inputs, LOCK_FILE])
     kept = [member for member in members if not matcher.matches(member.name)]
     file.writelines(snapshot.tar([*kept, snapshot.Member(_IN_CONTEXT, _path(project).resolve())]))
     file.seek(0)

@@ -1,6 +1,5 @@
 """A user's flake, pinned by the derivation that it evaluates to."""
 
-import hashlib
 import json
 import os
 import re
@@ -13,11 +12,11 @@ from packjob import records, text
 from packjob.archives import unpack
 from packjob.errors import InputError, redacted
 from packjob.lock.nix.program import Nix, NixError
-from packjob.pins import Flake
+from packjob.pins import LOCK_FILE, Flake
 from packjob.platforms import PLATFORMS
 from packjob.spec.project import Project
 from packjob.store import snapshot
-from packjob.store.cache import Cache
+from packjob.store.cache import Cache, sha256_of
 
 PINNED = "--no-update-lock-file"
 
@@ -27,10 +26,7 @@ def pin(project: Project, platform: str, previous: Flake | None, cache: Cache) -
     written, _, name = str(project.file.environment.flake).partition("#")
     if not (folder := _folder(project, written)):
         return previous or _evaluate(project, _at_revision(written, cache), name, platform, cache)
-    hasher = hashlib.sha256()
-    for chunk in _frozen(project, folder):
-        hasher.update(chunk)
-    key = records.fingerprint([hasher.hexdigest(), folder, name, platform])
+    key = records.fingerprint([sha256_of(_frozen(project, folder)), folder, name, platform])
     if known := cache.recall("flakes", key):
         return Flake(**known)
     cache.remember("flakes", key, flake := _evaluate(project, folder, name, platform, cache))
@@ -108,7 +104,7 @@ def _folder(project: Project, reference: str) -> str | None:
 
 def _frozen(project: Project, folder: str) -> Iterator[bytes]:
     """Without packjob's lock, which depends on the flake."""
-    apart = ["packjob.lock", *(project.file.inputs if folder == "." else [])]
+    apart = [LOCK_FILE, *(project.file.inputs if folder == "." else [])]
     return snapshot.tar(snapshot.select((project.folder / folder).resolve(), apart))
 
 
