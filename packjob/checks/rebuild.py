@@ -45,7 +45,8 @@ def again(sources: Sources) -> Iterator[tuple[Image, Cache]]:
         clock = tools.clock(locked, cache) if locked.builds else None
         order = _Order(str(sources.asked.folder), locked, str(clock) if clock else None)
         records.write(other.root / "order.json", order, 1)
-        os.umask(umask := os.umask(0o077))
+        umask = os.umask(0o077)  # the only way to read it is to set it
+        os.umask(umask)
         changed = {
             name: b if os.environ.get(name) == a else a for name, (a, b) in _SETTINGS.items()
         }

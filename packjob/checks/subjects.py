@@ -156,7 +156,7 @@ def _packages(rows: list[list[str]]) -> Facts:
 
 def _code(listing: Listing, top: str) -> Facts:
     return {
-        path.removeprefix(top): item.content + " executable" * bool(item.mode & 0o100)
+        path.removeprefix(top): f"{item.content} executable" if item.mode & 0o100 else item.content
         for path, item in listing.items.items()
         if item.type != "folder"
     }

@@ -105,10 +105,11 @@ def _layers(nix: Nix, sizes: dict[Package, int], sources: Sources) -> list[Layer
 
     def pack(group: Group) -> Layer:
         key = records.fingerprint([rules, group.packages])
+        if layer := builder.recall(cache, key, group.title):
+            return layer
         trees = (unpack.read(nix.on_disk(p.file), p.file.lstrip("/")) for p in group.packages)
-        return builder.recall(cache, key, group.title) or builder.remember(
-            cache, key, builder.write(cache, group.title, itertools.chain(*trees), meter)
-        )
+        layer = builder.write(cache, group.title, itertools.chain(*trees), meter)
+        return builder.remember(cache, key, layer)
 
     with progress.step(f"Packing {progress.counted(len(sizes), 'store path')}") as meter:
         return parallel.each(pack, groups, parallel.workers())

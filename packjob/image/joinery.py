@@ -41,7 +41,8 @@ def start(
     env = {"LANG": "C.UTF-8", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"} | inherited
     # A flake's own Python is the job's, unless packages were locked for packjob's.
     is_bare = not (locked.distributions or locked.own or _has_conda_packages(locked))
-    folders = [flake.get("PATH"), f"/{PREFIX}/bin"][:: 1 if is_bare else -1]
+    ours, flakes = f"/{PREFIX}/bin", flake.get("PATH")
+    folders = [flakes, ours] if is_bare else [ours, flakes]
     env |= flake | {"PATH": ":".join(filter(None, [*folders, inherited.get("PATH", USUAL_PATH)]))}
     env |= {"PYTHONNOUSERSITE": "1", "PYTHONUNBUFFERED": "1"}
     if base is None or base.has_authorities:

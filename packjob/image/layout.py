@@ -32,10 +32,8 @@ def groups(locked: Environment, size: Callable[[Package], int]) -> list[Group]:
     if locked.nix:  # these become store paths, and conda's programs work only within one
         return found + [Group(_title([each]), [each]) for each in sorted(locked.distributions)]
     conda = [package for package in locked.of("conda") if package not in interpreter]
-    # Wheels come last, as pip runs after conda.
-    return [group for group in found if group.packages] + spread(
-        [conda, locked.distributions], size
-    )
+    found += spread([conda, locked.distributions], size)  # wheels last, as pip runs after conda
+    return [group for group in found if group.packages]
 
 
 def spread(kinds: list[list[Package]], size: Callable[[Package], int]) -> list[Group]:

@@ -64,8 +64,10 @@ def fit(locked: Environment) -> Fit | None:
     if any(name.startswith("jax-cuda") for name in names):
         least = max(least, _row(_JAX, locked.cuda), key=float)
     major = locked.cuda.partition(".")[0]
-    drivers = _row(_DRIVERS, f"{major}.0"), _row(_DRIVERS, locked.cuda)
-    return Fit(locked.cuda, drivers[major == "10"], drivers[1], least, below)
+    own_driver = _row(_DRIVERS, locked.cuda)
+    # Only from CUDA 11 on does a driver run the later minor versions.
+    least_driver = own_driver if major == "10" else _row(_DRIVERS, f"{major}.0")
+    return Fit(locked.cuda, least_driver, own_driver, least, below)
 
 
 def newest_major(driver: str) -> int:

@@ -54,8 +54,13 @@ def resolve(asked: Wishes, platform: str, earlier: Environment | None, cache: Ca
         locked = _with_debian(asked, locked, previous, cache)
     locked = distributions.finish(locked)
     packages = sorted(locked.packages)
-    locked = replace(locked, nix=asked.keys.nix == "true", flake=flake)
-    return replace(locked, packages=packages, cuda=cuda.version(packages, present))
+    return replace(
+        locked,
+        packages=packages,
+        cuda=cuda.version(packages, present),
+        nix=asked.keys.nix == "true",
+        flake=flake,
+    )
 
 
 def _flake(asked: Wishes, platform: str, previous: Environment | None, cache: Cache) -> Flake:
@@ -127,10 +132,8 @@ def _with_debian(
         and previous.inputs.get("environment.system", []) == sorted(names)
         and (debian.toolchain or not compiles)
     ):
-        debian, packages = (
-            debian if compiles else replace(debian, toolchain=[]),
-            previous.of("debian"),
-        )
+        debian = debian if compiles else replace(debian, toolchain=[])
+        packages = previous.of("debian")
     else:
         place = asked.project.document.place("environment", "system")
         debian, packages = system.resolve(names, place, locked.platform, compiles, cache)

@@ -95,7 +95,8 @@ def _each(
     project: Project, variants: dict[str, Variant], uses: Sequence[tuple[str, str | None]]
 ) -> list[Wishes]:
     """A use is a variant's name and the script that runs in it."""
-    by_use, by_name = {}, dict[str, Wishes]()
+    by_use = {}
+    by_name: dict[str, Wishes] = {}
     for name, main in dict.fromkeys(uses):
         # The plan in an older receipt has no variants.
         asked = gather(project.within(variants[name]) if variants else project, main, name)
@@ -115,7 +116,8 @@ def gather(project: Project, main: str | None = None, variant: str = DEFAULT) ->
         found = kinds.present(folder)
         main = main or project.script()
         if main and script.has_metadata(folder / main):
-            found.insert(0, name := os.path.normpath(main))
+            name = os.path.normpath(main)
+            found.insert(0, name)
 
     # Beside a flake, a dependency file is most likely one that the flake reads.
     taken = found.pop(0) if found and (keys.requirements or not keys.flake) else None

@@ -97,7 +97,7 @@ class Image:
 
     def env(self, cache: Cache) -> dict[str, str]:
         pairs = (self.configuration(cache).get("config") or {}).get("Env") or []
-        return dict(pair.partition("=")[::2] for pair in pairs)
+        return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
 
     def as_layers(self, cache: Cache, title: str | None = None) -> list[Layer]:
         """Without a `title`, each layer has its own from the image's history."""

@@ -41,7 +41,8 @@ class Reference:
         name, digest = pinned.groups() if pinned else (text, None)
         found = cls.parse(name if "/" in name else f"{HUB}/{name}", place)
         is_official = found.registry == HUB and "/" not in found.repository
-        return cls(found.registry, "library/" * is_official + found.repository, found.tag, digest)
+        repository = f"library/{found.repository}" if is_official else found.repository
+        return cls(found.registry, repository, found.tag, digest)
 
     @property
     def name(self) -> str:

@@ -85,8 +85,9 @@ def data(cache: Cache, project: Path, path: str, place: str) -> Blob:
 def verbatim(cache: Cache, folder: Path, path: str) -> Blob:
     """A path within a folder as a .tar, with its links left as they are."""
     found = [top := folder / path]
-    for parent, folders, files in () if top.is_symlink() else os.walk(top):
-        found += [Path(parent, name) for name in folders + files]
+    if not top.is_symlink():
+        for parent, folders, files in os.walk(top):
+            found += [Path(parent, name) for name in folders + files]
     kept = [each for each in sorted(found) if each.is_symlink() or each.is_dir() or each.is_file()]
     return _packed(
         cache, path, [Member(each.relative_to(folder).as_posix(), each) for each in kept]

@@ -24,7 +24,11 @@ class Channels:
         self._given: dict[str, list[str]] = {}
         self.names = list(dict.fromkeys(self.name(w) for w in written if w != "nodefaults"))
         self.replaces_defaults = any(w in _DEFAULTS and self.name(w) == FORGE for w in written)
-        self.names += [] if FORGE in self.names else [FORGE]
+        self.include(FORGE)
+
+    def include(self, name: str) -> None:
+        if name not in self.names:
+            self.names.append(name)
 
     def name(self, written: str) -> str:
         """An address is named by its last part, so that the lock holds no host and no token."""

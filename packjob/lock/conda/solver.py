@@ -44,7 +44,7 @@ class Solver:
         try:
             if channel:
                 name = self._channels.name(re.sub(r"/(noarch|linux-\w+)$", "", channel))
-                self._channels.names += [] if name in self._channels.names else [name]
+                self._channels.include(name)
                 return MatchSpec(f"{self._channels.addresses(name)[0]}::{rest}")
             return MatchSpec(rest)
         except (exceptions.InvalidMatchSpecError, exceptions.InvalidChannelError) as error:
@@ -92,11 +92,12 @@ class Solver:
 
     def _sources(self) -> dict[str, str]:
         """Each channel's name, by its address. Of a channel's mirrors, the first is asked."""
-        return {
-            address: name
-            for name in self._channels.names
-            for address in self._channels.addresses(name)[: None if name == "defaults" else 1]
-        }
+        names: dict[str, str] = {}
+        for name in self._channels.names:
+            addresses = self._channels.addresses(name)
+            # Those of "defaults" are no mirrors, but the several channels that make it up.
+            names |= dict.fromkeys(addresses if name == "defaults" else addresses[:1], name)
+        return names
 
     def _wait(self, work: Coroutine[Any, Any, Result]) -> Result:
         try:

@@ -21,7 +21,8 @@ class Offer:
 
 
 def every(entry: Entry) -> list[Offer]:
-    return [*map(Offer.of, entry.get("wheels", [])), *_single(entry, "archive", "sdist")]
+    singles = [entry[key] for key in ("archive", "sdist") if key in entry]
+    return [Offer.of(file) for file in entry.get("wheels", []) + singles]
 
 
 def wheels(entry: Entry, target: Target) -> list[Offer]:
@@ -41,7 +42,3 @@ def with_login(url: str, logins: dict[str, str]) -> str:
     parts = urlsplit(url)
     login = logins.get(f"{parts.scheme}://{parts.netloc}")
     return url.replace("://", f"://{login}@", 1) if login else url
-
-
-def _single(entry: Entry, *keys: str) -> list[Offer]:
-    return [Offer.of(entry[key]) for key in keys if key in entry]

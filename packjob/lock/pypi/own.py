@@ -23,8 +23,10 @@ def describe(folder: str, uv: Uv) -> OwnPackage:
         lines = [line for pth in scratch.glob("*.pth") for line in pth.read_text().split("\n")]
         paths = [Path(line) for line in lines if line.startswith("/")] or _usual_roots(home)
         roots = sorted(set(map(uv.relative, paths)))
-        for root in (root for root in roots if not is_inside(root)):
-            raise InputError(f"{found.name} is imported from {root}, outside the project. Move it.")
+        if outside := [root for root in roots if not is_inside(root)]:
+            raise InputError(
+                f"{found.name} is imported from {outside[0]}, outside the project. Move it."
+            )
         fields = [f"{k}: {v}" for k in _FIELDS for v in found.metadata.get_all(k) or []]
         return OwnPackage(
             folder=folder,

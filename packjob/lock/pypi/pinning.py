@@ -13,7 +13,7 @@ from packjob.lock import local
 from packjob.lock.pypi import git, offers
 from packjob.lock.pypi.offers import Offer
 from packjob.lock.pypi.uv import Entry, Uv
-from packjob.pins import Package
+from packjob.pins import Package, Source
 from packjob.store import downloads
 
 UNKNOWN = "0"  # uv gives no version for a folder
@@ -43,8 +43,8 @@ class Pinner:
                 f"{offer.filename}: its sha256 is {sha256}, which is not among the hashes for"
                 f"{self.uv.asked.blame(name)}\nIf you trust the file, add its hash there."
             )
-        source = "url" if "archive" in entry else "pypi"
-        return Package(source, name, version, offer.filename, sha256)  # type: ignore[arg-type]
+        source: Source = "url" if "archive" in entry else "pypi"
+        return Package(source, name, version, offer.filename, sha256)
 
     def _choose(self, entry: Entry) -> Offer:
         target, name = self.uv.target, entry["name"]

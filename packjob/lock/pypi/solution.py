@@ -97,10 +97,11 @@ def _applying(uv: Uv) -> list[Entry]:
 
 def _at_kept_commit(text: str, keep: Sequence[Package]) -> str:
     """A branch stays at its pinned commit until the lock is upgraded."""
-    found = re.search(r"git\+(\w+://[^/\s]*/[^\s@#]*)(?:@[^\s#]*)?", text)
-    for package in keep if found else ():
+    if not (found := re.search(r"git\+(\w+://[^/\s]*/[^\s@#]*)(?:@[^\s#]*)?", text)):
+        return text
+    for package in keep:
         repository, _, commit = package.file.rpartition("@")
-        if found and package.source == "git" and redacted(repository) == redacted(found[1]):
+        if package.source == "git" and redacted(repository) == redacted(found[1]):
             return text.replace(found[0], f"git+{found[1]}@{commit}")
     return text
 

@@ -19,9 +19,8 @@ def draft(sources: Sources, uv: Uv, package: Package, subdirectory: str) -> tupl
     with sources.cache.workspace() as scratch:
         source = Source.unpack(sources.cache, package, subdirectory, scratch / "source")
         requires = [*source.requires, *uv.build_tools]
-        return Build(
-            package.name, subdirectory, source.compiles, _pin(uv, package, requires)
-        ), requires
+        build = Build(package.name, subdirectory, source.compiles, _pin(uv, package, requires))
+    return build, requires
 
 
 def finish(sources: Sources, uv: Uv, package: Package, build: Build, requires: list[str]) -> Build:
@@ -51,5 +50,5 @@ def _pin(
 
 def _names_an_index(line: Line) -> bool:
     return line.text.startswith(
-        ("-i", "--index", "--extra-index", "--find", "--no-index", "--trus")
+        ("-i", "--index", "--extra-index", "--find", "--no-index", "--trusted-host")
     )
