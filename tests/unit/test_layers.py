@@ -98,6 +98,16 @@ def test_a_conda_package_moves_to_the_images_prefix(layer_of):
     }
 
 
+def test_a_conda_package_for_any_python_gets_the_images_folders_and_its_scripts(layer_of):
+    link = b'{"noarch": {"type": "python", "entry_points": ["a = toy:one", "b = toy:two"]}}'
+    files = {"info/paths.json": b'{"paths": []}', "info/link.json": link}
+    found = members(
+        layer_of("conda", archives.tar(files | {"site-packages/toy.py": b""}, mode="w:bz2"))
+    )
+    assert list(found) == ["opt/env/bin/a", "opt/env/bin/b", f"{SITE}/toy.py"]
+    assert b"sys.exit(two())" in found["opt/env/bin/b"][1]
+
+
 def test_a_debian_package_loses_setuid_and_manuals_but_keeps_its_copyright(layer_of):
     names = ["./bin/su", "./usr/share/man/man1/su.1", "./usr/share/doc/su/copyright"]
     assert members(layer_of("debian", archives.deb(dict.fromkeys(names, b"x")))) == {
