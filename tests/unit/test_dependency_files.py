@@ -68,6 +68,7 @@ def test_packjob_yaml_beats_python_version_which_beats_the_file(gather):
         ({"pyproject.toml": '[project]\ndependencies = "six"'}, "not a list of texts"),
         ({"pyproject.toml": "[project]\nversion = " + "9" * 5000}, "not valid TOML"),
         ({"pyproject.toml": POETRY + 'a = {version = "1", markers = "os"}'}, "cannot be read"),
+        ({"pyproject.toml": "a . 'b'." * 20_000 + "c = 1"}, "toml:1: a key has more than 100"),
         ({"pyproject.toml": POETRY + "a = {version = 1}"}, "cannot be read"),
         (
             {

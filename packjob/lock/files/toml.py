@@ -1,6 +1,7 @@
 """A user's TOML, whose tables may be missing or be something else."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,11 @@ from packjob.errors import InputError, suggestion
 
 Table = dict[str, Any]
 
+# tomllib's time grows with the square of a key's parts.
+MOST_KEY_PARTS = 100
+_PART = r"""(?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')"""
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_PART}[ \t]*+){{{MOST_KEY_PARTS}}}")
+
 
 def read(folder: Path, name: str) -> Table:
     """Empty if there is no such file."""
@@ -17,8 +23,14 @@ def read(folder: Path, name: str) -> Table:
 
 
 def parse(source: str, name: str) -> Table:
+    for number, line in enumerate(lines := text.lines(source), 1):
+        if _DEEP_KEY.search(line):
+            raise InputError(
+                f"{name}:{number}: a key has more than {MOST_KEY_PARTS} parts. "
+                "Check that it is the right file."
+            )
     try:
-        return tomllib.loads("\n".join(text.lines(source)))
+        return tomllib.loads("\n".join(lines))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name}: not valid TOML: {error}. Mend it.") from None
 
