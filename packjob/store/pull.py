@@ -15,6 +15,7 @@ _KINDS = (
     *(oci.INDEX, "application/vnd.docker.distribution.manifest.list.v2+json"),
     *(oci.MANIFEST, "application/vnd.docker.distribution.manifest.v2+json"),
 )
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 
 
 def pull(cache: Cache, reference: Reference, platform: str) -> Image:
@@ -25,7 +26,7 @@ def pull(cache: Cache, reference: Reference, platform: str) -> Image:
             if entries := json.loads(b"".join(cache.read(manifest))).get("manifests"):
                 manifest = _manifest(session, cache, _choose(entries, reference, platform))
             image = Image.load(cache, manifest.digest)
-        except (ValueError, LookupError, TypeError, AttributeError, MismatchError):
+        except (*_MALFORMED, MismatchError):
             raise PackjobError(
                 f"{reference.name}: the registry's answer is not the image that was asked for. "
                 "Check the name."
@@ -34,6 +35,12 @@ def pull(cache: Cache, reference: Reference, platform: str) -> Image:
             count = progress.counted(len(missing), "blob")
             with progress.step(f"Pulling {count} of {reference.name}") as meter:
                 parallel.each(lambda b: _download(session, cache, b, meter), missing, CONNECTIONS)
+    try:
+        image.as_layers(cache), image.platform(cache)
+    except _MALFORMED:
+        raise InputError(
+            f"{reference.name} is no image, but a chart, a signature or the like. Check the name."
+        ) from None
     return image
 
 

@@ -8,7 +8,10 @@ from packjob.lock.debian import mirrors
 from packjob.lock.debian.index import Index
 from packjob.pins import Debian, Package
 from packjob.progress import Meter
+from packjob.store import oci
 from packjob.store.downloads import download
+from packjob.store.pull import pull
+from packjob.store.reference import Reference
 from tests import servers
 
 SHA256 = hashlib.sha256(b"right").hexdigest()
@@ -88,3 +91,13 @@ def test_a_download_cut_short_says_so_and_a_retry_asks_only_for_the_rest(cache):
         download(cache, "a", [server.url], SHA256, Meter())
     assert server.requests[-1].headers["Range"] == "bytes=2-"
     assert cache.path(SHA256).read_bytes() == b"right"
+
+
+def test_what_a_registry_holds_besides_images_is_refused(cache):
+    chart = cache.add([b'{"name": "a chart"}'])
+    manifest = oci.encode({"config": oci.descriptor(oci.MANIFEST, chart), "layers": []})
+    with (
+        servers.serving(lambda _: (200, manifest)) as server,
+        pytest.raises(PackjobError, match="is no image"),
+    ):
+        pull(cache, Reference.parse(f"{server.host}/chart:1", "base"), "linux/amd64")
