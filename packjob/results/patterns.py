@@ -9,6 +9,7 @@ from pathlib import Path
 from packjob.errors import InputError
 from packjob.results import values
 from packjob.results.problems import Problems
+from packjob.spec import metrics
 
 Patterns = Mapping[str, re.Pattern[str]]
 
@@ -32,14 +33,10 @@ def compiled(planned: Mapping[str, str], given: Sequence[str]) -> Patterns:
 
 
 def _compile(where: str, pattern: str) -> re.Pattern[str]:
-    remedy = r"Write a regular expression with one group around the number, such as 'loss (\S+)'."
     try:
-        found = re.compile(pattern)
-    except (re.error, OverflowError) as error:
-        raise InputError(f'{where}: "{pattern}" is not valid: {error}. {remedy}') from None
-    if found.groups != 1:
-        raise InputError(f'{where}: "{pattern}" has {found.groups} groups. {remedy}')
-    return found
+        return metrics.compiled(pattern)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 def read(logs: Sequence[Path], patterns: Patterns, problems: Problems) -> dict[str, float | None]:

@@ -1,10 +1,9 @@
 """The keys of packjob.yaml."""
 
-import re
 from functools import partial
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import model_validator
 
 from packjob import platforms
 from packjob.spec import paths, quantities
@@ -13,10 +12,11 @@ from packjob.spec.environments import Environment
 from packjob.spec.htcondor import ProjectTable
 from packjob.spec.kubernetes import ProjectTable as KubernetesTable
 from packjob.spec.lsf import Table as LsfTable
+from packjob.spec.metrics import Metrics
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Count, Request
 from packjob.spec.roles import Roles
-from packjob.spec.schema import KeyedError, Line, Many, matching, named, parsed
+from packjob.spec.schema import KeyedError, Line, Many, matching, parsed
 from packjob.spec.slurm import Table as SlurmTable
 from packjob.spec.versions import Versioned
 
@@ -34,24 +34,6 @@ def _secret(text: str) -> str:
     if not (text.isascii() and text.isidentifier()):  # the text may be the secret itself
         raise ValueError("expected a variable's name, like HF_TOKEN. Export its value instead.")
     return text
-
-
-def _pattern(text: str) -> str:
-    try:
-        groups = re.compile(text).groups
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"not a regular expression: {error}. Mend it.") from None
-    if groups != 1:
-        raise ValueError(
-            f"the pattern has {groups} groups. Put ( ) around the number alone, "
-            r"as in 'loss ([\d.]+)', and write any other group as (?: )."
-        )
-    return text
-
-
-Metrics = Annotated[
-    dict[str, Annotated[str, AfterValidator(_pattern)]], named(r".+", "Write one line of text.")
-]
 
 
 class ProjectFile(Launch, Versioned):
