@@ -44,7 +44,7 @@ def resized(unit: Unit, changes: Request) -> Unit:
         changed = replace(changed, own=replace(unit.own, queue=changes.queue))
     if not unit.roles:
         return changed
-    for key in roles.spread(changed.resources):
+    if key := roles.spread(changed.resources):
         raise InputError(f"--{key.replace('_', '-')}: {roles.SPREAD}")
     return replace(changed, roles=[_resized(role, given) for role in unit.roles])
 

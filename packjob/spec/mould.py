@@ -6,66 +6,23 @@ from collections.abc import Sequence
 from typing import Self, TypeVar, cast
 
 from packjob.errors import InputError
-from packjob.spec import commands, htcondor, kubernetes, lsf, resources, roles, slurm
+from packjob.spec import commands, resources, roles, scheduling
 from packjob.spec.commands import Command
 from packjob.spec.document import Document
 from packjob.spec.environments import EnvironmentForm, Variant
 from packjob.spec.flags import Flags
 from packjob.spec.forms import Form
-from packjob.spec.htcondor import ProjectTable
-from packjob.spec.kubernetes import ProjectTable as KubernetesTable
-from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.project import FILE, Project
-from packjob.spec.resources import Count, Request, Resources
+from packjob.spec.resources import Request, Resources
 from packjob.spec.roles import RolesForm
-from packjob.spec.schema import Section
+from packjob.spec.scheduling import Tables
 from packjob.spec.site import Site
-from packjob.spec.slurm import Table as SlurmTable
 from packjob.spec.sweep import Row
 from packjob.spec.templates import Template
 from packjob.spec.units import Own, Role, Unit
 from packjob.spec.variables import Scope
 
 Shared = TypeVar("Shared")
-_Scheduling = tuple[htcondor.Options, slurm.Options, lsf.Options, kubernetes.Options | None]
-
-# The variables that move a library's downloads, each with its place in a site's cache folder.
-_CACHES = {
-    "HF_HOME": "huggingface",
-    "TORCH_HOME": "torch",
-    "KERAS_HOME": "keras",
-    "TFHUB_CACHE_DIR": "tfhub",
-    "TFDS_DATA_DIR": "tensorflow_datasets",
-    "SCIKIT_LEARN_DATA": "scikit_learn",
-    "TIKTOKEN_CACHE_DIR": "tiktoken",
-    "XDG_CACHE_HOME": "xdg",
-}
-
-
-class Tables(Section):
-    """What no row replaces."""
-
-    repeat: Count = 1
-    htcondor: ProjectTable = ProjectTable.model_construct()
-    slurm: SlurmTable = SlurmTable.model_construct()
-    lsf: LsfTable = LsfTable.model_construct()
-    kubernetes: KubernetesTable = KubernetesTable.model_construct()
-
-
-def site_env(site: Site) -> dict[str, str]:
-    cache = site.file.cache
-    cached = {name: f"{cache.target}/{sub}" for name, sub in _CACHES.items()} if cache else {}
-    return cached | site.file.env
-
-
-def scheduling(site: Site, tables: Tables, document: Document, asked: Resources) -> _Scheduling:
-    """In the order of the tables."""
-    return (
-        htcondor.settle(asked, (site.file.htcondor, site.document), (tables.htcondor, document)),
-        slurm.settle(site.file.slurm, tables.slurm),
-        lsf.settle(site.file.lsf, tables.lsf),
-        kubernetes.settle(site.file.kubernetes, tables.kubernetes),
-    )
 
 
 class Mould:
@@ -74,7 +31,7 @@ class Mould:
     def __init__(self, project: Project, site: Site, flags: Flags, typed: Sequence[str]) -> None:
         self.project, self._site, self._flags, self._typed = project, site, flags, typed
         document, vocabulary = project.document, project.vocabulary
-        self._site_env = site_env(site)
+        self._site_env = site.env
         self._typed_env = {name: vocabulary.typed(text) for name, text in flags.env.items()}
         parts, shell = {} if typed else project.file.roles, project.file.shell
         self._roles = RolesForm(document, vocabulary, parts, shell) if parts else None
@@ -82,7 +39,7 @@ class Mould:
         self._tables = Form(tables, (), Tables, vocabulary.template)
         self._shared: dict[str, object] = {}
         self._settled = functools.cache(self._settle)
-        self._options: dict[tuple[int, Resources], _Scheduling] = {}
+        self._options: dict[tuple[int, Resources], scheduling.Options] = {}
         self._owns: dict[tuple[object, ...], Own] = {}
         self._read(document)
         self.environment = EnvironmentForm(document, vocabulary)
@@ -153,7 +110,7 @@ class Mould:
         return self._command.filled(scope.evaluate)
 
     def _cast(self, form: RolesForm, scope: Scope, request: Request, tables: Tables) -> list[Role]:
-        for key in roles.spread(self._settled(request)):
+        if key := roles.spread(self._settled(request)):
             flag = getattr(self._flags, key) and f"--{key}".replace("_", "-")
             raise InputError(f"{flag or self._document.place('resources', key)}: {roles.SPREAD}")
         found = []
@@ -170,11 +127,11 @@ class Mould:
         site = Request.model_construct(queue=self._site.file.queue)
         return self._share(resources.settle(site, *requests, self._flags))
 
-    def _scheduling(self, tables: Tables, asked: Resources) -> _Scheduling:
+    def _scheduling(self, tables: Tables, asked: Resources) -> scheduling.Options:
         key = (id(tables), asked)  # its form keeps it alive
         if key not in self._options:
-            settled = scheduling(self._site, tables, self.project.document, asked)
-            self._options[key] = cast(_Scheduling, tuple(map(self._share, settled)))
+            settled = scheduling.settle(self._site, tables, self.project.document, asked)
+            self._options[key] = cast(scheduling.Options, tuple(map(self._share, settled)))
         return self._options[key]
 
     def _own(self, tables: Tables, queue: str | None, *env: str) -> Own:

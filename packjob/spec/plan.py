@@ -17,7 +17,6 @@ from packjob.spec.site import Site
 from packjob.spec.units import Role, Unit
 
 __all__ = [
-    "DEADLINE_S",
     "Flags",
     "Plan",
     "Role",
@@ -71,8 +70,8 @@ class Plan:
 
 
 def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()) -> Plan:
-    for error in project.unset:
-        raise error
+    if project.unset:
+        raise project.unset[0]
     unused = usage.unused(project, [*command, *flags.env.values()])
     file, name = project.file, flags.name or project.name
     units, environments = expansion.units(Mould(project, site, flags, command), name)

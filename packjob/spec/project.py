@@ -90,13 +90,13 @@ class Project:
 
     def within(self, variant: Variant) -> Self:
         """The project as if that were its one environment."""
-        rows = self.sweep.rows[variant.row :][:1] if variant.row is not None else []
+        source = self.document
+        if variant.row is not None and variant.row < len(self.sweep.rows):
+            source = self.sweep.rows[variant.row].laid_over(source)
         file = self.file.model_copy(
             update={"environment": Environment.model_validate(variant.keys)}
         )
-        return replace(
-            self, file=file, document=rows[0].laid_over(self.document) if rows else self.document
-        )
+        return replace(self, file=file, document=source)
 
     def script(self, row: Row | None = None, point: Point | None = None) -> str | None:
         """The script that the file's own command runs. Only the words up to it need values."""
@@ -119,7 +119,9 @@ class Project:
     def obvious_script(self) -> str | None:
         scripts = {path.name for path in self.folder.glob("[!._]*.py")} - {"setup.py"}
         usual = [name for name in ("train.py", "main.py") if name in scripts]
-        return usual[0] if usual else scripts.pop() if len(scripts) == 1 else None
+        if usual:
+            return usual[0]
+        return scripts.pop() if len(scripts) == 1 else None
 
 
 def _source(folder: Path) -> Document:

@@ -70,9 +70,9 @@ class Part:
     request: Request
 
 
-def spread(asked: Resources) -> list[str]:
-    """The keys that ask for more than one task."""
-    return [key for key in _SPREADING if getattr(asked, key) > 1]
+def spread(asked: Resources) -> str | None:
+    """The first key that asks for more than one task."""
+    return next((key for key in _SPREADING if getattr(asked, key) > 1), None)
 
 
 class RolesForm:

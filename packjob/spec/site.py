@@ -25,6 +25,18 @@ Destination = Annotated[
     str, matching(r"[^-\s]\S*", "Write what you give ssh: HOST, USER@HOST or an alias.")
 ]
 
+# The variables that move a library's downloads, each with its place in a site's cache folder.
+_CACHES = {
+    "HF_HOME": "huggingface",
+    "TORCH_HOME": "torch",
+    "KERAS_HOME": "keras",
+    "TFHUB_CACHE_DIR": "tfhub",
+    "TFDS_DATA_DIR": "tensorflow_datasets",
+    "SCIKIT_LEARN_DATA": "scikit_learn",
+    "TIKTOKEN_CACHE_DIR": "tiktoken",
+    "XDG_CACHE_HOME": "xdg",
+}
+
 
 def _cache(text: str) -> Mount:
     if not text.startswith("/") or ":" in text:
@@ -61,6 +73,13 @@ class Site:
     name: str | None = None  # None: this machine, with no file
     file: SiteFile = field(default_factory=SiteFile.model_construct)
     document: Document = field(default_factory=lambda: Document("the site"))
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The variables that it gives each job."""
+        cache = self.file.cache
+        cached = {name: f"{cache.target}/{sub}" for name, sub in _CACHES.items()} if cache else {}
+        return cached | self.file.env
 
     @classmethod
     def chosen(cls, name: str | None) -> Self:

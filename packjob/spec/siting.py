@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from packjob.spec import mould
+from packjob.spec import scheduling
 from packjob.spec.document import Document
-from packjob.spec.mould import Tables
 from packjob.spec.resources import Resources
+from packjob.spec.scheduling import Tables
 from packjob.spec.site import Site
 from packjob.spec.units import Own, Role, Unit
 
@@ -16,14 +16,14 @@ TABLES = [name for name in Tables.model_fields if name != "repeat"]
 
 def moved(units: Sequence[Unit], site: Site) -> list[Unit]:
     """Their hashes stay."""
-    lent, known = mould.site_env(site), dict[tuple[str, Resources], dict[str, Any]]()
+    lent, known = site.env, dict[tuple[str, Resources], dict[str, Any]]()
 
     def settled(own: Own, asked: Resources) -> dict[str, Any]:
         """The fields in which a site has a say, shared by the units that ask for the same."""
         if (key := (repr([own.queue, own.tables]), asked)) not in known:
             asked = replace(asked, queue=own.queue or site.file.queue)
             written = Document("the run's receipt", own.tables)
-            options = mould.scheduling(site, Tables.of(written), written, asked)
+            options = scheduling.settle(site, Tables.of(written), written, asked)
             known[key] = dict(zip(TABLES, options, strict=True), resources=asked)
         return known[key]
 

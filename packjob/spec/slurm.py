@@ -81,13 +81,8 @@ class Options:
 def settle(site: Table, project: Table) -> Options:
     """The project's options come last, and so win. The site's wrapper goes around the project's."""
     stages = {
-        name: Stage(
-            outer.options + inner.options,
-            outer.wrap + inner.wrap,
-            bool(outer.skip if inner.skip is None else inner.skip),
-        )
+        name: _stage(getattr(site.stages, name), getattr(project.stages, name))
         for name in StagesTable.model_fields
-        for outer, inner in [(getattr(site.stages, name), getattr(project.stages, name))]
     }
     reservation = project.reservation or site.reservation
     return Options(
@@ -96,3 +91,8 @@ def settle(site: Table, project: Table) -> Options:
         reservation=None if reservation == NO_RESERVATION else reservation,
         stages={name: stage for name, stage in stages.items() if stage != Stage()},
     )
+
+
+def _stage(site: StageTable, project: StageTable) -> Stage:
+    skip = site.skip if project.skip is None else project.skip
+    return Stage(site.options + project.options, site.wrap + project.wrap, bool(skip))

@@ -22,8 +22,9 @@ def unused(project: Project, typed: Sequence[str] = ()) -> list[str]:
         if "{{" in text
         for name in templates.parse(text, "").names
     }
-    for name in known.given.keys() - used - {*known.declared, *known.swept}:
-        others = {*known.declared, *known.swept}
+    others = {*known.declared, *known.swept}
+    if strays := known.given.keys() - used - others:
+        name = min(strays)
         remedy = suggestion(name, others) if others else f"Write {{{{{name}}}}} where it belongs."
         raise InputError(f'--var: nothing declares or uses "{name}". {remedy}')
 
