@@ -72,9 +72,10 @@ def launch(words: Sequence[str], line: Line, notes: Notes) -> Launch:
     while name := _launcher(words[start:]):
         options, end = _options(words, start + len(name.split()), _LAUNCHERS[name].split())
         is_container = _LAUNCHERS[name] is _CONTAINER
-        if end + is_container >= len(words):
+        following = end + 1 if is_container else end  # its image stands before the program
+        if following >= len(words):
             break
-        own = replace(line, text=" ".join(words[start : end + is_container]))
+        own = replace(line, text=" ".join(words[start:following]))
         if name in _PARALLEL:
             notes.add(own, "Left out: packjob starts the command once for each task.")
         elif not is_container:
@@ -82,14 +83,15 @@ def launch(words: Sequence[str], line: Line, notes: Notes) -> Launch:
         keys |= _world(options, words[end] if is_container else None, own, notes)
         is_parallel |= name in _PARALLEL
         is_module = name == "uv run" and words[end - 1] in ("-m", "--module")
-        start = end + is_container
+        start = following
     folder, program = posixpath.split(words[start])
     if folder.endswith("bin") and _PYTHON.fullmatch(program):
         notes.add(replace(line, text=words[start]), remarks.PACKAGED)
         return Launch(start + 1, [re.sub(r"3\.\d+$", "3", program)], keys, is_parallel)
-    is_script = start and program.endswith(".py")
-    instead = ["python", "-m"] if is_module else ["python"] if is_script else []
-    return Launch(start, instead, keys, is_parallel)
+    if is_module:
+        return Launch(start, ["python", "-m"], keys, is_parallel)
+    is_script = start > 0 and program.endswith(".py")
+    return Launch(start, ["python"] if is_script else [], keys, is_parallel)
 
 
 def _launcher(words: Sequence[str]) -> str | None:
@@ -101,7 +103,7 @@ def _options(words: Sequence[str], at: int, valued: list[str]) -> tuple[list[tup
     found = []
     while at < len(words) and words[at].startswith("-"):
         name, _, value = words[at].partition("=")
-        length = 2 if words[at] in _PAIRS else words[at] in valued
+        length = 2 if words[at] in _PAIRS else int(words[at] in valued)
         found.append((name, value or "".join(words[at + 1 : at + 1 + length])))
         at += 1 + length
     return found, at

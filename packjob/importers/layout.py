@@ -56,7 +56,10 @@ _Dumper.add_representer(str, _text)
 def render(table: Mapping[str, Any], file: str, notes: list[str]) -> str:
     parts = [f"# Imported from {_one_line(file)}. Flags beat this file.\n"]
     for key in filter(table.__contains__, _COMMENTS):
-        parts += [f"\n# {_COMMENTS[key]}\n"] if _COMMENTS[key] else ["\n"] * (key == "retries")
+        if _COMMENTS[key]:
+            parts.append(f"\n# {_COMMENTS[key]}\n")
+        elif key == "retries":  # the comment above is not about it
+            parts.append("\n")
         parts.append(_entry(key, table[key]))
     if notes:
         parts += ["\n# What was not carried over as it stood:\n", *(f"# {n}\n" for n in notes)]
@@ -73,7 +76,7 @@ def listed(notes: Iterable[tuple[Line, str]]) -> list[str]:
         found += textwrap.wrap(_one_line(remark), WIDTH - 2)
         for line in lines:
             quoted = _one_line(f"{line.place}: {line.text}")
-            found.append(f"    {quoted[:MOST_QUOTED]}{'...' * (len(quoted) > MOST_QUOTED)}")
+            found.append(f"    {quoted[:MOST_QUOTED]}{'...' if quoted[MOST_QUOTED:] else ''}")
     return found
 
 

@@ -5,6 +5,7 @@ UNKNOWN = "Left out: packjob.yaml has no place for it."
 LOGS = "Left out: logs go to the run's folder, and `packjob logs` shows them."
 FOLDER = "Left out: the job starts in a copy of the folder that holds packjob.yaml."
 INHERITED = "Left out: a job inherits no variables. Name those it needs under `env` or `secrets`."
+RESTARTS = "Left out: packjob requeues a job for its `retries` and `checkpoint`."
 PACKAGED = (
     "Gives way to the packaged environment. List what the job needs in a dependency file, "
     "or under `environment`."

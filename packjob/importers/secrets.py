@@ -123,7 +123,8 @@ class Vault:
             hidden = [self.hidden(word) for word in words]
             if hidden == words and not any(map(is_referred_to, words)):
                 return words
-            script = " ".join(map(_quoted, ["python"] * words[0].endswith(".py") + hidden))
+            interpreter = ["python"] if words[0].endswith(".py") else []
+            script = " ".join(map(_quoted, interpreter + hidden))
         known = self._names.values()
         names += [n for n in re.findall(r"\$\{?(\w+)", script) if n in known or is_named_as_one(n)]
         return [*SHELL, script]

@@ -29,10 +29,6 @@ class Column:
     name: str
     label: str  # no other column has it
 
-    @property
-    def is_figure(self) -> bool:
-        return self.kind == Kind.METRIC or self.label == "seconds"
-
     def value(self, row: Row) -> str | float | None:
         tables = {Kind.FIXED: vars(row), Kind.VARIABLE: row.vars, Kind.METRIC: row.metrics}
         return tables[self.kind].get(self.name)

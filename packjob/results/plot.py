@@ -95,10 +95,11 @@ def _draw(chart: Chart) -> Figure:
         labels = [values.brief(label, 60) for label in chart.lines]
         axes.legend(keys, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     if chart.notes:
-        rest = len(chart.notes) - MOST_NOTES
-        notes = ["Hollow or missing:", *chart.notes[:MOST_NOTES], f"and {rest} more" * (rest > 0)]
+        notes = ["Hollow or missing:", *chart.notes[:MOST_NOTES]]
+        if rest := chart.notes[MOST_NOTES:]:
+            notes.append(f"and {len(rest)} more")
         under = (axes.transAxes, axes.xaxis.label)
-        axes.annotate("\n".join(notes).strip(), (0, -0.5), xycoords=under, va="top", size=8)
+        axes.annotate("\n".join(notes), (0, -0.5), xycoords=under, va="top", size=8)
     return figure
 
 

@@ -32,10 +32,10 @@ class Problems:
 
     def summary(self) -> list[str]:
         counts = list(self._counts.items())
-        lines = [
-            values.harmless(self._first[kind]) + (f" ({count - 1} more like it)" * (count > 1))
-            for kind, count in counts[:MOST_TOLD]
-        ]
+        lines = []
+        for kind, count in counts[:MOST_TOLD]:
+            first = values.harmless(self._first[kind])
+            lines.append(f"{first} ({count - 1} more like it)" if count > 1 else first)
         if rest := sum(count for _, count in counts[MOST_TOLD:]):
             lines.append(f"And {rest} more, which show once these are mended.")
         return lines

@@ -39,7 +39,9 @@ def spellings(command: str) -> tuple[str, ...]:
     if command.startswith("+"):
         return (command,)
     attribute = _ATTRIBUTES.get(command, command.replace("_", ""))
-    return (*[f"+{attribute}"] * command.startswith(_ALSO_WITH_PLUS), command, attribute)
+    if command.startswith(_ALSO_WITH_PLUS):
+        return f"+{attribute}", command, attribute
+    return command, attribute
 
 
 @dataclass(frozen=True)

@@ -127,9 +127,9 @@ def _as_written(attribute: str, text: str, folder: str, line: Line, notes: Notes
             raise line.error(f"{line.text}: {error}") from None
         own = variables.without_login(pairs, line, notes)
         text = " ".join("'" + f"{n}={value}".replace("'", "''") + "'" for n, value in own.items())
-    return (
-        '"' + text.replace('"', '""') + '"' if attribute in ("arguments", "environment") else text
-    )
+    if attribute in ("arguments", "environment"):
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _expression(value: object) -> str:

@@ -123,13 +123,14 @@ def _path_parts(path: str, letters: str) -> str:
     folders = re.findall(r"[^/]*/", path)
     stem, suffix = posixpath.splitext(posixpath.basename(path))
     if {*letters} & {*"pdnx"}:
-        depth = letters.count("d") or len(folders) * ("p" in letters)
+        depth = letters.count("d") or (len(folders) if "p" in letters else 0)
         path = "".join(folders[-depth:] if depth else [])
-        path += stem * ("n" in letters) + suffix * ("x" in letters)
+        path += (stem if "n" in letters else "") + (suffix if "x" in letters else "")
     if "b" in letters and "n" not in letters:
         path = path.removeprefix(".") if "x" in letters else path.removesuffix("/")
-    quote = "" if "q" not in letters else "'" if "a" in letters else '"'
-    return quote + path + quote
+    if "q" in letters:
+        return f"'{path}'" if "a" in letters else f'"{path}"'
+    return path
 
 
 def _number(text: str) -> float:

@@ -58,10 +58,11 @@ def _squeezed(text: str) -> str:
 
 
 def _outline(expression: str) -> str:
-    """The same length of text, blank within brackets and strings."""
+    """The same length of text, blank within brackets, and with _ for a string's characters."""
     depth, kept = 0, []
     for piece in re.findall(r'"(?:\\.|[^"\\])*"|.', expression, re.S):
         depth -= piece == ")"
-        kept.append(piece if depth == 0 and len(piece) == 1 else "_ "[depth > 0] * len(piece))
+        filler = " " if depth > 0 else "_"
+        kept.append(piece if depth == 0 and len(piece) == 1 else filler * len(piece))
         depth += piece == "("
     return "".join(kept)

@@ -12,6 +12,7 @@ from packjob.importers.job import COMMAND, Keys
 from packjob.spec import commands, paths
 
 _WRAPPER_BYTES = 1 << 16
+_UNFILLED = "Its $$( ) stays as text, which no machine fills in."
 _SETS_UP = re.compile(r"(?m)^\s*(module\s+load|(conda|mamba|source|\.)\s.*activate|uv\s+run)\b")
 
 
@@ -35,7 +36,7 @@ def _command(job: Description) -> Keys:
         return {}
     origin = job.line("arguments" if job.take("arguments") else "executable")
     if any("$$(" in word for word in words):
-        job.notes.add(origin, "Its $$( ) stays as text, which no machine fills in.")
+        job.notes.add(origin, _UNFILLED)
     words, found = launchers.unwrapped(words, origin, job.notes)
     if source := transfers.standard_input(job):
         words = [*commands.SHELL, f"{shlex.join(words)} < {shlex.quote(source)}"]
@@ -57,7 +58,7 @@ def _executable(job: Description) -> list[str]:
     place = paths.place(name) if name.startswith("../") and is_sent else name
     if not os.path.isfile(name):  # noqa: PTH113 - which takes a name of any length
         is_local = is_sent and "/" not in place and not launchers.is_usual(place)
-        return ["./" * (is_local and not name.endswith(".py")) + place]
+        return [f"./{place}" if is_local and not name.endswith(".py") else place]
     with Path(name).open(errors="replace") as file:
         start = file.read(_WRAPPER_BYTES)
     if _SETS_UP.search(start):
@@ -77,11 +78,10 @@ def _environment(job: Description) -> Keys:
     if [name.lower() for name in wanted] != ["false"] and wanted != named:
         job.note("getenv", remarks.INHERITED)
     if named:
-        found = variables.keys(
-            variables.inherited(named, line := job.line("getenv"), job.notes), line, job.notes
-        )
+        line = job.line("getenv")
+        found = variables.keys(variables.inherited(named, line, job.notes), line, job.notes)
     if own := job.parsed("environment", quoting.environment):
         found |= variables.keys(own, job.line("environment"), job.notes)
         if any("$$(" in value for value in own.values()):
-            job.note("environment", "Its $$( ) stays as text, which no machine fills in.")
+            job.note("environment", _UNFILLED)
     return found

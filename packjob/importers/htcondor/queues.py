@@ -26,7 +26,8 @@ def points(queue: Queue, macros: Macros, earlier: int, notes: Notes) -> Iterator
     assert head  # every part of it is optional
     kind = (head["kind"] or "").lower()
     named = _NAMES.search(head["front"]) if kind else None
-    names = re.findall(r"[\w.]+", named[0].lower()) if named else ["item"] * bool(kind)
+    usual = ["item"] if kind else []
+    names = re.findall(r"[\w.]+", named[0].lower()) if named else usual
     count = arithmetic.evaluate(head["front"][: named.start() if named else None].strip() or "1")
     if count is None or count < 0:
         raise line.error(
@@ -74,12 +75,12 @@ def _from_file(name: str, line: Line) -> list[str]:
 
 def _matching(patterns: list[str], only: str) -> list[str]:
     found = (name for pattern in patterns for name in sorted(glob.glob(pattern)))  # noqa: PTH207
-    names = dict.fromkeys(name.rstrip("/") + "/" * Path(name).is_dir() for name in found)
+    names = dict.fromkeys(f"{name.rstrip('/')}/" if Path(name).is_dir() else name for name in found)
     return [name for name in names if only != ("files" if name.endswith("/") else "dirs")]
 
 
 def _slice(written: str, line: Line) -> slice:
-    parts = written[1:-1].split(":") + [""] * (":" not in written)
+    parts = written[1:-1].split(":") if ":" in written else [written[1:-1], ""]
     try:
         bounds = slice(*(int(part) if part.strip() else None for part in parts))
         bounds.indices(0)

@@ -31,8 +31,8 @@ def words(text: str) -> list[str]:
         if piece[0] == "'":
             raise ValueError("a single quote is never closed. Close it, or write two for one.")
         if not blank:
-            found += [] if is_open else [""]
-            found[-1] += bare or quoted.replace("''", "'")
+            before = found.pop() if is_open else ""
+            found.append(before + (bare or quoted.replace("''", "'")))
         is_open = not blank
     return found
 

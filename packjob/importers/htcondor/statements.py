@@ -14,8 +14,8 @@ from packjob.importers.job import Line, Notes
 VERSION = (25, 7, 2)  # of the condor_submit whose reading this follows
 MOST_INCLUDES = 100
 
-DEFINITION = re.compile(r"(?i)(\+\s*|my\.)?([\w.]+)\s*(@?=)\s*(.*)", re.S)
-QUEUE = re.compile(r"(?i)queue(?:\s+(?!\s*=)(.*))?")
+_DEFINITION = re.compile(r"(?i)(\+\s*|my\.)?([\w.]+)\s*(@?=)\s*(.*)", re.S)
+_QUEUE = re.compile(r"(?i)queue(?:\s+(?!\s*=)(.*))?")
 _BRANCH = re.compile(r"(?i)(?:(if|elif)\s+(?!\s*=)(.+)|(else|endif))")
 # It only starts as a statement does.
 _SENTENCE = re.compile(
@@ -48,20 +48,21 @@ class Statements:
                 self._notes.add(line, remarks.STRAY)
             elif branch := _BRANCH.fullmatch(line.text):
                 self._branch((branch[1] or branch[3]).lower(), branch[2], branches, line)
-            elif queue := QUEUE.fullmatch(line.text):
+            elif queue := _QUEUE.fullmatch(line.text):
                 head = queue[1] or ""
                 rows = _until(")", lines, line) if head.count("(") > head.count(")") else []
-                yield from [Queue(line, head, rows)] if all(branches) else []
+                if all(branches):
+                    yield Queue(line, head, rows)
             elif all(branches):
                 yield from self._statement(line, lines)
         if branches:
             raise Line(file, 0, "").error("an `if` is never closed. Add `endif`.")
 
     def _statement(self, line: Line, lines: Iterator[Line]) -> Iterator[Queue]:
-        if found := DEFINITION.fullmatch(line.text):
+        if found := _DEFINITION.fullmatch(line.text):
             prefix, name, sign, value = found.groups()
             value = "\n".join(_until(f"@{value}", lines, line)) if sign == "@=" else value
-            self._macros.define("+" * bool(prefix) + name, value, line)
+            self._macros.define(f"+{name}" if prefix else name, value, line)
         elif found := _INCLUDE.fullmatch(line.text):
             yield from self._included(found[1].lower(), self._macros.expand(found[2], line), line)
         else:

@@ -25,8 +25,9 @@ def keys(job: Description) -> Keys:
     inputs = [_from_project(job, name) for name in _listed(job, "transfer_input_files")]
     if (source := _input(job)) and not source.startswith("/") and source not in inputs:
         inputs.append(source)
-    if _needs_sending(program := job.take("executable")) and sends_executable(job):
-        inputs += [program] * (program not in inputs)
+    program = job.take("executable")
+    if _needs_sending(program) and sends_executable(job) and program not in inputs:
+        inputs.append(program)
     outputs = _listed(job, "transfer_output_files")
     checkpoint = _listed(job, "transfer_checkpoint_files")
     if job.take("checkpoint_exit_code"):
@@ -84,10 +85,12 @@ def _landings(job: Description) -> list[tuple[str, str]]:
 
 def _needs_sending(program: str) -> bool:
     """A snapshot lacks what is outside the project, and git mostly ignores what is compiled."""
+    if program.startswith("../"):
+        return True
     if program.startswith("/") or not os.path.isfile(program):  # noqa: PTH113 - of any length
-        return program.startswith("../")
+        return False
     with Path(program).open("rb") as file:
-        return program.startswith("../") or file.read(4) == b"\x7fELF"
+        return file.read(4) == b"\x7fELF"
 
 
 def _input(job: Description) -> str:

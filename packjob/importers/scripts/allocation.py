@@ -56,9 +56,9 @@ def read(given: Directives, is_parallel: bool) -> Allocation:
         time=seconds and quantities.time_text(seconds),
         exclusive="--exclusive" in given and "true",
     )
-    options = ["--mem=0"] * (memory == 0) + ["--time=0"] * (seconds == 0)
+    options = [f"{name}=0" for name, n in (("--mem", memory), ("--time", seconds)) if n == 0]
     options += [f"--exclusive={o.value}" for o in given.every("--exclusive") if o.value]
-    options += [f"--gres={other_gres}"] * bool(other_gres)
+    options += [f"--gres={other_gres}"] if other_gres else []
     return Allocation(keys, options, {f"SLURM_{name}": str(n) for name, n in told.items()})
 
 
@@ -89,7 +89,7 @@ def _gpus(given: Directives, nodes: int, tasks: int) -> tuple[int, str, str]:
             if name == "--gpus" and asked[0] % nodes:
                 given.note(name, "Rounded up, as all nodes have the same number of GPUs.")
             count, model = math.ceil(round(asked[0] * share, 6)), asked[1] or model
-    return count, model, gres if len(entries) > bool(own) else ""
+    return count, model, gres if any(each != own for each in entries) else ""
 
 
 def _typed(text: str) -> tuple[int, str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 from tree_sitter import Node
 
@@ -57,15 +58,13 @@ class Body:
             env = {name: text for name, text in given.items() if name in self._script} | exported
             scope = {name: [text] for name, text in env.items()}
             command = self._scripted(scope, env)
-        keys = (
-            self._keys | keys | variables.keys(env, self._whole, self._notes) | {COMMAND: command}
-        )
+        keys = self._keys | keys | variables.keys(env, self._whole, self._notes)
         own = {
             n.lower(): v[0]
             for n, v in scope.items()
             if len(v) == 1 and n not in {*given, *exported}
         }
-        return Job(keys, own)
+        return Job(keys | {COMMAND: command}, own)
 
     def _plain(self, scope: dict[str, list[str]], env: dict[str, str]) -> list[str]:
         """Assignments and then one command need no shell."""
@@ -89,9 +88,7 @@ class Body:
         """The exports with which it starts move to `env`."""
         start = 0
         with suppress(DynamicError):
-            for statement, following in zip(
-                self._tree.children, self._tree.children[1:], strict=False
-            ):
+            for statement, following in pairwise(self._tree.children):
                 if statement.type != "declaration_command" or not following.is_named:
                     break
                 _assign(statement, scope, env)

@@ -15,10 +15,9 @@ DIRECTIVE = re.compile(rf"{MARK}\s+{directives.DASH}")
 
 _LOOKALIKE = re.compile(r"(?i)\s*#[#!\s]*[BSU]{4}\s+-")
 _JOINED = re.compile(r"(-[nWM])(\d.*)|(-[RJqP])(\w*[\[_-].*)")
-_RESTARTS = "Left out: packjob requeues a job for its `retries` and `checkpoint`."
 _REMARKS = {
     **dict.fromkeys(["-o", "-oo", "-e", "-eo", "-outdir"], remarks.LOGS),
-    **dict.fromkeys(["-r", "-rn", "-Q"], _RESTARTS),
+    **dict.fromkeys(["-r", "-rn", "-Q"], remarks.RESTARTS),
     **dict.fromkeys(["-i", "-is", "-K", "-I", "-Is", "-Ip"], remarks.UNKNOWN),
     **dict.fromkeys(
         ["-wa", "-wt"], "Left out: at its time limit a job gets SIGTERM, then `grace`."

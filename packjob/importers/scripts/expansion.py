@@ -26,8 +26,7 @@ def words(text: str, scope: Scope) -> list[str]:
     is_open = False
     for piece in _pieces(text, scope, splits=True):
         if piece is not None:
-            found += [] if is_open else [""]
-            found[-1] += piece
+            found.append(found.pop() + piece if is_open else piece)
         is_open = piece is not None
     return found
 
@@ -79,9 +78,8 @@ def _expanded(dollar: str, scope: Scope) -> str:
     if found[1]:
         return str(len(items))
     index = _sum(found[3], scope) if found[3] else 0
-    return (items[index] if -len(items) <= index < len(items) else "") or value(
-        found[4] or "", scope
-    )
+    item = items[index] if -len(items) <= index < len(items) else ""
+    return item or value(found[4] or "", scope)
 
 
 def _sum(text: str, scope: Scope) -> int:

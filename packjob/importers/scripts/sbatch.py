@@ -23,10 +23,9 @@ _LETTERS = {
     "S": "core-spec", "t": "time", "v": "verbose", "w": "nodelist", "W": "wait", "x": "exclude",
 }  # fmt: skip
 _FORMER = {"tasks-per-node": "ntasks-per-node", "workdir": "chdir"}
-_RESTARTS = "Left out: packjob requeues a job for its `retries` and `checkpoint`."
 _REMARKS = {
     **dict.fromkeys(["--output", "--error", "--open-mode"], remarks.LOGS),
-    **dict.fromkeys(["--requeue", "--no-requeue"], _RESTARTS),
+    **dict.fromkeys(["--requeue", "--no-requeue"], remarks.RESTARTS),
     **dict.fromkeys(["--get-user-env", "--export-file"], remarks.INHERITED),
     **dict.fromkeys(["--input", "--wait", "--wrap", "--parsable", "--test-only"], remarks.UNKNOWN),
     "--chdir": remarks.FOLDER,

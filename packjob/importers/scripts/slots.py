@@ -116,13 +116,11 @@ def _gpu(text: str, slots: int, given: Directives) -> dict[str, object]:
     terms = dict(term.strip().partition("=")[::2] for term in text.split(":") if term != "-")
     count, _, scope = terms.pop("num", "1").partition("/")
     memory = terms.pop("gmem", "")
+    mib = quantities.mebibytes(f"{memory}M" if memory.isdecimal() else memory) if memory else 0
     asked: dict[str, object] = {
         "gpus": quantities.whole(count, 0) * (slots if scope == "task" else 1),
         "gpu_type": terms.pop("gmodel", None),
-        "gpu_memory": memory
-        and quantities.size_text(
-            quantities.mebibytes(f"{memory}M" if memory.isdecimal() else memory)
-        ),
+        "gpu_memory": mib and quantities.size_text(mib),
     }
     if terms:
         given.note("-gpu", f"Left out of it, as packjob asks for whole GPUs: {', '.join(terms)}.")

@@ -28,6 +28,8 @@ _FIRST_HOST = re.compile(
     r"\$\(\s*scontrol show hostnames?\b[^|]*\|\s*(head -(n ?)?1|sed -n '?1p'?)\s*\)"
 )
 _PYTHON = re.compile(r"(\w+)=\S*/bin/python[\d.]*[\"']?")
+_JOINT = re.compile(rb"[ \t]*[;&]?[ \t]*")
+_JOINT_AND_LINE_END = re.compile(_JOINT.pattern + rb"\n?")
 _SCHEDULERS = ("sbatch", "scontrol", "squeue", "sacct", "scancel", "seff", "bsub", "bjobs")
 _CONTAINERS = ("apptainer", "singularity", "docker", "podman", "shifter", "enroot")
 
@@ -102,10 +104,8 @@ class Trimming:
         """With its line, if it has that to itself."""
         line = self.source.rfind(b"\n", 0, node.start_byte) + 1
         before = self.source[line : node.start_byte]
-        is_first = not before.strip()
-        after = re.compile(rb"[ \t]*[;&]?[ \t]*" + rb"\n?" * is_first).match(
-            self.source, node.end_byte
-        )
+        ending = _JOINT if before.strip() else _JOINT_AND_LINE_END
+        after = ending.match(self.source, node.end_byte)
         return line + len(before.rstrip()), after.end() if after else node.end_byte, ""
 
     def _line(self, node: Node) -> Line:
