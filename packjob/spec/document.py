@@ -17,6 +17,9 @@ MAX_VALUES = 200_000  # counted with aliases expanded
 
 Keys = tuple[str | int, ...]
 
+# Of the surrogates, the rest stand for the bytes of a name that is not UTF-8.
+_UNSENDABLE = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
+
 
 class Blank(str):
     """Nothing, ~ or null: an unset key where there is a default, and text elsewhere."""
@@ -52,6 +55,15 @@ class Document:
                 dotted = ".".join(key for key in path if isinstance(key, str))
                 return f"{self.name}:{self.lines[path]}: {dotted}"
         return self.place(*keys[:-1])
+
+
+def objection(text: str) -> str | None:
+    """Why no job can be given the text, which an escape can bring about."""
+    if not (found := _UNSENDABLE.search(text)):
+        return None
+    if found[0] == "\0":
+        return "a NUL character cannot reach a job"
+    return f"{found[0]!a} is only half of a character"
 
 
 def texts(value: object, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
@@ -90,6 +102,11 @@ def parse(source: bytes, name: str) -> Document:
         ) from None
     except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
         raise InputError(f"{name}: not text: {error.reason}. Save it as UTF-8.") from None
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{name}: not valid YAML: the number of a \\U escape or of %YAML is too large. "
+            "Mend it, or use single quotes around a backslash."
+        ) from None
     except RecursionError:
         raise InputError(_too_deep(name)) from None
     if root is None or root.value == "":
@@ -126,10 +143,13 @@ class _Reader:
             return self._mapping(node, keys)
         if isinstance(node, yaml.SequenceNode):
             return [self._child(item, item, (*keys, i)) for i, item in enumerate(node.value)]
-        if "\0" in node.value:
-            raise InputError(f"{self._at(node)}: a NUL character cannot reach a job. Remove it.")
-        quoted = getattr(node, "style", None)
-        return Blank(node.value) if not quoted and node.value in ("", "~", "null") else node.value
+        text, quoted = self._text(node), getattr(node, "style", None)
+        return Blank(text) if not quoted and text in ("", "~", "null") else text
+
+    def _text(self, node: yaml.Node) -> str:
+        if cause := objection(node.value):
+            raise InputError(f"{self._at(node)}: {cause}. Remove the escape.")
+        return str(node.value)
 
     def _mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, object]:
         mapping: dict[str, object] = {}
@@ -139,9 +159,9 @@ class _Reader:
                     f"{self._at(key)}: a value that starts with {{ or [ is read as a table. "
                     "Put it in quotes."
                 )
-            if key.value in mapping:
-                raise InputError(f'{self._at(key)}: "{key.value}" is set twice. Keep one.')
-            mapping[key.value] = self._child(key, value, (*keys, key.value))
+            if (name := self._text(key)) in mapping:
+                raise InputError(f'{self._at(key)}: "{name}" is set twice. Keep one.')
+            mapping[name] = self._child(key, value, (*keys, name))
         merged = mapping.get("<<")
         if isinstance(merged, dict):
             del mapping["<<"]

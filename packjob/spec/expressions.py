@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from packjob.errors import InputError
+from packjob.spec.document import objection
 
 if TYPE_CHECKING:
     from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
 MOST_EXPONENT = 1024
 
 # No method, and none of the filters that can pad or repeat a text to any length.
-_FILTERS = ("abs", "float", "int", "length", "lower", "max", "min", "round", "string", "upper")
+_FILTERS = ("abs", "float", "int", "length", "lower", "max", "min", "string", "upper")
+# Jinja writes Python, and passes on what Python makes of that.
+_FAULTS = (ArithmeticError, NameError, RecursionError, SyntaxError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Expression:
 
         try:
             return _result(self.source, *values)
-        except (TemplateError, ArithmeticError, TypeError, ValueError, RecursionError) as error:
+        except (TemplateError, *_FAULTS) as error:
             raise InputError(
                 f'{self.place}: cannot work out "{self.source}": {str(error).rstrip(".")}. Mend it.'
             ) from None
@@ -62,7 +65,7 @@ def _names_in(source: str) -> tuple[str, ...] | None:
 
     try:
         tree = _sandbox().parse(f"{{{{ {source} }}}}")
-    except (TemplateSyntaxError, RecursionError):
+    except (TemplateSyntaxError, *_FAULTS):
         return None
     return tuple(sorted({node.name for node in tree.find_all(nodes.Name)}))
 
@@ -70,8 +73,8 @@ def _names_in(source: str) -> tuple[str, ...] | None:
 @functools.lru_cache(maxsize=4096, typed=True)
 def _result(source: str, *values: object) -> str:
     result = _compiled(source)(**dict(zip(_names_in(source) or (), values, strict=True)))
-    if "\0" in (text := str(result)):
-        raise ValueError("a NUL character cannot reach a job")
+    if cause := objection(text := str(result)):
+        raise ValueError(cause)
     return text.lower() if isinstance(result, bool) else text
 
 
@@ -82,7 +85,7 @@ def _compiled(source: str) -> Callable[..., object]:
 
 @functools.cache
 def _sandbox() -> "ImmutableSandboxedEnvironment":
-    from jinja2 import StrictUndefined
+    from jinja2 import StrictUndefined, filters
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     class Arithmetic(ImmutableSandboxedEnvironment):
@@ -101,6 +104,12 @@ def _sandbox() -> "ImmutableSandboxedEnvironment":
                 raise OverflowError("the power is too large")
             return super().call_binop(context, operator, left, right)
 
-    sandbox = Arithmetic(undefined=StrictUndefined)
-    sandbox.filters = {name: sandbox.filters[name] for name in _FILTERS}
+    def rounded(value: float, precision: int = 0, method: Any = "common") -> float:
+        if abs(precision) > MOST_EXPONENT:
+            raise OverflowError("the precision is too large")
+        return filters.do_round(value, precision, method)
+
+    # Jinja's optimizer takes cubic time over a long sum.
+    sandbox = Arithmetic(undefined=StrictUndefined, optimized=False)
+    sandbox.filters = {name: sandbox.filters[name] for name in _FILTERS} | {"round": rounded}
     return sandbox

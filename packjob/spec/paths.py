@@ -59,7 +59,7 @@ def place(path: str) -> str:
 
 def input_path(text: str) -> str:
     if is_url(text):
-        if re.search(r"[\s,?#]|//[^/]*@", text) or not re.search(r"//[^/]*/+[^/.]", text):
+        if re.search(r"[\s,?#]|//[^/]*@", text) or not re.match(r"[^/]*//[^/]*/+[^/.]", text):
             raise ValueError(
                 "this URL cannot stand in a job's ad, which everyone reads. Write a file's, with "
                 "no login, query, comma or blank; or download it in the job, using `secrets:`."

@@ -65,7 +65,7 @@ def capability(text: str) -> str:
 
 def size_text(mib: float) -> str:
     """As `mebibytes` reads it."""
-    return f"{mib / 1024:g}G" if mib % 1024 == 0 else f"{mib:.0f}M"
+    return f"{mib / 1024:.0f}G" if mib % 1024 == 0 else f"{mib:.0f}M"
 
 
 def time_text(span: float) -> str:

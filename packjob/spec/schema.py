@@ -56,6 +56,8 @@ class Section(BaseModel):
             message = cause or _EXPECTED.get(first["type"], f"{first['msg']}.")
             where = place(keys) if place else document.place(*keys)
             raise InputError(f"{where}: {message}") from None
+        except UnicodeEncodeError as error:  # pydantic holds no message with bytes outside UTF-8
+            raise InputError(f"{document.name}: {error.object}") from None
 
     @model_validator(mode="before")
     @classmethod

@@ -1,10 +1,12 @@
 """The packjob.yaml that `packjob init` writes."""
 
-import json
 import re
 import shlex
+import sys
 from pathlib import Path
 from string import Template
+
+import yaml
 
 from packjob import atomic
 from packjob.spec.project import FILE, Project
@@ -24,4 +26,6 @@ def write(project: Project, dependency_file: str | None) -> None:
 
 def _scalar(text: str) -> str:
     is_plain = re.fullmatch(r"\w([\w ./-]*\w)?", text) and text != "null"
-    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
+    if is_plain:
+        return text
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=sys.maxsize).rstrip()

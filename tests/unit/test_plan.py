@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from packjob.errors import InputError
 from packjob.spec.project_file import ProjectFile
 
 YAML = "name: café\ncommand: python train.py --lr 1e-3\nresources:\n  memory: 16G\n  gpus: 1\n"
@@ -103,7 +104,13 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("metrics: {loss: '(a'}", "not a regular expression: missing )"),
         ("at_once: 0", "at_once: 0 is too low"),
         ("deadline: 10", "Write 10h or 10m"),
-        pytest.param("[" * 5000, "nested more than", id="deep"),
+        (r'name: "a\0"', ":1: a NUL character"),
+        (r'env: {"\ud83d": 1}', r":1: '\ud83d' is only half of a character"),
+        (r'name: "\U99999999"', "escape or of %YAML is too large"),
+        (r'name: "\U00110000"', "escape or of %YAML is too large"),
+        pytest.param(f"inputs: http:{'/' * 50_000}", "cannot stand in a job's ad", id="slashes"),
+        pytest.param("- " * 40, "nested more than", id="deep"),
+        pytest.param("- " * 5000, "nested more than", id="too deep for Python"),
         pytest.param(BOMB, "fewer aliases", id="aliases"),
         pytest.param("#" * (2 << 20), "limit of 1 MiB", id="large"),
     ],
@@ -158,10 +165,23 @@ VALUES = st.recursive(
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.dictionaries(KEYS, VALUES, max_size=2))
-def test_any_shape_of_file_gives_a_plan_or_a_placed_message(write, packjob, data):
-    write({"packjob.yaml": json.dumps(data), "train.py": ""})
-    outcome = packjob("plan")
-    assert outcome.code == 0 or outcome.stderr.startswith("packjob: packjob.yaml:1: ")
+def test_any_shape_of_file_gives_a_plan_or_a_placed_message(make, data):
+    try:
+        is_fine = bool(make(json.dumps(data)).units)
+    except InputError as error:
+        is_fine = str(error).startswith("packjob.yaml:1: ")
+    assert is_fine
+
+
+def test_a_flag_that_is_not_utf_8_is_refused_as_any_other(make):
+    with pytest.raises(InputError, match="is not a size"):
+        make("", memory="\udcff")
+
+
+def test_init_writes_any_name_so_that_it_reads_back(write, packjob):
+    write({(script := "\U0001f469\u200d\U0001f52c.py"): ""})
+    assert packjob("init").code == 0
+    assert unit(packjob("plan", "--json"))["command"] == ["python", script]
 
 
 def test_init_writes_a_file_that_plans_the_same_job(write, packjob):

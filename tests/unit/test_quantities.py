@@ -52,6 +52,11 @@ def test_an_unclear_quantity_is_refused_with_a_remedy(parse, text, remedy):
         parse(text)
 
 
+@pytest.mark.parametrize("mib", [1, 1536, 2048, 1 << 34])
+def test_a_size_is_written_as_it_is_read(mib):
+    assert quantities.mebibytes(quantities.size_text(mib)) == mib
+
+
 @given(st.integers(0, 99), st.integers(0, 59), st.integers(1, 59))
 def test_a_clock_and_its_words_agree(hours, minutes, seconds):
     total = hours * 3600 + minutes * 60 + seconds

@@ -26,29 +26,29 @@ def test_values_come_from_defaults_flags_each_other_and_built_ins(planned):
         vars: {label: null, ranks: 4, lr: 1e-3, logdir: "/scratch/{{user}}/{{unit}}.{{run}}"}
         command: train.py --lr={{ lr }} --twice {{lr * 2}} {{logdir}}
         resources: {cpus: "{{48 // ranks}}", memory: "{{ranks}}G"}
-        env: {LARGE: "{{ranks > 4}}"}
+        env: {LARGE: "{{ranks > 4}}", THIRD: "{{(1 / 3) | round(2, 'ceil')}}"}
     """
     unit = planned(text, "--var", "label=a b", "--var", "ranks=6")
     logdir = f"/scratch/{getpass.getuser()}/demo-a b.RUN"
     assert unit["command"] == ["python", "train.py", "--lr=1e-3", "--twice", "0.002", logdir]
     assert (unit["resources"]["cpus"], unit["resources"]["memory_mib"]) == (8, 6144)
-    assert unit["env"] == {"LARGE": "true"}
+    assert unit["env"] == {"LARGE": "true", "THIRD": "0.34"}
     assert unit["vars"] == {"label": "a b", "ranks": "6", "lr": "1e-3", "logdir": logdir}
 
 
 @REUSING
 @given(VALUES)
-def test_a_value_stays_one_argument(planned, value):
-    unit = planned("command: a {{x}} '{{x}}' b{{x}}", f"--var=x={value}")
-    assert unit["command"] == ["a", value, value, f"b{value}"]
+def test_a_value_stays_one_argument(make, value):
+    (unit,) = make("command: a {{x}} '{{x}}' b{{x}}", var=[f"x={value}"]).units
+    assert unit.command == ["a", value, value, f"b{value}"]
 
 
 @REUSING
 @given(VALUES)
-def test_a_value_stays_text_in_a_shell_however_it_is_quoted(planned, value):
+def test_a_value_stays_text_in_a_shell_however_it_is_quoted(make, value):
     line = r"""printf '%s\0' {{x}} "<{{x}}>" '<{{x}}>' \"{{x}} \'{{x}}"""
-    unit = planned(f"shell: true\ncommand: {json.dumps(line)}", f"--var=x={value}")
-    told = subprocess.check_output(unit["command"], env=os.environ | unit["env"], text=True)
+    (unit,) = make(f"shell: true\ncommand: {json.dumps(line)}", var=[f"x={value}"]).units
+    told = subprocess.check_output(unit.command, env=os.environ | unit.env, text=True)
     assert told.split("\0") == [value, f"<{value}>", f"<{value}>", f'"{value}', f"'{value}", ""]
 
 
@@ -88,6 +88,12 @@ DOUBLING = "".join(f"\n  v{n + 1}: '{{{{v{n}}}}}{{{{v{n}}}}}'" for n in range(30
         ("vars: {a: '{{user.__class__}}'}", "", "unsafe"),
         ("vars: {a: '{{9 ** 9 ** 9 ** 9}}'}", "", "too large"),
         ("vars: {a: '{{user * 999999999999}}'}", "", "needs numbers"),
+        ("vars: {a: '{{1 | round(-99999999999)}}'}", "", "precision is too large"),
+        ("vars: {a: '{{1 | round(b=1, b=2)}}'}", "", "keyword argument repeated"),
+        ("vars: {n: 1, a: '{{n + 1e999}}'}", "", "cannot work out"),
+        ("vars: {n: 1, a: '{{n + 1\u0663.0}}'}", "", "not a whole expression"),
+        (r"""vars: {a: '{{"\ud800"}}'}""", "", "only half of a character"),
+        pytest.param(f"vars: {{n: 1, a: '{{{{{'n+' * 250}n}}}}'}}", "", "cannot work", id="long"),
         pytest.param(f"vars:\n  v0: a{DOUBLING}", "", "grows past", id="doubling"),
     ],
 )
