@@ -43,7 +43,11 @@ def admitted(jobs: list[Job], file: str, notes: Notes) -> list[Job]:
         return verdicts[key, value]
 
     def kept(key: Key, value: Value) -> Value | None:
-        if key == COMMAND or key[0] == "env" or key[-1] == "options":
+        if key == COMMAND:
+            return value if fits(key, value[0]) else None
+        if key[0] == "env":  # any value will do, but not any name
+            return value if fits(key, "") else None
+        if key[-1] == "options":
             return value
         if isinstance(value, list):
             return [each for each in value if fits(key, each)] or None

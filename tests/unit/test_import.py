@@ -23,6 +23,7 @@ SUBMIT = "executable = run.sh\n"
 SBATCH = "#!/bin/bash\n#SBATCH "
 BSUB = "#!/bin/bash\n#BSUB "
 TOKEN = "hf_" + "aB3" * 11
+HUGE = "9" * 5000
 
 
 def samples(suffix):
@@ -373,6 +374,28 @@ def test_a_secret_in_a_usual_command_comes_from_a_variable(imported, line, kept)
     assert "s3cr3t" not in json.dumps(planned)
 
 
+@pytest.mark.parametrize(
+    ("content", "kept"),
+    [
+        (f"{SUBMIT}request_memory = {HUGE}", "only HTCondor can work it out"),
+        (f"{SUBMIT}require_gpus = GlobalMemoryMb >= {HUGE}", "require_gpus: GlobalMemoryMb >= 99"),
+        (f"{SUBMIT}periodic_hold = {'(' * 2000}a{')' * 2000}", "periodic_hold: (((("),
+        ('ClusterId = 1\nCmd = "a"\nX = 1\u0663', "+X: 1\u0663"),
+        (f"{BSUB}-M 1G/ta\u017fk\na", "Set `memory`"),
+    ],
+    ids=["size", "gpu", "brackets", "digit", "letter"],
+)
+def test_a_value_that_is_past_reading_is_left_to_the_scheduler_or_the_user(imported, content, kept):
+    assert kept in " ".join(imported(content)["text"].replace("#", "").split())
+
+
+def test_a_name_or_a_program_that_packjob_would_refuse_is_left_out(imported):
+    planned = imported(f"{SBATCH}-c1\nmpirun -x 'a b=1' -x C=2 a")
+    assert planned["units"][0]["env"] == {"C": "2"}
+    assert '"a b" is not a valid name' in planned["told"]
+    assert "job: command:" in imported(f"{SBATCH}-c1\n'' a", {"train.py": ""})["told"]
+
+
 def test_nothing_in_a_file_is_run(imported, write):
     assert "touch ran" in imported(SUBMIT + "include command : touch ran")["told"]
     assert commands(imported(SBATCH + "-c1\na $(touch ran)")) == [["bash", "-c", "a $(touch ran)"]]
@@ -403,6 +426,11 @@ def test_an_existing_file_is_replaced_only_on_request(packjob, write):
         (SUBMIT + "a = $(b)\nb = $(a)\nargs = $(a)", "job:4: its macros refer to each other"),
         (SUBMIT + "a = x\n" + "a = $(a)$(a)\n" * 30, "it grows past 100,000 characters"),
         (SUBMIT + "include : job", "more than 100 files are included"),
+        (r'[{"Cmd": "a", "Args": "\ud800"}]', r"job: Args: '\ud800' is only half"),
+        (r'[{"Cmd": "a", "Args": "\u0000"}]', "job: Args: a NUL character"),
+        pytest.param(f"{SUBMIT}if version > {HUGE}", "neither true nor false", id="version"),
+        pytest.param(f"{SUBMIT}gpus_minimum_runtime = 1.{HUGE[:4300]}", "no version", id="cuda"),
+        pytest.param(f"{SUBMIT}queue {'a ' * 5000}1 in x", "has no count", id="names"),
         (SBATCH + "--time=soon\na", 'job:2: --time: "soon" is no time'),
         (SBATCH + "-a 0-999999999\na", "a sweep has at most 100,000 units"),
         (BSUB + "-n 1\nmodule load a", "job: it runs nothing"),

@@ -11,7 +11,7 @@ from packjob.importers.job import Line, Notes
 SIGN = re.compile(r'(?ms)\A(?=.*^[ \t]*ClusterId = \d+[ \t]*$)(?=.*^[ \t]*Cmd = ")')
 
 _ATTRIBUTE = re.compile(r"([A-Za-z_]\w*) = (.+)")
-_CONSTANT = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?|true|false")
+_CONSTANT = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?|true|false", re.ASCII)
 
 
 def ads(file: str, source: str, notes: Notes) -> list[dict[str, object]]:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import suppress
 from fractions import Fraction
 
 from packjob.importers import arithmetic
@@ -11,11 +10,11 @@ from packjob.importers.htcondor.description import Description
 from packjob.importers.job import Keys, resources
 from packjob.spec import quantities
 
-_SIZE = re.compile(r"(?i)(\d+\.?\d*|\.\d+)\s*(?:([kmgt])b?)?")
+_SIZE = re.compile(r"(?i)(\d{1,18}(?:\.\d{0,20})?|\.\d{1,20})\s*(?:([kmgt])b?)?")
 _KIB = {"k": 1, "m": 1 << 10, "g": 1 << 20, "t": 1 << 30}
 # As they are before a job has run.
 _AT_FIRST = {"memoryusage": None, "diskusage": None, "numjobstarts": 0, "lastholdreasoncode": None}
-_LEAST = re.compile(r"(?i)(?:target\.)?(capability|globalmemorymb)\s*>=\s*(\d+(?:\.\d)?)")
+_LEAST = re.compile(r"(?i)(?:target\.)?(capability|globalmemorymb)\s*>=\s*(\d{1,9}(?:\.\d)?)")
 
 
 def keys(job: Description) -> Keys:
@@ -78,10 +77,10 @@ def _gpu(job: Description, names: arithmetic.Names) -> Keys:
 
 
 def _cuda(version: str) -> int:
-    major, _, minor = (version or "0").partition(".")
-    with suppress(ValueError):
-        return int(major) if int(major) >= 1000 else int(major) * 1000 + int(minor or 0) * 10
-    raise ValueError(f'"{version}" is no version of CUDA. Write one like 12.1.')
+    if not (found := re.fullmatch(r"(\d{1,9})(?:\.(\d{1,9})?)?", version or "0")):
+        raise ValueError(f'"{version}" is no version of CUDA. Write one like 12.1.')
+    major, minor = map(int, found.groups("0"))
+    return major if major >= 1000 else major * 1000 + minor * 10
 
 
 def _time(job: Description, names: arithmetic.Names) -> Keys:

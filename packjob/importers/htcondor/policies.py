@@ -5,6 +5,8 @@ from itertools import pairwise
 
 from packjob.importers import arithmetic
 
+MOST_BRACKETS = 20  # that are taken off, since each costs a reading of the whole text
+
 _NOW = r"(?:time|currenttime|servertime)"
 _START = r"(?:jobcurrentstart(?:executing)?date|jobstartdate|shadowbday|(enteredcurrentstatus))"
 _ELAPSED = re.compile(rf"(?:remotewallclocktime\+)?{_NOW}-{_START}|remotewallclocktime")
@@ -28,7 +30,9 @@ def joined(parts: list[str], joint: str) -> str:
 
 def bare(expression: str) -> str:
     expression = expression.strip()
-    while re.fullmatch(r"\( *\)", _outline(expression)):
+    for _ in range(MOST_BRACKETS):
+        if not re.fullmatch(r"\( *\)", _outline(expression)):
+            break
         expression = expression[1:-1].strip()
     return expression
 

@@ -16,7 +16,7 @@ _HEAD = re.compile(
     r"(?i)(?P<front>.*?)(?:(?<![\w.])(?P<kind>in|from|matching)(?![\w.])\s*"
     r"(?P<only>(?:files|dirs|any)\s+)?(?P<slice>\[[-\d\s:]+\](?=[\s(]))?\s*(?P<items>.*))?"
 )
-_NAMES = re.compile(r"(?:(?<![\w.])[A-Za-z_][\w.]*[\s,]*)+$")
+_NAMES = re.compile(r"(?:(?<![\w.])[A-Za-z_][\w.]*+[\s,]*+){1,100}+$")
 
 
 def points(queue: Queue, macros: Macros, earlier: int, notes: Notes) -> Iterator[dict[str, str]]:

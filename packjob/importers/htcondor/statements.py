@@ -23,6 +23,7 @@ _SENTENCE = re.compile(
     r"|queue(\s+(?!(in|from|matching)\b)[a-z]+)+[.:]?$"
 )
 _INCLUDE = re.compile(r"(?i)include\b([\w\s./-]*):\s*(.+)")
+_OF_VERSION = re.compile(r"(?i)(!\s*)?version\s*([=!<>]=|[<>])\s*(\d{1,9}(\.\d{1,9})*)")
 _COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 _COMPARISONS |= {">": operator.gt, ">=": operator.ge}
 
@@ -96,7 +97,7 @@ class Statements:
         if found := re.fullmatch(r"(?i)(!\s*)?defined\b\s*(.*)", test):
             is_name = re.fullmatch(r"[A-Za-z_][\w.]*", found[2])
             return bool(self._macros.raw(found[2]) if is_name else found[2]) != bool(found[1])
-        if found := re.fullmatch(r"(?i)(!\s*)?version\s*([=!<>]=|[<>])\s*(\d+(\.\d+)*)", test):
+        if found := _OF_VERSION.fullmatch(test):
             other = tuple(map(int, found[3].split(".")))
             return bool(_COMPARISONS[found[2]](VERSION[: len(other)], other)) != bool(found[1])
         result = arithmetic.evaluate(test or "no", {"yes": True, "no": False})

@@ -36,7 +36,7 @@ _REMARKS = {
     "kill_sig": "Left out: a job is always asked to stop with SIGTERM.",
     "machine_count": "Left out: on HTCondor, parts that run together are `roles`.",
 }
-_LITERAL = re.compile(r"(?i)-?(0|[1-9]\d{0,17})(\.\d+)?|true|false")
+_LITERAL = re.compile(r"(?i)-?(0|[1-9]\d{0,17})(\.\d+)?|true|false", re.ASCII)
 
 
 def keys(job: Description) -> Keys:

@@ -9,8 +9,8 @@ from packjob.importers.scripts.allocation import Allocation
 from packjob.importers.scripts.directives import Directives
 from packjob.spec import quantities
 
-_SECTION = re.compile(r"(\w+)\s*\[([^\]]*)\]")
-_MEMORY = re.compile(r"(?i)([\d.]+)\s*([kmgt]b?)?!?(?:/(task|host|job))?")
+_SECTION = re.compile(r"\b(\w++)\s*+\[([^\]]*)\]")
+_MEMORY = re.compile(r"([\d.]+)\s*([kmgt]b?)?!?(?:/(task|host|job))?", re.I | re.ASCII)
 
 
 @dataclass
@@ -27,8 +27,8 @@ class _Requirements:
 
 _COUNTED = re.compile(
     r"span:(hosts(?==1$)|ptile)=([1-9]\d{0,8})|rusage:(ngpus)_(?:physical|excl_p|shared)=(\d{1,9})"
-    rf"(?:\.0*)?|rusage:(mem)=({_MEMORY.pattern[4:]})|affinity:(core)\(([1-9]\d{{0,8}})\)",
-    re.I,
+    rf"(?:\.0*)?|rusage:(mem)=({_MEMORY.pattern})|affinity:(core)\(([1-9]\d{{0,8}})\)",
+    re.I | re.ASCII,
 )
 
 
