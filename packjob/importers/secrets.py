@@ -17,10 +17,9 @@ _NAMED = re.compile(
     r"|(\w*_)?(api|access|secret|private|license|account|app|auth|wandb|openai)_?key(_id)?)"
 )
 _HARMLESS = re.compile(r"(?i)|\d{1,5}|true|false|yes|no|none|[$<[].*|[~.]*/[\w./-]*", re.S)
-_VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';]+))"""
+_VALUE = re.compile(r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';]+))""")
 _SETTING = re.compile(
     r"(?<![\w-])(?:(?:--)?([A-Za-z_][\w-]{,99})[ \t]*=[ \t]*|--([\w-]{1,99})[ \t]+(?!-))"
-    f"(?={_VALUE})"
 )
 _SHAPES = {
     "HF_TOKEN": r"\bhf_[A-Za-z0-9]{20,}",
@@ -48,7 +47,7 @@ _LEADS = {
     "REGISTRY_PASSWORD": rf"(?:docker|podman|registry|remote) login{_WITHIN_COMMAND}-p +",
     "HEADER_TOKEN": r"(?i:authorization: *(?:token|basic) |(?:api-key|(?:private|auth)-token):) *+",
 }
-_LED = {name: re.compile(rf"\b{lead}{_VALUE}") for name, lead in _LEADS.items()}
+_LED = {name: re.compile(rf"\b{lead}{_VALUE.pattern}") for name, lead in _LEADS.items()}
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -137,10 +136,12 @@ class Vault:
 
 
 def _within(text: str) -> Iterator[tuple[str, str]]:
-    for found in _SETTING.finditer(text):
-        name, value = found[1] or found[2], found[3] or found[4] or found[5] or ""
-        if is_one(name, value) and (is_named_as_one(name) or name.isupper()):
-            yield name, value
+    for setting in _SETTING.finditer(text):
+        name = setting[1] or setting[2]
+        if is_named_as_one(name) or name.isupper():
+            given = _VALUE.match(text, setting.end())
+            if given and is_one(name, value := "".join(given.groups(""))):
+                yield name, value
     for name, pattern in _LED.items():
         values = (found[1] or found[2] or found[3] or "" for found in pattern.finditer(text))
         yield from ((name, value) for value in values if not _HARMLESS.fullmatch(value))

@@ -415,6 +415,9 @@ def test_an_existing_file_is_replaced_only_on_request(packjob, write):
     ("content", "told"),
     [
         ("Dear diary", "job: it has no `executable`"),
+        ("#SBATCH\n-c1", "job: it has no `executable`"),
+        pytest.param("a=" * 20_000, "job: it has no `executable`", id="settings"),
+        pytest.param(f"{BSUB}-n 1\n{' ' * 50_000}ml a", "job: it runs nothing", id="blanks"),
         (b"\x7fELF\0\1", "job: not text"),
         ("[]", "job: it makes no job"),
         ('[{"Cmd": "a",', "job:1: not valid JSON"),

@@ -9,7 +9,8 @@ from packjob.importers.job import Line, Notes
 
 Parsed = TypeVar("Parsed")
 
-DASH = r"[-\u2010-\u2015\u2212]"  # also as a web page prints it
+# What follows the mark on its line: a dash, also as a web page prints it.
+OPENING = r"[^\S\n]+[-\u2010-\u2015\u2212]"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ _FENCE = re.compile(r"\s*(```|~~~|</?(pre|code)\b)")
 _COMMAND = r"Rscript\b|.*( --?\w|[$<>=])|\S+( \S+)? \S*\w[./]\w+$"
 _SENTENCE = rf"(?!{_COMMAND})([A-Z][a-z]+|I|A)(?:[\s,:.!?\x27\u2019]|$)"
 _PROMPT = r"\S*[$%] |\[.*\]\$ |(sbatch|bsub)( <)? \S+$|[A-Z]\w+ .*\b(sbatch|bsub)\b"
-_PROSE = re.compile(rf"\s*(?:{_SENTENCE}|{_PROMPT}|©|[-=*_]{{3,}}$)")
+_PROSE = re.compile(rf"\s*+(?:{_SENTENCE}|{_PROMPT}|©|[-=*_]{{3,}}$)")
 # It could be either, and is taken for prose only in the company of prose.
 _WORDS = re.compile(r"\s*+(?![./}]|(python|echo|srun|exit|wait|fi|done|esac)\d?\b)[^=$]*")
 

@@ -11,7 +11,7 @@ from packjob.importers.scripts.body import Body
 from packjob.importers.scripts.directives import Directives, Option
 
 MARK = "#SBATCH"
-DIRECTIVE = re.compile(rf"{MARK}\s+{directives.DASH}")
+DIRECTIVE = re.compile(MARK + directives.OPENING)
 
 _LOOKALIKE = re.compile(r"(?i)\s*#[#!\s]*(S[BATCH]{4,6}|SLURM|PBS)\s+-")
 _LETTERS = {
