@@ -60,7 +60,10 @@ def outcome(target, data):
 def fuzz(name, target, options):
     """Gives how often each outcome came, and saves an input for each fault."""
     random, tally = Random(f"{options.seed} {name}"), Counter()
-    sound = [each for each in target.seeds if outcome(target, each) == "read"] or target.seeds
+    sound = [each for each in target.seeds if outcome(target, each) == "read"]
+    if not sound:
+        print("  none of its seeds is read, so it would test nothing", flush=True)
+        return Counter(["no sound seed"])
     left = options.seconds
     while left > 0:
         data = mutations.mutated(random.choice(sound), target.seeds, random)
@@ -129,4 +132,5 @@ def _traced(target, data):
         raise
 
 
-main()
+if __name__ == "__main__":
+    main()

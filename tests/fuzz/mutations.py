@@ -19,8 +19,10 @@ def mutated(data, others, random):
     """`others` are inputs of the same kind, from which words and lines are taken."""
     for _ in range(random.choice([1, 1, 1, 2, 2, 4])):
         ways = [_word, _word, _word, _number, _line, _line, _byte, _repetition]
-        ways += [_value] * 12 * data.lstrip().startswith((b"{", b"["))
-        ways += [_byte] * 24 * (b"\0" in data)
+        if data.lstrip().startswith((b"{", b"[")):
+            ways += [_value] * 12
+        if b"\0" in data:
+            ways += [_byte] * 24
         data = random.choice(ways)(data, random.choice(others), random)[:MOST_BYTES]
     return data
 
@@ -49,9 +51,8 @@ def _word(data, other, random):
 
 def _number(data, other, random):
     """Or else a quoted text, or what a line sets."""
-    if not (
-        found := list(re.finditer(random.choice([rb"\d+", rb'".*?"', rb"(?<=[:=] ).+"]), data))
-    ):
+    pattern = random.choice([rb"\d+", rb'".*?"', rb"(?<=[:=] ).+"])
+    if not (found := list(re.finditer(pattern, data))):
         return data
     start, end = random.choice(found).span()
     return data[:start] + random.choice(NUMBERS + ESCAPES + LETTERS).encode() + data[end:]
@@ -78,7 +79,8 @@ def _repetition(data, other, random):
     start = random.randint(0, len(own))
     piece = b"".join(own[start : start + random.randint(1, 4)])
     piece = piece if random.random() < 0.7 else random.choice(PIECES)
-    own.insert(start, piece * min(random.choice([40, 1500, 50_000]), 100_000 // (len(piece) + 1)))
+    (times,) = random.choices([40, 1500, 50_000], [10, 4, 1])  # the longest costs a second
+    own.insert(start, piece * min(times, 100_000 // (len(piece) + 1)))
     return b"".join(own)
 
 

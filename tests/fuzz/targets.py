@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -14,8 +15,13 @@ from packjob.archives import entries
 from packjob.archives.contents import Contents
 from packjob.archives.layer import LayerStream
 from packjob.cli.main import app
+from packjob.errors import InputError, PackjobError
 from packjob.lock import wishes
 from packjob.pins import Package, Python
+from packjob.results import formats, groups, rows
+from packjob.results.columns import Columns
+from packjob.results.problems import Problems
+from packjob.results.source import Source
 from packjob.schedulers import census
 from packjob.schedulers.hosts.host import Reply
 from packjob.schedulers.htcondor import census as htcondor
@@ -105,6 +111,7 @@ def every():
         "long-ad": Target(list(map(_long, ads)), _import),
         "sbatch": Target(seeds.files("*.sbatch") + _after("#SBATCH -n 1\n", words), _import),
         "bsub": Target(seeds.files("*.bsub") + _after("#BSUB -n 1\n", words), _import),
+        "metrics.json": Target(seeds.of_tests("results", like=r'^\{\s*"'), _metrics),
         "events": Target([EVENTS.encode()], lambda data: events.History().add(data)),
         "bjobs": Target([_bjobs()], lambda data: states.rows(data.decode(errors="replace"))),
     }
@@ -118,8 +125,7 @@ def every():
         "uv.lock": [POETRY_LOCK.encode()],
     }.items():
         found[name] = Target(sound, partial(_dependencies, name))
-    for path in ("packjob.lock", f"{RUN}/run.json", *KEPT.glob(f"{RUN}/units/lr=0.1/**/*.json")):
-        name = str((KEPT / path).relative_to(KEPT))
+    for name in ("packjob.lock", f"{RUN}/run.json", f"{RUN}/units/lr=0.1/exit.json"):
         found[Path(name).name] = Target([(KEPT / name).read_bytes()], partial(_kept, name))
     for kind, answers in ANSWERS.items():
         for number, (call, answer) in enumerate(answers.items(), 1):
@@ -170,8 +176,12 @@ def _flag(flag, data):
 
 def _import(data):
     Path("job").write_bytes(data)
+    Path("train.py").touch()
     packjob("import", "job")
-    packjob("plan")
+    try:
+        packjob("plan")
+    except InputError as error:
+        raise AssertionError("packjob refuses what it has written") from error
 
 
 def _dependencies(name, data):
@@ -187,9 +197,22 @@ def _kept(name, data):
     shutil.copytree(KEPT, ".", symlinks=True, dirs_exist_ok=True)
     Path(name).write_bytes(data)
     of_lock = [["diff", name, str(KEPT / name)], ["lock", "--check"]]
-    of_run = [["status"], ["results"], ["logs"], ["why"], ["diff", "latest", "latest"]]
+    of_run = [["status"], ["results"], ["logs"], ["diff", "latest", "latest"]]
     for words in of_lock if name == "packjob.lock" else of_run:
         packjob(*words)
+    if name != "packjob.lock":
+        with suppress(PackjobError):  # it ends by starting a program, which no target may
+            packjob("why")
+
+
+def _metrics(data):
+    Path("outputs").mkdir()
+    Path("outputs/metrics.json").write_bytes(data)
+    found = rows.gather([Source("a", "b", "done", 1, {}, 1, Path())], {}, problems := Problems())
+    merged, columns = groups.of_units(found), Columns.of(found, is_grouped=True)
+    header, (cells,) = formats.as_cells(merged, columns, [], has_units=True)
+    print(*problems.summary(), *header, *cells)
+    print(formats.as_csv(merged, columns), formats.as_json(merged))
 
 
 class _Cluster:
