@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import io
 import os
 import sys
 from pathlib import Path
@@ -57,6 +58,8 @@ def packjob(
     ] = False,
 ) -> None:
     """Turn a project into a pinned, reproducible environment, and run it here or on a cluster."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a job's words and file names may be any bytes
+        sys.stdout.reconfigure(errors="backslashreplace")
     if directory:
         if not directory.is_dir():
             raise InputError(f"-C: there is no folder {directory}. Mend the path.")

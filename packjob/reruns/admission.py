@@ -39,7 +39,7 @@ def admit(path: Path, cache: Cache) -> Original:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     try:
-        for fault in _faults(record):
+        if fault := next(_faults(record), None):
             raise ValueError(fault)
         _check_keys(record)
         _check_content(record, files, cache)
@@ -58,12 +58,8 @@ def admit(path: Path, cache: Cache) -> Original:
 def _faults(record: Receipt) -> Iterator[str]:
     """In what ends up in a path, or in a scheduler's own text."""
     plan, names = record.plan, [unit.name for unit in record.units]
-    if not names or names != [unit.name for unit in plan.units] or len({*names}) < len(names):
-        yield "its units are not those of its plan"
     if plan.is_shell or any(len(unit.attempts) != 1 for unit in record.units):
         yield "it is not of a run's first attempt"
-    if any(not 0 <= unit.lock < len(record.locks) for unit in record.units):
-        yield "a unit has no lock"
     if {plan.platform} != {locked.platform for locked in record.locks} & {*platforms.PLATFORMS}:
         yield "its platform is not that of its locks"
     counts = [plan.at_once or 1, plan.deadline_s, *(unit.repeat for unit in plan.units)]

@@ -162,8 +162,8 @@ def _crash(code: int) -> str:
 def _last_words(run: Run, unit: UnitStatus, log: str) -> str:
     """Of the last attempt, and in a group of the replica that failed."""
     member, record = unit.member, unit.record
-    if record and record.task and member.planned.roles:
-        repeat = f"repeat-{record.repeat}/" * (member.planned.repeat > 1)
+    if record and 0 < record.task < len(member.planned.replicas):
+        repeat = f"repeat-{record.repeat}/" if member.planned.repeat > 1 else ""
         log = f"{repeat}{member.planned.replicas[record.task]}/{log}"
     host, there = run.where(member)
     tail = host.run(there, ["tail", "-c", str(TAIL_BYTES), member.prefix + log]).stdout

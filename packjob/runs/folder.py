@@ -89,7 +89,10 @@ def write_receipt(run: Path, record: Receipt) -> None:
 
 def read_receipt(run: Path, remedy: str | None = None) -> Receipt:
     remedy = remedy or f"Restore it in {run}, or remove that folder."
-    return records.read(run / receipt.FILE, Receipt, receipt.VERSION, remedy, receipt.MAX_BYTES)
+    record = records.read(run / receipt.FILE, Receipt, receipt.VERSION, remedy, receipt.MAX_BYTES)
+    if fault := next(record.faults(), None):
+        raise InputError(f"{receipt.FILE}: {fault}. {remedy}")
+    return record
 
 
 def find(project: Path, wanted: str) -> Path:

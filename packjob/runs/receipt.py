@@ -1,5 +1,7 @@
 """run.json: what was submitted, and where."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from packjob.pins import Environment
@@ -10,6 +12,10 @@ from packjob.store.cache import Blob
 FILE = "run.json"
 VERSION = 1
 MAX_BYTES = 1 << 30
+# Beyond every count, size in MiB and time in seconds that a sound record holds.
+LARGEST = 1 << 45
+
+_NOT_IN_A_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"  # the other surrogates stand for bytes
 
 
 @dataclass(frozen=True)
@@ -79,3 +85,30 @@ class Receipt:
     folder: str | None = None  # on the site; None if the scheduler works in the run's own folder
     skipped: list[Skipped] = field(default_factory=list)
     origin: Origin | None = None
+
+    def faults(self) -> Iterator[str]:
+        """Where parts that are each of the right type do not fit together."""
+        names = [unit.name for unit in self.units]
+        planned = [unit.name for unit in self.plan.units]
+        if not names or names != planned or len({*names}) < len(names):
+            yield "its units are not those of its plan"
+        if any(not 0 <= unit.lock < len(self.locks) for unit in self.units):
+            yield "a unit has no lock"
+        if not all(unit.attempts for unit in self.units):
+            yield "a unit has no attempt"
+        attempts = [attempt for unit in self.units for attempt in unit.attempts]
+        if any(not 0 <= attempt.batch < len(self.batches) for attempt in attempts):
+            yield "an attempt has no batch"
+        folders = [self.run, self.folder or "", *names, *(batch.folder for batch in self.batches)]
+        if re.search(_NOT_IN_A_PATH, "".join(folders)):
+            yield "a name cannot be that of a folder"
+        units = [*self.plan.units, *(attempt.unit for attempt in attempts if attempt.unit)]
+        if any(not 0 <= count < LARGEST for count in _counts(units, attempts)):
+            yield "a count is out of range"
+
+
+def _counts(units: list[Unit], attempts: list[Attempt]) -> Iterator[int]:
+    for attempt in attempts:
+        yield from (attempt.number, attempt.position, attempt.disk_mib)
+    for unit in units:
+        yield from (unit.repeat, unit.resources.memory_mib, unit.resources.time_s or 0)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.errors import InputError
-from packjob.node.protocol import EXIT_RECORD, PROGRESS, SECRETS, Exit, Progress
-from packjob.runs import folder, member, patience, receipt
+from packjob.node.protocol import SECRETS
+from packjob.runs import evidence, folder, member, patience, receipt
 from packjob.runs.member import Member, UnitStatus
 from packjob.schedulers import handover, scheduler
 from packjob.schedulers.hosts.host import Host
@@ -172,13 +172,11 @@ class Run:
         sightings, (host, there) = self._observe(units), self.where(units[0])
         job_id = self.receipt.batches[units[0].attempt.batch].job_id
         ended = [u for u, seen in zip(units, sightings, strict=True) if seen.state.is_final]
-        ends = _read_each(host, there, ended, EXIT_RECORD)
+        ends = evidence.exits(host, there, ended)
         silent = [u for u in units if u.name not in ends and self.scheduler.works_in_place]
-        notes = _read_each(host, there, silent, f"scratch/{PROGRESS}")
+        notes = evidence.progress(host, there, silent)
         for unit, seen in zip(units, sightings, strict=True):
-            record = Exit.parse(ends[unit.name]) if unit.name in ends else None
-            told = Progress.parse(notes[unit.name]) if unit.name in notes else None
-            yield UnitStatus.of(unit, job_id, seen, record, told)
+            yield UnitStatus.of(unit, job_id, seen, ends.get(unit.name), notes.get(unit.name))
 
     def _observe(self, units: list[Member]) -> list[Sighting]:
         first = units[0]
@@ -214,12 +212,6 @@ class Run:
                     files = [posixpath.join(batch, SUBMITTED, SECRETS) for batch in over]
                     self.site_host.run(self.site_folder, ["rm", "-f", *files])
                     self._without_secrets |= over
-
-
-def _read_each(host: Host, there: str, units: list[Member], file: str) -> dict[str, bytes]:
-    """By unit, where it has the file."""
-    found = host.read_all(there, [unit.prefix + file for unit in units])
-    return {unit.name: text for unit in units if (text := found.get(unit.prefix + file))}
 
 
 def _by_batch(units: Iterable[Member]) -> list[list[Member]]:

@@ -58,6 +58,8 @@ def test_a_kept_site_plans_a_job(project, packjob, name):
         ("../config/sites/lsf.yaml", ["plan", "--site", "lsf"]),
         ("packjob.lock", ["lock"]),
         ("packjob-runs/latest/run.json", ["status"]),
+        ("packjob-runs/latest/units/lr=2/exit.json", ["status"]),
+        ("packjob-runs/latest/units/lr=2/exit.json", ["results"]),
     ],
 )
 def test_a_newer_format_is_named_and_left_as_it_is(project, packjob, name, words):

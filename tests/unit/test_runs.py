@@ -1,0 +1,66 @@
+"""A run's folder, as the commands after `submit` read it. No job is started."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+KEPT = max(Path(__file__).parents[1].glob("formats/*/project"))
+EXIT = "units/lr=0.1/exit.json"
+
+
+@pytest.fixture
+def change(write):
+    """Sets a value, by its keys, in a file of the kept sweep."""
+    project = shutil.copytree(KEPT, write({}), symlinks=True, dirs_exist_ok=True)
+
+    def changed(name, *keys, to):
+        part = record = json.loads((path := project / "packjob-runs/latest" / name).read_text())
+        for key in keys[:-1]:
+            part = part[key]
+        part[keys[-1]] = to
+        path.write_text(json.dumps(record))
+
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("ended", "late"),
+        ("ended", float("nan")),
+        ("started", 10**400),
+        ("attempt", None),
+        ("memory_mib", 10**30),
+        ("peak_memory_mib", [1]),
+        ("problem", 7),
+    ],
+    ids=lambda each: str(each)[:15],
+)
+def test_a_damaged_exit_record_is_no_evidence(change, packjob, key, value):
+    change(EXIT, key, to=value)
+    states = [unit["state"] for unit in packjob("status", "--json").json["units"]]
+    assert states == ["lost", "failed"]
+
+
+def test_a_problem_that_names_a_file_in_no_encoding_is_shown(change, packjob):
+    change(EXIT, "problem", to="no caf\udce9")
+    assert "lr=0.1: no caf\\udce9\n" in packjob("status").stdout
+
+
+@pytest.mark.parametrize(
+    ("keys", "value", "told"),
+    [
+        (["plan", "units"], [], "its units are not those of its plan"),
+        (["locks"], [], "a unit has no lock"),
+        (["units", 0, "attempts"], [], "a unit has no attempt"),
+        (["units", 0, "attempts", 0, "batch"], 1, "an attempt has no batch"),
+        (["batches", 0, "folder"], "\0", "a name cannot be that of a folder"),
+        (["plan", "units", 0, "repeat"], 10**30, "a count is out of range"),
+    ],
+)
+def test_a_receipt_whose_parts_do_not_fit_is_refused(change, packjob, keys, value, told):
+    change("run.json", *keys, to=value)
+    outcome = packjob("status")
+    assert (outcome.code, f"run.json: {told}. Restore it in" in outcome.stderr) == (2, True)
