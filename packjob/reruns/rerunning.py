@@ -12,7 +12,7 @@ from packjob.reruns import admission, grants
 from packjob.reruns.original import Original, renamed
 from packjob.runs import folder, rebuilding, secrets
 from packjob.runs.cargo import Cargo
-from packjob.runs.dispatch import Load
+from packjob.runs.loads import Load
 from packjob.runs.receipt import Origin, Receipt
 from packjob.runs.recovery import Search
 from packjob.runs.submission import Identity, Submission

@@ -62,7 +62,7 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
 
     log = _last_words(run, unit, STDERR)
     trouble = unit.sighting.trouble or _CAUSES.get(record.cause if record else None)
-    found = trouble or symptoms.find(log, unit.exit_code, name, run.path.parents[1])
+    found = trouble or symptoms.find(log, unit.exit_code, name, run.project)
     if isinstance(found, Finding):
         return found
     if found:

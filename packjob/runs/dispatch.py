@@ -3,23 +3,22 @@
 import functools
 import json
 import posixpath
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import atomic
 from packjob.errors import PackjobError
 from packjob.node.protocol import AGENT, CODE, RETURNED_BAGGAGE, SECRETS, TASK, VARIANTS, Terminal
-from packjob.pins import Environment
 from packjob.runs import secrets, tasks
 from packjob.runs.cargo import Cargo
+from packjob.runs.loads import Load, in_parts
 from packjob.runs.receipt import Attempt
 from packjob.runs.target import Target
 from packjob.runtimes import freight, runtime
 from packjob.schedulers.hosts.host import BLOBS
 from packjob.schedulers.scheduler import SIF, SUBMITTED, Job, Orchestrator
-from packjob.spec.plan import Plan, Unit
+from packjob.spec.plan import Plan
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 
@@ -27,17 +26,6 @@ from packjob.store.oci import Image
 SPARE_DISK_MIB = 2048
 # Where each job is sent the list of its part's units, a part has no more than this.
 MOST_IN_A_PART = 500
-
-
-@dataclass(slots=True)
-class Load:
-    """A unit, with all that is particular to it."""
-
-    unit: Unit
-    locked: Environment
-    image: Image
-    attempt: int = 1
-    inputs: dict[str, Blob] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -66,18 +54,14 @@ class Dispatch:
         cache: Cache,
     ) -> None:
         """`batch` is its folder within a sweep's. None: the run has one unit."""
-        self._run, self._target, self._plan, self._cargo, self._cache = (
-            run,
-            target,
-            plan,
-            cargo,
-            cache,
-        )
+        self._run, self._target, self._plan = run, target, plan
+        self._cargo, self._cache = cargo, cache
         self._is_sweep, self.folder = batch is not None, batch or "."
         self._is_apart = not target.scheduler.works_in_place
         self._is_orchestrated = isinstance(target.scheduler, Orchestrator)
         self._carrying = functools.cache(self._carried)
-        self._parts = [self._part(n, alike) for n, alike in enumerate(self._sorted(loads), 1)]
+        parts = in_parts(loads, MOST_IN_A_PART if self._is_apart else len(loads))
+        self._parts = [self._part(number, alike) for number, alike in enumerate(parts, 1)]
         self._jobs = [part.job for part in self._parts]
         self.rendered = target.scheduler.render(self._jobs, target.site)
 
@@ -119,10 +103,9 @@ class Dispatch:
             # Inputs may be large, so the run only points at the cache's.
             for name, blob in part.own_blobs.items():
                 atomic.link(submitted / name, str(self._cache.path(blob.sha256)))
-            for name in (
-                {AGENT, CODE, SECRETS, BLOBS} & {*part.job.files, BLOBS} if self._is_sweep else ()
-            ):
-                atomic.link(own / name, f"../{name}")
+            if self._is_sweep:
+                for name in {AGENT, CODE, SECRETS}.intersection(part.job.files) | {BLOBS}:
+                    atomic.link(own / name, f"../{name}")
             units = [load.unit for load in part.loads]
             files |= part.job.in_part(
                 tasks.files(part.job, units, part.cargo, self._target.scheduler, terminal)
@@ -155,30 +138,6 @@ class Dispatch:
         folder = there if self.folder == "." else f"{there}/{self.folder}"
         return self._target.scheduler.submit(self._jobs, folder, self._target.site)
 
-    def _sorted(self, loads: Sequence[Load]) -> Iterator[list[Load]]:
-        """Into parts, whose units differ in nothing that a scheduler sees."""
-        kinds, text_of = defaultdict(list), _texts()
-        for load in loads:
-            unit = load.unit
-            asks = tuple(
-                (text_of(each.resources), text_of(each.htcondor), each.gpu_fit)
-                for each in unit.askers
-            )
-            rest = (
-                text_of(unit.resources),
-                text_of(unit.slurm),
-                text_of(unit.lsf),
-                text_of(unit.kubernetes),
-                unit.repeat,
-                *unit.replicas,
-                load.attempt,
-                *load.inputs.items(),
-            )
-            kinds[load.image.digest, asks, rest].append(load)
-        for alike in kinds.values():
-            size = MOST_IN_A_PART if self._is_apart else len(alike)
-            yield from (alike[start : start + size] for start in range(0, len(alike), size))
-
     def _carried(self, digest: str) -> Image:
         image = Image.load(self._cache, digest)
         if not self._is_orchestrated:
@@ -198,29 +157,25 @@ class Dispatch:
         # An archive and what it unpacks to are on the node's disk together.
         carried = image.size + 2 * sum(blob.size for blob in cargo.blobs.values())
         needed_mib = (carried >> 20) + (stored.unpacked_mib if stored else 0) + SPARE_DISK_MIB
-        private = [SECRETS] * bool(plan.secrets) + [RETURNED_BAGGAGE] * (
-            plan.restarts and self._is_apart
-        )
+        files = [TASK, VARIANTS, *cargo.blobs] if self._is_sweep else [TASK, *cargo.blobs]
+        if plan.secrets:
+            files.append(SECRETS)
+        if plan.restarts and self._is_apart:
+            files.append(RETURNED_BAGGAGE)
         job = Job(
             run=self._run,
             plan=plan,
             unit=first.unit,
             runtime=target.runtime,
             image=f"{target.repository.name}@{image.digest}" if target.repository else image.digest,
-            files=[TASK, *[VARIANTS] * self._is_sweep, *cargo.blobs, *private],
+            files=files,
             disk_mib=first.unit.resources.disk_mib or needed_mib,
             freight=stored,
             packages=frozenset(package.name for package in first.locked.packages),
             attempt=first.attempt,
             image_env=image.env(self._cache),
             names=[load.unit.name for load in loads if self._is_sweep],
-            part=f"part-{number}" * self._is_sweep,
+            part=f"part-{number}" if self._is_sweep else "",
             batch=self.folder,
         )
         return _Part(job, loads, cargo, image)
-
-
-def _texts() -> Callable[[object], str]:
-    """Gives a `repr` that is quick for objects which many units share, and that outlive it."""
-    known: dict[int, str] = {}
-    return lambda value: known.get(id(value)) or known.setdefault(id(value), repr(value))

@@ -1,10 +1,9 @@
 """What the agent has left in units' folders. A record that is damaged counts as none."""
 
-import functools
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -16,7 +15,8 @@ from packjob.schedulers.hosts.host import Host
 
 Record = TypeVar("Record", Exit, Progress)
 
-_adapter = functools.cache(TypeAdapter)
+_LATEST_S = 1 << 40
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Exit, Progress)}
 
 
 def exits(host: Host, there: str, units: Sequence[Member]) -> dict[str, Exit | None]:
@@ -53,8 +53,13 @@ def _sound(record: Record | None) -> Record | None:
     if record is None:
         return None
     try:
-        checked: Record = _adapter(type(record)).validate_python(vars(record))
+        checked: Record = _ADAPTERS[type(record)].validate_python(vars(record))
     except ValueError:
         return None
-    numbers = (value for value in vars(checked).values() if isinstance(value, int | float))
-    return checked if all(abs(number) < LARGEST for number in numbers) else None
+    return checked if all(map(_is_in_range, vars(checked).values())) else None
+
+
+def _is_in_range(value: object) -> bool:
+    if isinstance(value, float):  # a time
+        return abs(value) < _LATEST_S
+    return not isinstance(value, int) or abs(value) < LARGEST

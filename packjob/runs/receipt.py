@@ -12,8 +12,7 @@ from packjob.store.cache import Blob
 FILE = "run.json"
 VERSION = 1
 MAX_BYTES = 1 << 30
-# Beyond every count, size in MiB and time in seconds that a sound record holds.
-LARGEST = 1 << 45
+LARGEST = 1 << 63  # beyond every count and size that a sound record holds
 
 _NOT_IN_A_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"  # the other surrogates stand for bytes
 

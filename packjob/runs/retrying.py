@@ -8,9 +8,10 @@ from packjob.lock import cuda
 from packjob.node.protocol import attempt_folder
 from packjob.runs import cargo, folder, loans, rebuilding, secrets
 from packjob.runs.cargo import Cargo
-from packjob.runs.dispatch import Dispatch, Load
+from packjob.runs.dispatch import Dispatch
 from packjob.runs.jobfiles import JobFiles
 from packjob.runs.ledger import Ledger
+from packjob.runs.loads import Load
 from packjob.runs.member import UnitStatus
 from packjob.runs.receipt import Batch, Receipt
 from packjob.runs.recovery import Search
@@ -53,9 +54,9 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
         freight = Cargo.of_run(run.path, receipt, cache)
         part = replace(receipt, plan=plan, units=[unit.member.record for unit in chosen])
         rebuilding.check_own(part, cache)
-        images = rebuilding.images(part, freight.code, run.path.parents[1], cache, must_match=True)
+        images = rebuilding.images(part, freight.code, run.project, cache, must_match=True)
         absent = {path: blob for path, blob in receipt.inputs.items() if not cache.has(blob)}
-        for loss in Search(run.path.parents[1], [run], cache, target).losses(part, absent):
+        for loss in Search(run.project, [run], cache, target).losses(part, absent):
             raise InputError(f"{loss}. Restore it, or use `packjob submit --from {receipt.run}`.")
 
         if not (ended := _ended(run.narrowed([unit.name for unit in chosen]))):

@@ -12,7 +12,7 @@ from packjob.lock import lockfile
 from packjob.node.protocol import CODE
 from packjob.runs import folder
 from packjob.runs.cargo import Cargo
-from packjob.runs.dispatch import Load
+from packjob.runs.loads import Load
 from packjob.runs.receipt import Skipped
 from packjob.runs.run import Run
 from packjob.schedulers.scheduler import SUBMITTED, State

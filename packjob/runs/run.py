@@ -5,30 +5,20 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 
-from packjob import progress, records
+from packjob import progress
 from packjob.errors import InputError
 from packjob.node.protocol import SECRETS
-from packjob.runs import evidence, folder, member, patience, receipt
+from packjob.runs import evidence, fetched, folder, member, patience, receipt
 from packjob.runs.member import Member, UnitStatus
 from packjob.schedulers import handover, scheduler
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.hosts.logins import host_of
 from packjob.schedulers.scheduler import SUBMITTED, Sighting, State, Ticket
 
-FETCHED = ".fetched"
-
 _BEING_SUBMITTED = Sighting(State.QUEUED, "it is being submitted")
 _NEVER_SUBMITTED = Sighting(State.LOST, "the scheduler has no trace of it")
-
-
-@dataclass(frozen=True)
-class _Fetched:
-    """The units of which all is here, each with its batch and the scheduler's last word."""
-
-    units: dict[str, tuple[int, Sighting]]
 
 
 class Run:
@@ -43,6 +33,10 @@ class Run:
     def is_in_place(self) -> bool:
         """Whether its scheduler works in this very folder."""
         return self.receipt.login is None
+
+    @property
+    def project(self) -> Path:
+        return self.path.parents[1]
 
     @property
     def is_sweep(self) -> bool:
@@ -81,9 +75,10 @@ class Run:
     def ticket(self, unit: Member) -> tuple[str, Ticket]:
         """With the folder of its batch on the site."""
         batch = self.receipt.batches[unit.attempt.batch].folder
-        own = "../" * (batch != ".") + unit.prefix[:-1] or "."
+        there, own = f"{self.site_folder}", unit.prefix.removesuffix("/") or "."
+        if batch != ".":  # a sweep's retry
+            there, own = f"{there}/{batch}", f"../{own}"
         replicas = () if self.scheduler.works_in_place else unit.planned.replicas
-        there = f"{self.site_folder}" + f"/{batch}" * (batch != ".")
         return there, Ticket(unit.attempt.position, own, replicas)
 
     @contextmanager
@@ -103,8 +98,9 @@ class Run:
         unknown = [unit for unit in self.members if unit.name not in self._ended]
         found: dict[str, UnitStatus] = {}
         for batch in _by_batch(unknown):
+            home = [unit for unit in batch if self.is_home(unit)]
             away = [unit for unit in batch if not self.is_home(unit)]
-            for units in filter(None, [[unit for unit in batch if self.is_home(unit)], away]):
+            for units in filter(None, [home, away]):
                 found |= {unit.name: unit for unit in self._statuses(units)}
         self._ended |= {name: unit for name, unit in found.items() if unit.record}
         statuses = [found.get(unit.name) or self._ended[unit.name] for unit in self.members]
@@ -132,19 +128,18 @@ class Run:
             asked = {unit.name for unit in found}
             spared = {unit.attempt.batch for unit in self._everyone if unit.name not in asked}
             for batch in _by_batch(unit.member for unit in found if not unit.state.is_final):
-                (there, *_), tickets = zip(*map(self.ticket, batch), strict=True)
+                there, tickets = self._tickets(batch)
                 self.scheduler.cancel(there, tickets, batch[0].attempt.batch not in spared)
             return found
 
     def mark_fetched(self, units: Iterable[UnitStatus]) -> None:
         self._fetched |= {unit.name: (unit.member.attempt.batch, unit.sighting) for unit in units}
-        records.write(self.path / FETCHED, _Fetched(self._fetched), 1, is_large=True)
+        fetched.write(self.path, self._fetched)
         self._version = self._on_disk()
 
     def _on_disk(self) -> list[tuple[int, int]]:
-        stats = [
-            path.stat() for name in (receipt.FILE, FETCHED) if (path := self.path / name).exists()
-        ]
+        paths = (self.path / receipt.FILE, self.path / fetched.FILE)
+        stats = [path.stat() for path in paths if path.exists()]
         return [(stat.st_ino, stat.st_mtime_ns) for stat in stats]
 
     def _refresh(self) -> None:
@@ -158,14 +153,17 @@ class Run:
         for skipped in (each for each in self.receipt.skipped if each.name in self._wanted):
             raise InputError(f"--unit: run {skipped.run} did {skipped.name}. Name that run.")
         self.members = member.chosen(self._everyone, self._wanted)
-        self._fetched: dict[str, tuple[int, Sighting]] = {}
-        if (path := self.path / FETCHED).exists():
-            self._fetched = records.read(path, _Fetched, 1, "Remove that file.").units
+        self._fetched: fetched.Units = fetched.read(self.path)
         self._ended: dict[str, UnitStatus] = {}
         self._without_secrets: set[str] = set()
         self.site_host = host_of(self.receipt.login)
         self.site_folder = str(self.path) if self.is_in_place else self.receipt.folder
         self.scheduler = scheduler.find(self.receipt.scheduler, self.site_host)
+
+    def _tickets(self, batch: Sequence[Member]) -> tuple[str, list[Ticket]]:
+        """Of units that have one batch."""
+        pairs = list(map(self.ticket, batch))
+        return pairs[0][0], [ticket for _, ticket in pairs]
 
     def _statuses(self, units: list[Member]) -> Iterator[UnitStatus]:
         """Of units that have one batch, and are read on one host."""
@@ -182,7 +180,7 @@ class Run:
         first = units[0]
         if self.site_folder and not self.is_in_place and self.is_home(first):
             return [self._fetched[unit.name][1] for unit in units]
-        (there, *_), tickets = zip(*map(self.ticket, units), strict=True)
+        there, tickets = self._tickets(units)
         has_id = self.receipt.batches[first.attempt.batch].job_id
         if has_id and (seen := self.scheduler.observe(there, tickets)):
             return seen

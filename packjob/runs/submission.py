@@ -9,19 +9,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from packjob import __version__, platforms, progress
-from packjob.image.build import build
-from packjob.lock import cuda, lockfile, wishes
+from packjob import __version__, progress
 from packjob.node.protocol import Terminal
-from packjob.runs import advice, folder, loans, reuse, secrets
+from packjob.runs import folder, loans, reuse, secrets
 from packjob.runs.cargo import Cargo
-from packjob.runs.dispatch import Dispatch, Load
+from packjob.runs.dispatch import Dispatch
+from packjob.runs.loads import Load, built
 from packjob.runs.receipt import Batch, Origin, Receipt, Skipped, UnitRecord
 from packjob.runs.run import Run
 from packjob.runs.target import Target
 from packjob.schedulers.local import foreman, presence
 from packjob.schedulers.scheduler import RefusedError
-from packjob.spec.plan import Plan, fitted
+from packjob.spec.plan import Plan
 from packjob.spec.project import Project
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
@@ -79,7 +78,7 @@ class Submission:
                 lender = Run(folder.find(project.folder, earlier))
                 starts = loans.starting_points(lender, plan, target, cache)
 
-            plan, loads = _built(project, plan, target, cache)
+            plan, loads = built(project, plan, target, cache)
             for load in loads if starts else ():
                 load.inputs = starts.get(load.unit.name, {})
             identity = Identity(project.folder, project.name, project.run)
@@ -181,23 +180,3 @@ class Submission:
             skipped=self._skipped,
             origin=self._identity.origin,
         )
-
-
-def _built(project: Project, plan: Plan, target: Target, cache: Cache) -> tuple[Plan, list[Load]]:
-    usual = platforms.DEFAULT if target.scheduler.has_nodes else platforms.of_processor()
-    platform = plan.platform or usual
-    each = wishes.of_units(project, plan)
-    asked = {one.name: one for one in each}
-    locks = {
-        name: lockfile.as_nix(lockfile.ensure(one, platform, cache), plan.nix)
-        for name, one in asked.items()
-    }
-    fits = {name: cuda.fit(locked) for name, locked in locks.items()}
-    plan = fitted(plan, target.site, platform, [fits[one.name] for one in each])
-    images = {name: build(asked[name], locked, cache) for name, locked in locks.items()}
-    pairs = list(zip(plan.units, (one.name for one in each), strict=True))
-    requests = {(name, unit.keenest.resources) for unit, name in pairs}
-    for warning in {advice.on_gpus(request, locks[name], cache) for name, request in requests}:
-        if warning:
-            progress.say(warning)
-    return plan, [Load(unit, locks[name], images[name]) for unit, name in pairs]
