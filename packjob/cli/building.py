@@ -1,7 +1,5 @@
-"""init, lock, build and gc."""
+"""build."""
 
-import itertools
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,63 +17,6 @@ if TYPE_CHECKING:
     from packjob.store.oci import Image
 
 app = typer.Typer()
-
-
-@app.command()
-def init(
-    ci: Annotated[bool, typer.Option("--ci", help="Also write a GitHub workflow.")] = False,
-) -> None:
-    """Write a commented packjob.yaml from what the folder holds.
-
-    Example: packjob init
-    """
-    from packjob.lock import wishes
-    from packjob.spec import starter
-    from packjob.spec.project import FILE, Project
-
-    if ci:
-        from packjob.checks import workflow
-
-        path = os.path.relpath(workflow.write(Path.cwd()))
-        progress.say(f"Wrote {path}. Run `packjob lock`, and commit both files.")
-    if Path(FILE).exists():
-        if ci:
-            return
-        raise InputError(f"{FILE} exists already. Edit it, or remove it to start again.")
-    project = Project.load(Path.cwd())
-    asked = wishes.gather(project)
-    starter.write(project, None if asked.file == asked.name else asked.file)
-    progress.say(f"Wrote {FILE}. Try it with `packjob run`.")
-
-
-@app.command()
-def lock(
-    check: Annotated[bool, typer.Option("--check", help="Only fail if the lock is stale.")] = False,
-    upgrade: Annotated[bool, typer.Option("--upgrade", help="Drop the existing pins.")] = False,
-    platform: Platform = None,
-    site: SiteName = None,
-    var: Vars = None,
-    sweep: Sweeps = None,
-    environment: environments.Name = None,
-) -> None:
-    """Pin every file of each environment in packjob.lock, for each platform that it has.
-
-    Example: packjob lock --upgrade
-    """
-    from packjob.lock import lockfile
-    from packjob.store.cache import Cache
-
-    if check and upgrade:
-        raise InputError("--check changes nothing, so it cannot --upgrade. Give one of them.")
-    choice, cache = Choice.of(var, sweep, environment), Cache(folders.cache())
-    present = [] if platform or site else lockfile.platforms(choice.wishes)
-    for asked, each in itertools.product(choice.wishes, present or [platform_of(platform, site)]):
-        if check:
-            lockfile.current(asked, each, cache)
-        else:
-            with cache.in_use():
-                lockfile.ensure(asked, each, cache, upgrade)
-    progress.say(f"{lockfile.FILE} is up to date")
 
 
 @app.command()
@@ -142,29 +83,6 @@ def build(
         print(records.dumps(first | {"images": images} if images[1:] else first), end="")
     else:
         print(*(report.get("pushed", report["digest"]) for report in images), sep="\n")
-
-
-@app.command()
-def gc(
-    everything: Annotated[
-        bool, typer.Option("--all", help="Keep only what runs need, and not projects' images.")
-    ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only say what it would free.")
-    ] = False,
-    json: Json = False,
-) -> None:
-    """Remove from the cache what no run and no project's lock needs.
-
-    Example: packjob gc --dry-run
-    """
-    from packjob.runs.trimming import trim
-    from packjob.store.cache import Cache
-
-    freed = trim(Cache(folders.cache()), not everything, dry_run)
-    progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(freed)}")
-    if json:
-        print(records.dumps({"freed": freed}), end="")
 
 
 def _with_code(image: "Image", choice: Choice, cache: "Cache") -> "Image":

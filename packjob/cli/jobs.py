@@ -12,6 +12,7 @@ from packjob import folders, progress, records
 from packjob.cli import report, tables
 from packjob.cli.options import (
     JOB_COMMAND,
+    DryRun,
     JobOptions,
     Json,
     RuntimeName,
@@ -23,7 +24,8 @@ from packjob.cli.options import (
 
 if TYPE_CHECKING:
     from packjob.runs.member import UnitStatus
-    from packjob.spec.plan import Plan
+    from packjob.runs.submission import Submission
+    from packjob.spec.plan import Plan, Unit
     from packjob.spec.project import Project
     from packjob.spec.site import Site
 
@@ -51,8 +53,7 @@ def plan(job: JobOptions, site: SiteName = None, json: Json = False) -> None:
     rows = [
         [name, report.resources(each.resources), shlex.join(each.command)]
         for unit in planned.units
-        for names in [[f"{unit.name}: {role.replicas} x {role.name}" for role in unit.roles]]
-        for name, each in zip(names or [unit.name], unit.askers, strict=True)
+        for name, each in zip(_askers_names(unit), unit.askers, strict=True)
     ]
     print(tables.table(["UNIT", "RESOURCES", "COMMAND"], rows))
 
@@ -86,10 +87,7 @@ def submit(
     runtime: RuntimeName = None,
     earlier: Earlier = None,
     wait: Wait = False,
-    dry_run: Annotated[
-        bool,
-        typer.Option("--dry-run", help="Print what the scheduler would get, and send nothing."),
-    ] = False,
+    dry_run: DryRun = False,
     skip_done: Annotated[
         bool, typer.Option("--skip-done", help="Leave out the units that an earlier run has done.")
     ] = False,
@@ -107,15 +105,10 @@ def submit(
     submission = Submission.of(*planned, Cache(folders.cache()), scheduler, runtime, earlier)
     if skip_done and not submission.skip_done():
         progress.say("Nothing is left to submit.")
-        print(records.dumps({"run": None, "units": []}) * json, end="")
+        if json:
+            print(records.dumps({"run": None, "units": []}), end="")
         return
-    if dry_run:
-        report.rendered(submission.dispatch, json)
-        return
-
-    submitted = submission.submit()
-    progress.say(f"Submitted run {submission.name}")
-    report.submitted(submitted, wait, json)
+    send(submission, dry_run, wait, json)
 
 
 @app.command(context_settings=JOB_COMMAND)
@@ -147,9 +140,22 @@ def shell(
     raise _exit_as(status)
 
 
+def send(submission: "Submission", dry_run: bool, wait: bool, json: bool) -> None:
+    if dry_run:
+        report.rendered(submission.dispatch, json)
+        return
+    submitted = submission.submit()
+    progress.say(f"Submitted run {submission.name}")
+    report.submitted(submitted, wait, json)
+
+
 def _exit_as(units: "list[UnitStatus]") -> typer.Exit:
     """As the first that is not done."""
     return typer.Exit(next((unit.exit_code or 1 for unit in units if unit.state != "done"), 0))
+
+
+def _askers_names(unit: "Unit") -> list[str]:
+    return [f"{unit.name}: {role.replicas} x {role.name}" for role in unit.roles] or [unit.name]
 
 
 def _planned(

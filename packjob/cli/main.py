@@ -17,12 +17,15 @@ from packjob.cli import (
     gpus,
     importing,
     jobs,
+    locking,
     pools,
     reruns,
     results,
     runs,
     schema,
     sites,
+    trimming,
+    verifying,
 )
 from packjob.errors import InputError, PackjobError
 
@@ -37,7 +40,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-_IN_ORDER = (building, importing, jobs, runs, reruns, results, checks, gpus, sites, pools, schema)
+_IN_ORDER = (
+    *(locking, building, trimming, importing, jobs, runs, reruns, results),
+    *(verifying, checks, gpus, sites, pools, schema),
+)
 for commands in _IN_ORDER:
     app.add_typer(commands.app)
 

@@ -25,6 +25,9 @@ def complete_site(incomplete: str) -> list[str]:
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Follow the run, and bring its results home.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Print what the scheduler would get, and send nothing.")
+]
 Units = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Only this unit, or all with this K=V.")
 ]

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from packjob import folders, progress, records
-from packjob.cli import report
+from packjob.cli import jobs
 from packjob.cli.options import (
+    DryRun,
     Json,
     RunName,
     RuntimeName,
@@ -38,10 +39,7 @@ def rerun(
     runtime: RuntimeName = None,
     unit: Units = None,
     wait: Wait = False,
-    dry_run: Annotated[
-        bool,
-        typer.Option("--dry-run", help="Print what the scheduler would get, and send nothing."),
-    ] = False,
+    dry_run: DryRun = False,
     trust: Annotated[
         bool,
         typer.Option("--trust", help="Give an export its mounts, secrets and scheduler settings."),
@@ -69,12 +67,7 @@ def rerun(
     )
     with cache.in_use():
         submission = rerunning.prepare(Path.cwd(), run, choices, cache)
-    if dry_run:
-        report.rendered(submission.dispatch, json)
-        return
-    submitted = submission.submit()
-    progress.say(f"Submitted run {submission.name}")
-    report.submitted(submitted, wait, json)
+    jobs.send(submission, dry_run, wait, json)
 
 
 @app.command()
@@ -106,4 +99,5 @@ def export(
         exporting.export(original, project, output, not no_inputs, cache)
     name, size = original.receipt.run, output.stat().st_size
     progress.say(f"Exported run {name} as {output}, {progress.size(size)}")
-    print(records.dumps({"run": name, "path": str(output), "size": size}) * json, end="")
+    if json:
+        print(records.dumps({"run": name, "path": str(output), "size": size}), end="")

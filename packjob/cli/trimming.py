@@ -1,0 +1,33 @@
+"""gc."""
+
+from typing import Annotated
+
+import typer
+
+from packjob import folders, progress, records
+from packjob.cli.options import Json
+
+app = typer.Typer()
+
+
+@app.command()
+def gc(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Keep only what runs need, and not projects' images.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what it would free.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Remove from the cache what no run and no project's lock needs.
+
+    Example: packjob gc --dry-run
+    """
+    from packjob.runs.trimming import trim
+    from packjob.store.cache import Cache
+
+    freed = trim(Cache(folders.cache()), not everything, dry_run)
+    progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(freed)}")
+    if json:
+        print(records.dumps({"freed": freed}), end="")
