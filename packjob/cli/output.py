@@ -24,14 +24,16 @@ class Output:
             key = (unit.name, unit.attempts)
             if key not in self._whole and (unit.state != "queued" or unit.host):
                 self._pass_on(unit.member)
-                self._whole.update([key] if unit.state.is_final else [])
+                if unit.state.is_final:
+                    self._whole.add(key)
 
     def _pass_on(self, unit: Member) -> None:
         for log, stream in ((STDOUT, sys.stdout.buffer), (STDERR, sys.stderr.buffer)):
             for data in self._logs.new(unit, log):
                 name, end = self._last.get(log, ("", b"\n"))
                 if name != unit.name and len(self._run.members) > 1:
-                    stream.write(b"\n" * (end != b"\n") + f"==> {unit.name} <==\n".encode())
+                    start = "" if end == b"\n" else "\n"
+                    stream.write(f"{start}==> {unit.name} <==\n".encode())
                 stream.write(data)
                 self._last[log] = (unit.name, data[-1:])
             stream.flush()

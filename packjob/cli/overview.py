@@ -102,7 +102,7 @@ class Overview:
 
     def _groups(self) -> Iterator[str]:
         """The groups are cut from one table, so that their columns line up."""
-        columns = _COLUMNS + ["FITS"] * bool(self._ask)
+        columns = [*_COLUMNS, "FITS"] if self._ask else _COLUMNS
         header, *lines = _table(columns, list(map(self._row, self._hosts))).splitlines()
         groups = list(map(self._group, self._hosts))
         first = [Group.FREE, Group.SHARED] if self._knows_use else [Group.UNKNOWN]
@@ -134,11 +134,9 @@ class Overview:
             for user in self._users
             if user.gpus_exclusive or user.gpus_shared
         ]
-        return (
-            f"GPUs held\n{_table(['USER', 'EXCLUSIVE', 'SHARED'], rows)}"
-            if rows
-            else f"GPUs held{' by your namespace' * (not self._census.sees_all_jobs)}: 0"
-        )
+        if rows:
+            return f"GPUs held\n{_table(['USER', 'EXCLUSIVE', 'SHARED'], rows)}"
+        return "GPUs held: 0" if self._census.sees_all_jobs else "GPUs held by your namespace: 0"
 
     def _cpus(self) -> str:
         def row(title: str, nodes: Sequence[Node], held: Callable[[User], int]) -> list[str]:

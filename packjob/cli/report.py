@@ -22,10 +22,15 @@ if TYPE_CHECKING:
 
 def resources(asked: "Resources") -> str:
     parts = [progress.counted(asked.cpus, "CPU"), progress.size(asked.memory_mib << 20)]
-    parts += [progress.counted(asked.gpus, "GPU")] if asked.gpus else []
-    parts += [tables.duration(asked.time_s)] if asked.time_s else []
-    parts += [f"{asked.tasks} tasks on {progress.counted(asked.nodes, 'node')}"] * (asked.tasks > 1)
-    return ", ".join(parts + ["exclusive"] * asked.exclusive)
+    if asked.gpus:
+        parts.append(progress.counted(asked.gpus, "GPU"))
+    if asked.time_s:
+        parts.append(tables.duration(asked.time_s))
+    if asked.tasks > 1:
+        parts.append(f"{asked.tasks} tasks on {progress.counted(asked.nodes, 'node')}")
+    if asked.exclusive:
+        parts.append("exclusive")
+    return ", ".join(parts)
 
 
 def document(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
@@ -96,13 +101,14 @@ def findings(explained: "list[tuple[UnitStatus, Finding]]") -> None:
 
 def follow(run: "Run", output: "Output | None") -> "list[UnitStatus]":
     """Tell each change of state, and pass on the jobs' output."""
-    told = [""]
+    told = ""
 
     def look(units: "list[UnitStatus]") -> None:
+        nonlocal told
         now = tally(units) if len(units) > 1 else f"Job {units[0].job_id} is {units[0].state}"
-        if now != told[-1] and any(unit.state in ("queued", "running") for unit in units):
+        if now != told and any(unit.state in ("queued", "running") for unit in units):
             progress.say(now)
-        told[-1] = now
+        told = now
         if output:
             output.show(units)
 
@@ -118,7 +124,9 @@ def ending(run: "Run", units: "list[UnitStatus]", home: Path | None = None) -> N
     if len(units) > 1:
         progress.say(f"Run {run.path.name}: {tally(units)}")
     else:
-        line = _verdict(first) + f" with exit code {first.exit_code}" * bool(first.exit_code)
+        line = _verdict(first)
+        if first.exit_code:
+            line += f" with exit code {first.exit_code}"
         progress.say(f"{line}: {first.detail}" if first.detail else line)
     point_to_why(units)
     if len(units) > 1:
@@ -149,7 +157,7 @@ def tally(units: "list[UnitStatus]") -> str:
 
 
 def and_others(names: Sequence[str]) -> str:
-    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+    return f"{names[0]} and {len(names) - 1} more" if len(names) > 1 else names[0]
 
 
 def _verdict(unit: "UnitStatus") -> str:

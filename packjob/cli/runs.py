@@ -144,8 +144,10 @@ def _open(name: str, units: list[str] | None) -> "Run":
 
 
 def _some(count: int, run: "Run") -> str:
-    return f"{progress.counted(count, 'unit')} of " * run.is_sweep + f"run {run.path.name}"
+    whole = f"run {run.path.name}"
+    return f"{progress.counted(count, 'unit')} of {whole}" if run.is_sweep else whole
 
 
 def _chosen(run: "Run", units: list[str] | None) -> str:
-    return "that part of " * bool(units and run.is_sweep) + f"run {run.path.name}"
+    whole = f"run {run.path.name}"
+    return f"that part of {whole}" if units and run.is_sweep else whole

@@ -75,10 +75,17 @@ def list_sites(json: Json = False) -> None:
     if json:
         print(records.dumps({"sites": sites}), end="")
     elif not sites:
-        progress.say("There are no sites yet. Add one with `packjob site add NAME --ssh HOST`.")
+        progress.say(
+            "There are no sites yet. Add one with `packjob site add NAME --ssh HOST`, or for "
+            "Kubernetes with --context NAME."
+        )
     else:
         rows = [
-            [site.name + " (default)" * site.default, site.scheduler or "-", site.where]
+            [
+                f"{site.name} (default)" if site.default else site.name,
+                site.scheduler or "-",
+                site.where,
+            ]
             for site in sites
         ]
         print(tables.table(["SITE", "SCHEDULER", "HOST"], rows))

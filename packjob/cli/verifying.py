@@ -120,7 +120,8 @@ def _tell(verdicts: "dict[str, Verdict]", json: bool) -> None:
         for name, each in verdicts.items():
             if not each.failures:
                 which = f" ({name})" if len(verdicts) > 1 else ""
-                print(f"Verified {each.digest}{which}{', and the outputs' * (each.outputs == [])}")
+                also = ", and the outputs" if each.outputs == [] else ""
+                print(f"Verified {each.digest}{which}{also}")
     raise typer.Exit(1 if verdict.failures else 0)
 
 

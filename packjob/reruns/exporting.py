@@ -56,7 +56,9 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
     for thing in [*(f"the mount {m}" for m in public.plan.mounts), *public.plan.urls]:
         progress.say(f"The job also needs {thing}, which the export does not hold.")
     if doubtful := list(dict.fromkeys(_doubtful(public, cache.path(original.code.sha256)))):
-        named = ", ".join(doubtful[:MOST_NAMED]) + " and more" * (len(doubtful) > MOST_NAMED)
+        named = ", ".join(doubtful[:MOST_NAMED])
+        if len(doubtful) > MOST_NAMED:
+            named += " and more"
         progress.say(
             f"Warning: the export holds what looks like a secret, in {named}. Look before you "
             "share it. A value that is named under `secrets:` is never recorded."

@@ -33,8 +33,8 @@ def tell_of_site(plan: Plan) -> None:
     """What the user's own site gives every job is given to this one too."""
     given = [f"the mount {mount}" for mount in plan.mounts if mount not in plan.own_mounts]
     given += [f"your variable {name}" for name in plan.pass_env]
-    lent = plan.units[0].env.keys() - {*plan.units[0].own.env}
-    given += [f"the site's {progress.counted(len(lent), 'variable')}"] * bool(lent)
+    if lent := plan.units[0].env.keys() - {*plan.units[0].own.env}:
+        given.append(f"the site's {progress.counted(len(lent), 'variable')}")
     progress.say(
         f"Like any job here, it gets {', '.join([*given, 'the network'])} and your proxy settings."
     )

@@ -137,8 +137,9 @@ def _substitutes(original: Original, search: Search, choices: Choices) -> dict[B
     if fatal := [
         loss for loss in losses.values() if not (loss.now and choices.takes_current_inputs)
     ]:
-        remedy = ", or pass --current-inputs to run with what is there now"
-        remedy *= all(loss.now for loss in fatal)
+        remedy = ""
+        if all(loss.now for loss in fatal):
+            remedy = ", or pass --current-inputs to run with what is there now"
         if original.runs:
             raise InputError(f"{'; '.join(map(str, fatal))}. Restore that{remedy}.")
         states = (f"{loss.path} {'differs here' if loss.now else 'is not here'}" for loss in fatal)

@@ -38,15 +38,10 @@ def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus,
             found = explain(run, unit) if (budget := budget - 1) >= 0 else None
         else:
             found = explain(run, unit)
-        yield (
-            unit,
-            found
-            or Finding(
-                unit.state,
-                "It was not looked into.",
-                f"Ask for it: `packjob why {unit.member.handle}`.",
-            ),
-        )
+        if not found:
+            advice = f"Ask for it: `packjob why {unit.member.handle}`."
+            found = Finding(unit.state, "It was not looked into.", advice)
+        yield unit, found
 
 
 def explain(run: Run, unit: UnitStatus) -> Finding:
@@ -155,7 +150,7 @@ def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
 def _crash(code: int) -> str:
     if code - 128 not in tuple(signal.Signals):
         return f"It crashed with exit code {code}."
-    hint = ", as when memory runs out" * (code - 128 == signal.SIGKILL)
+    hint = ", as when memory runs out" if code - 128 == signal.SIGKILL else ""
     return f"It was killed by {signal.Signals(code - 128).name}{hint} (exit code {code})."
 
 

@@ -81,7 +81,8 @@ class JobFiles:
 
     def locate(self, unit: Member, path: str, in_any_attempt: bool) -> str | None:
         """The folder that has the newest version of an output, also if the job was killed."""
-        return self._ask(["locate", unit.prefix or ".", path, "any" * in_any_attempt]) or None
+        attempts = "any" if in_any_attempt else ""
+        return self._ask(["locate", unit.prefix or ".", path, attempts]) or None
 
     def set_aside(self, folders: Mapping[str, str]) -> None:
         """Move the files of some units, by their prefixes, each into a folder of that unit."""

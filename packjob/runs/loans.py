@@ -55,7 +55,7 @@ def starting_points(
             if is_wanted and (saved := checkpoint(run, unit, names, target, cache)):
                 found[names_here[unit.name]] = saved
     if not found:
-        whose = " for a unit of this name" * (not is_lone)
+        whose = "" if is_lone else " for a unit of this name"
         raise InputError(
             f"--from: run {lender.path.name} left nothing at {', '.join(names)}{whose}. "
             "Name another run, or mend `checkpoint:`."
@@ -79,9 +79,8 @@ def checkpoint(
 def _named(lender: Run, path: str) -> tuple[Run, str]:
     """The unit with which a path into a sweep starts, and the rest of the path."""
     name, _, inner = path.removeprefix(f"{UNITS}/").partition("/")
-    for run, names_here in (
-        lender.with_skipped() if lender.receipt.plan.swept or lender.is_sweep else ()
-    ):
+    has_named_units = lender.receipt.plan.swept or lender.is_sweep
+    for run, names_here in lender.with_skipped() if has_named_units else ():
         for there in (there for there, here in names_here.items() if here == name):
             return run.narrowed([there]), inner or "."
     if lender.is_sweep or lender.receipt.skipped:

@@ -35,12 +35,12 @@ class Member:
 
     @classmethod
     def every(cls, run: Path, receipt: Receipt) -> list[Self]:
-        is_sweep = len(receipt.units) > 1
-        return [
-            cls(run, own.name, own, last, last.unit or planned, f"{UNITS}/{own.name}/" * is_sweep)
-            for own, planned in zip(receipt.units, receipt.plan.units, strict=True)
-            for last in own.attempts[-1:]
-        ]
+        members = []
+        for own, planned in zip(receipt.units, receipt.plan.units, strict=True):
+            last = own.attempts[-1]
+            prefix = f"{UNITS}/{own.name}/" if len(receipt.units) > 1 else ""
+            members.append(cls(run, own.name, own, last, last.unit or planned, prefix))
+        return members
 
     @property
     def path(self) -> Path:
@@ -49,7 +49,7 @@ class Member:
     @property
     def handle(self) -> str:
         """What names it after a command."""
-        return self.run.name + f" --unit {shlex.quote(self.name)}" * bool(self.prefix)
+        return f"{self.run.name} --unit {shlex.quote(self.name)}" if self.prefix else self.run.name
 
 
 @dataclass(slots=True)

@@ -51,10 +51,10 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
         secrets.values(plan)
         target = Target.accepting(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
         _check_login(run, target)
-        freight = Cargo.of_run(run.path, receipt, cache)
+        carried = Cargo.of_run(run.path, receipt, cache)
         part = replace(receipt, plan=plan, units=[unit.member.record for unit in chosen])
         rebuilding.check_own(part, cache)
-        images = rebuilding.images(part, freight.code, run.project, cache, must_match=True)
+        images = rebuilding.images(part, carried.code, run.project, cache, must_match=True)
         absent = {path: blob for path, blob in receipt.inputs.items() if not cache.has(blob)}
         for loss in Search(run.project, [run], cache, target).losses(part, absent):
             raise InputError(f"{loss}. Restore it, or use `packjob submit --from {receipt.run}`.")
@@ -69,17 +69,16 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
             built = (receipt.locks[member.record.lock], images[member.record.image])
             loads.append(Load(units[last.name], *built, last.attempts + 1, own))
         batch = f"resubmitted-{len(receipt.batches)}" if run.is_sweep else None
-        _send(run, ended, target, Dispatch(receipt.run, batch, target, plan, freight, loads, cache))
+        _send(run, ended, target, Dispatch(receipt.run, batch, target, plan, carried, loads, cache))
         return len(ended)
 
 
 def _ended(run: Run) -> list[UnitStatus]:
     """Its units once none is left in the queue, but for any that has got done meanwhile."""
     if waiting := [unit for unit in run.status() if not unit.state.is_final]:
-        first, more = waiting[0], len(waiting) - 1
-        progress.say(
-            f"Removing the {first.state} job {first.job_id}" + f" and {more} more" * bool(more)
-        )
+        first, *others = waiting
+        more = f" and {len(others)} more" if others else ""
+        progress.say(f"Removing the {first.state} job {first.job_id}{more}")
         run.cancel()
     return [
         unit for unit in run.follow(lambda unit: unit.state.is_final) if unit.state != State.DONE

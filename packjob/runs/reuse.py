@@ -74,19 +74,25 @@ def _change(run: Path, code: Path) -> str:
     with suppress(OSError, tarfile.TarError):
         then, now = _files(run / SUBMITTED / CODE), _files(code)
         if changed := sorted({name for name, _ in then.items() ^ now.items()}):
-            names = ", ".join(changed[:MOST_NAMED]) + " and more" * (len(changed) > MOST_NAMED)
+            names = ", ".join(changed[:MOST_NAMED])
+            if len(changed) > MOST_NAMED:
+                names += " and more"
             return f"the code has changed ({names}). List what no job reads in .packjobignore"
     return "the image, the inputs, the outputs or the mounts have changed"
 
 
 def _files(code: Path) -> dict[str, str]:
+    """By name, each file's hash and each link's target."""
+    found = {}
     with tarfile.open(code) as tar:
-        return {
-            member.name: hashlib.sha256(content.read()).hexdigest() if content else member.linkname
-            for member in tar
-            if member.name not in _NOT_CODE and not member.isdir()
-            for content in [tar.extractfile(member) if member.isfile() else None]
-        }
+        for member in tar:
+            if member.name in _NOT_CODE or member.isdir():
+                continue
+            file = tar.extractfile(member) if member.isfile() else None
+            found[member.name] = (
+                hashlib.sha256(file.read()).hexdigest() if file else member.linkname
+            )
+    return found
 
 
 def _by_place(inputs: dict[str, Blob]) -> list[tuple[str, str]]:

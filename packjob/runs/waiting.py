@@ -102,12 +102,12 @@ def _needs(asked: Resources) -> list[_Need]:
             sorted(filter(None, map(value, machine.gpus)))[-asked.gpus :], default=None
         )
 
-    size, per_gpu = quantities.size_text, bool(asked.gpus)
-    capability = float(asked.gpu_capability or 0) * per_gpu
+    size = quantities.size_text
+    capability = float(asked.gpu_capability or 0) if asked.gpus else 0
     return [
         _Need("gpus", asked.gpus, lambda machine: len(machine.gpus)),
         _Need("gpu-capability", capability, of_gpus(lambda gpu: gpu.capability), "{:.1f}".format),
-        _Need("gpu-memory", asked.gpu_memory_mib if per_gpu else 0, of_gpus(_memory), size),
+        _Need("gpu-memory", asked.gpu_memory_mib if asked.gpus else 0, of_gpus(_memory), size),
         _Need("cpus", asked.cpus, lambda machine: machine.cpus // asked.tasks_per_node),
         _Need("memory", asked.memory_mib, lambda machine: machine.memory_mib, size),
         _Need("disk", asked.disk_mib, lambda machine: machine.disk_mib, size),

@@ -81,8 +81,11 @@ def settings(entry: Entry) -> str:
         f"{_path(bind.source)} {shlex.quote(bind.target)} {'rw' if bind.writable else 'ro'}"
         for bind in sorted(entry.binds, key=lambda bind: PurePosixPath(bind.target))
     )
-    baggage = [f'[ ! -e "$here"/{BAGGAGE} ] || "$1" "$here"/{BAGGAGE} {FILES}/{BAGGAGE} ro']
-    declared = [*(f'"$1" {bind}' for bind in binds), *baggage * entry.has_baggage]
+    declared = [f'"$1" {bind}' for bind in binds]
+    if entry.has_baggage:
+        declared.append(
+            f'[ ! -e "$here"/{BAGGAGE} ] || "$1" "$here"/{BAGGAGE} {FILES}/{BAGGAGE} ro'
+        )
     lines = [
         f"# What {SCRIPT} is to know of this job.",
         *(f"{name}={shlex.quote(str(value))}" for name, value in values.items()),

@@ -66,5 +66,6 @@ def _unpacked_bytes(cache: Cache, layer: Blob) -> int:
 
 
 def _on_disk(entry: Entry) -> int:
-    size = entry.size if isinstance(entry, File) else isinstance(entry, Folder)
-    return size + -size % _DISK_BLOCK
+    if isinstance(entry, File):
+        return entry.size + -entry.size % _DISK_BLOCK
+    return _DISK_BLOCK if isinstance(entry, Folder) else 0

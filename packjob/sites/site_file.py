@@ -35,13 +35,13 @@ def _lines(setting: Setting) -> Iterator[str]:
     entry = {setting.key.rpartition(".")[2]: setting.value}
     style = None if isinstance(setting.value, list | dict) else False
     dumped = yaml.safe_dump(entry, default_flow_style=style, sort_keys=False, width=math.inf)
-    yield from ("# " * setting.is_offer + line for line in dumped.splitlines())
+    yield from (f"# {line}" if setting.is_offer else line for line in dumped.splitlines())
 
 
 def _comment(text: str) -> list[str]:
     """The cluster's own words are in it, and none may start a line."""
     printable = "".join(each if each.isprintable() else " " for each in text)
-    hanging = "# " + "    " * text.startswith(" ")
+    hanging = "#     " if text.startswith(" ") else "# "
     return textwrap.wrap(
         printable, WIDTH, initial_indent="# ", subsequent_indent=hanging, break_on_hyphens=False
     )

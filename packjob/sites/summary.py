@@ -19,7 +19,7 @@ def lines(found: Discovery) -> list[str]:
         "scheduler": f"{found.scheduler} {cluster.version or ''}".strip(),
         **(_of_tenancy(cluster.tenancy) if cluster.tenancy else {}),
         "machines": _machines(found),
-        "GPUs": gpus * (cluster.machines is not None),
+        "GPUs": "" if cluster.machines is None else gpus,
         "queues": _listed(map(_queue, cluster.queues)),
         "limits": _listed(limits),
         **(_of_login(found, login) if login else {}),
@@ -72,7 +72,8 @@ def _machines(found: Discovery) -> str:
 
 def _queue(queue: Queue) -> str:
     time = f"up to {time_text(queue.time_s)}" if queue.time_s else ""
-    notes = ", ".join(filter(None, ["default" * queue.is_default, time, "GPUs" * queue.has_gpus]))
+    default, gpus = "default" if queue.is_default else "", "GPUs" if queue.has_gpus else ""
+    notes = ", ".join(filter(None, [default, time, gpus]))
     return f"{queue.name} ({notes})" if notes else queue.name
 
 
@@ -90,5 +91,5 @@ def _runtimes(found: Discovery, login: LoginNode) -> str:
 
 def _listed(texts: Iterable[str]) -> str:
     every = list(texts)
-    rest = [f"and {len(every) - MOST_LISTED} more"] * (len(every) > MOST_LISTED)
+    rest = [f"and {len(every) - MOST_LISTED} more"] if len(every) > MOST_LISTED else []
     return ", ".join([*every[:MOST_LISTED], *rest])

@@ -134,7 +134,7 @@ def _runtime(outcome: Outcome) -> Verdict:
         return Verdict("runtime", "warning", fallback[0], f"Jobs run all the same. {_NAMESPACES}.")
     if outcome.is_kubernetes:
         return fine("runtime", "the node pulls the image and starts it")
-    how = ", in a user namespace" * (outcome.runtime == "isolate")
+    how = ", in a user namespace" if outcome.runtime == "isolate" else ""
     return fine("runtime", f"{outcome.runtime} enters the image{how}")
 
 

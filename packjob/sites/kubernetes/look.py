@@ -36,6 +36,8 @@ def _look(kubectl: Kubectl, given: SiteFile) -> Cluster:
     seen = nodes.adapted(listed or [], table)
     queues = _names(_may(kubectl, "localqueues.kueue.x-k8s.io"))
     warnings = [f"{lack} {access.REMEDY}" for lack in lacks]
+    if not given.registry:
+        warnings.append(_NO_REGISTRY)
     place = {"kubeconfig": own.kubeconfig, "context": own.context, "namespace": own.name}
     return Cluster(
         version=version,
@@ -49,7 +51,7 @@ def _look(kubectl: Kubectl, given: SiteFile) -> Cluster:
             *_offers(kubectl, queues),
         ],
         tenancy=Tenancy(own.context, own.name, claim.name),
-        warnings=[*warnings, *[_NO_REGISTRY] * (not given.registry), *claim.warnings],
+        warnings=[*warnings, *claim.warnings],
     )
 
 
@@ -62,7 +64,7 @@ def _claims(kubectl: Kubectl) -> list[claims.VolumeClaim] | None:
 
 def _offers(kubectl: Kubectl, queues: list[str]) -> Iterator[Setting]:
     def offer(key: str, value: object, reason: str, names: list[str]) -> Setting:
-        others = f" There are: {', '.join(names[:MOST_NAMED])}." * (len(names) > 1)
+        others = f" There are: {', '.join(names[:MOST_NAMED])}." if len(names) > 1 else ""
         return Setting(key, value, reason + others, is_offer=True)
 
     yield offer("registry", "registry.example.org/you", "Where the nodes pull images from.", [])
