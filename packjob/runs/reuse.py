@@ -27,10 +27,7 @@ _NOT_CODE = (project.FILE, lockfile.FILE, ".packjobignore", ".gitignore")
 
 
 def hashes(plan: Plan, loads: Sequence[Load], cargo: Cargo, cache: Cache) -> list[str]:
-    code = _files(cache.path(cargo.code.sha256))
-    common = records.fingerprint(
-        [code, _by_place(cargo.inputs), plan.urls, plan.outputs, plan.mounts]
-    )
+    common = _common(plan, cargo, cache)
     texts = (
         f"{common} {each.unit.hash} {each.image.config.sha256} {_by_place(each.inputs)}"
         for each in loads
@@ -68,6 +65,16 @@ def done(
     for path in [path for path, keys in near.items() if keys - found.keys()][:1]:
         progress.say(f"Run {path.name} does not count: {_change(path, code)}.")
     return [found[key] for key in own if key in found]
+
+
+def _common(plan: Plan, cargo: Cargo, cache: Cache) -> str:
+    """What all units share. It is remembered, since it takes a reading of the whole snapshot."""
+    rest = [_by_place(cargo.inputs), plan.urls, plan.outputs, plan.mounts]
+    key = records.fingerprint([cargo.code, _NOT_CODE, rest])
+    if (known := cache.recall("common", key)) is None:
+        known = records.fingerprint([_files(cache.path(cargo.code.sha256)), *rest])
+        cache.remember("common", key, known)
+    return str(known)
 
 
 def _change(run: Path, code: Path) -> str:
