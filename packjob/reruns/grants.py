@@ -29,15 +29,18 @@ def settled(plan: Plan, is_trusted: bool) -> Plan:
     )
 
 
-def tell_of_site(plan: Plan) -> None:
+def tell_of_site(plan: Plan, scheduler: str) -> None:
     """What the user's own site gives every job is given to this one too."""
     given = [f"the mount {mount}" for mount in plan.mounts if mount not in plan.own_mounts]
     given += [f"your variable {name}" for name in plan.pass_env]
     if lent := plan.units[0].env.keys() - {*plan.units[0].own.env}:
         given.append(f"the site's {progress.counted(len(lent), 'variable')}")
-    progress.say(
-        f"Like any job here, it gets {', '.join([*given, 'the network'])} and your proxy settings."
-    )
+    last = "your proxy settings"
+    if scheduler == "kubernetes":
+        if (options := plan.units[0].kubernetes) and options.service_account:
+            given.append(f"the service account {options.service_account}")
+        last = "leave to read your other runs on the claim"
+    progress.say(f"Like any job here, it gets {', '.join([*given, 'the network'])} and {last}.")
 
 
 def _asked(plan: Plan) -> list[str]:

@@ -45,13 +45,13 @@ def prepare(project: Path, wanted: str, choices: Choices, cache: Cache) -> Submi
 
     plan = grants.settled(receipt.plan, choices.is_trusted) if is_foreign else receipt.plan
     plan = _planned(plan, receipt, site, choices.changes)
-    if is_foreign:
-        grants.tell_of_site(plan)
-    else:
+    if not is_foreign:
         _tell_changes(receipt.plan, plan)
     plan = renamed(plan, receipt.run, name := folder.new_name(datetime.now(UTC)))
     secrets.values(plan)
     target = Target.accepting(plan, site, receipt.project, kind, runtime)
+    if is_foreign:
+        grants.tell_of_site(plan, target.kind)
 
     if origin.file and not rebuilding.is_cached(receipt, cache) and Path(origin.file).is_file():
         admission.admit(Path(origin.file), cache)

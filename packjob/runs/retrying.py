@@ -17,7 +17,7 @@ from packjob.runs.receipt import Batch, Receipt
 from packjob.runs.recovery import Search
 from packjob.runs.run import Run
 from packjob.runs.target import Target
-from packjob.schedulers.hosts.logins import host_of
+from packjob.schedulers.hosts.logins import KubeLogin, host_of
 from packjob.schedulers.scheduler import State
 from packjob.spec import plan as plans
 from packjob.spec.resources import Request
@@ -50,7 +50,7 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
         plan = plans.fitted(plan, site, receipt.locks[0].platform, own_fits)
         secrets.values(plan)
         target = Target.accepting(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
-        _check_login(run, target)
+        _check_place(run, {unit.name for unit in chosen}, target)
         carried = Cargo.of_run(run.path, receipt, cache)
         part = replace(receipt, plan=plan, units=[unit.member.record for unit in chosen])
         rebuilding.check_own(part, cache)
@@ -110,11 +110,28 @@ def _send(run: Run, ended: list[UnitStatus], target: Target, dispatch: Dispatch)
     record(receipt, dispatch.hand_over(there))
 
 
-def _check_login(run: Run, target: Target) -> None:
-    if (target.login is None) != run.is_in_place:
+def _check_place(run: Run, retried: set[str], target: Target) -> None:
+    """A run has one folder on one site, in which each of its units is looked for."""
+    then, now, name = run.receipt.login, target.login, run.path.name
+    place, anew = target.site.document.place, f"make a new run with `packjob rerun {name}`"
+    if (then is None) != (now is None):
         raise InputError(
-            f"{target.site.document.place('ssh')}: it has changed since run {run.path.name} was "
-            f"submitted. Put it back, or use `packjob submit --from {run.path.name}`."
+            f"{place('ssh')}: it has changed since run {name} was submitted. "
+            f"Put it back, or {anew}."
+        )
+    if then is None or now is None:
+        return
+    if isinstance(then, KubeLogin) and then.place != now.place:
+        raise InputError(
+            f"{place('kubernetes')}: run {name} has the context {then.namespace.context}, the "
+            f"namespace {then.namespace.name} and the claim {then.claim}, and the site now leads "
+            f"elsewhere. Name those in its file, with the kubeconfig of then, or {anew}."
+        )
+    others = (unit for unit in run.narrowed([]).members if unit.name not in retried)
+    if then.store != now.store and not all(map(run.is_home, others)):
+        raise InputError(
+            f"{place('store')}: the other units of run {name} are in {then.store}. Put that back, "
+            f"or first bring them home with `packjob fetch {name}`."
         )
 
 

@@ -20,12 +20,14 @@ PROJECT = """
     htcondor: {requirements: Own, attributes: {Mem: "{{memory_mib}}", N: "{{n}}"}}
     slurm: {qos: own, stages: {srun: {wrap: own}, repeat: {skip: false}}}
     lsf: {options: -x}
+    kubernetes: {service_account: own, labels: {team: own}}
 """
 OLD = """{env: {SHARED: old, SAME: same, OLD: 1}, mounts: [/old:/data, /old], cache: /cache,
     pass_env: [OLD], account: old, queue: old, htcondor: {requirements: Old, attributes: {Old: 1}},
-    slurm: {reservation: old, stages: {srun: {wrap: old}}}, lsf: {select: old}}"""
+    slurm: {reservation: old, stages: {srun: {wrap: old}}}, lsf: {select: old},
+    kubernetes: {labels: {old: old}, tolerations: [old]}}"""
 NEW = """{env: {SAME: new, NEW: 1}, mounts: [/new], account: new, queue: new,
-    htcondor: {attributes: {Cpus: "{{cpus}}"}},
+    htcondor: {attributes: {Cpus: "{{cpus}}"}}, kubernetes: {service_account: new},
     slurm: {qos: new, stages: {repeat: {skip: true}}}}"""
 
 
@@ -51,7 +53,17 @@ def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, c
     (bare,) = make("").units
     for unit in left.units:
         assert (unit.htcondor, unit.slurm, unit.lsf) == (bare.htcondor, bare.slurm, bare.lsf)
+        assert unit.kubernetes is None
     assert '"wrap": ["own"]' in capsys.readouterr().err
+
+
+def test_the_user_is_told_what_a_pod_of_their_site_may_reach(make, site, capsys):
+    site("kubernetes: {service_account: robot}")
+    grants.tell_of_site(make("", site="lab"), "kubernetes")
+    assert capsys.readouterr().err == (
+        "Like any job here, it gets the service account robot, the network and leave to read "
+        "your other runs on the claim.\n"
+    )
 
 
 @pytest.fixture

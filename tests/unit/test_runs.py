@@ -2,12 +2,24 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from packjob import records
+from packjob.runs import fetched, reuse
+from packjob.runs.cargo import Cargo
+from packjob.runs.loads import Load
+from packjob.schedulers.hosts import logins
+from packjob.schedulers.hosts.logins import KubeLogin, Namespace
+from packjob.schedulers.scheduler import Sighting, State
+from packjob.spec.project import Project
+from packjob.store.oci import Image
+
 KEPT = max(Path(__file__).parents[1].glob("formats/*/project"))
 EXIT = "units/lr=0.1/exit.json"
+LOGIN = KubeLogin(Namespace("one", "lab", None), "work", "~/.packjob", None, [], 1, 1, None, None)
 
 
 @pytest.fixture
@@ -64,3 +76,36 @@ def test_a_receipt_whose_parts_do_not_fit_is_refused(change, packjob, keys, valu
     change("run.json", *keys, to=value)
     outcome = packjob("status")
     assert (outcome.code, f"run.json: {told}. Restore it in" in outcome.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("moved", "told"),
+    [
+        ({"namespace": Namespace("one", "other", None)}, "has the context lab, the namespace one"),
+        ({"claim": "other"}, "and the claim work, and the site now leads elsewhere"),
+        ({"store": "other"}, "are in ~/.packjob. Put that back"),
+    ],
+)
+def test_a_retry_does_not_leave_a_runs_other_units_behind(
+    change, packjob, write, site, monkeypatch, moved, told
+):
+    site("{registry: registry.example.org/a, kubernetes: {claim: work}}")
+    then = {"site": "lab", "scheduler": "kubernetes", "runtime": "docker", "folder": "/there"}
+    for key, value in (then | {"login": json.loads(records.dumps(LOGIN))}).items():
+        change("run.json", key, to=value)
+    fetched.write(write({}) / "packjob-runs/latest", {"lr=2": (0, Sighting(State.LOST))})
+    monkeypatch.setattr(logins, "of_site", lambda *_: replace(LOGIN, **moved))
+    outcome = packjob("retry", "--unit", "lr=2")
+    assert (outcome.code, told in outcome.stderr) == (2, True), outcome.stderr
+
+
+def test_a_snapshot_is_read_once_for_its_units_hashes(write, cache, make):
+    def hashed(text):
+        return reuse.hashes(make(text), [load], cargo, cache)
+
+    (unit,) = make("").units
+    load = Load(unit, None, Image.assemble(cache, "linux/amd64", [], {}))
+    cargo = Cargo.pack(Project.load(write({})), make(""), cache)
+    first, other = hashed(""), hashed("outputs: [a]")
+    cache.path(cargo.code.sha256).unlink()
+    assert hashed("") == first != other
