@@ -83,7 +83,11 @@ def _rebuilt(plan: Plan, locked: Environment, then: Path, now: Path, cache: Cach
 
 
 def _built(plan: Plan, locked: Environment, folder: Path, cache: Cache) -> Image:
-    (asked,) = wishes.of_units(Project.load(folder), plan)
+    project = Project.load(folder)
+    try:
+        (asked,) = wishes.of_units(project, plan)
+    except ValueError:
+        raise InputError("run.json: its environment's keys are damaged. Restore it.") from None
     return build(asked, _with_base(asked, locked, cache), cache)
 
 

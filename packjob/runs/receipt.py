@@ -98,8 +98,8 @@ class Receipt:
         attempts = [attempt for unit in self.units for attempt in unit.attempts]
         if any(not 0 <= attempt.batch < len(self.batches) for attempt in attempts):
             yield "an attempt has no batch"
-        folders = [self.run, self.folder or "", *names, *(batch.folder for batch in self.batches)]
-        if re.search(_NOT_IN_A_PATH, "".join(folders)):
+        folders = [self.run, self.folder or ".", *names, *(batch.folder for batch in self.batches)]
+        if not all(folders) or re.search(_NOT_IN_A_PATH, "".join(folders)):
             yield "a name cannot be that of a folder"
         units = [*self.plan.units, *(attempt.unit for attempt in attempts if attempt.unit)]
         if any(not 0 <= count < LARGEST for count in _counts(units, attempts)):

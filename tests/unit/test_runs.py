@@ -69,6 +69,7 @@ def test_a_problem_that_names_a_file_in_no_encoding_is_shown(change, packjob):
         (["units", 0, "attempts"], [], "a unit has no attempt"),
         (["units", 0, "attempts", 0, "batch"], 1, "an attempt has no batch"),
         (["batches", 0, "folder"], "\0", "a name cannot be that of a folder"),
+        (["run"], "", "a name cannot be that of a folder"),
         (["plan", "units", 0, "repeat"], 10**30, "a count is out of range"),
     ],
 )
@@ -76,6 +77,12 @@ def test_a_receipt_whose_parts_do_not_fit_is_refused(change, packjob, keys, valu
     change("run.json", *keys, to=value)
     outcome = packjob("status")
     assert (outcome.code, f"run.json: {told}. Restore it in" in outcome.stderr) == (2, True)
+
+
+def test_an_environment_with_damaged_keys_is_not_built_again(change, packjob):
+    change("run.json", "plan", "environments", "default", "keys", "python", to="")
+    outcome = packjob("rerun")
+    assert (outcome.code, "environment's keys are damaged" in outcome.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(
