@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -23,6 +24,13 @@ print(os.environ['PACKJOB_RUN'])
 """
 KEYS = "command: main.py {{lr}}\nvars: {lr: 1}\nenv: {LAB: vision}\ninputs: [data]\n"
 WAIT = ("--scheduler", "local", "--wait")
+# A new network namespace has its loopback down, over which replicas meet.
+LOOPBACK_UP = """
+import fcntl, os, socket, struct, sys
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
 
 
 def receipt(user):
@@ -63,7 +71,8 @@ def stranger(newcomer, tmp_path):
     for path in Path("/usr/bin").iterdir():
         if not path.name.startswith(("docker", "bwrap", "git", "python")):
             (programs / path.name).symlink_to(path)
-    user = newcomer().under("unshare", "--net", "--map-user=4321", "--map-group=4321")
+    cut_off = ("unshare", "--net", "--map-root-user", sys.executable, "-c", LOOPBACK_UP)
+    user = newcomer().unprivileged().under(*cut_off)
     folders = {"PACKJOB_CACHE": tmp_path / "cache", "PACKJOB_CONFIG": tmp_path / "config"}
     return user.setting(PATH=programs, DOCKER_HOST=f"unix://{tmp_path}/none", **folders)
 
