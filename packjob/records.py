@@ -1,10 +1,11 @@
 """Versioned JSON files that packjob writes and reads back as dataclasses."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from packjob import atomic
 from packjob.errors import InputError, NewerFormatError
@@ -13,6 +14,8 @@ Record = TypeVar("Record")
 
 MAX_BYTES = 64 << 20
 MANY = 100  # items, from which on a record is large
+LARGEST = 1 << 63  # beyond every count and size that a sound record holds
+_LATEST_S = 1 << 40
 
 
 def dumps(value: object, is_large: bool = False) -> str:
@@ -33,7 +36,7 @@ def read(
     path: Path, kind: type[Record], version: int, remedy: str, most_bytes: int = MAX_BYTES
 ) -> Record:
     """Read a file of format `version` or older. `remedy` is what to do if it is damaged."""
-    from pydantic import TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     if path.stat().st_size > most_bytes:
         raise InputError(f"{path.name}: larger than the limit of {most_bytes >> 20} MiB. {remedy}")
@@ -41,7 +44,7 @@ def read(
         data = json.loads(path.read_bytes())
         if data["version"] > version:
             raise NewerFormatError(path.name, data["version"], version)
-        return TypeAdapter(kind).validate_python(data)
+        return cast(Record, _adapter(cast(type, kind)).validate_python(data))
     except json.JSONDecodeError as error:
         cause = f"{path.name}:{error.lineno}: not valid JSON: {error.msg}"
     except ValidationError as error:
@@ -50,6 +53,30 @@ def read(
     except (KeyError, TypeError, ValueError, RecursionError):
         cause = f"{path.name}: not a file that packjob wrote"
     raise InputError(f"{cause}. {remedy}")
+
+
+def sound(record: Record | None) -> Record | None:
+    """For the agent's records, whose own parser has no pydantic and so looks at no value."""
+    if record is None:
+        return None
+    try:
+        checked: Record = _adapter(cast(type, type(record))).validate_python(vars(record))
+    except ValueError:
+        return None
+    return checked if all(map(_is_in_range, vars(checked).values())) else None
+
+
+def _is_in_range(value: object) -> bool:
+    if isinstance(value, float):  # a time
+        return abs(value) < _LATEST_S
+    return not isinstance(value, int) or abs(value) < LARGEST
+
+
+@functools.cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
 
 
 def _fields(record: Any) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def gpus(
     from packjob.runs import placing
     from packjob.schedulers import census
     from packjob.schedulers.hosts import logins
-    from packjob.schedulers.scheduler import usual
+    from packjob.schedulers.table import usual
     from packjob.spec.flags import Flags
     from packjob.spec.site import Site
 

@@ -130,7 +130,7 @@ def retry(
     if count := retrying.retry(found := _open(run, unit), changes, Cache(folders.cache())):
         progress.say(f"Submitted {_some(count, found)} again")
     else:
-        progress.say(f"Nothing to retry: {_chosen(found, unit)} is {report.tally(found.status())}")
+        progress.say(f"Nothing to retry in {_chosen(found, unit)}: {report.tally(found.status())}")
         if not (wait or json):
             return
     report.submitted(found.path, wait, json, unit or [])

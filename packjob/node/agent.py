@@ -19,10 +19,10 @@ from .protocol import (
     REPEAT_VARIABLE,
     RESTARTS_VARIABLE,
     UNIT_VARIABLE,
-    Task,
 )
 from .repeat import Repeat
 from .supervisor import Supervisor
+from .task import Task
 
 if TYPE_CHECKING:
     from .replica import Replica

@@ -14,9 +14,11 @@ from queue import Empty, SimpleQueue
 
 from . import links
 from .links import Link
-from .protocol import AGENT_FAILED, MEETING_NOTICE, Exit, Task, warn
+from .protocol import AGENT_FAILED, MEETING_NOTICE, warn
+from .records import Exit
 from .replica import POLL_S, Replica
 from .supervisor import Supervisor
+from .task import Task
 from .world import WorldError
 
 # A server may crash as its client hangs up, a moment before the client ends well.

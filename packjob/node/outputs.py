@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Dict, Iterator, List
 
 from . import checkpoints, world
-from .protocol import EXIT_RECORD, METRICS, RESULTS, Task, warn
+from .protocol import EXIT_RECORD, METRICS, RESULTS, warn
+from .task import Task
 
 Survey = Dict[str, List[int]]
 

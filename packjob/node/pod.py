@@ -26,12 +26,11 @@ from .protocol import (
     UNIT_VARIABLE,
     VARIANTS,
     WORK,
-    Cause,
-    Exit,
-    Task,
     incomplete,
 )
+from .records import Cause, Exit
 from .seating import Seating
+from .task import Task
 
 
 def main(task_file: Path, arguments: list[str]) -> int:

@@ -20,14 +20,12 @@ from .protocol import (
     REPEAT_VARIABLE,
     RESULTS,
     WORK,
-    Cause,
-    Exit,
-    Progress,
-    Task,
     attempt_folder,
     warn,
 )
+from .records import Cause, Exit, Progress
 from .supervisor import Supervisor
+from .task import Task
 
 if TYPE_CHECKING:
     from .replica import Replica

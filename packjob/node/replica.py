@@ -15,8 +15,10 @@ from pathlib import Path
 
 from . import late, links
 from .links import Link
-from .protocol import AGENT_FAILED, MEETING_VARIABLE, Exit, Task, incomplete
+from .protocol import AGENT_FAILED, MEETING_VARIABLE, incomplete
+from .records import Exit
 from .supervisor import Supervisor
+from .task import Task
 from .world import WorldError
 
 POLL_S = 0.1

@@ -18,11 +18,10 @@ from .protocol import (
     EXIT_RECORD,
     OUTPUTS,
     RETURNED_BAGGAGE,
-    Cause,
-    Exit,
-    Task,
     attempt_folder,
 )
+from .records import Cause, Exit
+from .task import Task
 
 _ATTEMPTS = attempt_folder("*")
 

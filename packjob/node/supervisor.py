@@ -10,7 +10,9 @@ import time
 from pathlib import Path
 
 from . import terminal
-from .protocol import STOP_VARIABLE, Cause, Task
+from .protocol import STOP_VARIABLE
+from .records import Cause
+from .task import Task
 
 FORWARDED = (
     signal.SIGHUP,

@@ -14,7 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Callable, Iterator
 
-from .protocol import KEYBOARD, SCREEN, Terminal
+from .protocol import KEYBOARD, SCREEN
+from .task import Terminal
 from .world import WorldError
 
 # A shell that nobody comes to gives its node back.

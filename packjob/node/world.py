@@ -13,7 +13,8 @@ from pathlib import Path
 
 from . import gpus
 from .gpus import Fit
-from .protocol import ACTIVATE, PROJECT_VARIABLE, SECRETS, Task, warn
+from .protocol import ACTIVATE, PROJECT_VARIABLE, SECRETS, warn
+from .task import Task
 
 USER = "packjob"
 # Enough for most data loaders; a job that asked for less memory than this is content with less.

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packjob.node.protocol import EXIT_RECORD, OUTPUTS, STDOUT, Exit
+from packjob import records
+from packjob.node.protocol import EXIT_RECORD, OUTPUTS, STDOUT
+from packjob.node.records import Exit
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Source:
         last = max((n for n, folder in enumerate(folders) if folder.exists()), default=0)
         is_reached = True
         for number, folder in enumerate(folders):
-            if record := Exit.load(folder / EXIT_RECORD):
+            if record := records.sound(Exit.load(folder / EXIT_RECORD)):
                 state = self._state_of(record, is_last=number == last)
                 yield Repeat(
                     state, round(max(record.ended - record.started, 0), 3), folder, self.replicas

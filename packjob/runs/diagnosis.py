@@ -5,7 +5,8 @@ import signal
 from collections.abc import Iterator
 from dataclasses import replace
 
-from packjob.node.protocol import ATTEMPT_NOTICE, STDERR, STDOUT, Cause
+from packjob.node.protocol import ATTEMPT_NOTICE, STDERR, STDOUT
+from packjob.node.records import Cause
 from packjob.runs import symptoms, waiting
 from packjob.runs.member import UnitStatus
 from packjob.runs.run import Run
@@ -47,7 +48,7 @@ def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus,
 def explain(run: Run, unit: UnitStatus) -> Finding:
     name, record = unit.member.handle, unit.record
     if unit.state in (State.DONE, State.RUNNING):
-        return Finding(unit.state, f"Nothing is wrong: it is {unit.state}.")
+        return Finding(unit.state, "Nothing is wrong.")
     if unit.state == State.CANCELLED:
         return Finding(unit.state, "It was cancelled.", f"Start it again: `packjob retry {name}`.")
     if unit.state == State.QUEUED:

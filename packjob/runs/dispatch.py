@@ -9,7 +9,8 @@ from pathlib import Path
 
 from packjob import atomic
 from packjob.errors import PackjobError
-from packjob.node.protocol import AGENT, CODE, RETURNED_BAGGAGE, SECRETS, TASK, VARIANTS, Terminal
+from packjob.node.protocol import AGENT, CODE, RETURNED_BAGGAGE, SECRETS, TASK, VARIANTS
+from packjob.node.task import Terminal
 from packjob.runs import secrets, tasks
 from packjob.runs.cargo import Cargo
 from packjob.runs.loads import Load, in_parts

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from packjob.errors import InputError, suggestion
-from packjob.node.protocol import Exit, Progress
+from packjob.node.records import Exit, Progress
 from packjob.runs.receipt import Attempt, Receipt, UnitRecord
 from packjob.schedulers.scheduler import UNITS, Sighting, State
 from packjob.spec.plan import Unit

@@ -8,9 +8,10 @@ from typing import Self
 from packjob import platforms
 from packjob.lock import cuda
 from packjob.node.gpus import Fit
+from packjob.pins import LOCK_FILE
 from packjob.runs import waiting
 from packjob.schedulers.census import DEFAULT_QUEUE, UNNAMED, Node
-from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.schedulers.machines import Gpu, Machine
 from packjob.spec import gpus, plan, resources, templates
 from packjob.spec.document import texts
 from packjob.spec.flags import Flags
@@ -74,7 +75,7 @@ class Ask:
 
 
 def is_project(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (FILE, "packjob.lock"))
+    return any((folder / name).exists() for name in (FILE, LOCK_FILE))
 
 
 def described(node: Node, table: Mapping[str, GpuType]) -> Node:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from packjob import progress
-from packjob.archives import unpack
+from packjob.archives import entries, unpack
 from packjob.errors import InputError, PackjobError
 from packjob.image.build import build
 from packjob.lock import local, wishes
@@ -56,7 +56,7 @@ def check_own(receipt: Receipt, cache: Cache) -> None:
 def thawed(code: Path, cache: Cache) -> Iterator[Path]:
     """A snapshot as a project's folder, for the length of the block."""
     with cache.workspace() as scratch:
-        with code.open("rb") as file:
+        with code.open("rb") as file, entries.blamed(str(code), "Restore it, or submit anew."):
             unpack.thaw(chunks(file), folder := scratch / "project")
         yield folder
 

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from packjob import records
 from packjob.pins import Environment
 from packjob.schedulers.hosts.logins import Login
 from packjob.spec.plan import Plan, Unit
+from packjob.spec.resources import MOST_REPEATS
 from packjob.store.cache import Blob
 
 FILE = "run.json"
 VERSION = 1
 MAX_BYTES = 1 << 30
-LARGEST = 1 << 63  # beyond every count and size that a sound record holds
 
 _NOT_IN_A_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"  # the other surrogates stand for bytes
 
@@ -102,8 +103,10 @@ class Receipt:
         if not all(folders) or re.search(_NOT_IN_A_PATH, "".join(folders)):
             yield "a name cannot be that of a folder"
         units = [*self.plan.units, *(attempt.unit for attempt in attempts if attempt.unit)]
-        if any(not 0 <= count < LARGEST for count in _counts(units, attempts)):
+        if any(not 0 <= count < records.LARGEST for count in _counts(units, attempts)):
             yield "a count is out of range"
+        if any(unit.repeat > MOST_REPEATS for unit in units):
+            yield "a unit has too many repeats"
 
 
 def _counts(units: list[Unit], attempts: list[Attempt]) -> Iterator[int]:

@@ -12,7 +12,7 @@ from packjob.errors import InputError
 from packjob.node.protocol import SECRETS
 from packjob.runs import evidence, fetched, folder, member, patience, receipt
 from packjob.runs.member import Member, UnitStatus
-from packjob.schedulers import handover, scheduler
+from packjob.schedulers import handover, table
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.hosts.logins import host_of
 from packjob.schedulers.scheduler import SUBMITTED, Sighting, State, Ticket
@@ -158,7 +158,7 @@ class Run:
         self._without_secrets: set[str] = set()
         self.site_host = host_of(self.receipt.login)
         self.site_folder = str(self.path) if self.is_in_place else self.receipt.folder
-        self.scheduler = scheduler.find(self.receipt.scheduler, self.site_host)
+        self.scheduler = table.find(self.receipt.scheduler, self.site_host)
 
     def _tickets(self, batch: Sequence[Member]) -> tuple[str, list[Ticket]]:
         """Of units that have one batch."""

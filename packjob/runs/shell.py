@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from packjob import progress
 from packjob.errors import PackjobError
-from packjob.node.protocol import KEYBOARD, SCREEN, Terminal
+from packjob.node.protocol import KEYBOARD, SCREEN
+from packjob.node.task import Terminal
 from packjob.runs.run import Run
 from packjob.runs.submission import Submission
 from packjob.schedulers.hosts import pipes

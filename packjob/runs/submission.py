@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from packjob import __version__, progress
-from packjob.node.protocol import Terminal
+from packjob.node.task import Terminal
 from packjob.runs import folder, loans, reuse, secrets
 from packjob.runs.cargo import Cargo
 from packjob.runs.dispatch import Dispatch

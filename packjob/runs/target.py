@@ -5,7 +5,7 @@ from typing import Self
 
 from packjob import progress
 from packjob.runtimes import runtime
-from packjob.schedulers import scheduler
+from packjob.schedulers import table
 from packjob.schedulers.hosts import logins
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.hosts.logins import Login, host_of
@@ -29,10 +29,10 @@ class Target:
     def accepting(
         cls, plan: Plan, site: Site, project: str, kind: str | None, runtime_name: str | None
     ) -> Self:
-        keys, kind = site.file, kind or scheduler.usual(site)
+        keys, kind = site.file, kind or table.usual(site)
         login = logins.of_site(keys, kind)
         host = host_of(login, None if kind == "local" else keys.store)
-        chosen = scheduler.find(kind, host)
+        chosen = table.find(kind, host)
         if named := runtime_name or keys.runtime:
             runtime.check_name(named)
         entered, repository = chosen.accept(plan, site, named), None

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from packjob import records
-from packjob.node import protocol
-from packjob.node.protocol import TASK, UNIT_VARIABLE, VARIANTS, Task, Terminal
+from packjob.node import task
+from packjob.node.protocol import TASK, UNIT_VARIABLE, VARIANTS
+from packjob.node.task import Task, Terminal
 from packjob.runs.cargo import Cargo
 from packjob.schedulers.scheduler import Job, Scheduler
 from packjob.spec import paths
@@ -72,13 +73,13 @@ def _variant(unit: Unit, common: dict[str, str]) -> dict[str, object]:
     return {"unit": unit.name, "command": unit.command, "env": env, **roles}
 
 
-def _role(role: Role, unit: Unit) -> protocol.Role:
+def _role(role: Role, unit: Unit) -> task.Role:
     asked = role.resources
     pools = _THREAD_POOLS if asked.cpus != unit.resources.cpus else ()
     env = {name: str(asked.cpus) for name in pools if name not in unit.env}
     if not asked.gpus and any(other.resources.gpus for other in unit.roles):
         env["CUDA_VISIBLE_DEVICES"] = ""  # Slurm sets none for it, which shows all of the node's
-    return protocol.Role(
+    return task.Role(
         role.name,
         role.replicas,
         role.is_main,

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from packjob import progress
 from packjob.node.gpus import Fit
 from packjob.runs.symptoms import Finding
-from packjob.schedulers.scheduler import Gpu, Machine, Survey
+from packjob.schedulers.machines import Gpu, Machine, Survey
 from packjob.spec import gpus, quantities
 from packjob.spec.resources import Resources
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from packjob.errors import InputError, PackjobError, suggestion
 from packjob.schedulers.hosts.host import NOT_FOUND, Host, Reply
-from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.schedulers.machines import Gpu, Machine
 from packjob.spec.site import SiteFile
 
 # Each module has `read(host, scope)`, whose calls are few whatever the cluster's size.

@@ -1,30 +1,19 @@
-"""What a scheduler is, and the table of them."""
+"""What a scheduler is."""
 
-import importlib
 import posixpath
-import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol, runtime_checkable
 
-from packjob.errors import InputError, PackjobError, suggestion
+from packjob.errors import PackjobError
 from packjob.runtimes.freight import Freight
-from packjob.schedulers.hosts.host import Door, Host
+from packjob.schedulers.hosts.host import Door
+from packjob.schedulers.machines import Survey
 from packjob.spec import paths
 from packjob.spec.plan import Plan, Unit
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
-
-SCHEDULERS = {
-    "htcondor": "packjob.schedulers.htcondor.scheduler:HTCondor",
-    "kubernetes": "packjob.schedulers.kubernetes.scheduler:Kubernetes",
-    "local": "packjob.schedulers.local.scheduler:Local",
-    "lsf": "packjob.schedulers.lsf.scheduler:Lsf",
-    "slurm": "packjob.schedulers.slurm.scheduler:Slurm",
-}
-# A command on PATH that gives a scheduler away.
-SIGNS = {"condor_submit": "htcondor", "sbatch": "slurm", "bsub": "lsf"}
 
 # In a run's folder. A scheduler starts the agent on the submitted files, keeps the two logs,
 # and puts the agent's results beside them.
@@ -89,33 +78,6 @@ class Ticket:
     position: int = 0
     folder: str = "."  # the unit's, as seen from the batch's
     replicas: Sequence[str] = ()  # if each is a job, from `position` on
-
-
-@dataclass(frozen=True)
-class Gpu:
-    name: str
-    memory_mib: int | None = None  # None: the scheduler does not tell
-    capability: float | None = None
-    cuda: int | None = None  # the newest major version that its driver runs
-
-
-@dataclass(frozen=True)
-class Machine:
-    """All that one could give a job, however much of it is in use."""
-
-    name: str
-    cpus: int
-    memory_mib: int | None
-    disk_mib: int | None
-    gpus: list[Gpu]
-    time_s: int | None = None
-
-
-@dataclass(frozen=True)
-class Survey:
-    machines: list[Machine]
-    unmet: list[str] = field(default_factory=list)  # other conditions, in the scheduler's terms
-    holdup: str | None = None  # what else the scheduler says keeps the job from starting
 
 
 @dataclass(frozen=True)
@@ -203,40 +165,3 @@ class Orchestrator(Protocol):
 
     def vet(self, jobs: Sequence[Job], site: Site) -> None:
         """Refuse what the cluster would, before anything is sent."""
-
-
-def check_lone_task(plan: Plan, scheduler: str) -> None:
-    """For a scheduler that gives a job a part of one machine."""
-    for unit in plan.units:
-        if (tasks := unit.resources.tasks) > 1:
-            raise InputError(
-                f"{unit.name if plan.swept else 'the job'} has {tasks} tasks, and {scheduler} runs "
-                "only one. Use Slurm, LSF or Kubernetes, or pass --nodes 1 --tasks-per-node 1."
-            )
-
-
-def check_no_urls(plan: Plan, scheduler: str) -> None:
-    for url in plan.urls:
-        raise InputError(
-            f"inputs: only HTCondor downloads {url}, and {scheduler} does not. Download the file "
-            "and list its path, or mount it."
-        )
-
-
-def usual(site: Site) -> str:
-    if site.file.scheduler:
-        return site.file.scheduler
-    if site.file.ssh:
-        raise InputError(
-            f"{site.document.name}: it names no scheduler. "
-            "Add `scheduler: htcondor`, `slurm` or `lsf`."
-        )
-    return next((name for sign, name in SIGNS.items() if shutil.which(sign)), "local")
-
-
-def find(name: str, host: Host) -> Scheduler:
-    if name not in SCHEDULERS:
-        raise InputError(f'there is no scheduler "{name}". {suggestion(name, SCHEDULERS)}')
-    module, _, kind = SCHEDULERS[name].partition(":")
-    make: Callable[[Host], Scheduler] = getattr(importlib.import_module(module), kind)
-    return make(host)

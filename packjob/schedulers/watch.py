@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import ClassVar
 
 from packjob.errors import PackjobError
-from packjob.node.protocol import EXIT_RECORD, Exit
+from packjob.node.protocol import EXIT_RECORD
+from packjob.node.records import Exit
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.scheduler import Sighting, State, Ticket, Trouble
 

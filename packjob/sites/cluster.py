@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from packjob.errors import PackjobError
 from packjob.schedulers.hosts.host import Host
-from packjob.schedulers.scheduler import Machine
+from packjob.schedulers.machines import Machine
 
 # LSF's commands wait for ever for a master that is down.
 PATIENCE_S = 120

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from packjob.schedulers.scheduler import Machine
+from packjob.schedulers.machines import Machine
 from packjob.schedulers.slurm import arrays, survey
 from packjob.sites.cluster import Asker, Cluster, Queue, Setting
 from packjob.spec.site import SiteFile

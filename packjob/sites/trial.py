@@ -19,7 +19,7 @@ from packjob.runs import diagnosis, folder
 from packjob.runs.member import UnitStatus
 from packjob.runs.run import Run
 from packjob.runs.submission import Submission
-from packjob.schedulers import scheduler
+from packjob.schedulers import table
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.hosts.remote import Remote
 from packjob.schedulers.kubernetes import places
@@ -117,7 +117,7 @@ def _passing(site: Site, host: Host) -> Iterator[tuple[Site, Project]]:
     """The site with a store of its own inside the real one, and a project that the nodes see."""
     store = f"{site.file.store.rstrip('/')}/check-{os.urandom(4).hex()}"
     with ExitStack() as undo:
-        if isinstance(host, Remote) or scheduler.usual(site) == "local":
+        if isinstance(host, Remote) or table.usual(site) == "local":
             top = Path(tempfile.mkdtemp(prefix="packjob-check-"))
         else:
             top = Path.home() / re.sub(r"^~/", "", store)

@@ -7,7 +7,7 @@ from typing import Self
 from packjob.errors import InputError
 from packjob.spec.document import Document
 from packjob.spec.project_file import Account, Platform, Priority, Retries
-from packjob.spec.resources import Count, Request
+from packjob.spec.resources import Count, Repeats, Request
 from packjob.spec.schema import NAME, Line, Variables
 
 _ITEM = re.compile(r'\s*(?:"((?:[^"]|"")*)"\s*|([^,]*)),')
@@ -18,7 +18,7 @@ class Flags(Request):
     account: Account | None = None
     priority: Priority | None = None
     platform: Platform | None = None
-    repeat: Count | None = None
+    repeat: Repeats | None = None
     at_once: Count | None = None
     retries: Retries | None = None
     nix: bool = False

@@ -14,7 +14,7 @@ from packjob.spec.kubernetes import ProjectTable as KubernetesTable
 from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.metrics import Metrics
 from packjob.spec.paths import Mount
-from packjob.spec.resources import Count, Request
+from packjob.spec.resources import Count, Repeats, Request
 from packjob.spec.roles import Roles
 from packjob.spec.schema import KeyedError, Line, Many, matching, parsed
 from packjob.spec.slurm import Table as SlurmTable
@@ -50,7 +50,7 @@ class ProjectFile(Launch, Versioned):
     mounts: Mounts = []
     account: Account | None = None
     priority: Priority | None = None
-    repeat: Count = 1
+    repeat: Repeats = 1
     sweep: Any = None  # sweep.py reads it, as its keys are the user's own
     at_once: Count | None = None
     roles: Roles = {}

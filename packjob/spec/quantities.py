@@ -47,11 +47,13 @@ def seconds(text: str) -> int:
     raise ValueError(f'"{text}" is not a time limit. Write one like 45m, 1h30m, 2d or 01:30:00.')
 
 
-def whole(text: str, least: int) -> int:
+def whole(text: str, least: int, most: int | None = None) -> int:
     if not re.fullmatch(r"[+-]?\d{1,9}", text):
         raise ValueError(f'"{text}" is not a whole number. Write one like 1 or 4.')
     if int(text) < least:
         raise ValueError(f"{text} is too low. Write {least} or more.")
+    if most and int(text) > most:
+        raise ValueError(f"{text} is too high. Write {most} or less.")
     return int(text)
 
 

@@ -8,7 +8,10 @@ from packjob.spec import quantities
 from packjob.spec.schema import Line, Section, parsed
 
 Size = Annotated[int, parsed(quantities.mebibytes)]
+MOST_REPEATS = 100_000
+
 Count = Annotated[int, parsed(partial(quantities.whole, least=1))]
+Repeats = Annotated[int, parsed(partial(quantities.whole, least=1, most=MOST_REPEATS))]
 
 
 @dataclass(frozen=True)

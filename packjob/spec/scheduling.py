@@ -5,7 +5,7 @@ from packjob.spec.document import Document
 from packjob.spec.htcondor import ProjectTable
 from packjob.spec.kubernetes import ProjectTable as KubernetesTable
 from packjob.spec.lsf import Table as LsfTable
-from packjob.spec.resources import Count, Resources
+from packjob.spec.resources import Repeats, Resources
 from packjob.spec.schema import Section
 from packjob.spec.site import Site
 from packjob.spec.slurm import Table as SlurmTable
@@ -16,7 +16,7 @@ Options = tuple[htcondor.Options, slurm.Options, lsf.Options, kubernetes.Options
 class Tables(Section):
     """What no row replaces."""
 
-    repeat: Count = 1
+    repeat: Repeats = 1
     htcondor: ProjectTable = ProjectTable.model_construct()
     slurm: SlurmTable = SlurmTable.model_construct()
     lsf: LsfTable = LsfTable.model_construct()

@@ -122,7 +122,6 @@ def every():
         "main.py": seeds.files("*pep723/main.py") + [each for each in wished if b"///" in each],
         "pylock.toml": [PYLOCK.encode()],
         "poetry.lock": [POETRY_LOCK.encode()],
-        "uv.lock": [POETRY_LOCK.encode()],
     }.items():
         found[name] = Target(sound, partial(_dependencies, name))
     for name in ("packjob.lock", f"{RUN}/run.json", f"{RUN}/units/lr=0.1/exit.json"):

@@ -15,6 +15,7 @@ import pytest
 from tests.integration.test_base import on, with_dockerfile  # noqa: F401
 from tests.integration.test_flakes import furnish
 from tests.integration.toys import embedding, toy, wheel
+from tests.integration.user import REPOSITORY
 
 INDEX = "packjob-export.json"
 MAIN = """
@@ -229,6 +230,16 @@ def test_with_an_empty_cache_the_image_is_built_again_from_the_snapshot(plain, t
     again = user.setting(PACKJOB_CACHE=tmp_path / "cache")("rerun", "--wait")
     assert again.stdout == "1\n"
     assert "The image is the same, bit for bit" in again.stderr
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("kept", sorted(REPOSITORY.glob("tests/formats/*/project")))
+def test_a_run_of_each_release_is_built_again_and_gives_its_outputs(newcomer, kept):
+    shutil.copytree(kept, (user := newcomer()).folder, symlinks=True, dirs_exist_ok=True)
+    first = min(user.folder.glob("packjob-runs/2*"))
+    again = user("rerun", first.name, "--wait")
+    assert "The image is the same, bit for bit" in again.stderr
+    assert user.outputs == {"metrics.json": (first / "outputs/metrics.json").read_bytes()}
 
 
 @pytest.mark.exhaustive

@@ -1,9 +1,11 @@
+import functools
 import json
 import sys
 from dataclasses import dataclass
 from textwrap import dedent
 
 import pytest
+import typer
 
 from packjob.cli.main import main
 from packjob.spec import plan
@@ -62,9 +64,13 @@ class Outcome:
         return json.loads(self.stdout)
 
 
+_command_of = functools.cache(typer.main.get_command)
+
+
 @pytest.fixture
 def packjob(write, monkeypatch, capsys):
     """Runs a command in this process, in the test's project."""
+    monkeypatch.setattr(typer.main, "get_command", _command_of)  # most of a short command's time
 
     def call(*words):
         monkeypatch.chdir(write({}))

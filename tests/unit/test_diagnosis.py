@@ -3,7 +3,7 @@
 import pytest
 
 from packjob.runs import symptoms, waiting
-from packjob.schedulers.scheduler import Gpu, Machine, Survey
+from packjob.schedulers.machines import Gpu, Machine, Survey
 from packjob.spec.resources import Resources
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3\n    step()\n'

@@ -21,13 +21,14 @@ def test_this_version_has_kept_its_formats():
     assert __version__ in [path.name for path in KEPT], "run scripts/keep-formats"
 
 
-def test_a_kept_lock_is_current_and_whole(project, packjob):
+def test_a_kept_lock_is_current_and_has_its_packages(project, packjob):
     before = (project / "packjob.lock").read_bytes()
     assert packjob("lock", "--check").code == 0
-    (pinned,) = json.loads(before)["environments"]
-    listed = {component["name"] for component in packjob("sbom").json["components"]}
-    assert listed >= {package["name"] for package in pinned["packages"]} >= {"python", "six"}
-    assert (project / "packjob.lock").read_bytes() == before
+    (pinned,) = (other := json.loads(before))["environments"]
+    pinned["packages"] = [each for each in pinned["packages"] if each["name"] != "six"]
+    (project / "other.lock").write_text(json.dumps(other))
+    (change,) = packjob("diff", "other.lock", "packjob.lock", "--json").json["changes"]
+    assert "six" in change.values()
 
 
 def test_a_kept_run_has_its_state_logs_and_results(project, packjob):

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from packjob.errors import InputError
 from packjob.schedulers.lsf import arrays, job_script, quoting, states, survey
-from packjob.schedulers.scheduler import Gpu, Job, Machine, State, Trouble
+from packjob.schedulers.machines import Gpu, Machine
+from packjob.schedulers.scheduler import Job, State, Trouble
 from packjob.spec import plan
 from packjob.spec.site import Site
 

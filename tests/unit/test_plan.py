@@ -102,6 +102,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("metrics:\n  loss: 'loss [0-9.]+'", ":2: metrics.loss: the pattern has 0 groups"),
         ("metrics: {loss: '(a)(b)'}", "has 2 groups"),
         ("metrics: {loss: '(a'}", "not a regular expression: missing )"),
+        ("repeat: 999999999", "repeat: 999999999 is too high"),
         ("at_once: 0", "at_once: 0 is too low"),
         ("deadline: 10", "Write 10h or 10m"),
         (r'name: "a\0"', ":1: a NUL character"),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import packjob.results as package
 from packjob.cli import results as command
-from packjob.node.protocol import Exit
+from packjob.node.records import Exit
 from packjob.results import chart, patterns, rows
 from packjob.results.columns import Columns
 from packjob.results.problems import Problems
@@ -272,7 +272,7 @@ def test_a_group_counts_only_the_repeats_that_are_done(measured, results):
     )
     assert results("--group", "--csv").stdout.splitlines()[::2] == [
         "unit,run,state,done,total,lr,seconds,loss,min(seconds),max(seconds),min(loss),max(loss)",
-        "u1,r2,failed,2,3,2,1.5,4.5,1,2,4,5",
+        "u1,r2,failed,2,3,2,1.5,4.5,1.0,2.0,4,5",
     ]
 
 

@@ -45,7 +45,7 @@ def submit(
     if taken == total:
         return watch.given[0]
     refusal = f"{program} on {host.name} refused the job: {reply.told}"
-    remedy = "See what was sent with `packjob submit --dry-run`."
+    remedy = "`packjob why` may tell what fits; `packjob submit --dry-run` shows what was sent."
     if taken:
         remedy = f"It took {taken} of {total} units. `packjob retry` submits the others."
     watch.write(STDERR, f"packjob: {refusal}\n{remedy}\n")

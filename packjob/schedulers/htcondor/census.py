@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from packjob.errors import InputError
 from packjob.schedulers.census import UNNAMED, Census, Claim, Node, Scope, ask
 from packjob.schedulers.hosts.host import Host
-from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.schedulers.machines import Gpu, Machine
 
 _SIZES = ("Cpus", "Memory", "Disk")
 # START is not evaluated: with no job at hand, a condition on the job would look false.

@@ -8,20 +8,13 @@ from pathlib import Path
 from packjob import progress
 from packjob.errors import InputError, PackjobError
 from packjob.schedulers import handover
+from packjob.schedulers.acceptance import check_lone_task
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import BLOBS, NOT_FOUND, Door, Host, Reply
 from packjob.schedulers.htcondor import groups, submit_file, survey, universes
 from packjob.schedulers.htcondor.watch import UNWANTED, Watch, procs
-from packjob.schedulers.scheduler import (
-    SUBMITTED,
-    Job,
-    RefusedError,
-    Sighting,
-    State,
-    Survey,
-    Ticket,
-    check_lone_task,
-)
+from packjob.schedulers.machines import Survey
+from packjob.schedulers.scheduler import SUBMITTED, Job, RefusedError, Sighting, State, Ticket
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site, path_of

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.schedulers.machines import Gpu, Machine
 
 _SIZES = ("Machine", "TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk")
 

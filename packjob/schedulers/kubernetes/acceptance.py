@@ -4,8 +4,8 @@ import re
 
 from packjob import progress
 from packjob.errors import InputError
+from packjob.schedulers.acceptance import check_no_urls
 from packjob.schedulers.kubernetes import mounts
-from packjob.schedulers.scheduler import check_no_urls
 from packjob.spec.kubernetes import LABEL_REMEDY, LABEL_VALUE
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources

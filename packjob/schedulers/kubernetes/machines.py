@@ -10,7 +10,7 @@ from packjob.schedulers.census import UNNAMED
 from packjob.schedulers.kubernetes import amounts, listing, pods
 from packjob.schedulers.kubernetes.amounts import MIB, ONE
 from packjob.schedulers.kubernetes.kubectl import ForbiddenError, Kubectl, Object
-from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.schedulers.machines import Gpu, Machine
 
 _NVIDIA = "nvidia.com/"
 _GKE_REPLICAS = "cloud.google.com/gke-max-shared-clients-per-gpu"

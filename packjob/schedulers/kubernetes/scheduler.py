@@ -24,7 +24,8 @@ from packjob.schedulers.kubernetes.kubectl import objects_in
 from packjob.schedulers.kubernetes.layout import Layout
 from packjob.schedulers.kubernetes.manifests import Manifests
 from packjob.schedulers.kubernetes.watch import Watch
-from packjob.schedulers.scheduler import Job, RefusedError, Sighting, Survey, Ticket
+from packjob.schedulers.machines import Survey
+from packjob.schedulers.scheduler import Job, RefusedError, Sighting, Ticket
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site

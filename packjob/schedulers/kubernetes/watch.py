@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from packjob.node.protocol import Cause, Exit
+from packjob.node.records import Cause, Exit
 from packjob.schedulers import watch
 from packjob.schedulers.kubernetes import layout, pods, states
 from packjob.schedulers.kubernetes.claim import Claim

@@ -13,21 +13,13 @@ from packjob import folders, parallel, progress
 from packjob.errors import InputError, PackjobError
 from packjob.node.protocol import STDERR
 from packjob.runtimes import machine
+from packjob.schedulers.acceptance import check_lone_task, check_no_urls
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import Door, Host
 from packjob.schedulers.local import order, presence
 from packjob.schedulers.local.order import Need, Order, Orders
-from packjob.schedulers.scheduler import (
-    Gpu,
-    Job,
-    Machine,
-    Sighting,
-    State,
-    Survey,
-    Ticket,
-    check_lone_task,
-    check_no_urls,
-)
+from packjob.schedulers.machines import Gpu, Machine, Survey
+from packjob.schedulers.scheduler import Job, Sighting, State, Ticket
 from packjob.spec.plan import Plan, Unit
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site

@@ -13,7 +13,8 @@ from typing import BinaryIO
 
 from packjob import atomic
 from packjob.node import outputs, protocol
-from packjob.node.protocol import STDERR, STDOUT, Exit
+from packjob.node.protocol import STDERR, STDOUT
+from packjob.node.records import Exit
 from packjob.runtimes import machine, runtime
 from packjob.runtimes.runtime import Launch, Process, Sink
 from packjob.sandbox.view import Bind

@@ -1,8 +1,8 @@
 """What LSF cannot run, told before anything is built."""
 
 from packjob.errors import InputError
+from packjob.schedulers.acceptance import check_no_urls
 from packjob.schedulers.lsf import options, quoting
-from packjob.schedulers.scheduler import check_no_urls
 from packjob.spec.plan import Plan, Unit
 from packjob.spec.site import Site
 

@@ -10,7 +10,7 @@ from packjob.schedulers.census import UNNAMED, Census, Claim, Node, Scope, ask, 
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.lsf import listings
 from packjob.schedulers.lsf.listings import HOST_COLUMNS, JOB_COLUMNS, Devices
-from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.schedulers.machines import Gpu, Machine
 
 Row = tuple[str, ...]
 Job = tuple[str, str, dict[str, int]]  # its id, its user, and its slots by host

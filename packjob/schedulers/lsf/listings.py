@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 
-from packjob.schedulers.scheduler import Gpu
+from packjob.schedulers.machines import Gpu
 from packjob.spec import quantities
 
 HOST_COLUMNS = ("HOST_NAME", "STATUS", "MAX", "NJOBS")

@@ -16,7 +16,8 @@ from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import Door, Host
 from packjob.schedulers.lsf import acceptance, arrays, job_script, survey
 from packjob.schedulers.lsf.watch import Watch
-from packjob.schedulers.scheduler import SUBMITTED, Job, Sighting, Survey, Ticket
+from packjob.schedulers.machines import Survey
+from packjob.schedulers.scheduler import SUBMITTED, Job, Sighting, Ticket
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site

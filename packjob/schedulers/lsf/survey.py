@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 
-from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.schedulers.machines import Gpu, Machine
 from packjob.spec import quantities
 
 SLOTS = ("bhosts", "-X", "-o", "host_name max", "-noheader")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from packjob.errors import InputError, suggestion
 from packjob.schedulers.census import DEFAULT_QUEUE, UNNAMED, Census, Claim, Node, Scope, ask
 from packjob.schedulers.hosts.host import Host
-from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.schedulers.machines import Gpu, Machine
 from packjob.schedulers.slurm import notation
 
 

@@ -9,18 +9,13 @@ from packjob.errors import InputError
 from packjob.node.protocol import REPEAT_VARIABLE
 from packjob.runtimes import entry
 from packjob.schedulers import nodes
+from packjob.schedulers.acceptance import check_no_urls
 from packjob.schedulers.batch import scripts, submission
 from packjob.schedulers.batch.arrays import FILE
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import Door, Host
-from packjob.schedulers.scheduler import (
-    SUBMITTED,
-    Job,
-    Sighting,
-    Survey,
-    Ticket,
-    check_no_urls,
-)
+from packjob.schedulers.machines import Survey
+from packjob.schedulers.scheduler import SUBMITTED, Job, Sighting, Ticket
 from packjob.schedulers.slurm import arrays, batch_script, stages, survey
 from packjob.schedulers.slurm.watch import Watch
 from packjob.spec.plan import Plan, Unit

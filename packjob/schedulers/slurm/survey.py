@@ -2,7 +2,7 @@
 
 import re
 
-from packjob.schedulers.scheduler import Gpu, Machine
+from packjob.schedulers.machines import Gpu, Machine
 from packjob.schedulers.slurm import notation
 
 QUESTION = ["sinfo", "--noheader", "--Node", "--format=%N|%P|%c|%m|%d|%l|%G"]

@@ -1,0 +1,89 @@
+"""What the agent tells packjob."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from enum import Enum
+from pathlib import Path
+from typing import ClassVar
+
+
+class Cause(str, Enum):
+    """What ended a job that did not end by itself."""
+
+    MEMORY = "memory"
+    SIGNAL = "signal"  # SIGTERM: it was cancelled, evicted or preempted
+    TIME = "time"
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What the first task tells of itself while it runs."""
+
+    attempt: int
+    host: str
+    started: float
+    memory_mib: int
+    peak_memory_mib: int | None = None
+
+    @classmethod
+    def parse(cls, text: bytes) -> Progress | None:
+        try:
+            return cls(**json.loads(text))
+        except (ValueError, TypeError):
+            return None
+
+    def save(self, path: Path) -> None:
+        with suppress(OSError):  # the job does not depend on it
+            _save(path, vars(self))
+
+
+@dataclass(frozen=True)
+class Exit:
+    """The only evidence on which a task counts as done."""
+
+    VERSION: ClassVar[int] = 1
+
+    unit: str
+    attempt: int
+    exit_code: int  # 128 + N after signal N
+    problem: str | None  # a failure that the exit code alone doesn't tell
+    host: str
+    started: float
+    ended: float
+    repeat: int = 0
+    task: int = 0
+    cause: Cause | None = None
+    memory_mib: int | None = None  # that it asked for
+    peak_memory_mib: int | None = None  # on the node that used most
+    failures: int = 0  # of this attempt and those that the scheduler made before it
+    goes_on: bool = False  # whether it asked the scheduler for another attempt
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0 and self.problem is None
+
+    @classmethod
+    def parse(cls, text: bytes) -> Exit | None:
+        """None unless it is a whole record."""
+        try:
+            data = json.loads(text.decode(errors="replace"))
+            data["cause"] = data.get("cause") and Cause(data["cause"])
+            return cls(**{each.name: data[each.name] for each in fields(cls) if each.name in data})
+        except (ValueError, AttributeError, TypeError):
+            return None
+
+    @classmethod
+    def load(cls, path: Path) -> Exit | None:
+        return cls.parse(path.read_bytes()) if path.exists() else None
+
+    def save(self, path: Path) -> None:
+        _save(path, {"version": self.VERSION, **vars(self)})
+
+
+def _save(path: Path, data: dict[str, object]) -> None:
+    draft = path.with_name(f".{path.name}")
+    draft.write_text(json.dumps(data, indent=2) + "\n")
+    draft.replace(path)

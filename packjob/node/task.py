@@ -1,0 +1,91 @@
+"""What packjob tells the agent."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from .gpus import Fit
+from .protocol import VARIANTS, task_folder
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """Makes the command an interactive one."""
+
+    is_far: bool  # whether the user comes through the two pipes, and not stdin and stdout
+    size: list[int] | None  # rows and columns; None if the user's input is no terminal
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    replicas: int
+    is_main: bool
+    command: list[str]
+    env: dict[str, str]
+    memory_mib: int
+    gpu_fit: Fit | None
+
+
+@dataclass(frozen=True)
+class Task:
+    """Travels as a file, because no scheduler can carry every argument byte for byte."""
+
+    unit: str
+    attempt: int
+    command: list[str]
+    env: dict[str, str]
+    archives: list[str]  # unpacked in this order to make the working folder
+    outputs: list[str] | None  # None: every file made or changed
+    mounts: list[str]  # paths that must be there
+    memory_mib: int
+    time_s: int | None
+    grace_s: int  # from SIGTERM to SIGKILL
+    gpu_fit: Fit | None = None
+    repeats: int = 1
+    nodes: int = 1
+    tasks: int = 1  # on all nodes, or of all roles, together
+    checkpoint: list[str] = field(default_factory=list)
+    retries: int = 0
+    has_baggage: bool = False
+    has_secrets: bool = False
+    delivered: list[str] = field(default_factory=list)  # inputs that the scheduler fetches
+    terminal: Terminal | None = None
+    has_variants: bool = False
+    roles: list[Role] = field(default_factory=list)
+    deadline_s: int = 0
+    has_nodes: bool = False
+    is_apart: bool = False  # whether each replica is a job of its own, with its own scratch space
+
+    @property
+    def restarts(self) -> bool:
+        return bool(self.checkpoint or self.retries)
+
+    @cached_property
+    def seats(self) -> list[tuple[Role, int]]:
+        """By rank, each replica's role and its number in that."""
+        return [(role, number) for role in self.roles for number in range(role.replicas)]
+
+    def name_of(self, rank: int) -> str:
+        """Which is also that of its folder."""
+        if not self.roles:
+            return task_folder("task", rank)
+        role, number = self.seats[rank]
+        return task_folder(role.name, number)
+
+    @classmethod
+    def load(cls, path: Path, unit: str | None) -> Task:
+        data = json.loads(path.read_bytes())
+        if data["has_variants"]:
+            with path.with_name(VARIANTS).open() as lines:
+                own = next(line for line in lines if line.startswith(f"{unit}\t"))
+            variant = json.loads(own.partition("\t")[2])
+            data = {**data, **variant, "env": {**data["env"], **variant["env"]}}
+        for each in (data, *data["roles"]):
+            each["gpu_fit"] = each["gpu_fit"] and Fit(**each["gpu_fit"])
+        data["roles"] = [Role(**role) for role in data["roles"]]
+        data["terminal"] = data["terminal"] and Terminal(**data["terminal"])
+        return cls(**data)

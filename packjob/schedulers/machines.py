@@ -1,0 +1,30 @@
+"""What a cluster's machines can give a job."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    memory_mib: int | None = None  # None: the scheduler does not tell
+    capability: float | None = None
+    cuda: int | None = None  # the newest major version that its driver runs
+
+
+@dataclass(frozen=True)
+class Machine:
+    """All that one could give a job, however much of it is in use."""
+
+    name: str
+    cpus: int
+    memory_mib: int | None
+    disk_mib: int | None
+    gpus: list[Gpu]
+    time_s: int | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    machines: list[Machine]
+    unmet: list[str] = field(default_factory=list)  # other conditions, in the scheduler's terms
+    holdup: str | None = None  # what else the scheduler says keeps the job from starting
