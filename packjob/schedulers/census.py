@@ -23,6 +23,7 @@ READERS = {
 }
 DEFAULT_QUEUE = ""
 UNNAMED = "GPU"  # the model, if the scheduler tells none
+MOST_SPELT_OUT = 100_000
 
 
 class Group(StrEnum):
@@ -123,7 +124,7 @@ def take(kind: str, host: Host, scope: Scope) -> Census:
     read: Callable[[Host, Scope], Census] = importlib.import_module(READERS[kind]).read
     try:
         census = read(host, scope)
-    except ValueError as error:
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise PackjobError(
             f"{kind} on {host.name} gave an answer that packjob cannot read: {error}. "
             "Check that no wrapper or setting changes what its commands print."
@@ -140,6 +141,13 @@ def ask(host: Host, *command: str, unset: Sequence[str] = ()) -> Reply:
             "or pass --site NAME for a site whose `ssh:` names that."
         )
     return reply
+
+
+def plausible(count: int) -> int:
+    """Of hosts or GPUs that are about to be listed one by one."""
+    if count > MOST_SPELT_OUT:
+        raise ValueError(f"it tells of more than {MOST_SPELT_OUT} hosts or GPUs in one place")
+    return count
 
 
 def is_named(name: str, pattern: str) -> bool:

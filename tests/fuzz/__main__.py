@@ -44,10 +44,10 @@ def outcome(target, data):
             signal.setitimer(signal.ITIMER_PROF, PATIENCE_S)
             target.read(data)
         except (Exception, Hang) as error:
+            signal.setitimer(signal.ITIMER_PROF, 0)
             # The program also has plain words for what the system refuses, such as a long name.
             if isinstance(error, PackjobError) or (isinstance(error, OSError) and error.errno):
                 return "refused"
-            signal.setitimer(signal.ITIMER_PROF, 0)
             frames = traceback.extract_tb(error.__traceback__)
             last = [frames[0], *(f for f in frames if "/packjob/" in f.filename)][-1]
             place = last.filename.rpartition("/packjob/")[2]

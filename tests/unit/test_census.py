@@ -219,6 +219,12 @@ def test_a_hostlist_is_spelt_out():
     assert notation.hosts("a[08,10]x[1-2],b") == names
 
 
+@pytest.mark.parametrize("hostlist", ["a[1-99999999999]", "a[1-999]b[1-999]c[1-999]"])
+def test_a_hostlist_beyond_any_cluster_is_refused_at_once(hostlist):
+    with pytest.raises(ValueError, match="more than 100000 hosts"):
+        notation.hosts(hostlist)
+
+
 def slot(machine, kind, state, cpus, ids="", **more):
     sizes = {"Cpus": cpus, "Memory": 9000, "TotalSlotCpus": cpus, "TotalSlotMemory": 9000}
     ad = {
@@ -313,6 +319,11 @@ def test_a_model_is_known_in_a_name_without_blanks(model, name, is_one):
     assert gpus.is_a(model, name) == is_one
 
 
+def _pool(devices, **keys):
+    listing = slot("a", "Static", "Unclaimed", 8, **keys)
+    return {" ".join(htcondor.SLOTS): listing, " ".join(htcondor.DEVICES): devices}
+
+
 @pytest.mark.parametrize(
     ("kind", "answers", "flag", "code", "told"),
     [
@@ -320,6 +331,9 @@ def test_a_model_is_known_in_a_name_without_blanks(model, name, is_one):
         ("slrum", {}, "--json", 2, 'Did you mean "slurm"?'),
         ("htcondor", {}, "--queue=a", 2, "HTCondor has no queues"),
         ("htcondor", {}, "--json", 1, "condor_status failed"),
+        ("htcondor", _pool("[1]", GPUs=1), "--json", 1, "cannot read"),
+        ("htcondor", _pool("[]", GPUs="inf"), "--json", 1, "cannot read"),
+        ("htcondor", _pool("[]", GPUs=10**11), "--json", 1, "more than 100000"),
         ("slurm", SLURM, "--queue=gpus", 2, 'Did you mean "gpu"?'),
         ("slurm", SLURM | {" ".join(slurm.NODES): "hello"}, "--json", 1, 'printed "hello"'),
         ("lsf", LSF, "--hosts=-x", 2, 'no host matches "-x"'),

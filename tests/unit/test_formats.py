@@ -28,7 +28,7 @@ def test_a_kept_lock_is_current_and_has_its_packages(project, packjob):
     pinned["packages"] = [each for each in pinned["packages"] if each["name"] != "six"]
     (project / "other.lock").write_text(json.dumps(other))
     (change,) = packjob("diff", "other.lock", "packjob.lock", "--json").json["changes"]
-    assert "six" in change.values()
+    assert (change["name"], change["before"]) == ("six (pypi)", None)
 
 
 def test_a_kept_run_has_its_state_logs_and_results(project, packjob):

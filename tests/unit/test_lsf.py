@@ -175,7 +175,14 @@ def test_bjobs_gives_the_state_but_never_done(stat, reason, state, trouble):
 
 @pytest.mark.parametrize(
     ("answer", "rows"),
-    [("No job found", []), ("Job <7> is not found", []), ("LSF is down.", None), ('{"JOBS', None)],
+    [
+        ("No job found", []),
+        ("Job <7> is not found", []),
+        ("LSF is down.", None),
+        ('{"JOBS', None),
+        ('{"RECORDS": [7]}', None),
+        ('{"RECORDS": [{"JOBID": 7}]}', None),
+    ],
 )
 def test_an_empty_queue_is_told_from_a_silent_one(answer, rows):
     assert states.rows(answer) == rows

@@ -97,6 +97,12 @@ def trail(log):
     return history.trails[0]
 
 
+def test_a_number_that_no_pool_writes_is_passed_over():
+    usage = f"\t{'9' * 5000}  -  MemoryUsage of job (MB)\n"
+    seen = trail(event("001") + event("006", usage) + event("005").replace("012", "9" * 5000))
+    assert (seen.state, seen.peak_memory_mib) == (State.RUNNING, None)
+
+
 @pytest.mark.parametrize(
     ("codes", "state"),
     [

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from packjob.errors import InputError
-from packjob.schedulers.census import UNNAMED, Census, Claim, Node, Scope, ask
+from packjob.schedulers.census import UNNAMED, Census, Claim, Node, Scope, ask, plausible
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.machines import Gpu, Machine
 
@@ -81,7 +81,7 @@ def _slots(listing: str) -> Iterator[tuple[str, _Slot]]:
         elif start == "false" and state != "Drained":
             state = "Owner"
         # A machine may only count its GPUs, and then they are given names.
-        gpus = _ids(ids) or [f"{place}.{number}" for number in range(_number(count))]
+        gpus = _ids(ids) or [f"{place}.{number}" for number in range(plausible(_number(count)))]
         user, cpus = owner.partition("@")[0], _number(sizes[0])
         yield name, _Slot(kind == "Dynamic", is_taken, state, user, cpus, gpus, offline_ids, sizes)
 

@@ -8,9 +8,9 @@ from packjob.schedulers.scheduler import State, Trouble
 
 _END = b"\n...\n"
 # An event that was cut short has no last line, and the next may start in mid-line.
-_HEAD = re.compile(rb" \((\d+)\.(-?\d+)\.\d+\) ")
+_HEAD = re.compile(rb" \((\d{1,18})\.(-?\d{1,18})\.\d+\) ")
 _HOST = re.compile(rb"SlotName: \S*@(\S+)|alias=([^&>]+)")
-_USAGE = re.compile(rb"\t(\d+) +- +MemoryUsage of job")
+_USAGE = re.compile(rb"\t(\d{1,18}) +- +MemoryUsage of job")
 _STATES = {
     b"000": State.QUEUED,  # submitted
     b"004": State.QUEUED,  # evicted
@@ -86,6 +86,6 @@ def _follow(trail: Trail, code: bytes, text: bytes) -> None:
 
 
 def _trouble(hold: bytes) -> Trouble | None:
-    codes = re.search(rb"Code (\d+) Subcode (\d+)", hold)
+    codes = re.search(rb"Code (\d{1,18}) Subcode (\d{1,18})", hold)
     code, subcode = map(int, codes.groups()) if codes else (0, 0)
     return Trouble.DISK if (code, subcode) == (OUT_OF_RESOURCES, OF_DISK) else _HOLDS.get(code)

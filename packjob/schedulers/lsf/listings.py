@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 
+from packjob.schedulers.census import plausible
 from packjob.schedulers.machines import Gpu
 from packjob.spec import quantities
 
@@ -73,7 +74,7 @@ def devices(listing: str) -> dict[str, Devices]:
             summary = [word.upper() for word in words]
         elif summary:
             counts = {n: int(w) for n, w in zip(summary, words, strict=False) if w.isdecimal()}
-            own.count, summary = counts.get("NGPUS", 0), []
+            own.count, summary = plausible(counts.get("NGPUS", 0)), []
             own.shared_available = counts.get("NGPUS_SHARED_AVAIL", 0)
             own.exclusive_available = counts.get("NGPUS_EXCLUSIVE_AVAIL", 0)
         elif first.isdecimal() and len(words) > 3:

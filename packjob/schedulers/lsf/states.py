@@ -46,7 +46,7 @@ def rows(answer: str) -> list[Row] | None:
     try:
         listing, _ = json.JSONDecoder(strict=False).raw_decode(answer, start)
         return [_row(record) for record in listing.get("RECORDS", []) if "ERROR" not in record]
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
 
 

@@ -7,7 +7,16 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from packjob.errors import InputError, suggestion
-from packjob.schedulers.census import DEFAULT_QUEUE, UNNAMED, Census, Claim, Node, Scope, ask
+from packjob.schedulers.census import (
+    DEFAULT_QUEUE,
+    UNNAMED,
+    Census,
+    Claim,
+    Node,
+    Scope,
+    ask,
+    plausible,
+)
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.machines import Gpu, Machine
 from packjob.schedulers.slurm import notation
@@ -97,7 +106,10 @@ def _gpus(configured: str, used: str) -> tuple[list[Gpu], list[Gpu], int]:
     """All of them, those that nobody holds, and how many have a share left."""
     own, busy = notation.gres(configured), notation.gres(used)
     gpus = [
-        Gpu(each.model or UNNAMED) for each in own if not each.is_share for _ in range(each.number)
+        Gpu(each.model or UNNAMED)
+        for each in own
+        if not each.is_share
+        for _ in range(plausible(each.number))
     ]
     free, shareable = list(gpus), 0
 

@@ -2,9 +2,11 @@
 
 import functools
 import itertools
+import math
 import re
 from typing import NamedTuple
 
+from packjob.schedulers.census import plausible
 from packjob.spec import quantities
 
 _DEVICES = re.compile(r"(?:^|,)(gpu|shard|mps)(?![\w-])([^,(]*(?:\(null\)[^,(]*)?)(\(.*?\))?")
@@ -26,7 +28,7 @@ def numbers(ranges: str) -> list[str]:
     return [
         str(number).zfill(len(first))
         for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranges)
-        for number in range(int(first), int(last or first) + 1)
+        for number in range(int(first), int(first) + plausible(int(last or first) - int(first)) + 1)
     ]
 
 
@@ -37,6 +39,7 @@ def hosts(hostlist: str) -> list[str]:
     for item in re.findall(r"(?:[^,\[]|\[.*?\])+", hostlist):
         pieces = enumerate(re.split(r"[\[\]]", item))
         choices = [numbers(piece) if place % 2 else [piece] for place, piece in pieces]
+        plausible(math.prod(map(len, choices)))
         found += map("".join, itertools.product(*choices))
     return found
 
