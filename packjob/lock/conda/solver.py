@@ -1,6 +1,5 @@
 """py-rattler, asked about one platform and some channels."""
 
-import asyncio
 import re
 from collections.abc import Coroutine, Iterable, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ import rattler
 from rattler import MatchSpec, RepoDataRecord, exceptions
 
 from packjob.errors import InputError, PackjobError, check_room, redacted
+from packjob.lock.conda import loop
 from packjob.lock.conda.channels import Channels
 from packjob.lock.files.demands import Line
 from packjob.pins import Package
@@ -101,7 +101,7 @@ class Solver:
 
     def _wait(self, work: Coroutine[Any, Any, Result]) -> Result:
         try:
-            return asyncio.run(work)
+            return loop.wait(work)
         except exceptions.SolverError as error:
             raise UnsolvableError(redacted(str(error)).strip()) from None
         except (exceptions.GatewayError, exceptions.FetchRepoDataError) as error:
