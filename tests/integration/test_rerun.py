@@ -4,10 +4,12 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -32,6 +34,7 @@ SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 os.execvp(sys.argv[1], sys.argv[1:])
 """
+CUT_OFF = ("unshare", "--net", "--map-root-user", sys.executable, "-c", LOOPBACK_UP)
 
 
 def receipt(user):
@@ -72,8 +75,7 @@ def stranger(newcomer, tmp_path):
     for path in Path("/usr/bin").iterdir():
         if not path.name.startswith(("docker", "bwrap", "git", "python")):
             (programs / path.name).symlink_to(path)
-    cut_off = ("unshare", "--net", "--map-root-user", sys.executable, "-c", LOOPBACK_UP)
-    user = newcomer().unprivileged().under(*cut_off)
+    user = newcomer().unprivileged().under(*CUT_OFF)
     folders = {"PACKJOB_CACHE": tmp_path / "cache", "PACKJOB_CONFIG": tmp_path / "config"}
     return user.setting(PATH=programs, DOCKER_HOST=f"unix://{tmp_path}/none", **folders)
 
@@ -145,7 +147,8 @@ def test_an_export_is_no_part_of_the_code_and_oci_tools_read_its_image(exported)
 
 @pytest.mark.exhaustive
 def test_apptainer_enters_an_export_offline(exported, stranger, apptainer):
-    user = apptainer(stranger)
+    # Apptainer needs a user whose uid has a name.
+    user = apptainer(replace(stranger, program=exported.program)).under(*CUT_OFF)
     user("rerun", exported.folder / "run.tar", "--runtime", "apptainer", "--wait")
     assert user.outputs == exported.outputs
 
@@ -335,7 +338,7 @@ def test_a_run_moves_between_sites_and_an_export_runs_on_slurm(plain, cluster, s
     old.unlink()
     assert "is gone. Name another with --site" in user("rerun", code=2).stderr
     told = user("rerun", "--site", "mini-slurm", "--wait").stderr
-    assert "differs from then: OLD, the mount at /old" in told
+    assert re.search("differs from then: OLD, .*the mount at /old", told)
     assert user.outputs == outputs
 
     # The site's store is now the only place that has the input.

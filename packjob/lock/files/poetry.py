@@ -4,6 +4,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import packaging  # noqa: F401 - before poetry-core puts its own, older copy first on the path
+
 from packjob.errors import InputError
 from packjob.lock.files import toml
 from packjob.lock.files.demands import Demands, Line, normalised
