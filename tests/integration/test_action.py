@@ -48,6 +48,7 @@ def runner(tmp_path_factory):
     return runner
 
 
+@pytest.mark.exhaustive
 def test_it_verifies_pushes_and_writes_a_summary(runner, plain, pool):
     user, name = plain(nix="true").write(toy("1")), f"{pool.keys['registry']}/from-ci"
     digest = user.digest()

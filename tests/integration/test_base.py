@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.integration.toys import toy
+from tests.integration.user import rarely
 
 WHICH = "import os, sys, toy; print(sys.version[:4], os.path.realpath(sys.executable))"
 
@@ -27,7 +28,7 @@ def on(newcomer):
     )
 
 
-@pytest.mark.parametrize("runtime", ["isolate", "docker"])
+@pytest.mark.parametrize("runtime", ["isolate", *rarely("docker")])
 def test_a_bases_own_python_is_kept(on, debian, engine, runtime):
     assert on(base=debian).prints(WHICH, "--runtime", runtime) == "3.13 /usr/bin/python3.13"
 
@@ -70,6 +71,7 @@ def with_dockerfile(on, plain, engine):
         image.remove(force=True)
 
 
+@pytest.mark.exhaustive
 def test_a_dockerfile_is_built_pinned_and_described_honestly(with_dockerfile, tmp_path):
     user = with_dockerfile("COPY motto /motto\nRUN rm /usr/bin/sed\nENV LAB=vision")
     assert "pinned, but cannot be made again" in user.write({"motto": "go"})("build").stderr
@@ -87,6 +89,7 @@ def test_a_dockerfile_that_fails_shows_its_log(with_dockerfile):
     assert "\n  no luck" in told
 
 
+@pytest.mark.exhaustive
 def test_with_code_docker_alone_runs_the_job(plain, engine):
     user = plain("env: {LAB: vision}")
     user.write({"main.py": "import os; open('out', 'w'); print(os.environ['LAB'])"})

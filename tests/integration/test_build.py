@@ -68,6 +68,7 @@ def test_a_lock_holds_no_address(digits):
     assert "://" not in (digits.folder / "packjob.lock").read_text()
 
 
+@pytest.mark.exhaustive
 def test_a_pyproject_gives_the_dependencies_and_the_python(newcomer):
     text = '[project]\nname = "a"\nversion = "1"\nrequires-python = "<3.9"\ndependencies = ["six"]'
     user = newcomer().write(
@@ -102,6 +103,7 @@ def test_a_wheel_that_changed_since_it_was_locked_is_refused(toy, tmp_path):
     assert "hash mismatch" in toy.setting(PACKJOB_CACHE=tmp_path)("build", code=1).stderr
 
 
+@pytest.mark.exhaustive
 def test_offline_builds_from_the_cached_packages_with_no_network(toy, tmp_path):
     digest = toy.digest()
     cut_off = toy.under("unshare", "--map-root-user", "--net")
@@ -137,6 +139,7 @@ def test_progress_is_bars_on_a_terminal_and_lines_elsewhere(toy):
     assert "MiB/s" in screen
 
 
+@pytest.mark.exhaustive
 def test_two_builds_at_once_agree(plain, tmp_path):
     user = plain()
     fresh = user.setting(PACKJOB_CACHE=tmp_path)
@@ -144,13 +147,14 @@ def test_two_builds_at_once_agree(plain, tmp_path):
     assert [build.communicate()[0].strip() for build in builds] == [user.digest()] * 2
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("number", "step"),
     [
         (signal.SIGINT, "layers"),
-        pytest.param(signal.SIGINT, "blobs", marks=pytest.mark.exhaustive),
-        pytest.param(signal.SIGKILL, "tools", marks=pytest.mark.exhaustive),
-        pytest.param(signal.SIGKILL, "layers", marks=pytest.mark.exhaustive),
+        (signal.SIGINT, "blobs"),
+        (signal.SIGKILL, "tools"),
+        (signal.SIGKILL, "layers"),
     ],
 )
 def test_an_interrupted_build_leaves_the_cache_sound(plain, tmp_path, number, step):

@@ -33,7 +33,7 @@ def check_undisturbed(user, attempts):
     assert json.loads(outputs["metrics.json"])["epochs"] == EPOCHS
 
 
-@on("htcondor", others=["htcondor-isolate", "htcondor-apptainer"])
+@on(others=["htcondor", "htcondor-isolate", "htcondor-apptainer"])
 def test_two_evictions_change_nothing(pool, epochs, submit):
     epochs(*submit, *TRAIN)
     for attempt in (1, 2):
@@ -44,7 +44,7 @@ def test_two_evictions_change_nothing(pool, epochs, submit):
     check_undisturbed(epochs, 3)
 
 
-@on("slurm", others=["slurm-apptainer"])
+@on(others=["slurm", "slurm-apptainer"])
 def test_a_requeue_changes_nothing(cluster, epochs, submit):
     epochs(*submit, *TRAIN)
     epochs.awaits("epoch 2")
@@ -67,6 +67,7 @@ def test_a_job_near_its_time_limit_starts_again(epochs, submit):
     check_undisturbed(epochs, 2)
 
 
+@pytest.mark.exhaustive
 @on("local")
 def test_a_job_that_saves_nothing_in_its_time_is_not_started_for_ever(plain, submit):
     user = plain("checkpoint: ckpt")
@@ -158,6 +159,7 @@ def test_an_output_that_a_later_attempt_writes_again_is_kept(plain):
     assert (user.latest / "attempt-1/outputs/log").read_text() == "1\n"
 
 
+@pytest.mark.exhaustive
 def test_a_killed_jobs_checkpoint_is_taken_up_without_following_its_links(plain, tmp_path):
     (tmp_path / "private").write_text("of this machine")
     script = (

@@ -50,6 +50,7 @@ def test_defaults_is_conda_forge_unless_the_user_maps_it(plain, channel, tmp_pat
     assert user.setting(CONDARC=tmp_path / "condarc")("run", "where").stdout == WHERE
 
 
+@pytest.mark.exhaustive
 def test_a_real_program_comes_from_environment_conda(plain):
     user = plain(conda=["jq"])
     assert user("run", "jq", "-n", "6 * 7").stdout == "42\n"
@@ -83,6 +84,7 @@ prefix: /Users/alex/miniconda3/envs/lab
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("name", "text", "dropped"),
     [

@@ -8,7 +8,7 @@ import pytest
 import rattler
 
 from tests.integration.lsf.login import log_in
-from tests.integration.user import until
+from tests.integration.user import rarely, until
 
 ARGUMENTS = [
     *("two words", "", "it's", '"quoted"', "$(x)", "$$", "$$(y)", "$(DOLLAR)", "`id`", "a\nb\r"),
@@ -36,12 +36,11 @@ OTHERS = [
     *("local-isolate-nix", "kubernetes-docker-nix"),
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
 ]
+# For what packjob's own code does alike everywhere.
+ONCE = pytest.mark.parametrize("place", [USUAL[0], *rarely(*USUAL[1:], *OTHERS)], indirect=True)
 
 
-@pytest.fixture(
-    scope="module",
-    params=[*USUAL, *(pytest.param(name, marks=pytest.mark.exhaustive) for name in OTHERS)],
-)
+@pytest.fixture(scope="module", params=[*USUAL, *rarely(*OTHERS)])
 def place(request):
     return request.param
 
@@ -173,6 +172,7 @@ time.sleep(300)
 """
 
 
+@ONCE
 def test_the_time_limit_reaches_the_handler_and_fails_the_job(submit, plain):
     user = plain().write({"main.py": HANDLER})
     user(*submit, "--time", "3s", "--wait", code=1)
@@ -193,6 +193,7 @@ def test_cancelling_reaches_the_handler(submit, plain, place):
         assert user.outputs == {"saved": b"SIGTERM"}
 
 
+@ONCE
 def test_a_later_edit_does_not_reach_a_submitted_job(submit, plain):
     user = plain().write({"main.py": "import time; time.sleep(2); print(open('a').read())"})
     user.write({"a": "as submitted"})(*submit)
@@ -200,6 +201,7 @@ def test_a_later_edit_does_not_reach_a_submitted_job(submit, plain):
     assert user("logs", "--follow").stdout == "as submitted\n"
 
 
+@ONCE
 def test_repeats_start_afresh_have_their_own_records_and_stop_at_a_failure(submit, plain):
     user = plain("repeat: 4")
     script = "echo $PACKJOB_REPEAT | tee -a made; [ $PACKJOB_REPEAT = 0 ] || exit 7"

@@ -29,6 +29,7 @@ def copy_of_debian():
     return serve
 
 
+@pytest.mark.exhaustive
 def test_an_old_lock_builds_from_the_snapshot_archive(plain, copy_of_debian, tmp_path):
     user = plain()
     with servers.files({}) as emptied, copy_of_debian() as snapshots:

@@ -30,6 +30,7 @@ def test_two_runs_show_what_changed_since_last_week(plain):
     assert "No difference" in user("diff", "--exit-code", "packjob.lock", "latest").stdout
 
 
+@pytest.mark.exhaustive
 def test_locks_and_images_compare_with_each_other(plain, pool):
     user = plain().write(toy("1"))
     old = user.digest("-o", "old.tar", "--push", name := f"{pool.keys['registry']}/diff:old")

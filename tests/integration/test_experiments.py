@@ -24,6 +24,7 @@ def assert_learned(user, label, servers):
     assert json.loads(user.outputs["policy.json"]) == {"label": label, "weights": WEIGHTS}
 
 
+@pytest.mark.exhaustive
 def test_the_search_needs_a_label_and_learns_to_balance(cloner):
     user = cloner("examples/search")
     assert "--var label=VALUE" in user("run", code=2).stderr

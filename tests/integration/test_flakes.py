@@ -41,6 +41,7 @@ def test_a_package_runs_and_follows_the_files_that_it_reads_and_no_others(using)
     assert f"Verified {digest}" in user("verify", min(user.latest.parent.glob("2*")).name).stdout
 
 
+@pytest.mark.exhaustive
 def test_a_dev_shell_gives_its_path_variables_and_hook_beside_the_named_requirements(using, engine):
     user = using(".#lab", requirements="requirements.txt").write(toy("1"))
     script = "greet; echo $LAB $HOOKED; python -c 'import toy'"
@@ -52,6 +53,7 @@ def test_a_dev_shell_gives_its_path_variables_and_hook_beside_the_named_requirem
     assert "Verified" in user("verify").stdout
 
 
+@pytest.mark.exhaustive
 def test_verify_names_the_file_that_a_flake_makes_at_random(using):
     user = using(".#random")
     user("lock")

@@ -43,6 +43,7 @@ def test_a_job_is_matched_only_to_a_gpu_whose_driver_fits(pool, with_cuda):
     assert user(*SUBMIT, "--gpu-fit=false", "--gpu-type=T4", *show).stdout.startswith("GPU-5a11")
 
 
+@pytest.mark.exhaustive
 def test_a_job_that_waits_for_a_gpu_which_cannot_run_it_is_told_so(pool, with_cuda):
     user = with_cuda("13.0.96")
     user(*SUBMIT, "--gpu-type=T4", "true")
@@ -59,6 +60,7 @@ def test_the_sites_table_picks_the_types_where_capability_cannot_be_asked(pool, 
     assert "T4 has driver 550" in user(*submit, "--gpu-type=T4", "true", code=2).stderr
 
 
+@pytest.mark.exhaustive
 def test_a_mismatch_ends_the_job_as_it_starts(pool, with_cuda):
     """The image brings an nvidia-smi that reports a V100 under the pool's name for its GPU."""
     listing = NVIDIA_SMI.replace("GPU-1", "$CUDA_VISIBLE_DEVICES")

@@ -109,6 +109,7 @@ def test_only_what_the_site_lacks_is_sent(pool, plain):
     assert "Pushing" not in told
 
 
+@pytest.mark.exhaustive
 def test_a_sites_own_submit_command_is_used(pool, plain):
     bid = ["sh", "-c", 'condor_submit "$2" -append "+Bid = $1" >/dev/null', "bid", "25"]
     user = plain("htcondor: {submit: {hold: true}}")
@@ -161,6 +162,7 @@ def test_a_held_job_ends_the_wait_with_the_reason(pool, plain):
     user("cancel")
 
 
+@pytest.mark.exhaustive
 def test_each_failure_to_submit_has_one_message_and_leaves_no_run(pool, plain):
     with servers.closed_port() as port:
         closed = ["-p", str(port), *pool.keys["ssh_options"]]
@@ -200,6 +202,7 @@ def test_a_job_killed_with_its_agent_is_never_done(pool, plain, engine):
     assert until(lambda: (state := user.unit()["state"]) != "running" and state) == "lost"
 
 
+@pytest.mark.exhaustive
 def test_pool_up_and_down_leave_nothing_and_publish_only_on_loopback(pool, plain, engine, tmp_path):
     def present():
         containers = engine.containers.list(all=True, filters={"label": "packjob.pool"})

@@ -5,6 +5,7 @@ import hashlib
 import pytest
 
 from tests import archives, repositories, servers
+from tests.integration.user import rarely
 
 FILES = {
     f"toy-{version}-py3-none-any.whl": archives.wheel(
@@ -19,12 +20,14 @@ PAGES = repositories.index(FILES)
     "files",
     [
         {"requirements.txt": "--extra-index-url URL/simple\ntoy==1.0+cu118"},
-        {"requirements.txt": "toy @ URL/files/toy-1.0%2Bcu118-py3-none-any.whl"},
-        {
-            "pyproject.toml": '[project]\nname = "a"\nversion = "1"\ndependencies = ["toy"]\n'
-            '[tool.uv.sources]\ntoy = {index = "lab"}\n'
-            '[[tool.uv.index]]\nname = "lab"\nurl = "URL/simple"\nexplicit = true'
-        },
+        *rarely(
+            {"requirements.txt": "toy @ URL/files/toy-1.0%2Bcu118-py3-none-any.whl"},
+            {
+                "pyproject.toml": '[project]\nname = "a"\nversion = "1"\ndependencies = ["toy"]\n'
+                '[tool.uv.sources]\ntoy = {index = "lab"}\n'
+                '[[tool.uv.index]]\nname = "lab"\nurl = "URL/simple"\nexplicit = true'
+            },
+        ),
     ],
     ids=["extra index", "address", "uv's table"],
 )

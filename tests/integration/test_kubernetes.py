@@ -89,6 +89,7 @@ while rank:
 """
 
 
+@pytest.mark.exhaustive
 def test_ranks_in_two_pods_find_each_other_and_share_their_outputs(kubernetes, plain):
     user = plain().write({"main.py": RANK})
     told = user(*SUBMIT, "--nodes=2", "--tasks-per-node=2", "--wait")
@@ -104,6 +105,7 @@ def test_a_rank_that_fails_stops_the_others(kubernetes, plain):
     assert user.unit()["detail"] == "task 1 on machine: exit code 7"
 
 
+@pytest.mark.exhaustive
 def test_a_pod_that_fits_no_node_is_told_the_nearest_request(kubernetes, plain):
     user = plain()
     user(*SUBMIT, "--gpus=3", "true")

@@ -6,6 +6,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from tests.integration.kube import STORAGE
 from tests.integration.user import on, until
 
@@ -16,7 +18,7 @@ def site_of(request, submit):
     return request.getfixturevalue("pool" if "mini-htcondor" in submit else "cluster")
 
 
-@on("local", "slurm", "htcondor", others=["kubernetes", "lsf"])
+@on("htcondor", others=["local", "slurm", "kubernetes", "lsf"])
 def test_status_is_live_and_then_shows_the_peak_against_the_request(plain, submit):
     user = plain()
     hog = "import time; held = b'x' * (200 << 20); time.sleep(4)"
@@ -31,6 +33,7 @@ def test_status_is_live_and_then_shows_the_peak_against_the_request(plain, submi
     assert " ".join(rows[-1][-5:]) == f"{unit['peak_memory_mib']} MiB of 1.0 GiB"
 
 
+@pytest.mark.exhaustive
 def test_a_list_of_runs_shows_the_others_beside_one_that_is_damaged(plain):
     user = plain()
     user("run", "true")
@@ -42,7 +45,7 @@ def test_a_list_of_runs_shows_the_others_beside_one_that_is_damaged(plain):
     assert len(json.loads(user("status", "--all", "--json").stdout)["runs"]) == 3
 
 
-@on("local", "slurm", others=["kubernetes", "htcondor", "htcondor-isolate", "lsf"])
+@on("slurm", others=["local", "kubernetes", "htcondor", "htcondor-isolate", "lsf"])
 def test_fetch_takes_from_a_running_job_and_keeps_what_the_user_changed(plain, submit):
     write = "for f in mine.txt grows.txt 'a dir/big one.bin'; do echo $1 >>\"$f\"; done"
     script = f"w() {{ {write}; }}; mkdir 'a dir'; w 1; echo ready; sleep $PAUSE; w 2"
@@ -64,7 +67,7 @@ def test_fetch_takes_from_a_running_job_and_keeps_what_the_user_changed(plain, s
     assert user.outputs["mine.txt"] == b"1\n2\n"
 
 
-@on("local", others=["slurm"])
+@on(others=["local", "slurm"])
 def test_an_early_fetch_costs_no_file_and_leaves_no_stale_output(plain, submit):
     user = plain()
     user(*submit, "sh", "-c", "echo 1 | tee same >draft; echo ready; sleep 4; mv draft final")
@@ -91,7 +94,7 @@ def test_large_outputs_stay_on_the_site_until_they_are_asked_for(plain, submit):
     assert user.outputs == {"big": bytes(2 << 20)}
 
 
-@on("local", "slurm", "htcondor", others=["kubernetes", "lsf"])
+@on("local", others=["slurm", "htcondor", "kubernetes", "lsf"])
 def test_retry_runs_the_same_code_from_its_checkpoint_and_keeps_the_logs(plain, submit):
     script = "mkdir -p ckpt; echo $PACKJOB_ATTEMPT | tee -a ckpt/n; [ $PACKJOB_ATTEMPT = 2 ]"
     user = plain("checkpoint: ckpt\noutputs: other").write({"job.sh": script})
@@ -125,7 +128,7 @@ def test_the_scheduler_retries_as_often_as_it_is_told(plain, submit):
     assert (user.latest / "attempt-1/outputs/made").read_text() == "1\n"
 
 
-@on("local", "slurm", others=["kubernetes", "htcondor", "lsf"])
+@on("local", others=["slurm", "kubernetes", "htcondor", "lsf"])
 def test_a_run_goes_on_from_anothers_checkpoint_and_takes_its_outputs(plain, submit):
     user = plain("checkpoint: ckpt").write({"ckpt/stale": "of the laptop"})
     first = user(*submit, "sh", "-c", "mkdir ckpt; echo 1 >ckpt/n; echo model >m.pt").stdout.strip()
@@ -149,7 +152,7 @@ def test_a_sites_cache_outlasts_a_job(cluster, plain):
     assert told == ["/home/researcher/my cache/torch\n" * count for count in (1, 2)]
 
 
-@on("htcondor", others=["htcondor-isolate"])
+@on(others=["htcondor", "htcondor-isolate"])
 def test_htcondor_downloads_an_input_that_is_a_url(pool, plain, submit):
     pool.ask("sh", "-c", "echo far away >/tmp/far.txt")
     user = plain("inputs: file:///tmp/far.txt")
@@ -159,11 +162,9 @@ def test_htcondor_downloads_an_input_that_is_a_url(pool, plain, submit):
 
 
 @on(
-    "local",
     "slurm",
     "htcondor",
-    "lsf",
-    others=["kubernetes", "local-docker", "htcondor-isolate", "slurm-apptainer"],
+    others=["local", "lsf", "kubernetes", "local-docker", "htcondor-isolate", "slurm-apptainer"],
 )
 def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
     user = plain("secrets: HF_TOKEN")
@@ -199,8 +200,14 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
 
 @on(
     "local",
-    "slurm",
-    others=["kubernetes", "htcondor", "local-docker", "htcondor-isolate", "slurm-apptainer"],
+    others=[
+        "slurm",
+        "kubernetes",
+        "htcondor",
+        "local-docker",
+        "htcondor-isolate",
+        "slurm-apptainer",
+    ],
 )
 def test_a_shell_has_a_terminal_in_the_jobs_world(plain, submit):
     user, seen = plain("outputs: other").write({"code.txt": "the snapshot\n"}), bytearray()

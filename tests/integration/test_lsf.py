@@ -66,13 +66,14 @@ def test_cancelling_an_array_lets_no_later_one_start_early(plain, submit, lsf, m
     until(lambda: user.states() == ["cancelled"] * 3)
 
 
+@pytest.mark.exhaustive
 @LSF
 @pytest.mark.parametrize(
     ("reason", "state", "cause"),
     [
         ("TERM_MEMLIMIT", "failed", "memory"),
-        pytest.param("TERM_RUNLIMIT", "failed", "time", marks=pytest.mark.exhaustive),
-        pytest.param("TERM_OWNER", "cancelled", "cancelled", marks=pytest.mark.exhaustive),
+        ("TERM_RUNLIMIT", "failed", "time"),
+        ("TERM_OWNER", "cancelled", "cancelled"),
     ],
 )
 def test_an_ending_is_known_after_lsf_has_forgotten_the_job(

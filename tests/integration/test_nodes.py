@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.integration.minis import NO_NAMESPACES
-from tests.integration.user import until
+from tests.integration.user import rarely, until
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_the_nodes_have_neither_docker_nor_python(node):
     assert node.ask("command -v docker || command -v python3 || command -v bwrap || :") == ""
 
 
-@pytest.mark.parametrize("runtime", ["isolate", "apptainer"])
+@pytest.mark.parametrize("runtime", ["isolate", *rarely("apptainer")])
 def test_a_job_sees_its_gpus_and_their_driver_and_no_more_of_the_node(node, plain, runtime):
     look = (
         "echo $CUDA_VISIBLE_DEVICES; ls -d /dev/nvidia* /usr/bin/srun /etc/slurm /run/munge "
@@ -52,6 +52,7 @@ def test_a_job_sees_its_gpus_and_their_driver_and_no_more_of_the_node(node, plai
     ]
 
 
+@pytest.mark.exhaustive
 def test_a_job_that_can_see_the_node_refuses_to_run(node, plain):
     leaky = {"options": "--bind /home /home"}
     assert "can see the node's /home/researcher" in failure(plain(), *node(leaky))
@@ -78,6 +79,7 @@ def test_without_user_namespaces_the_job_fails_and_never_runs_bare(node, plain, 
     assert message in failure(plain(), *node({"wrap": wrapper}))
 
 
+@pytest.mark.exhaustive
 def test_a_missing_mount_is_named(node, plain):
     user = plain("mounts: /not/there")
     assert "mount /not/there is not there on node1" in failure(user, *node())

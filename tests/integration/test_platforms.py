@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 
 from tests.integration.toys import EXTENSION, with_sdist
+from tests.integration.user import rarely
 
 AS_A_MAC = (
     "import truststore  # which would load the libraries of macOS\n"
@@ -41,6 +42,7 @@ def test_an_arm_image_holds_arm_programs(newcomer):
     assert "the image is for linux/arm64" in told
 
 
+@pytest.mark.exhaustive
 def test_the_platform_is_the_sites_and_else_amd64(newcomer, tmp_path):
     (tmp_path / "sites").mkdir()
     (tmp_path / "sites/arm.yaml").write_text("platform: linux/arm64")
@@ -51,7 +53,7 @@ def test_the_platform_is_the_sites_and_else_amd64(newcomer, tmp_path):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("python", ["3.8", pytest.param("3.12", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("python", ["3.8", *rarely("3.12")])
 def test_another_host_builds_bytecode_and_pure_sources_to_the_same_digest(plain, python):
     user = plain(python=python).write({"requirements.txt": "docopt==0.6.2\nrich"})
     assert user.digest() == on_a_mac(user).rebuilt()

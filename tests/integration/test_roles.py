@@ -82,7 +82,7 @@ def is_quiet(request, submit):
     return lambda: not mini.ask(*["condor_q", "-af", "ClusterId"] if is_pool else ["squeue", "-h"])
 
 
-@on("local", "htcondor", "slurm", "lsf", "kubernetes", others=OTHERS)
+@on("local", "htcondor", others=["slurm", "lsf", "kubernetes", *OTHERS])
 def test_a_client_reaches_its_servers_which_stop_when_it_ends(group, submit, is_quiet):
     user = group()
     user(*submit, "--var", "text={{port}}")
@@ -95,7 +95,7 @@ def test_a_client_reaches_its_servers_which_stop_when_it_ends(group, submit, is_
     assert json.loads((user.latest / "server-1/exit.json").read_text())["exit_code"] == 1
 
 
-@on("local", others=["kubernetes", "htcondor", "slurm", "lsf"])
+@on(others=["local", "kubernetes", "htcondor", "slurm", "lsf"])
 def test_a_replica_that_crashes_fails_the_unit_with_its_cause(group, submit, is_quiet):
     user = group()
     assert "server-1 on " in user(*submit, "--var", "fate=crash", "--wait", code=1).stderr

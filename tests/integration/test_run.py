@@ -56,6 +56,7 @@ def test_ctrl_c_reaches_the_job(run, plain):
     assert process.returncode == 9
 
 
+@pytest.mark.exhaustive
 def test_digits_trains_with_no_docker_and_no_cluster(digits):
     user = digits.setting(DOCKER_HOST="unix:///nonexistent")
     assert "Using local on this machine, with isolate" in user("submit", "--wait").stderr
@@ -64,6 +65,7 @@ def test_digits_trains_with_no_docker_and_no_cluster(digits):
     assert "no engine answers" in user("run", "--runtime", "docker", code=1).stderr
 
 
+@pytest.mark.exhaustive
 def test_a_job_waits_for_free_cpus(plain):
     user, everything = plain(), ["submit", "--cpus", str(parallel.cpus())]
     first = user(*everything, "sleep", "300").stdout.strip()

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import uv
 
-from tests.integration.user import REPOSITORY
+from tests.integration.user import REPOSITORY, rarely
 
 SAMPLES = "tests/samples/deps"
 ANSWERS = {
@@ -14,16 +14,12 @@ ANSWERS = {
     if path.name == "expected.txt"
 }
 BUILDABLE = [name for name in ANSWERS if ANSWERS[name].startswith("ok")]
-SLOW = ["sdist-only", "conda-export-defaults"]
+USUAL = ["requirements-messy", "conda-with-pip"]
 VERSIONS = "from importlib.metadata import version as v; print(v('idna'), v('six'))"
 PYPROJECT = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.8"\n'
 
 
-def slow(*names):
-    return [pytest.param(name, marks=pytest.mark.exhaustive) for name in names]
-
-
-@pytest.mark.parametrize("name", [name for name in BUILDABLE if name not in SLOW] + slow(*SLOW))
+@pytest.mark.parametrize("name", [*USUAL, *rarely(*sorted({*BUILDABLE} - {*USUAL}))])
 def test_a_sample_gives_its_answer(cloner, name):
     assert cloner(f"{SAMPLES}/{name}")("run").stdout == ANSWERS[name]
 
@@ -41,18 +37,16 @@ def test_conflicting_pins_are_named_with_their_file(cloner):
     assert "requirements.txt: jinja2==3.1.4\n  requirements.txt: markupsafe==1.1.1" in told
 
 
+@pytest.mark.exhaustive
 def test_with_no_dependency_file_it_says_what_it_looked_for(cloner):
     told = cloner(f"{SAMPLES}/no-dependency-file")("run", code=1).stderr
     assert "Found no dependency file" in told
     assert "requirements.txt" in told
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8-sig", pytest.param("utf-16", marks=pytest.mark.exhaustive)]
-)
-@pytest.mark.parametrize(
-    "name", ["requirements-messy", *slow("editable-src", "poetry", "conda-with-pip")]
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["requirements-messy", "editable-src", "poetry", "conda-with-pip"])
 def test_files_as_windows_saves_them_give_the_same_lock(cloner, name, encoding):
     clean, saved = cloner(f"{SAMPLES}/{name}"), cloner(f"{SAMPLES}/{name}")
     for path in saved.folder.rglob("*"):
@@ -93,6 +87,7 @@ def test_a_uv_lock_that_is_behind_its_project_is_refused(locked_by_uv):
     assert "Run `uv lock`" in locked_by_uv("lock", code=2).stderr
 
 
+@pytest.mark.exhaustive
 def test_a_pylock_is_obeyed(locked_by_uv, tmp_path):
     user = locked_by_uv
     uv_in(user, "export", "--frozen", "--all-extras", "-o", "pylock.toml")
@@ -112,6 +107,7 @@ def test_a_poetry_lock_is_obeyed(plain):
     assert "pytest" not in user.pinned()
 
 
+@pytest.mark.exhaustive
 def test_setup_py_gives_the_dependencies_and_leaves_nothing_behind(plain):
     arguments = "name='a', py_modules=['a'], install_requires=['six==1.15.0', 'idna==3.4']"
     files = {"setup.py": f"import setuptools; setuptools.setup({arguments})", "a.py": ""}
@@ -121,12 +117,14 @@ def test_setup_py_gives_the_dependencies_and_leaves_nothing_behind(plain):
     assert user.prints(VERSIONS) == "3.4 1.15.0"
 
 
+@pytest.mark.exhaustive
 def test_python_version_chooses_the_python(newcomer):
     user = newcomer().write({".python-version": "3.10\r\n".encode("utf-8-sig")})
     user("lock")
     assert user.pinned("conda")["python"].startswith("3.10.")
 
 
+@pytest.mark.exhaustive
 def test_old_pins_get_a_python_that_has_wheels_for_them(newcomer):
     user = newcomer().write({"requirements.txt": "markupsafe==2.0.1"})
     assert "Python 3.10, because" in user("lock").stderr

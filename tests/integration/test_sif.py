@@ -1,3 +1,7 @@
+import pytest
+
+
+@pytest.mark.exhaustive
 def test_a_sif_has_the_same_bytes_for_any_user_and_any_number_of_workers(plain, tmp_path):
     user = plain()
     user("build", "-o", "a.sif")

@@ -90,6 +90,7 @@ def test_the_login_nodes_variables_stay_there_unless_they_are_let_through(cluste
     assert "HF_TOKEN" not in (user.latest / "outer").read_text()
 
 
+@pytest.mark.exhaustive
 def test_a_rank_is_bound_to_its_cores_unless_the_stage_says_otherwise(plain):
     count = ["--wait", "python", "-c", "import os; print(len(os.sched_getaffinity(0)))"]
     two = [*SUBMIT, "--tasks-per-node=2", "--exclusive", *count]
@@ -132,6 +133,7 @@ def test_ranks_know_their_places_and_share_a_working_folder(plain):
         assert {*ports} == {f"{int(ports[0])}\n"}
 
 
+@pytest.mark.exhaustive
 def test_a_failed_rank_stops_the_others_and_is_named(plain):
     script = (
         "touch made-$RANK; [ $RANK = 1 ] || exec sleep 300; until [ -e made-0 ]; do :; done; exit 3"
@@ -142,6 +144,7 @@ def test_a_failed_rank_stops_the_others_and_is_named(plain):
     assert user.outputs.keys() == {"made-0", "made-1"}
 
 
+@pytest.mark.exhaustive
 def test_cancelling_reaches_every_ranks_handler(plain):
     script = "trap 'sleep 1; touch saved-$RANK; exit' TERM; echo ready; sleep 300 & wait"
     user = plain()
@@ -163,10 +166,9 @@ def test_torch_distributed_and_torchrun_work_as_they_are(cloner):
         assert metrics == {"ranks": ranks, "error": pytest.approx(0, abs=1e-3)}
 
 
-@pytest.mark.parametrize("mpi", ["mpich", pytest.param("openmpi", marks=pytest.mark.exhaustive)])
-@pytest.mark.parametrize(
-    "runtime", ["isolate", pytest.param("apptainer", marks=pytest.mark.exhaustive)]
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("mpi", ["mpich", "openmpi"])
+@pytest.mark.parametrize("runtime", ["isolate", "apptainer"])
 def test_an_mpi_program_of_the_image_runs_through_srun(cloner, mpi, runtime):
     user = cloner("examples/mpi")
     user.write({"packjob.yaml": (user.folder / "packjob.yaml").read_text().replace("mpich", mpi)})

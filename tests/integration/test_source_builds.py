@@ -6,6 +6,7 @@ from tests import repositories
 from tests.integration.toys import EXTENSION, module, with_sdist
 
 
+@pytest.mark.exhaustive
 def test_a_c_extension_works_and_builds_to_the_same_bytes(plain):
     user = with_sdist(plain(), EXTENSION)
     assert user.prints("import fast; print(fast.__doc__)") == "fast.c Jan  2 1980"
@@ -13,6 +14,7 @@ def test_a_c_extension_works_and_builds_to_the_same_bytes(plain):
     assert "g++" not in user.pinned("debian")
 
 
+@pytest.mark.exhaustive
 def test_a_build_sees_none_of_the_users_variables(plain):
     check = "import os; assert 'HF_TOKEN' not in os.environ"
     user = with_sdist(
@@ -45,6 +47,7 @@ def test_a_git_dependency_stays_at_its_commit_until_an_upgrade(plain, tmp_path):
     assert user.prints("import lib; print(lib.N)") == "2"
 
 
+@pytest.mark.exhaustive
 def test_a_package_in_a_folder_of_a_repository_gets_its_submodule(plain, tmp_path):
     repositories.commit(tmp_path / "inner", {"lib.py": "N = 3"})
     copy = "import shutil; shutil.copy('inner/lib.py', '.')"

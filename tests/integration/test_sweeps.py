@@ -45,7 +45,7 @@ def most_at_once(user):
     return max(sum(o["started"] <= r["started"] < o["ended"] for o in records) for r in records)
 
 
-@on("local", "htcondor", "slurm", "lsf", "kubernetes", others=OTHERS)
+@on("htcondor", "slurm", "lsf", "kubernetes", others=["local", *OTHERS])
 def test_each_unit_gets_its_own_and_only_the_failed_one_is_retried(plain, submit):
     user = grid(plain, [1, 2, 3])
     assert "2 done, 1 failed" in user(*submit, "--wait", code=1).stderr
@@ -82,6 +82,7 @@ def test_a_wider_grid_runs_only_its_new_points_and_its_table_has_all(plain):
     assert user.states() == ["done"]
 
 
+@pytest.mark.exhaustive
 def test_a_unit_that_was_skipped_still_lends_its_own_checkpoint(plain):
     user = plain("command: echo {{x}} >>ckpt\nshell: true\ncheckpoint: [ckpt]\nsweep: {x: [1, 2]}")
     user("run", "--var", "x=1")

@@ -9,6 +9,7 @@ def user(plain):
     return plain(system=["ffmpeg", "git", "g++", "libgl1"])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("script", "printed"),
     [
@@ -27,6 +28,7 @@ def test_a_package_works(user, script, printed):
     assert user("run", "sh", "-c", script).stdout.strip() == printed
 
 
+@pytest.mark.exhaustive
 def test_debians_own_clients_speak_tls(user):
     """The address is no repository, which git can learn only once TLS has verified."""
     url = rattler.Channel("conda-forge").base_url + "no-such-repository"

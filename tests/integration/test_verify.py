@@ -4,15 +4,13 @@ import pytest
 
 from tests import repositories, servers
 from tests.integration.toys import embedding, toy, wheel
-from tests.integration.user import REPOSITORY
+from tests.integration.user import REPOSITORY, rarely
 
 MODULE = "/opt/env/lib/python3.8/site-packages/packjob_toy.py"
-EXAMPLES = [
-    pytest.param(path.name, marks=[] if path.name == "digits" else pytest.mark.exhaustive)
-    for path in sorted(REPOSITORY.glob("examples/*"))
-]
+EXAMPLES = sorted(path.name for path in REPOSITORY.glob("examples/*"))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_every_example_passes(cloner, example):
     user = cloner(f"examples/{example}")
@@ -29,7 +27,7 @@ def test_a_missing_or_stale_lock_fails(newcomer, plain):
 
 @pytest.mark.parametrize(
     "value",
-    ["uuid.uuid4()", pytest.param("datetime.date.today().year", marks=pytest.mark.exhaustive)],
+    ["uuid.uuid4()", *rarely("datetime.date.today().year")],
 )
 def test_a_build_that_embeds_chance_or_the_date_is_named_with_its_file(plain, value):
     verdict = json.loads(embedding(plain(), value)("verify", "--json", code=1).stdout)
@@ -72,6 +70,7 @@ def test_outputs_are_compared_over_two_runs(plain, script, code, message):
     assert message in done.stdout + done.stderr
 
 
+@pytest.mark.exhaustive
 def test_a_past_run_is_rebuilt_from_its_receipt_for_as_long_as_its_archives_last(plain, tmp_path):
     ((name, content),) = wheel("toy", "7").items()
     pages = repositories.index({name.removeprefix("wheels/"): content})

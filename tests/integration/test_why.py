@@ -7,31 +7,30 @@ import time
 import pytest
 
 from tests.integration.minis import gate
-from tests.integration.user import on, until
+from tests.integration.user import on, rarely, until
 
 HTCONDOR = ["submit", "--site", "mini-htcondor"]
 SLURM = ["submit", "--site", "mini-slurm"]
+FAILURES = [
+    ("def f(): 1 / 0\nf()", "crash", "in f\n.*\n    ZeroDivisionError: division by zero\n"),
+    ("import sklearn", "module", "Add scikit-learn"),
+    ("import json.nope", "module", "a version of json"),
+    ("import subprocess; subprocess.run('ffmpeg')", "module", "no program ffmpeg"),
+    ("import ctypes; ctypes.string_at(0)", "crash", "SIGSEGV"),
+    ("open('data/a.csv')", "input", "in the project but was not sent"),
+    ("open('/scratch/a.csv')", "input", "`mounts:`"),
+    ("open('/dev/full', 'wb', 0).write(b'x')", "disk", "No space left"),
+    ("import time; time.sleep(300)", "time", "--time 4s"),
+]
 
 
 def follow_advice(user, told):
     return user(*shlex.split(re.search(r"`packjob (retry .*?)`", told)[1]), "--wait")
 
 
-@pytest.mark.parametrize(
-    ("script", "cause", "words"),
-    [
-        ("def f(): 1 / 0\nf()", "crash", "in f\n.*\n    ZeroDivisionError: division by zero\n"),
-        ("import sklearn", "module", "Add scikit-learn"),
-        ("import json.nope", "module", "a version of json"),
-        ("import subprocess; subprocess.run('ffmpeg')", "module", "no program ffmpeg"),
-        ("import ctypes; ctypes.string_at(0)", "crash", "SIGSEGV"),
-        ("open('data/a.csv')", "input", "in the project but was not sent"),
-        ("open('/scratch/a.csv')", "input", "`mounts:`"),
-        ("open('/dev/full', 'wb', 0).write(b'x')", "disk", "No space left"),
-        ("import time; time.sleep(300)", "time", "--time 4s"),
-    ],
-)
-def test_a_scripts_failure(plain, script, cause, words):
+@pytest.mark.parametrize("failure", [*FAILURES[:2], *rarely(*FAILURES[2:])], ids=lambda row: row[0])
+def test_a_scripts_failure(plain, failure):
+    script, cause, words = failure
     user = plain("outputs: model.pt").write(
         {"main.py": script, "data/a.csv": "", ".gitignore": "data"}
     )
@@ -50,6 +49,7 @@ def test_a_crash_is_not_shown_as_a_missing_output(plain, submit):
     assert (cause, "KeyError: 'loss'" in told, "model.pt" in told) == ("crash", True, False)
 
 
+@pytest.mark.exhaustive
 def test_shared_memory(plain):
     fill = "from multiprocessing.shared_memory import *; m = SharedMemory(None, True, 1 << 28)"
     user = plain().write({"main.py": f"{fill}\nm.buf[:] = bytes(1 << 28)"})
@@ -65,6 +65,7 @@ def test_memory_and_the_advice_works(pool, plain):
     follow_advice(user, told)
 
 
+@pytest.mark.exhaustive
 def test_an_idle_job_is_told_the_nearest_request_which_then_runs(pool, plain):
     user = plain()
     user(*HTCONDOR, "--gpus=1", "--gpu-memory=100G", "--memory=1T", "--cpus=64", "true")
@@ -81,6 +82,7 @@ def test_a_requirement_that_no_machine_meets(pool, plain):
     user("cancel")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("flags", "code", "nearest"),
     [("--queue=short --time=2h", 0, "--time 30m"), ("--memory=1T", 1, "--memory 64G")],
@@ -93,12 +95,13 @@ def test_a_request_that_slurm_parks_or_refuses(cluster, plain, flags, code, near
     follow_advice(user, told)
 
 
+@pytest.mark.exhaustive
 @on("lsf")
 @pytest.mark.parametrize(
     ("flags", "code", "nearest"),
     [
         ("--memory=1T --gpus=9", 0, "--gpus 4 --memory 64G"),
-        pytest.param("--queue=short --time=2h", 1, "--time 30m", marks=pytest.mark.exhaustive),
+        ("--queue=short --time=2h", 1, "--time 30m"),
     ],
 )
 def test_a_request_that_lsf_parks_or_refuses(plain, submit, flags, code, nearest):

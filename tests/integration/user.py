@@ -116,10 +116,14 @@ class User:
         return {str(p.relative_to(self.latest / "outputs")): p.read_bytes() for p in files}
 
 
+def rarely(*values):
+    """Values of a parameter that are tried only with --all."""
+    return [pytest.param(value, marks=pytest.mark.exhaustive) for value in values]
+
+
 def on(*usual, others=()):
     """Runs a test with the fixture `submit` for each place, and for the others only with --all."""
-    rest = [pytest.param(place, marks=pytest.mark.exhaustive) for place in others]
-    return pytest.mark.parametrize("submit", [*usual, *rest], indirect=True)
+    return pytest.mark.parametrize("submit", [*usual, *rarely(*others)], indirect=True)
 
 
 def until(condition, seconds=120):
