@@ -78,7 +78,7 @@ def test_a_job_that_saves_nothing_in_its_time_is_not_started_for_ever(plain, sub
 
 @on("local", others=["kubernetes", "slurm", "lsf"])
 def test_a_cancelled_job_stays_cancelled_and_a_retry_goes_on(epochs, submit):
-    epochs(*submit, *TRAIN, "--pause=0.4")
+    epochs(*submit, *TRAIN, *["--pause=0.4"] * ("local" in submit))
     epochs.awaits("epoch 2")
     epochs("cancel", "--unit", "epochs")
     epochs.reaches("cancelled")
