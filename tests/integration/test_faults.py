@@ -61,7 +61,7 @@ def test_a_kill_at_any_step_of_submit_leaves_no_run_or_one_that_can_be_cancelled
     (tmp_path / "ssh").chmod(0o755)
     outcomes = set()
     for step in itertools.count(1):
-        user, name = plain().write({"step": str(step)}), f"killed-{step}"
+        user, name = plain("grace: 2s").write({"step": str(step)}), f"killed-{step}"
         path, calls = f"{tmp_path}:{os.environ['PATH']}", tmp_path / name
         doomed = user.setting(PATH=path, CALLS=calls, STEP=step)
         (process := doomed.start(*submit, f"--name={name}", *WAITING)).communicate()

@@ -1,12 +1,9 @@
 """The submit file's lines that have HTCondor start a job again."""
 
 from packjob.node import protocol
-from packjob.node.supervisor import PACKING_S
 from packjob.schedulers.scheduler import Job
 
 OUT_OF_RESOURCES, OF_DISK = 34, 104
-# Time to send a checkpoint from a machine that wants its slot back, where it allows that long.
-SENDING_S = 480
 
 _MEMORY_HOLDS = "(NumHoldsByReason.JobOutOfResources ?: 0)"
 
@@ -34,6 +31,4 @@ def lines(job: Job) -> dict[str, object]:
             f"HoldReasonCode == {OUT_OF_RESOURCES} && HoldReasonSubCode =!= {OF_DISK} "
             f"&& {_MEMORY_HOLDS} <= {plan.retries}"
         )
-    if plan.checkpoint:
-        found["job_max_vacate_time"] = plan.grace_s + PACKING_S + SENDING_S
     return found

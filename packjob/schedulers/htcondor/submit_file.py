@@ -6,6 +6,7 @@ from functools import partial
 
 from packjob.errors import InputError
 from packjob.node.protocol import RETURNED_BAGGAGE, STDERR, STDOUT, UNIT_VARIABLE
+from packjob.node.supervisor import PACKING_S
 from packjob.platforms import DEFAULT, PLATFORMS
 from packjob.schedulers import remarks
 from packjob.schedulers.htcondor import cluster, groups, quoting, restarts, universes
@@ -21,6 +22,8 @@ NAME = "job.sub"
 EVENT_LOG = "htcondor.log"
 # After the limit the agent still has to stop the job and gather its outputs.
 BACKSTOP_S = 900
+# Time to send a checkpoint from a machine that wants its slot back, where it allows that long.
+SENDING_S = 480
 MOST_ON_A_LINE = 4
 
 # A raw line with one of these names would cut packjob off from its job.
@@ -141,7 +144,13 @@ def _needs(job: Job, universe: Universe, site: SiteTable) -> Lines:
         "requirements": " && ".join(machine),
         "+DevShmSize": asked.memory_mib << 20 if job.runtime == "docker" else None,
         "allowed_execute_duration": asked.time_s and asked.time_s + BACKSTOP_S,
+        "job_max_vacate_time": _time_to_leave(job),
     }
+
+
+def _time_to_leave(job: Job) -> int:
+    """It also ends a job that SIGTERM has missed, as it does while Docker pulls the image."""
+    return job.plan.grace_s + PACKING_S + (SENDING_S if job.plan.checkpoint else 0)
 
 
 def _gpu_tests(unit: Unit, site: SiteTable) -> list[str]:
