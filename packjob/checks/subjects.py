@@ -17,7 +17,7 @@ from packjob.pins import Environment
 from packjob.runs import folder, receipt
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec.environments import DEFAULT
-from packjob.spec.plan import Role, Unit
+from packjob.spec.units import Role, Unit
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 

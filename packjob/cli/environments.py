@@ -10,7 +10,8 @@ from packjob.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from packjob.lock.wishes import Wishes
-    from packjob.spec.plan import Flags, Plan
+    from packjob.spec.flags import Flags
+    from packjob.spec.plan import Plan
     from packjob.spec.project import Project
 
 Name = Annotated[

@@ -25,9 +25,10 @@ from packjob.cli.options import (
 if TYPE_CHECKING:
     from packjob.runs.member import UnitStatus
     from packjob.runs.submission import Submission
-    from packjob.spec.plan import Plan, Unit
+    from packjob.spec.plan import Plan
     from packjob.spec.project import Project
     from packjob.spec.site import Site
+    from packjob.spec.units import Unit
 
 app = typer.Typer()
 
@@ -163,13 +164,14 @@ def _planned(
 ) -> "tuple[Project, Site, Plan]":
     from packjob.runs import folder
     from packjob.spec import plan
+    from packjob.spec.flags import Flags, lists, pairs
     from packjob.spec.project import Occasion, Project
     from packjob.spec.site import Site
 
-    flags = plan.Flags.parse(job.flags, job.env)
+    flags = Flags.parse(job.flags, job.env)
     name = folder.new_name(datetime.now(UTC)) if is_run else None
-    given = plan.pairs("--var", job.vars)
-    project = Project.load(Path.cwd(), Occasion(given, name, flags.name, plan.lists(job.sweep)))
+    given = pairs("--var", job.vars)
+    project = Project.load(Path.cwd(), Occasion(given, name, flags.name, lists(job.sweep)))
     site = Site.load(site_name) if is_here else Site.chosen(site_name)
     planned = plan.make(project, site, flags, job.command)
     for doubt in plan.doubts(planned):

@@ -58,7 +58,7 @@ def rerun(
     Example: packjob rerun 3fa2c1 --site lab --wait
     """
     from packjob.reruns import rerunning
-    from packjob.spec.plan import Flags
+    from packjob.spec.flags import Flags
     from packjob.store.cache import Cache
 
     changes, cache = Flags.parse(flags | {"account": account}), Cache(folders.cache())

@@ -123,7 +123,7 @@ def retry(
     Example: packjob retry --memory 32G
     """
     from packjob.runs import retrying
-    from packjob.spec.plan import Flags
+    from packjob.spec.flags import Flags
     from packjob.store.cache import Cache
 
     changes = Flags.parse(flags)

@@ -113,7 +113,7 @@ def check(
     """
     from packjob.sites import trial
     from packjob.spec import quantities
-    from packjob.spec.plan import Flags
+    from packjob.spec.flags import Flags
     from packjob.spec.site import Site
     from packjob.store.cache import Cache
 

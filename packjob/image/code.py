@@ -9,7 +9,7 @@ from packjob.archives import sdist
 from packjob.archives.entries import Entry, File, Folder
 from packjob.image import builder
 from packjob.node.protocol import PROJECT_VARIABLE
-from packjob.spec.plan import Unit
+from packjob.spec.units import Unit
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 

@@ -17,7 +17,8 @@ from packjob.runs.member import Member
 from packjob.runs.receipt import Attempt, Batch, Receipt, UnitRecord
 from packjob.runs.recovery import Loss, Search
 from packjob.runs.run import Run
-from packjob.spec.plan import Plan, Unit
+from packjob.spec.plan import Plan
+from packjob.spec.units import Unit
 from packjob.store.cache import Blob, Cache
 
 

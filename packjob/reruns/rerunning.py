@@ -17,8 +17,10 @@ from packjob.runs.receipt import Origin, Receipt
 from packjob.runs.recovery import Search
 from packjob.runs.submission import Identity, Submission
 from packjob.runs.target import Target
+from packjob.spec import fitting
 from packjob.spec import plan as plans
-from packjob.spec.plan import Flags, Plan
+from packjob.spec.flags import Flags
+from packjob.spec.plan import Plan
 from packjob.spec.site import Site, path_of
 from packjob.store.cache import Blob, Cache
 
@@ -113,7 +115,7 @@ def _planned(plan: Plan, receipt: Receipt, site: Site, changes: Flags) -> Plan:
         )
     plan = replace(
         plan,
-        units=[plans.resized(unit, changes) for unit in plan.units],
+        units=[fitting.resized(unit, changes) for unit in plan.units],
         own_account=changes.account or plan.own_account,
     )
     fits = list(map(cuda.fit, receipt.locks))

@@ -10,8 +10,9 @@ from packjob.lock import cuda, lockfile, wishes
 from packjob.pins import Environment
 from packjob.runs import advice
 from packjob.runs.target import Target
-from packjob.spec.plan import Plan, Unit, fitted
+from packjob.spec.plan import Plan, fitted
 from packjob.spec.project import Project
+from packjob.spec.units import Unit
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 

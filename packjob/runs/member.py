@@ -12,7 +12,7 @@ from packjob.errors import InputError, suggestion
 from packjob.node.records import Exit, Progress
 from packjob.runs.receipt import Attempt, Receipt, UnitRecord
 from packjob.schedulers.scheduler import UNITS, Sighting, State
-from packjob.spec.plan import Unit
+from packjob.spec.units import Unit
 
 MOST_SUGGESTED = 10
 

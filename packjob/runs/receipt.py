@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from packjob import records
 from packjob.pins import Environment
 from packjob.schedulers.hosts.logins import Login
-from packjob.spec.plan import Plan, Unit
+from packjob.spec.plan import Plan
 from packjob.spec.resources import MOST_REPEATS
+from packjob.spec.units import Unit
 from packjob.store.cache import Blob
 
 FILE = "run.json"

@@ -19,6 +19,7 @@ from packjob.runs.run import Run
 from packjob.runs.target import Target
 from packjob.schedulers.hosts.logins import KubeLogin, host_of
 from packjob.schedulers.scheduler import State
+from packjob.spec import fitting
 from packjob.spec import plan as plans
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
@@ -36,7 +37,7 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
         unfinished = [
             unit for unit in run.status() if unit.state not in (State.DONE, State.RUNNING)
         ]
-        asked = {unit.name: plans.resized(unit.member.planned, changes) for unit in unfinished}
+        asked = {unit.name: fitting.resized(unit.member.planned, changes) for unit in unfinished}
         chosen = [
             u for u in unfinished if u.state != State.QUEUED or asked[u.name] != u.member.planned
         ]

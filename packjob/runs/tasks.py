@@ -10,7 +10,7 @@ from packjob.node.task import Task, Terminal
 from packjob.runs.cargo import Cargo
 from packjob.schedulers.scheduler import Job, Scheduler
 from packjob.spec import paths
-from packjob.spec.plan import Role, Unit
+from packjob.spec.units import Role, Unit
 
 _THREAD_POOLS = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"),

@@ -11,9 +11,10 @@ from packjob.runtimes.freight import Freight
 from packjob.schedulers.hosts.host import Door
 from packjob.schedulers.machines import Survey
 from packjob.spec import paths
-from packjob.spec.plan import Plan, Unit
+from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
+from packjob.spec.units import Unit
 
 # In a run's folder. A scheduler starts the agent on the submitted files, keeps the two logs,
 # and puts the agent's results beside them.

@@ -30,7 +30,7 @@ from packjob.sites.catalogue import login_host
 from packjob.sites.kubernetes import access
 from packjob.sites.verdicts import Outcome, Verdict
 from packjob.spec import plan
-from packjob.spec.plan import Flags
+from packjob.spec.flags import Flags
 from packjob.spec.project import FILE, Project
 from packjob.spec.quantities import time_text
 from packjob.spec.site import Site

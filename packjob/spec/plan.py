@@ -7,28 +7,13 @@ from packjob.errors import InputError
 from packjob.node.gpus import Fit
 from packjob.spec import expansion, fitting, paths, siting, usage
 from packjob.spec.environments import Variant
-from packjob.spec.fitting import resized
-from packjob.spec.flags import Flags, lists, pairs
+from packjob.spec.flags import Flags
 from packjob.spec.mould import Mould
 from packjob.spec.paths import Mount
 from packjob.spec.project import Project
 from packjob.spec.project_file import DEADLINE_S, GRACE_S
 from packjob.spec.site import Site
-from packjob.spec.units import Role, Unit
-
-__all__ = [
-    "Flags",
-    "Plan",
-    "Role",
-    "Unit",
-    "doubts",
-    "fitted",
-    "lists",
-    "make",
-    "pairs",
-    "placed",
-    "resized",
-]
+from packjob.spec.units import Unit
 
 _SHELL_SYMBOLS = ("&&", "||", "|", ">", ">>")
 

@@ -9,6 +9,7 @@ import typer
 
 from packjob.cli.main import main
 from packjob.spec import plan
+from packjob.spec.flags import Flags, lists, pairs
 from packjob.spec.project import Occasion, Project
 from packjob.spec.site import Site
 from packjob.store import web
@@ -45,9 +46,9 @@ def make(write):
     """Plans a packjob.yaml. The flags that are not the plan's own are the occasion's."""
 
     def planned(text, *command, var=(), sweep=(), env=(), run=None, site=None, **flags):
-        occasion = Occasion(plan.pairs("--var", var), run, sweep=plan.lists(sweep))
+        occasion = Occasion(pairs("--var", var), run, sweep=lists(sweep))
         project = Project.load(write({"packjob.yaml": dedent(text), "train.py": ""}), occasion)
-        return plan.make(project, Site.load(site), plan.Flags.parse(flags, env), command)
+        return plan.make(project, Site.load(site), Flags.parse(flags, env), command)
 
     return planned
 

@@ -10,6 +10,7 @@ from packjob.errors import InputError
 from packjob.schedulers.scheduler import Job, State
 from packjob.schedulers.slurm import batch_script, quoting, states
 from packjob.spec import plan
+from packjob.spec.flags import Flags
 from packjob.spec.project import Project
 from packjob.spec.site import Site
 
@@ -28,9 +29,7 @@ def render(write, site):
         site(site_text)
         lab = Site.load("lab")
         project = Project.load(write({"packjob.yaml": project_text, "train.py": ""}))
-        planned = plan.fitted(
-            plan.make(project, lab, plan.Flags.parse({})), lab, "linux/amd64", [None]
-        )
+        planned = plan.fitted(plan.make(project, lab, Flags.parse({})), lab, "linux/amd64", [None])
         job = Job(
             "20270101-120000-abcdef",
             planned,

@@ -11,6 +11,7 @@ from packjob.schedulers.htcondor import submit_file
 from packjob.schedulers.scheduler import Job
 from packjob.schedulers.slurm import arrays, batch_script
 from packjob.spec import plan
+from packjob.spec.flags import Flags
 from packjob.spec.project import Project
 from packjob.spec.site import Site
 
@@ -27,7 +28,7 @@ def jobs(write):
     def made(text, *sizes):
         """A part of each size, for which the next unit of the plan stands."""
         project = Project.load(write({"packjob.yaml": f"name: lab\n{text}"}))
-        planned = plan.make(project, Site(), plan.Flags.parse({}))
+        planned = plan.make(project, Site(), Flags.parse({}))
         common = ("docker", "registry.example.org/lab@sha256:ab", ["task.json"], 4096)
         return [
             Job("RUN", planned, unit, *common, names=names, part=f"part-{number}")

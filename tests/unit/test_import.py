@@ -15,6 +15,7 @@ from packjob.importers import importing, layout
 from packjob.importers.folding import Folding
 from packjob.importers.job import COMMAND, Job, Notes
 from packjob.spec import plan
+from packjob.spec.flags import Flags
 from packjob.spec.project import Project
 from packjob.spec.site import Site
 
@@ -35,7 +36,7 @@ def answer(path):
 
 
 def plan_of(folder):
-    return plan.make(Project.load(folder), Site.load(None), plan.Flags.parse({}))
+    return plan.make(Project.load(folder), Site.load(None), Flags.parse({}))
 
 
 @pytest.fixture

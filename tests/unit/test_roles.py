@@ -9,6 +9,8 @@ from packjob.errors import InputError
 from packjob.node import late
 from packjob.node.gpus import Fit
 from packjob.spec import plan
+from packjob.spec.fitting import resized
+from packjob.spec.flags import Flags
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 
@@ -67,13 +69,13 @@ def test_roles_are_resized_and_fitted_with_their_unit(make):
     planned, fit = make(SEARCH), Fit("12.4", 525, 550, "5.0", None)
     (unit,) = plan.fitted(planned, Site(), "linux/amd64", [fit]).units
     assert [role.gpu_fit for role in unit.roles] == [fit, None]
-    larger = plan.resized(unit, plan.Flags.parse({"cpus": "6"}))
+    larger = resized(unit, Flags.parse({"cpus": "6"}))
     assert [(r.resources.gpus, r.htcondor.attributes["Cores"]) for r in larger.roles] == [
         (1, "6"),
         (0, "6"),
     ]
     with pytest.raises(InputError, match="--nodes: with roles, each replica is one task"):
-        plan.resized(unit, Request(nodes="2"))
+        resized(unit, Request(nodes="2"))
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])

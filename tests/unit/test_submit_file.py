@@ -9,6 +9,7 @@ from packjob.errors import InputError
 from packjob.schedulers.htcondor import events, quoting, submit_file
 from packjob.schedulers.scheduler import Job, State
 from packjob.spec import plan
+from packjob.spec.flags import Flags
 from packjob.spec.project import Project
 from packjob.spec.site import Site
 
@@ -21,7 +22,7 @@ def render(write, site):
         site(site_text)
         lab = Site.load("lab")
         project = Project.load(write({"packjob.yaml": project_text, "train.py": ""}))
-        planned = plan.make(project, lab, plan.Flags.parse({}))
+        planned = plan.make(project, lab, Flags.parse({}))
         image = "registry.example.org/alex/finetune@sha256:" + "ab" * 32
         files = ["task.json", "agent.pyz", "code.tar.gz"]
         job = Job("20270101-120000-abcdef", planned, planned.units[0], "docker", image, files, 4096)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from packjob import git
 from packjob.node.gpus import Fit
 from packjob.spec import names, plan
+from packjob.spec.fitting import resized
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 
@@ -72,7 +73,7 @@ def test_the_schedulers_tables_and_the_repeats_vary(make):
     assert (unit.repeat, unit.resources.cpus, unit.slurm.qos) == (2, 24, "q2")
     assert unit.htcondor.requirements == ["Rack == 2"]
     assert unit.htcondor.attributes == {"Share": "2 * 24"}
-    assert plan.resized(unit, Request(cpus="3")).htcondor.attributes == {"Share": "2 * 3"}
+    assert resized(unit, Request(cpus="3")).htcondor.attributes == {"Share": "2 * 3"}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from packjob.errors import InputError
 from packjob.lock import wishes
 from packjob.lock.base import dockerfile
 from packjob.spec import plan
+from packjob.spec.flags import Flags
 from packjob.spec.project import Occasion, Project
 from packjob.spec.site import Site
 
@@ -137,7 +138,7 @@ def test_units_that_share_an_environment_share_its_wishes(write):
     """
     files = {"packjob.yaml": text, "req-2.4.txt": "torch==2.4", "req-2.10.txt": "torch==2.10"}
     project = Project.load(write(files))
-    old, new, *again = wishes.of_units(project, plan.make(project, Site(), plan.Flags.parse({})))
+    old, new, *again = wishes.of_units(project, plan.make(project, Site(), Flags.parse({})))
     assert (old.name, old.inputs) == ("torch=2.4", {"req-2.4.txt": ["torch==2.4"]})
     assert (new.name, new.inputs) == ("torch=2.10", {"req-2.10.txt": ["torch==2.10"]})
     assert [id(asked) for asked in again] == [id(old), id(new)]
@@ -148,7 +149,7 @@ def test_units_that_share_an_environment_share_its_wishes(write):
 )
 def test_a_lock_and_a_run_find_the_same_script(write, keys):
     project = Project.load(write({"packjob.yaml": keys, "own.py": SCRIPT, "main.py": ""}))
-    planned = plan.make(project, Site(), plan.Flags.parse({}))
+    planned = plan.make(project, Site(), Flags.parse({}))
     found = [*wishes.of_project(project), *wishes.of_units(project, planned)]
     assert [asked.name for asked in found] == ["own.py", "own.py"]
 

@@ -1,7 +1,7 @@
 """A choice among a site's GPUs, for a scheduler that takes one type in a request."""
 
 from packjob.spec.gpus import GpuType
-from packjob.spec.plan import Unit
+from packjob.spec.units import Unit
 
 
 def choice(unit: Unit, table: dict[str, GpuType]) -> tuple[str | None, list[str]]:

@@ -15,8 +15,8 @@ from packjob.schedulers.htcondor.universes import Universe
 from packjob.schedulers.scheduler import SUBMITTED, Job
 from packjob.spec import gpus
 from packjob.spec.htcondor import SiteTable
-from packjob.spec.plan import Role, Unit
 from packjob.spec.site import Site
+from packjob.spec.units import Role, Unit
 
 NAME = "job.sub"
 EVENT_LOG = "htcondor.log"

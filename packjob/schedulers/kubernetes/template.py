@@ -12,8 +12,8 @@ from packjob.schedulers.kubernetes import mounts, places, pods
 from packjob.schedulers.kubernetes.kubectl import Object
 from packjob.schedulers.scheduler import Job
 from packjob.spec.kubernetes import Options
-from packjob.spec.plan import Unit
 from packjob.spec.site import SiteFile
+from packjob.spec.units import Unit
 
 # A pod's deadline runs while its image is pulled and its inputs are unpacked.
 SET_UP_S = 1800

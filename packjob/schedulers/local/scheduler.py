@@ -20,9 +20,10 @@ from packjob.schedulers.local import order, presence
 from packjob.schedulers.local.order import Need, Order, Orders
 from packjob.schedulers.machines import Gpu, Machine, Survey
 from packjob.schedulers.scheduler import Job, Sighting, State, Ticket
-from packjob.spec.plan import Plan, Unit
+from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
+from packjob.spec.units import Unit
 
 
 class Local:

@@ -3,8 +3,9 @@
 from packjob.errors import InputError
 from packjob.schedulers.acceptance import check_no_urls
 from packjob.schedulers.lsf import options, quoting
-from packjob.spec.plan import Plan, Unit
+from packjob.spec.plan import Plan
 from packjob.spec.site import Site
+from packjob.spec.units import Unit
 
 NO_SHELL = (
     "LSF has no command that joins a running job through a pipe, as packjob's shell needs. "

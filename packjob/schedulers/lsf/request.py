@@ -7,8 +7,8 @@ from dataclasses import replace
 from packjob.schedulers.batch import gpus
 from packjob.schedulers.batch.scripts import Line
 from packjob.spec.gpus import GpuType
-from packjob.spec.plan import Role, Unit
 from packjob.spec.resources import Resources
+from packjob.spec.units import Role, Unit
 
 
 def of_host(unit: Unit) -> Resources:

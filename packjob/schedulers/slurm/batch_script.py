@@ -9,7 +9,7 @@ from packjob.schedulers.batch import arrays, gpus, scripts
 from packjob.schedulers.scheduler import Job
 from packjob.schedulers.slurm import quoting, stages
 from packjob.spec.gpus import GpuType
-from packjob.spec.plan import Unit
+from packjob.spec.units import Unit
 
 NAME = "job.sbatch"
 LOGS = "slurm"  # in a sweep, for what Slurm itself has to say of each job

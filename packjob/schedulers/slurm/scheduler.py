@@ -18,9 +18,10 @@ from packjob.schedulers.machines import Survey
 from packjob.schedulers.scheduler import SUBMITTED, Job, Sighting, Ticket
 from packjob.schedulers.slurm import arrays, batch_script, stages, survey
 from packjob.schedulers.slurm.watch import Watch
-from packjob.spec.plan import Plan, Unit
+from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
+from packjob.spec.units import Unit
 
 _OWN_VARIABLES = ("SLURM_*", "SLURMD_*", "PMI_*", "PMIX_*", REPEAT_VARIABLE)
 

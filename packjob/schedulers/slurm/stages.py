@@ -5,7 +5,7 @@ import itertools
 from packjob.runtimes import entry
 from packjob.schedulers.batch.scripts import Line, call
 from packjob.schedulers.scheduler import Job
-from packjob.spec.plan import Unit
+from packjob.spec.units import Unit
 
 # The interface through which each MPI's ranks find each other.
 _PMI = {"openmpi": "pmix", "mpich": "pmi2", "mvapich": "pmi2", "impi_rt": "pmi2", "impi-rt": "pmi2"}
