@@ -59,6 +59,18 @@ def test_the_example_trains_and_comes_home_after_the_cluster_has_forgotten_it(ku
     assert "accuracy" in (digits.latest / "stdout").read_text()
 
 
+@exhaustive
+def test_a_command_outlives_a_porter_that_has_ended_but_is_still_listed(kubernetes, plain):
+    user = plain()
+    user(*SUBMIT, "--wait", "true")
+    for _ in range(3):  # Kubernetes lags by a second or two, so one round may miss the moment
+        running = ["get", "pods", "--field-selector=status.phase=Running", "--output=name"]
+        (porter,) = (pod for pod in kubernetes.admin(*running).split() if REPOSITORY in pod)
+        kubernetes.admin("exec", porter, "--", "sh", "-c", "(sleep 0.1; kill 1) >/dev/null 2>&1 &")
+        user(*SUBMIT, "--wait", "echo", "through")
+        assert (user.latest / "stdout").read_text() == "through\n"
+
+
 def test_kubectl_accepts_a_dry_run_which_sends_nothing(kubernetes, plain):
     volumes = {"/scratch": "claim:datasets", "/home": "claim:packjob/homes"}
     site = kubernetes.with_keys(volumes=volumes)

@@ -11,12 +11,13 @@ from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.logins import KubeLogin
 from packjob.schedulers.hosts.pipes import Session
 from packjob.schedulers.kubernetes import events, places, pods
-from packjob.schedulers.kubernetes.kubectl import Kubectl, Object
+from packjob.schedulers.kubernetes.kubectl import ForbiddenError, Kubectl, Object
 from packjob.store.cache import Cache
 from packjob.store.reference import Reference
 
 IDLE_S = 300
 PATIENCE_S = 180
+LAG_S = 20
 REPOSITORY = "packjob-porter"
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
@@ -45,17 +46,18 @@ class Porter:
 
     @contextmanager
     def session(self, command: Sequence[str]) -> Iterator[Session]:
-        for _ in range(2):  # the pod may just have gone
-            self._pod = self._pod or self._summon()
-            with pipes.started(entering(self._kubectl, self._pod)) as session:
+        for is_last in (False, True):
+            pod = self._pod = self._pod or self._summon()
+            with pipes.started(entering(self._kubectl, pod)) as session:
                 if has_entered := session.enter(pipes.script(_ERRAND, *command)):
                     yield session
             if has_entered and self._has_ended_by_itself(session):
                 return
-            self._pod = None
-            if has_entered:
-                break
-        raise self._kubectl.failure(session.stderr)
+            self._pod, failure = None, self._kubectl.failure(session.stderr)
+            if has_entered or is_last or isinstance(failure, ForbiddenError):
+                raise failure
+            # The pod may just have ended, and is then listed as running for a while longer.
+            self._kubectl.call("wait", "--for=delete", f"--timeout={LAG_S}s", f"pod/{pod}")
 
     def is_there(self) -> bool:
         return bool(self._pods())
