@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from packjob.errors import InputError
 from packjob.schedulers.htcondor import events, quoting, submit_file
-from packjob.schedulers.scheduler import Job, State
+from packjob.schedulers.scheduler import Job, State, Trouble
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.project import Project
@@ -118,6 +118,13 @@ def test_a_number_that_no_pool_writes_is_passed_over():
 )
 def test_the_last_event_that_matters_gives_the_state(codes, state):
     assert trail("".join(map(event, codes.split()))).state == state
+
+
+def test_a_hold_that_was_never_logged_is_read_from_the_removal():
+    removal = event("009", "\tpackjob: held: Too slow (by user admin) (by user alex)\n")
+    assert trail(event("001") + event("004") + removal).hold == ("Too slow (by user admin)", None)
+    logged = event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
+    assert trail(logged + removal).hold == ("Out of memory", Trouble.MEMORY)
 
 
 def test_a_half_written_event_does_not_count_yet():

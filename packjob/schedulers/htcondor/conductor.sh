@@ -21,7 +21,7 @@ decide() {
             next
         }
         !lives[leader] && (status == 1 || status == 5) { print "remove", proc }
-        runs[leader] && status == 5 { print "remove", proc; if (!started) print "remove", leader }
+        runs[leader] && status == 5 { print "held", proc; if (!started) print "remove", leader }
         runs[leader] && status == 1 && !started {
             is_forming[kind] = 1
             if (is_shut && !invited[leader]++) print "invite", leader, substr($0, index($0, "/"))
@@ -46,6 +46,8 @@ act() { # ACTION PROC FOLDER
             [ -z "$address" ] || let_start "PackjobLeader == $2 && JobStatus == 1" "$address"
             ;;
         evicted) condor_rm -reason 'packjob: its machine was taken from it' "$cluster.$2" ;;
+        # A job that is removed while its hold is still stopping it leaves no hold in the log.
+        held) condor_rm -reason "packjob: held: $(condor_q "$cluster.$2" -af HoldReason)" "$cluster.$2" ;;
         remove) condor_rm -reason 'packjob: its group has ended' "$cluster.$2" ;;
     esac
 }

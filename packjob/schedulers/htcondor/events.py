@@ -11,6 +11,7 @@ _END = b"\n...\n"
 _HEAD = re.compile(rb" \((\d{1,18})\.(-?\d{1,18})\.\d+\) ")
 _HOST = re.compile(rb"SlotName: \S*@(\S+)|alias=([^&>]+)")
 _USAGE = re.compile(rb"\t(\d{1,18}) +- +MemoryUsage of job")
+_REMOVED_AS_HELD = re.compile(r"packjob: held: (.*) \(by user [^()]*\)")  # by conductor.sh
 _STATES = {
     b"000": State.QUEUED,  # submitted
     b"004": State.QUEUED,  # evicted
@@ -81,6 +82,8 @@ def _follow(trail: Trail, code: bytes, text: bytes) -> None:
         trail.state, trail.detail = state, detail.decode(errors="replace") or None
         if state != State.CANCELLED:
             trail.hold = (trail.detail, _trouble(text)) if state == State.HELD else None
+        elif not trail.hold and (held := _REMOVED_AS_HELD.fullmatch(trail.detail or "")):
+            trail.hold = (held[1], None)
     elif code == b"006" and (usage := _USAGE.search(text)):
         trail.peak_memory_mib = max(int(usage[1]), trail.peak_memory_mib or 0)
 
