@@ -16,13 +16,14 @@ def census(user, site, *flags):
 
 
 def once_held(user, site, count, *flags):
-    """The census in which the one user holds that many GPUs."""
+    """The census after the one user has come to hold that many GPUs."""
 
-    def taken():
-        now = census(user, site, *flags)
-        return [each["gpus_exclusive"] for each in now["users"]] == [count] and now
+    def held():
+        return [each["gpus_exclusive"] for each in census(user, site, *flags)["users"]]
 
-    return until(taken, 60)
+    until(lambda: held() == [count], 60)
+    # In the first that shows them, the jobs may have started after the hosts were read.
+    return census(user, site, *flags)
 
 
 def test_it_agrees_with_htcondor(pool, newcomer):
