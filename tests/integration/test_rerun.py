@@ -354,5 +354,5 @@ def test_a_run_moves_between_sites_and_an_export_runs_on_slurm(plain, cluster, s
     cluster.ask("sh", "-c", "rm -rf ~/.packjob/blobs/*")
     reader = user.at(stranger.folder).setting(PACKJOB_CACHE=stranger.env["PACKJOB_CACHE"])
     told = reader("rerun", file, "--site", "mini-slurm", "--wait").stderr
-    assert not re.search(r"Fetching (\d+ package|an input)", told)
+    assert not re.search(r"Fetching (?!\d+ files? from)", told)  # nothing but the results
     assert reader.outputs == outputs
