@@ -8,7 +8,7 @@ from packjob import text
 from packjob.errors import InputError
 from packjob.lock.files import setup_py
 from packjob.pins import LOCK_FILE, Environment
-from packjob.store import snapshot
+from packjob.store import snapshot, tars
 from packjob.store.cache import chunks, sha256_of
 
 
@@ -29,7 +29,7 @@ def content(project: Path, path: str) -> Iterator[bytes]:
     source = Path(os.path.normpath(project / path))
     if source.is_dir():
         # The lock changes when the package is locked, and so cannot be part of it.
-        yield from snapshot.tar(snapshot.select(source.resolve(), [LOCK_FILE]))
+        yield from tars.tar(snapshot.select(source.resolve(), [LOCK_FILE]))
     elif source.is_file():
         with source.open("rb") as file:
             yield from chunks(file)

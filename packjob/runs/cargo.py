@@ -15,7 +15,7 @@ from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec import paths
 from packjob.spec.plan import Plan
 from packjob.spec.project import Project
-from packjob.store import snapshot
+from packjob.store import input_archives, snapshot
 from packjob.store.cache import Blob, Cache
 
 
@@ -34,7 +34,7 @@ class Cargo:
             agent=cache.add([agent_archive()]),
             # What a run on the user's own machine saved is no part of the code.
             code=snapshot.code(cache, project.folder, [*plan.inputs, *project.file.checkpoint]),
-            inputs={path: snapshot.data(cache, project.folder, path, place) for path in own},
+            inputs={path: input_archives.pack(cache, project.folder, path, place) for path in own},
             git_commit=git.commit(project.folder),
         )
 

@@ -16,7 +16,7 @@ from packjob.schedulers.hosts.remote import Remote
 from packjob.schedulers.scheduler import UNITS
 from packjob.spec import paths
 from packjob.spec.plan import Plan
-from packjob.store import snapshot
+from packjob.store import input_archives
 from packjob.store.cache import Blob, Cache
 
 
@@ -121,4 +121,4 @@ def _borrow(
     elif there and not lender.is_home(unit) and locate(lender.site_host, there):
         fetching.fetch(lender.narrowed([unit.name]), [] if path == "." else [f"/{path}"])
     root = locate(host_of(None), str(lender.path))
-    return snapshot.verbatim(cache, lender.path / root, path) if root else None
+    return input_archives.verbatim(cache, lender.path / root, path) if root else None

@@ -17,7 +17,7 @@ from packjob.schedulers.hosts.host import BLOBS
 from packjob.schedulers.hosts.logins import host_of
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec import paths
-from packjob.store import snapshot
+from packjob.store import input_archives
 from packjob.store.cache import Blob, Cache, chunks
 
 
@@ -58,13 +58,13 @@ class Search:
     def _today(self, receipt: Receipt, path: str, unit: str | None) -> Blob | None:
         with suppress(InputError):
             if not (lent := paths.loan(path)):
-                return snapshot.data(self.cache, self.project, path, "inputs")
+                return input_archives.pack(self.cache, self.project, path, "inputs")
             lender = Run(folder.find(self.project, lent[0]))
             named = {unit, *(part for each in receipt.plan.inputs for part in each.split("/"))}
             files = JobFiles.within(host_of(None), str(lender.path))
             for member in (m for m in lender.members if not lender.is_sweep or m.name in named):
                 if root := files.locate(member, lent[1], unit is not None):
-                    return snapshot.verbatim(self.cache, lender.path / root, lent[1])
+                    return input_archives.verbatim(self.cache, lender.path / root, lent[1])
         return None
 
     def _restore(self, run: Run, blob: Blob) -> bool:

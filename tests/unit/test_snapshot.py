@@ -5,7 +5,7 @@ import time
 import pytest
 
 from packjob.errors import InputError
-from packjob.store import snapshot
+from packjob.store import input_archives, snapshot
 
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nabc\n"
 
@@ -57,7 +57,7 @@ def test_only_content_shapes_a_snapshot(write, cache):
 def test_an_input_follows_links_and_no_ignore_file(write, cache):
     folder = write({".gitignore": "data", "real/x": "content"})
     (folder / "data").symlink_to("real")
-    with tarfile.open(cache.path(snapshot.data(cache, folder, "data", "here").sha256)) as tar:
+    with tarfile.open(cache.path(input_archives.pack(cache, folder, "data", "here").sha256)) as tar:
         assert tar.extractfile("data/x").read() == b"content"
 
 
@@ -65,9 +65,9 @@ def test_a_missing_or_looping_input_is_refused(write, cache):
     folder = write({"data/x": ""})
     (folder / "data/loop").symlink_to(".")
     with pytest.raises(InputError, match="a loop"):
-        snapshot.data(cache, folder, "data", "here")
+        input_archives.pack(cache, folder, "data", "here")
     with pytest.raises(InputError, match=r"here: .*date does not exist"):
-        snapshot.data(cache, folder, "date", "here")
+        input_archives.pack(cache, folder, "date", "here")
 
 
 def test_an_input_is_read_again_only_when_it_has_changed(write, cache, capsys):
@@ -75,7 +75,7 @@ def test_an_input_is_read_again_only_when_it_has_changed(write, cache, capsys):
 
     def packed():
         time.sleep(0.05)
-        blob = snapshot.data(cache, file.parents[1], "data", "here")
+        blob = input_archives.pack(cache, file.parents[1], "data", "here")
         return blob, "Packing" in capsys.readouterr().err
 
     first, _ = packed()

@@ -13,7 +13,7 @@ from packjob.errors import InputError, PackjobError
 from packjob.lock.files import kinds
 from packjob.pins import LOCK_FILE
 from packjob.spec.project import Project
-from packjob.store import snapshot
+from packjob.store import snapshot, tars
 from packjob.store.cache import Cache, chunks
 from packjob.store.oci import Image, Layer
 
@@ -88,7 +88,7 @@ def _write_context(project: Project, file: IO[bytes]) -> None:
     matcher = PatternMatcher([line for line in lines if line and not line.startswith("#")])
     members = snapshot.select(project.folder.resolve(), [*project.file.inputs, LOCK_FILE])
     kept = [member for member in members if not matcher.matches(member.name)]
-    file.writelines(snapshot.tar([*kept, snapshot.Member(_IN_CONTEXT, _path(project).resolve())]))
+    file.writelines(tars.tar([*kept, tars.Member(_IN_CONTEXT, _path(project).resolve())]))
     file.seek(0)
 
 

@@ -15,7 +15,7 @@ from packjob.lock.nix.program import Nix, NixError
 from packjob.pins import LOCK_FILE, Flake
 from packjob.platforms import PLATFORMS
 from packjob.spec.project import Project
-from packjob.store import snapshot
+from packjob.store import snapshot, tars
 from packjob.store.cache import Cache, sha256_of
 
 PINNED = "--no-update-lock-file"
@@ -105,7 +105,7 @@ def _folder(project: Project, reference: str) -> str | None:
 def _frozen(project: Project, folder: str) -> Iterator[bytes]:
     """Without packjob's lock, which depends on the flake."""
     apart = [LOCK_FILE, *(project.file.inputs if folder == "." else [])]
-    return snapshot.tar(snapshot.select((project.folder / folder).resolve(), apart))
+    return tars.tar(snapshot.select((project.folder / folder).resolve(), apart))
 
 
 def _has_inputs(file: Path) -> bool:

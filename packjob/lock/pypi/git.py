@@ -7,7 +7,7 @@ from pathlib import Path
 from packjob import progress
 from packjob.errors import PackjobError, check_room, redacted
 from packjob.lock.pypi import offers
-from packjob.store import snapshot
+from packjob.store import tars
 from packjob.store.cache import Blob, Cache, MismatchError
 
 # The user's own settings are needed to log in, but are not to change the files.
@@ -31,9 +31,9 @@ def archive(file: str, logins: dict[str, str], cache: Cache, sha256: str | None 
                 f"{repository}: the commit {commit} cannot be fetched: {told}\n"
                 "Check your access to it, or run `packjob lock --upgrade`."
             ) from None
-        members = [snapshot.Member(f"source/{name}", scratch / name) for name in sorted(names)]
+        members = [tars.Member(f"source/{name}", scratch / name) for name in sorted(names)]
         try:
-            return cache.add(snapshot.tar(members), sha256)
+            return cache.add(tars.tar(members), sha256)
         except MismatchError as error:
             raise PackjobError(
                 f"{file}: hash mismatch. It is pinned to sha256 {sha256}, but as checked out "

@@ -1,0 +1,76 @@
+"""A job's inputs, each frozen as a tar file in the cache."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from packjob import progress
+from packjob.errors import InputError
+from packjob.spec import paths
+from packjob.store.cache import Blob, Cache
+from packjob.store.tars import MAX_DEPTH, Member, tar
+
+_FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
+
+
+def pack(cache: Cache, project: Path, path: str, place: str) -> Blob:
+    """One input as a .tar, whatever the ignore files say, with its links followed."""
+    source = project / os.path.expanduser(path)  # noqa: PTH111 (pathlib's raises on ~nobody)
+    if not source.exists():
+        raise InputError(
+            f"{place}: {source} does not exist. Mend the path; "
+            "or, if it is on the cluster already, list it under `mounts:`."
+        )
+    return _packed(cache, path, list(_data_members(paths.place(path), source, ())))
+
+
+def verbatim(cache: Cache, folder: Path, path: str) -> Blob:
+    """A path within a folder as a .tar, with its links left as they are."""
+    found = [top := folder / path]
+    if not top.is_symlink():
+        for parent, folders, files in os.walk(top):
+            found += [Path(parent, name) for name in folders + files]
+    kept = [each for each in sorted(found) if each.is_symlink() or each.is_dir() or each.is_file()]
+    return _packed(
+        cache, path, [Member(each.relative_to(folder).as_posix(), each) for each in kept]
+    )
+
+
+def _packed(cache: Cache, path: str, members: list[Member]) -> Blob:
+    def pack() -> Blob:
+        with progress.step(f"Packing the input {path}") as meter:
+            return cache.add(meter.watch(path, tar(members), None))
+
+    key = _fingerprint(members)
+    return cache.derived("inputs", key, pack) if key else pack()
+
+
+def _fingerprint(members: list[Member]) -> str | None:
+    """Tells without reading them that files are as they were. None if it is too early to tell.
+
+    A program can set a file's date back, but not the time of its last change. That clock ticks
+    coarsely, so a second change soon after the first might not show.
+    """
+    digest, now = hashlib.sha256(), time.time_ns()
+    for member in members:
+        stat = member.path.lstat()
+        tick = _FINE_TICK_NS if stat.st_ctime_ns % 10**9 else _COARSE_TICK_NS
+        if now - stat.st_ctime_ns < tick:
+            return None
+        marks = (member.name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        digest.update(ascii(marks).encode())
+    return digest.hexdigest()
+
+
+def _data_members(name: str, path: Path, parents: tuple[Path, ...]) -> Iterator[Member]:
+    real = Path(os.path.realpath(path))
+    if real in parents or len(parents) > MAX_DEPTH or not (real.is_file() or real.is_dir()):
+        raise InputError(
+            f"{path}: an input must end in plain files, and this is a loop, a broken link "
+            "or a special file. Remove it, or list the other paths one by one."
+        )
+    yield Member(name, real)
+    for child in sorted(real.iterdir()) if real.is_dir() else ():
+        yield from _data_members(f"{name}/{child.name}", child, (*parents, real))
