@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from packjob.node import files
+
 
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
@@ -27,6 +29,9 @@ def write(path: Path, text: str) -> None:
 
 
 def link(path: Path, target: str) -> None:
+    """A copy of a project that was made with links followed has a folder there, which is kept."""
+    if files.is_folder(path):
+        files.move_aside(path, path.with_name(f"{path.name}~"))
     draft = draft_of(path)
     draft.symlink_to(target)
     draft.replace(path)

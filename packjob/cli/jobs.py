@@ -38,6 +38,9 @@ Earlier = Annotated[
         "--from", metavar="RUN", help="Start at that run's checkpoint.", autocompletion=complete_run
     ),
 ]
+Unfinished = Annotated[
+    bool, typer.Option("--unfinished-inputs", help="Take run:RUN/PATH from a run that is not done.")
+]
 
 
 @app.command(context_settings=JOB_COMMAND)
@@ -61,7 +64,12 @@ def plan(job: JobOptions, site: SiteName = None, json: Json = False) -> None:
 
 @app.command(context_settings=JOB_COMMAND)
 @takes_job
-def run(job: JobOptions, runtime: RuntimeName = None, earlier: Earlier = None) -> None:
+def run(
+    job: JobOptions,
+    runtime: RuntimeName = None,
+    earlier: Earlier = None,
+    unfinished: Unfinished = False,
+) -> None:
     """Run the job here as a node would, on your terminal, and exit with its exit code.
 
     Example: packjob run train.py --epochs 1
@@ -70,7 +78,12 @@ def run(job: JobOptions, runtime: RuntimeName = None, earlier: Earlier = None) -
     from packjob.store.cache import Cache
 
     ended = Submission.of(
-        *_planned(job, None, is_here=True), Cache(folders.cache()), "local", runtime, earlier
+        *_planned(job, None, is_here=True),
+        Cache(folders.cache()),
+        "local",
+        runtime,
+        earlier,
+        unfinished,
     ).run_here()
     status = ended.status()
     report.ending(ended, status)
@@ -87,6 +100,7 @@ def submit(
     ] = None,
     runtime: RuntimeName = None,
     earlier: Earlier = None,
+    unfinished: Unfinished = False,
     wait: Wait = False,
     dry_run: DryRun = False,
     skip_done: Annotated[
@@ -103,7 +117,9 @@ def submit(
 
     # Naming the local scheduler is a way out of the default site.
     planned = _planned(job, site, is_here=scheduler == "local")
-    submission = Submission.of(*planned, Cache(folders.cache()), scheduler, runtime, earlier)
+    submission = Submission.of(
+        *planned, Cache(folders.cache()), scheduler, runtime, earlier, unfinished, dry_run
+    )
     if skip_done and not submission.skip_done():
         progress.say("Nothing is left to submit.")
         if json:
@@ -115,7 +131,11 @@ def submit(
 @app.command(context_settings=JOB_COMMAND)
 @takes_job
 def shell(
-    job: JobOptions, site: SiteName = None, runtime: RuntimeName = None, earlier: Earlier = None
+    job: JobOptions,
+    site: SiteName = None,
+    runtime: RuntimeName = None,
+    earlier: Earlier = None,
+    unfinished: Unfinished = False,
 ) -> None:
     """Open a shell in the job's world: here, or on a node of a site.
 
@@ -129,7 +149,9 @@ def shell(
     project, place, planned = _planned(asked, site, is_here=True)
     kind, cache = None if site else "local", Cache(folders.cache())
     ended = shell.enter(
-        Submission.of(project, place, shell.planned(planned), cache, kind, runtime, earlier)
+        Submission.of(
+            project, place, shell.planned(planned), cache, kind, runtime, earlier, unfinished
+        )
     )
     (unit,) = status = ended.status()
     left = fetching.fetch_unasked(ended).left_bytes if unit.state.is_final else 0

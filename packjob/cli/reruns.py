@@ -63,7 +63,7 @@ def rerun(
 
     changes, cache = Flags.parse(flags | {"account": account}), Cache(folders.cache())
     choices = rerunning.Choices(
-        site, scheduler, runtime, unit or [], changes, trust, current_inputs
+        site, scheduler, runtime, unit or [], changes, trust, current_inputs, dry_run
     )
     with cache.in_use():
         submission = rerunning.prepare(Path.cwd(), run, choices, cache)

@@ -31,7 +31,7 @@ def add(image: Image, snapshot: Blob, unit: Unit, cache: Cache) -> Image:
 
 
 def add_packed(image: Image, files: Mapping[str, Blob], cache: Cache) -> Image:
-    """With the snapshot as an archive, and the agent that unpacks it."""
+    """With a last layer that holds these files as they are."""
     entries = (File(f"{PACKED}/{name}", b.size, cache.read(b)) for name, b in files.items())
     return _topped(image, entries, image.configuration(cache)["config"], cache)
 

@@ -43,17 +43,17 @@ def main() -> None:
     replica = _replica(task, rank, supervisor) if is_running and task.roles else None
     chosen = os.environ.get(REPEAT_VARIABLE)
     for number in [int(chosen)] if chosen else range(task.repeats):
-        repeat = Repeat(task, number, Path.cwd(), task_file.parent)
+        repeat = Repeat(task, number, Path.cwd(), task_file.parent, earlier > 0)
         if verb == ["open"]:
-            sys.exit(0 if repeat.open(earlier > 0) else AGENT_FAILED)
+            sys.exit(0 if repeat.open() else AGENT_FAILED)
         if verb == ["close"]:
             repeat.close(supervisor.is_stopping)
         elif task.tasks > 1 and not task.is_apart:
             sys.exit(repeat.run(rank, supervisor, wrapper, replica))
         else:
-            if repeat.open(earlier > 0):
+            if repeat.open():
                 repeat.run(rank, supervisor, wrapper, replica)
-            repeat.close(supervisor.is_stopping, speaks_for_unit=rank == 0)
+            repeat.close(supervisor.is_stopping, rank)
         if repeat.ending:
             sys.exit(restarts.exit_code(task, repeat.ending))
 
@@ -61,7 +61,7 @@ def main() -> None:
 def _as_started(task: Task, rank: int, earlier: int) -> Task:
     if task.roles:
         role, _ = task.seats[rank]
-        task = replace(task, memory_mib=role.memory_mib, gpu_fit=role.gpu_fit)
+        task = replace(task, memory_mib=role.memory_mib, gpus=role.gpus, gpu_fit=role.gpu_fit)
     memory_mib = int(os.environ.pop(MEMORY_VARIABLE, "") or task.memory_mib)
     return replace(task, attempt=task.attempt + earlier, memory_mib=memory_mib)
 

@@ -109,7 +109,7 @@ class Leader(Replica):
         with suppress(Empty):
             while awaited:
                 news = self._inbox.get(timeout=LAST_MOMENT_S if self._failure else None)
-                if news.record and news.record.succeeded and not news.record.cause:
+                if news.record and news.record.succeeded:
                     awaited.discard(news.rank)
                     continue
                 self._failure = self._failure or news

@@ -50,7 +50,11 @@ class Gauge:
     def ran_out(self, code: int, asked_mib: int) -> bool:
         """The count of kills is the whole node's, so the job must also look like their victim."""
         is_victim = code == 128 + signal.SIGKILL or self.peak_mib >= NEAR_THE_LIMIT * asked_mib
-        return code != 0 and is_victim and _kills() > self._kills_before
+        return code != 0 and is_victim and self.has_seen_a_kill
+
+    @property
+    def has_seen_a_kill(self) -> bool:
+        return _kills() > self._kills_before
 
 
 def _largest_mib() -> int:

@@ -1,111 +1,153 @@
-"""Which of the working folder's files go home."""
+"""Gather what a job wrote into its results folder."""
 
 from __future__ import annotations
 
-import glob
 import os
-import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import Dict, Iterator, List
+from typing import Callable, Dict, List
 
-from . import checkpoints, world
-from .protocol import EXIT_RECORD, METRICS, RESULTS, warn
+from . import checkpoints, files, selection
+from .protocol import EXIT_RECORD, OPENED, RESULTS, WORK, warn
 from .task import Task
 
+# By its path in the scratch space, enough about each file to tell later whether it changed.
 Survey = Dict[str, List[int]]
 
 
-def survey(work: Path) -> Survey:
-    """Enough about each file to tell later whether it changed."""
-    stats = {str(path): path.lstat() for path in _files(work.resolve())}
-    return {path: [s.st_ino, s.st_size, s.st_mtime_ns] for path, s in stats.items()}
+def survey(
+    scratch: Path, on_error: Callable[[Path, OSError], None] = lambda _path, _error: None
+) -> Survey:
+    def is_skipped(path: Path) -> bool:
+        return selection.output_name(_within(scratch, path)) is None
 
-
-def has_changed(work: Path, names: list[str], before: Survey) -> bool:
-    paths = [work.resolve() / name for name in names]
-    now = [survey(path) for path in paths if path.exists()]
-    return any(before.get(path) != stamp for each in now for path, stamp in each.items())
-
-
-def gather(work: Path, task: Task, before: Survey, outputs: Path, replaced: Path) -> None:
-    """Move the outputs and the checkpoint as plain files, which every scheduler can carry.
-
-    Where an earlier attempt's file is in the way, that goes to `replaced`.
-    """
-    work = work.resolve()
-    noted = checkpoints.note_shape(task.checkpoint, work)
-    if (declared := task.outputs) is None:
-        chosen = {Path(path) for path, now in survey(work).items() if before.get(path) != now}
-    else:
-        chosen = {path for pattern in declared for path in _matches(work, pattern, task.is_apart)}
-        if has_changed(work, [METRICS], before):
-            chosen.add(work / METRICS)
-    for kept in (work / name for name in task.checkpoint):
-        chosen.update(_within(work, kept) if os.path.lexists(kept) else ())
-
-    # Links first, while what they point at is still in place.
-    for path in sorted(chosen, key=lambda path: (not path.is_symlink(), path)):
-        name = path.relative_to(work)
-        real = Path(os.path.realpath(path))
-        if work not in real.parents or not real.is_file():
-            kind = f"a link to {os.readlink(path)}" if path.is_symlink() else "not a plain file"
-            if path not in noted:
-                warn(f"{name} is {kind}; only files of the working folder are brought home.")
+    found = {}
+    for path in files.walk(scratch, is_skipped, on_error):
+        try:
+            status = path.lstat()
+        except FileNotFoundError:
             continue
-        if (outputs / name).exists():
-            (replaced / name).parent.mkdir(parents=True, exist_ok=True)
-            (outputs / name).replace(replaced / name)
-        (outputs / name).parent.mkdir(parents=True, exist_ok=True)
-        real.chmod(real.stat().st_mode | stat.S_IRUSR)
-        if path.is_symlink():
-            shutil.copy(real, outputs / name)
+        except OSError as error:
+            on_error(path, error)
+            continue
+        if not stat.S_ISDIR(status.st_mode):
+            found[_within(scratch, path)] = [status.st_ino, status.st_size, status.st_mtime_ns]
+    return found
+
+
+class Gathering:
+    """Moves outputs as plain files, which every scheduler can carry. Each is moved on its own,
+    so a file that cannot be moved costs no other.
+    """
+
+    def __init__(self, scratch: Path, task: Task, outputs: Path, replaced: Path) -> None:
+        """An earlier attempt's file that is in the way goes to `replaced`."""
+        self._scratch, self._task = scratch, task
+        self._outputs, self._replaced = outputs, replaced
+        self.failures: dict[Path, OSError] = {}  # these files are still where the job left them
+        self.has_new_checkpoint = False
+
+    @property
+    def problem(self) -> str:
+        (path, error), *others = self.failures.items()
+        names = _name(_within(self._scratch, path)) + (f" and {len(others)} more" if others else "")
+        return (
+            f"the output {names} cannot be gathered: {error.strerror or error}. "
+            "Nothing was deleted, and `packjob fetch` brings all that can be read."
+        )
+
+    @property
+    def leftovers(self) -> dict[str, Path]:
+        """The files that could not be moved, by their names among the outputs."""
+        return {_name(_within(self._scratch, path)): path for path in self.failures}
+
+    def run(self, before: Survey) -> None:
+        task, now = self._task, survey(self._scratch, self.failures.__setitem__)
+        changed = [path for path, stamp in now.items() if before.get(path) != stamp]
+        tops = checkpoints.locations(self._scratch, task.checkpoint)
+        saved = [_within(self._scratch, top) for top in tops.values()]
+        self.has_new_checkpoint = any(selection.is_within(path, saved) for path in changed)
+
+        declared = [f"{WORK}/{name}" for name in task.checkpoint]
+        others = [path for path in changed if not selection.is_within(path, declared)]
+        sources = {path: real for path in others if (real := self._source(path, now))}
+        kept = [path for path in now if selection.is_within(path, declared)]
+        missing = selection.unmatched(list(map(_name, [*sources, *kept])), task.outputs)
+        for pattern in [] if task.is_apart else missing:  # another replica may have written it
+            warn(f'no file matches the output "{pattern}", so all that the job wrote is kept.')
+
+        for name, top in tops.items():
+            self._attempt(top, checkpoints.save, self._scratch, top, self._outputs / name)
+        wanted = {path for path in sources if selection.is_wanted(_name(path), task.outputs)}
+        self._move_all({path: sources[path] for path in (sources if missing else wanted)})
+        if self.failures and not missing:
+            self._move_all({path: sources[path] for path in sources.keys() - wanted})
+
+    def _source(self, path: str, now: Survey) -> Path | None:
+        """The plain file that a path stands for, if that is one of the job's own."""
+        own = self._scratch / path
+        real = Path(os.path.realpath(own)) if own.is_symlink() else own
+        is_inside = self._scratch in real.parents
+        if is_inside and _within(self._scratch, real) in now and real.is_file():
+            return real
+        with suppress(OSError):  # it has vanished
+            kind = f"a link to {os.readlink(own)}" if own.is_symlink() else "not a plain file"
+            if os.path.lexists(own) and selection.is_wanted(_name(path), self._task.outputs):
+                warn(f"{_name(path)} is {kind}; only the job's own files are outputs.")
+        return None
+
+    def _move_all(self, sources: dict[str, Path]) -> None:
+        # Links first, while what they point at is still in place.
+        for path in sorted(sources, key=lambda path: (self._scratch / path == sources[path], path)):
+            self._attempt(sources[path], self._move, path, sources[path])
+
+    def _move(self, path: str, source: Path) -> None:
+        target = self._outputs / _name(path)
+        self._make_way(target)
+        if source != self._scratch / path:
+            files.duplicate(source, target)
         else:
-            shutil.move(str(path), outputs / name)
+            files.allow(source.parent, stat.S_IRWXU)
+            files.allow(source, stat.S_IRUSR)
+            source.rename(target)
+
+    def _make_way(self, target: Path) -> None:
+        if not target.parent.is_dir():
+            self._make_way(target.parent)
+            target.parent.mkdir()
+        if os.path.lexists(target):
+            files.move_aside(target, self._replaced / target.relative_to(self._outputs))
+
+    def _attempt(self, source: Path, action: Callable[..., None], *arguments: object) -> None:
+        try:
+            action(*arguments)
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError) or os.path.lexists(source):
+                self.failures[source] = error
 
 
 def deliver(scratch: Path, unit: Path) -> None:
-    """Move the results up beside the logs, the exit record last.
+    """Move the results up beside the logs, the exit record last, and clear the scratch space.
 
-    What the user has fetched already stays, and `packjob fetch` merges the rest in.
+    What the user has fetched already stays, and so does all that was not gathered. `packjob fetch`
+    merges those in.
     """
     results = scratch / RESULTS
     for path in sorted(results.iterdir(), key=lambda path: path.name == EXIT_RECORD):
         if not (unit / path.name).exists():
             path.rename(unit / path.name)
-    for path in set(scratch.iterdir()) - {results}:
-        world.remove(path)
+    if not (scratch / OPENED).exists():
+        for path in set(scratch.iterdir()) - {results}:
+            files.remove(path)
     with suppress(OSError):
         results.rmdir()
         scratch.rmdir()
 
 
-def _matches(work: Path, pattern: str, may_be_anothers: bool) -> Iterator[Path]:
-    if os.path.lexists(work / pattern):
-        found = [work / pattern]
-    else:
-        wild = f"{glob.escape(str(work))}/{pattern}"
-        found = [Path(name) for name in glob.glob(wild, recursive=True)]  # noqa: PTH207
-    if not found and not may_be_anothers:
-        warn(f'the job wrote nothing that matches the output "{pattern}".')
-    for path in found:
-        yield from _within(work, path)
+def _within(scratch: Path, path: Path) -> str:
+    return str(path)[len(str(scratch)) + 1 :]
 
 
-def _within(work: Path, path: Path) -> Iterator[Path]:
-    """A pattern may lead through a link, which then stands for all that is behind it."""
-    above = [folder for folder in path.parents if work in folder.parents]
-    leaving = [each for each in above if work not in (each.resolve() / "inside").parents]
-    return _files(leaving[-1] if leaving else path)
-
-
-def _files(path: Path) -> Iterator[Path]:
-    """All at or under a path but folders, without following a link."""
-    if path.is_symlink() or not path.is_dir():
-        yield path
-    elif path.name != "__pycache__":
-        if not os.access(path, os.R_OK | os.W_OK | os.X_OK):
-            path.chmod(stat.S_IRWXU)  # or its files could not be moved
-        for child in path.iterdir():
-            yield from _files(child)
+def _name(path: str) -> str:
+    return selection.output_name(path) or path

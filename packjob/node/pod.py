@@ -11,7 +11,7 @@ import signal
 import time
 from pathlib import Path
 
-from . import logs, outputs, ranks, world
+from . import logs, outputs, ranks
 from .agents import Agents
 from .crew import Crew, Hand
 from .protocol import (
@@ -25,7 +25,6 @@ from .protocol import (
     RESULTS,
     UNIT_VARIABLE,
     VARIANTS,
-    WORK,
     incomplete,
 )
 from .records import Cause, Exit
@@ -75,8 +74,6 @@ class _Pod:
             code = self._give_up(missing)
         else:
             code, record = self._work(crew)
-            if record:  # or its emptied folders would pass for a newer checkpoint
-                world.remove(self._scratch / WORK)
             # A pod that is evicted is started again, whatever the job's handler has done.
             if record and record.cause == Cause.SIGNAL and self._task.restarts:
                 code = AGAIN

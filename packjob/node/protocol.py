@@ -21,6 +21,9 @@ UNIT_VARIABLE, RANK_VARIABLE, MEETING_VARIABLE = "PACKJOB_UNIT", "PACKJOB_RANK",
 NODE_VARIABLE, ADDRESS_VARIABLE = "PACKJOB_NODE", "PACKJOB_ADDRESS"
 # Tells the agent when, in seconds since 1970, the job has to be stopped at the latest.
 STOP_VARIABLE = "PACKJOB_STOP_TIME"
+# Set by a node whose GPUs exist only for its scheduler, as in the mini clusters.
+PRETEND_GPUS_VARIABLE = "PACKJOB_PRETEND_GPUS"
+
 # As Docker and env(1) report a failure of their own.
 AGENT_FAILED = 125
 # The agent's exit codes that ask the scheduler for another start.
@@ -41,14 +44,18 @@ EXIT_RECORD = "exit.json"
 METRICS = "metrics.json"  # an output, whether it is declared or not
 STDOUT = "stdout"
 STDERR = "stderr"
-# Also in its scratch space: the working folder, the Progress, and the two pipes of a far shell.
-WORK = "work"
+# Also in its scratch space: the working folder, within one that takes what the job writes beside
+# it; HOME; the Progress; and the two pipes of a far shell.
+JOB, WORK, HOME = "job", "job/work", "home"
 PROGRESS = "progress.json"
-OPENED = "notes/before"  # is there while a repeat is open
+OPENED = "notes/before"  # is there from a repeat's start until all is gathered
 KEYBOARD, SCREEN = "keyboard", "screen"
 # Where each attempt has a new scratch space, results that the next needs are packed in BAGGAGE.
 # It comes back under that name after an eviction, and else among the submitted files.
 BAGGAGE, RETURNED_BAGGAGE = "baggage.tar", "returned.tar"
+# Beside results that travel as plain files: the modes and times of the checkpoint's.
+CHECKPOINT_TIMES = "checkpoint.times"
+CHIRP_CONFIG = ".chirp.config"
 # In the folder of a batch on Kubernetes: the positions of the units that are not to start.
 CANCELLED = "kubernetes.cancelled"
 # Starts each later attempt's part of stderr.

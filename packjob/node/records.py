@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import Enum
 from pathlib import Path
 from typing import ClassVar
@@ -14,7 +15,7 @@ class Cause(str, Enum):
     """What ended a job that did not end by itself."""
 
     MEMORY = "memory"
-    SIGNAL = "signal"  # SIGTERM: it was cancelled, evicted or preempted
+    SIGNAL = "signal"  # it was cancelled, evicted, preempted or interrupted
     TIME = "time"
 
 
@@ -63,7 +64,8 @@ class Exit:
 
     @property
     def succeeded(self) -> bool:
-        return self.exit_code == 0 and self.problem is None
+        """A job that was told to stop has not, whatever its handler exited with."""
+        return self.exit_code == 0 and self.problem is None and self.cause is None
 
     @classmethod
     def parse(cls, text: bytes) -> Exit | None:
@@ -81,6 +83,25 @@ class Exit:
 
     def save(self, path: Path) -> None:
         _save(path, {"version": self.VERSION, **vars(self)})
+
+
+def summary(records: list[Exit], is_group: bool) -> Exit:
+    """One record for all tasks. The first to fail is the cause: the others were then stopped."""
+    records = sorted(records, key=lambda record: record.ended)
+    failed = [record for record in records if record.exit_code or record.problem]
+    chosen = (failed or [each for each in records if each.cause] or records[-1:])[0]
+    if failed and is_group:
+        cause = chosen.problem or f"exit code {chosen.exit_code}"
+        chosen = replace(chosen, problem=f"task {chosen.task} on {chosen.host}: {cause}")
+    peaks: Counter[str] = Counter()
+    for each in records:
+        peaks[each.host] += each.peak_memory_mib or 0
+    return replace(
+        chosen,
+        started=min(each.started for each in records),
+        ended=records[-1].ended,
+        peak_memory_mib=max(peaks.values()) or None,
+    )
 
 
 def _save(path: Path, data: dict[str, object]) -> None:

@@ -6,15 +6,18 @@ tells the scheduler so. The next one finds those results, and takes its checkpoi
 
 from __future__ import annotations
 
+import os
+import stat
 import tarfile
 from dataclasses import replace
 from pathlib import Path
 
-from . import world
+from . import checkpoints, files, workspace
 from .protocol import (
     AGAIN,
     AGAIN_WITH_MORE_MEMORY,
     BAGGAGE,
+    CHECKPOINT_TIMES,
     EXIT_RECORD,
     OUTPUTS,
     RETURNED_BAGGAGE,
@@ -29,7 +32,7 @@ _ATTEMPTS = attempt_folder("*")
 def recover(task: Task, results: Path, submitted: Path) -> None:
     """Move what the last attempt left aside. The outputs of a job with a checkpoint add up."""
     results.mkdir(exist_ok=True)
-    if task.has_baggage:
+    if task.has_own_scratch:
         _unpack_newest([submitted / RETURNED_BAGGAGE, submitted / BAGGAGE], results)
     last = Exit.load(results / EXIT_RECORD)
     aside = results / attempt_folder(last.attempt if last else task.attempt - 1)
@@ -55,6 +58,8 @@ def judged(task: Task, record: Exit, results: Path, has_advanced: bool) -> Exit:
             "Save one on SIGTERM or more often, or ask for more with --time."
         )
         record = replace(record, problem=problem)
+    if record.cause == Cause.SIGNAL and not record.problem:
+        record = replace(record, problem="it was told to stop before it finished")
     failures += not record.succeeded
     is_retried = not record.succeeded and record.cause != Cause.SIGNAL and failures <= task.retries
     return replace(record, failures=failures, goes_on=is_retried)
@@ -64,7 +69,7 @@ def exit_code(task: Task, record: Exit) -> int:
     if record.goes_on:
         return AGAIN_WITH_MORE_MEMORY if record.cause == Cause.MEMORY else AGAIN
     is_taken = task.restarts and record.exit_code in (AGAIN, AGAIN_WITH_MORE_MEMORY)
-    return 1 if is_taken else record.exit_code
+    return 1 if is_taken or (record.cause and not record.exit_code) else record.exit_code
 
 
 def pack(record: Exit, results: Path) -> None:
@@ -78,7 +83,25 @@ def pack(record: Exit, results: Path) -> None:
                 tar.add(path, path.name)
     draft.replace(results / BAGGAGE)
     for path in members:
-        world.remove(path)
+        files.remove(path)
+
+
+def note_times(names: list[str], results: Path) -> None:
+    """HTCondor's transfer keeps no times, so packjob sets them again from this list."""
+    tops = filter(Path.exists, (results / OUTPUTS / name for name in names))
+    fields = [
+        field
+        for top in tops
+        for path in checkpoints.contents(top)
+        for status in [path.stat()]
+        for field in (
+            f"{stat.S_IMODE(status.st_mode):o}",
+            "@{}.{:09}".format(*divmod(status.st_mtime_ns, 10**9)),
+            path.relative_to(results),
+        )
+    ]
+    if fields:
+        (results / CHECKPOINT_TIMES).write_bytes(b"".join(os.fsencode(f) + b"\0" for f in fields))
 
 
 def _unpack_newest(candidates: list[Path], results: Path) -> None:
@@ -87,4 +110,5 @@ def _unpack_newest(candidates: list[Path], results: Path) -> None:
             return float(tar.pax_headers["comment"])
 
     if filled := [path for path in candidates if path.exists() and path.stat().st_size]:
-        world.unpack([max(filled, key=ended)], results)
+        with tarfile.open(max(filled, key=ended)) as tar:
+            workspace.unpack(tar, results, "the last attempt's results")

@@ -14,14 +14,8 @@ from .protocol import STOP_VARIABLE
 from .records import Cause
 from .task import Task
 
-FORWARDED = (
-    signal.SIGHUP,
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-)
+_INTERRUPTS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+FORWARDED = (*_INTERRUPTS, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
 # Time for what the command left running in the background to flush its files.
 STRAGGLER_S = 2
 # A scheduler that signals every process of a job reaches them all within this time.
@@ -44,6 +38,7 @@ class Supervisor:
         self._signalled: int | None = None
         self._overheard: dict[int, float] = {}
         self._timed_out = False
+        self._was_interrupted = False
         self._is_dismissed = False
         self.is_stopping = False
         relay = os.environ.pop("PACKJOB_SIGNALS", None)
@@ -57,12 +52,15 @@ class Supervisor:
 
     @property
     def cause(self) -> Cause | None:
-        return Cause.TIME if self._timed_out else Cause.SIGNAL if self.is_stopping else None
+        if self._timed_out:
+            return Cause.TIME
+        was_interrupted = self._was_interrupted and not self._is_interactive
+        return Cause.SIGNAL if self.is_stopping or was_interrupted else None
 
     @property
     def is_interrupted(self) -> bool:
         """Whether a signal has come that would end a command which had no handler."""
-        return self.is_stopping or self._signalled in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+        return self.is_stopping or self._signalled in _INTERRUPTS
 
     def count_from(self, start: float) -> None:
         """The time limit covers all repeats, also where each has an agent of its own."""
@@ -148,6 +146,7 @@ class Supervisor:
 
     def _note(self, number: int) -> None:
         self._signalled = number
+        self._was_interrupted |= number in _INTERRUPTS
         if number == signal.SIGTERM and not self.is_stopping:
             self.is_stopping = True
             signal.alarm(self._grace_s)

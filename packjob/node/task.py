@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .gpus import Fit
 from .protocol import VARIANTS, task_folder
+from .selection import Pattern
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,18 @@ class Role:
     command: list[str]
     env: dict[str, str]
     memory_mib: int
+    gpus: int
     gpu_fit: Fit | None
+
+
+@dataclass(frozen=True)
+class Archive:
+    """The code, or an input."""
+
+    file: str  # among the submitted ones
+    sha256: str
+    title: str  # for a message
+    replaces: str | None = None  # a checkpoint's path, of which nothing else is to stay
 
 
 @dataclass(frozen=True)
@@ -38,19 +50,20 @@ class Task:
     attempt: int
     command: list[str]
     env: dict[str, str]
-    archives: list[str]  # unpacked in this order to make the working folder
-    outputs: list[str] | None  # None: every file made or changed
+    archives: list[Archive]  # unpacked in this order to make the working folder
+    outputs: list[Pattern] | None  # None: every file made or changed
     mounts: list[str]  # paths that must be there
     memory_mib: int
     time_s: int | None
     grace_s: int  # from SIGTERM to SIGKILL
+    gpus: int = 0
     gpu_fit: Fit | None = None
     repeats: int = 1
     nodes: int = 1
     tasks: int = 1  # on all nodes, or of all roles, together
     checkpoint: list[str] = field(default_factory=list)
     retries: int = 0
-    has_baggage: bool = False
+    has_own_scratch: bool = False  # whether it is on the node, and goes when the job leaves
     has_secrets: bool = False
     delivered: list[str] = field(default_factory=list)  # inputs that the scheduler fetches
     terminal: Terminal | None = None
@@ -86,6 +99,8 @@ class Task:
             data = {**data, **variant, "env": {**data["env"], **variant["env"]}}
         for each in (data, *data["roles"]):
             each["gpu_fit"] = each["gpu_fit"] and Fit(**each["gpu_fit"])
+        data["archives"] = [Archive(**archive) for archive in data["archives"]]
+        data["outputs"] = data["outputs"] and [Pattern(**each) for each in data["outputs"]]
         data["roles"] = [Role(**role) for role in data["roles"]]
         data["terminal"] = data["terminal"] and Terminal(**data["terminal"])
         return cls(**data)

@@ -8,12 +8,11 @@ import os
 import pwd
 import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
-from . import gpus
+from . import cuda, gpus
 from .gpus import Fit
-from .protocol import ACTIVATE, PROJECT_VARIABLE, SECRETS, warn
+from .protocol import ACTIVATE, HOME, PROJECT_VARIABLE, SECRETS, WORK, warn
 from .task import Task
 
 USER = "packjob"
@@ -25,44 +24,15 @@ class WorldError(Exception):
     """The job cannot be given what it asked for."""
 
 
-def furnish(task: Task, submitted: Path, work: Path) -> None:
-    """Make the working folder."""
-    work.mkdir()
-    unpack([submitted / name for name in task.archives], work)
-    for name in task.delivered:
-        remove(work / name)
-        (work / name).symlink_to(submitted / name)
-
-
-def unpack(archives: list[Path], folder: Path) -> None:
-    for archive in archives:
-        with tarfile.open(archive) as tar:
-            # packjob made the archive, and the user's links are to arrive as they are.
-            tar.extraction_filter = lambda member, _path: member
-            for member in tar:
-                member.uid, member.gid = os.getuid(), os.getgid()
-                tar.extract(member, folder)
-
-
-def remove(path: Path) -> None:
-    """Whatever is there, also where the job has taken its own rights away."""
-    if path.is_symlink() or path.is_file():
-        path.unlink()
-    for parent, folders, _ in os.walk(path):
-        for inner in (Path(parent, name) for name in folders):
-            if not inner.is_symlink():
-                inner.chmod(0o700)
-    shutil.rmtree(path, ignore_errors=True)
-
-
-def prepare(task: Task, scratch: Path, work: Path, submitted: Path) -> dict[str, str]:
+def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
     """Check the node's side of the bargain, and give the job's environment."""
     _check_isolation(task.mounts)
     _check_mounts(task.mounts)
     _check_shared_memory(min(task.memory_mib, AMPLE_SHARED_MEMORY_MIB))
     if task.gpu_fit:
         _check_gpus(task.gpu_fit)
-    home, temporary = scratch / "home", Path(os.environ.get("PACKJOB_TMPDIR", scratch / "tmp"))
+    work, home = scratch / WORK, scratch / HOME
+    temporary = Path(os.environ.get("PACKJOB_TMPDIR", scratch / "tmp"))
     home.mkdir(exist_ok=True)
     temporary.mkdir(exist_ok=True)
     user = _enrol(home)
@@ -76,8 +46,26 @@ def prepare(task: Task, scratch: Path, work: Path, submitted: Path) -> dict[str,
         "PACKJOB_ATTEMPT": str(task.attempt),
         PROJECT_VARIABLE: str(work),
     }
+    if "_CONDOR_SCRATCH_DIR" in os.environ:  # to an HTCondor job, that is its working folder
+        own["_CONDOR_SCRATCH_DIR"] = str(work)
     secrets = json.loads((submitted / SECRETS).read_bytes()) if task.has_secrets else {}
-    return {**_activated({**_inherited(), **own}, work), **own, **task.env, **secrets}
+    env = {**_activated({**_inherited(), **own}, work), **own, **task.env, **secrets}
+    if task.gpus:
+        _keep_driver(env)
+        if cause := cuda.why_no_gpu(env):
+            raise WorldError(
+                f"the job asked for {task.gpus} GPU{'s' * (task.gpus > 1)} and can see none: "
+                f"{cause}. Run `packjob retry` to try another node, or tell the site's admin."
+            )
+    return env
+
+
+def _keep_driver(env: dict[str, str]) -> None:
+    """The job's own LD_LIBRARY_PATH must not hide the driver that the runtime has put there."""
+    given = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    own = [folder for folder in env.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    if drivers := [f for f in given if f not in own and Path(f, "libcuda.so.1").exists()]:
+        env["LD_LIBRARY_PATH"] = ":".join([*own, *drivers])
 
 
 def _check_isolation(mounts: list[str]) -> None:

@@ -32,7 +32,10 @@ def assemble(pool: Pool, start: Start) -> dict[str, object]:
     # A container's own layer can be slow with a sweep's thousands of folders.
     home = pool.client.volumes.create(f"{pool.name}-home", labels=pool.labels).name
     volumes = {_engine_socket(): SOCKET, pool.name: execute, home: "/home"} | bundle
-    machine = start(Service("machine", ["start-pool"], login.PORT, env, volumes, SANDBOXING))
+    # It takes the address of Docker's usual bridge for itself, and so cannot be on that one.
+    network = pool.client.networks.create(pool.name, labels=pool.labels).name
+    options = SANDBOXING | {"network": network, "cap_add": ["NET_ADMIN"]}
+    machine = start(Service("machine", ["start-pool"], login.PORT, env, volumes, options))
     await_ready(
         machine,
         ["condor_status", "-constraint", "HasDocker", "-format", "ready%.0s", "Name"],

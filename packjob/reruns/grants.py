@@ -7,11 +7,14 @@ from packjob import progress, records
 from packjob.reruns.bundle import shown
 from packjob.spec.plan import Plan
 
+# Through HTCondor's Chirp, a job could read and write any of the user's files on the access point.
+_NO_CHIRP: dict[str, object] = {"htcondor": {"attributes": {"WantIOProxy": "false"}}}
+
 
 def settled(plan: Plan, is_trusted: bool) -> Plan:
     """Tells the user either way. The plan has yet to be placed on a site."""
     if not (asked := _asked(plan)):
-        return plan
+        return plan if is_trusted else _confined(plan)
     listing = "".join(f"\n  {shown(line)}" for line in asked)
     if is_trusted:
         progress.say(f"Trusting the export with:{listing}")
@@ -19,9 +22,13 @@ def settled(plan: Plan, is_trusted: bool) -> Plan:
     progress.say(
         f"The export also asks for these, and runs without them unless you pass --trust:{listing}"
     )
+    return _confined(plan)
+
+
+def _confined(plan: Plan) -> Plan:
     return replace(
         plan,
-        units=[replace(unit, own=replace(unit.own, tables={})) for unit in plan.units],
+        units=[replace(unit, own=replace(unit.own, tables=_NO_CHIRP)) for unit in plan.units],
         inputs=[path for path in plan.inputs if path not in _private_urls(plan)],
         secrets=[],
         own_mounts=[],
@@ -48,6 +55,7 @@ def _asked(plan: Plan) -> list[str]:
         f"the {name} settings {records.dumps(table, is_large=True).strip()}"
         for unit in plan.units
         for name, table in unit.own.tables.items()
+        if table != _NO_CHIRP.get(name)
     )
     return [
         *(f"the mount {mount}" for mount in plan.own_mounts),

@@ -36,6 +36,7 @@ class Choices:
     changes: Flags
     is_trusted: bool
     takes_current_inputs: bool
+    is_dry_run: bool
 
 
 def prepare(project: Path, wanted: str, choices: Choices, cache: Cache) -> Submission:
@@ -59,7 +60,8 @@ def prepare(project: Path, wanted: str, choices: Choices, cache: Cache) -> Submi
         admission.admit(Path(origin.file), cache)
     if not (is_foreign or choices.is_trusted):
         rebuilding.check_own(receipt, cache)
-    today = _substitutes(original, Search(project, original.runs, cache, target), choices)
+    search = Search(project, original.runs, cache, target, choices.is_dry_run)
+    today = _substitutes(original, search, choices)
     images = rebuilding.images(receipt, original.code, project, cache)
 
     def given(inputs: dict[str, Blob]) -> dict[str, Blob]:

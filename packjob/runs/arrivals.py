@@ -1,6 +1,7 @@
 """Files on their way home: only what is new, from where a cut left off, and never over what the
 user has changed."""
 
+import errno
 import os
 import shutil
 import tarfile
@@ -10,8 +11,10 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.errors import PackjobError
-from packjob.runs.jobfiles import JobFile, JobFiles, prefix_of
+from packjob.node import files
+from packjob.runs.jobfiles import JobFiles
 from packjob.runs.ledger import Ledger
+from packjob.runs.listing import JobFile, prefix_of
 from packjob.store.cache import chunks
 
 # For files of a running job that are not among its final outputs, or that HTCondor would overwrite.
@@ -24,6 +27,7 @@ class Arrivals:
     def __init__(self, home: Path) -> None:
         home.mkdir(exist_ok=True)
         self._home, self._ledger = home, Ledger(home)
+        self._failures: list[str] = []
         self.kept: set[str] = set()  # the prefixes of units with a file of the user's own
 
     def lacks(self, each: JobFile) -> bool:
@@ -69,13 +73,22 @@ class Arrivals:
                         content = tar.extractfile(member)
                         assert content is not None
                         self._receive(missing[member.name], chunks(content), meter)
-                        self._place(missing.pop(member.name), member.mode)
+                        self._place(missing.pop(member.name))
                 cause = cause or (session.stderr and session.told)
+        if self._failures:
+            raise PackjobError(f"{self._failures[0]}. The other files have arrived.")
         for name in (name for name in missing if prefix_of(name) in ended):
             raise PackjobError(
                 f"{source.where}: {name} did not arrive: {cause or 'it was cut'}. "
                 "Run `packjob fetch` again; it goes on from there."
             )
+
+    def set_times(self, folders: Iterable[JobFile]) -> None:
+        """Comes last, since each file that arrives changes its folder's time."""
+        for each in folders:
+            if files.is_folder(path := self._home / each.name):
+                path.chmod(each.mode & 0o777 | 0o700)
+                os.utime(path, ns=(each.time_ns, each.time_ns))
 
     def tidy(self) -> None:
         shutil.rmtree(self._home / _ARRIVING, ignore_errors=True)
@@ -87,12 +100,18 @@ class Arrivals:
         with self._draft(each).open("ab") as file:
             file.writelines(meter.watch(Path(each.name).name, content, each.size))
 
-    def _place(self, each: JobFile, mode: int = 0) -> None:
+    def _place(self, each: JobFile) -> None:
         draft, path = self._draft(each), self._home / each.name
-        if mode & 0o100:
-            readable = draft.stat().st_mode
-            draft.chmod(readable | (readable & 0o444) >> 2)
-        if self.lacks(each):  # the user may have been at it meanwhile
-            self._ledger.note(each.name, draft, each.stamp)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(path)
+        if each.output:
+            draft.chmod(each.mode & 0o777 | 0o400)
+            os.utime(draft, ns=(each.time_ns, each.time_ns))
+        try:
+            if self.lacks(each):  # the user may have been at it meanwhile
+                self._ledger.note(each.name, draft, each.stamp)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                draft.replace(path)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            draft.unlink()
+            self._failures.append(f"{os.path.relpath(path)} cannot be written: {error.strerror}")

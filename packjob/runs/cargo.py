@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 from typing import Self
@@ -10,6 +10,7 @@ from typing import Self
 from packjob import atomic, git
 from packjob.errors import InputError
 from packjob.node.protocol import AGENT, CODE
+from packjob.node.task import Archive
 from packjob.runs.receipt import Receipt
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec import paths
@@ -25,6 +26,7 @@ class Cargo:
     code: Blob
     inputs: dict[str, Blob]  # by the path that the project gave
     git_commit: str | None
+    checkpoints: frozenset[str] = field(default=frozenset(), kw_only=True)  # among the inputs
 
     @classmethod
     def pack(cls, project: Project, plan: Plan, cache: Cache) -> Self:
@@ -55,17 +57,25 @@ class Cargo:
     def adding(self, inputs: dict[str, Blob]) -> Self:
         return replace(self, inputs=merged(self.inputs, inputs))
 
+    def resuming(self, checkpoints: dict[str, Blob]) -> Self:
+        return replace(self.adding(checkpoints), checkpoints=frozenset(checkpoints))
+
+    @property
+    def unpacked(self) -> list[Archive]:
+        """What the agent makes the working folder of, in order."""
+        found = [Archive(CODE, self.code.sha256, "the snapshot")]
+        for path, (file, blob) in zip(self.inputs, self.input_archives.items(), strict=True):
+            replaces = paths.place(path) if path in self.checkpoints else None
+            found.append(Archive(file, blob.sha256, f"the input {path}", replaces))
+        return found
+
     @property
     def input_archives(self) -> dict[str, Blob]:
         return {f"input-{number}.tar": blob for number, blob in enumerate(self.inputs.values(), 1)}
 
     @property
-    def archives(self) -> dict[str, Blob]:
-        return {CODE: self.code} | self.input_archives
-
-    @property
     def blobs(self) -> dict[str, Blob]:
-        return {AGENT: self.agent} | self.archives
+        return {AGENT: self.agent, CODE: self.code} | self.input_archives
 
     def stow(self, cache: Cache, folder: Path) -> None:
         """The run keeps its code and its agent."""

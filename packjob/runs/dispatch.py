@@ -117,12 +117,11 @@ class Dispatch:
     def ship(self, run: Path) -> str:
         """Gives the run's folder on the host."""
         host, submitted = self._target.host, posixpath.normpath(f"{self.folder}/{SUBMITTED}")
-        shared, layers = {AGENT: self._cargo.agent.sha256, CODE: self._cargo.code.sha256}, {}
+        shared, layers = {AGENT: self._cargo.agent, CODE: self._cargo.code}, set[Blob]()
         for part in self._parts:
-            shared |= {name: blob.sha256 for name, blob in part.own_blobs.items()}
-            for blob in part.job.freight.blobs if part.job.freight else ():
-                layers[blob.sha256] = self._cache.path(blob.sha256)
-        there = host.ship(run, submitted, shared, layers)
+            shared |= part.own_blobs
+            layers.update(part.job.freight.blobs if part.job.freight else ())
+        there = host.ship(run, submitted, shared, layers, self._cache)
         if self._is_orchestrated:
             return there
         if self._plan.cache and (reply := host.run(there, ["mkdir", "-p", self._plan.cache])).code:
@@ -145,13 +144,12 @@ class Dispatch:
             return image
         from packjob.image import code
 
-        return code.add_packed(
-            image, {AGENT: self._cargo.agent, CODE: self._cargo.code}, self._cache
-        )
+        # The code stays out of it: more people may read a registry than the claim.
+        return code.add_packed(image, {AGENT: self._cargo.agent}, self._cache)
 
     def _part(self, number: int, loads: list[Load]) -> _Part:
         target, plan, first = self._target, self._plan, loads[0]
-        image, cargo = self._carrying(first.image.digest), self._cargo.adding(first.inputs)
+        image, cargo = self._carrying(first.image.digest), self._cargo.resuming(first.inputs)
         is_stored = target.scheduler.has_nodes and not target.repository
         as_sif = target.runtime == "apptainer" and target.scheduler.takes_sif
         stored = freight.pack(image, self._cache, as_sif) if is_stored else None

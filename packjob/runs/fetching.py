@@ -1,6 +1,5 @@
 """Which of a run's files come home, and what that settles."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,10 +9,12 @@ from pathlib import Path
 from pathspec import PathSpec
 
 from packjob.errors import InputError, PackjobError
-from packjob.node.protocol import EXIT_RECORD, METRICS
+from packjob.node import files
+from packjob.node.protocol import CHECKPOINT_TIMES, EXIT_RECORD, METRICS
 from packjob.runs.arrivals import SO_FAR, Arrivals
-from packjob.runs.jobfiles import JobFile, JobFiles, prefix_of
-from packjob.runs.member import UnitStatus
+from packjob.runs.jobfiles import JobFiles
+from packjob.runs.listing import JobFile, prefix_of
+from packjob.runs.member import Member, UnitStatus
 from packjob.runs.run import Run
 from packjob.schedulers.scheduler import State
 from packjob.spec.settings import Settings
@@ -30,16 +31,21 @@ class Fetched:
 def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> Fetched:
     """Logs and records always come. Outputs do if they fit `only`, and together `most_bytes`."""
     with run.turn():
-        units, plan = run.status(), run.receipt.plan
+        units = run.status()
         choose = partial(_fitting, only=only)
         running = [unit for unit in units if unit.state == State.RUNNING]
         # Entering a job takes a second or two, which is too long for each of a sweep's.
         if run.scheduler.works_in_place or not running or len(units) > 1:
+            if run.is_in_place and not run.scheduler.works_in_place:
+                held = [unit for unit in units if unit.state == State.HELD]
+                early = _bring(run, held, {}, choose, most_bytes)
+                if not (units := [unit for unit in units if unit.state.is_final]):
+                    return early
             return _bring(run, units, None, choose, most_bytes)
-        there, ticket = run.ticket(unit := running[0].member)
+        there, ticket = run.ticket(running[0].member)
         node = JobFiles.beside(run.site_host, there, run.scheduler.door(there, ticket))
         try:
-            inside = {each.name: (node, each) for each in node.of_sandbox(unit, plan)}
+            inside = {each.name: (node, each) for each in node.of_sandbox(running[0], run.receipt)}
         except PackjobError:
             if run.status()[0].state == State.RUNNING:
                 raise
@@ -70,21 +76,21 @@ def fetch_metrics(run: Run) -> list[UnitStatus]:
 def _bring(
     run: Run,
     units: list[UnitStatus],
-    inside: dict[str, tuple[JobFiles, JobFile]] | None,  # the files in a running job's sandbox
+    inside: dict[str, tuple[JobFiles, JobFile]] | None,  # a job's that may still write here
     choose: _Choice,
     most_bytes: int | None,
 ) -> Fetched:
     if run.is_in_place:
-        units = [unit for unit in units if not unit.record or _has_scratch(unit.member.path)]
+        units = [unit for unit in units if not unit.record or _is_unsettled(unit.member.path)]
     if run.site_folder is None or not units:
         return Fetched(run.path)
     own = JobFiles.within(run.site_host, run.site_folder)
-    found = {each.name: (own, each) for each in own.of_run(units, run.receipt.plan)} | (
-        inside or {}
-    )
+    found = {each.name: (own, each) for each in own.of_run(units, run.receipt)} | (inside or {})
     if run.is_in_place:
         found = {name: pair for name, pair in found.items() if pair[1].source != name}
 
+    folders = [each for _, each in found.values() if each.is_folder and each.output]
+    found = {name: pair for name, pair in found.items() if not pair[1].is_folder}
     home = run.path / SO_FAR if inside is not None and run.is_in_place else run.path
     arrivals = Arrivals(home)
     chosen = choose([each for _, each in found.values()])
@@ -98,32 +104,40 @@ def _bring(
     for source in {found[each.name][0] for each in wanted}:
         arrivals.take(source, [each for each in wanted if found[each.name][0] is source], ended)
 
+    arriving = {prefix for prefix, unit in ended.items() if _is_arriving(run, unit.member)}
+    arrivals.set_aside_all_but(set(found), arriving)
+    arrivals.set_times(folders)
     behind = (found.keys() - {each.name for each in chosen}) | {each.name for each in left}
     for name in behind:
         ended.pop(prefix_of(name), None)
-    _finish(run, arrivals, set(found), list(ended.values()))
+    _finish(run, arrivals, list(ended.values()))
     if len(ended) == len(run.receipt.units):
         arrivals.tidy()
     return Fetched(home, sum(each.size for each in left))
 
 
-def _finish(run: Run, arrivals: Arrivals, names: set[str], whole: list[UnitStatus]) -> None:
+def _finish(run: Run, arrivals: Arrivals, whole: list[UnitStatus]) -> None:
     if not run.is_in_place:
         if new := [unit for unit in whole if not run.is_home(unit.member)]:
-            arrivals.set_aside_all_but(names, {unit.member.prefix for unit in new})
             run.mark_fetched(new)
         return
-    merged = [unit.member for unit in whole if (unit.member.path / "scratch").exists()]
-    arrivals.set_aside_all_but(names, {unit.prefix for unit in merged})
-    for unit in merged:
+    for unit in (unit.member for unit in whole if _is_arriving(run, unit.member)):
         if (unit.path / EXIT_RECORD).exists() and unit.prefix not in arrivals.kept:
-            shutil.rmtree(unit.path / "scratch/results", ignore_errors=True)
+            files.remove(unit.path / "scratch/results")
+            files.remove(unit.path / "scratch/.baggage")
             with suppress(OSError):
                 (unit.path / "scratch").rmdir()
 
 
-def _has_scratch(unit: Path) -> bool:
-    return (unit / "scratch").exists() or any(unit.glob("attempt-*/scratch"))
+def _is_arriving(run: Run, unit: Member) -> bool:
+    return (unit.path / "scratch").exists() if run.is_in_place else not run.is_home(unit)
+
+
+def _is_unsettled(unit: Path) -> bool:
+    """Whether it has files that are not in their places yet."""
+    names = ("scratch", "attempt-*/scratch", "attempt-*.tar", CHECKPOINT_TIMES)
+    uploads = (path.stat().st_size for path in unit.glob("baggage*.tar"))
+    return any(any(unit.glob(name)) for name in names) or any(uploads)
 
 
 def _fitting(found: list[JobFile], only: Sequence[str]) -> list[JobFile]:

@@ -4,13 +4,13 @@ import fcntl
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from packjob import atomic, folders, progress, records
 from packjob.errors import InputError, suggestion
-from packjob.runs import receipt
+from packjob.runs import location, receipt
 from packjob.runs.receipt import Receipt
 
 LATEST = "latest"
@@ -26,11 +26,12 @@ def new_name(now: datetime) -> str:
 def made(project: Path, name: str, fill: Callable[[Path], None]) -> Iterator[Path]:
     """A new run's folder, which appears whole and as the latest. The block has its turn."""
     runs = project / folders.RUNS
-    (draft := runs / f".{name}").mkdir(parents=True)
-    if not (runs / ".gitignore").exists():
-        atomic.write(runs / ".gitignore", "*\n")
+    # Only its owner may enter it, since the code and the outputs may hold private files.
+    (draft := runs / f".{name}").mkdir(mode=0o700, parents=True)
+    _restore_index(project)
     with turn(draft):
         with removed_on(BaseException, draft):
+            location.claim(draft, runs / name)
             fill(draft)
         draft.rename(runs / name)
         atomic.link(runs / LATEST, name)
@@ -80,6 +81,21 @@ def turn_if_free(run: Path) -> Iterator[bool]:
 
 def every(project: Path) -> list[Path]:
     """Oldest first."""
+    _restore_index(project)
+    return _listed(project)
+
+
+def _restore_index(project: Path) -> None:
+    """`git clean` spares the runs, but takes the two files beside them."""
+    runs = project / folders.RUNS
+    with suppress(OSError):  # there are none, or they are someone else's
+        if not (runs / ".gitignore").exists():
+            atomic.write(runs / ".gitignore", "*\n")
+            for newest in [] if os.path.lexists(runs / LATEST) else _listed(project)[-1:]:
+                atomic.link(runs / LATEST, newest.name)
+
+
+def _listed(project: Path) -> list[Path]:
     return sorted(path.parent for path in (project / folders.RUNS).glob(f"[0-9]*/{receipt.FILE}"))
 
 
@@ -99,7 +115,9 @@ def find(project: Path, wanted: str) -> Path:
     """A run by its name, the start or the end of its name, or its path."""
     runs = project / folders.RUNS
     name = Path(wanted).name
-    if name and (runs / name / receipt.FILE).exists():
+    _restore_index(project)
+    is_copy = name == LATEST and not (runs / name).is_symlink()
+    if name and not is_copy and (runs / name / receipt.FILE).exists():
         return (runs / name).resolve()
     known = [path.name for path in every(project)]
     if not known:

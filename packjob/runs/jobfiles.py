@@ -1,46 +1,27 @@
-"""The files that jobs have left on a host, and where each belongs in the run's own folder."""
+"""List, read and move the files that jobs have left on a host."""
 
 import os
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Self
 
-from pathspec import PathSpec
-
 from packjob.errors import PackjobError
-from packjob.node.protocol import EXIT_RECORD, METRICS, OUTPUTS
+from packjob.runs import listing
+from packjob.runs.listing import JobFile, Rules
 from packjob.runs.member import Member, UnitStatus
+from packjob.runs.receipt import Receipt
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import Door, Host
 from packjob.schedulers.hosts.pipes import Session
-from packjob.schedulers.scheduler import UNITS
-from packjob.spec import paths
-from packjob.spec.plan import Plan
+from packjob.schedulers.scheduler import State
+from packjob.spec import outputs, paths
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
-_UNIT = re.compile(rf"(?:{UNITS}/[^/]+/)?")
-_IN_SCRATCH = re.compile(r"(attempt-\d+/)?(?:scratch/)?(work|results)/(.+)", re.S)
-_OUTPUT = re.compile(rf"{_UNIT.pattern}(?:attempt-\d+/)?(?:repeat-\d+/)?{OUTPUTS}/(.+)", re.S)
-
-_Row = tuple[str, str, str]  # size, time, and the path within its unit's folder
-
-
-@dataclass(frozen=True)
-class JobFile:
-    source: str
-    name: str  # in the run's folder
-    size: int
-    stamp: str  # changes when the file does
-
-    @property
-    def output(self) -> str | None:
-        """Its path among the outputs. None for a log or a record."""
-        return found[1] if (found := _OUTPUT.fullmatch(self.name)) else None
 
 
 @dataclass(frozen=True)
@@ -59,25 +40,32 @@ class JobFiles:
     def stream(self, *words: str) -> AbstractContextManager[Session]:
         return self._start(pipes.script(_SCRIPT.read_text(), *words))
 
-    def of_run(self, units: Sequence[UnitStatus], plan: Plan) -> list[JobFile]:
-        """Those of some units, and the scheduler's own logs."""
-        ended = [unit.member.prefix or "." for unit in units if unit.state.is_final]
-        rows = defaultdict(list)
-        action = "list-ended" if len(ended) == len(units) else "list-running"
-        for size, time, source in self._rows(action, ended):
-            prefix = prefix_of(source)
-            rows[prefix].append((size, time, source.removeprefix(prefix)))
-        repeats = {"": 1} | {unit.member.prefix: unit.member.planned.repeat for unit in units}
-        is_output = _declared(plan)
+    def of_run(self, units: Sequence[UnitStatus], receipt: Receipt) -> list[JobFile]:
+        """The files of some units and the scheduler's own logs, with the checkpoints' folders."""
+        stopped = [
+            f"{'ended' if unit.state.is_final else 'held'} {unit.member.prefix or '.'}"
+            for unit in units
+            if unit.state.is_final or unit.state == State.HELD
+        ]
+        action = "list-ended" if all(unit.state.is_final for unit in units) else "list-running"
+        by_unit = defaultdict(list)
+        for each in self._list(action, receipt, stopped):
+            prefix = listing.prefix_of(each.source)
+            by_unit[prefix].append(replace(each, name=each.source.removeprefix(prefix)))
+        common = _rules(receipt)
+        rules = {"": common} | {unit.member.prefix: _of_unit(common, unit) for unit in units}
         return [
             each
-            for prefix, count in repeats.items()
-            for each in _newest(rows[prefix], prefix, prefix, count, is_output)
+            for prefix, own in rules.items()
+            for each in listing.placed(by_unit[prefix], prefix, own)
         ]
 
-    def of_sandbox(self, unit: Member, plan: Plan) -> list[JobFile]:
-        rows = list(self._rows("list-sandbox"))
-        return _newest(rows, "", unit.prefix, unit.planned.repeat, _declared(plan))
+    def of_sandbox(self, unit: UnitStatus, receipt: Receipt) -> list[JobFile]:
+        found = (
+            replace(each, name=f"scratch/{each.source.removeprefix('scratch/')}")
+            for each in self._list("list-sandbox", receipt)
+        )
+        return listing.placed(found, unit.member.prefix, _of_unit(_rules(receipt), unit))
 
     def locate(self, unit: Member, path: str, in_any_attempt: bool) -> str | None:
         """The folder that has the newest version of an output, also if the job was killed."""
@@ -88,10 +76,9 @@ class JobFiles:
         """Move the files of some units, by their prefixes, each into a folder of that unit."""
         self._ask(["set-aside"], [f"{prefix or '.'} {aside}" for prefix, aside in folders.items()])
 
-    def _rows(self, action: str, lines: Sequence[str] = ()) -> Iterator[_Row]:
-        for row in self._ask([action], lines).split("\0")[:-1]:
-            size, time, source = row.split(" ", 2)
-            yield size, time, source.removeprefix("./")
+    def _list(self, action: str, receipt: Receipt, lines: Sequence[str] = ()) -> list[JobFile]:
+        rows = self._ask([action, "d" if receipt.plan.checkpoint else "f"], lines)
+        return list(map(JobFile.parse, rows.split("\0")[:-1]))
 
     def _ask(self, words: Sequence[str], lines: Sequence[str] = ()) -> str:
         with self.stream(*words) as session:
@@ -107,43 +94,18 @@ class JobFiles:
         return os.fsdecode(answer)
 
 
-def prefix_of(name: str) -> str:
-    """Of the unit to which a file in a run's folder belongs."""
-    return found[0] if (found := _UNIT.match(name)) else ""
+def _rules(receipt: Receipt) -> Rules:
+    plan, submitted = receipt.plan, datetime.fromisoformat(receipt.created)
+    borrowed = [paths.place(path) for path in receipt.inputs if paths.loan(path)]
+    patterns = outputs.compiled(plan.outputs)
+    return Rules(patterns, plan.checkpoint, borrowed, int(submitted.timestamp()) * 10**9)
 
 
-def _newest(
-    rows: list[_Row], there: str, here: str, repeats: int, is_output: Callable[[str], bool]
-) -> list[JobFile]:
-    """Of several files of a unit that belong in one place, the one that the job wrote last."""
-    outputs = _outputs_folder([row[2] for row in rows]) if repeats > 1 else OUTPUTS
-    found: dict[str, JobFile] = {}
-    for size, time, source in sorted(rows, key=lambda row: _freshness(row[2])):
-        name = source
-        if inner := _IN_SCRATCH.fullmatch(source):
-            earlier, part, name = inner.groups("")
-            if part == "work" and not is_output(name):
-                continue
-            name = earlier + (f"{outputs}/{name}" if part == "work" else name)
-        if paths.is_inside(here + name) and paths.is_inside(name) and not name.startswith("."):
-            found[name] = JobFile(there + source, here + name, int(size), f"{size} {time}")
-    return list(found.values())
-
-
-def _freshness(source: str) -> int:
-    inner = _IN_SCRATCH.fullmatch(source)
-    return 0 if inner is None else 1 + (inner[2] == "work")
-
-
-def _outputs_folder(sources: list[str]) -> str:
-    """That of the repeat which is under way."""
-    ended = rf"(scratch/)?(results/)?repeat-(\d+)/{EXIT_RECORD}"
-    numbers = [int(found[3]) for source in sources if (found := re.fullmatch(ended, source))]
-    return f"repeat-{max(numbers, default=-1) + 1}/{OUTPUTS}"
-
-
-def _declared(plan: Plan) -> Callable[[str], bool]:
-    if plan.outputs is None or "." in plan.outputs:
-        return lambda _: True
-    names = [*plan.outputs, *plan.checkpoint, METRICS]
-    return PathSpec.from_lines("gitignore", [f"/{name}" for name in names]).match_file
+def _of_unit(common: Rules, unit: UnitStatus) -> Rules:
+    return replace(
+        common,
+        borrowed=[*common.borrowed, *map(paths.place, unit.member.attempt.inputs)],
+        repeats=unit.member.planned.repeat,
+        attempt=unit.attempts,
+        has_ended=unit.state.is_final,
+    )

@@ -1,5 +1,6 @@
 """What was fetched into a run's folder, so that a later fetch can tell it from the user's work."""
 
+import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Container, Mapping
@@ -7,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from packjob.node.protocol import attempt_folder
-from packjob.runs.jobfiles import prefix_of
+from packjob.runs.listing import prefix_of
 
 FILE = ".ledger"
 
@@ -34,12 +35,19 @@ class Ledger:
 
     def origin(self, name: str, path: Path) -> str | None:
         """The stamp of what a file is a copy of. None if the user has made or changed it."""
-        return self._known[name].get(_stamp(path))
+        known = self._known[name]
+        if (stamp := _stamp(path)) not in known and known and path.is_file():
+            # In a copy of the project, each file has a new time.
+            is_likely = any(here.split()[0] == stamp.split()[0] for here in known)
+            if is_likely and (there := known.get(_content(path))):
+                self._add(name, stamp, there)
+        return known.get(stamp)
 
     def has_seen(self, name: str, stamp: str) -> bool:
         return stamp in self._known[name].values()
 
     def note(self, name: str, path: Path, stamp: str) -> None:
+        self._add(name, _content(path), stamp)
         self._add(name, _stamp(path), stamp)
 
     def note_moved(self, folders: Mapping[str, str]) -> None:
@@ -53,6 +61,11 @@ class Ledger:
         self._known[name][here] = there
         with self._path.open("a") as file:
             file.write("\n" + json.dumps([name, here, there]))
+
+
+def _content(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _stamp(path: Path) -> str:

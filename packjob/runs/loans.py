@@ -1,5 +1,7 @@
-"""One run's outputs as another's inputs. On the same site they do not leave it."""
+"""Take one run's outputs as another's inputs. On the same site they do not leave it."""
 
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import progress
@@ -13,67 +15,122 @@ from packjob.runs.target import Target
 from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.hosts.logins import host_of
 from packjob.schedulers.hosts.remote import Remote
-from packjob.schedulers.scheduler import UNITS
+from packjob.schedulers.scheduler import UNITS, State
 from packjob.spec import paths
 from packjob.spec.plan import Plan
 from packjob.store import input_archives
 from packjob.store.cache import Blob, Cache
 
 
-def inputs(project: Path, plan: Plan, target: Target, cache: Cache) -> dict[str, Blob]:
-    found = {}
-    for name, path in filter(None, map(paths.loan, plan.inputs)):
-        lender, path = _named(Run(folder.find(project, name)), path)
-        (unit,) = _ended(lender)
-        blob = _borrow(lender, unit, path, target, cache)
-        if blob is None and path.startswith(f"{OUTPUTS}/"):  # as it stands in the run's folder
-            blob = _borrow(lender, unit, path := path.partition("/")[2], target, cache)
-        if blob is None:
+@dataclass(frozen=True)
+class Borrower:
+    target: Target
+    cache: Cache
+    takes_unfinished: bool = False
+    is_dry_run: bool = False  # which takes only what is on this machine, and asks no site
+
+    def inputs(self, project: Path, plan: Plan) -> dict[str, Blob]:
+        found = {}
+        for name, path in filter(None, map(paths.loan, plan.inputs)):
+            lender, path = _named(Run(folder.find(project, name)), path)
+            (unit,) = self._ended(lender, must_be_done=not self.takes_unfinished)
+            blob = self._borrow(lender, unit, path)
+            if blob is None and path.startswith(f"{OUTPUTS}/"):  # as it stands in the run's folder
+                blob = self._borrow(lender, unit, path := path.partition("/")[2])
+            if blob is None:
+                raise InputError(
+                    f"inputs: run {lender.path.name} has no output {path}. "
+                    "Write run:RUN/PATH with the path at which that job wrote it."
+                )
+            found[_key(lender, path)] = blob
+        return found
+
+    def starting_points(self, lender: Run, plan: Plan) -> dict[str, dict[str, Blob]]:
+        """For --from, by unit. Each goes on from its namesake, or all from a run's only unit."""
+        names = plan.checkpoint or lender.receipt.plan.checkpoint
+        if not names:
             raise InputError(
-                f"inputs: run {lender.path.name} has no output {path}. "
-                "Write run:RUN/PATH with the path at which that job wrote it."
+                "--from: the project names no checkpoint. Add a line like `checkpoint: [ckpt/]` "
+                "to packjob.yaml, with the paths at which the job saves."
             )
-        found[_key(lender, path)] = blob
-    return found
+        own, found = {unit.name for unit in plan.units}, {}
+        is_lone = len(lender.members) + len(lender.receipt.skipped) == 1
+        for run, names_here in lender.with_skipped():
+            for unit in self._ended(run, must_be_done=False):
+                is_wanted = is_lone or names_here[unit.name] in own
+                if is_wanted and (saved := self.checkpoint(run, unit, names)):
+                    found[names_here[unit.name]] = saved
+        if not found:
+            whose = "" if is_lone else " for a unit of this name"
+            raise InputError(
+                f"--from: run {lender.path.name} left nothing at {', '.join(names)}{whose}. "
+                "Name another run, or correct `checkpoint:`."
+            )
+        if is_lone:
+            return dict.fromkeys(own, *found.values())
+        if fresh := len(own - found.keys()):
+            progress.say(
+                f"Run {lender.path.name} has no checkpoint for {progress.counted(fresh, 'unit')}."
+            )
+        return found
+
+    def checkpoint(self, lender: Run, unit: Member, names: list[str]) -> dict[str, Blob]:
+        found = {_key(lender, name): self._borrow(lender, unit, name, True) for name in names}
+        return {key: blob for key, blob in found.items() if blob}
+
+    def _ended(self, lender: Run, must_be_done: bool) -> list[Member]:
+        name = lender.path.name
+        for unit in [] if self._is_out_of_reach(lender) else lender.status():
+            if not unit.state.is_final:
+                raise InputError(
+                    f"run {name} is still {unit.state}, so its files may change. "
+                    f"Wait for it, or stop it with `packjob cancel {name}`."
+                )
+            if must_be_done and unit.state != State.DONE:
+                raise InputError(
+                    f"inputs: run {name} is not done ({unit.state}), so its files may be "
+                    f"unfinished. Finish it with `packjob retry {unit.member.handle}`, or pass "
+                    "--unfinished-inputs to take them as they are."
+                )
+        return lender.members
+
+    def _is_out_of_reach(self, lender: Run) -> bool:
+        return self.is_dry_run and not all(map(lender.is_home, lender.members))
+
+    def _borrow(
+        self, lender: Run, unit: Member, path: str, in_any_attempt: bool = False
+    ) -> Blob | None:
+        """A link that a killed job left stays a link, which leads nowhere outside the next job."""
+
+        def locate(host: Host, within: str) -> str | None:
+            return JobFiles.within(host, within).locate(unit, path, in_any_attempt)
+
+        if self._is_out_of_reach(lender):
+            progress.say(f"A dry run does not ask the site for {path} of run {lender.path.name}")
+            return self.cache.add([])
+        host, there = self.target.host, lender.site_folder
+        root = locate(host_of(None), str(lender.path))
+        if there and self._shares_site(lender) and not self.is_dry_run:
+            assert isinstance(host, Remote)
+            far = host.run(there, ["true"]).code == 0 and locate(host, there)
+            if far and _attempt(far) >= _attempt(root):
+                progress.say(f"Taking {path} from run {lender.path.name} on {host.name}")
+                return host.store.adopt(f"{there}/{far}", path)
+        elif there and not lender.is_home(unit) and locate(lender.site_host, there):
+            fetching.fetch(lender.narrowed([unit.name]), [] if path == "." else [f"/{path}"])
+            root = locate(host_of(None), str(lender.path))
+        return input_archives.verbatim(self.cache, lender.path / root, path) if root else None
+
+    def _shares_site(self, lender: Run) -> bool:
+        theirs, own = lender.receipt.login, self.target.login
+        return bool(theirs and own and theirs.place == own.place)
 
 
-def starting_points(
-    lender: Run, plan: Plan, target: Target, cache: Cache
-) -> dict[str, dict[str, Blob]]:
-    """For --from, by unit. Each goes on from its namesake, or all from a run's only unit."""
-    names = plan.checkpoint or lender.receipt.plan.checkpoint
-    if not names:
-        raise InputError(
-            "--from: the project names no checkpoint. Add a line like `checkpoint: [ckpt/]` to "
-            "packjob.yaml, with the paths at which the job saves."
-        )
-    own, found = {unit.name for unit in plan.units}, {}
-    is_lone = len(lender.members) + len(lender.receipt.skipped) == 1
-    for run, names_here in lender.with_skipped():
-        for unit in _ended(run):
-            is_wanted = is_lone or names_here[unit.name] in own
-            if is_wanted and (saved := checkpoint(run, unit, names, target, cache)):
-                found[names_here[unit.name]] = saved
-    if not found:
-        whose = "" if is_lone else " for a unit of this name"
-        raise InputError(
-            f"--from: run {lender.path.name} left nothing at {', '.join(names)}{whose}. "
-            "Name another run, or mend `checkpoint:`."
-        )
-    if is_lone:
-        return dict.fromkeys(own, *found.values())
-    if fresh := len(own - found.keys()):
-        progress.say(
-            f"Run {lender.path.name} has no checkpoint for {progress.counted(fresh, 'unit')}."
-        )
-    return found
-
-
-def checkpoint(
-    lender: Run, unit: Member, names: list[str], target: Target, cache: Cache
-) -> dict[str, Blob]:
-    found = {_key(lender, name): _borrow(lender, unit, name, target, cache, True) for name in names}
-    return {key: blob for key, blob in found.items() if blob}
+def _attempt(root: str | None) -> float:
+    """The attempt to which a folder that `locate` gave belongs. The current one has no number."""
+    if root is None:
+        return 0
+    return int(found[1]) if (found := re.search(r"/attempt-(\d+)/", root)) else float("inf")
 
 
 def _named(lender: Run, path: str) -> tuple[Run, str]:
@@ -93,32 +150,3 @@ def _named(lender: Run, path: str) -> tuple[Run, str]:
 
 def _key(lender: Run, path: str) -> str:
     return f"{paths.RUN_PREFIX}{lender.path.name}/{path}"
-
-
-def _ended(lender: Run) -> list[Member]:
-    for unit in (unit for unit in lender.status() if not unit.state.is_final):
-        raise InputError(
-            f"run {lender.path.name} is still {unit.state}, so its files may change. "
-            f"Wait for it, or stop it with `packjob cancel {lender.path.name}`."
-        )
-    return lender.members
-
-
-def _borrow(
-    lender: Run, unit: Member, path: str, target: Target, cache: Cache, in_any_attempt: bool = False
-) -> Blob | None:
-    """A link that a killed job left stays a link, which leads nowhere outside the next job."""
-
-    def locate(host: Host, within: str) -> str | None:
-        return JobFiles.within(host, within).locate(unit, path, in_any_attempt)
-
-    there, login = lender.site_folder, lender.receipt.login
-    if there and login and target.login and login.place == target.login.place:
-        assert isinstance(target.host, Remote)
-        if target.host.run(there, ["true"]).code == 0 and (root := locate(target.host, there)):
-            progress.say(f"Taking {path} from run {lender.path.name} on {target.host.name}")
-            return target.host.adopt(f"{there}/{root}", path)
-    elif there and not lender.is_home(unit) and locate(lender.site_host, there):
-        fetching.fetch(lender.narrowed([unit.name]), [] if path == "." else [f"/{path}"])
-    root = locate(host_of(None), str(lender.path))
-    return input_archives.verbatim(cache, lender.path / root, path) if root else None

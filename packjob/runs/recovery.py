@@ -38,6 +38,7 @@ class Search:
     runs: Sequence[Run]  # that were given the inputs
     cache: Cache
     target: Target | None = None  # what its store has already may stay there
+    is_dry_run: bool = False  # which leaves sites alone, and counts on their stores
 
     def losses(
         self, receipt: Receipt, inputs: Mapping[str, Blob], unit: str | None = None
@@ -48,34 +49,46 @@ class Search:
             is_declared_here = is_own and not paths.loan(path)
             if self.cache.has(blob) and not is_declared_here:
                 continue
-            if (now := self._today(receipt, path, unit)) == blob:
+            if (now := self._today(receipt, path, unit, blob)) == blob:
                 continue
             if not (self.cache.has(blob) or any(self._restore(run, blob) for run in self.runs)):
                 yield Loss(path, now)
             elif is_declared_here:
                 progress.say(f"The input {path} {_fate(now)}. Using the copy that the run had.")
 
-    def _today(self, receipt: Receipt, path: str, unit: str | None) -> Blob | None:
+    def _today(self, receipt: Receipt, path: str, unit: str | None, then: Blob) -> Blob | None:
+        """An input may have been packed with its own times or without, so both are tried."""
+        has_times = bool(paths.loan(path)) or paths.is_checkpoint(path, receipt.plan.checkpoint)
         with suppress(InputError):
-            if not (lent := paths.loan(path)):
-                return input_archives.pack(self.cache, self.project, path, "inputs")
-            lender = Run(folder.find(self.project, lent[0]))
-            named = {unit, *(part for each in receipt.plan.inputs for part in each.split("/"))}
-            files = JobFiles.within(host_of(None), str(lender.path))
-            for member in (m for m in lender.members if not lender.is_sweep or m.name in named):
-                if root := files.locate(member, lent[1], unit is not None):
-                    return input_archives.verbatim(self.cache, lender.path / root, lent[1])
+            now = self._packed(receipt, path, unit, has_times)
+            is_as_then = (
+                has_times and now != then and self._packed(receipt, path, unit, False) == then
+            )
+            return then if is_as_then else now
+        return None
+
+    def _packed(self, receipt: Receipt, path: str, unit: str | None, timed: bool) -> Blob | None:
+        if not (lent := paths.loan(path)):
+            return input_archives.pack(self.cache, self.project, path, "inputs", timed)
+        lender = Run(folder.find(self.project, lent[0]))
+        named = {unit, *(part for each in receipt.plan.inputs for part in each.split("/"))}
+        files = JobFiles.within(host_of(None), str(lender.path))
+        for member in (m for m in lender.members if not lender.is_sweep or m.name in named):
+            if root := files.locate(member, lent[1], unit is not None):
+                return input_archives.verbatim(self.cache, lender.path / root, lent[1], timed)
         return None
 
     def _restore(self, run: Run, blob: Blob) -> bool:
         """From the store of the run's site, which may be out of reach by now."""
         with suppress(PackjobError, OSError):
-            if run.is_in_place:
+            if not run.receipt.login:
                 links = (path.resolve() for path in (run.path / SUBMITTED).rglob("input-*.tar"))
                 for copy in (path for path in links if path.name == blob.sha256):
                     with copy.open("rb") as file:
                         return self.cache.add(chunks(file), blob.sha256) == blob
             elif run.site_folder:  # which is two levels below the store's
+                if self.is_dry_run:
+                    return True
                 there, name = posixpath.normpath(f"{run.site_folder}/../../{BLOBS}"), blob.sha256
                 if run.site_host.run(there, ["test", "-f", name]).code:
                     return False

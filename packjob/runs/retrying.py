@@ -6,7 +6,7 @@ from packjob import progress
 from packjob.errors import InputError
 from packjob.lock import cuda
 from packjob.node.protocol import attempt_folder
-from packjob.runs import cargo, folder, loans, rebuilding, secrets
+from packjob.runs import cargo, folder, loans, location, rebuilding, secrets
 from packjob.runs.cargo import Cargo
 from packjob.runs.dispatch import Dispatch
 from packjob.runs.jobfiles import JobFiles
@@ -19,11 +19,13 @@ from packjob.runs.run import Run
 from packjob.runs.target import Target
 from packjob.schedulers.hosts.logins import KubeLogin, host_of
 from packjob.schedulers.scheduler import State
-from packjob.spec import fitting
+from packjob.spec import fitting, paths
 from packjob.spec import plan as plans
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
+
+MOST_NAMED = 3
 
 
 def retry(run: Run, changes: Request, cache: Cache) -> int:
@@ -65,13 +67,25 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
         units, loads = {unit.name: unit for unit in plan.units}, []
         for last in ended:
             member = last.member
-            saved = loans.checkpoint(run, member, plan.checkpoint, target, cache)
+            saved = loans.Borrower(target, cache).checkpoint(run, member, plan.checkpoint)
             own = cargo.merged(member.attempt.inputs, saved)
             built = (receipt.locks[member.record.lock], images[member.record.image])
             loads.append(Load(units[last.name], *built, last.attempts + 1, own))
+        _tell_starts(loads, plan.checkpoint)
         batch = f"resubmitted-{len(receipt.batches)}" if run.is_sweep else None
         _send(run, ended, target, Dispatch(receipt.run, batch, target, plan, carried, loads, cache))
         return len(ended)
+
+
+def _tell_starts(loads: list[Load], checkpoint: list[str]) -> None:
+    for name in checkpoint:
+        fresh = [load for load in loads if name not in map(paths.place, load.inputs)]
+        if len(fresh) < len(loads):
+            progress.say(f"Going on from the checkpoint {name}")
+        if fresh:
+            units = ", ".join(load.unit.name for load in fresh[:MOST_NAMED])
+            more = f" and {len(fresh) - MOST_NAMED} more" if fresh[MOST_NAMED:] else ""
+            progress.say(f"No checkpoint is left at {name} for {units}{more}: starting without it")
 
 
 def _ended(run: Run) -> list[UnitStatus]:
@@ -89,6 +103,8 @@ def _ended(run: Run) -> list[UnitStatus]:
 def _send(run: Run, ended: list[UnitStatus], target: Target, dispatch: Dispatch) -> None:
     dispatch.deliver_images()
     before = run.receipt
+    if run.is_in_place:  # a copy of an ended run becomes a run of its own
+        location.claim(run.path, run.path)
     attempts = dispatch.attempts(len(before.batches), is_planned=False)
     units = [
         replace(unit, attempts=[*unit.attempts, attempts[unit.name]])
@@ -119,6 +135,11 @@ def _check_place(run: Run, retried: set[str], target: Target) -> None:
         raise InputError(
             f"{place('ssh')}: it has changed since run {name} was submitted. "
             f"Put it back, or {anew}."
+        )
+    if then is None and not run.is_in_place:
+        raise InputError(
+            f"run {name} works in {run.site_folder}, of which this is a copy. Retry it in that "
+            f"project, or go on here with `packjob submit --from {name}`."
         )
     if then is None or now is None:
         return

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from packjob import progress
 from packjob.errors import InputError
-from packjob.node.protocol import SECRETS
-from packjob.runs import evidence, fetched, folder, member, patience, receipt
+from packjob.node.protocol import EXIT_RECORD, SECRETS
+from packjob.runs import evidence, fetched, folder, location, member, patience, receipt
 from packjob.runs.member import Member, UnitStatus
 from packjob.schedulers import handover, table
 from packjob.schedulers.hosts.host import Host
@@ -32,7 +32,7 @@ class Run:
     @property
     def is_in_place(self) -> bool:
         """Whether its scheduler works in this very folder."""
-        return self.receipt.login is None
+        return self.receipt.login is None and self.site_folder == str(self.path)
 
     @property
     def project(self) -> Path:
@@ -157,8 +157,20 @@ class Run:
         self._ended: dict[str, UnitStatus] = {}
         self._without_secrets: set[str] = set()
         self.site_host = host_of(self.receipt.login)
-        self.site_folder = str(self.path) if self.is_in_place else self.receipt.folder
+        original = location.original(self.path)
+        self.site_folder = self.receipt.folder if self.receipt.login else self._place(original)
         self.scheduler = table.find(self.receipt.scheduler, self.site_host)
+
+    def _place(self, original: Path) -> str:
+        """The jobs of a run that was copied before its files were all in place work elsewhere."""
+        is_whole = original == self.path or not (
+            self._fetched
+            or any(
+                (unit.path / "scratch").exists() or not (unit.path / EXIT_RECORD).exists()
+                for unit in self._everyone
+            )
+        )
+        return str(self.path if is_whole else original)
 
     def _tickets(self, batch: Sequence[Member]) -> tuple[str, list[Ticket]]:
         """Of units that have one batch."""

@@ -66,17 +66,20 @@ class Submission:
         scheduler_name: str | None = None,
         runtime_name: str | None = None,
         earlier: str | None = None,
+        takes_unfinished: bool = False,
+        is_dry_run: bool = False,
     ) -> Self:
         """Builds the images. `earlier` names the run from whose checkpoint it starts."""
         secrets.values(plan)  # a missing one is told before the build
         target = Target.accepting(plan, site, project.name, scheduler_name, runtime_name)
         with cache.in_use():
-            borrowed = loans.inputs(project.folder, plan, target, cache)
+            borrower = loans.Borrower(target, cache, takes_unfinished, is_dry_run)
+            borrowed = borrower.inputs(project.folder, plan)
             cargo = Cargo.pack(project, plan, cache).adding(borrowed)
             starts = {}
             if earlier:
                 lender = Run(folder.find(project.folder, earlier))
-                starts = loans.starting_points(lender, plan, target, cache)
+                starts = borrower.starting_points(lender, plan)
 
             plan, loads = built(project, plan, target, cache)
             for load in loads if starts else ():
@@ -130,7 +133,7 @@ class Submission:
             presence.announce(path)
             folder.write_receipt(path, replace(receipt, batches=[Batch(job_id=str(os.getpid()))]))
         with claimed, around():
-            foreman.in_turn(path, self._cache, echo, log=terminal is None)
+            path = foreman.in_turn(path, self._cache, echo, log=terminal is None)
         return Run(path)
 
     @contextmanager

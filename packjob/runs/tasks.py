@@ -9,7 +9,7 @@ from packjob.node.protocol import TASK, UNIT_VARIABLE, VARIANTS
 from packjob.node.task import Task, Terminal
 from packjob.runs.cargo import Cargo
 from packjob.schedulers.scheduler import Job, Scheduler
-from packjob.spec import paths
+from packjob.spec import outputs, paths
 from packjob.spec.units import Role, Unit
 
 _THREAD_POOLS = (
@@ -44,19 +44,20 @@ def _task(job: Job, env: dict[str, str], cargo: Cargo, scheduler: Scheduler) -> 
         attempt=job.attempt,
         command=unit.command,
         env=dict.fromkeys(_THREAD_POOLS, str(unit.resources.cpus)) | identity | env,
-        archives=list(cargo.archives),
-        outputs=plan.outputs,
+        archives=cargo.unpacked,
+        outputs=outputs.compiled(plan.outputs),
         mounts=[mount.target for mount in plan.mounts],
         memory_mib=unit.resources.memory_mib,
         time_s=unit.resources.time_s,
         grace_s=plan.grace_s,
+        gpus=unit.resources.gpus,
         gpu_fit=unit.gpu_fit,
         repeats=unit.repeat,
         nodes=unit.resources.nodes,
         tasks=unit.tasks,
         checkpoint=plan.checkpoint,
         retries=plan.retries,
-        has_baggage=plan.restarts and is_apart,
+        has_own_scratch=is_apart,
         has_secrets=bool(plan.secrets),
         delivered=list(map(paths.place, plan.urls)),
         has_variants=bool(job.part),
@@ -86,5 +87,6 @@ def _role(role: Role, unit: Unit) -> task.Role:
         role.command,
         env | role.env,
         asked.memory_mib,
+        asked.gpus,
         role.gpu_fit,
     )

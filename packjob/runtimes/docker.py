@@ -33,14 +33,19 @@ class Docker:
         binds = [Bind(launch.scratch, SCRATCH, True), *launch.binds]
         gpus = types.DeviceRequest(device_ids=launch.gpus, capabilities=[["gpu"]])
         with engine.explained("start the job"):
+            # Root could write anywhere in the container, and all that would go with it.
+            is_root = (user := self._user()).startswith("0:")
+            temporary = [types.Mount(path, None) for path in ("/tmp", "/var/tmp") if is_root]
             container = self._client.containers.create(
                 _name(launch.image),
                 launch.command,
                 environment=launch.env,
                 working_dir=SCRATCH,
-                user=self._user(),
+                user=user,
+                read_only=is_root,
                 mounts=[
-                    types.Mount(b.target, str(b.source), "bind", not b.writable) for b in binds
+                    *(t for t in temporary if t["Target"] not in (bind.target for bind in binds)),
+                    *(types.Mount(b.target, str(b.source), "bind", not b.writable) for b in binds),
                 ],
                 device_requests=[gpus] if launch.gpus else [],
                 shm_size=launch.shared_memory_mib << 20,

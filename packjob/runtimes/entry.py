@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path, PurePosixPath
@@ -91,11 +91,21 @@ def settings(entry: Entry) -> str:
         *(f"{name}={shlex.quote(str(value))}" for name, value in values.items()),
         *(f"{name}={value}" for name, value in _image(entry).items()),
         *_function("each_declared", declared),
+        *_function("check_mount_points", _mount_point_checks(entry.binds)),
         *_function("each_image_variable", (f'"$1" {shlex.join(pair)}' for pair in env.items())),
         *_function("add_options", [shlex.join(["add", *entry.options])]),
         *_function("add_command", [shlex.join(["add", *entry.command])]),
     ]
     return "\n".join([*lines, ""])
+
+
+def _mount_point_checks(binds: Sequence[Bind]) -> Iterator[str]:
+    by_target = {PurePosixPath(bind.target): bind for bind in binds}
+    for target in by_target:
+        outer = next((folder for folder in target.parents if folder in by_target), None)
+        if outer and not by_target[outer].writable:
+            point = by_target[outer].source / target.relative_to(outer)
+            yield f"check_mount_point {_path(point)} {shlex.quote(str(target))}"
 
 
 def _image(entry: Entry) -> dict[str, object]:

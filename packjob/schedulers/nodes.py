@@ -11,7 +11,7 @@ from packjob.schedulers.hosts.host import BLOBS
 from packjob.schedulers.scheduler import SIF, Job
 from packjob.spec.site import Site
 
-_GPUS = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
+_GPUS = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", protocol.PRETEND_GPUS_VARIABLE)
 _FOR_AGENT = (
     *(protocol.RESTARTS_VARIABLE, protocol.MEMORY_VARIABLE),
     *(protocol.UNIT_VARIABLE, protocol.RANK_VARIABLE, protocol.MEETING_VARIABLE),

@@ -162,7 +162,7 @@ class Scheduler(Protocol):
 
 @runtime_checkable
 class Orchestrator(Protocol):
-    """A scheduler that takes the code in the image, and itself keeps secrets and makes mounts."""
+    """A scheduler that takes the agent in the image, and itself keeps secrets and makes mounts."""
 
     def vet(self, jobs: Sequence[Job], site: Site) -> None:
         """Refuse what the cluster would, before anything is sent."""

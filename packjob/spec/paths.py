@@ -2,7 +2,9 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Self
 
 RUN_PREFIX = "run:"
@@ -57,6 +59,17 @@ def place(path: str) -> str:
     return path if is_inside(path) and path[0] != "~" else posixpath.basename(path)
 
 
+def is_own(path: str) -> bool:
+    """Whether an input is a path within the project."""
+    return place(path) == path
+
+
+def is_checkpoint(path: str, checkpoint: Sequence[str]) -> bool:
+    """Whether an input holds a checkpoint to start from, or a part of one."""
+    own = PurePosixPath(place(path))
+    return any(own.is_relative_to(name) or name.startswith(f"{own}/") for name in checkpoint)
+
+
 def input_path(text: str) -> str:
     if is_url(text):
         if re.search(r"[\s,?#]|//[^/]*@", text) or not re.match(r"[^/]*//[^/]*/+[^/.]", text):
@@ -75,18 +88,13 @@ def input_path(text: str) -> str:
     return path
 
 
-def output_path(text: str) -> str:
-    path = posixpath.normpath(text)
-    if not is_inside(path):
+def checkpoint_path(text: str) -> str:
+    if not is_inside(path := posixpath.normpath(text)):
         raise ValueError(
             f'"{text}" is outside the job\'s working folder. Write a relative path, '
             "or have the job write to a mount."
         )
-    return path
-
-
-def checkpoint_path(text: str) -> str:
-    if (path := output_path(text)) == "." or re.search(r"[*?[]", path):
+    if path == "." or re.search(r"[*?[]", path):
         raise ValueError(
             f'"{text}" is not one file or folder. Have the job save into a folder, like ckpt/, '
             "and name that."

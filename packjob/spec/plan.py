@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from packjob.errors import InputError
 from packjob.node.gpus import Fit
-from packjob.spec import expansion, fitting, paths, siting, usage
+from packjob.spec import conflicts, expansion, fitting, paths, siting, usage
 from packjob.spec.environments import Variant
 from packjob.spec.flags import Flags
 from packjob.spec.mould import Mould
@@ -81,6 +81,7 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         own_mounts=file.mounts,
         own_account=flags.account or file.account,
     )
+    conflicts.check_inputs(plan.inputs, project.document.place("inputs"))
     _check_restarts(plan, project, flags)
     return _furnished(plan, site)
 
@@ -120,6 +121,7 @@ def doubts(plan: Plan) -> list[str]:
 def _furnished(plan: Plan, site: Site) -> Plan:
     cache = site.file.cache
     mounts = [*filter(None, [cache]), *site.file.mounts, *plan.own_mounts]
+    conflicts.check_mounts(mounts)
     return replace(
         plan,
         mounts=list({m.target: m for m in mounts}.values()),

@@ -13,6 +13,7 @@ from packjob.spec.htcondor import ProjectTable
 from packjob.spec.kubernetes import ProjectTable as KubernetesTable
 from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.metrics import Metrics
+from packjob.spec.outputs import output_pattern
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Count, Repeats, Request
 from packjob.spec.roles import Roles
@@ -42,7 +43,7 @@ class ProjectFile(Launch, Versioned):
     environment: Environment = Environment.model_construct()
     resources: Request = Request.model_construct()
     inputs: Many[Annotated[str, parsed(paths.input_path)]] = []
-    outputs: Many[Annotated[str, parsed(paths.output_path)]] | None = None
+    outputs: Many[Annotated[str, parsed(output_pattern)]] | None = None
     checkpoint: Many[Annotated[str, parsed(paths.checkpoint_path)]] = []
     retries: Retries = 0
     grace: Annotated[int, parsed(quantities.seconds)] = GRACE_S

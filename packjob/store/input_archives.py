@@ -15,7 +15,7 @@ from packjob.store.tars import MAX_DEPTH, Member, tar
 _FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 
 
-def pack(cache: Cache, project: Path, path: str, place: str) -> Blob:
+def pack(cache: Cache, project: Path, path: str, place: str, keeps_times: bool = False) -> Blob:
     """One input as a .tar, whatever the ignore files say, with its links followed."""
     source = project / os.path.expanduser(path)  # noqa: PTH111 (pathlib's raises on ~nobody)
     if not source.exists():
@@ -23,28 +23,27 @@ def pack(cache: Cache, project: Path, path: str, place: str) -> Blob:
             f"{place}: {source} does not exist. Mend the path; "
             "or, if it is on the cluster already, list it under `mounts:`."
         )
-    return _packed(cache, path, list(_data_members(paths.place(path), source, ())))
+    return _packed(cache, path, list(_data_members(paths.place(path), source, ())), keeps_times)
 
 
-def verbatim(cache: Cache, folder: Path, path: str) -> Blob:
+def verbatim(cache: Cache, folder: Path, path: str, keeps_times: bool = True) -> Blob:
     """A path within a folder as a .tar, with its links left as they are."""
     found = [top := folder / path]
     if not top.is_symlink():
         for parent, folders, files in os.walk(top):
             found += [Path(parent, name) for name in folders + files]
     kept = [each for each in sorted(found) if each.is_symlink() or each.is_dir() or each.is_file()]
-    return _packed(
-        cache, path, [Member(each.relative_to(folder).as_posix(), each) for each in kept]
-    )
+    members = [Member(each.relative_to(folder).as_posix(), each) for each in kept]
+    return _packed(cache, path, members, keeps_times)
 
 
-def _packed(cache: Cache, path: str, members: list[Member]) -> Blob:
+def _packed(cache: Cache, path: str, members: list[Member], keeps_times: bool) -> Blob:
     def pack() -> Blob:
         with progress.step(f"Packing the input {path}") as meter:
-            return cache.add(meter.watch(path, tar(members), None))
+            return cache.add(meter.watch(path, tar(members, keeps_times), None))
 
     key = _fingerprint(members)
-    return cache.derived("inputs", key, pack) if key else pack()
+    return cache.derived("inputs", key + "-timed" * keeps_times, pack) if key else pack()
 
 
 def _fingerprint(members: list[Member]) -> str | None:

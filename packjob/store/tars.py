@@ -19,7 +19,8 @@ class Member:
     path: Path
 
 
-def tar(members: Iterable[Member]) -> Iterator[bytes]:
+def tar(members: Iterable[Member], keeps_times: bool = False) -> Iterator[bytes]:
+    """With `keeps_times`, each member has its own time and mode."""
     for member in members:
         info = tarfile.TarInfo(member.name)
         info.mtime, info.mode = MTIME, 0o755
@@ -30,6 +31,9 @@ def tar(members: Iterable[Member]) -> Iterator[bytes]:
         else:
             stat = member.path.stat()
             info.size, info.mode = stat.st_size, 0o755 if stat.st_mode & 0o100 else 0o644
+        if keeps_times:
+            stat = member.path.lstat()
+            info.mtime, info.mode = stat.st_mtime, stat.st_mode & 0o777
         yield info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
         if info.size:
             yield from _content(member.path, info.size)

@@ -1,5 +1,5 @@
 # Run 20270101-120000-abcdef, written by packjob: python client.py 0.1 '{{addresses.model_server}}', and the like
-# The code is the image's last layer. The command is in task.json, on the claim.
+# The agent is the image's last layer. The code and task.json are on the claim.
 # The Secret gets its values as it is sent.
 apiVersion: batch/v1
 kind: Job

@@ -10,7 +10,7 @@ import docker
 import pytest
 
 from packjob.lock.debian import mirrors
-from packjob.node import world
+from packjob.node import files
 from packjob.pools import system
 from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
@@ -57,7 +57,7 @@ def thrift(newcomer, first_build):
     yield
     for root in Path(newcomer().env["PACKJOB_CACHE"], "roots").glob("*"):
         if root.name not in first_build[1]:
-            world.remove(root)
+            files.remove(root)
 
 
 @pytest.fixture(scope="session")

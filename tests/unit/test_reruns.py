@@ -52,7 +52,8 @@ def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, c
     assert left.urls == ["https://example.org/a"]
     (bare,) = make("").units
     for unit in left.units:
-        assert (unit.htcondor, unit.slurm, unit.lsf) == (bare.htcondor, bare.slurm, bare.lsf)
+        assert unit.htcondor == replace(bare.htcondor, attributes={"WantIOProxy": "false"})
+        assert (unit.slurm, unit.lsf) == (bare.slurm, bare.lsf)
         assert unit.kubernetes is None
     assert '"wrap": ["own"]' in capsys.readouterr().err
 

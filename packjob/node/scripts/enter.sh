@@ -62,13 +62,17 @@ start() {
 
 # Where no scheduler carries the results, they move up beside the logs. What the user has
 # fetched there already stays, and packjob merges the rest in.
+# So does all that the agent could not gather. The paths are relative: the folder may have moved.
 deliver() {
-    for result in "$scratch"/results/*; do
+    for result in scratch/results/*; do
         [ ! -e "$result" ] || [ -e "${result##*/}" ] || mv -- "$result" .
     done
-    [ -e exit.json ] || return 0
-    for part in "$scratch"/*; do [ "$part" = "$scratch/results" ] || rm -rf -- "$part"; done
-    rmdir -- "$scratch/results" "$scratch" 2>/dev/null || :
+    [ -e exit.json ] && [ ! -e scratch/notes/before ] || return 0
+    for part in scratch/*; do
+        [ "$part" = scratch/results ] || rm -rf -- "$part" 2>/dev/null ||
+            { chmod -R u+rwX -- "$part" && rm -rf -- "$part"; } || :
+    done
+    rmdir -- scratch/results scratch 2>/dev/null || :
 }
 
 # sh has only these few descriptors, and MPI's may be one of them.
@@ -84,6 +88,7 @@ open_relay
 [ -z "$layers" ] || unpack
 choose_way
 each_bind check_source
+check_mount_points
 pass_variables
 "enter_by_$way"
 add_command

@@ -51,6 +51,8 @@ each_bind() { # ACTION
         ln -sfn /dev/shm "$private/shm"
         "$1" "$private/shm" /dev/shm rw
     fi
+    # Through this, the agent reaches HTCondor's access point.
+    [ ! -f "${_CONDOR_CHIRP_CONFIG-}" ] || "$1" "$_CONDOR_CHIRP_CONFIG" /packjob-submitted/.chirp.config ro
     [ "$has_gpus" = no ] || each_of_nvidia "$1"
     each_declared "$1"
 }
@@ -68,6 +70,12 @@ each_of_nvidia() { # ACTION
     done <<END
 $driver
 END
+}
+
+# No runtime can make a mount point within a read-only mount.
+check_mount_point() { # PATH_ON_THE_NODE TARGET
+    [ -e "$1" ] || fail "the mount $2 is not there on $(uname -n): it lies in a read-only mount," \
+        "where it needs $1. Make that, or give the mount another target."
 }
 
 check_source() {

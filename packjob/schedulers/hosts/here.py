@@ -1,8 +1,7 @@
 """This machine. The scheduler works in the run's own folder."""
 
 import re
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -10,6 +9,8 @@ from packjob import atomic
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import BLOBS, MOST_READ, Host
 from packjob.schedulers.hosts.pipes import Session
+from packjob.schedulers.hosts.store import Store
+from packjob.store.cache import Blob, Cache
 
 
 class Here(Host):
@@ -34,28 +35,25 @@ class Here(Host):
         return {name: content for name in names if (content := self.read(folder, name))}
 
     def ship(
-        self, run: Path, submitted: str, shared: Mapping[str, str], layers: Mapping[str, Path]
+        self,
+        run: Path,
+        submitted: str,
+        shared: Mapping[str, Blob],
+        layers: Collection[Blob],
+        cache: Cache,
     ) -> str:
         if self._store is None:
             return str(run)
         # Over ssh too, a relative path starts at home.
-        blobs = Path.home() / re.sub(r"^~(/|$)", "", self._store) / BLOBS
-        for name, sha256 in shared.items():
-            if (link := run / submitted / name).is_symlink():
-                atomic.link(link, str(_stocked(link.resolve(), blobs / sha256)))
-        for sha256, path in layers.items():
-            _stocked(path, blobs / sha256)
+        store = Path.home() / re.sub(r"^~(/|$)", "", self._store)
+        linked = {name: b for name, b in shared.items() if (run / submitted / name).is_symlink()}
+        Store(str(store), str(store), pipes.started).stock([*linked.values(), *layers], cache)
+        blobs = store / BLOBS
+        for name, blob in linked.items():
+            atomic.link(run / submitted / name, str(blobs / blob.sha256))
         if layers:
             atomic.link(run / submitted / BLOBS, str(blobs))
         return str(run)
 
     def discard(self, folder: str) -> None:
         pass
-
-
-def _stocked(source: Path, blob: Path) -> Path:
-    if not blob.exists():
-        blob.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with source.open("rb") as content, atomic.writing(blob) as file:
-            shutil.copyfileobj(content, file)
-    return blob

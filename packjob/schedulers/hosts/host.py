@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 from packjob.errors import PackjobError
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.pipes import Session
-from packjob.store.cache import chunks
+from packjob.store.cache import Blob, Cache, chunks
 
 NOT_FOUND = 127
 KNOCKS = 60
@@ -61,12 +61,17 @@ class Host(ABC):
 
     @abstractmethod
     def ship(
-        self, run: Path, submitted: str, shared: Mapping[str, str], layers: Mapping[str, Path]
+        self,
+        run: Path,
+        submitted: str,
+        shared: Mapping[str, Blob],
+        layers: Collection[Blob],
+        cache: Cache,
     ) -> str:
         """Make a run's `submitted` folder available on the host, and give the run's path there.
 
-        `shared` names the files that other runs may have sent already, each with its sha256.
-        `layers`, by their sha256, go to the store and have no name of their own in the folder.
+        `shared` names the files that other runs may have sent already.
+        `layers` go to the store and have no name of their own in the folder.
         """
 
     @abstractmethod

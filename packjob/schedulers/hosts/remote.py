@@ -4,19 +4,15 @@ import io
 import os
 import posixpath
 import tarfile
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from packjob import progress
-from packjob.errors import PackjobError
-from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import BLOBS, MOST_READ, Host
 from packjob.schedulers.hosts.pipes import Session
-from packjob.store.cache import Blob, chunks
-
-_SCRIPT = Path(__file__).with_name("store.sh")
+from packjob.schedulers.hosts.store import Store, command_for
+from packjob.store.cache import Blob, Cache
 
 
 class Connection(Protocol):
@@ -30,64 +26,44 @@ class Remote(Host):
     def __init__(self, connection: Connection, store: str) -> None:
         self.name = connection.destination
         self._connection = connection
-        self._store = store
+        self.store = Store(self.name, store, connection.session)
 
     def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:
-        return self._connection.session(_call("run", folder, *command))
+        return self._connection.session(command_for("run", folder, *command))
 
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
-        return self._ask("read", folder, name, str(start), str(MOST_READ))
+        return self.store.ask("read", folder, name, str(start), str(MOST_READ))
 
     def read_all(self, folder: str, names: Sequence[str]) -> dict[str, bytes]:
         if not names:
             return {}
-        with self._connection.session(_call("read-all", folder)) as session:
+        with self._connection.session(command_for("read-all", folder)) as session:
             pieces = session.exchange(names).split(b"\0")
         return dict(zip(map(os.fsdecode, pieces[::2]), pieces[1::2], strict=False))
 
     def ship(
-        self, run: Path, submitted: str, shared: Mapping[str, str], layers: Mapping[str, Path]
+        self,
+        run: Path,
+        submitted: str,
+        shared: Mapping[str, Blob],
+        layers: Collection[Blob],
+        cache: Cache,
     ) -> str:
         elsewhere = self._elsewhere()
-        shared = {name: sha256 for name, sha256 in shared.items() if name not in elsewhere}
-        paths = {sha256: run / submitted / name for name, sha256 in shared.items()}
-        paths.update(layers)
-        if missing := self._ask("lacks", self._store, *paths).decode().split():
-            count = progress.counted(len(missing), "file")
-            with progress.step(f"Sending {count} to {self.name}") as meter:
-                for sha256 in missing:
-                    with (path := paths[sha256]).open("rb") as file:
-                        content = meter.watch(path.name, chunks(file), path.stat().st_size)
-                        self._ask("put", self._store, sha256, stdin=content)
-        links = {name: f"{BLOBS}/{sha256}" for name, sha256 in shared.items()}
+        shared = {name: blob for name, blob in shared.items() if name not in elsewhere}
+        self.store.stock([*shared.values(), *layers], cache)
+        links = {name: f"{BLOBS}/{blob.sha256}" for name, blob in shared.items()}
         links.update(elsewhere)
         layout = _layout(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))
-        return self._ask("lay", self._store, run.name, stdin=[layout]).decode().removesuffix("\n")
+        there = self.store.ask("lay", self.store.folder, run.name, stdin=[layout])
+        return there.decode().removesuffix("\n")
 
     def discard(self, folder: str) -> None:
-        self._ask("discard", folder)
-
-    def adopt(self, folder: str, path: str) -> Blob:
-        """Put a path that is on the site already into the store, as a .tar."""
-        sha256, size = self._ask("adopt", self._store, folder, path).decode().split()
-        return Blob(sha256, int(size))
+        self.store.ask("discard", folder)
 
     def _elsewhere(self) -> Mapping[str, str]:
         """The submitted files that reach a job in another way, each with its path there."""
         return {}
-
-    def _ask(self, *words: str, stdin: Iterable[bytes] = ()) -> bytes:
-        with self._connection.session(_call(*words)) as session:
-            with suppress(BrokenPipeError):
-                session.stdin.writelines(stdin)
-            session.hang_up()
-            answer = session.stdout.read()
-        if session.code:
-            raise PackjobError(
-                f"{self.name}: {words[1]}: {session.stderr.strip()}. Check that the folder is "
-                "writable and within your quota, or set `store:` in the site's file."
-            )
-        return answer
 
 
 def _layout(run: Path, submitted: str, links: Mapping[str, str]) -> bytes:
@@ -106,7 +82,3 @@ def _layout(run: Path, submitted: str, links: Mapping[str, str]) -> bytes:
             info.type = tarfile.SYMTYPE if info.linkname else tarfile.REGTYPE
             tar.addfile(info, io.BytesIO(data))
     return buffer.getvalue()
-
-
-def _call(*words: str) -> list[str]:
-    return pipes.script(_SCRIPT.read_text(), *words)

@@ -19,6 +19,20 @@ start_draft() {
     trap 'exit 1' HUP PIPE TERM
 }
 
+# A blob is hashed again only if its size or its time has changed since it last was.
+stamp() { stat -c '%s %y' -- "$folder/blobs/$1" 2>/dev/null; }
+
+note_checked() {
+    (umask 077 && mkdir -p -- "$folder/checked" && stamp "$1" >"$folder/checked/$1") 2>/dev/null || :
+}
+
+is_whole() {
+    now=$(stamp "$1") || return 1
+    [ -f "$folder/checked/$1" ] && read -r checked <"$folder/checked/$1" && [ "$checked" = "$now" ] &&
+        return
+    [ "$(sha256sum <"$folder/blobs/$1")" = "$1  -" ] && note_checked "$1"
+}
+
 case $action in
     run) # COMMAND...
         cd -- "$folder" || exit 1
@@ -32,7 +46,7 @@ case $action in
         ;;
     lacks) # SHA256...
         for sha256; do
-            [ -f "$folder/blobs/$sha256" ] || echo "$sha256"
+            is_whole "$sha256" || echo "$sha256"
         done
         ;;
     put) # SHA256, with the content on stdin
@@ -43,14 +57,17 @@ case $action in
             exit 1
         fi
         mv -f -- "$draft" "$folder/blobs/$1"
+        note_checked "$1"
         ;;
     adopt) # FOLDER PATH; prints the archive's sha256 and size
         start_draft
-        tar -cf - -C "$1" --sort=name --mtime=@946684800 --owner=0 --group=0 --numeric-owner \
+        tar -cf - -C "$1" --sort=name --owner=0 --group=0 --numeric-owner --format=posix \
+            --pax-option='exthdr.name=%d/PaxHeaders/%f,delete=atime,delete=ctime' \
             --no-unquote -- "$2" >"$draft"
         sha256=$(sha256sum <"$draft")
         echo "${sha256%% *} $(wc -c <"$draft")"
         mv -f -- "$draft" "$folder/blobs/${sha256%% *}"
+        note_checked "${sha256%% *}"
         ;;
     lay) # RUN, with a tar file on stdin; prints the run's folder
         umask 077

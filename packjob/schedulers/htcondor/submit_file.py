@@ -69,6 +69,7 @@ def _sections(job: Job, site: Site) -> Sections:
         universe.remark: universe.lines,
         "The agent unpacks the code and runs the command in task.json.": _agent(job, universe),
         "The agent gathers the outputs and its exit record in one folder.": _results(job, universe),
+        "By Chirp it uploads the checkpoint, and a stopped job's results.": _chirp(job),
         "The agent's exit code asks for another start.": restarts.lines(job),
         "What the job needs.": _needs(job, universe, site.file.htcondor),
         groups.REMARK: groups.lines(job),
@@ -125,6 +126,12 @@ def _results(job: Job, universe: Universe) -> Lines:
         "erase_output_and_error_on_restart": "false",
         "log": job.from_unit(EVENT_LOG),
     }
+
+
+def _chirp(job: Job) -> Lines:
+    """The project or the site may set these too."""
+    wanted = {"WantIOProxy": "true", "WantRemoteUpdates": "false"}
+    return {f"+{k}": value for k, value in wanted.items() if k not in job.unit.htcondor.attributes}
 
 
 def _needs(job: Job, universe: Universe, site: SiteTable) -> Lines:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
-from packjob.node.protocol import AGENT, CODE, SECRETS
+from packjob.node.protocol import AGENT, SECRETS
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import Door
 from packjob.schedulers.hosts.logins import KubeLogin
@@ -21,7 +21,7 @@ class Claim(Remote):
         super().__init__(self.porter, places.store(login.store))
 
     def _elsewhere(self) -> Mapping[str, str]:
-        return {AGENT: places.AGENT, CODE: places.CODE, SECRETS: f"{places.SECRETS}/{SECRETS}"}
+        return {AGENT: places.AGENT, SECRETS: f"{places.SECRETS}/{SECRETS}"}
 
     def _knock(self, folder: str, door: Door) -> AbstractContextManager[Session]:
         return pipes.started(door.command)

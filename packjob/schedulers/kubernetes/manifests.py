@@ -64,7 +64,7 @@ class Manifests:
     def text(self) -> str:
         notes = [
             remarks.heading(self.batch[0]),
-            "# The code is the image's last layer. The command is in task.json, on the claim.",
+            "# The agent is the image's last layer. The code and task.json are on the claim.",
         ]
         if self.batch[0].plan.secrets:
             notes.append("# The Secret gets its values as it is sent.")

@@ -8,7 +8,7 @@ from packjob.node import protocol
 CLAIM = "/packjob/claim"
 SECRETS = "/packjob/secrets"
 # In the image's last layer.
-AGENT, CODE = (f"/packjob/{name}" for name in (protocol.AGENT, protocol.CODE))
+AGENT = f"/packjob/{protocol.AGENT}"
 
 
 def store(setting: str) -> str:

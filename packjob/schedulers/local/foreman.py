@@ -1,6 +1,7 @@
 """Works off a batch: in the background for `submit`, and in the foreground for `run`."""
 
 import multiprocessing
+import os
 import socket
 import sys
 from collections.abc import Iterator
@@ -18,8 +19,25 @@ from packjob.schedulers.scheduler import SUBMITTED
 from packjob.store.cache import Cache
 
 
-def in_turn(batch: Path, cache: Cache, echo: bool, log: bool) -> None:
-    """One unit after another, without waiting for free CPUs. A signal stops them all."""
+def in_turn(batch: Path, cache: Cache, echo: bool, log: bool) -> Path:
+    """One unit after another, without waiting for free CPUs. Gives the batch's path by then."""
+    before = os.open(".", os.O_RDONLY)
+    try:
+        _in_turn(_entered(batch), cache, echo, log)
+        return Path.cwd()
+    finally:
+        os.fchdir(before)
+        os.close(before)
+
+
+def _entered(batch: Path) -> Path:
+    """A relative path stays right when the project is renamed."""
+    os.chdir(batch)
+    return Path()
+
+
+def _in_turn(batch: Path, cache: Cache, echo: bool, log: bool) -> None:
+    """A signal stops all units."""
     for entry in Orders.load(batch).entries(batch):
         if _is_wanted(batch, entry):
             with _seated(batch, entry):
@@ -96,4 +114,4 @@ def _reporting() -> Iterator[None]:
 
 if __name__ == "__main__":
     with _reporting():
-        main(Path(sys.argv[1]))
+        main(_entered(Path(sys.argv[1])))

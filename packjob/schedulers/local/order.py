@@ -62,7 +62,7 @@ class Orders:
         for position, (order, name) in enumerate(named):
             folder = f"{self.units_folder}/{name}" if order.way_back else "."
             desk = presence.desk(batch, Ticket(position, folder))
-            yield Entry(order, name, (batch / folder).resolve(), desk)
+            yield Entry(order, name, batch / folder, desk)
 
     @classmethod
     def load(cls, batch: Path) -> Self:

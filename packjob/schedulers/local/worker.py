@@ -35,7 +35,7 @@ def execute(
     (scratch := folder / "scratch").mkdir(parents=True)
     if order.way_back:
         atomic.link(folder / SUBMITTED, order.way_back)
-    launches, runner = _launches(entry, cache, gpus), runtime.find(order.runtime, cache)
+    runner = runtime.find(order.runtime, cache)
     record: Exit | None = None
     with ExitStack() as stack:
         sinks = [
@@ -52,6 +52,7 @@ def execute(
             _run_all(map(runner.start, told), relay, sinks)
 
         for number in itertools.count():
+            launches = _launches(entry, cache, gpus)
             if len(launches) == 1:
                 together(launches, {protocol.RESTARTS_VARIABLE: str(number)})
             else:
@@ -82,7 +83,7 @@ def _launches(entry: Entry, cache: Cache, gpus: list[str]) -> list[Launch]:
             env=env
             | {"CUDA_VISIBLE_DEVICES": ",".join(own), protocol.UNIT_VARIABLE: entry.name}
             | ({protocol.RANK_VARIABLE: str(rank)} if len(order.tasks) > 1 else {}),
-            scratch=entry.folder / "scratch",
+            scratch=(entry.folder / "scratch").resolve(),
             binds=[*files, *(b for b in machine.trust() if not _covered(b, mounts)), *mounts],
             gpus=own,
             shared_memory_mib=need.shared_memory_mib,
@@ -113,7 +114,8 @@ def _covered(bind: Bind, mounts: list[Bind]) -> bool:
 
 def _sink(log: BinaryIO, terminal: BinaryIO | None) -> Sink:
     def write(data: bytes) -> None:
-        log.write(data)
+        with suppress(OSError):  # a full disk is not to kill the job
+            log.write(data)
         if terminal:
             with suppress(OSError):  # the job goes on when a pager is closed
                 terminal.write(data)

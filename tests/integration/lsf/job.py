@@ -59,6 +59,7 @@ class Job:
         }
         if given[first]:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, given[first]))
+            env["PACKJOB_PRETEND_GPUS"] = "1"
         command = self._in_docker(env) if options.app else [*_NOBODY, "sh", self.script]
         with self._spool.open("w") as spool:
             self.process = subprocess.Popen(

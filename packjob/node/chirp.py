@@ -1,0 +1,63 @@
+"""A client for Chirp, by which an HTCondor job writes files in its folder on the access point."""
+
+from __future__ import annotations
+
+import os
+import socket
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Iterator
+
+from .protocol import CHIRP_CONFIG
+
+TIMEOUT_S = 300
+CONNECTING_S = 10
+
+
+class Chirp:
+    """Each request is a line, and each answer a number that is negative for a failure."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection, self._answers = connection, connection.makefile("rb")
+        self._descriptor, self.is_aborted = -1, False
+
+    def create(self, name: str) -> None:
+        """Open the file that `write` adds to."""
+        self._descriptor = self.ask(f"open {name} wct {0o600}")
+        self._answers.readline()  # its status
+
+    def write(self, data: bytes) -> None:
+        while data:
+            data = data[self.ask(f"write {self._descriptor} {len(data)}", data) :]
+
+    def finish(self) -> None:
+        self.ask(f"close {self._descriptor}")
+
+    def abort(self) -> None:
+        """From any thread: make the request that is under way fail, and each later one."""
+        self.is_aborted = True
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
+    def ask(self, request: str, data: bytes = b"") -> int:
+        self._connection.sendall(f"{request}\n".encode() + data)
+        answer = self._answers.readline().strip()
+        if not answer.isdigit():
+            told = f"error {answer.decode(errors='replace')}" if answer else "no answer"
+            raise OSError(f"the access point gave {told} to `{request.split()[0]}`")
+        return int(answer)
+
+
+@contextmanager
+def connected(submitted: Path) -> Iterator[Chirp]:
+    """HTCondor names its proxy in a file, which enter.sh shows among the submitted ones."""
+    for config in (submitted / CHIRP_CONFIG, Path(os.environ.get("_CONDOR_CHIRP_CONFIG", ""))):
+        if config.is_file():
+            host, port, cookie = config.read_text().split()
+            break
+    else:
+        raise OSError("this node offers no Chirp proxy")
+    with socket.create_connection((host, int(port)), CONNECTING_S) as connection:
+        connection.settimeout(TIMEOUT_S)
+        (client := Chirp(connection)).ask(f"cookie {cookie}")
+        yield client

@@ -1,0 +1,110 @@
+"""Walk, move and remove files without following a link or entering a mount."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import Callable, Iterator
+
+_MOUNT_TABLE = Path("/proc/self/mountinfo")
+
+
+def is_folder(path: Path) -> bool:
+    """A link to a folder is not one."""
+    return os.path.isdir(path) and not os.path.islink(path)  # noqa: PTH112, PTH114 (pathlib's raise)
+
+
+def mount_points() -> set[Path]:
+    """A bind mount has its source's device number, so only the kernel's table shows it."""
+    lines = _MOUNT_TABLE.read_bytes().splitlines() if _MOUNT_TABLE.exists() else []
+    return {Path(_unescaped(line.split()[4])) for line in lines}
+
+
+def walk(
+    top: Path,
+    is_skipped: Callable[[Path], bool] = lambda _: False,
+    on_error: Callable[[Path, OSError], None] = lambda _path, _error: None,
+) -> Iterator[Path]:
+    """Yield all that is under a folder, each folder before its content. `top` has no link in it."""
+    mounts, folders = mount_points(), [top]
+    while folders:
+        folder = folders.pop()
+        try:
+            allow(folder, stat.S_IRUSR | stat.S_IXUSR)
+            children = sorted(folder.iterdir())
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            on_error(folder, error)
+            continue
+        for path in children:
+            if path not in mounts and not is_skipped(path):
+                yield path
+                if is_folder(path):
+                    folders.append(path)
+
+
+def remove(path: Path) -> None:
+    """Remove a file or a tree, read-only folders too. A mount in it stays, with its parents."""
+    top = Path(os.path.realpath(path.parent), path.name)
+    if not is_folder(top):
+        with suppress(OSError):
+            top.unlink()
+    elif top not in mount_points():
+        folders = [top]
+        with suppress(OSError):
+            allow(top, stat.S_IRWXU)
+        for inner in walk(top):
+            with suppress(OSError):
+                if is_folder(inner):
+                    folders.append(inner)
+                    allow(inner, stat.S_IRWXU)
+                else:
+                    inner.unlink()
+        for folder in reversed(folders):
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def allow(path: Path, rights: int) -> None:
+    """Give the owner rights that a job may have taken away."""
+    if (mode := path.stat().st_mode) & rights != rights:
+        with suppress(PermissionError):  # another user's, which the owner's rights do not govern
+            path.chmod(stat.S_IMODE(mode) | rights)
+
+
+def duplicate(source: str | Path, target: str | Path) -> None:
+    """Give a file a second name, or copy it where the file system has no hard links."""
+    allow(Path(source), stat.S_IRUSR)
+    try:
+        os.link(source, target)
+    except FileNotFoundError:
+        raise
+    except OSError:
+        copy(source, target)
+
+
+def copy(source: str | Path, target: str | Path) -> None:
+    """Copy a file with its time and mode. A copy that is cut short never has the target's name."""
+    draft = Path(target).with_name(f".packjob-{os.urandom(4).hex()}.part")
+    try:
+        shutil.copy2(source, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def move_aside(path: Path, target: Path) -> None:
+    """Rename a file or a folder. If the new name is taken, it gets a suffix."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    while os.path.lexists(target):
+        target = target.with_name(f"{target.name}~")
+    path.rename(target)
+
+
+def _unescaped(field: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), field))

@@ -1,0 +1,75 @@
+"""Which files of a job's scratch space are its outputs, and what they are called.
+
+The agent uses these rules as a job ends, and `fetch` for a job that is running or was killed.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Collection, Sequence
+
+from .protocol import HOME, JOB, METRICS, WORK
+
+# Among the outputs: what the job wrote under HOME, and beside its working folder.
+FROM_HOME, FROM_PARENT = "_home", "_parent"
+
+_NOT_FROM_HOME = re.compile(
+    # Caches and downloads.
+    r"(\.(cache|conda|cupy|keras/(datasets|models)|npm|nv|torch|triton)"
+    r"|nltk_data|scikit_learn_data|tensorflow_datasets"
+    # Logins, and what was typed in a shell.
+    r"|\.(aws|azure|config/(gcloud|gh)|docker|git-credentials|huggingface|kaggle|netrc|ssh)"
+    r"|\.\w+_history)(/|$)"
+)
+# What packjob and the schedulers keep at the top of the scratch space.
+_NOT_THE_JOBS = re.compile(
+    r"\..*|results|notes|tmp|progress\.json|starts|keyboard|screen|entry-\d+"
+    r"|_condor_.*|docker_stderror|scratch|var|var_tmp"
+)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A line of `outputs`, as a regular expression for a path. A folder's ends with a slash."""
+
+    text: str
+    regex: str
+    is_negated: bool = False
+
+    def matches(self, name: str) -> bool:
+        """A pattern that matches a folder matches all that is in it."""
+        folders = (name[: slash.end()] for slash in re.finditer("/", name))
+        return any(re.search(self.regex, path, re.S) for path in (name, *folders))
+
+
+def output_name(path: str) -> str | None:
+    """The name among the outputs of a path in the scratch space. None if it is never one."""
+    top, _, rest = path.partition("/")
+    if "__pycache__" in path.split("/") or _NOT_THE_JOBS.fullmatch(top):
+        return None
+    if path.startswith(f"{WORK}/"):
+        return path[len(WORK) + 1 :]
+    if top == HOME:
+        return None if _NOT_FROM_HOME.match(rest) else f"{FROM_HOME}/{rest}"
+    return f"{FROM_PARENT}/{rest}" if top == JOB else f"{FROM_PARENT}/{FROM_PARENT}/{path}"
+
+
+def is_within(name: str, tops: Sequence[str]) -> bool:
+    return any(f"{name}/".startswith(f"{top}/") for top in tops)
+
+
+def is_wanted(name: str, patterns: Sequence[Pattern] | None) -> bool:
+    """The last pattern that matches decides. With only negated ones, all else is wanted."""
+    if patterns is None or name == METRICS or is_within(name, [FROM_HOME, FROM_PARENT]):
+        return True
+    for pattern in reversed(patterns):
+        if pattern.matches(name):
+            return not pattern.is_negated
+    return bool(patterns) and all(pattern.is_negated for pattern in patterns)
+
+
+def unmatched(names: Collection[str], patterns: Sequence[Pattern] | None) -> list[str]:
+    """The patterns that match no file. Each shows that the job did not write what was expected."""
+    asked = (pattern for pattern in patterns or () if not pattern.is_negated)
+    return [pattern.text for pattern in asked if not any(map(pattern.matches, names))]

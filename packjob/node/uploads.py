@@ -1,0 +1,72 @@
+"""Send results to HTCondor's access point while the job is still on its node.
+
+HTCondor transfers nothing from a job that is held or removed, or whose node dies. So the agent
+uploads the results of such a job itself, as one tar file.
+"""
+
+from __future__ import annotations
+
+import tarfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, Callable, Mapping, cast
+
+from . import chirp, selection
+from .protocol import BAGGAGE, RESULTS, attempt_folder, warn
+
+_CHUNK = 4 << 20  # each costs a round trip to the access point
+
+
+class Uploader:
+    def __init__(self, scratch: Path, submitted: Path, rank: int) -> None:
+        self._results, self._submitted = scratch / RESULTS, submitted
+        self._name = BAGGAGE.replace(".", f"-{rank}.") if rank else BAGGAGE
+        self._client: chirp.Chirp | None = None
+        self._has_warned = False
+
+    def send(self, extra: Mapping[str, Path], is_whole: Callable[[], bool] = lambda: True) -> bool:
+        """Upload the results, with `extra` in place of those of the same names. Tell if it worked.
+
+        It replaces the last upload only if `is_whole` agrees once all is sent.
+        """
+        draft = f".{self._name}.part"
+        try:
+            with chirp.connected(self._submitted) as self._client:
+                self._client.create(draft)
+                self._write(cast(BinaryIO, self._client), extra)
+                self._client.finish()
+                if has_worked := is_whole():
+                    self._client.ask(f"rename {draft} {self._name}")
+                return has_worked
+        except OSError as error:
+            if not (self._has_warned or (self._client and self._client.is_aborted)):
+                self._has_warned = True
+                warn(
+                    f"files cannot be uploaded to the access point: {error}. Check your quota "
+                    "there, or ask the admin to allow Chirp."
+                )
+            return False
+
+    def abort(self) -> None:
+        """From another thread: give up an upload that is under way."""
+        if self._client:
+            self._client.abort()
+
+    def keep_as(self, attempt: int) -> None:
+        """Give the last upload an attempt's name, so that no later one replaces it."""
+        with suppress(OSError), chirp.connected(self._submitted) as client:
+            client.ask(f"rename {self._name} {attempt_folder(attempt)}.tar")
+
+    def _write(self, stream: BinaryIO, extra: Mapping[str, Path]) -> None:
+        def unless_replaced(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+            return None if selection.is_within(member.name, list(extra)) else member
+
+        stamp = {"comment": str(time.time())}
+        with tarfile.open(mode="w|", fileobj=stream, bufsize=_CHUNK, pax_headers=stamp) as tar:
+            tar.copybufsize = _CHUNK  # type: ignore[attr-defined]
+            for path in self._results.iterdir():
+                tar.add(path, path.name, filter=unless_replaced)
+            for name, path in extra.items():
+                with suppress(FileNotFoundError, PermissionError):
+                    tar.add(path, name)

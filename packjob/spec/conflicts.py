@@ -1,0 +1,34 @@
+"""Refuse inputs and mounts that would take each other's place, or that of the job's own files."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from packjob.errors import InputError
+from packjob.spec import paths
+from packjob.spec.paths import Mount
+
+_OWN_FOLDERS = ("/packjob", "/packjob-submitted")
+
+
+def check_inputs(inputs: Sequence[str], where: str) -> None:
+    """Paths of the project may overlap, since they hold the same files."""
+    by_place = {PurePosixPath(paths.place(path)): path for path in inputs}
+    for path in inputs:
+        place = PurePosixPath(paths.place(path))
+        for shared in filter(by_place.__contains__, [place, *place.parents][:-1]):
+            other = by_place[shared]
+            if other != path and not (paths.is_own(path) and paths.is_own(other)):
+                raise InputError(
+                    f"{where}: {path} and {other} would both be at {shared} in the working "
+                    "folder. List the folders above them, or a link to one under another name."
+                )
+
+
+def check_mounts(mounts: Sequence[Mount]) -> None:
+    for mount in mounts:
+        if any(map(PurePosixPath(mount.target).is_relative_to, _OWN_FOLDERS)):
+            raise InputError(
+                f"the mount {mount} lies in the job's own folders, which are cleared between "
+                "attempts and differ between runtimes. Give it a target such as /data; a link in "
+                "the project may point there."
+            )
