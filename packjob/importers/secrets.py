@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from packjob import tokens
 from packjob.importers.job import COMMAND, SECRETS, Job, Keys
 from packjob.spec.commands import SHELL
 
@@ -21,21 +22,7 @@ _VALUE = re.compile(r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';]+))""")
 _SETTING = re.compile(
     r"(?<![\w-])(?:(?:--)?([A-Za-z_][\w-]{,99})[ \t]*=[ \t]*|--([\w-]{1,99})[ \t]+(?!-))"
 )
-_SHAPES = {
-    "HF_TOKEN": r"\bhf_[A-Za-z0-9]{20,}",
-    "GITHUB_TOKEN": r"\b(?:gh[pousr]_|github_pat_)\w{20,}",
-    "GITLAB_TOKEN": r"\bglpat-[\w-]{20,}",
-    "API_KEY": r"\bsk-[\w-]{20,}",
-    "AWS_ACCESS_KEY_ID": r"\bA[KS]IA[A-Z0-9]{16}\b",
-    "BEARER_TOKEN": r"(?<=Bearer )[\w.~+/=-]{8,}|\beyJ[\w-]+\.[\w-]+\.[\w-]+",
-    "URL_LOGIN": r"(?<=://)[^\s/@:$]+:[^\s/@$]+(?=@)",
-    "WEBHOOK_URL": (
-        r"https://(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/[\w/-]{20,}"
-    ),
-    "SLACK_TOKEN": r"\bxox[abp]-[\w-]{20,}",
-    "TELEGRAM_TOKEN": r"(?<=/bot)\d{6,}:[\w-]{30,}",
-    "PRIVATE_KEY": r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*",
-}
+_SHAPES = {name: shape.in_command for name, shape in tokens.SHAPES.items() if shape.in_command}
 _SHAPE = re.compile("|".join(f"(?P<{name}>{shape})" for name, shape in _SHAPES.items()))
 # What stands before a secret, in the commands that take one under no telling name.
 _WITHIN_COMMAND = r"\b(?:[^\n;|&]|\\\n){,300}?\s"
