@@ -8,6 +8,7 @@ import platformdirs
 IMAGES = Path(__file__).parent / "images"
 NIX = Path(__file__).parent / "nix"
 RUNS = "packjob-runs"
+LIBRARIES = ".packjob-libraries"  # in a snapshot: the editable packages from outside the project
 
 
 def cache() -> Path:

@@ -1,8 +1,28 @@
-"""What git knows of a project."""
+"""What git knows of a project. No call changes a repository."""
 
+import os
+import re
 import shutil
 import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+from packjob.errors import InputError
+
+PLAIN, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+# Other variables, such as the GIT_DIR that a hook is given, would point git at another repository.
+_PASSED = re.compile(r"(?!GIT_)|GIT_(CONFIG_|EXEC_PATH|TEST_)")
+_PATHS_PER_CALL = 200
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file or a submodule as a commit has it."""
+
+    mode: str
+    id: str
 
 
 def top(folder: Path) -> Path:
@@ -11,7 +31,85 @@ def top(folder: Path) -> Path:
 
 
 def commit(folder: Path) -> str | None:
+    return _ask(folder, "rev-parse", "--verify", "--quiet", "HEAD").strip() or None
+
+
+def tracked(folder: Path) -> list[Path]:
+    """Lists the files and submodules in a folder that git's index has."""
+    return [folder / name for name in _ask(folder, "ls-files", "-z").split("\0") if name]
+
+
+def committed(folder: Path, revision: str) -> dict[Path, Entry]:
+    """Lists what a commit has in a folder. It is nothing if the repository lacks the commit."""
+    if not _ask(folder, "rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}"):
+        return {}
+    rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)", _ask(folder, "ls-tree", "-rz", revision))
+    return {folder / name: Entry(mode, object_id) for mode, object_id, name in rows}
+
+
+def object_ids(folder: Path, files: Sequence[Path]) -> list[str]:
+    """Gives the ids that the files would be committed under, after filters and line ends."""
+    batches = (files[n : n + _PATHS_PER_CALL] for n in range(0, len(files), _PATHS_PER_CALL))
+    return [
+        each for batch in batches for each in _ask(folder, "hash-object", *map(str, batch)).split()
+    ]
+
+
+def records_modes(folder: Path) -> bool:
+    return _ask(folder, "config", "--bool", "core.fileMode").strip() != "false"
+
+
+def exclude_files(folder: Path) -> list[Path]:
+    """Lists the user's global ignore file and then the repository's own, which need not exist."""
+    root = top(folder)
+    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
+    own = _ask(root, "rev-parse", "--git-path", "info/exclude").splitlines()
+    if shutil.which("git"):
+        place = root if own else Path(root.anchor)  # a broken .git would hide the user's settings
+        named = _run(place, "config", "-z", "--path", "core.excludesFile").split("\0")[:-1]
+    else:
+        named = _excludes_files_without_git(settings)
+    return [root / path for path in (named[-1] if named else settings / "ignore", *own)]
+
+
+def _excludes_files_without_git(settings: Path) -> list[str]:
+    """A home folder that is shared with a cluster has git's settings, even where git is missing."""
+    chosen = os.environ.get("GIT_CONFIG_GLOBAL")
+    files = [Path(chosen)] if chosen else [settings / "config", Path.home() / ".gitconfig"]
+    source = "\n".join(os.fsdecode(file.read_bytes()) for file in files if file.is_file())
+    values = re.findall(r'(?im)^\s*excludesfile\s*=[ \t]*"?([^"#;\n]*)', source)
+    return [os.path.expanduser(value.strip()) for value in values]  # noqa: PTH111
+
+
+def _ask(folder: Path, *words: str) -> str:
+    """Outside a repository the answer is empty."""
+    if not ((root := top(folder)) / ".git").exists():
+        return ""
     if not shutil.which("git"):
-        return None
-    query = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
-    return subprocess.run(query, cwd=folder, capture_output=True, text=True).stdout.strip() or None
+        raise InputError(
+            f"{root} is a git repository, and only git can tell which of its files are tracked "
+            "or ignored. Install git."
+        )
+    return _run(folder, *words)
+
+
+def _run(folder: Path, *words: str) -> str:
+    root = top(folder)
+    env = {name: value for name, value in os.environ.items() if _PASSED.match(name)}
+    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1", "LC_ALL": "C"}
+    env["GIT_CEILING_DIRECTORIES"] = str(root.parent)
+    done = subprocess.run(
+        ["git", "-c", "core.fsmonitor=false", *words],
+        cwd=folder,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    report = os.fsdecode(done.stderr).strip()
+    # Status 1 answers "there is none". A copied worktree has a .git that leads to no repository.
+    if done.returncode not in (0, 1) and "not a git repository" not in report:
+        raise InputError(
+            f"{root}: git cannot read the repository, so packjob cannot tell which files are "
+            f"tracked or ignored. Make `git status` work there. git says:\n{report}"
+        )
+    return os.fsdecode(done.stdout)

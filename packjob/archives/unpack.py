@@ -11,6 +11,7 @@ from pathlib import Path
 from packjob import progress
 from packjob.archives import entries, overlay, sdist
 from packjob.archives.entries import Entry, File, Folder, Link
+from packjob.store import selection
 from packjob.store.cache import Cache, chunks
 from packjob.store.oci import Image
 
@@ -29,6 +30,7 @@ def root(cache: Cache, image: Image) -> Path:
 def thaw(snapshot: Iterable[bytes], folder: Path) -> None:
     """A snapshot as a new folder, in which everything has the same date."""
     folder.mkdir()
+    selection.mark_as_snapshot(folder)
     with tempfile.NamedTemporaryFile(dir=folder.parent) as archive:
         archive.writelines(snapshot)
         archive.flush()

@@ -11,6 +11,14 @@ from packjob.pins import LOCK_FILE, Environment
 from packjob.store import snapshot, tars
 from packjob.store.cache import chunks, sha256_of
 
+# An older lock lacks this statement, and its folders are still hashed as they were then.
+_SELECTION = {"the files of local folders": ["chosen with git"]}
+
+
+def asks_git(locked: Environment) -> bool:
+    """Tells how the lock's folders are selected. One that is being written has no inputs yet."""
+    return not locked.inputs_sha256 or _SELECTION.keys() <= locked.inputs.keys()
+
 
 def statements(project: Path, locked: Environment) -> dict[str, list[str]]:
     found = {}
@@ -19,17 +27,19 @@ def statements(project: Path, locked: Environment) -> dict[str, list[str]]:
         found[f"the package in {own.folder}"] = [f"description {digest}"]
     for package in locked.of("local"):
         is_there = (project / package.file).exists()
-        digest = sha256_of(content(project, package.file) if is_there else ())
+        digest = sha256_of(content(project, package.file, asks_git(locked)) if is_there else ())
         found[f"the package in {package.file}"] = [f"content {digest[:16]}"]
-    return found
+    has_folder = any((project / package.file).is_dir() for package in locked.of("local"))
+    has_flake_folder = locked.flake and locked.flake.reference.startswith(".")
+    return found | (_SELECTION if (has_folder or has_flake_folder) and asks_git(locked) else {})
 
 
-def content(project: Path, path: str) -> Iterator[bytes]:
+def content(project: Path, path: str, asks_git: bool = True) -> Iterator[bytes]:
     """An archive as it is, or a folder's code as one."""
     source = Path(os.path.normpath(project / path))
     if source.is_dir():
         # The lock changes when the package is locked, and so cannot be part of it.
-        yield from tars.tar(snapshot.select(source.resolve(), [LOCK_FILE]))
+        yield from tars.tar(snapshot.select(source.resolve(), [LOCK_FILE], asks_git))
     elif source.is_file():
         with source.open("rb") as file:
             yield from chunks(file)

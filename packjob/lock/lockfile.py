@@ -118,7 +118,9 @@ def _inputs(asked: Wishes, locked: Environment, cache: Cache) -> Inputs:
     if asked.keys.flake and locked.flake:
         from packjob.lock.nix import flakes
 
-        flake = flakes.pin(asked.project, locked.platform, locked.flake, cache)
+        flake = flakes.pin(
+            asked.project, locked.platform, locked.flake, cache, local.asks_git(locked)
+        )
         found["the flake"] = [flake.derivation]
     return found
 

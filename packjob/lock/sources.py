@@ -100,8 +100,9 @@ class Sources:
         return locating.matched(packages, solution.solve(uv, self.locked.distributions, {}), uv)
 
     def _copy(self, package: Package) -> None:
+        content = local.content(self.asked.folder, package.file, local.asks_git(self.locked))
         try:
-            self.cache.add(local.content(self.asked.folder, package.file), package.sha256)
+            self.cache.add(content, package.sha256)
         except MismatchError:
             raise PackjobError(f"{package.file} changed since it was locked. Lock again.") from None
 

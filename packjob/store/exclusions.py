@@ -1,27 +1,17 @@
-"""What a snapshot leaves out."""
+"""What a snapshot leaves out, whatever the ignore files say."""
 
 import os
-import re
-from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
-from typing import Self
 
-from pathspec import GitIgnoreSpec
+from packjob import folders
+from packjob.store import token_files
 
-from packjob import folders, git, text
-
-NOT_CODE = {".git", ".hg", "__pycache__", ".ipynb_checkpoints", folders.RUNS}
+NOT_CODE = {".git", ".hg", "__pycache__", ".ipynb_checkpoints", folders.RUNS, folders.LIBRARIES}
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-SECRET_NAMES = (".env", ".env.*", ".envrc", ".netrc", ".pypirc", ".git-credentials", ".ssh", ".aws")
-SECRET_SUFFIXES = {".p12", ".pfx", ".ppk"}
 # Apptainer has one blank here and reads any number, so the second marks a SIF as packjob's.
 SIF_START = b"#!/usr/bin/env  run-singularity\n"
 EXPORT_INDEX = "packjob-export.json"  # the first member of an export
 
-# A key's header where a key file has it: at the start of a line or of a JSON value.
-_PRIVATE_KEY = re.compile(rb'(?:^\W{0,3}|"private_key"\s*:\s*")-----BEGIN [A-Z ]*PRIVATE KEY', re.M)
-_KEY_FILE_BYTES = 64 << 10
 _LEAST_EXPORT_BYTES = 1 << 20
 
 
@@ -43,10 +33,27 @@ def is_image_archive(path: Path) -> bool:
     return _head(path, 32).startswith((b"oci-layout\0", SIF_START))
 
 
+def has_secret_name(path: Path) -> bool:
+    """Tells by the name alone, and so reads nothing and follows no link."""
+    return token_files.is_named_as_one(path)
+
+
 def is_secret(path: Path) -> bool:
-    if path.suffix in SECRET_SUFFIXES or any(fnmatch(path.name, name) for name in SECRET_NAMES):
+    """Tells a token file by its name or its content, and a link to one."""
+    real = Path(os.path.realpath(path)) if path.is_symlink() else path
+    if os.path.isdir(real):  # noqa: PTH112 (pathlib's raises if a link's target is forbidden)
+        return any(map(token_files.is_folder_of_them, (path, real)))
+    if has_secret_name(path) or has_secret_name(real):
         return True
-    return not path.is_symlink() and bool(_PRIVATE_KEY.search(_head(path, _KEY_FILE_BYTES)))
+    is_readable = os.access(real, os.R_OK)
+    return is_readable and token_files.is_one(real, _head(real, token_files.MAX_BYTES + 1))
+
+
+def is_secret_to_older_locks(path: Path) -> bool:
+    """Their hashes also leave out templates of .env, and source files that hold a private key."""
+    if path.name.startswith(".env.") or is_secret(path):
+        return True
+    return not path.is_symlink() and token_files.has_key(_head(path, token_files.MAX_BYTES))
 
 
 def _head(path: Path, count: int) -> bytes:
@@ -54,48 +61,3 @@ def _head(path: Path, count: int) -> bytes:
         return b""
     with path.open("rb") as file:
         return file.read(count)
-
-
-@dataclass(frozen=True)
-class Ignores:
-    """The ignore files that govern a folder, the one that wins last."""
-
-    rules: tuple[tuple[Path, GitIgnoreSpec], ...] = ()
-
-    @classmethod
-    def above(cls, project: Path) -> Self:
-        """What a repository around the project says, unless it ignores the whole project."""
-        top = git.top(project)
-        ignores = cls()._reading(top, ".git/info/exclude")
-        for folder in reversed((project, *project.parents)):
-            if folder != top and top in folder.parents and ignores.cover(folder):
-                return cls()
-            if folder != project and folder.is_relative_to(top):
-                ignores = ignores.entering(folder)
-        return ignores
-
-    def entering(self, folder: Path) -> Self:
-        return self._reading(folder, ".gitignore")._reading(folder, ".packjobignore")
-
-    def cover(self, path: Path) -> bool:
-        slash = "/" if path.is_dir() and not path.is_symlink() else ""
-        for base, patterns in reversed(self.rules):
-            verdict = patterns.check_file(path.relative_to(base).as_posix() + slash).include
-            if verdict is not None:
-                return verdict
-        return False
-
-    def _reading(self, folder: Path, name: str) -> Self:
-        if not (folder / name).is_file():
-            return self
-        lines = filter(_is_pattern, text.read(folder / name).splitlines())
-        return type(self)((*self.rules, (folder, GitIgnoreSpec.from_lines(lines))))
-
-
-def _is_pattern(line: str) -> bool:
-    """git passes over a line that it cannot read, such as `build\\`."""
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):
-        return False
-    return True

@@ -3,40 +3,59 @@
 import gzip
 import heapq
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import progress
 from packjob.errors import InputError
 from packjob.spec import paths
-from packjob.store import exclusions
+from packjob.store import changes
 from packjob.store.cache import Blob, Cache
-from packjob.store.exclusions import Ignores
-from packjob.store.tars import MAX_DEPTH, Member, tar
+from packjob.store.selection import Selection
+from packjob.store.tars import Member, tar
 
 MAX_BYTES = 100 << 20
 MAX_FILES = 50_000
 
 _REMEDY = (
     "List data that the job needs under `inputs:` (sent once) or `mounts:` (already on the "
-    "cluster) in packjob.yaml, and the rest in .packjobignore."
+    "cluster) in packjob.yaml, and the rest in {}/.packjobignore."
 )
 
 
-def code(cache: Cache, project: Path, inputs: Sequence[str]) -> Blob:
-    """The project's files as a .tar.gz."""
-    project = project.resolve()
-    members = select(project, inputs)
+@dataclass(frozen=True)
+class Snapshot:
+    code: Blob  # a .tar.gz
+    is_dirty: bool | None  # whether it differs from git's commit; None if there is none
+
+
+def take(cache: Cache, project: Path, inputs: Sequence[str]) -> Snapshot:
+    members = _members(selection := _selection(project.resolve(), inputs))
     draft = cache.scratch() / "code.tar.gz"
     with draft.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
         packed.writelines(tar(members))
-    return cache.add([draft.read_bytes()])
+    withheld = {*selection.set_apart, *selection.secrets}
+    is_dirty = changes.is_dirty(selection.folder, [member.path for member in members], withheld)
+    return Snapshot(cache.add([draft.read_bytes()]), is_dirty)
 
 
-def select(project: Path, inputs: Sequence[str]) -> list[Member]:
-    apart = {project / paths.place(path) for path in inputs}
+def code(cache: Cache, project: Path, inputs: Sequence[str]) -> Blob:
+    return take(cache, project, inputs).code
+
+
+def select(project: Path, inputs: Sequence[str], asks_git: bool = True) -> list[Member]:
+    return _members(_selection(project, inputs, asks_git))
+
+
+def _selection(project: Path, inputs: Sequence[str], asks_git: bool = True) -> Selection:
+    return Selection(project, {project / paths.place(path) for path in inputs}, asks_git)
+
+
+def _members(selection: Selection) -> list[Member]:
+    project = selection.folder
     members: list[Member] = []
-    for path in _code_paths(project, Ignores.above(project), apart, 0):
+    for path in selection:
         name = path.relative_to(project).as_posix()
         members.append(Member(name, path))
         if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(project):
@@ -46,30 +65,19 @@ def select(project: Path, inputs: Sequence[str]) -> list[Member]:
             )
         if len(members) > MAX_FILES:
             raise InputError(
-                f"the project has more than {MAX_FILES} files, the limit for its code; the count "
-                f"ran out in {name.split('/')[0]}. {_REMEDY}"
+                f"{project} has more than {MAX_FILES} files, the limit for its code; the count "
+                f"ran out in {name.split('/')[0]}. {_REMEDY.format(project)}"
             )
+    for path in selection.secrets:
+        progress.say(
+            f"{path.relative_to(project)} may hold a secret, so it is not sent with the code. "
+            "Pass a token with `secrets:`, or name a file that the job needs under `inputs:`."
+        )
     sizes = [(m.path.lstat().st_size, m.name) for m in members if not m.path.is_dir()]
     if (total := sum(size for size, _ in sizes)) > MAX_BYTES:
         largest = "".join(f"\n  {progress.size(s):>9}  {n}" for s, n in heapq.nlargest(5, sizes))
         raise InputError(
-            f"the project's files come to {progress.size(total)}, and the limit for its code is "
-            f"{progress.size(MAX_BYTES)}. The largest:{largest}\n{_REMEDY}"
+            f"the files in {project} come to {progress.size(total)}, and the limit for code is "
+            f"{progress.size(MAX_BYTES)}. The largest:{largest}\n{_REMEDY.format(project)}"
         )
     return members
-
-
-def _code_paths(folder: Path, ignores: Ignores, apart: set[Path], depth: int) -> Iterator[Path]:
-    if depth > MAX_DEPTH:
-        raise InputError(f"{folder}: nested more than {MAX_DEPTH} deep. Add it to .packjobignore.")
-    ignores = ignores.entering(folder)
-    for path in sorted(folder.iterdir()):
-        if path in apart or ignores.cover(path) or exclusions.is_never_code(path):
-            continue
-        if exclusions.is_secret(path):
-            progress.say(f"{path.name} may hold a secret, so it is not sent with the code.")
-        elif path.is_symlink() or path.is_file():
-            yield path
-        elif path.is_dir():
-            yield path
-            yield from _code_paths(path, ignores, apart, depth + 1)

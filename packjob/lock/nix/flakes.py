@@ -21,25 +21,30 @@ from packjob.store.cache import Cache, sha256_of
 PINNED = "--no-update-lock-file"
 
 
-def pin(project: Project, platform: str, previous: Flake | None, cache: Cache) -> Flake:
+def pin(
+    project: Project, platform: str, previous: Flake | None, cache: Cache, asks_git: bool = True
+) -> Flake:
     """One at an address stays at the `previous` revision. One in a folder follows its files."""
     written, _, name = str(project.file.environment.flake).partition("#")
     if not (folder := _folder(project, written)):
         return previous or _evaluate(project, _at_revision(written, cache), name, platform, cache)
-    key = records.fingerprint([sha256_of(_frozen(project, folder)), folder, name, platform])
+    key = records.fingerprint(
+        [sha256_of(_frozen(project, folder, asks_git)), folder, name, platform]
+    )
     if known := cache.recall("flakes", key):
         return Flake(**known)
-    cache.remember("flakes", key, flake := _evaluate(project, folder, name, platform, cache))
+    flake = _evaluate(project, folder, name, platform, cache, asks_git)
+    cache.remember("flakes", key, flake)
     return flake
 
 
 @contextmanager
-def opened(nix: Nix, project: Project, reference: str) -> Iterator[tuple[Nix, str]]:
+def opened(nix: Nix, project: Project, reference: str, asks_git: bool) -> Iterator[tuple[Nix, str]]:
     """A Nix that can reach the flake, and its name for it. Of a folder it sees a snapshot."""
     with nix.cache.workspace() as scratch:
         copy = scratch / "source"
         if folder := _folder(project, reference):
-            unpack.thaw(_frozen(project, folder), copy)
+            unpack.thaw(_frozen(project, folder, asks_git), copy)
             if not (copy / "flake.lock").exists() and _has_inputs(copy / "flake.nix"):
                 raise InputError(
                     f"the flake {folder} has inputs and no flake.lock, so nothing pins them. "
@@ -56,14 +61,16 @@ def opened(nix: Nix, project: Project, reference: str) -> Iterator[tuple[Nix, st
             raise InputError(f"the flake {reference} cannot be used:{told}\n{remedy}") from None
 
 
-def _evaluate(project: Project, reference: str, name: str, platform: str, cache: Cache) -> Flake:
+def _evaluate(
+    project: Project, reference: str, name: str, platform: str, cache: Cache, asks_git: bool = True
+) -> Flake:
     system = PLATFORMS[platform].nix
     tried = [f"{kind}.{system}.{name or 'default'}" for kind in ("packages", "devShells")]
     if name:
         tried += [f"legacyPackages.{system}.{name}", name]
     else:
         tried += [f"defaultPackage.{system}", f"devShell.{system}"]
-    with opened(Nix.find(cache), project, reference) as (nix, source):
+    with opened(Nix.find(cache), project, reference, asks_git) as (nix, source):
         for attribute in tried:
             try:
                 found = nix("eval", "--raw", PINNED, f"{source}#{attribute}.drvPath")
@@ -102,10 +109,10 @@ def _folder(project: Project, reference: str) -> str | None:
     return relative if relative.startswith(".") else f"./{relative}"
 
 
-def _frozen(project: Project, folder: str) -> Iterator[bytes]:
+def _frozen(project: Project, folder: str, asks_git: bool) -> Iterator[bytes]:
     """Without packjob's lock, which depends on the flake."""
     apart = [LOCK_FILE, *(project.file.inputs if folder == "." else [])]
-    return tars.tar(snapshot.select((project.folder / folder).resolve(), apart))
+    return tars.tar(snapshot.select((project.folder / folder).resolve(), apart, asks_git))
 
 
 def _has_inputs(file: Path) -> bool:

@@ -4,6 +4,7 @@ import json
 
 from packjob import progress
 from packjob.errors import PackjobError
+from packjob.lock import local
 from packjob.lock.nix import flakes
 from packjob.lock.nix.flakes import PINNED
 from packjob.lock.nix.program import Nix
@@ -21,7 +22,8 @@ def realise(nix: Nix, sources: Sources) -> tuple[list[str], dict[str, str]]:
     flake = sources.locked.flake
     assert flake is not None
     progress.say(f"Building {flake.reference}#{flake.attribute} with Nix")
-    with flakes.opened(nix, sources.asked.project, flake.reference) as (nix, source):
+    asks_git = local.asks_git(sources.locked)
+    with flakes.opened(nix, sources.asked.project, flake.reference, asks_git) as (nix, source):
         flags = [PINNED, *(["--offline"] if sources.offline else [])]
         output = f"{source}#{flake.attribute}"
         if (now := nix("eval", "--raw", *flags, f"{output}.drvPath")) != flake.derivation:

@@ -1,0 +1,87 @@
+"""The ignore files that govern a folder: git's and packjob's."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from pathspec import GitIgnoreSpec
+
+from packjob import git, text
+
+OWN_FILE = ".packjobignore"
+
+
+@dataclass(frozen=True)
+class _Rules:
+    base: Path
+    patterns: GitIgnoreSpec
+    is_own: bool
+
+
+@dataclass(frozen=True)
+class Ignores:
+    """Of two files with a pattern for a path, the later one decides."""
+
+    files: tuple[_Rules, ...] = ()
+
+    @classmethod
+    def above(cls, project: Path) -> Self:
+        """Reads what a repository around the project says, unless it ignores the whole project."""
+        top = git.top(project)
+        ignores = cls(_read(top, [top / ".git/info/exclude"]))
+        for folder in reversed((project, *project.parents)):
+            if folder != top and top in folder.parents and ignores.cover(folder):
+                return cls()
+            if folder != project and folder.is_relative_to(top):
+                ignores = ignores.entering(folder)
+        return ignores
+
+    def with_git_settings(self, folder: Path) -> Self:
+        """Adds the user's global ignore file and info/exclude, which every other file beats."""
+        top, added = git.top(folder), list[_Rules]()
+        for rules in _read(top, git.exclude_files(folder)):
+            # The user asked for this folder, so a pattern for it does not hide what is in it.
+            is_covered = folder != top and Ignores((rules,)).cover(folder)
+            added.append(replace(rules, base=folder) if is_covered else rules)
+        return type(self)((*added, *self.files))
+
+    def entering(self, folder: Path) -> Self:
+        return type(self)(self.files + _read(folder, [folder / ".gitignore", folder / OWN_FILE]))
+
+    def cover(self, path: Path) -> bool:
+        return _covers(self.files, path)
+
+    def cover_even_if_tracked(self, path: Path) -> bool:
+        return _covers([rules for rules in self.files if rules.is_own], path)
+
+
+def _covers(files: Iterable[_Rules], path: Path) -> bool:
+    slash = "/" if path.is_dir() and not path.is_symlink() else ""
+    for rules in reversed([*files]):
+        verdict = rules.patterns.check_file(path.relative_to(rules.base).as_posix() + slash).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def _read(base: Path, files: Iterable[Path]) -> tuple[_Rules, ...]:
+    return tuple(
+        _Rules(
+            base,
+            GitIgnoreSpec.from_lines(filter(_is_pattern, text.read(file).splitlines())),
+            file.name == OWN_FILE,
+        )
+        for file in files
+        if file.is_file()
+    )
+
+
+def _is_pattern(line: str) -> bool:
+    """git passes over a line that it cannot read, such as `build\\`."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True

@@ -1,0 +1,76 @@
+"""Which of a folder's files are code."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from packjob import folders, git
+from packjob.errors import InputError
+from packjob.store import exclusions
+from packjob.store.ignores import Ignores
+from packjob.store.tars import MAX_DEPTH
+
+
+def mark_as_snapshot(folder: Path) -> None:
+    """An unpacked snapshot has no repository that could tell which ignored files are tracked."""
+    _mark(folder).touch()
+
+
+def _mark(folder: Path) -> Path:
+    return folder.parent / f".{folder.name}.packjob-snapshot"
+
+
+class Selection:
+    """Yields each folder and file of the code in order, and notes what it withholds.
+
+    A file is code if git tracks it, or if no ignore file names it. With `asks_git` off, only the
+    ignore files in the folders count, as they did for the hashes in older locks.
+    """
+
+    def __init__(self, folder: Path, apart: set[Path], asks_git: bool = True) -> None:
+        self.folder = folder
+        self.secrets: list[Path] = []
+        self.set_apart: set[Path] = {*apart, folder / folders.RUNS, folder / folders.LIBRARIES}
+        self._is_snapshot = any(_mark(each).exists() for each in (folder, *folder.parents))
+        self._asks_git = asks_git and not self._is_snapshot
+        self._is_secret = exclusions.is_secret if asks_git else exclusions.is_secret_to_older_locks
+        self._tracked: set[Path] = set()  # with the folders that lead to them
+
+    def __iter__(self) -> Iterator[Path]:
+        ignores = Ignores() if self._is_snapshot else Ignores.above(self.folder)
+        return self._walk(self.folder, ignores, False, 0)
+
+    def _walk(self, folder: Path, ignores: Ignores, is_ignored: bool, depth: int) -> Iterator[Path]:
+        if depth > MAX_DEPTH:
+            raise InputError(
+                f"{folder}: nested more than {MAX_DEPTH} deep. Add it to .packjobignore."
+            )
+        if self._asks_git and (depth == 0 or (folder / ".git").exists()):
+            self._note_tracked(folder)
+            ignores = ignores.with_git_settings(folder)
+        if not self._is_snapshot:
+            ignores = ignores.entering(folder)
+        for path in sorted(folder.iterdir()):
+            is_tracked = path in self._tracked
+            if is_tracked and ignores.cover_even_if_tracked(path):
+                self.set_apart.add(path)
+            if path in self.set_apart:
+                continue
+            needs_tracking = is_ignored or ignores.cover(path) or self._is_never_code(path)
+            if needs_tracking and not is_tracked:
+                continue
+            if self._is_secret(path):
+                self.secrets.append(path)
+            elif path.is_symlink() or path.is_file():
+                yield path
+            elif path.is_dir():
+                yield path
+                yield from self._walk(path, ignores, needs_tracking, depth + 1)
+
+    def _is_never_code(self, path: Path) -> bool:
+        return not self._is_snapshot and exclusions.is_never_code(path)
+
+    def _note_tracked(self, folder: Path) -> None:
+        for path in git.tracked(folder):
+            while path != folder and path not in self._tracked:
+                self._tracked.add(path)
+                path = path.parent  # noqa: PLW2901
