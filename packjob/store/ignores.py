@@ -42,9 +42,12 @@ class Ignores:
         """Adds the user's global ignore file and info/exclude, which every other file beats."""
         top, added = git.top(folder), list[_Rules]()
         for rules in _read(top, git.exclude_files(folder)):
+            patterns = rules.patterns.patterns
             # The user asked for this folder, so a pattern for it does not hide what is in it.
-            is_covered = folder != top and Ignores((rules,)).cover(folder)
-            added.append(replace(rules, base=folder) if is_covered else rules)
+            if folder != top and _covers([rules], folder):
+                name = f"{folder.relative_to(top).as_posix()}/"
+                patterns = [pattern for pattern in patterns if not pattern.match_file(name)]
+            added.append(replace(rules, patterns=GitIgnoreSpec(patterns)))
         return type(self)((*added, *self.files))
 
     def entering(self, folder: Path) -> Self:

@@ -44,11 +44,7 @@ class Selection:
             raise InputError(
                 f"{folder}: nested more than {MAX_DEPTH} deep. Add it to .packjobignore."
             )
-        if self._asks_git and (depth == 0 or (folder / ".git").exists()):
-            self._note_tracked(folder)
-            ignores = ignores.with_git_settings(folder)
-        if not self._is_snapshot:
-            ignores = ignores.entering(folder)
+        ignores = self._enter(folder, ignores)
         for path in sorted(folder.iterdir()):
             is_tracked = path in self._tracked
             if is_tracked and ignores.cover_even_if_tracked(path):
@@ -66,6 +62,12 @@ class Selection:
                 yield path
                 yield from self._walk(path, ignores, needs_tracking, depth + 1)
 
+    def _enter(self, folder: Path, ignores: Ignores) -> Ignores:
+        if self._asks_git and (folder == self.folder or (folder / ".git").exists()):
+            self._note_tracked(folder)
+            ignores = ignores.with_git_settings(folder)
+        return ignores if self._is_snapshot else ignores.entering(folder)
+
     def _is_never_code(self, path: Path) -> bool:
         return not self._is_snapshot and exclusions.is_never_code(path)
 
@@ -73,4 +75,4 @@ class Selection:
         for path in git.tracked(folder):
             while path != folder and path not in self._tracked:
                 self._tracked.add(path)
-                path = path.parent  # noqa: PLW2901
+                path = path.parent

@@ -21,6 +21,8 @@ def _own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("PACKJOB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PACKJOB_CONFIG", str(tmp_path / "config"))
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
     monkeypatch.delenv("PACKJOB_SITE", raising=False)
     monkeypatch.setattr(web, "FIRST_PAUSE_S", 0)
 
