@@ -82,14 +82,17 @@ class Build:
 
 @dataclass(frozen=True)
 class OwnPackage:
-    """A package of the project. The image holds its description, and the snapshot its code."""
+    """A package of the project, or an editable library beside it.
+
+    The image holds its description, and the snapshot its code.
+    """
 
     folder: str
     name: str
     version: str
     metadata: list[str]
     entry_points: str
-    roots: list[str]  # the folders of the project from which it is imported
+    roots: list[str]  # the folders of the snapshot from which it is imported
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,9 @@ class Distributions:
         keep = self._kept()
         entries = solution.solve(self._uv, keep, present)
         own_folders = {path for entry in entries if (path := self._own_folder(entry))}
-        entries = [entry for entry in entries if not self._own_folder(entry)]
-        described = [self._describe(path) for path in sorted(own_folders)]
+        described = [found for path in sorted(own_folders) if (found := self._describe(path))]
+        imported = {package.folder for package in described}
+        entries = [entry for entry in entries if self._own_folder(entry) not in imported]
         if demands.package and demands.package not in own_folders:
             if setup_py.builds_an_extension(folder / demands.package):
                 entries += self._solve([(self._uv.view / demands.package).as_uri()])
@@ -93,11 +94,19 @@ class Distributions:
         return found
 
     def _own_folder(self, entry: Entry) -> str | None:
-        """A folder can be imported from the snapshot if it is in it, and needs no compiler."""
-        path = pinning.path_of(entry, self._uv) if "directory" in entry else None
-        if path and is_inside(path) and not setup_py.builds_an_extension(self._asked.folder / path):
-            return path
-        return None
+        """A folder can be imported from the snapshot if it needs no compiler.
+
+        One outside the project gets into the snapshot only if it is asked for as editable.
+        """
+        if "directory" not in entry or not (path := pinning.path_of(entry, self._uv)):
+            return None
+        is_editable = entry["directory"].get("editable") or entry["name"] in self._uv.asked.editable
+        is_code = is_inside(path) or is_editable
+        return (
+            path
+            if is_code and not setup_py.builds_an_extension(self._asked.folder / path)
+            else None
+        )
 
     def _solve(self, requirements: list[str]) -> list[Entry]:
         try:
@@ -105,7 +114,7 @@ class Distributions:
         except UvError as error:
             raise solution.explained(self._uv, error) from None
 
-    def _describe(self, folder: str) -> OwnPackage:
+    def _describe(self, folder: str) -> OwnPackage | None:
         try:
             return own.describe(folder, self._uv)
         except UvError as error:
@@ -114,7 +123,7 @@ class Distributions:
     def _describe_if_it_can_be(self, folder: str) -> list[OwnPackage]:
         """Many projects name a backend and were never installed. Their scripts still run."""
         try:
-            return [own.describe(folder, self._uv)]
+            return [found] if (found := own.describe(folder, self._uv)) else []
         except UvError:
             progress.say(
                 f"  {self._asked.file} does not build as a package, so it is not installed"

@@ -13,6 +13,7 @@ from packjob.lock.wishes import Inputs, Wishes
 from packjob.pins import LOCK_FILE, Environment, Lock
 from packjob.platforms import PLATFORMS
 from packjob.spec.environments import DEFAULT
+from packjob.spec.paths import is_inside
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
@@ -140,7 +141,10 @@ def _summary(locked: Environment) -> str:
     parts.append(progress.counted(len(locked.distributions) - len(locked.builds), "wheel"))
     if locked.builds:
         parts.append(f"{', '.join(build.package for build in locked.builds)} from source")
-    parts += [f"{own.name} from the project" for own in locked.own]
+    parts += [
+        f"{own.name} from {'the project' if is_inside(own.folder) else own.folder}"
+        for own in locked.own
+    ]
     parts += [f"Debian {locked.debian.suite}"] if locked.debian else []
     parts += [f"the flake's {locked.flake.attribute}"] if locked.flake else []
     return ", ".join(parts + ([f"on {locked.base.name}"] if locked.base else []))

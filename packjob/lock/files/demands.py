@@ -30,6 +30,7 @@ class Demands:
     pyproject: str | None = None  # one that uv is to read itself, for the sake of [tool.uv]
     extras: list[str] = field(default_factory=list)
     package: str | None = None  # a folder to install as a package, if it turns out to be one
+    editable: set[str] = field(default_factory=set)  # names, where no line of pip's can tell it
     solved: list[dict[str, Any]] | None = None  # another tool's lock, as pylock.toml's packages
     complete: str | None = None  # a lock whose pins, as constraints, should cover every package
     conda: list[Line] = field(default_factory=list)

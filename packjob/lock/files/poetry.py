@@ -44,6 +44,16 @@ def take(home: Path, name: str, data: Table, extras: list[str], asked: Demands) 
             ) from None
 
 
+def editable(data: Table) -> set[str]:
+    """Names the packages with `develop = true`."""
+    return {
+        normalised(package)
+        for package, wish in toml.table(data, "tool", "poetry", "dependencies").items()
+        for one in (wish if isinstance(wish, list) else [wish])
+        if isinstance(one, dict) and one.get("develop")
+    }
+
+
 def indexes(name: str, data: Table) -> list[Line]:
     sources = toml.tables(toml.table(data, "tool", "poetry"), "source")
     return [Line(name, f"--extra-index-url {s['url']}") for s in sources if "url" in s]

@@ -44,6 +44,7 @@ def demands(folder: Path, name: str, extras: list[str]) -> Demands:
     else:
         raise InputError(f"{name}: it has no [project] table. Add one, or name another file.")
     asked.pip += poetry.indexes(name, data)
+    asked.editable = poetry.editable(data)
     if "requires-python" in project:
         asked.python = Line(name, str(project["requires-python"]))
     return asked

@@ -4,6 +4,7 @@ from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from packjob.errors import InputError
+from packjob.lock import libraries
 from packjob.lock.files.demands import normalised
 from packjob.lock.pypi.uv import Uv
 from packjob.pins import OwnPackage
@@ -13,8 +14,11 @@ from packjob.spec.paths import is_inside
 _FIELDS = ("Summary", "Requires-Python", "Requires-Dist", "Provides-Extra")
 
 
-def describe(folder: str, uv: Uv) -> OwnPackage:
-    """Installs it as editable into a scratch folder, and notes what that gave."""
+def describe(folder: str, uv: Uv) -> OwnPackage | None:
+    """Installs it as editable into a scratch folder, and notes what that gave.
+
+    Gives None for a library outside the project that cannot be imported from a copy of its folder.
+    """
     home = (uv.view / folder).resolve()
     with uv.cache.workspace() as scratch:
         flags = ["--no-deps", "--refresh", "--target", str(scratch), "-C", "editable_mode=compat"]
@@ -23,6 +27,11 @@ def describe(folder: str, uv: Uv) -> OwnPackage:
         lines = [line for pth in scratch.glob("*.pth") for line in pth.read_text().split("\n")]
         paths = [Path(line) for line in lines if line.startswith("/")] or _usual_roots(home)
         roots = sorted(set(map(uv.relative, paths)))
+        if not is_inside(folder):
+            if not _is_importable(found, paths, home):
+                return None
+            place = libraries.place(normalised(found.name), folder)
+            roots = sorted({str(place / path.resolve().relative_to(home)) for path in paths})
         if outside := [root for root in roots if not is_inside(root)]:
             raise InputError(
                 f"{found.name} is imported from {outside[0]}, outside the project. Move it."
@@ -36,6 +45,16 @@ def describe(folder: str, uv: Uv) -> OwnPackage:
             entry_points=found.read_text("entry_points.txt") or "",
             roots=roots,
         )
+
+
+def _is_importable(found: PathDistribution, roots: list[Path], home: Path) -> bool:
+    """setuptools can install a folder under another name, and then no root has that name."""
+    if not all(root.resolve().is_relative_to(home) for root in roots):
+        return False
+    return all(
+        any((root / name).is_dir() or (root / f"{name}.py").is_file() for root in roots)
+        for name in (found.read_text("top_level.txt") or "").split()
+    )
 
 
 def _usual_roots(home: Path) -> list[Path]:
