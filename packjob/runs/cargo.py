@@ -9,8 +9,10 @@ from typing import Self
 
 from packjob import atomic, git
 from packjob.errors import InputError
+from packjob.lock import libraries
 from packjob.node.protocol import AGENT, CODE
 from packjob.node.task import Archive
+from packjob.pins import Environment
 from packjob.runs.receipt import Receipt
 from packjob.schedulers.scheduler import SUBMITTED
 from packjob.spec import paths
@@ -27,17 +29,19 @@ class Cargo:
     inputs: dict[str, Blob]  # by the path that the project gave
     git_commit: str | None
     checkpoints: frozenset[str] = field(default=frozenset(), kw_only=True)  # among the inputs
+    git_dirty: bool | None = None
 
     @classmethod
     def pack(cls, project: Project, plan: Plan, cache: Cache) -> Self:
         place = project.document.place("inputs")
         own = [path for path in plan.inputs if not (paths.is_url(path) or paths.loan(path))]
+        frozen = snapshot.take(cache, project.folder, _not_code(project, plan))
         return cls(
             agent=cache.add([agent_archive()]),
-            # What a run on the user's own machine saved is no part of the code.
-            code=snapshot.code(cache, project.folder, [*plan.inputs, *project.file.checkpoint]),
+            code=frozen.code,
             inputs={path: input_archives.pack(cache, project.folder, path, place) for path in own},
             git_commit=git.commit(project.folder),
+            git_dirty=frozen.is_dirty,
         )
 
     @classmethod
@@ -52,7 +56,16 @@ class Cargo:
     @classmethod
     def recorded(cls, receipt: Receipt, code: Blob, cache: Cache) -> Self:
         """As it was submitted, but with today's agent."""
-        return cls(cache.add([agent_archive()]), code, receipt.inputs, receipt.git_commit)
+        agent = cache.add([agent_archive()])
+        return cls(agent, code, receipt.inputs, receipt.git_commit, receipt.git_dirty)
+
+    def with_libraries(
+        self, project: Project, plan: Plan, locks: list[Environment], cache: Cache
+    ) -> Self:
+        """Adds the editable libraries beside the project, of which only its locks know."""
+        own = snapshot.Snapshot(self.code, self.git_dirty)
+        whole = libraries.add(own, project.folder, _not_code(project, plan), locks, cache)
+        return replace(self, code=whole.code, git_dirty=whole.is_dirty)
 
     def adding(self, inputs: dict[str, Blob]) -> Self:
         return replace(self, inputs=merged(self.inputs, inputs))
@@ -82,6 +95,11 @@ class Cargo:
         for name, blob in ((AGENT, self.agent), (CODE, self.code)):
             with atomic.writing(folder / name) as file:
                 file.writelines(cache.read(blob))
+
+
+def _not_code(project: Project, plan: Plan) -> list[str]:
+    """What a run on the user's own machine saved is no part of the code."""
+    return [*plan.inputs, *project.file.checkpoint]
 
 
 def merged(inputs: dict[str, Blob], later: dict[str, Blob]) -> dict[str, Blob]:

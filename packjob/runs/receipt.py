@@ -86,6 +86,7 @@ class Receipt:
     folder: str | None = None  # on the site; None if the scheduler works in the run's own folder
     skipped: list[Skipped] = field(default_factory=list)
     origin: Origin | None = None
+    git_dirty: bool | None = None  # whether the snapshot differs from the commit, if that is known
 
     def faults(self) -> Iterator[str]:
         """Where parts that are each of the right type do not fit together."""

@@ -82,6 +82,7 @@ class Submission:
                 starts = borrower.starting_points(lender, plan)
 
             plan, loads = built(project, plan, target, cache)
+            cargo = cargo.with_libraries(project, plan, [load.locked for load in loads], cache)
             for load in loads if starts else ():
                 load.inputs = starts.get(load.unit.name, {})
             identity = Identity(project.folder, project.name, project.run)
@@ -163,6 +164,7 @@ class Submission:
             scheduler=target.kind,
             runtime=target.runtime,
             git_commit=self._cargo.git_commit,
+            git_dirty=self._cargo.git_dirty,
             snapshot=self._cargo.code.sha256,
             inputs=self._cargo.inputs,
             units=[
