@@ -49,6 +49,8 @@ SHAPES = {
     "AZURE_STORAGE_KEY": Shape(None, r"AccountKey=[A-Za-z0-9+/]{86}=="),
     "GOOGLE_TOKEN": Shape(None, r"AIza[\w-]{35}(?![\w-])"),
     "GOOGLE_CLIENT_SECRET": Shape(None, r"GOCSPX-[\w-]{28}"),
+    "KAGGLE_KEY": Shape(None, r'username":\s*"[^"\n]*",\s*"key":\s*"[0-9a-f]{32}"'),
+    "DOCKER_AUTH": Shape(None, r'auths":\s*\{\s*"[^"\n]*":\s*\{\s*"auth":\s*"[\w+/=]{16,}"'),
     "NPM_TOKEN": Shape(None, r"npm_[A-Za-z0-9]{36}\b"),
     "PYPI_TOKEN": Shape(None, r"pypi-AgE[\w-]{50,}"),
     "WANDB_API_KEY": Shape(

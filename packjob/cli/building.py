@@ -12,6 +12,7 @@ from packjob.cli.options import AsNix, Json, Platform, SiteName, Sweeps, Vars, p
 from packjob.errors import InputError
 
 if TYPE_CHECKING:
+    from packjob.lock.wishes import Wishes
     from packjob.pins import Environment
     from packjob.store.cache import Cache
     from packjob.store.oci import Image
@@ -68,8 +69,10 @@ def build(
     with cache.in_use():
         for asked in choice.wishes:
             pins = lockfile.as_nix(lock_of(asked, platform, cache), nix)
+            if with_code or repository:
+                _check_shareable(asked, pins, cache)
             image = build_image(asked, pins, cache, offline)
-            image = _with_code(image, choice, cache) if with_code else image
+            image = _with_code(image, pins, choice, cache) if with_code else image
             report = reports[asked.name] = _report(image, pins, choice, cache)
             if output:
                 _save(image, choice.project.name, output, cache)
@@ -85,10 +88,20 @@ def build(
         print(*(report.get("pushed", report["digest"]) for report in images), sep="\n")
 
 
-def _with_code(image: "Image", choice: Choice, cache: "Cache") -> "Image":
+def _check_shareable(asked: "Wishes", locked: "Environment", cache: "Cache") -> None:
+    from packjob.lock import local
+    from packjob.lock.base import dockerfile
+
+    local.check_shareable("the image", asked.folder, locked, cache)
+    if asked.keys.dockerfile:
+        dockerfile.check_shareable(asked.project, cache)
+
+
+def _with_code(image: "Image", locked: "Environment", choice: Choice, cache: "Cache") -> "Image":
     from packjob.image import code
+    from packjob.lock import libraries
     from packjob.spec.flags import Flags
-    from packjob.store import snapshot
+    from packjob.store import leaks, snapshot
 
     planned = choice.plan(Flags.parse({}))
     unit, *others = planned.units
@@ -99,7 +112,11 @@ def _with_code(image: "Image", choice: Choice, cache: "Cache") -> "Image":
         )
     if others:
         progress.say(f"The image starts the unit {unit.name}. Choose another with --var K=V.")
-    frozen = snapshot.code(cache, choice.project.folder, planned.inputs)
+    folder = choice.project.folder
+    own = snapshot.take(cache, folder, planned.inputs)
+    frozen = libraries.add(own, folder, planned.inputs, [locked], cache).code
+    leaks.refuse("the image", leaks.in_code(cache.path(frozen.sha256)), leaks.REMEDY)
+    leaks.refuse("the image", leaks.in_units([unit]), leaks.UNIT_REMEDY)
     return code.add(image, frozen, unit, cache)
 
 

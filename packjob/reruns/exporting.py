@@ -1,14 +1,14 @@
 """A run as one file, which holds nothing of its site."""
 
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from packjob import progress
 from packjob.errors import InputError
 from packjob.importers import secrets
-from packjob.lock import tools
+from packjob.lock import local, tools
 from packjob.node.protocol import CODE
 from packjob.reruns import bundle
 from packjob.reruns.original import Original
@@ -17,11 +17,11 @@ from packjob.runs.receipt import Origin, Receipt
 from packjob.runs.recovery import Search
 from packjob.spec import paths, plan
 from packjob.spec.site import Site
-from packjob.store import oci
+from packjob.store import exclusions, leaks, oci
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 
-MOST_NAMED = 10
+_AGAIN = "Then submit again, and export that run."
 _MOST_SEARCHED_BYTES = 1 << 20
 
 
@@ -36,11 +36,13 @@ def check_destination(path: Path, force: bool) -> None:
 
 def export(original: Original, project: Path, path: Path, has_inputs: bool, cache: Cache) -> None:
     record, files = original.receipt, dict[str, Blob]()
+    _check_code(original, project, cache)
     if has_inputs:
         if losses := original.losses(Search(project, original.runs, cache)):
             told = "; ".join(map(str, losses.values()))
             raise InputError(f"{told}. Restore that, or pass --no-inputs.")
         inputs = dict.fromkeys([*record.inputs.values(), *(b for _, b in original.checkpoints)])
+        _check_inputs(record, inputs, cache)
         files |= {f"inputs/{number}.tar": blob for number, blob in enumerate(inputs, 1)}
     rebuilding.check_own(record, cache)
     images = rebuilding.images(record, original.code, project, cache, must_match=True)
@@ -56,13 +58,30 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
     for thing in [*(f"the mount {m}" for m in public.plan.mounts), *public.plan.urls]:
         progress.say(f"The job also needs {thing}, which the export does not hold.")
     if doubtful := list(dict.fromkeys(_doubtful(public, cache.path(original.code.sha256)))):
-        named = ", ".join(doubtful[:MOST_NAMED])
-        if len(doubtful) > MOST_NAMED:
+        named = ", ".join(doubtful[: leaks.MOST_NAMED])
+        if len(doubtful) > leaks.MOST_NAMED:
             named += " and more"
         progress.say(
             f"Warning: the export holds what looks like a secret, in {named}. Look before you "
             "share it. A value that is named under `secrets:` is never recorded."
         )
+
+
+def _check_code(original: Original, project: Path, cache: Cache) -> None:
+    """An export has the run's own bytes, so a file cannot be left out of it."""
+    record, code = original.receipt, cache.path(original.code.sha256)
+    leaks.refuse("the export", leaks.in_code(code), f"{leaks.REMEDY} {_AGAIN}")
+    leaks.refuse("the export", leaks.in_units(record.plan.units), f"{leaks.UNIT_REMEDY} {_AGAIN}")
+    for index in sorted({unit.lock for unit in record.units}):
+        local.check_shareable("the export", project, record.locks[index], cache)
+
+
+def _check_inputs(record: Receipt, archives: Iterable[Blob], cache: Cache) -> None:
+    """An input from outside the project has only its last name in its archive."""
+    names = [path for path in record.inputs if exclusions.has_secret_name(Path(path))]
+    names += [name for blob in archives for name in leaks.in_input(cache.path(blob.sha256))]
+    remedy = "Pass --no-inputs, or take it out of the inputs and submit again."
+    leaks.refuse("the export", names, remedy)
 
 
 def _public(record: Receipt, images: dict[str, Image]) -> Receipt:

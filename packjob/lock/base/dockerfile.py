@@ -13,7 +13,7 @@ from packjob.errors import InputError, PackjobError
 from packjob.lock.files import kinds
 from packjob.pins import LOCK_FILE
 from packjob.spec.project import Project
-from packjob.store import snapshot, tars
+from packjob.store import leaks, snapshot, tars
 from packjob.store.cache import Cache, chunks
 from packjob.store.oci import Image, Layer
 
@@ -71,6 +71,14 @@ def build(project: Project, platform: str, cache: Cache) -> Image:
         return _load(file, cache)
 
 
+def check_shareable(project: Project, cache: Cache) -> None:
+    """Refuses if a source file that the Dockerfile can copy holds a token."""
+    with cache.workspace() as scratch:
+        with (context := scratch / "context.tar").open("wb") as file:
+            _write_context(project, file)
+        leaks.refuse("the image", leaks.in_code(context), leaks.REMEDY)
+
+
 def _path(project: Project) -> Path:
     path = project.folder / str(project.file.environment.dockerfile)
     if not path.is_file():
@@ -80,7 +88,7 @@ def _path(project: Project) -> Path:
 
 
 def _write_context(project: Project, file: IO[bytes]) -> None:
-    """The snapshot, so that no secret is in it, less what .dockerignore names."""
+    """The snapshot, so that no token file is in it, less what .dockerignore names."""
     from docker.utils.build import PatternMatcher
 
     ignore = project.folder / ".dockerignore"

@@ -1,0 +1,56 @@
+"""The secrets in an archive that is about to be shared."""
+
+import tarfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+
+from packjob import tokens
+from packjob.errors import InputError
+from packjob.spec.units import Unit
+from packjob.store import token_files
+
+MOST_NAMED = 10
+REMEDY = "Take it out and pass it with `secrets:`, or list the file in .packjobignore."
+UNIT_REMEDY = "Take it out and pass it with `secrets:`."
+
+
+def in_code(archive: Path) -> Iterator[str]:
+    """Names the token files, and every other file that holds a token."""
+    return _members(archive, is_data=False)
+
+
+def in_input(archive: Path) -> Iterator[str]:
+    """Names the same, but a large file is data, and only its start is read."""
+    return _members(archive, is_data=True)
+
+
+def in_units(units: Iterable[Unit]) -> Iterator[str]:
+    """Names the variables and commands that hold a token."""
+    texts = set[tuple[str, str]]()
+    for unit in units:
+        values = [*unit.vars.items(), *(p for part in unit.with_roles for p in part.env.items())]
+        texts |= {(f"the variable {name}", f"{name}={value}") for name, value in values}
+        texts |= {("the command", " ".join(part.command)) for part in unit.with_roles}
+    return (name for name, text in sorted(texts) if tokens.is_in(text.encode(errors="replace")))
+
+
+def refuse(thing: str, names: Iterable[str], remedy: str) -> None:
+    """Raises an error if there are names. `thing` is what would hold those files."""
+    if found := list(dict.fromkeys(names)):
+        named = ", ".join(found[:MOST_NAMED]) + (" and more" if found[MOST_NAMED:] else "")
+        raise InputError(f"{thing} would hold what looks like a secret, in {named}. {remedy}")
+
+
+def _members(archive: Path, is_data: bool) -> Iterator[str]:
+    with tarfile.open(archive, encoding="utf-8") as tar:
+        for member in tar:
+            if not (file := tar.extractfile(member) if member.isfile() else None):
+                continue
+            path, head = PurePath(member.name), file.read(token_files.MAX_BYTES + 1)
+            is_searched = not is_data or member.size <= token_files.MAX_BYTES
+            if (
+                any(map(token_files.is_folder_of_them, path.parents))
+                or token_files.is_one(path, head)
+                or (is_searched and tokens.is_in(head + file.read()))
+            ):
+                yield member.name
