@@ -80,6 +80,7 @@ def _run(run: Path, cache: Cache) -> Subject:
     record = folder.read_receipt(run)
     job = {
         "git commit": record.git_commit,
+        "git tree": {True: "dirty", False: "clean", None: None}[record.git_dirty],
         "site": record.site,
         "scheduler": record.scheduler,
         "runtime": record.runtime,
