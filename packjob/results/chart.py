@@ -27,8 +27,9 @@ class Axis:
 @dataclass(frozen=True)
 class Point:
     x: float
-    spread: Spread | None  # None: no repeat gave a value
-    is_whole: bool  # whether all did
+    spread: Spread | None  # None: no repeat gave a value, or one gave nan or inf
+    is_whole: bool  # whether all gave a number
+    has_diverged: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,10 @@ def of(
     notes = []
     for group in sorted(merged, key=lambda group: axis.places[_text(across, group)]):
         spread = up.spread(group)
-        is_whole = spread is not None and spread.count == group.total
-        point = Point(axis.places[_text(across, group)], spread, is_whole)
+        has_diverged = spread is not None and values.has_diverged(spread.median)
+        is_whole = spread is not None and spread.count == group.total and not has_diverged
+        place = axis.places[_text(across, group)]
+        point = Point(place, None if has_diverged else spread, is_whole, has_diverged)
         lines.setdefault(groups.title(others, group), []).append(point)
         if not is_whole:
             notes.append(_note(group, spread))
@@ -117,6 +120,8 @@ def _text(column: Column, row: Row) -> str:
 
 
 def _note(group: Group, spread: Spread | None) -> str:
+    if spread and values.has_diverged(spread.median):
+        return f"{values.brief(group.unit, 60)}: {spread.median}"
     had = f"{spread.count} of {group.total} repeats" if spread else "no value"
     cause = "done without this metric" if group.state == "done" else group.state
     return f"{values.brief(group.unit, 60)}: {had} ({cause})"

@@ -70,14 +70,23 @@ class Columns:
         return _find(flag, name, "metric", self.figures)
 
     def ordered(self, rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
-        """By the first key, and then the next. -KEY is descending; missing values come last."""
+        """By the first key, and then the next. -KEY is descending.
+
+        In both directions nan and inf come after the numbers, and missing values last.
+        """
         result = list(rows)
         for key in reversed(keys):
             column = _find("--sort", key.removeprefix("-"), "column", self.every)
             cells = [(column.value(row), row) for row in result]
-            known = [(values.rank(value), row) for value, row in cells if value is not None]
+            diverged = [row for value, row in cells if values.has_diverged(value)]
+            missing = [row for value, row in cells if value is None]
+            known = [
+                (values.rank(value), row)
+                for value, row in cells
+                if value is not None and not values.has_diverged(value)
+            ]
             known.sort(key=lambda pair: pair[0], reverse=key.startswith("-"))
-            result = [row for _, row in known] + [row for value, row in cells if value is None]
+            result = [row for _, row in known] + diverged + missing
         return result
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from packjob.results import values
 from packjob.results.columns import Column, Columns
@@ -13,7 +13,20 @@ from packjob.results.rows import Row
 
 # Where a formula could start. In many countries a spreadsheet splits a line at semicolons.
 _FORMULA = re.compile(r"""(?:^|(?<=;))(?=[ "]*[=+\-@])""")
-_encode = json.JSONEncoder(default=vars, allow_nan=False).encode
+
+
+def _for_json(fields: Mapping[str, object]) -> dict[str, object]:
+    """JSON has no nan and no inf, so they become strings."""
+
+    def held(value: object) -> object:
+        if isinstance(value, dict):
+            return _for_json(value)
+        return str(value) if values.has_diverged(value) else value
+
+    return {name: held(value) for name, value in fields.items()}
+
+
+_encode = json.JSONEncoder(default=lambda row: _for_json(vars(row)), allow_nan=False).encode
 
 
 def as_json(rows: Sequence[Row]) -> str:

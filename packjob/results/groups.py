@@ -1,9 +1,11 @@
 """Rows merged into their median and spread."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
+from packjob.results import values
 from packjob.results.rows import Row
 
 # A group has the first of these that any of its rows has.
@@ -12,6 +14,8 @@ _STATES = ("failed", "lost", "held", "running", "queued", "cancelled", "done")
 
 @dataclass(frozen=True)
 class Spread:
+    """If any value is nan or inf, so is the median. The ends leave out nan."""
+
     median: float
     min: float
     max: float
@@ -69,8 +73,11 @@ def _merge(unit: str, rows: list[Row]) -> Group:
 
 
 def _spread(figures: Iterable[float | None]) -> Spread | None:
-    if not (known := sorted(figure for figure in figures if figure is not None)):
+    if not (given := [figure for figure in figures if figure is not None]):
         return None
+    known = sorted(figure for figure in given if not math.isnan(figure)) or [math.nan]
+    if diverged := list(filter(values.has_diverged, given)):
+        return Spread(sum(diverged), known[0], known[-1], len(given))  # inf and -inf give nan
     low, high = known[(len(known) - 1) // 2], known[len(known) // 2]
     # Halved first, because the sum of two finite numbers may not be.
     return Spread(low if low == high else low / 2 + high / 2, known[0], known[-1], len(known))

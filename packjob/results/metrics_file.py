@@ -38,7 +38,7 @@ def read(path: Path, problems: Problems) -> dict[str, float | None]:
         elif isinstance(value, dict):
             problems.add_at("deep", path, entry.line, f"{_TOO_DEEP}. {_FORM}")
         else:
-            found[name] = values.number(value) if isinstance(value, str) else None
+            found[name] = values.figure(value) if isinstance(value, str) else None
             if found[name] is None:
                 remedy = "Have the job write one there, or keep that value in another file."
                 problems.add_no_number(path, entry.line, name, _shown(value), remedy)

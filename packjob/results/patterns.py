@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from packjob.errors import InputError
-from packjob.results import values
+from packjob.results import numerals, values
 from packjob.results.problems import Problems
 from packjob.spec import metrics
 
@@ -51,9 +51,9 @@ def read(logs: Sequence[Path], patterns: Patterns, problems: Problems) -> dict[s
             problems.add_unreadable(log, error)
             break
         for name, (line, match) in matches.items():
-            found[name] = values.number(match)
+            found[name] = values.figure(match)
             if found[name] is None:
-                remedy = "If the job printed one, mend the pattern with --metric."
+                remedy = "If the job printed one, correct the pattern with --metric."
                 problems.add_no_number(log, line, name, f'"{values.brief(match)}"', remedy)
     return found
 
@@ -84,14 +84,15 @@ class _Window:
         return self.text.replace("\r", "\n").replace("\b", "\n").split("\n")
 
     def last_match(self, pattern: re.Pattern[str]) -> tuple[int, str] | None:
-        place = len(self.text) + 1
+        place, wide = len(self.text) + 1, numerals.widened(pattern)
         for line in reversed(self._lines):
             place -= len(line) + 1
-            if not pattern.search(line):
+            if not wide.search(line):
                 continue
-            for match in reversed(list(pattern.finditer(line))):
+            for match in reversed(list(wide.finditer(line))):
                 if match[1] is not None and self.start < place + match.end() <= self.stop:
-                    return self.first_line + self.text.count("\n", 0, place), match[1]
+                    number = numerals.whole(match, pattern.pattern)
+                    return self.first_line + self.text.count("\n", 0, place), number
         return None
 
 

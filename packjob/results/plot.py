@@ -37,7 +37,7 @@ def check(path: Path, force: bool) -> None:
     if _format(path) not in _FIELDS:
         raise InputError(f"--plot: {path} names no known format. End it in .png, .svg or .pdf.")
     if not path.parent.is_dir():
-        raise InputError(f"--plot: there is no folder {path.parent}. Make it, or mend the path.")
+        raise InputError(f"--plot: there is no folder {path.parent}. Make it, or correct the path.")
     if path.is_dir():
         raise InputError(f"--plot: {path} is a folder. Choose another name.")
     if path.exists() and not force and not _is_ours(path):
@@ -48,8 +48,9 @@ def check(path: Path, force: bool) -> None:
 
 
 def write(chart: Chart, path: Path) -> None:
-    spreads = [point.spread for points in chart.lines.values() for point in points if point.spread]
-    if not spreads:
+    points = [point for line in chart.lines.values() for point in line]
+    spreads = [point.spread for point in points if point.spread]
+    if not spreads and not any(point.has_diverged for point in points):
         raise PackjobError(
             f"--plot: no repeat is done with a value of {values.brief(chart.y)}. "
             "See `packjob status`, or choose another metric with --y."

@@ -37,5 +37,5 @@ class Problems:
             first = values.harmless(self._first[kind])
             lines.append(f"{first} ({count - 1} more like it)" if count > 1 else first)
         if rest := sum(count for _, count in counts[MOST_TOLD:]):
-            lines.append(f"And {rest} more, which show once these are mended.")
+            lines.append(f"And {rest} more, which show once these are fixed.")
         return lines

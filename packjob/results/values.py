@@ -4,6 +4,7 @@ import math
 import re
 
 _NUMBER = re.compile(r"[+-]?(?:(\d{1,18})|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?)", re.ASCII)
+_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.I | re.ASCII)
 
 
 def number(text: str) -> float | None:
@@ -12,6 +13,15 @@ def number(text: str) -> float | None:
         return None
     value = int(found[0]) if found[1] else float(found[0])
     return value if math.isfinite(value) else None
+
+
+def figure(text: str) -> float | None:
+    """A metric's value is a number, or nan, inf or -inf."""
+    return float(text) if _NOT_FINITE.fullmatch(text.strip()) else number(text)
+
+
+def has_diverged(value: object) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)
 
 
 def rank(value: str | float) -> tuple[bool, float, str]:

@@ -9,11 +9,11 @@ from packjob.spec.schema import named
 
 
 def compiled(text: str) -> re.Pattern[str]:
-    """A ValueError says how to mend the text."""
+    """A ValueError says how to correct the text."""
     try:
         pattern = re.compile(text)
     except (re.error, ValueError, OverflowError, RecursionError) as error:
-        raise ValueError(f"not a regular expression: {error}. Mend it.") from None
+        raise ValueError(f"not a regular expression: {error}. Correct it.") from None
     if pattern.groups != 1:
         raise ValueError(
             f"the pattern has {pattern.groups} groups. Put ( ) around the number alone, "

@@ -136,7 +136,7 @@ def test_a_file_is_read_however_it_was_saved(unit, results, encoding, newline):
     ("value", "shown"),
     [
         *(('"best"', '"best"'), ('[{"b": 1}]', "a list"), ("null", "null")),
-        *(("NaN", '"NaN"'), ("1e999", '"1e999"'), ('"0,9"', '"0,9"'), (r'"\u001b"', r'"\x1b"')),
+        *(('"nano"', '"nano"'), ("1e999", '"1e999"'), ('"0,9"', '"0,9"'), (r'"\u001b"', r'"\x1b"')),
     ],
 )
 def test_a_value_that_is_no_number_is_named_with_its_line(unit, results, value, shown):
@@ -418,3 +418,33 @@ def test_only_a_plot_needs_matplotlib(unit, results, monkeypatch):
     unit({})
     assert results().code == 0
     assert "packjob[plot]" in results("--plot", "a.png").stderr
+
+
+NAN, INF = float("nan"), float("inf")
+
+
+@pytest.mark.parametrize(("key", "best"), [("loss", [1, 2]), ("-loss", [2, 1])])
+def test_nan_and_inf_never_rank_as_best(unit, results, key, best):
+    unit({})
+    for value in ("NaN", "2", "-Infinity", "1", '"inf"'):
+        unit({METRICS: f'{{"loss": {value}}}'})
+    losses = [metrics["loss"] for metrics in each(results("--json", "--sort", key), "metrics")]
+    assert losses == [*best, "nan", "-inf", "inf", None]
+
+
+def test_a_group_shows_a_repeat_that_diverged(measured, results):
+    measured(0.1, NAN, 0.2, lr="1")
+    measured(0.5, 0.6, 0.7, lr="2")
+    measured(0.1, 0.1, INF, lr="3")
+    outcome = results("--json", "--group", "--sort", "loss")
+    assert each(outcome, "metrics") == [{"loss": 0.6}, {"loss": "nan"}, {"loss": "inf"}]
+    assert each(outcome, "metrics_spread")[2]["loss"]["max"] == "inf"
+    assert "nan [0.1, 0.2]" in results("--group").stdout
+
+
+@pytest.mark.parametrize("other", [0.5, -INF])
+def test_a_plot_notes_what_diverged(measured, results, tmp_path, other):
+    measured(0.1, NAN, lr="1")
+    measured(other, other, lr="2")
+    assert results("--plot", str(picture := tmp_path / "loss.svg")).code == 0
+    assert "lr=1: nan" in picture.read_text()
