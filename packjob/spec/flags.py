@@ -1,7 +1,7 @@
 """What the command line says of a job."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 from packjob.errors import InputError
@@ -10,7 +10,8 @@ from packjob.spec.project_file import Account, Platform, Priority, Retries
 from packjob.spec.resources import Count, Repeats, Request
 from packjob.spec.schema import NAME, Line, Variables
 
-_ITEM = re.compile(r'\s*(?:"((?:[^"]|"")*)"\s*|([^,]*)),')
+_QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=,|\Z)')
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 class Flags(Request):
@@ -52,14 +53,35 @@ def lists(given: Sequence[str]) -> dict[str, list[str]]:
 def _items(name: str, text: str) -> list[str]:
     if not text.strip():
         raise InputError(f'--sweep: "{name}" has no values. Write {name}=A,B.')
-    if re.fullmatch(r"\s*\[.*,.*\]\s*", text):
+    return list(_split(name, text))
+
+
+def _split(name: str, text: str) -> Iterator[str]:
+    start = 0
+    while start <= len(text):
+        if quoted := _QUOTED.match(text, start):
+            end, value = quoted.end(), quoted[1].replace('""', '"')
+        elif not (value := text[start : (end := _end_of_value(name, text, start))].strip()):
+            raise InputError(
+                f'--sweep: {name}={text} has an empty value. Remove the comma, or write "" for it.'
+            )
+        yield value
+        start = end + 1
+
+
+def _end_of_value(name: str, text: str, start: int) -> int:
+    """A value ends at the first comma that is within no brackets."""
+    awaited: list[str] = []
+    for place, char in enumerate(text[start:], start):
+        if char in _CLOSERS:
+            awaited.append(_CLOSERS[char])
+        elif awaited[-1:] == [char]:
+            awaited.pop()
+        elif char == "," and not awaited:
+            return place
+    if awaited and "," in text[start:]:
         raise InputError(
-            f"--sweep: {name}={text} would be cut at its commas, brackets and all. "
-            "Leave them out, or put each value that has them in double quotes."
+            f'--sweep: {name}={text} has a bracket that is never closed. Add the "{awaited[-1]}", '
+            "or put that value in double quotes."
         )
-    items = [found.groups() for found in _ITEM.finditer(f"{text},")]
-    if any(quoted is None and not bare.strip() for quoted, bare in items):
-        raise InputError(
-            f'--sweep: {name}={text} has an empty value. Remove the comma, or write "" for it.'
-        )
-    return [bare.strip() if quoted is None else quoted.replace('""', '"') for quoted, bare in items]
+    return len(text)

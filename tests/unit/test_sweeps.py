@@ -217,7 +217,7 @@ HUGE = json.dumps({name: list(range(100)) for name in "abcdef"})
         ("sweep: {a: ['{{unit}}', '{{a}}']}", "", "a needs a"),
         ("", "--sweep=a", '--sweep: "a" has no values'),
         ("", "--sweep=a=1,", "has an empty value"),
-        ("", "--sweep=a=[1,2]", "brackets and all"),
+        ("", "--sweep=a=[1,2", "never closed"),
         ("", "--sweep=1,2", "Write NAME=A,B"),
     ],
 )
@@ -226,3 +226,12 @@ def test_a_wrong_sweep_gets_one_message(write, packjob, text, flags, message):
     outcome = packjob("plan", *flags.split())
     assert (outcome.code, outcome.stderr.count("\n")) == (2, 1)
     assert message in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["[64,64]", "[8]"], ["f(g(1,2),[3,4])", "x"], ['{"a": 1, "b": 2}', "{}"], [":)", "a]", "b("]],
+)
+def test_a_flag_is_never_split_within_brackets(make, values):
+    plan = make("command: a {{x}}", sweep=[f"x={', '.join(values)}"])
+    assert [unit.vars["x"] for unit in plan.units] == values
