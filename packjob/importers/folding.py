@@ -15,6 +15,8 @@ from packjob.spec.variables import LATE
 
 Table = dict[str, Any]
 
+_LENIENT = "set +e +o pipefail"
+_READS_EXIT_CODES = re.compile(r"\$\{?\?|PIPESTATUS|\btrap\b.*\b(ERR|(SIG)?(USR[12]|TERM))\b")
 _BY_ROW = ("command", "env", "resources", "environment")
 _BY_VARIABLE = ("htcondor", "slurm", "lsf")
 _RESERVED = {*_BY_ROW, *LATE, *vars(Resources()), "exclude", "user", "run", "unit"}
@@ -41,8 +43,17 @@ class Folding:
                 _put(table, key, value)
         command = table.get("command", [])
         if command[:2] == SHELL and len(command) == 3 and "{{" not in command[2]:
-            table |= {"command": command[2], "shell": "true"}
+            table |= {"command": self._script(command[2]), "shell": "true"}
         return table | (self._sweep() if self._jobs[1:] else {})
+
+    def _script(self, script: str) -> str:
+        """A script that handles failures itself has to go on after one, as it did before."""
+        if _READS_EXIT_CODES.search(script):
+            return f"{_LENIENT}\n{script}"
+        if re.search(r"[\n;|]", script) and not re.search(r"(?m)^set -\w*e", script):
+            remark = f"The first command that fails now fails the job. To go on, add `{_LENIENT}`."
+            self._notes.add(Line(self._file, 0, "command"), remark)
+        return script
 
     def _shared(self, key: Key, values: list[Value | None]) -> Value | None:
         """What stands under the key at the top of the file."""

@@ -13,7 +13,7 @@ from packjob.errors import InputError, redacted
 from packjob.lock.files import kinds, script
 from packjob.lock.files.demands import Demands, Line
 from packjob.spec import environments, usage
-from packjob.spec.commands import SHELL
+from packjob.spec.commands import words_of
 from packjob.spec.environments import DEFAULT, Environment, EnvironmentForm, Variant
 from packjob.spec.project import FILE, Project, script_of
 
@@ -83,12 +83,8 @@ def of_project(project: Project) -> list[Wishes]:
 def of_units(project: Project, plan: "Plan") -> list[Wishes]:
     """One for each unit: the same object for those that share an environment."""
     usual = project.script()
-    uses = [(unit.environment, script_of(_words(unit.command)) or usual) for unit in plan.units]
+    uses = [(unit.environment, script_of(words_of(unit.command)) or usual) for unit in plan.units]
     return _each(project, plan.environments, uses)
-
-
-def _words(command: list[str]) -> list[str]:
-    return " ".join(command[2:]).split() if command[:2] == SHELL else command
 
 
 def _each(

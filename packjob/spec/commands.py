@@ -9,17 +9,21 @@ from typing import Annotated, Any
 from pydantic import PlainValidator
 
 from packjob.errors import InputError
+from packjob.spec import shell
 from packjob.spec.expressions import Expression
 from packjob.spec.forms import Parse
 from packjob.spec.schema import Section, Variables, split
 from packjob.spec.templates import Template, ValueOf
 
 SHELL = ["bash", "-c"]
+STRICT_SHELL = ["bash", "-eo", "pipefail", "-c"]
 
 # Stands for an expression while a command is split. A user's text holds no NUL.
 _HOLE = "\0"
 # A variable's value as one piece of text, by the quote that is open where it stands.
 _READINGS = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
+# A continuation, a comment, a word, or any other character.
+_TOKEN = re.compile(r"""\\\n|#[^\n]*|(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s\\'"])+|.""", re.S)
 
 
 def _command(value: object) -> object:
@@ -46,8 +50,35 @@ class Words:
     words: list[Template]
 
     def filled(self, value_of: ValueOf) -> tuple[list[str], dict[str, str]]:
-        words = [word.filled(value_of) for word in self.words]
-        return ["python", *words] if words[0].endswith(".py") else words, {}
+        return _with_interpreter([word.filled(value_of) for word in self.words]), {}
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Each line is a command, but one that starts with a dash goes on with the one before it."""
+
+    lines: list[Words]
+
+    def filled(self, value_of: ValueOf) -> tuple[list[str], dict[str, str]]:
+        """The words are bash's arguments and not its script, so that they stay text."""
+        commands: list[list[str]] = []
+        for line in self.lines:
+            words = [word.filled(value_of) for word in line.words]
+            if commands and words[0].startswith("-"):
+                commands[-1] += words
+            else:
+                commands.append(_with_interpreter(words))
+        if len(commands) == 1:
+            return commands[0], {}
+        calls, arguments = [], list[str]()
+        for words in commands:
+            calls.append(f'"${{@:{len(arguments) + 1}:{len(words)}}}"')
+            arguments += words
+        return [*STRICT_SHELL, "; ".join(calls), "bash", *arguments], {}
+
+
+def _with_interpreter(words: list[str]) -> list[str]:
+    return ["python", *words] if words[0].endswith(".py") else words
 
 
 @dataclass(frozen=True)
@@ -66,10 +97,10 @@ class Script:
             env[name := f"PACKJOB_VALUE_{len(env) + 1}"] = value
             return _READINGS[quote] % name
 
-        return [*SHELL, self.line.filled(inert)], env
+        return [*STRICT_SHELL, self.line.filled(inert)], env
 
 
-Command = Words | Script
+Command = Words | Lines | Script
 
 
 def parse(written: str | list[str], has_shell: bool, place: str, template: Parse) -> Command:
@@ -79,27 +110,71 @@ def parse(written: str | list[str], has_shell: bool, place: str, template: Parse
         return Words([template(word, ("command",), place) for word in written])
     line = template(written, ("command",), place)
     holed = line.filled(lambda _: _HOLE)
-    if has_shell:
-        return Script(line, list(_open_quotes(holed)))
+    waiting = iter(line.expressions)
+
+    def refilled(text: str) -> Template:
+        pieces = filter(None, re.split(f"({_HOLE})", text))
+        return Template(tuple(next(waiting) if p == _HOLE else p for p in pieces), place)
+
     try:
-        words = split(holed)
+        if has_shell:
+            return Script(refilled(shell.strict(holed)), list(_open_quotes(holed)))
+        commands: list[Words] = []
+        for words, comment in _lines(holed):
+            if words and commands:
+                _check_program(words[0])
+            commands += [Words(list(map(refilled, words)))] if words else []
+            refilled(comment)  # passes over its expressions
     except ValueError as error:
         raise InputError(f"{place}: {error}") from None
-    if not words:
+    if not commands:
         raise InputError(f"{place}: it has no words. Write what is to run.")
-    waiting = iter(line.expressions)
-    pieces = (filter(None, re.split(f"({_HOLE})", word)) for word in words)
-    return Words(
-        [Template(tuple(next(waiting) if p == _HOLE else p for p in w), place) for w in pieces]
-    )
+    return Lines(commands)
+
+
+def uncommented(text: str) -> str:
+    return "".join(token for token in _TOKEN.findall(text) if not token.startswith("#"))
+
+
+def words_of(command: list[str]) -> list[str]:
+    """The words of a planned command, also of those in a script that it gives to bash."""
+    for start in (SHELL, STRICT_SHELL):
+        if command[: len(start)] == start and (rest := command[len(start) :]):
+            return [*uncommented(rest[0]).split(), *rest[1:]]
+    return command
+
+
+def _lines(holed: str) -> Iterator[tuple[list[str], str]]:
+    """Each line's words and its comment. In a text without a line break, # is text."""
+    line, comment = "", ""
+    for token in [*(_TOKEN.findall(holed) if "\n" in holed else [f" {holed}"]), "\n"]:
+        if token == "\n":
+            yield split(line), comment
+            line, comment = "", ""
+        elif token.startswith("#"):
+            comment = token
+        else:
+            line += token
+
+
+def _check_program(word: str) -> None:
+    if word.startswith("+") or ("=" in word and not word.startswith("-")):
+        raise ValueError(
+            f'a line starts with "{word.replace(_HOLE, "...")}", which is no program. For an '
+            "argument, end the line before it with a backslash; for a variable, use `env`."
+        )
 
 
 def _open_quotes(holed: str) -> Iterator[str]:
-    quote = ""
-    for piece in re.findall(r"\\[^\0]|.", holed, re.S):
-        if quote == "'" and piece == "\\'":  # where a backslash escapes nothing
+    quote, is_comment = "", False
+    for found in re.finditer(r"\\[^\0]|.", holed, re.S):
+        if (piece := found[0]) == _HOLE:
+            yield quote
+        elif is_comment:
+            is_comment = not piece.endswith("\n")
+        elif piece == "#" and not quote:
+            is_comment = not holed[found.start() - 1 : found.start()].strip()
+        elif quote == "'" and piece == "\\'":  # where a backslash escapes nothing
             quote = ""
         elif piece in ("'", '"') and quote in ("", piece):
             quote = "" if quote else piece
-        elif piece == _HOLE:
-            yield quote

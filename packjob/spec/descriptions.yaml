@@ -4,8 +4,8 @@ versions.Versioned:
   version: The number of the file's format; 1 if left out. An older packjob refuses a higher one.
 
 commands.Launch:
-  command: What to run, as a line or a list of words. X.py means python X.py.
-  shell: Whether bash runs the command line, for pipes and redirections.
+  command: What to run, as one or more lines or a list of words. X.py means python X.py. The first line that fails fails the job.
+  shell: Whether bash runs the command, for pipes and redirections. A failure inside a pipe fails the job.
   env: Environment variables for the job.
 
 project_file.ProjectFile:

@@ -12,6 +12,7 @@ from typing import Self
 from packjob import git
 from packjob.errors import InputError
 from packjob.spec import document, templates, versions
+from packjob.spec.commands import uncommented
 from packjob.spec.document import Document, Keys
 from packjob.spec.environments import Environment, Variant
 from packjob.spec.project_file import ProjectFile
@@ -112,7 +113,7 @@ class Project:
                 return templates.parse(word, FILE).filled(scope.evaluate) if "{{" in word else word
             return ""
 
-        words = command if isinstance(command, list) else _WORD.findall(command)
+        words = command if isinstance(command, list) else _WORD.findall(uncommented(command))
         return script_of(filled(word) for word in words if isinstance(word, str))
 
     @functools.cached_property

@@ -3,6 +3,7 @@
 import json
 import posixpath
 import shlex
+import subprocess
 from pathlib import Path
 from textwrap import dedent, indent
 
@@ -279,7 +280,7 @@ def test_a_secret_is_named_and_not_copied(imported, monkeypatch, content):
 )
 def test_a_secret_among_the_arguments_comes_from_a_variable(imported, words):
     planned = imported(f"{SUBMIT}args = {words} --eos-token end $(Cluster)")
-    (name,), (script,) = planned["secrets"], commands(planned)[0][2:]
+    (name,), (script,) = planned["secrets"], commands(planned)[0][-1:]
     assert f'"${{{name}}}"' in script
     assert script.endswith(" --eos-token end 1")
     assert not any(secret in json.dumps(planned) for secret in (TOKEN, "q7z"))
@@ -336,9 +337,11 @@ def test_an_ad_in_the_long_form_is_read_as_an_ad(imported):
 def test_a_script_that_works_elsewhere_finds_its_way_back(imported):
     body = 'cd $TMPDIR\ncp "$SLURM_SUBMIT_DIR/in" out\ncd $SLURM_SUBMIT_DIR\ncp $TMPDIR/out .'
     planned = imported(f"{SBATCH}-c1\ncd $SLURM_SUBMIT_DIR\n{body}")
-    assert commands(planned) == [["bash", "-c", f"SLURM_SUBMIT_DIR=$PWD\n{body}"]]
+    assert commands(planned) == [
+        ["bash", "-eo", "pipefail", "-c", f"SLURM_SUBMIT_DIR=$PWD\n{body}"]
+    ]
     own = "mkdir /scratch/$LSB_JOBID\ncd /scratch/$LSB_JOBID\na"
-    assert commands(imported(f"{BSUB}-n 1\n{own}")) == [["bash", "-c", own]]
+    assert commands(imported(f"{BSUB}-n 1\n{own}")) == [["bash", "-eo", "pipefail", "-c", own]]
 
 
 @pytest.mark.parametrize(
@@ -370,7 +373,7 @@ def test_what_would_not_work_as_it_stands_is_pointed_out(imported, content, told
 )
 def test_a_secret_in_a_usual_command_comes_from_a_variable(imported, line, kept):
     planned = imported(f"{SBATCH}-c1\ndate\n{line}")
-    assert commands(planned) == [["bash", "-c", f"date\n{kept}"]]
+    assert commands(planned) == [["bash", "-eo", "pipefail", "-c", f"date\n{kept}"]]
     assert [name in kept for name in planned["secrets"]] == [True]
     assert "s3cr3t" not in json.dumps(planned)
 
@@ -399,7 +402,9 @@ def test_a_name_or_a_program_that_packjob_would_refuse_is_left_out(imported):
 
 def test_nothing_in_a_file_is_run(imported, write):
     assert "touch ran" in imported(SUBMIT + "include command : touch ran")["told"]
-    assert commands(imported(SBATCH + "-c1\na $(touch ran)")) == [["bash", "-c", "a $(touch ran)"]]
+    assert commands(imported(SBATCH + "-c1\na $(touch ran)")) == [
+        ["bash", "-eo", "pipefail", "-c", "a $(touch ran)"]
+    ]
     assert not (write({}) / "ran").exists()
 
 
@@ -462,3 +467,15 @@ def test_any_jobs_come_back_from_their_sweep_as_they_were(tmp_path_factory, rows
     folder = tmp_path_factory.mktemp("folded")
     (folder / "packjob.yaml").write_text(layout.render(Folding(jobs, "", Notes()).table(), "", []))
     assert [(unit.command, unit.env) for unit in plan_of(folder).units] == wanted
+
+
+def test_a_script_that_handles_a_failure_itself_still_gets_to(imported):
+    (command,) = commands(imported(f"{SBATCH}-c1\nfalse\ncode=$?\necho copied\nexit $code"))
+    done = subprocess.run(command, capture_output=True)
+    assert (done.returncode, done.stdout) == (1, b"copied\n")
+
+
+def test_any_other_script_ends_at_its_first_failure_and_the_import_says_so(imported):
+    planned = imported(f"{SBATCH}-c1\nfalse\necho finished")
+    assert subprocess.run(commands(planned)[0]).returncode == 1
+    assert "fails the job" in planned["told"]

@@ -60,7 +60,7 @@ def test_a_shell_runs_the_command_only_when_asked_for(write, packjob):
     write({"packjob.yaml": "command: a && b"})
     assert "shell: true" in packjob("plan").stderr
     write({"packjob.yaml": "command: a && b\nshell: true"})
-    assert unit(packjob("plan", "--json"))["command"] == ["bash", "-c", "a && b"]
+    assert unit(packjob("plan", "--json"))["command"] == ["bash", "-eo", "pipefail", "-c", "a && b"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

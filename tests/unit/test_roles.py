@@ -96,7 +96,7 @@ def test_a_users_value_stays_text_beside_a_nodes(make, value, shell):
 
 def test_a_nodes_value_reaches_a_shell_in_a_variable(make):
     (role,) = make("roles: {a: {shell: true, command: 'serve {{port}} &'}}").units[0].roles
-    assert role.command == ["bash", "-c", 'serve "${PACKJOB_VALUE_1}" &']
+    assert role.command == ["bash", "-eo", "pipefail", "-c", 'serve "${PACKJOB_VALUE_1}" &']
     assert role.env == {"PACKJOB_VALUE_1": "{{port}}"}
 
 
