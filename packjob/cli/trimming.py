@@ -1,5 +1,6 @@
 """gc."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,6 +16,10 @@ def gc(
     everything: Annotated[
         bool, typer.Option("--all", help="Keep only what runs need, and not projects' images.")
     ] = False,
+    forget_missing: Annotated[
+        bool,
+        typer.Option("--forget-missing", help="Take the runs that are not found for deleted."),
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say what it would free.")
     ] = False,
@@ -27,7 +32,13 @@ def gc(
     from packjob.runs.trimming import trim
     from packjob.store.cache import Cache
 
-    freed = trim(Cache(folders.cache()), not everything, dry_run)
-    progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(freed)}")
+    trimmed = trim(
+        Cache(folders.cache()),
+        Path.cwd(),
+        keep_projects=not everything,
+        forget_missing=forget_missing,
+        dry_run=dry_run,
+    )
+    progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(trimmed.freed)}")
     if json:
-        print(records.dumps({"freed": freed}), end="")
+        print(records.dumps(trimmed), end="")

@@ -11,7 +11,7 @@ from typing import Self
 
 from packjob import __version__, progress
 from packjob.node.task import Terminal
-from packjob.runs import folder, loans, reuse, secrets
+from packjob.runs import folder, loans, needs, reuse, secrets
 from packjob.runs.cargo import Cargo
 from packjob.runs.dispatch import Dispatch
 from packjob.runs.loads import Load, built
@@ -147,7 +147,7 @@ class Submission:
             folder.write_receipt(draft, receipt)
 
         with folder.made(self._identity.folder, self.name, fill) as path:
-            self._cache.enrol("runs", path)
+            needs.register(path, receipt, self._cache)
             self._hold.close()
             yield path, receipt
 

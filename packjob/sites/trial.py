@@ -15,7 +15,7 @@ from packjob import progress
 from packjob.errors import InputError, PackjobError
 from packjob.node import gpus
 from packjob.node.protocol import STDERR, STDOUT
-from packjob.runs import diagnosis, folder
+from packjob.runs import diagnosis, folder, needs
 from packjob.runs.member import UnitStatus
 from packjob.runs.run import Run
 from packjob.runs.submission import Submission
@@ -57,7 +57,7 @@ def check(
     except PackjobError as error:
         return [verdicts.failed("login", str(error))]
 
-    with _passing(site, host) as (place, project):
+    with _passing(site, host, cache) as (place, project):
         planned = plan.make(project, place, flags)
         submission = Submission.of(project, place, planned, cache, runtime_name=runtime)
         try:
@@ -113,7 +113,7 @@ def _outcome(run: Run, unit: UnitStatus, patience_s: int) -> Outcome:
 
 
 @contextmanager
-def _passing(site: Site, host: Host) -> Iterator[tuple[Site, Project]]:
+def _passing(site: Site, host: Host, cache: Cache) -> Iterator[tuple[Site, Project]]:
     """The site with a store of its own inside the real one, and a project that the nodes see."""
     store = f"{site.file.store.rstrip('/')}/check-{os.urandom(4).hex()}"
     with ExitStack() as undo:
@@ -123,6 +123,7 @@ def _passing(site: Site, host: Host) -> Iterator[tuple[Site, Project]]:
             top = Path.home() / re.sub(r"^~/", "", store)
             top.mkdir(mode=0o700, parents=True)
         undo.callback(shutil.rmtree, top, ignore_errors=True)
+        undo.callback(needs.forget, top, cache)
         if isinstance(host, Claim) and not host.porter.is_there():
             undo.callback(_dismiss, host)
         undo.callback(_withdraw, project := top / "project", host, store)

@@ -1,26 +1,20 @@
 """The cache folder. Everything enters it by a rename, so no crash or second build can tear it."""
 
-import atexit
 import fcntl
-import functools
 import hashlib
 import json
-import os
-import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from packjob import atomic, progress, records
 from packjob.errors import PackjobError
+from packjob.store import layout, scratch
 
 CHUNK = 1 << 20
-# Only a process that was killed outright leaves its scratch folder behind for this long.
-ABANDONED_S = 7 * 86400
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,7 @@ class Cache:
     root: Path
 
     def path(self, sha256: str) -> Path:
-        return self.root / "blobs" / sha256
+        return self.root / layout.BLOBS / sha256
 
     def add(self, content: Iterable[bytes], expected: str | None = None) -> Blob:
         hasher = hashlib.sha256()
@@ -69,7 +63,7 @@ class Cache:
                 blob = Blob(hasher.hexdigest(), file.tell())
             if expected not in (None, blob.sha256):
                 raise MismatchError(blob.sha256)
-            draft.replace(self._made("blobs") / blob.sha256)
+            self._place(draft, blob)
         finally:
             draft.unlink(missing_ok=True)
         return blob
@@ -81,7 +75,7 @@ class Cache:
         if expected not in (None, blob.sha256):
             path.unlink()
             raise MismatchError(blob.sha256)
-        path.replace(self._made("blobs") / blob.sha256)
+        self._place(path, blob)
         return blob
 
     @contextmanager
@@ -141,6 +135,13 @@ class Cache:
     def remember(self, kind: str, key: str, value: object) -> None:
         atomic.write(self._made(kind) / key, records.dumps(value))
 
+    def notes(self, kind: str) -> dict[str, Any]:
+        """All that was remembered under keys which are hashes."""
+        return {p.name: self.recall(kind, p.name) for p in layout.own_files(self.root / kind)}
+
+    def forget(self, kind: str, key: str) -> None:
+        (self.root / kind / key).unlink(missing_ok=True)
+
     def folder(self, kind: str, key: str, fill: Callable[[Path], None]) -> Path:
         """A folder that `fill` fills the first time that it is asked for."""
         path = self.root / kind / key
@@ -157,7 +158,7 @@ class Cache:
         """Keeps two processes from doing the same work at once."""
         import filelock
 
-        lock = filelock.FileLock(self._made("locks") / name)
+        lock = filelock.FileLock(self._made("locks") / f"packjob-{name}")
         try:
             lock.acquire(timeout=1)
         except filelock.Timeout:
@@ -178,6 +179,7 @@ class Cache:
             except BlockingIOError:
                 progress.say("Waiting for another packjob that is using the cache")
                 fcntl.flock(file, mode)
+            layout.make_private(self.root / layout.BLOBS)
             yield
 
     def enrol(self, kind: str, folder: Path) -> None:
@@ -185,44 +187,22 @@ class Cache:
         if not (self.root / kind / (key := records.fingerprint(str(folder)))).exists():
             self.remember(kind, key, str(folder))
 
-    def enrolled(self, kind: str, name: str) -> list[Path]:
-        """Those folders that still hold a file of this name."""
-        noted = (self.recall(kind, path.name) for path in self.root.glob(f"{kind}/[!.]*"))
-        return [Path(folder) for folder in noted if folder and Path(folder, name).exists()]
+    def enrolled(self, kind: str) -> list[Path]:
+        return [Path(folder) for folder in self.notes(kind).values() if isinstance(folder, str)]
 
     def scratch(self) -> Path:
         """This process's folder for unfinished work, removed when it exits."""
-        return _scratch(self._made("scratch"))
+        return scratch.of_process(self._made(layout.SCRATCH))
 
-    @contextmanager
-    def workspace(self) -> Iterator[Path]:
+    def workspace(self) -> AbstractContextManager[Path]:
         """A folder for the length of a block. Its path has no link, which Nix would refuse."""
-        path = Path(tempfile.mkdtemp(dir=self.scratch().resolve()))
-        try:
-            yield path
-        finally:
-            _remove(path)
+        return scratch.temporary(self.scratch().resolve())
+
+    def _place(self, draft: Path, blob: Blob) -> None:
+        draft.chmod(0o600)  # it may hold the user's code or data
+        draft.replace(self._made(layout.BLOBS) / blob.sha256)
 
     def _made(self, name: str) -> Path:
         path = self.root / name
         path.mkdir(parents=True, exist_ok=True)
         return path
-
-
-@functools.cache
-def _scratch(parent: Path) -> Path:
-    for other in parent.iterdir():
-        with suppress(FileNotFoundError):
-            if other.stat().st_mtime < time.time() - ABANDONED_S:
-                _remove(other)
-    path = Path(tempfile.mkdtemp(dir=parent))
-    atexit.register(_remove, path)
-    return path
-
-
-def _remove(path: Path) -> None:
-    """Also what is in folders that are read-only, as a Nix store's are."""
-    for folder, _, _ in os.walk(path):
-        with suppress(OSError):
-            Path(folder).chmod(0o700)
-    shutil.rmtree(path, ignore_errors=True)

@@ -50,6 +50,24 @@ def test_gc_takes_nothing_from_a_running_job_or_a_queued_one(user, tmp_path):
     assert [user("logs", "-f", run).stdout for run in runs] == ["ready\nkept1\n", "ready\nkept2\n"]
 
 
+@pytest.mark.exhaustive
+def test_gc_leaves_a_running_job_its_image_after_its_project_is_renamed(user, tmp_path):
+    user("submit", "sh", "-c", "echo ready; sleep 300")
+    user.awaits("ready")
+    moved = user.at(user.folder.rename(user.folder.with_name(f"{user.folder.name}-moved")))
+    try:
+        for anywhere in (user.at(tmp_path), moved):
+            anywhere("gc", "--all")
+            assert any(tmp_path.glob("roots/*/opt/env/bin/python"))
+    finally:
+        moved("cancel")
+
+
+@pytest.mark.exhaustive
+def test_docker_reads_a_private_input(user, engine):
+    assert user("run", "--runtime=docker", "cat", "data").stdout == "kept"
+
+
 @pytest.mark.parametrize("size", ["1m", "40m", "150m"])
 @pytest.mark.exhaustive
 def test_a_full_disk_is_named_and_a_retry_goes_on(plain, tmp_path, size):
@@ -63,3 +81,11 @@ def test_a_full_disk_is_named_and_a_retry_goes_on(plain, tmp_path, size):
     done = cramped.setting(PACKJOB_CACHE=tmp_path)("build")
     assert "No space left on device. Free some space" in done.stderr
     assert done.stdout.strip() == user.digest()
+
+
+@pytest.mark.exhaustive
+def test_gc_enters_no_mount(newcomer, tmp_path):
+    (inner := tmp_path / "roots" / ("ab" * 32) / "data").mkdir(parents=True)
+    script = f'mount -t tmpfs tmpfs {inner} && echo mine >{inner}/file && "$@" && cat {inner}/file'
+    user = newcomer().under("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh")
+    assert user.setting(PACKJOB_CACHE=tmp_path)("gc").stdout == "mine\n"

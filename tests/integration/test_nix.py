@@ -45,7 +45,7 @@ def test_two_builds_from_empty_stores_give_one_digest(user, tmp_path):
     first = user.setting(PACKJOB_CACHE=tmp_path)
     assert f"Verified {first.digest()}" in first("verify").stdout
     first("gc")
-    assert not (tmp_path / "nix").exists()
+    assert not (tmp_path / "packjob-nix").exists()
 
 
 @pytest.mark.exhaustive

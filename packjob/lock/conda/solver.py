@@ -13,6 +13,7 @@ from packjob.lock.conda import loop
 from packjob.lock.conda.channels import Channels
 from packjob.lock.files.demands import Line
 from packjob.pins import Package
+from packjob.store import layout
 from packjob.store.cache import Cache
 
 Result = TypeVar("Result")
@@ -30,7 +31,7 @@ class Solver:
         self._channels = channels
         self._subdirs: list[Any] = [subdir, "noarch"]
         self._gateway = rattler.Gateway(
-            cache.root / "conda", client=rattler.Client.default_client()
+            cache.root / layout.CONDA, client=rattler.Client.default_client()
         )
         self._virtual = [
             rattler.GenericVirtualPackage(

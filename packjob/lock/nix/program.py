@@ -13,9 +13,9 @@ from typing import Self
 
 from packjob.errors import PackjobError, check_room, redacted
 from packjob.pins import Package
+from packjob.store import layout
 from packjob.store.cache import Cache
 
-STORE = "nix"  # in the cache
 _DAEMON = Path("/nix/var/nix/daemon-socket/socket")
 _DATABASE = Path("/nix/var/nix/db")
 _ALWAYS = ("--extra-experimental-features", "nix-command flakes", "--option", "eval-cache", "false")
@@ -37,7 +37,7 @@ class Nix:
     @classmethod
     def find(cls, cache: Cache, from_scratch: bool = False) -> Self:
         """The machine's own store is used if it works and may be, and else one in the cache."""
-        own = cache.root.resolve() / STORE  # Nix refuses a store behind a link
+        own = cache.root.resolve() / layout.NIX  # Nix refuses a store behind a link
         if nix := shutil.which("nix"):
             if not from_scratch and (_DAEMON.exists() or os.access(_DATABASE, os.W_OK)):
                 return cls([nix], {}, Path("/"), cache)

@@ -23,6 +23,7 @@ from packjob.lock.pypi import pip_settings
 from packjob.lock.target import Target
 from packjob.pins import Package
 from packjob.spec.paths import is_inside
+from packjob.store import layout
 from packjob.store.cache import Cache
 
 Entry = dict[str, Any]  # a package, as pylock.toml has it
@@ -100,7 +101,8 @@ class Uv:
             tools.write_text("\n".join(self.build_tools), "utf-8")
             words = [find_uv_bin(), "pip", command, "--color=never", "--system-certs"]
             words += ["--no-python-downloads", "--python", str(self.interpreter)]
-            words += ["--cache-dir", str(self.cache.root / "uv"), "--build-constraints", str(tools)]
+            words += ["--cache-dir", str(self.cache.root / layout.UV)]
+            words += ["--build-constraints", str(tools)]
             done = subprocess.run(
                 [*words, *_flags(options), *(str(listed) if a == "{}" else a for a in arguments)],
                 cwd=self.view,
