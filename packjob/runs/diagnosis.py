@@ -7,22 +7,18 @@ from dataclasses import replace
 
 from packjob.node.protocol import ATTEMPT_NOTICE, STDERR, STDOUT
 from packjob.node.records import Cause
-from packjob.runs import symptoms, waiting
+from packjob.runs import starts, symptoms, tracebacks, troubles, waiting
 from packjob.runs.member import UnitStatus
 from packjob.runs.run import Run
 from packjob.runs.symptoms import Finding
 from packjob.schedulers.scheduler import State, Trouble
-from packjob.spec.quantities import size_text, time_text
 from packjob.spec.resources import Resources
 
 TAIL_BYTES = 64 << 10
 MOST_EXPLAINED = 50
 
 _CAUSES: dict[Cause | None, Trouble] = {Cause.MEMORY: Trouble.MEMORY, Cause.TIME: Trouble.TIME}
-_OURS = {
-    r"the mount .* is not there": Trouble.INPUT,
-    r"the layer .* is damaged|could not enter the image|no way of isolating": Trouble.IMAGE,
-}
+_NOT_STARTED = (125, 126, 127)
 
 
 def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus, Finding]]:
@@ -54,18 +50,40 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
     if unit.state == State.QUEUED:
         told = f" The scheduler says: {unit.detail}." if unit.detail else ""
         waits = f"It is waiting its turn: there are machines that can run it.{told}"
-        return _obstacle(run, unit) or Finding(unit.state, waits, "Wait: `packjob status --watch`.")
+        if not (unmet := _obstacle(run, unit)):
+            return Finding(unit.state, waits, "Wait: `packjob status --watch`.")
+        return starts.failed_mount("\n".join(unmet.evidence), run.receipt.plan.mounts) or unmet
 
     log = _last_words(run, unit, STDERR)
     trouble = unit.sighting.trouble or _CAUSES.get(record.cause if record else None)
+    if trouble in (None, Trouble.IMAGE) and (failure := _failed_start(run, unit, log)):
+        return failure
+    if not trouble and record and record.cause == Cause.SIGNAL:
+        summary = "It was stopped from outside, by SIGTERM, before it finished."
+        return Finding("stopped", summary, f"Start it again: `packjob retry {name}`.")
     found = trouble or symptoms.find(log, unit.exit_code, name, run.project)
     if isinstance(found, Finding):
         return found
     if found:
-        return _of_trouble(found, run, unit, [] if trouble else symptoms.ending(log)[-1:])
+        requests = (asker.resources for asker in unit.member.planned.askers)
+        asked = _asked(run, unit, max(requests, key=lambda request: request.memory_mib))
+        lines = [] if trouble else tracebacks.ending(log)[-1:]
+        return troubles.finding(found, run, unit, asked, lines)
     if unit.state == State.FAILED and not record and (unmet := _obstacle(run, unit)):
         return unmet  # for which the scheduler refused it
     return _unexplained(run, unit, log)
+
+
+def _failed_start(run: Run, unit: UnitStatus, log: str) -> Finding | None:
+    if unit.record and unit.record.exit_code not in _NOT_STARTED:
+        return None
+    detail = unit.detail or ""
+    if mount := starts.failed_mount(f"{log}\n{detail}", run.receipt.plan.mounts):
+        return mount
+    for problem in (detail, *re.findall(r"^packjob: (.*)", log, re.M)[-1:]):
+        if (cause := starts.cause_of(problem)) and not unit.sighting.trouble:
+            return Finding(cause, _sentence(problem))
+    return None
 
 
 def _obstacle(run: Run, unit: UnitStatus) -> Finding | None:
@@ -90,61 +108,22 @@ def _asked(run: Run, unit: UnitStatus, own: Resources) -> Resources:
     return replace(own, memory_mib=memory_mib, disk_mib=own.disk_mib or worked_out)
 
 
-def _of_trouble(trouble: Trouble, run: Run, unit: UnitStatus, lines: list[str]) -> Finding:
-    requests = (asker.resources for asker in unit.member.planned.askers)
-    largest = max(requests, key=lambda request: request.memory_mib)
-    retry, asked = f"packjob retry {unit.member.handle}", _asked(run, unit, largest)
-    was_evicted = unit.sighting.trouble in (Trouble.DISK, Trouble.NODE)
-    is_telling = unit.state == State.HELD or unit.member.planned.roles or was_evicted
-    told = lines or [*filter(None, [unit.detail if is_telling else None])]
-    match trouble:
-        case Trouble.MEMORY:
-            more = size_text(2 * asked.memory_mib)
-            summary = f"It ran out of memory, having asked for {size_text(unit.memory_mib)}."
-            advice = f"Ask for more: `{retry} --memory {more}`."
-        case Trouble.TIME:
-            more = time_text(2 * asked.time_s) if asked.time_s else "TIME"
-            summary = "It was stopped at its time limit" + (
-                ", with no new checkpoint." if run.receipt.plan.checkpoint else "."
-            )
-            advice = f"Ask for more: `{retry} --time {more}`."
-        case Trouble.DISK:
-            more = size_text(2 * asked.disk_mib) if asked.disk_mib else "SIZE"
-            summary = "It ran out of disk space."
-            advice = (
-                f"Free some room in the site's store or the job's mounts, then `{retry}`."
-                if run.scheduler.works_in_place and not was_evicted
-                else f"Ask for more: `{retry} --disk {more}`."
-            )
-        case Trouble.IMAGE:
-            summary = "The node could not pull or start the image."
-            advice = f"Check that the nodes may reach the registry, then push it anew: `{retry}`."
-        case Trouble.INPUT:
-            summary = "An input did not reach the node."
-            advice = f"Mend `inputs:` and submit again; or, if its server was down, `{retry}`."
-        case Trouble.NODE:
-            summary = "Its node failed, or was taken for another job."
-            advice = f"Start it again: `{retry}`. With `retries:` set, the scheduler does."
-    return Finding(trouble, summary, advice, told)
-
-
 def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
     retry, detail = f"`packjob retry {unit.member.handle}`", unit.detail or ""
-    lines = symptoms.ending(log) or symptoms.ending(_last_words(run, unit, STDOUT))[-3:]
+    lines = tracebacks.ending(log) or tracebacks.ending(_last_words(run, unit, STDOUT))[-3:]
     if unit.state == State.HELD:
         return Finding(
-            unit.state, "The scheduler holds it.", f"Mend the cause, then {retry}.", [detail]
+            unit.state, "The scheduler holds it.", f"Remove the cause, then {retry}.", [detail]
         )
     if unit.state == State.LOST:
         advice = f"`packjob fetch` brings what is left, and {retry} starts it again."
         return Finding(unit.state, _sentence(detail), advice, lines[-3:])
-    if unit.record is None or (unit.record.exit_code in (125, 126, 127) and detail):
-        kinds = (trouble for pattern, trouble in _OURS.items() if re.search(pattern, detail))
-        return Finding(next(kinds, "start"), _sentence(detail))  # which holds its own remedy
+    if unit.record is None or (unit.record.exit_code in _NOT_STARTED and detail):
+        return Finding("start", _sentence(detail))  # which holds its own remedy
     summary = _sentence(detail) if detail else _crash(unit.record.exit_code)
     if run.receipt.plan.is_shell:
         return Finding("done", "Nothing is wrong: that is the shell's last command's exit code.")
-    advice = "Mend it, try it here with `packjob run`, and run `packjob submit` again."
+    advice = "Fix it, try it here with `packjob run`, and run `packjob submit` again."
     return Finding("crash", summary, advice, lines)
 
 

@@ -1,15 +1,13 @@
 """What a failed job's last words mean."""
 
-import itertools
 import os
 import re
 import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packjob.runs import tracebacks
 from packjob.schedulers.scheduler import Trouble
-
-MOST_LINES = 12
 
 # Distributions that are not named as their module is.
 _PROVIDERS = {
@@ -21,7 +19,6 @@ _PROVIDERS = {
     "bs4": "beautifulsoup4",
     "dotenv": "python-dotenv",
 }
-_NOISE = re.compile(r"srun: |slurmstepd|packjob: |wandb: |\[\S+\] error: \*\*\* ")
 _NO_ROOM = r"No space left on device|Disk quota exceeded"
 
 
@@ -83,16 +80,22 @@ def find(log: str, exit_code: int | None, run: str, project: Path) -> Finding | 
     """Only the log's end counts: the job got past whatever it printed before."""
     if exit_code == 128 + signal.SIGBUS:
         log += "\nBus error"
-    end = ending(log)
-    text = "\n".join([*end, *re.findall(r"^packjob: (?!/dev/shm).*", log, re.M)])
+    end = tracebacks.ending(log)
+    earlier = [line for cause in tracebacks.causes(log, with_contexts=True) for line in cause]
+    text = "\n".join([*earlier, *end, *re.findall(r"^packjob: (?!/dev/shm).*", log, re.M)])
     for sign in _SIGNS:
         if lines := [line for line in text.splitlines() if re.search(sign.pattern, line)][-1:]:
             return Finding(sign.cause, sign.summary, sign.advice.format(run=run), lines)
     if re.search(_NO_ROOM, text):
         return Trouble.DISK
-    if re.search(r"^\S*MemoryError\b|std::bad_alloc|can't allocate memory", text, re.M):
+    if re.search(
+        r"^(\[rank\d+\]: )?\S*MemoryError\b|std::bad_alloc|can't allocate memory", text, re.M
+    ):
         return Trouble.MEMORY
-    return _missing(end, project)
+    if (exit_code or 0) > 128:  # a signal ended it, and no exception
+        return None
+    found = (_missing(each, project) for each in (end, *tracebacks.causes(log)))
+    return next(filter(None, found), None)
 
 
 def _missing(end: list[str], project: Path) -> Finding | None:
@@ -123,22 +126,3 @@ def _missing(end: list[str], project: Path) -> Finding | None:
     else:
         advice = "To read it, list it under `inputs:`; to write it, make its folder first"
     return Finding("input", f"The job did not find {name}.", f"{advice}. Then {again}.", end[-3:])
-
-
-def ending(log: str) -> list[str]:
-    """The end of the last traceback with a little of what follows it, or else that of the log."""
-    lines = [line.rpartition("\r")[2][:300] for line in log.replace("\r\n", "\n").split("\n")]
-    own = [line for line in lines if line.strip() and not _NOISE.match(line)]
-    starts = [n for n, line in enumerate(own) if "Traceback (most recent call last)" in line]
-    # torchrun adds its own, which only says that a worker failed.
-    workers = [n for n in starts if "torchrun" not in "".join(own[n + 1 : n + 2])]
-    if not workers:
-        return own[-MOST_LINES:]
-    first, *rest = own[workers[-1] :]
-    frames = list(itertools.takewhile(re.compile(r"(\[rank\d+\]: )?\s").match, rest))
-    after = rest[len(frames) :]
-    if workers[-1] != starts[-1]:
-        after = after[:1]
-    elif len(after) > 100:  # the job went on
-        return own[-MOST_LINES:]
-    return [first, *frames, *after[:3], *after[3:][-1:]][-MOST_LINES:]

@@ -11,6 +11,8 @@ from packjob.schedulers.machines import Gpu, Machine, Survey
 from packjob.spec import gpus, quantities
 from packjob.spec.resources import Resources
 
+LEAST_MIB = 64
+
 
 @dataclass(frozen=True)
 class _Need:
@@ -18,6 +20,7 @@ class _Need:
     asked: float | None
     offered: Callable[[Machine], float | None]  # None: there is no limit, or none is known
     text: Callable[[float], str] = "{:g}".format
+    least: float = 0  # with less than this no job can run
 
     def is_met(self, machine: Machine) -> bool:
         offered = self.offered(machine)
@@ -39,6 +42,8 @@ def obstacle(asked: Resources, fit: Fit | None, survey: Survey, run: str) -> Fin
     for need in _needs(asked) if machines else ():
         if not any(map(need.is_met, machines)):
             best = max(need.offered(machine) or 0 for machine in machines)
+            if best < need.least:
+                return _undeclared(need, best, run)
             machines = [machine for machine in machines if (need.offered(machine) or 0) == best]
             flags.append(f"--{need.flag} {need.text(best)}")
             lines.append(
@@ -54,16 +59,35 @@ def obstacle(asked: Resources, fit: Fit | None, survey: Survey, run: str) -> Fin
         advice = f"Ask for what there is: `packjob retry {run} {' '.join(flags)}`."
         return Finding("unmet", f"No machine can run it. {' '.join(lines)}", advice)
     if survey.unmet:
-        advice = "Mend it in packjob.yaml or the site's file, then cancel and submit again."
+        advice = "Change it in packjob.yaml or the site's file, then cancel and submit again."
         return Finding("unmet", "No machine meets this requirement:", advice, survey.unmet[:3])
     return _held_up(survey.holdup, run) if survey.holdup else None
+
+
+def _undeclared(need: _Need, best: float, run: str) -> Finding:
+    """Slurm's nodes have 1 MiB of memory and no disk unless their admin states the sizes."""
+    if need.flag == "cpus":
+        summary = "No machine has a CPU for each of its tasks on a node."
+        return Finding(
+            "unmet", summary, f"Ask for fewer: `packjob retry {run} --tasks-per-node N`."
+        )
+    summary = (
+        f"It asks for {need.flag} {need.text(need.asked or 0)}, and the machines declare no "
+        f"usable {need.flag} ({best:g} MiB), so the scheduler meets no request for it."
+    )
+    remedy = {
+        "memory": "Put `slurm: {stages: {sbatch: {options: --mem=0}}}` in packjob.yaml",
+        "disk": "Take `disk` out of `resources` and the flags",
+    }[need.flag]
+    advice = f"{remedy} and run `packjob submit` again, or ask the admin to declare the size."
+    return Finding("unmet", summary, advice)
 
 
 def _held_up(cause: str, run: str) -> Finding:
     if "quota" in cause:
         advice = f"Wait for other jobs to end, or ask for less: `packjob retry {run} --cpus N`."
         return Finding("quota", "Your quota has no room for it:", advice, [cause])
-    advice = "Wait, if that may pass. Else mend it, then cancel and submit again."
+    advice = "Wait, if that may pass. Else fix it, then cancel and submit again."
     return Finding("queued", "The cluster has not started it:", advice, [cause])
 
 
@@ -108,9 +132,9 @@ def _needs(asked: Resources) -> list[_Need]:
         _Need("gpus", asked.gpus, lambda machine: len(machine.gpus)),
         _Need("gpu-capability", capability, of_gpus(lambda gpu: gpu.capability), "{:.1f}".format),
         _Need("gpu-memory", asked.gpu_memory_mib if asked.gpus else 0, of_gpus(_memory), size),
-        _Need("cpus", asked.cpus, lambda machine: machine.cpus // asked.tasks_per_node),
-        _Need("memory", asked.memory_mib, lambda machine: machine.memory_mib, size),
-        _Need("disk", asked.disk_mib, lambda machine: machine.disk_mib, size),
+        _Need("cpus", asked.cpus, lambda machine: machine.cpus // asked.tasks_per_node, least=1),
+        _Need("memory", asked.memory_mib, lambda machine: machine.memory_mib, size, LEAST_MIB),
+        _Need("disk", asked.disk_mib, lambda machine: machine.disk_mib, size, LEAST_MIB),
         _Need("time", asked.time_s, lambda machine: machine.time_s, quantities.time_text),
     ]
 

@@ -22,6 +22,10 @@ SUBMITTED = "submitted"
 SIF = "image.sif"  # under SUBMITTED
 # In a run of several units, each has a folder in this one for its logs and results.
 UNITS = "units"
+# Ends the detail of a job that its scheduler did not list.
+UNLISTED = "no longer lists it"
+# Starts the detail of a job that a site's own rule held or removed.
+BY_POLICY = "the pool's policy"
 
 
 class RefusedError(PackjobError):
@@ -50,6 +54,7 @@ class Trouble(StrEnum):
     INPUT = "input"
     MEMORY = "memory"
     NODE = "node"
+    POLICY = "policy"
     TIME = "time"
 
 
@@ -70,6 +75,11 @@ class Sighting:
     peak_memory_mib: int | None = None
     memory_mib: int | None = None
     job_id: str | None = None  # if the unit has another than its batch
+
+    @property
+    def is_unlisted(self) -> bool:
+        """Whether the only sign of its end is that the scheduler left it out, which may pass."""
+        return self.state == State.LOST and (self.detail or "").endswith(UNLISTED)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,11 @@ class Watch(ABC):
     def read(self) -> None:
         names = [*self._own_files, self._endings_file, self._cancelled_file]
         files = self.host.read_all(self.folder, names)
-        self._endings: dict[str, list[str]] = json.loads(files.get(self._endings_file, "{}"))
+        self._endings: dict[str, list[str]] = {
+            position: [state, detail]
+            for position, (state, detail) in json.loads(files.get(self._endings_file, "{}")).items()
+            if not Sighting(State(state), detail).is_unlisted  # as version 0.1.0 noted them
+        }
         self._cancelled = set(map(int, files.get(self._cancelled_file, b"").split()))
         self.ids = self._identify(files)
 
@@ -94,8 +98,16 @@ class Watch(ABC):
     def _look(self, tickets: Sequence[Ticket]) -> None:
         if not (known := [ticket for ticket in tickets if ticket.position in self.ids]):
             return
-        self._last |= (seen := self._ask(known))
-        if ended := {position: each for position, each in seen.items() if each.state.is_final}:
+        seen = self._ask(known)
+        unlisted = [t for t in known if t.position in seen and seen[t.position].is_unlisted]
+        for position, record in (self._records(unlisted) if unlisted else {}).items():
+            if not (record and record.goes_on):
+                seen[position] = Sighting(State.LOST)  # its exit record shows that it has ended
+        # One answer that leaves a job out ends no wait, and no number of them is noted as its end.
+        if doubtful := [ticket for ticket in unlisted if seen[ticket.position].is_unlisted]:
+            seen |= self._ask(doubtful)
+        self._last |= seen
+        if ended := {at: s for at, s in seen.items() if s.state.is_final and not s.is_unlisted}:
             self.note_ended(ended)
 
     def _records(self, tickets: Sequence[Ticket]) -> dict[int, Exit | None]:

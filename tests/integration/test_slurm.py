@@ -268,3 +268,18 @@ def test_pool_up_and_down_leave_nothing_and_publish_only_on_loopback(plain, engi
         user("pool", "down", "slurm")
     assert present(own) == set()
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_a_job_is_seen_and_cancelled_whatever_the_users_profile_sets(cluster, plain):
+    user, profile = plain(), "/home/researcher/.bashrc"
+    user(*SUBMIT, "sh", "-c", "echo ready; sleep 300")
+    user.awaits("ready")
+    filters = "export SQUEUE_PARTITION=short SCANCEL_PARTITION=short SLURM_CLUSTERS=far"
+    cluster.ask("sh", "-c", f"touch {profile}; (echo {filters}; cat {profile}) >{profile}.new")
+    cluster.ask("sh", "-c", f"mv {profile} {profile}.old; mv {profile}.new {profile}")
+    try:
+        assert user.unit()["state"] == "running"
+        user("cancel")
+        user.reaches("cancelled")
+    finally:
+        cluster.ask("mv", f"{profile}.old", profile)

@@ -1,10 +1,18 @@
 """Causes that the mini clusters cannot produce, and logs that could mislead."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from packjob.runs import symptoms, waiting
+from packjob.errors import InputError
+from packjob.node.records import Cause, Exit
+from packjob.runs import diagnosis, starts, symptoms, tracebacks, waiting
+from packjob.schedulers.local.scheduler import Local
 from packjob.schedulers.machines import Gpu, Machine, Survey
+from packjob.schedulers.scheduler import Sighting, State, Trouble
+from packjob.spec.paths import Mount
 from packjob.spec.resources import Resources
+from packjob.spec.site import Site
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3\n    step()\n'
 
@@ -37,18 +45,18 @@ def test_a_last_line_has_its_cause(tmp_path, last_line, cause):
 def test_what_the_job_got_past_is_not_the_cause(tmp_path):
     log = f"warning: No module named 'apex'\n{TRACEBACK}KeyError: 'loss'\nsrun: error: task 0\n"
     assert symptoms.find(log, 1, "RUN", tmp_path) is None
-    assert symptoms.ending(log) == [*TRACEBACK.splitlines(), "KeyError: 'loss'"]
+    assert tracebacks.ending(log) == [*TRACEBACK.splitlines(), "KeyError: 'loss'"]
 
 
 def test_a_traceback_that_was_only_printed_hides_no_later_error(tmp_path):
     log = f"{TRACEBACK}ModuleNotFoundError: No module named 'apex'\nloss is NaN\n"
     assert symptoms.find(log, 1, "RUN", tmp_path) is None
-    assert symptoms.ending(log)[-1] == "loss is NaN"
+    assert tracebacks.ending(log)[-1] == "loss is NaN"
 
 
 def test_a_workers_traceback_beats_torchruns_own():
     own = TRACEBACK.replace("train.py", "/opt/env/bin/torchrun") + "ChildFailedError"
-    assert symptoms.ending(f"{TRACEBACK}KeyError: 'loss'\n{own}")[-1] == "KeyError: 'loss'"
+    assert tracebacks.ending(f"{TRACEBACK}KeyError: 'loss'\n{own}")[-1] == "KeyError: 'loss'"
 
 
 MACHINES = [
@@ -71,3 +79,125 @@ MACHINES = [
 def test_the_nearest_request_is_one_that_a_single_machine_meets(asked, flags):
     found = waiting.obstacle(Resources(**asked), None, Survey(MACHINES), "RUN")
     assert (found and found.advice.split("`")[1]) == (flags and f"packjob retry RUN {flags}")
+
+
+MISSING = f"{TRACEBACK}ModuleNotFoundError: No module named 'timm'\n"
+DIRECT = "\nThe above exception was the direct cause of the following exception:\n\n"
+HANDLING = "\nDuring handling of the above exception, another exception occurred:\n\n"
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        MISSING + "Epoch 0:   0%|          | 0/10 [00:00<?, ?it/s]\n",
+        MISSING + "[rank: 1] Child process with PID 9 terminated with code 1.\n",
+        MISSING + "\x1b[1;34mwandb\x1b[0m: View run at: here\n",
+        MISSING + "I0102 10:00:00.123456 1402 pool.py:12] Shutting down\n",
+        MISSING + "2025-01-02 10:00:00,123\tINFO worker.py:1 -- Stopped\n(raylet) gone\n",
+        MISSING + f"Exception ignored in: <function __del__>\n{TRACEBACK}AttributeError: x\n",
+        MISSING + f"{DIRECT}{TRACEBACK}InstantiationException: Error locating target\nfull_key: m",
+        MISSING + f"{HANDLING}{TRACEBACK}ImportError: install the extras\n",
+        MISSING.replace("\nMod", "\nray.exceptions.RayTaskError: ray::f()\n  File 'a'\nMod"),
+        "".join(f"[rank0]: {line}\n" for line in MISSING.splitlines())
+        + "[rank0]:[W102 10:00:00.1 ProcessGroupNCCL.cpp:1] Warning: not destroyed\n",
+        "Error in call to target 'a':\nModuleNotFoundError(\"No module named 'timm'\")\n"
+        "full_key: model\n\nSet the environment variable HYDRA_FULL_ERROR=1 for a complete trace.",
+    ],
+    ids=range(11),
+)
+def test_an_exception_is_found_before_a_frameworks_own_lines(tmp_path, log):
+    assert "no module timm" in symptoms.find(log, 1, "RUN", tmp_path).summary
+
+
+def test_an_import_error_that_was_handled_is_not_the_cause(tmp_path):
+    assert not symptoms.find(f"{MISSING}{HANDLING}{TRACEBACK}KeyError: 1", 1, "RUN", tmp_path)
+    assert not symptoms.find(f"{MISSING}INFO: going on without it", 137, "RUN", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("asked", "never"),
+    [
+        ({}, "--memory"),
+        ({"memory_mib": 1, "disk_mib": 9}, "--disk"),
+        ({"tasks_per_node": 9}, "--cpus"),
+    ],
+)
+def test_no_size_is_advised_in_which_no_job_can_run(asked, never):
+    survey = Survey([Machine("bare", 8, 1, 0, [])])
+    found = waiting.obstacle(Resources(**asked), None, survey, "RUN")
+    assert found.cause == "unmet"
+    assert never not in found.advice
+
+
+MOUNTS = [Mount.parse("/lab/sets:/data:ro"), Mount.parse("/lab/tags:/data/tags")]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "bwrap: Can't mkdir /newroot/data/tags: Read-only file system",
+        "FATAL:   container creation failed: mount /lab/tags->/data/tags error: no such file",
+        'invalid mount config for type "bind": bind source path does not exist: /lab/tags',
+        'StartError: failed to create containerd task: error mounting "/v/1" at "/data/tags"',
+        'MountVolume.SetUp failed for volume "v" : type check failed: /lab/tags is not a directory',
+    ],
+)
+def test_a_runtimes_complaint_names_its_mount(line):
+    found = starts.failed_mount(f"{line}\npackjob: could not enter the image", MOUNTS)
+    assert (found.cause, found.evidence) == ("input", [line])
+    assert "/lab/tags:/data/tags" in found.summary
+    assert "/lab/sets/tags" in found.advice
+
+
+@pytest.mark.parametrize("line", ["reading /data", "bwrap: execvp /database: No such file"])
+def test_other_lines_name_no_mount(line):
+    assert starts.failed_mount(line, MOUNTS) is None
+
+
+def test_a_target_that_a_read_only_mount_lacks_is_refused_here(make, tmp_path):
+    (outer := tmp_path / "sets").mkdir()
+    plan = make(f"mounts: ['{outer}:/data:ro', '{tmp_path}:/data/a/b']")
+    with pytest.raises(InputError, match=f"Make {outer}/a/b"):
+        Local(None).accept(plan, Site(), None)
+    (outer / "a/b").mkdir(parents=True)
+    assert Local(None).accept(plan, Site(), None)
+
+
+@pytest.fixture
+def why(make, monkeypatch, tmp_path):
+    def explained(detail, code=None, cause=None, trouble=None, log=""):
+        plan = make("mounts: [/lab/sets:/data]")
+        monkeypatch.setattr(diagnosis, "_last_words", lambda *_: log)
+        run = SimpleNamespace(receipt=SimpleNamespace(plan=plan), project=tmp_path)
+        record = None if code is None else Exit("u", 1, code, detail, "n", 0, 1, cause=cause)
+        unit = SimpleNamespace(state=State.FAILED, detail=detail, exit_code=code, record=record)
+        unit.member = SimpleNamespace(handle="RUN")
+        unit.sighting = Sighting(State.FAILED, detail, trouble)
+        return diagnosis.explain(run, unit)
+
+    return explained
+
+
+@pytest.mark.parametrize(
+    ("problem", "cause"),
+    [
+        ("the job asked for 2 GPUs and can see none: Found no NVIDIA driver. Ask the admin", "gpu"),
+        ("the job asked for 1 GPU(s) and can see none: no device. Ask the admin", "gpu"),
+        ("the input data is damaged: it is cut short. Ask the admin", "input"),
+        ("the input data would replace data/a. Ask the admin", "input"),
+    ],
+)
+def test_the_agents_problem_is_given_with_its_own_remedy(why, problem, cause):
+    found = why(problem, 125, log=f"packjob: {problem}\n")
+    assert (found.cause, found.advice) == (cause, None)
+    assert found.summary.endswith("Ask the admin.")
+
+
+def test_a_job_that_was_told_to_stop_has_not_crashed(why):
+    found = why("it was told to stop before it finished", 0, Cause.SIGNAL, log=MISSING)
+    assert found.cause == "stopped"
+    assert "packjob retry RUN" in found.advice
+
+
+def test_a_mount_beats_the_schedulers_blame_of_the_image(why):
+    assert why('StartError: error mounting "/x" at "/data"', trouble=Trouble.IMAGE).cause == "input"

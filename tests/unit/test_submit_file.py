@@ -143,3 +143,36 @@ def test_an_event_that_was_cut_anywhere_hides_no_later_one(data):
 
 def test_a_url_among_the_inputs_is_left_to_htcondor(render):
     assert "code.tar.gz, osdf:///lab/$(DOLLAR)a.tar\n" in render("inputs: osdf:///lab/$a.tar")
+
+
+@pytest.mark.parametrize(
+    ("reason", "trouble"),
+    [
+        ("Job removed by SYSTEM_PERIODIC_REMOVE due to wall time exceeded allowed max.", "time"),
+        ("The system macro SYSTEM_PERIODIC_REMOVE expression 'MemoryUsage > 9' is TRUE", "memory"),
+        ("The system macro SYSTEM_PERIODIC_REMOVE expression 'NumJobStarts > 9' is TRUE", "policy"),
+        ("via condor_rm (by user alex)", None),
+        ("The job attribute PeriodicRemove expression 'member(ProcId,{ 1 })' is TRUE", None),
+    ],
+)
+def test_a_removal_by_the_pool_is_a_failure_with_its_cause(reason, trouble):
+    found = trail(event("001") + event("009", f"\t{reason}\n"))
+    assert found.state == (State.FAILED if trouble else State.CANCELLED)
+    assert (found.hold and found.hold[1]) == trouble
+    assert reason in found.detail
+
+
+@pytest.mark.parametrize(
+    ("reason", "codes", "trouble"),
+    [
+        ("Policy", "21 Subcode 102", "memory"),
+        ("Policy", "21 Subcode 103", "time"),
+        ("Policy", "21 Subcode 104", "disk"),
+        ("Job exceeded its maximum run time", "26 Subcode 0", "time"),
+        ("Too many restarts", "26 Subcode 0", "policy"),
+    ],
+)
+def test_a_policys_hold_has_its_cause_also_once_the_pool_removes_it(reason, codes, trouble):
+    held = event("012", f"\t{reason}\n\tCode {codes}\n")
+    assert trail(held).hold[1] == trouble
+    assert trail(held + event("009", "\tHeld for too long\n")).hold[1] == trouble

@@ -1,23 +1,33 @@
 """A batch's jobs and arrays, as its submit command has named them."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from packjob.errors import PackjobError
 from packjob.schedulers import watch
-from packjob.schedulers.batch import arrays
+from packjob.schedulers.batch import arrays, scripts
 from packjob.schedulers.batch.arrays import Array
+from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import NOT_FOUND, Host, Reply
 
 
 class Watch(watch.Watch):
+    # Patterns for the user's variables that would change what the scheduler's commands see.
+    filters: ClassVar[Sequence[str]]
+
     def __init__(self, host: Host, folder: str) -> None:
         self.answer_file = f"{self.scheduler.lower()}.id"
         super().__init__(host, folder, [self.answer_file, arrays.FILE])
         self.given: list[str] = []  # the ids of whole arrays, and of other jobs
+        self.answer = ""  # of the submit command
 
-    def call(self, *command: str) -> Reply:
-        if (reply := self.host.run(self.folder, command)).code == NOT_FOUND:
+    def call(self, *command: str, lines: Sequence[str] = ()) -> Reply:
+        """Runs one of the scheduler's commands, with `lines` as more arguments."""
+        words = ["env", *self._settings(), *(["xargs"] if lines else []), *command]
+        script = scripts.text(__package__, "without.sh")
+        whole = pipes.script(script, " ".join(self.filters), *words)
+        if (reply := self.host.run(self.folder, whole, lines)).code == NOT_FOUND:
             raise PackjobError(self.absence(command[0]))
         return reply
 
@@ -28,7 +38,8 @@ class Watch(watch.Watch):
         )
 
     def _identify(self, files: Mapping[str, bytes]) -> dict[int, str]:
-        given = self._ids_in(files.get(self.answer_file, b"").decode(errors="replace"))
+        self.answer = files.get(self.answer_file, b"").decode(errors="replace")
+        given = self._ids_in(self.answer)
         planned = list(map(Array.parse, files.get(arrays.FILE, b"").decode().splitlines()))
         self.is_sweep = bool(planned)
         planned, given = (planned, given) if planned else ([Array(0, 1, "", 0, 0)], given[-1:])
@@ -38,13 +49,17 @@ class Watch(watch.Watch):
         # The submit command may be killed, or give up, after the controller has taken the job.
         if is_open and (found := sorted(self._own_ids() - {*given}, key=int)):
             given += found
-            self.write(self.answer_file, "".join(f"{each}\n" for each in given))
+            self.write(self.answer_file, "\n".join([*self.answer.splitlines(), *found, ""]))
         self.given = given
         return {
             array.position + number: self._element(own, number) if array.indexes else own
             for array, own in zip(planned, given, strict=False)
             for number in range(array.count)
         }
+
+    @abstractmethod
+    def _settings(self) -> list[str]:
+        """The variables that the scheduler's commands get, each as NAME=VALUE."""
 
     @abstractmethod
     def _ids_in(self, answer: str) -> list[str]:
@@ -61,4 +76,4 @@ class Watch(watch.Watch):
     def _is_own(self, place: str) -> bool:
         """Jobs are known by their folder, since the id of a forgotten one may be another's."""
         tail = self.folder.rpartition("runs/")[2]  # what comes before may lead through links
-        return place.endswith(f"/{tail}")
+        return place.rstrip("/").endswith(f"/{tail}")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from packjob.schedulers.htcondor.restarts import OF_DISK, OUT_OF_RESOURCES
-from packjob.schedulers.scheduler import State, Trouble
+from packjob.schedulers.scheduler import BY_POLICY, State, Trouble
 
 _END = b"\n...\n"
 # An event that was cut short has no last line, and the next may start in mid-line.
@@ -35,6 +35,16 @@ _HOLDS = {
     46: Trouble.TIME,
     47: Trouble.TIME,
 }
+# The holds of a machine's policy and of the schedd's, and the subcodes of the stock policies.
+_POLICY_HOLDS = (21, 26)
+_POLICY_SUBCODES = {102: Trouble.MEMORY, 103: Trouble.TIME, OF_DISK: Trouble.DISK}
+_POLICY_WORDS = {
+    r"memory|ResidentSetSize|\bRAM\b|\bRSS\b": Trouble.MEMORY,
+    r"disk": Trouble.DISK,
+    r"(wall|run)[a-z ]{,7}time|wall.?clock|time.?limit|JobCurrentStart|too long": Trouble.TIME,
+}
+# A person's removal, or packjob's of the jobs that were cancelled before they were made.
+_ASKED_FOR = re.compile(r"\(by user |via condor_rm|^packjob: |member\(ProcId")
 FACTORY = -1
 
 
@@ -80,15 +90,34 @@ def _follow(trail: Trail, code: bytes, text: bytes) -> None:
         told = code == b"007" or state != State.QUEUED
         detail = text.partition(b"\n")[2].strip().partition(b"\n")[0] if told else b""
         trail.state, trail.detail = state, detail.decode(errors="replace") or None
-        if state != State.CANCELLED:
-            trail.hold = (trail.detail, _trouble(text)) if state == State.HELD else None
+        if state == State.HELD:
+            trail.hold = _hold(trail.detail, text)
+            trail.detail = trail.hold[0]
+        elif state != State.CANCELLED:
+            trail.hold = None
+        elif code == b"009" and trail.detail and not _ASKED_FOR.search(trail.detail):
+            # A pool also removes jobs that were held for long, and then the hold is the cause.
+            held_for, trouble = trail.hold or (None, _named(trail.detail))
+            trail.state, trail.detail = State.FAILED, f"{BY_POLICY} removed it: {trail.detail}"
+            trail.detail += f"; it was held: {held_for}" if held_for else ""
+            trail.hold = (trail.detail, trouble or Trouble.POLICY)
         elif not trail.hold and (held := _REMOVED_AS_HELD.fullmatch(trail.detail or "")):
             trail.hold = (held[1], None)
     elif code == b"006" and (usage := _USAGE.search(text)):
         trail.peak_memory_mib = max(int(usage[1]), trail.peak_memory_mib or 0)
 
 
-def _trouble(hold: bytes) -> Trouble | None:
+def _hold(reason: str | None, hold: bytes) -> tuple[str | None, Trouble | None]:
     codes = re.search(rb"Code (\d{1,18}) Subcode (\d{1,18})", hold)
     code, subcode = map(int, codes.groups()) if codes else (0, 0)
-    return Trouble.DISK if (code, subcode) == (OUT_OF_RESOURCES, OF_DISK) else _HOLDS.get(code)
+    if code in _POLICY_HOLDS:
+        trouble = _POLICY_SUBCODES.get(subcode) or _named(reason or "") or Trouble.POLICY
+        return f"{BY_POLICY} held it: {reason}", trouble
+    is_of_disk = (code, subcode) == (OUT_OF_RESOURCES, OF_DISK)
+    return reason, Trouble.DISK if is_of_disk else _HOLDS.get(code)
+
+
+def _named(reason: str) -> Trouble | None:
+    """The limit that a policy's reason names, unless it names several."""
+    named = [trouble for words, trouble in _POLICY_WORDS.items() if re.search(words, reason, re.I)]
+    return named[0] if len(named) == 1 else None

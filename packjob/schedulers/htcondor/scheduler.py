@@ -11,7 +11,7 @@ from packjob.schedulers import handover
 from packjob.schedulers.acceptance import check_lone_task
 from packjob.schedulers.hosts import pipes
 from packjob.schedulers.hosts.host import BLOBS, NOT_FOUND, Door, Host, Reply
-from packjob.schedulers.htcondor import groups, submit_file, survey, universes
+from packjob.schedulers.htcondor import groups, schedd, submit_file, survey, universes
 from packjob.schedulers.htcondor.watch import UNWANTED, Watch, procs
 from packjob.schedulers.machines import Survey
 from packjob.schedulers.scheduler import SUBMITTED, Job, RefusedError, Sighting, State, Ticket
@@ -63,6 +63,7 @@ class HTCondor:
 
     def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
         self._prepare(jobs, folder, site)
+        schedd.note(self._host, folder)
         command = site.file.submit_command or ["condor_submit"]
         whole = [*command, f"{SUBMITTED}/{submit_file.NAME}"]
         if jobs[0].unit.roles:
@@ -86,8 +87,9 @@ class HTCondor:
         watch = self._watch(folder)
         if (cluster := (history := watch.history()).cluster) is None:
             return
+        rescue = pipes.script(_script("rescue.sh"), cluster)
         places = [f"{ticket.position} {ticket.folder}" for ticket in tickets]
-        self._host.run(folder, pipes.script(_script("rescue.sh"), cluster), places)
+        self._host.run(folder, schedd.command(*rescue), places)
         if are_all:
             self._tell(folder, "condor_rm", cluster)
             return
@@ -99,7 +101,7 @@ class HTCondor:
             self._host.write(folder, UNWANTED, " ".join(numbers).encode())
         trails = watch.history().trails
         made = [f"{cluster}.{p}" for p in chosen & trails.keys() if not trails[p].state.is_final]
-        if (reply := self._host.run(folder, ["xargs", "-r", "condor_rm"], made)).code:
+        if (reply := self._host.run(folder, schedd.command("xargs", "-r", "condor_rm"), made)).code:
             trails = watch.history().trails  # which shows if they had just ended
             if not all(trails[proc].state.is_final for proc in chosen & trails.keys()):
                 reply.answer_of("condor_rm")
@@ -136,7 +138,7 @@ class HTCondor:
             raise PackjobError(f"{self._host.name}: {reply.told}. Check your quota there.")
 
     def _tell(self, folder: str, *command: str) -> str:
-        self._check_presence(command[0], reply := self._host.run(folder, command))
+        self._check_presence(command[0], reply := self._host.run(folder, schedd.command(*command)))
         return reply.answer_of(command[0])
 
     def _check_presence(self, program: str, reply: Reply) -> None:

@@ -4,10 +4,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packjob.schedulers.hosts.host import Host
+from packjob.schedulers.hosts.host import Host, Reply
+from packjob.schedulers.htcondor import schedd
 from packjob.schedulers.htcondor.events import FACTORY, History, Trail
 from packjob.schedulers.htcondor.submit_file import EVENT_LOG
-from packjob.schedulers.scheduler import Sighting, State, Ticket, Trouble
+from packjob.schedulers.scheduler import BY_POLICY, UNLISTED, Sighting, State, Ticket, Trouble
 
 # Lists the jobs that were cancelled before the schedd had made them.
 UNWANTED = "htcondor.cancelled"
@@ -19,7 +20,7 @@ _ATTRIBUTES = (
     *("JobStatus", "PeriodicRelease", "JobCurrentStartDate", "MemoryProvisioned", "HoldReason"),
 )
 _BY_CONDUCTOR = "packjob: "
-_GONE = "it left the queue without a last event"
+_GONE = f"its log has no last event, and HTCondor {UNLISTED}"
 
 
 class Watch:
@@ -63,7 +64,7 @@ class Watch:
         if not is_news and now < self._next_question:
             return
         self._asked_after, self._asked_at, self._next_question = seen, now, now + ASK_EVERY_S
-        reply = self._host.run(self._folder, ["condor_q", cluster, "-af:t", "ProcId", *_ATTRIBUTES])
+        reply = self._query(cluster, "-af:t", "ProcId", *_ATTRIBUTES)
         rows = [line.split("\t") for line in reply.stdout.splitlines() if not reply.code]
         self._ads = {
             int(proc): dict(zip(_ATTRIBUTES, values, strict=False))
@@ -79,8 +80,11 @@ class Watch:
             for trail in (trails[proc] for proc in gone if not trails[proc].state.is_final):
                 trail.state, trail.detail = State.LOST, _GONE
 
+    def _query(self, *words: str) -> Reply:
+        return self._host.run(self._folder, schedd.command("condor_q", *words))
+
     def _has_factory(self, cluster: str) -> bool:
-        reply = self._host.run(self._folder, ["condor_q", "-factory", cluster, "-af", "ClusterId"])
+        reply = self._query("-factory", cluster, "-af", "ClusterId")
         return bool(reply.code or reply.stdout.strip())
 
     def _of_unit(self, ticket: Ticket) -> Sighting:
@@ -94,7 +98,7 @@ class Watch:
         if not all(trail.state.is_final for trail in trails.values()):
             return replace(seen, state=State.RUNNING if seen.starts else State.QUEUED, detail=None)
         for name, trail in trails.items():
-            if trail.hold and (trail.detail or "").startswith(_BY_CONDUCTOR):
+            if trail.hold and (trail.detail or "").startswith((_BY_CONDUCTOR, BY_POLICY)):
                 reason, trouble = trail.hold
                 return replace(
                     seen, state=State.FAILED, detail=f"{name}: {reason}", trouble=trouble
@@ -119,7 +123,7 @@ class Watch:
         if state == State.HELD and is_passing:
             self._next_question = min(self._next_question, time.monotonic() + ASK_SOON_S)
             state, detail = State.QUEUED, None
-        trouble = trail.hold[1] if trail.hold and state == State.HELD else None
+        trouble = trail.hold[1] if trail.hold and state in (State.HELD, State.FAILED) else None
         started, memory_mib = number("JobCurrentStartDate"), number("MemoryProvisioned")
         return Sighting(
             state,

@@ -19,6 +19,7 @@ from packjob.schedulers.hosts.host import Door, Host
 from packjob.schedulers.local import order, presence
 from packjob.schedulers.local.order import Need, Order, Orders
 from packjob.schedulers.machines import Gpu, Machine, Survey
+from packjob.schedulers.mounts import read_only_point
 from packjob.schedulers.scheduler import Job, Sighting, State, Ticket
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
@@ -52,6 +53,12 @@ class Local:
                 raise InputError(
                     f"the mount {mount.source} is not on this machine. Mend the path, "
                     "or move it from packjob.yaml to the file of the site that has it."
+                )
+        for mount in plan.mounts:
+            if (point := read_only_point(mount, plan.mounts)) and not os.path.lexists(point):
+                raise InputError(
+                    f"the mount {mount} lies within a read-only mount that lacks {mount.target}. "
+                    f"Make {point}, or give the mount another target."
                 )
         return runtime or "isolate"
 

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from packjob.schedulers.scheduler import Sighting, State, Trouble
+from packjob.schedulers.scheduler import UNLISTED, Sighting, State, Trouble
 
 FIELDS = "jobid jobindex stat exit_reason pend_reason sub_cwd"
 REASON = "TERM_[A-Z_]*"  # also for grep
@@ -62,7 +62,7 @@ def of_queue(row: Row) -> Sighting:
     return of_ending(row.reason, f"LSF has it as {row.stat}")
 
 
-def of_ending(reason: str, otherwise: str = "LSF no longer lists it") -> Sighting:
+def of_ending(reason: str, otherwise: str = f"LSF {UNLISTED}") -> Sighting:
     name = found[0] if (found := re.search(REASON, reason)) else ""
     if name in _STOPPED:
         return Sighting(State.FAILED, *_STOPPED[name])

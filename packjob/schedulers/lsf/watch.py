@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from packjob.errors import PackjobError
 from packjob.schedulers.batch import watch
 from packjob.schedulers.hosts import pipes
-from packjob.schedulers.hosts.host import NOT_FOUND, Reply
 from packjob.schedulers.lsf import job_script, states
 from packjob.schedulers.lsf.states import Row
 from packjob.schedulers.scheduler import Sighting, State, Ticket, Trouble
@@ -16,13 +15,7 @@ _TOO_LATE = re.compile(r"already finished|No matching job|in progress|is being "
 
 class Watch(watch.Watch):
     scheduler = "LSF"
-
-    def call(self, *command: str, lines: Sequence[str] = ()) -> Reply:
-        """With `lines` as more arguments. While LSF is down, its commands would try for ever."""
-        whole = ["env", "LSB_NTRIES=2", *(["xargs"] if lines else []), *command]
-        if (reply := self.host.run(self.folder, whole, lines)).code == NOT_FOUND:
-            raise PackjobError(self.absence(command[0]))
-        return reply
+    filters = ("LSB_BJOBS_*", "LSB_BKILL_*", "LSB_BHOSTS_*", "LSB_BQUEUES_*", "LSF_LSHOSTS_*")
 
     def cancel(self, tickets: Sequence[Ticket]) -> None:
         """bkill's own SIGINT would end most programs before their handler of SIGTERM could run.
@@ -55,6 +48,9 @@ class Watch(watch.Watch):
         if (found := states.rows(reply.stdout + reply.stderr)) is None:
             raise UnansweredError(f"bjobs failed: {reply.told}\nTry again later.")
         return {row.id: row for row in found if self._is_own(row.folder)}
+
+    def _settings(self) -> list[str]:
+        return ["LSB_NTRIES=2"]  # while LSF is down, its commands would try for ever
 
     def _ids_in(self, answer: str) -> list[str]:
         return re.findall(r"^\d+$", answer, re.M)

@@ -12,7 +12,8 @@ while read -r _ _ script offset after indexes; do
         sed -n 's/.*Submitted batch job \([0-9]*\).*/\1/p; s/^\([0-9][0-9]*\)\(;.*\)\{0,1\}$/\1/p' |
         tail -n 1)
     [ -n "$id" ] || { printf '%s\n' "$answer" >&2 && exit 1; }
-    echo "$id"
+    cluster=$(printf '%s\n' "$answer" | sed -n "s/.*job $id on cluster //p; s/^$id;//p")
+    echo "$id${cluster:+;$cluster}"
     # The next waits for those further back too, or cancelling one would let it start early.
     eval "id_$((number += 1))=$(echo "$id${earlier:+:$earlier}" | cut -d : -f -50)"
 done <submitted/arrays

@@ -42,7 +42,7 @@ class _Row(NamedTuple):
 NODES = ("sinfo", "--noheader", "--Node", f"--Format={','.join(f'{n}:|' for n in _Row._fields)}")
 # squeue tells a job's GPUs only where they are accounted for, and never on which nodes they are.
 JOBS = ("scontrol", "--all", "--oneliner", "--details", "show", "job")
-_SETTINGS = ("SINFO_FORMAT", "SINFO_PARTITION")
+_SETTINGS = ("SINFO_FORMAT", "SINFO_PARTITION", "SLURM_CLUSTERS")
 
 # Of the marks after a state, these leave a node open: powered down, powering up, planned for.
 _OPEN = re.compile(r"(idle|mixed|allocated|completing|planned)[~#+-]*")

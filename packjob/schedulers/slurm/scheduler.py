@@ -83,11 +83,12 @@ class Slurm:
             each.partition("_")[0] if are_all else each for each in reversed(ids)
         )
         if chosen:
-            self._host.run(folder, ["xargs", "scancel"], list(chosen)).answer_of("scancel")
+            watch.call("scancel", lines=list(chosen)).answer_of("scancel")
             watch.note_cancelled(tickets)
 
     def survey(self, folder: str, ticket: Ticket, asked: Resources) -> Survey:
-        told = self._watch(folder).call(*survey.QUESTION).answer_of(survey.QUESTION[0])
+        (watch := self._watch(folder)).read()
+        told = watch.call(*survey.QUESTION).answer_of(survey.QUESTION[0])
         return Survey(survey.machines(told, asked.queue))
 
     def door(self, folder: str, ticket: Ticket) -> Door:

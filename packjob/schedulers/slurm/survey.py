@@ -10,7 +10,7 @@ QUESTION = ["sinfo", "--noheader", "--Node", "--format=%N|%P|%c|%m|%d|%l|%G"]
 
 def machines(answer: str, partition: str | None) -> list[Machine]:
     found = []
-    for line in answer.splitlines():
+    for line in filter(lambda line: "|" in line, answer.splitlines()):
         name, own, cpus, memory, disk, limit, gres = line.split("|", 6)
         if own.removesuffix("*") in partition.split(",") if partition else own.endswith("*"):
             counts = re.findall(r"(?:^|,)gpu:(?:([^:(,]+):)?(\d+)", gres)

@@ -6,15 +6,23 @@ from collections.abc import Sequence
 
 from packjob.node.protocol import ATTEMPT_NOTICE, STDERR
 from packjob.schedulers.batch import watch
-from packjob.schedulers.scheduler import Sighting, State, Ticket, Trouble
+from packjob.schedulers.scheduler import UNLISTED, Sighting, State, Ticket, Trouble
 from packjob.schedulers.slurm import batch_script, states
 
 _ID = re.compile(r"Submitted batch job (\d+)|^(\d+)(?:;.*)?$", re.M)
-_FORGOTTEN = Sighting(State.LOST, "Slurm no longer lists it")
+_FORGOTTEN = Sighting(State.LOST, f"Slurm {UNLISTED}")
+_CLUSTER = re.compile(r"(?:Submitted batch job \d+ on cluster |^\d+;)(\S+)", re.M)
+# A job's folder may have a line break in its name.
+_ROW_START = re.compile(r"\n(?=\d[^|\s]*\|)")
 
 
 class Watch(watch.Watch):
     scheduler = "Slurm"
+    filters = ("SQUEUE_*", "SCANCEL_*", "SINFO_*", "SLURM_CLUSTERS")
+
+    def _settings(self) -> list[str]:
+        """sbatch names the cluster if an option sent the job to another than the login node's."""
+        return [f"SLURM_CLUSTERS={name}" for name in _CLUSTER.findall(self.answer)[:1]]
 
     def _ids_in(self, answer: str) -> list[str]:
         return ["".join(found) for found in _ID.findall(answer)]
@@ -77,4 +85,5 @@ class Watch(watch.Watch):
         return {re.split(r"\D", row[0])[0] for row in self._own_rows(reply.answer_of("squeue"))}
 
     def _own_rows(self, listing: str) -> list[list[str]]:
-        return [line.split("|") for line in listing.splitlines() if self._is_own(line)]
+        rows = _ROW_START.split(listing)
+        return [row.split("|") for row in rows if any(map(self._is_own, row.split("\n")))]
