@@ -1,6 +1,7 @@
 """Finds the whole number in a line of which a pattern's group has caught a part, or would not."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
@@ -20,6 +21,7 @@ _DECIMAL_COMMA = r"(?<![\d,(\[{])0,\d++(?![.,]\d)"
 
 _BEFORE = re.compile(r"""[\s"'=:]*(?:[\w.]*\()?\[*""")
 _AFTER = re.compile(r"""[\s"')\]},;.%]*""")
+_UNUSUAL = re.compile(r"[-+\u2212(](?<!\d[-+])[\d.]|[nN][aA][nN]|[iI][nN][fF](?![oO])")
 _OPENING = re.compile(r"\((?:\?P<\w+>|(?!\?))")
 
 
@@ -51,6 +53,17 @@ def widened(pattern: re.Pattern[str]) -> re.Pattern[str]:
             if "own" in (wide := re.compile(f"{before}{lead}(?P<own>{others}|{after}")).groupindex:
                 return wide
     return pattern
+
+
+def searcher(pattern: re.Pattern[str]) -> Callable[[str], object]:
+    """Tells whether the widened pattern matches a line.
+
+    With no text before its group that is slow, so it is tried only where it could match more.
+    """
+    wide = widened(pattern)
+    if not pattern.pattern.startswith(("(", ".", "\\", "[")):
+        return wide.search
+    return lambda line: pattern.search(line) or (_UNUSUAL.search(line) and wide.search(line))
 
 
 def whole(match: re.Match[str], written: str) -> str:

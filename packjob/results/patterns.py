@@ -85,9 +85,10 @@ class _Window:
 
     def last_match(self, pattern: re.Pattern[str]) -> tuple[int, str] | None:
         place, wide = len(self.text) + 1, numerals.widened(pattern)
+        search = numerals.searcher(pattern)
         for line in reversed(self._lines):
             place -= len(line) + 1
-            if not wide.search(line):
+            if not search(line):
                 continue
             for match in reversed(list(wide.finditer(line))):
                 if match[1] is not None and self.start < place + match.end() <= self.stop:

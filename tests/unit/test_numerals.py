@@ -37,6 +37,8 @@ def test_any_float_comes_back_as_it_was_printed(tmp_path_factory, value, pattern
         (r"loss.*?([\d.]+)", "loss info: 0.5, norm inf", "0.5"),
         (r"loss ([\d.]+)", "loss    nan", "nan"),
         (r"loss=(\d+\.\d{4})", "loss=-Infinity", "-inf"),
+        (r"([\d.]+) sec", "1.5 sec\nINF sec", "inf"),
+        (r"\bloss (\d+)", "loss 1\nloss -2", "-2"),
         (r"took ([\d.]+)ms", "took nanms", "nan"),
         (r"E ([\d.]+)", "E \u22121.5D-03", "-0.0015"),
         (r"tokens (\d+)", "tokens 1,234,567", "1234567"),
