@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -10,20 +10,17 @@ from pydantic import PlainValidator
 
 from packjob.errors import InputError
 from packjob.spec import shell
+from packjob.spec.command_text import HOLE, check_program, lines, open_quotes, uncommented
 from packjob.spec.expressions import Expression
 from packjob.spec.forms import Parse
-from packjob.spec.schema import Section, Variables, split
+from packjob.spec.schema import Section, Variables
 from packjob.spec.templates import Template, ValueOf
 
 SHELL = ["bash", "-c"]
 STRICT_SHELL = ["bash", "-eo", "pipefail", "-c"]
 
-# Stands for an expression while a command is split. A user's text holds no NUL.
-_HOLE = "\0"
 # A variable's value as one piece of text, by the quote that is open where it stands.
 _READINGS = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
-# A continuation, a comment, a word, or any other character.
-_TOKEN = re.compile(r"""\\\n|#[^\n]*|(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s\\'"])+|.""", re.S)
 
 
 def _command(value: object) -> object:
@@ -109,20 +106,20 @@ def parse(written: str | list[str], has_shell: bool, place: str, template: Parse
             raise InputError(f"{place}: `shell: true` needs a command line. Write it as text.")
         return Words([template(word, ("command",), place) for word in written])
     line = template(written, ("command",), place)
-    holed = line.filled(lambda _: _HOLE)
+    holed = line.filled(lambda _: HOLE)
     waiting = iter(line.expressions)
 
     def refilled(text: str) -> Template:
-        pieces = filter(None, re.split(f"({_HOLE})", text))
-        return Template(tuple(next(waiting) if p == _HOLE else p for p in pieces), place)
+        pieces = filter(None, re.split(f"({HOLE})", text))
+        return Template(tuple(next(waiting) if p == HOLE else p for p in pieces), place)
 
     try:
         if has_shell:
-            return Script(refilled(shell.strict(holed)), list(_open_quotes(holed)))
+            return Script(refilled(shell.strict(holed)), list(open_quotes(holed)))
         commands: list[Words] = []
-        for words, comment in _lines(holed):
+        for words, comment in lines(holed):
             if words and commands:
-                _check_program(words[0])
+                check_program(words[0])
             commands += [Words(list(map(refilled, words)))] if words else []
             refilled(comment)  # passes over its expressions
     except ValueError as error:
@@ -132,49 +129,9 @@ def parse(written: str | list[str], has_shell: bool, place: str, template: Parse
     return Lines(commands)
 
 
-def uncommented(text: str) -> str:
-    return "".join(token for token in _TOKEN.findall(text) if not token.startswith("#"))
-
-
 def words_of(command: list[str]) -> list[str]:
     """The words of a planned command, also of those in a script that it gives to bash."""
     for start in (SHELL, STRICT_SHELL):
         if command[: len(start)] == start and (rest := command[len(start) :]):
             return [*uncommented(rest[0]).split(), *rest[1:]]
     return command
-
-
-def _lines(holed: str) -> Iterator[tuple[list[str], str]]:
-    """Each line's words and its comment. In a text without a line break, # is text."""
-    line, comment = "", ""
-    for token in [*(_TOKEN.findall(holed) if "\n" in holed else [f" {holed}"]), "\n"]:
-        if token == "\n":
-            yield split(line), comment
-            line, comment = "", ""
-        elif token.startswith("#"):
-            comment = token
-        else:
-            line += token
-
-
-def _check_program(word: str) -> None:
-    if word.startswith("+") or ("=" in word and not word.startswith("-")):
-        raise ValueError(
-            f'a line starts with "{word.replace(_HOLE, "...")}", which is no program. For an '
-            "argument, end the line before it with a backslash; for a variable, use `env`."
-        )
-
-
-def _open_quotes(holed: str) -> Iterator[str]:
-    quote, is_comment = "", False
-    for found in re.finditer(r"\\[^\0]|.", holed, re.S):
-        if (piece := found[0]) == _HOLE:
-            yield quote
-        elif is_comment:
-            is_comment = not piece.endswith("\n")
-        elif piece == "#" and not quote:
-            is_comment = not holed[found.start() - 1 : found.start()].strip()
-        elif quote == "'" and piece == "\\'":  # where a backslash escapes nothing
-            quote = ""
-        elif piece in ("'", '"') and quote in ("", piece):
-            quote = "" if quote else piece

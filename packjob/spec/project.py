@@ -12,7 +12,7 @@ from typing import Self
 from packjob import git
 from packjob.errors import InputError
 from packjob.spec import document, templates, versions
-from packjob.spec.commands import uncommented
+from packjob.spec.command_text import uncommented
 from packjob.spec.document import Document, Keys
 from packjob.spec.environments import Environment, Variant
 from packjob.spec.project_file import ProjectFile

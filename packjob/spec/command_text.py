@@ -1,0 +1,51 @@
+"""The lines, comments and quotes of a command's text."""
+
+import re
+from collections.abc import Iterator
+
+from packjob.spec.schema import split
+
+# Stands for an expression while a command is split. A user's text holds no NUL.
+HOLE = "\0"
+# A continuation, a comment, a word, or any other character.
+_TOKEN = re.compile(r"""\\\n|#[^\n]*|(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s\\'"])+|.""", re.S)
+
+
+def uncommented(text: str) -> str:
+    return "".join(token for token in _TOKEN.findall(text) if not token.startswith("#"))
+
+
+def lines(holed: str) -> Iterator[tuple[list[str], str]]:
+    """Each line's words and its comment. In a text without a line break, # is text."""
+    line, comment = "", ""
+    for token in [*(_TOKEN.findall(holed) if "\n" in holed else [f" {holed}"]), "\n"]:
+        if token == "\n":
+            yield split(line), comment
+            line, comment = "", ""
+        elif token.startswith("#"):
+            comment = token
+        else:
+            line += token
+
+
+def check_program(word: str) -> None:
+    if word.startswith("+") or ("=" in word and not word.startswith("-")):
+        raise ValueError(
+            f'a line starts with "{word.replace(HOLE, "...")}", which is no program. For an '
+            "argument, end the line before it with a backslash; for a variable, use `env`."
+        )
+
+
+def open_quotes(holed: str) -> Iterator[str]:
+    quote, is_comment = "", False
+    for found in re.finditer(r"\\[^\0]|.", holed, re.S):
+        if (piece := found[0]) == HOLE:
+            yield quote
+        elif is_comment:
+            is_comment = not piece.endswith("\n")
+        elif piece == "#" and not quote:
+            is_comment = not holed[found.start() - 1 : found.start()].strip()
+        elif quote == "'" and piece == "\\'":  # where a backslash escapes nothing
+            quote = ""
+        elif piece in ("'", '"') and quote in ("", piece):
+            quote = "" if quote else piece
