@@ -21,6 +21,7 @@ from packjob.cli.options import (
     complete_run,
     takes_job,
 )
+from packjob.errors import InputError
 
 if TYPE_CHECKING:
     from packjob.runs.member import UnitStatus
@@ -106,6 +107,12 @@ def submit(
     skip_done: Annotated[
         bool, typer.Option("--skip-done", help="Leave out the units that an earlier run has done.")
     ] = False,
+    assume_unchanged: Annotated[
+        bool,
+        typer.Option(
+            "--assume-unchanged", help="With --skip-done: take mounts and URLs for unchanged."
+        ),
+    ] = False,
     json: Json = False,
 ) -> None:
     """Build, send what the site lacks, and submit the job.
@@ -115,12 +122,14 @@ def submit(
     from packjob.runs.submission import Submission
     from packjob.store.cache import Cache
 
+    if assume_unchanged and not skip_done:
+        raise InputError("--assume-unchanged is for --skip-done. Add that, or leave it out.")
     # Naming the local scheduler is a way out of the default site.
     planned = _planned(job, site, is_here=scheduler == "local")
     submission = Submission.of(
         *planned, Cache(folders.cache()), scheduler, runtime, earlier, unfinished, dry_run
     )
-    if skip_done and not submission.skip_done():
+    if skip_done and not submission.skip_done(assume_unchanged):
         progress.say("Nothing is left to submit.")
         if json:
             print(records.dumps({"run": None, "units": []}), end="")

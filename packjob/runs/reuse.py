@@ -2,6 +2,7 @@
 
 import hashlib
 import tarfile
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +14,10 @@ from packjob.node.protocol import CODE
 from packjob.runs import folder
 from packjob.runs.cargo import Cargo
 from packjob.runs.loads import Load
+from packjob.runs.member import UnitStatus
 from packjob.runs.receipt import Skipped
 from packjob.runs.run import Run
+from packjob.runs.staleness import Judge
 from packjob.schedulers.scheduler import SUBMITTED, State
 from packjob.spec import paths, project
 from packjob.spec.plan import Plan
@@ -36,7 +39,7 @@ def hashes(plan: Plan, loads: Sequence[Load], cargo: Cargo, cache: Cache) -> lis
 
 
 def done(
-    project_folder: Path, loads: Sequence[Load], own: Sequence[str], code: Path
+    project_folder: Path, loads: Sequence[Load], own: Sequence[str], code: Path, judge: Judge
 ) -> list[Skipped]:
     """`own` has each unit's hash. The newest run that has done a unit counts."""
     wanted = {key: load.unit.name for key, load in zip(own, loads, strict=True)}
@@ -56,15 +59,24 @@ def done(
                 for m in run.members
                 if m.record.hash in wanted and m.record.hash not in found
             ]
-            for unit in run.narrowed(names).status() if names else ():
-                if unit.state == State.DONE:
-                    key = unit.member.record.hash
-                    found[key] = Skipped(wanted[key], path.name, unit.name)
+            for unit in _reusable(run, names, judge):
+                key = unit.member.record.hash
+                found[key] = Skipped(wanted[key], path.name, unit.name)
         except PackjobError as error:
             progress.say(f"Run {path.name} does not count: {error}")
     for path in [path for path, keys in near.items() if keys - found.keys()][:1]:
         progress.say(f"Run {path.name} does not count: {_change(path, code)}.")
     return [found[key] for key in own if key in found]
+
+
+def _reusable(run: Run, names: list[str], judge: Judge) -> list[UnitStatus]:
+    """Give those of the named units that are done and still count, and say why others do not."""
+    units = [u for u in run.narrowed(names).status() if u.state == State.DONE] if names else []
+    stale = judge.stale(run, units) if units else {}
+    for reason, count in Counter(stale.values()).items():
+        part = f" for {progress.counted(count, 'unit')}" if count < len(units) else ""
+        progress.say(f"Run {run.path.name} does not count{part}: {reason}.")
+    return [unit for unit in units if unit.name not in stale]
 
 
 def _common(plan: Plan, cargo: Cargo, cache: Cache) -> str:

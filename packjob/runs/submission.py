@@ -17,6 +17,7 @@ from packjob.runs.dispatch import Dispatch
 from packjob.runs.loads import Load, built
 from packjob.runs.receipt import Batch, Origin, Receipt, Skipped, UnitRecord
 from packjob.runs.run import Run
+from packjob.runs.staleness import Judge
 from packjob.runs.target import Target
 from packjob.schedulers.local import foreman, presence
 from packjob.schedulers.scheduler import RefusedError
@@ -88,10 +89,11 @@ class Submission:
             identity = Identity(project.folder, project.name, project.run)
             return cls(identity, target, plan, cargo, loads, cache)
 
-    def skip_done(self) -> bool:
+    def skip_done(self, assume_unchanged: bool = False) -> bool:
         """Leave out what earlier runs have done. Tells whether anything is left."""
         code = self._cache.path(self._cargo.code.sha256)
-        self._skipped = reuse.done(self._identity.folder, self._loads, self._hashes, code)
+        judge = Judge(self._plan, self.target, assume_unchanged)
+        self._skipped = reuse.done(self._identity.folder, self._loads, self._hashes, code, judge)
         progress.say(
             f"Done already: {len(self._skipped)} of {progress.counted(len(self._loads), 'unit')}"
         )

@@ -83,6 +83,20 @@ def test_a_wider_grid_runs_only_its_new_points_and_its_table_has_all(plain):
 
 
 @pytest.mark.exhaustive
+@pytest.mark.parametrize("keys", ["", "repeat: 2", "sweep: {x: [1, 2]}", "checkpoint: [ckpt]"])
+def test_a_unit_is_done_only_while_its_mount_stays_the_same(plain, tmp_path, keys):
+    (tmp_path / "shard").touch()
+    user = plain(f"command: cp -r /data ckpt\nmounts: ['{tmp_path}:/data:ro']\n{keys}")
+    submit = ["submit", "--scheduler", "local", "--skip-done", "--wait"]
+    user(*submit)
+    assert "Nothing is left to submit" in user(*submit).stderr
+    (tmp_path / "shard").rename(tmp_path / "renamed")
+    assert "Nothing is left to submit" in user(*submit, "--assume-unchanged").stderr
+    assert f"the mount {tmp_path} has changed" in user(*submit).stderr
+    assert any(user.latest.glob("**/outputs/ckpt/renamed"))
+
+
+@pytest.mark.exhaustive
 def test_a_unit_that_was_skipped_still_lends_its_own_checkpoint(plain):
     user = plain("command: echo {{x}} >>ckpt\nshell: true\ncheckpoint: [ckpt]\nsweep: {x: [1, 2]}")
     user("run", "--var", "x=1")

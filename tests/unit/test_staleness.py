@@ -1,0 +1,182 @@
+"""What keeps `--skip-done` from counting a unit that is done. No job is started."""
+
+import os
+import shutil
+import socket
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from packjob.node.records import Exit
+from packjob.runs import folder, mount_changes
+from packjob.runs.ledger import Ledger
+from packjob.runs.run import Run
+from packjob.runs.staleness import Judge
+from packjob.runs.target import Target
+from packjob.schedulers.hosts import pipes
+from packjob.schedulers.hosts.logins import SshLogin
+from packjob.schedulers.hosts.remote import Remote
+from packjob.spec.paths import Mount
+from packjob.spec.site import Site
+
+KEPT = min(Path(__file__).parents[1].glob("formats/*/project/packjob-runs/2*"))
+
+
+def next_tick(top):
+    """Waits for the file system's coarse clock to pass all that has happened, and gives a time."""
+    now = time.time()
+    while (top / "clock").touch() or (top / "clock").stat().st_ctime <= now:
+        pass
+    return now
+
+
+@pytest.fixture
+def data(tmp_path):
+    """The mount is current/train, where `current` is a link. It holds a link to a shard."""
+    for name in ("v1/train/a/rows", "v2/train/a/rows", "s1/shard", "s2/shard", "old"):
+        (path := tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(name)
+    (top := tmp_path / "data").joinpath("current").symlink_to("v1")
+    (top / "shards").symlink_to("s1")
+    (top / "v1/train/shard").symlink_to("../../shards/shard")
+    return top
+
+
+@pytest.fixture
+def ended(tmp_path, data):
+    """Gives a local run that has just ended, with some keys of its plan replaced."""
+
+    def run(host=None, **keys):
+        path = shutil.copytree(KEPT, tmp_path / "project/packjob-runs" / KEPT.name)
+        receipt = folder.read_receipt(path)
+        keys = {"mounts": [Mount(f"{data}/current/train", "/data", False)]} | keys
+        folder.write_receipt(path, replace(receipt, plan=replace(receipt.plan, **keys)))
+        os.utime(path / "submitted/code.tar.gz", (0, 0))
+        now, record = next_tick(tmp_path), Exit.load(path / "exit.json")
+        own = {"started": now, "ended": now, "host": host or socket.gethostname()}
+        replace(record, **own).save(path / "exit.json")
+        next_tick(tmp_path)
+        return Run(path)
+
+    return run
+
+
+def reason(run, is_vouched=False, target=(), **keys):
+    here = Target(Site(), None, "local", run.site_host, run.scheduler, "isolate", None)
+    judge = Judge(replace(run.receipt.plan, **keys), replace(here, **dict(target)), is_vouched)
+    return judge.stale(run, run.status()).get("kept")
+
+
+def relink(link, target):
+    link.unlink()
+    link.symlink_to(target)
+
+
+def backdated(top):
+    before = (path := top / "v1/train/a/rows").stat()
+    path.write_text("x" * before.st_size)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+CHANGES = {
+    "an edit with the old date and size": backdated,
+    "a deletion": lambda top: (top / "v1/train/a/rows").unlink(),
+    "an old file moved in": lambda top: (top / "old").rename(top / "v1/train/a/old"),
+    "an edit behind a link": lambda top: (top / "s1/shard").write_text("new"),
+    "a link above the mount": lambda top: relink(top / "current", "v2"),
+    "a link behind a link": lambda top: relink(top / "shards", "s2"),
+    "a folder above the mount": lambda top: (
+        (top / "v1").rename(top / "v0"),
+        (top / "v2").rename(top / "v1"),
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_to_a_mount_is_found_unless_the_user_vouches(ended, data, change):
+    assert reason(run := ended()) is None
+    CHANGES[change](data)
+    assert "has changed" in reason(run)
+    assert reason(run, is_vouched=True) is None
+
+
+def test_a_change_beside_a_mount_is_none(ended, data):
+    run = ended()
+    (data / "v1/notes").touch()
+    (data / "v2/train/a/rows").write_text("other")
+    assert reason(run) is None
+
+
+def test_the_sites_cache_may_change(ended, data):
+    run = ended(cache=f"{data}/current/train")
+    backdated(data)
+    assert reason(run) is None
+
+
+def test_a_mount_that_the_host_cannot_see_does_not_count(ended):
+    assert "cannot be checked" in reason(ended(mounts=[Mount("/no/such/folder", "/data", False)]))
+
+
+def test_another_nodes_own_disk_does_not_count(ended, monkeypatch):
+    monkeypatch.setattr(mount_changes, "SHARED", set())
+    assert "not on a shared file system" in reason(ended(host="node7"))
+
+
+def test_a_clusters_docker_engine_may_see_another_disk(ended, monkeypatch):
+    monkeypatch.setattr(mount_changes, "SHARED", set())
+    run = ended()
+    run.receipt = replace(run.receipt, scheduler="htcondor", runtime="docker")
+    assert "not on a shared file system" in reason(run, target={"kind": "htcondor"})
+
+
+def test_a_mount_on_another_site_does_not_count(ended):
+    assert "another site" in reason(ended(), target={"login": SshLogin("lab", [], "store")})
+
+
+def test_a_url_does_not_count(ended):
+    run = ended(inputs=["https://example.org/rows.csv"])
+    assert ("rows.csv may have" in reason(run), reason(run, is_vouched=True)) == (True, None)
+
+
+@pytest.mark.parametrize("key", ["checkpoint", "secrets", "pass_env"])
+def test_other_settings_do_not_count(ended, key):
+    assert reason(ended(), is_vouched=True, **{key: ["OTHER"]}) == f"`{key}` has changed"
+
+
+def test_removed_outputs_do_not_count(ended):
+    ((run := ended()).path / "outputs/metrics.json").unlink()
+    assert "removed from its outputs" in reason(run)
+    (run.path / "outputs").rmdir()
+    assert reason(run, is_vouched=True) == "its outputs have been removed"
+
+
+def test_a_fetched_file_that_was_removed_does_not_count(ended):
+    path = (run := ended()).path / "outputs/metrics.json"
+    Ledger(run.path).note("outputs/metrics.json", path, "")
+    path.unlink()
+    assert "fetched files have been removed" in reason(run, is_vouched=True)
+
+
+def test_a_fetched_file_of_an_earlier_attempt_is_not_missed(ended):
+    (path := (run := ended()).path / "core").touch()
+    Ledger(run.path).note("core", path, "")
+    os.renames(path, run.path / "attempt-1/core")
+    assert reason(run) is None
+
+
+def test_a_sites_slow_clock_hides_no_change(data, monkeypatch):
+    class Shell:
+        destination = "lab"
+        session = staticmethod(pipes.started)
+
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 3600)
+    inspector = mount_changes.Inspector(Remote(Shell(), "store"))
+    assert inspector.first_change(str(data), time.time() - 600) == str(data)
+    assert inspector.first_change(str(data), time.time() + 600) is None
+
+
+def test_vouching_needs_skip_done(packjob):
+    assert "is for --skip-done" in packjob("submit", "--assume-unchanged").stderr
