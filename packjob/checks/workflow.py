@@ -1,6 +1,7 @@
 """The GitHub workflow that `packjob init --ci` writes."""
 
 import json
+import os
 from pathlib import Path
 from string import Template
 
@@ -13,7 +14,7 @@ def write(project: Path) -> Path:
     top = git.top(project)
     inner = project.relative_to(top)
     path = top / ".github/workflows" / f"{'-'.join(['packjob', *inner.parts])}.yml"
-    if path.exists():
+    if os.path.lexists(path):
         raise InputError(f"{path} exists already. Edit it, or remove it to start again.")
     # GitHub would work out an expression in the folder's name, also within quotes.
     directory = json.dumps(str(inner).replace("${{", "${{ '${{' }}"), ensure_ascii=False)

@@ -1,5 +1,6 @@
 """import."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,7 @@ def import_(
     from packjob.importers import importing
     from packjob.spec.project import FILE
 
-    if Path(FILE).exists() and not (force or dry_run):
+    if os.path.lexists(FILE) and not (force or dry_run):
         raise InputError(f"{FILE} exists already. Replace it with --force, or see --dry-run.")
     imported = importing.read(file)
     if dry_run:

@@ -33,7 +33,7 @@ def init(
 
         path = os.path.relpath(workflow.write(Path.cwd()))
         progress.say(f"Wrote {path}. Run `packjob lock`, and commit both files.")
-    if Path(FILE).exists():
+    if os.path.lexists(FILE):
         if ci:
             return
         raise InputError(f"{FILE} exists already. Edit it, or remove it to start again.")

@@ -2,8 +2,10 @@
 
 import io
 import json
+import os
 import tarfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -13,14 +15,29 @@ from packjob.store import exclusions, oci
 from packjob.store.cache import Blob, Cache, MismatchError, chunks
 from packjob.store.oci import Image
 
+_TAG = "org.opencontainers.image.ref.name"
+
 
 def check_destination(path: Path) -> None:
     if path.suffix not in (".tar", ".sif"):
         raise InputError(f"-o: {path} ends in neither .tar nor .sif. Name a file like image.tar.")
     if not path.parent.is_dir():
         raise InputError(f"-o: there is no folder {path.parent}. Make it first.")
-    if path.exists() and not exclusions.is_image_archive(path):
+    if os.path.lexists(path) and not _is_ours(path):
         raise InputError(f"-o: {path} exists and is not an image of packjob's. Name another file.")
+
+
+def _is_ours(path: Path) -> bool:
+    """Other tools write OCI archives too, but do not tag an image by its own digest."""
+    if not exclusions.is_image_archive(path):
+        return False
+    with path.open("rb") as file:
+        if file.read(len(exclusions.SIF_START)) == exclusions.SIF_START:
+            return True
+    with suppress(tarfile.TarError, LookupError, TypeError, ValueError), tarfile.open(path) as tar:
+        (image,) = json.load(tar.extractfile("index.json") or io.BytesIO())["manifests"]
+        return bool(image["annotations"][_TAG] == f"env-{image['digest'][7:19]}")
+    return False
 
 
 def save(cache: Cache, image: Image, name: str, path: Path) -> None:
@@ -55,7 +72,7 @@ def stream(cache: Cache, image: Image, name: str) -> Iterator[bytes]:
     """`name` is the REPOSITORY:TAG that Docker is to give the image."""
     annotations = {
         "io.containerd.image.name": name,
-        "org.opencontainers.image.ref.name": name.rpartition(":")[2],
+        _TAG: name.rpartition(":")[2],
     }
     described = oci.descriptor(oci.MANIFEST, image.manifest) | {"annotations": annotations}
     layers = [_path(layer) for layer in image.layers]

@@ -1,7 +1,7 @@
 """One user's mini cluster: its containers, its files and its site."""
 
 import importlib
-import shutil
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -25,6 +25,9 @@ KINDS = {
 
 LABEL = "packjob.pool"
 _HEADING = "# Written by `packjob pool up`, and removed by `packjob pool down`.\n"
+_MARK = "made-by-packjob"
+# All that a pool keeps in its folder.
+_FILES = ("key", "key.pub", "known_hosts", "kubeconfig", "ssh_config", _MARK)
 
 
 class Kind(Protocol):
@@ -49,8 +52,11 @@ class Pool:
     def up(self, cache: Cache, start: Start | None = None) -> None:
         """Leaves a pool that is running as it is, and replaces what is left of one that is not."""
         path = path_of(self.site)
-        if path.exists() and not _is_ours(path):
+        if os.path.lexists(path) and not _is_ours(path):
             raise InputError(f"{path}: packjob did not write this site. Rename it, and try again.")
+        for taken in () if self._owns_folder() else (self.folder / name for name in _FILES):
+            if os.path.lexists(taken):
+                raise InputError(f"{taken}: the pool needs this name. Move it, and try again.")
         kind: Kind = importlib.import_module(KINDS[self.kind])
         with engine.explained("start the pool"), cache.turn(self.name):
             states = {c.status for c in self._containers() if c.name.startswith(self.name)}
@@ -59,7 +65,8 @@ class Pool:
             self._clear()
             system.ensure(self.client, self.kind, cache)
             try:
-                self.folder.mkdir(mode=0o700, parents=True)
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                (self.folder / _MARK).touch()
                 keys = kind.assemble(self, start or self._start)
                 path.parent.mkdir(exist_ok=True)
                 atomic.write(path, _HEADING + yaml.safe_dump(keys, sort_keys=False))
@@ -100,10 +107,18 @@ class Pool:
         for kind in (self.client.volumes, self.client.networks):
             for each in kind.list(filters={"label": f"{LABEL}={self.name}"}):
                 each.remove()
+        if self._owns_folder():
+            for name in _FILES:
+                (self.folder / name).unlink(missing_ok=True)
+            with suppress(OSError):  # the user has files there too
+                self.folder.rmdir()
         if _is_ours(path := path_of(self.site)):
             self._forget_pulls(yaml.safe_load(path.read_bytes()).get("registry"))
             path.unlink()
-        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _owns_folder(self) -> bool:
+        """A pool that packjob 0.1.0 started has no mark, and is known by its site."""
+        return (self.folder / _MARK).exists() or _is_ours(path_of(self.site))
 
     def _forget_pulls(self, registry: str | None) -> None:
         """Jobs' images were pulled into this machine's engine."""
