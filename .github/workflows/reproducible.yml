@@ -29,7 +29,7 @@ jobs:
       fail-fast: false
       matrix:
         runner: [ubuntu-22.04, ubuntu-24.04]
-        example: [convnet, digits, distributed, epochs, mpi, scaling, search]
+        example: [convnet, digits, distributed, epochs, finetune, mpi, scaling, search]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4

@@ -1,0 +1,32 @@
+"""examples/finetune on the mini HTCondor pool, with a pretrained model from huggingface.co."""
+
+import json
+import os
+import re
+
+import pytest
+
+TOO_LITTLE, ENOUGH = "1536M", "4G"
+# A network may need its own settings of the hub's client, as behind a mirror.
+HUB = [f"--env={name}={value}" for name, value in os.environ.items() if name.startswith("HF_HUB_")]
+SUBMIT = ["submit", "--site", "mini-htcondor", "--gpus", "1", *HUB]
+
+
+@pytest.mark.timeout(1500)
+def test_a_job_that_is_killed_for_memory_ends_with_the_same_weights_after_a_retry(pool, cloner):
+    user = cloner("examples/finetune")
+    user(*SUBMIT, "--wait")
+    undisturbed = user.outputs
+    metrics = json.loads(undisturbed["metrics.json"])
+    assert metrics["loss"] < metrics["loss_before"] / 2
+
+    told = user(*SUBMIT, "--memory", TOO_LITTLE, "--wait", code=1).stdout
+    assert user.unit()["state"] in ("held", "failed")
+    assert user.why()[0] == "memory"
+    saved = re.findall(r"saved a checkpoint at step (\d+)", told)[-1]
+    assert 0 < int(saved) < metrics["steps"]
+
+    assert f"resumed at step {saved}\n" in user("retry", "--memory", ENOUGH, "--wait").stdout
+    assert user.unit()["state"] == "done"
+    names = ("metrics.json", "weights.safetensors")
+    assert [name for name in names if user.outputs[name] != undisturbed[name]] == []
