@@ -183,3 +183,12 @@ def test_a_sites_docker_profile_runs_the_image(plain, submit, lsf, pool):
     until(lambda: user.states() == ["done", "cancelled"])
     assert (user.latest / "units/x=1/outputs/made").read_text() == "1 /opt/env/bin/python hush 1\n"
     assert (user.latest / "units/x=2/outputs/saved").exists()
+
+
+@LSF
+def test_a_sweep_is_seen_and_cancelled_whatever_format_the_user_has_set(plain, submit):
+    user = plain().setting(LSB_BJOBS_FORMAT="jobid")
+    user(*submit, "--sweep=x=1,2", "sh", "-c", "echo {{x}}; sleep 300")
+    until(lambda: "running" in user.states())
+    user("cancel")
+    until(lambda: user.states() == ["cancelled"] * 2)

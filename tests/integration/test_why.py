@@ -1,5 +1,6 @@
 """Each cause is produced for real, and `why` has to name it."""
 
+import json
 import re
 import shlex
 import time
@@ -143,3 +144,12 @@ def test_an_input_that_htcondor_cannot_download(pool, plain):
     cause, told = user.why()
     assert (cause, "/not/there.tar" in told) == ("input", True)
     user("cancel")
+
+
+@on("slurm")
+def test_a_mount_that_a_node_cannot_make(plain, submit):
+    user = plain("mounts: ['/home/researcher:/data:ro', '/var/tmp:/data/absent']")
+    user(*submit, "--sweep=x=1,2", "--wait", "echo", "{{x}}", code=1)
+    first, _ = json.loads(user("why", "--json").stdout)["units"]
+    assert first["cause"] == "input"
+    assert "/home/researcher/absent" in first["advice"]
