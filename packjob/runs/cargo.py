@@ -1,6 +1,9 @@
 """The files that travel with a job: the agent, the code and the inputs."""
 
 import io
+import os
+import posixpath
+import tarfile
 import zipfile
 from dataclasses import dataclass, field, replace
 from importlib import resources
@@ -11,6 +14,7 @@ from packjob import atomic, git
 from packjob.errors import InputError
 from packjob.lock import libraries
 from packjob.node.protocol import AGENT, CODE
+from packjob.node.selection import is_within
 from packjob.node.task import Archive
 from packjob.pins import Environment
 from packjob.runs.receipt import Receipt
@@ -20,6 +24,9 @@ from packjob.spec.plan import Plan
 from packjob.spec.project import Project
 from packjob.store import input_archives, snapshot
 from packjob.store.cache import Blob, Cache
+
+# These only keep an empty folder in git.
+_PLACEHOLDERS = (".gitkeep", ".gitignore", ".keep")
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,12 @@ class Cargo:
         return cls(
             agent=cache.add([agent_archive()]),
             code=frozen.code,
-            inputs={path: input_archives.pack(cache, project.folder, path, place) for path in own},
+            inputs={
+                path: input_archives.pack(
+                    cache, project.folder, path, place, paths.is_checkpoint(path, plan.checkpoint)
+                )
+                for path in own
+            },
             git_commit=git.commit(project.folder),
             git_dirty=frozen.is_dirty,
         )
@@ -66,6 +78,21 @@ class Cargo:
         own = snapshot.Snapshot(self.code, self.git_dirty)
         whole = libraries.add(own, project.folder, _not_code(project, plan), locks, cache)
         return replace(self, code=whole.code, git_dirty=whole.is_dirty)
+
+    def check_places(self, plan: Plan, cache: Cache) -> None:
+        """Refuse an input from elsewhere that would stand where the project has files."""
+        places = {path: paths.place(path) for path in (*self.inputs, *plan.urls)}
+        if not (foreign := {path: place for path, place in places.items() if place != path}):
+            return
+        with tarfile.open(cache.path(self.code.sha256)) as tar:
+            names = [each.name for each in tar if not each.isdir()]
+        for name in (name for name in names if posixpath.basename(name) not in _PLACEHOLDERS):
+            for path in (path for path, place in foreign.items() if is_within(name, [place])):
+                raise InputError(
+                    f"inputs: {path} would be at {foreign[path]} in the working folder, where the "
+                    f"project has {name}. To use the input, list /{foreign[path]} in "
+                    ".packjobignore. To have both, give one another name."
+                )
 
     def adding(self, inputs: dict[str, Blob]) -> Self:
         return replace(self, inputs=merged(self.inputs, inputs))
@@ -98,8 +125,13 @@ class Cargo:
 
 
 def _not_code(project: Project, plan: Plan) -> list[str]:
-    """What a run on the user's own machine saved is no part of the code."""
-    return [*plan.inputs, *project.file.checkpoint]
+    """The project's files that travel as inputs, and what a run on the user's own machine saved."""
+
+    def is_here(path: str) -> bool:
+        source, there = os.path.expanduser(path), paths.place(path)  # noqa: PTH111 (pathlib's raises)
+        return os.path.realpath(project.folder / source) == os.path.realpath(project.folder / there)
+
+    return [*filter(is_here, plan.inputs), *project.file.checkpoint]
 
 
 def merged(inputs: dict[str, Blob], later: dict[str, Blob]) -> dict[str, Blob]:

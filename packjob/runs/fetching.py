@@ -100,7 +100,7 @@ def _bring(
         left = []
     else:
         wanted = [each for each in wanted if not each.output]
-    ended = {unit.member.prefix: unit for unit in units if unit.state.is_final}
+    ended = {unit.member.prefix: unit for unit in units if unit.has_surely_ended}
     for source in {found[each.name][0] for each in wanted}:
         arrivals.take(source, [each for each in wanted if found[each.name][0] is source], ended)
 

@@ -16,7 +16,7 @@ from packjob.schedulers.hosts.host import Host
 from packjob.schedulers.hosts.logins import host_of
 from packjob.schedulers.hosts.remote import Remote
 from packjob.schedulers.scheduler import UNITS, State
-from packjob.spec import paths
+from packjob.spec import conflicts, paths
 from packjob.spec.plan import Plan
 from packjob.store import input_archives
 from packjob.store.cache import Blob, Cache
@@ -30,8 +30,9 @@ class Borrower:
     is_dry_run: bool = False  # which takes only what is on this machine, and asks no site
 
     def inputs(self, project: Path, plan: Plan) -> dict[str, Blob]:
-        found = {}
-        for name, path in filter(None, map(paths.loan, plan.inputs)):
+        found, places = {}, {written: paths.place(written) for written in plan.inputs}
+        lent = {written: loan for written in plan.inputs if (loan := paths.loan(written))}
+        for written, (name, path) in lent.items():
             lender, path = _named(Run(folder.find(project, name)), path)
             (unit,) = self._ended(lender, must_be_done=not self.takes_unfinished)
             blob = self._borrow(lender, unit, path)
@@ -42,7 +43,8 @@ class Borrower:
                     f"inputs: run {lender.path.name} has no output {path}. "
                     "Write run:RUN/PATH with the path at which that job wrote it."
                 )
-            found[_key(lender, path)] = blob
+            found[_key(lender, path)], places[written] = blob, path
+        conflicts.check_places(places, "inputs")
         return found
 
     def starting_points(self, lender: Run, plan: Plan) -> dict[str, dict[str, Blob]]:

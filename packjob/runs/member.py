@@ -105,6 +105,11 @@ class UnitStatus:
             record=record,
         )
 
+    @property
+    def has_surely_ended(self) -> bool:
+        """A job that its scheduler has only failed to list may be running."""
+        return self.state.is_final and bool(self.record or not self.sighting.is_unlisted)
+
     def document(self) -> dict[str, object]:
         return {key: getattr(self, key) for key in _PUBLIC}
 

@@ -67,7 +67,9 @@ def _rebuilt(plan: Plan, locked: Environment, then: Path, now: Path, cache: Cach
         for folder in (then, now):
             if not cache.is_sound(package.sha256):
                 with suppress(PackjobError):
-                    cache.add(local.content(folder, package.file), package.sha256)
+                    cache.add(
+                        local.content(folder, package.file, local.asks_git(locked)), package.sha256
+                    )
         if not cache.is_sound(package.sha256):
             raise InputError(
                 f"its package {package.file} is not in its snapshot, and has changed or gone "

@@ -6,7 +6,7 @@ from packjob import progress
 from packjob.errors import InputError
 from packjob.lock import cuda
 from packjob.node.protocol import attempt_folder
-from packjob.runs import cargo, folder, loans, location, rebuilding, secrets
+from packjob.runs import cargo, folder, loans, location, needs, rebuilding, secrets
 from packjob.runs.cargo import Cargo
 from packjob.runs.dispatch import Dispatch
 from packjob.runs.jobfiles import JobFiles
@@ -73,7 +73,8 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
             loads.append(Load(units[last.name], *built, last.attempts + 1, own))
         _tell_starts(loads, plan.checkpoint)
         batch = f"resubmitted-{len(receipt.batches)}" if run.is_sweep else None
-        _send(run, ended, target, Dispatch(receipt.run, batch, target, plan, carried, loads, cache))
+        dispatch = Dispatch(receipt.run, batch, target, plan, carried, loads, cache)
+        _send(run, ended, target, dispatch, cache)
         return len(ended)
 
 
@@ -100,7 +101,9 @@ def _ended(run: Run) -> list[UnitStatus]:
     ]
 
 
-def _send(run: Run, ended: list[UnitStatus], target: Target, dispatch: Dispatch) -> None:
+def _send(
+    run: Run, ended: list[UnitStatus], target: Target, dispatch: Dispatch, cache: Cache
+) -> None:
     dispatch.deliver_images()
     before = run.receipt
     if run.is_in_place:  # a copy of an ended run becomes a run of its own
@@ -120,6 +123,7 @@ def _send(run: Run, ended: list[UnitStatus], target: Target, dispatch: Dispatch)
 
     # From here on, a crash leaves attempts that the next retry moves aside in their turn.
     receipt = record(replace(before, units=units, login=target.login))
+    needs.register(run.path, receipt, cache)
     _set_aside(run, target, {unit.member.prefix: attempt_folder(unit.attempts) for unit in ended})
     dispatch.fill(run.path)
     there = dispatch.ship(run.path)

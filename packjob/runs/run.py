@@ -105,7 +105,7 @@ class Run:
         self._ended |= {name: unit for name, unit in found.items() if unit.record}
         statuses = [found.get(unit.name) or self._ended[unit.name] for unit in self.members]
         if self.receipt.plan.secrets:
-            self._forget_secrets([unit.member for unit in statuses if unit.state.is_final])
+            self._forget_secrets([unit.member for unit in statuses if unit.has_surely_ended])
         return statuses
 
     def follow(

@@ -9,8 +9,8 @@ from packjob.archives.entries import CA_BUNDLE
 from packjob.errors import PackjobError
 from packjob.node.protocol import CODE, EXIT_RECORD, OUTPUTS, attempt_folder
 from packjob.runs.arrivals import SO_FAR
-from packjob.runs.jobfiles import prefix_of
 from packjob.runs.ledger import Ledger
+from packjob.runs.listing import prefix_of
 from packjob.runs.member import UnitStatus
 from packjob.runs.mount_changes import Inspector
 from packjob.runs.run import Run

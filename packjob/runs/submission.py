@@ -77,6 +77,7 @@ class Submission:
             borrower = loans.Borrower(target, cache, takes_unfinished, is_dry_run)
             borrowed = borrower.inputs(project.folder, plan)
             cargo = Cargo.pack(project, plan, cache).adding(borrowed)
+            cargo.check_places(plan, cache)
             starts = {}
             if earlier:
                 lender = Run(folder.find(project.folder, earlier))

@@ -10,6 +10,7 @@ from packjob import progress
 from packjob.errors import InputError
 from packjob.image import build
 from packjob.lock import lockfile
+from packjob.node.files import mount_points
 from packjob.runs import holders, receipt
 from packjob.runs.holders import Holders
 from packjob.runs.needs import Needs, Note
@@ -70,9 +71,9 @@ def trim(
             kept.run(note.needs)
         for folder in projects if keep_projects else ():
             kept.project(folder)
-        freed = 0
+        freed, mounts = 0, mount_points()
         for path in list(_unneeded(cache, kept)):
-            if (size := _size(path)) is None:
+            if (size := _size(path, mounts)) is None:
                 continue
             freed += size
             if not dry_run:
@@ -109,14 +110,12 @@ def _is_inside(folder: Path) -> bool:
     return folder.is_dir() and not folder.is_symlink() and not os.path.ismount(folder)
 
 
-def _size(path: Path) -> int | None:
+def _size(path: Path, mounts: set[Path]) -> int | None:
     """Give the bytes of a file or a tree, or None if it holds a mount and so has to stay."""
-    size = path.lstat().st_size
-    for folder, _, names in os.walk(path):
-        if os.path.ismount(folder):
-            return None
-        size += sum(Path(folder, name).lstat().st_size for name in names)
-    return size
+    if any(mount.is_relative_to(path.resolve()) for mount in mounts):
+        return None
+    inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return sum(each.lstat().st_size for each in (path, *inside))
 
 
 def _report(runs: Holders) -> list[str]:

@@ -1,6 +1,6 @@
 """Refuse inputs and mounts that would take each other's place, or that of the job's own files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from packjob.errors import InputError
@@ -11,16 +11,19 @@ _OWN_FOLDERS = ("/packjob", "/packjob-submitted")
 
 
 def check_inputs(inputs: Sequence[str], where: str) -> None:
-    """Paths of the project may overlap, since they hold the same files."""
-    by_place = {PurePosixPath(paths.place(path)): path for path in inputs}
-    for path in inputs:
-        place = PurePosixPath(paths.place(path))
+    check_places({path: paths.place(path) for path in inputs}, where)
+
+
+def check_places(places: Mapping[str, str], where: str) -> None:
+    """Takes each input's place. Paths of the project may overlap, as they hold the same files."""
+    by_place = {PurePosixPath(place): path for path, place in places.items()}
+    for path, place in ((path, PurePosixPath(text)) for path, text in places.items()):
         for shared in filter(by_place.__contains__, [place, *place.parents][:-1]):
             other = by_place[shared]
             if other != path and not (paths.is_own(path) and paths.is_own(other)):
                 raise InputError(
                     f"{where}: {path} and {other} would both be at {shared} in the working "
-                    "folder. List the folders above them, or a link to one under another name."
+                    "folder. Take one out, or list a link to it that has another name."
                 )
 
 

@@ -81,7 +81,9 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         own_mounts=file.mounts,
         own_account=flags.account or file.account,
     )
-    conflicts.check_inputs(plan.inputs, project.document.place("inputs"))
+    conflicts.check_inputs(
+        [path for path in plan.inputs if not paths.loan(path)], project.document.place("inputs")
+    )
     _check_restarts(plan, project, flags)
     return _furnished(plan, site)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from packjob import progress
 from packjob.errors import InputError
 from packjob.spec import paths
+from packjob.store import exclusions
 from packjob.store.cache import Blob, Cache
 from packjob.store.tars import MAX_DEPTH, Member, tar
 
@@ -72,4 +73,11 @@ def _data_members(name: str, path: Path, parents: tuple[Path, ...]) -> Iterator[
         )
     yield Member(name, real)
     for child in sorted(real.iterdir()) if real.is_dir() else ():
+        names = [child, *([Path(os.path.realpath(child))] if child.is_symlink() else [])]
+        if any(map(exclusions.has_secret_name, names)) and not child.is_dir():
+            progress.say(
+                f"{name}/{child.name} may hold a secret, so it is not sent. If the job needs it, "
+                "list that file itself under `inputs:`."
+            )
+            continue
         yield from _data_members(f"{name}/{child.name}", child, (*parents, real))

@@ -2,14 +2,13 @@
 
 import atexit
 import functools
-import os
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from packjob.node.world import remove
+from packjob.node.files import remove
 
 # Only a process that was killed outright leaves its scratch folder behind for this long.
 ABANDONED_S = 7 * 86400
@@ -22,7 +21,7 @@ def of_process(parent: Path) -> Path:
     """Make this process's folder, which is removed when it exits, and remove abandoned ones."""
     for other in () if parent.is_symlink() else parent.glob(f"{_PREFIX}*"):
         with suppress(OSError):
-            if other.lstat().st_mtime < time.time() - ABANDONED_S and not os.path.ismount(other):
+            if other.lstat().st_mtime < time.time() - ABANDONED_S:
                 remove(other)
     path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     atexit.register(remove, path)
