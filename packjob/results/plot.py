@@ -40,7 +40,7 @@ def check(path: Path, force: bool) -> None:
         raise InputError(f"--plot: there is no folder {path.parent}. Make it, or correct the path.")
     if path.is_dir():
         raise InputError(f"--plot: {path} is a folder. Choose another name.")
-    if path.exists() and not force and not _is_ours(path):
+    if (path.exists() or path.is_symlink()) and not force and not _is_ours(path):
         raise InputError(
             f"--plot: {path} exists, and is no plot of packjob's. "
             "Choose another name, or replace it with --force."

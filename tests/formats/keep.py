@@ -65,7 +65,7 @@ Path("metrics.json").write_text(json.dumps({"loss": rate / 2}))
 """,
 }
 # The agent is packjob's own code, and git has to see the runs.
-LEFT_OUT = shutil.ignore_patterns("agent.pyz", ".gitignore")
+LEFT_OUT = shutil.ignore_patterns("agent.pyz", ".gitignore", ".git", ".location")
 
 
 def keep(kept):
