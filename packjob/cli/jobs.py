@@ -129,7 +129,7 @@ def submit(
     submission = Submission.of(
         *planned, Cache(folders.cache()), scheduler, runtime, earlier, unfinished, dry_run
     )
-    if skip_done and not submission.skip_done(assume_unchanged):
+    if skip_done and not submission.skip_done(assume_unchanged, dry_run):
         progress.say("Nothing is left to submit.")
         if json:
             print(records.dumps({"run": None, "units": []}), end="")

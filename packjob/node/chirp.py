@@ -6,7 +6,7 @@ import os
 import socket
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Iterator
+from typing import BinaryIO, Iterator
 
 from .protocol import CHIRP_CONFIG
 
@@ -17,8 +17,8 @@ CONNECTING_S = 10
 class Chirp:
     """Each request is a line, and each answer a number that is negative for a failure."""
 
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection, self._answers = connection, connection.makefile("rb")
+    def __init__(self, connection: socket.socket, answers: BinaryIO) -> None:
+        self._connection, self._answers = connection, answers
         self._descriptor, self.is_aborted = -1, False
 
     def create(self, name: str) -> None:
@@ -59,5 +59,6 @@ def connected(submitted: Path) -> Iterator[Chirp]:
         raise OSError("this node offers no Chirp proxy")
     with socket.create_connection((host, int(port)), CONNECTING_S) as connection:
         connection.settimeout(TIMEOUT_S)
-        (client := Chirp(connection)).ask(f"cookie {cookie}")
-        yield client
+        with connection.makefile("rb") as answers:
+            (client := Chirp(connection, answers)).ask(f"cookie {cookie}")
+            yield client

@@ -71,6 +71,9 @@ def done(
 
 def _reusable(run: Run, names: list[str], judge: Judge) -> list[UnitStatus]:
     """Give those of the named units that are done and still count, and say why others do not."""
+    if judge.is_dry_run and names and not all(map(run.is_home, run.narrowed(names).members)):
+        progress.say(f"A dry run does not ask the site which units run {run.path.name} has done.")
+        return []
     units = [u for u in run.narrowed(names).status() if u.state == State.DONE] if names else []
     stale = judge.stale(run, units) if units else {}
     for reason, count in Counter(stale.values()).items():

@@ -24,7 +24,10 @@ _VOUCH = "If you know that it is the same, pass --assume-unchanged"
 class Judge:
     """Compares earlier runs with a plan. With `is_vouched`, the user answers for the data."""
 
-    def __init__(self, plan: Plan, target: Target, is_vouched: bool) -> None:
+    def __init__(
+        self, plan: Plan, target: Target, is_vouched: bool, is_dry_run: bool = False
+    ) -> None:
+        self.is_dry_run = is_dry_run
         self._plan, self._target, self._is_vouched = plan, target, is_vouched
         self._inspector = Inspector(target.host)
 

@@ -90,10 +90,10 @@ class Submission:
             identity = Identity(project.folder, project.name, project.run)
             return cls(identity, target, plan, cargo, loads, cache)
 
-    def skip_done(self, assume_unchanged: bool = False) -> bool:
+    def skip_done(self, assume_unchanged: bool, is_dry_run: bool) -> bool:
         """Leave out what earlier runs have done. Tells whether anything is left."""
         code = self._cache.path(self._cargo.code.sha256)
-        judge = Judge(self._plan, self.target, assume_unchanged)
+        judge = Judge(self._plan, self.target, assume_unchanged, is_dry_run)
         self._skipped = reuse.done(self._identity.folder, self._loads, self._hashes, code, judge)
         progress.say(
             f"Done already: {len(self._skipped)} of {progress.counted(len(self._loads), 'unit')}"

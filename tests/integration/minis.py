@@ -83,6 +83,12 @@ def running(kind, user, shared):
         user("pool", "down", kind)
 
 
+def has_uploaded(pool, user):
+    """Whether the latest run's checkpoint has reached HTCondor's access point."""
+    upload = f"/home/researcher/.packjob/runs/{user.latest.resolve().name}/baggage.tar"
+    return pool.login.exec_run(["test", "-s", upload]).exit_code == 0
+
+
 @contextmanager
 def gate(pool, check):
     """`check` gives an answer of its own, or None to let a request through to the registry."""

@@ -155,7 +155,7 @@ def test_a_crash_comes_home_as_a_crash_with_what_it_wrote(submit, plain):
     script = "mkdir logs; echo half > logs/a; touch other; echo why >&2; exit 200"
     assert "why" in user(*submit, "--wait", "sh", "-c", script, code=1).stderr
     assert (user.unit()["state"], user.unit()["exit_code"]) == ("failed", 200)
-    assert user.outputs == {"logs/a": b"half\n"}
+    assert user.outputs == {"logs/a": b"half\n", "other": b""}  # all, since there is no model.pt
 
 
 HANDLER = """
@@ -181,7 +181,7 @@ def test_the_time_limit_reaches_the_handler_and_fails_the_job(submit, plain):
     assert "time limit" in user.unit()["detail"]
 
 
-def test_cancelling_reaches_the_handler(submit, plain, place):
+def test_cancelling_reaches_the_handler(submit, plain):
     user = plain().write({"main.py": HANDLER})
     user(*submit)
     until(lambda: "ready" in user("logs").stdout and user.unit()["state"] == "running")
@@ -189,8 +189,7 @@ def test_cancelling_reaches_the_handler(submit, plain, place):
     until(lambda: user.unit()["state"] == "cancelled")
     user("fetch")
     assert "handled" in user("logs").stdout
-    if "htcondor" not in place:  # HTCondor sends no files back from a job that was removed
-        assert user.outputs == {"saved": b"SIGTERM"}
+    assert user.outputs == {"saved": b"SIGTERM"}
 
 
 @ONCE

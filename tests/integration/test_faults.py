@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests import servers
-from tests.integration.minis import gate
+from tests.integration.minis import gate, has_uploaded
 from tests.integration.user import on, until
 
 pytestmark = pytest.mark.exhaustive
@@ -160,11 +160,12 @@ def test_a_job_whose_node_is_killed_starts_again(mini, plain, submit):
     user = plain("checkpoint: ckpt")
     user(*submit, "sh", "-c", script)
     user.awaits("ready")
+    if "mini-htcondor" in submit:
+        until(lambda: has_uploaded(mini, user))
     kill_node(mini, user.reaches("running")["host"])
     user.reaches("done", 300)
     user("fetch")
-    # Without a shared file system, what was saved since the last eviction dies with the node.
-    assert user.outputs == {"ckpt/n": b"1\n2\n" if "mini-slurm" in submit else b"2\n"}
+    assert user.outputs == {"ckpt/n": b"1\n2\n"}
 
 
 def test_what_a_job_wrote_before_its_node_was_killed_comes_home(cluster, plain):

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.integration.minis import has_uploaded
 from tests.integration.user import on, until
 
 # Saves once as it starts and once on SIGTERM, each time as a folder that is newer than the last.
@@ -112,7 +113,7 @@ def test_a_checkpoint_survives_a_memory_kill(user, submit):
 def test_a_checkpoint_survives_the_pools_own_time_limit(pool, user, verb):
     with configured(pool, f"SYSTEM_PERIODIC_{verb} = IsOverTime =?= true"):
         job = started(user, "submit", "--site=mini-htcondor")
-        pool.ask("condor_qedit", job, "IsOverTime", "true")
+        pool.ask("condor_qedit", f"{job}.0", "IsOverTime", "true")
         until(lambda: user.unit()["state"] != "running")
     assert user("retry", "--wait").stdout == ON_SIGTERM
 
@@ -120,8 +121,7 @@ def test_a_checkpoint_survives_the_pools_own_time_limit(pool, user, verb):
 @on("htcondor-isolate")
 def test_a_dead_node_costs_only_the_work_since_the_last_upload(pool, user, submit):
     started(user, *submit)
-    upload = f"/home/researcher/.packjob/runs/{user.latest.resolve().name}/baggage.tar"
-    until(lambda: pool.login.exec_run(["test", "-s", upload]).exit_code == 0)
+    until(lambda: has_uploaded(pool, user))
     pool.ask("pkill", "-KILL", "-x", "condor_starter|bwrap", user="root")
     user.reaches("done", 300)
     assert user("logs").stdout.endswith(AT_START)

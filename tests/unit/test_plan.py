@@ -200,3 +200,22 @@ def test_init_leaves_an_existing_file_alone(write, packjob):
     folder = write({"packjob.yaml": "name: mine"})
     assert packjob("init").code == 2
     assert (folder / "packjob.yaml").read_text() == "name: mine"
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("inputs: [../a/data, ~/data]", "would both be at data"),
+        ("inputs: [data/a.csv, /srv/data]", "would both be at data"),
+        ("inputs: [x.tar, 'https://example.org/x.tar']", "would both be at x.tar"),
+        ("mounts: ['/srv/data://packjob/home/../job/x']", "lies in the job's own folders"),
+        ("outputs: ['../results']", "is always an output"),
+    ],
+)
+def test_paths_that_would_take_each_others_place_are_refused(make, text, told):
+    with pytest.raises(InputError, match=told):
+        make(text)
+
+
+def test_inputs_of_the_project_may_overlap(make):
+    assert make("inputs: [data, data/a.csv, ../data2]").inputs == ["data", "data/a.csv", "../data2"]

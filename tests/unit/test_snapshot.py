@@ -84,3 +84,13 @@ def test_an_input_is_read_again_only_when_it_has_changed(write, cache, capsys):
     file.write_text("other")
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert packed()[0] != first
+
+
+def test_a_token_file_is_an_input_only_if_it_is_named_itself(write, cache):
+    def packed(path):
+        with tarfile.open(cache.path(input_archives.pack(cache, folder, path, "").sha256)) as tar:
+            return tar.getnames()
+
+    folder = write({"data/rows.csv": "", "data/kaggle.json": ""})
+    assert packed("data") == ["data", "data/rows.csv"]
+    assert packed("data/kaggle.json") == ["data/kaggle.json"]
