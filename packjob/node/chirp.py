@@ -12,6 +12,9 @@ from .protocol import CHIRP_CONFIG
 
 TIMEOUT_S = 300
 CONNECTING_S = 10
+# HTCondor knows the job's folder by its old path after a rename, but its process is still in it.
+MOVED_FOLDER = "/proc/self/cwd/"
+_DOES_NOT_EXIST = b"-3"
 
 
 class Chirp:
@@ -23,8 +26,15 @@ class Chirp:
 
     def create(self, name: str) -> None:
         """Open the file that `write` adds to."""
-        self._descriptor = self.ask(f"open {name} wct {0o600}")
-        self._answers.readline()  # its status
+        self._descriptor = self._open(name, "wct")
+
+    def folder(self) -> str:
+        """The job's folder on the access point, as a prefix for names."""
+        try:
+            self.ask(f"close {self._open('.', 'r')}")
+        except FileNotFoundError:
+            return MOVED_FOLDER
+        return ""
 
     def write(self, data: bytes) -> None:
         while data:
@@ -42,10 +52,17 @@ class Chirp:
     def ask(self, request: str, data: bytes = b"") -> int:
         self._connection.sendall(f"{request}\n".encode() + data)
         answer = self._answers.readline().strip()
+        if answer == _DOES_NOT_EXIST:
+            raise FileNotFoundError("the job's folder on the access point is gone")
         if not answer.isdigit():
             told = f"error {answer.decode(errors='replace')}" if answer else "no answer"
             raise OSError(f"the access point gave {told} to `{request.split()[0]}`")
         return int(answer)
+
+    def _open(self, name: str, flags: str) -> int:
+        descriptor = self.ask(f"open {name} {flags} {0o600}")
+        self._answers.readline()  # its status
+        return descriptor
 
 
 @contextmanager

@@ -147,9 +147,11 @@ class Repeat:
     def _send_off(self, record: Exit, leftovers: dict[str, Path], rank: int) -> None:
         """HTCondor transfers nothing from a job that it is stopping, or holds for its memory."""
         task, results = self._task, self._scratch / RESULTS
-        if leftovers or record.cause == Cause.SIGNAL or self._gauge.has_seen_a_kill:
+        uploader = self._uploader(rank)
+        is_stopped = record.cause == Cause.SIGNAL or self._gauge.has_seen_a_kill
+        if leftovers or is_stopped or uploader.has_folder_moved():
             folder = (self._results / OUTPUTS).relative_to(results)
-            if self._uploader(rank).send({f"{folder}/{n}": path for n, path in leftovers.items()}):
+            if uploader.send({f"{folder}/{n}": path for n, path in leftovers.items()}):
                 for path in list(results.iterdir()):
                     if record.goes_on or path.name != EXIT_RECORD:
                         files.remove(path)
@@ -160,7 +162,7 @@ class Repeat:
             restarts.pack(record, results)
 
     def _uploader(self, rank: int = 0) -> Uploader:
-        # The agent is compiled at each start, which most jobs are not to wait for.
+        # The agent is compiled at each start, which other schedulers' jobs are not to wait for.
         from .uploads import Uploader
 
         return Uploader(self._scratch, self._submitted, rank)

@@ -30,14 +30,14 @@ class Uploader:
 
         It replaces the last upload only if `is_whole` agrees once all is sent.
         """
-        draft = f".{self._name}.part"
         try:
             with chirp.connected(self._submitted) as self._client:
-                self._client.create(draft)
+                folder = self._client.folder()
+                self._client.create(draft := f"{folder}.{self._name}.part")
                 self._write(cast(BinaryIO, self._client), extra)
                 self._client.finish()
                 if has_worked := is_whole():
-                    self._client.ask(f"rename {draft} {self._name}")
+                    self._client.ask(f"rename {draft} {folder}{self._name}")
                 return has_worked
         except OSError as error:
             if not (self._has_warned or (self._client and self._client.is_aborted)):
@@ -47,6 +47,12 @@ class Uploader:
                     "there, or ask the admin to allow Chirp."
                 )
             return False
+
+    def has_folder_moved(self) -> bool:
+        """HTCondor's own transfer fails once the project has been renamed on the access point."""
+        with suppress(OSError), chirp.connected(self._submitted) as client:
+            return bool(client.folder())
+        return False
 
     def abort(self) -> None:
         """From another thread: give up an upload that is under way."""

@@ -11,6 +11,7 @@ from docker.utils import socket as framing
 
 from packjob import engine, progress
 from packjob.image import archive
+from packjob.runtimes import watchdog
 from packjob.runtimes.runtime import SCRATCH, Launch, Sink
 from packjob.sandbox.view import Bind
 from packjob.store.cache import Cache
@@ -87,7 +88,7 @@ class _Process:
 
     def wait(self, stdout: Sink, stderr: Sink) -> None:
         threading.Thread(target=self._feed, daemon=True).start()
-        with engine.explained("follow the job"):
+        with watchdog.watching(self._container.id), engine.explained("follow the job"):
             for stream, data in framing.frames_iter(self._attached, tty=False):
                 (stdout if stream == framing.STDOUT else stderr)(data)
 

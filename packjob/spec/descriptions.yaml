@@ -14,7 +14,7 @@ project_file.ProjectFile:
   environment: What the image holds.
   resources: What the job asks the scheduler for.
   inputs: Data to send once, by hash. Each is a path, run:RUN/PATH or a URL.
-  outputs: The paths or patterns that come home; every file made or changed if left out.
+  outputs: Patterns, as in .gitignore, for the files to keep; every file made or changed if left out.
   checkpoint: The paths that are kept from one attempt to the next.
   retries: How often a job that fails is started again.
   grace: The time from SIGTERM to SIGKILL, such as 2m.

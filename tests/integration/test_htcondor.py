@@ -140,19 +140,57 @@ def test_a_jump_host_works_and_each_host_is_logged_in_to_once(pool, plain, tmp_p
     assert logins() - before == 2
 
 
-def test_on_an_access_point_the_scheduler_is_found_and_needs_no_ssh(pool, plain, shared, tmp_path):
+@pytest.fixture
+def near(pool, plain, shared, tmp_path):
     """The commands on PATH lead to the pool's own, in a folder that both machines see."""
-    for name in ("condor_submit", "condor_q"):
+    for name in ("condor_submit", "condor_q", "condor_rm"):
         real = f'exec docker exec -u researcher -w "$PWD" {pool.login.id} {name} "$@"'
         (tmp_path / name).write_text(f'#!/bin/sh\nchmod a+rwX -R "$PWD"\n{real}\n')
         (tmp_path / name).chmod(0o755)
     user = plain()
     user.folder.chmod(0o755)
-    user = user.at(user.folder.rename(shared / "with space"))
+    user = user.at(user.folder.rename(shared / f"with space {tmp_path.name}"))
     site = pool.variant("direct", scheduler=None, ssh=None)
-    near = user.setting(PATH=f"{tmp_path}:{os.environ['PATH']}")
-    near("submit", "--site", site, "--wait", "sh", "-c", "echo near > a")
-    assert user.outputs == {"a": b"near\n"}
+    return user.setting(PATH=f"{tmp_path}:{os.environ['PATH']}", PACKJOB_SITE=site)
+
+
+def test_on_an_access_point_the_scheduler_is_found_and_needs_no_ssh(near):
+    near("submit", "--wait", "sh", "-c", "echo near > a")
+    assert near.outputs == {"a": b"near\n"}
+
+
+@pytest.mark.exhaustive
+def test_on_an_access_point_a_cancelled_jobs_files_are_fetched_and_retried(near):
+    keys = (near.folder / "packjob.yaml").read_text()
+    near.write({"packjob.yaml": f"{keys}\ncheckpoint: ckpt"})
+    near("submit", "sh", "-c", "cat ckpt && exit; echo saved >ckpt; echo ready; sleep 300")
+    near.awaits("ready")
+    near("cancel")
+    near.reaches("cancelled")
+    near("fetch")
+    assert near.outputs == {"ckpt": b"saved\n"}
+    assert not (near.latest / "scratch").exists()
+    near("retry")
+    near.reaches("done")
+    assert near("logs").stdout == "saved\n"
+
+
+def test_outputs_reach_a_project_that_was_renamed_on_the_access_point(near, shared):
+    (gate := shared / "renamed gate").mkdir()
+    keys = (near.folder / "packjob.yaml").read_text()
+    near.write({"packjob.yaml": f"{keys}\nmounts: ['{gate}:/gate']"})
+    near("submit", "sh", "-c", "echo ready; until [ -e /gate/go ]; do sleep 1; done; echo 1 >a")
+    near.awaits("ready")
+    moved = near.at(near.folder.rename(shared / "renamed"))
+    assert moved.unit()["state"] == "running"
+    (gate / "go").touch()
+    moved.reaches("held")
+    moved("fetch")
+    assert (moved.latest / "so-far/outputs/a").read_text() == "1\n"
+    moved("cancel")
+    until(lambda: moved.unit()["state"] != "held")
+    moved("fetch")
+    assert moved.outputs == {"a": b"1\n"}
 
 
 def test_a_held_job_ends_the_wait_with_the_reason(pool, plain):

@@ -45,6 +45,16 @@ def test_root_in_docker_cannot_write_where_it_would_be_lost(plain, engine):
     assert "Read-only" in plain()("run", "--runtime=docker", "sh", "-c", script).stderr
 
 
+def test_a_container_does_not_outlive_a_worker_that_is_killed(plain, engine):
+    user = plain()
+    user(*LOCAL, "--runtime=docker", "sh", "-c", "echo ready; sleep 300")
+    user.awaits("ready")
+    volume = {"volume": str((user.latest / "scratch").resolve())}
+    assert engine.containers.list(filters=volume, sparse=True)
+    os.kill(int(user.unit()["job_id"]), signal.SIGKILL)
+    until(lambda: not engine.containers.list(filters=volume, sparse=True), 30)
+
+
 def test_a_job_that_fills_its_disk_still_has_its_outputs_and_its_record(plain, tmp_path):
     job = "mkdir -p a/b; echo whole >a/b/model; cat /dev/zero >big; true"
     script = (

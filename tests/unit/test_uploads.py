@@ -1,5 +1,6 @@
 """The copy of a checkpoint that leaves an HTCondor node, with a small server in Chirp's place."""
 
+import io
 import socketserver
 import tarfile
 import threading
@@ -16,7 +17,9 @@ class Proxy(socketserver.StreamRequestHandler):
         for line in self.rfile:
             verb, *words = line.decode().split()
             answer = "0"
-            if verb == "open":
+            if verb == "open" and words[0] == ".":
+                file, answer = io.BytesIO(), "4\nstatus"
+            elif verb == "open":
                 file, answer = (server.folder / words[0]).open("wb", 0), "3\nstatus"
             elif verb == "write":
                 data = self.rfile.read(int(words[1]))

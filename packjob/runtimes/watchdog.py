@@ -1,0 +1,27 @@
+"""Kill a job's container when the process that follows it dies. Docker would let it run on."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+
+@contextmanager
+def watching(container: str) -> Iterator[None]:
+    """The watchdog waits for the end of a pipe that only this process holds."""
+    command = [sys.executable, "-P", "-m", __name__, container]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watchdog:
+        yield
+        watchdog.kill()
+
+
+def _kill(container: str) -> None:
+    import docker
+
+    with suppress(docker.errors.DockerException):  # it has ended
+        docker.from_env().containers.get(container).kill()
+
+
+if __name__ == "__main__":
+    sys.stdin.read()
+    _kill(sys.argv[1])
