@@ -11,6 +11,7 @@ import yaml
 
 from packjob.schedulers.kubernetes.porter import REPOSITORY
 from tests import servers
+from tests.integration.toys import toy
 from tests.integration.user import REPOSITORY as CHECKOUT
 from tests.integration.user import until
 
@@ -129,7 +130,8 @@ def test_a_pod_that_fits_no_node_is_told_the_nearest_request(kubernetes, plain):
 
 @exhaustive
 def test_a_node_selector_that_nothing_meets_and_an_image_that_is_gone(kubernetes, plain):
-    user = plain("kubernetes: {node_selector: {tape: present}}").write({"own": "an image"})
+    user = plain("kubernetes: {node_selector: {tape: present}}")
+    user.write(toy("7.7"))  # for an image that the node does not have yet
     user(*SUBMIT, "true")
     until(lambda: "didn't match Pod's node affinity/selector" in user.why()[1])
     name, _, digest = pod_of(kubernetes, user)["spec"]["containers"][0]["image"].partition("@")
