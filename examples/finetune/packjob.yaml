@@ -1,6 +1,6 @@
-# The first steps need about 0.5G and the last ones 2.5G. To see a job survive a kill for memory:
+# The first half needs about 0.5G and the second half 1.6G. To see a job survive a kill for memory:
 #   packjob pool up htcondor
-#   packjob submit --site mini-htcondor --gpus 1 --memory 1536M --wait
+#   packjob submit --site mini-htcondor --gpus 1 --memory 1G --wait
 #   packjob retry --memory 4G --wait
 name: finetune
 command: python train.py

@@ -18,8 +18,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "distilbert/distilgpt2"
 CHECKPOINT = Path("ckpt/state.pt")
-LENGTHS = [32] * 28 + [1024] * 2  # the sequence length of each step
-BATCH, RATE, SAVE_EVERY = 2, 3e-4, 10
+LENGTHS = [32] * 8 + [512] * 8  # the sequence length of each step
+BATCH, RATE, SAVE_EVERY = 2, 1e-3, 4
 
 TOWNS = ["Bergen", "Lima", "Nairobi", "Osaka", "Perth", "Quebec", "Seville", "Tunis"]
 SKIES = ["clear", "cloudy", "foggy", "rainy", "stormy"]

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-TOO_LITTLE, ENOUGH = "1536M", "4G"
+TOO_LITTLE, ENOUGH = "1G", "4G"
 # A network may need its own settings of the hub's client, as behind a mirror.
 HUB = [f"--env={name}={value}" for name, value in os.environ.items() if name.startswith("HF_HUB_")]
 SUBMIT = ["submit", "--site", "mini-htcondor", "--gpus", "1", *HUB]
