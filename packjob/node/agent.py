@@ -47,13 +47,13 @@ def main() -> None:
         if verb == ["open"]:
             sys.exit(0 if repeat.open() else AGENT_FAILED)
         if verb == ["close"]:
-            repeat.close(supervisor.is_stopping)
+            repeat.close(lambda: supervisor.is_stopping)
         elif task.tasks > 1 and not task.is_apart:
             sys.exit(repeat.run(rank, supervisor, wrapper, replica))
         else:
             if repeat.open():
                 repeat.run(rank, supervisor, wrapper, replica)
-            repeat.close(supervisor.is_stopping, rank)
+            repeat.close(lambda: supervisor.is_stopping, rank)
         if repeat.ending:
             sys.exit(restarts.exit_code(task, repeat.ending))
 

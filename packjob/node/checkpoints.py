@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Callable
 
 from . import files, selection, workspace
-from .protocol import WORK
+from .protocol import NOTES, WORK
 
 SHAPE = ".packjob-shape.json"
 
@@ -42,7 +42,7 @@ def save(
 ) -> None:
     """Copy a checkpoint. An earlier one at `target` goes only once the copy is whole."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    files.remove(draft := scratch / "notes/checkpoint")
+    files.remove(draft := scratch / NOTES / "checkpoint")
     try:
         if top.is_dir():
             _copy_folder(scratch, top, draft, transfer)

@@ -59,8 +59,9 @@ class Gathering:
 
     @property
     def leftovers(self) -> dict[str, Path]:
-        """The files that could not be moved, by their names among the outputs."""
-        return {_name(_within(self._scratch, path)): path for path in self.failures}
+        """The files that could not be moved, by the names that they were to have in the results."""
+        folder = self._outputs.relative_to(self._scratch / RESULTS)
+        return {f"{folder}/{_name(_within(self._scratch, path))}": path for path in self.failures}
 
     def run(self, before: Survey) -> None:
         task, now = self._task, survey(self._scratch, self.failures.__setitem__)

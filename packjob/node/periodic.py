@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Dict, Iterable, Iterator, NamedTuple
 
 from . import checkpoints, files
-from .protocol import OUTPUTS
+from .protocol import NOTES, OUTPUTS
 from .uploads import Uploader
 
 POLL_S = 1.0
@@ -37,7 +37,7 @@ Stamps = Dict[Path, Stamp]
 class PeriodicUpload:
     def __init__(self, scratch: Path, names: list[str], uploader: Uploader) -> None:
         self._scratch, self._names, self._uploader = scratch, names, uploader
-        self._staging = scratch / "notes/upload"
+        self._staging = scratch / NOTES / "upload"
         self._ended = threading.Event()
         # The inodes of files that the job changes in place, which a hard link does not hold still.
         self._rewritten: set[int] = set()

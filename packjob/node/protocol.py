@@ -48,7 +48,8 @@ STDERR = "stderr"
 # it; HOME; the Progress; and the two pipes of a far shell.
 JOB, WORK, HOME = "job", "job/work", "home"
 PROGRESS = "progress.json"
-OPENED = "notes/before"  # is there from a repeat's start until all is gathered
+NOTES = "notes"
+OPENED = f"{NOTES}/before"  # is there from a repeat's start until all is gathered
 KEYBOARD, SCREEN = "keyboard", "screen"
 # Where each attempt has a new scratch space, results that the next needs are packed in BAGGAGE.
 # It comes back under that name after an eviction, and else among the submitted files.

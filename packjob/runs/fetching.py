@@ -1,7 +1,6 @@
 """Which of a run's files come home, and what that settles."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathspec import PathSpec
 
 from packjob.errors import InputError, PackjobError
 from packjob.node import files
-from packjob.node.protocol import CHECKPOINT_TIMES, EXIT_RECORD, METRICS
+from packjob.node.protocol import CHECKPOINT_TIMES, EXIT_RECORD, METRICS, OPENED, RESULTS
 from packjob.runs.arrivals import SO_FAR, Arrivals
 from packjob.runs.jobfiles import JobFiles
 from packjob.runs.listing import JobFile, prefix_of
@@ -123,14 +122,13 @@ def _finish(run: Run, arrivals: Arrivals, whole: list[UnitStatus]) -> None:
         return
     for unit in (unit.member for unit in whole if _is_arriving(run, unit.member)):
         if (unit.path / EXIT_RECORD).exists() and unit.prefix not in arrivals.kept:
-            files.remove(unit.path / "scratch/results")
-            files.remove(unit.path / "scratch/.baggage")
-            with suppress(OSError):
-                (unit.path / "scratch").rmdir()
+            scratch = unit.path / "scratch"
+            files.remove(scratch / RESULTS if (scratch / OPENED).exists() else scratch)
 
 
 def _is_arriving(run: Run, unit: Member) -> bool:
-    return (unit.path / "scratch").exists() if run.is_in_place else not run.is_home(unit)
+    """Whether its results have yet to take the place of what was fetched while it ran."""
+    return (unit.path / "scratch" / RESULTS).exists() if run.is_in_place else not run.is_home(unit)
 
 
 def _is_unsettled(unit: Path) -> bool:

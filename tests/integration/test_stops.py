@@ -111,10 +111,9 @@ def test_a_checkpoint_survives_a_memory_kill(user, submit):
 
 @pytest.mark.parametrize("verb", ["REMOVE", pytest.param("HOLD", marks=pytest.mark.exhaustive)])
 def test_a_checkpoint_survives_the_pools_own_time_limit(pool, user, verb):
-    with configured(pool, f"SYSTEM_PERIODIC_{verb} = IsOverTime =?= true"):
-        job = started(user, "submit", "--site=mini-htcondor")
-        pool.ask("condor_qedit", f"{job}.0", "IsOverTime", "true")
-        until(lambda: user.unit()["state"] != "running")
+    with configured(pool, f"SYSTEM_PERIODIC_{verb} = time() - JobCurrentStartExecutingDate > 15"):
+        user("submit", "--site=mini-htcondor", "--wait", code=1)
+    assert user.why()[0] in ("policy", "time")
     assert user("retry", "--wait").stdout == ON_SIGTERM
 
 

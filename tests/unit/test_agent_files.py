@@ -145,7 +145,7 @@ def test_a_file_that_cannot_be_moved_costs_no_other_and_is_not_deleted(node, mon
     assert repeat.open()
     node.write(dict.fromkeys(["a.pt", "b.pt", "undeclared"], "x"))
     monkeypatch.setattr(Path, "rename", rename)
-    repeat.close(is_stopping=False)
+    repeat.close(lambda: False)
     outputs.deliver(node.scratch, unit := node.scratch.parent)
     assert sorted(path.name for path in unit.glob("outputs/*")) == ["b.pt", "undeclared"]
     assert "a.pt cannot be gathered" in json.loads((unit / "exit.json").read_text())["problem"]
