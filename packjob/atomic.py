@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from packjob.node import files
+from packjob.agent import files
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from packjob.build.image import code
 from packjob.checks import files
 from packjob.checks.subjects import Part, Subject
-from packjob.image import code
 from packjob.store.cache import Cache
 
 _BY_HASH = ("code", "inputs")

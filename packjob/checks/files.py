@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from packjob.archives import overlay, unpack
-from packjob.archives.entries import Entry, File, Folder, Link
+from packjob.build.archives import overlay, unpack
+from packjob.build.archives.entries import Entry, File, Folder, Link
 from packjob.store.cache import Cache, sha256_of
 from packjob.store.oci import Image, Layer
 

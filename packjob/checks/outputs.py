@@ -4,16 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from packjob import progress
+from packjob.agent.protocol import OUTPUTS
 from packjob.checks import files
 from packjob.checks.files import Listing
 from packjob.checks.verify import Verdict
 from packjob.errors import PackjobError
-from packjob.node.protocol import OUTPUTS
-from packjob.runs.submission import Submission
 from packjob.spec.plan import Plan
 from packjob.spec.project import Project
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
+from packjob.submit.pipeline import Submission
 
 
 def checked(

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import records
+from packjob.build.image import build
+from packjob.build.lock import tools
+from packjob.build.lock.environment_spec import EnvironmentSpec
+from packjob.build.lock.sources import Sources
 from packjob.errors import PackjobError
-from packjob.image import build
-from packjob.lock import tools
-from packjob.lock.sources import Sources
-from packjob.lock.wishes import Wishes
 from packjob.pins import Environment
 from packjob.spec.project import Project
 from packjob.store.cache import Cache
@@ -77,7 +77,7 @@ def _seed(sources: Sources, other: Cache) -> None:
 def _main() -> None:
     order = records.read(Path("order.json"), _Order, 1, "Run the command again.")
     # With every archive at hand, no dependency file is read.
-    asked = Wishes(Project.load(Path(order.project)), order.locked.name, None, [], {})
+    asked = EnvironmentSpec(Project.load(Path(order.project)), order.locked.name, None, [], {})
     clock = Path(order.clock) if order.clock else None
     sources = Sources(asked, order.locked, Cache(Path.cwd()), from_scratch=True, clock=clock)
     print(build.assemble(sources).digest)

@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from packjob.archives import entries, overlay, sdist
+from packjob.agent.protocol import CODE
+from packjob.backends.base import SUBMITTED
+from packjob.build.archives import entries, overlay, sdist
+from packjob.build.image import archive, code, labels
+from packjob.build.lock import lockfile
 from packjob.checks.files import Listing
 from packjob.errors import InputError
-from packjob.image import archive, code, labels
-from packjob.lock import lockfile
-from packjob.node.protocol import CODE
 from packjob.pins import Environment
-from packjob.runs import folder, receipt
-from packjob.schedulers.scheduler import SUBMITTED
+from packjob.runs import folder
+from packjob.runs import record as receipt
 from packjob.spec.environments import DEFAULT
 from packjob.spec.units import Role, Unit
 from packjob.store.cache import Cache

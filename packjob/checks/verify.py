@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packjob import progress
+from packjob.agent.protocol import CODE
+from packjob.backends.base import SUBMITTED
+from packjob.build.image.build import build
+from packjob.build.lock import environment_spec, tools
+from packjob.build.lock.sources import Sources
 from packjob.checks import files, rebuild
 from packjob.checks.files import Difference
 from packjob.errors import PackjobError
-from packjob.image.build import build
-from packjob.lock import tools, wishes
-from packjob.lock.sources import Sources
-from packjob.node.protocol import CODE
 from packjob.pins import Environment
-from packjob.runs import folder, rebuilding
-from packjob.schedulers.scheduler import SUBMITTED
+from packjob.runs import folder
 from packjob.spec.paths import Mount, is_inside
 from packjob.spec.project import Project
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
+from packjob.submit.restore import images
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,11 @@ def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> 
 def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
     """By environment: from the run's own locks and code, whatever the project has become."""
     receipt, verdicts = folder.read_receipt(run), {}
-    with rebuilding.thawed(run / SUBMITTED / CODE, cache) as project:
+    with images.thawed(run / SUBMITTED / CODE, cache) as project:
         pairs = zip(
-            receipt.units, wishes.of_units(Project.load(project), receipt.plan), strict=True
+            receipt.units,
+            environment_spec.of_units(Project.load(project), receipt.plan),
+            strict=True,
         )
         for (index, digest), asked in {(u.lock, u.image): asked for u, asked in pairs}.items():
             sources = Sources(asked, locked := receipt.locks[index], cache)

@@ -12,8 +12,8 @@ from packjob.cli import report, tables
 from packjob.errors import PackjobError
 
 if TYPE_CHECKING:
-    from packjob.runs.member import UnitStatus
     from packjob.runs.run import Run
+    from packjob.runs.unit import UnitStatus
 
 MOST_NOTES = 10
 
@@ -32,7 +32,7 @@ class Board:
         self._errors: dict[Path, str] = {}
 
     def show(self, watch: bool, json: bool) -> None:
-        from packjob.runs.patience import pauses
+        from packjob.runs.backoff import pauses
 
         is_live = watch and not json and sys.stdout.isatty()
         with _screen(is_live) as draw:

@@ -12,7 +12,7 @@ from packjob.cli.options import AsNix, Json, Platform, SiteName, Sweeps, Vars, p
 from packjob.errors import InputError
 
 if TYPE_CHECKING:
-    from packjob.lock.wishes import Wishes
+    from packjob.build.lock.environment_spec import EnvironmentSpec
     from packjob.pins import Environment
     from packjob.store.cache import Cache
     from packjob.store.oci import Image
@@ -50,9 +50,9 @@ def build(
 
     Example: packjob build -o image.sif
     """
-    from packjob.image import archive
-    from packjob.image.build import build as build_image
-    from packjob.lock import lockfile
+    from packjob.build.image import archive
+    from packjob.build.image.build import build as build_image
+    from packjob.build.lock import lockfile
     from packjob.store.cache import Cache
     from packjob.store.reference import Reference
 
@@ -88,9 +88,9 @@ def build(
         print(*(report.get("pushed", report["digest"]) for report in images), sep="\n")
 
 
-def _check_shareable(asked: "Wishes", locked: "Environment", cache: "Cache") -> None:
-    from packjob.lock import local
-    from packjob.lock.base import dockerfile
+def _check_shareable(asked: "EnvironmentSpec", locked: "Environment", cache: "Cache") -> None:
+    from packjob.build.lock import local
+    from packjob.build.lock.base import dockerfile
 
     local.check_shareable("the image", asked.folder, locked, cache)
     if asked.keys.dockerfile:
@@ -98,8 +98,8 @@ def _check_shareable(asked: "Wishes", locked: "Environment", cache: "Cache") -> 
 
 
 def _with_code(image: "Image", locked: "Environment", choice: Choice, cache: "Cache") -> "Image":
-    from packjob.image import code
-    from packjob.lock import libraries
+    from packjob.build.image import code
+    from packjob.build.lock import libraries
     from packjob.spec.flags import Flags
     from packjob.store import leaks, snapshot
 
@@ -121,11 +121,11 @@ def _with_code(image: "Image", locked: "Environment", choice: Choice, cache: "Ca
 
 
 def _save(image: "Image", name: str, output: Path, cache: "Cache") -> None:
-    from packjob.image import archive
+    from packjob.build.image import archive
     from packjob.store.reference import component
 
     if output.suffix == ".sif":
-        from packjob.image import sif
+        from packjob.build.image import sif
 
         sif.save(cache, image, output)
     else:
@@ -135,9 +135,9 @@ def _save(image: "Image", name: str, output: Path, cache: "Cache") -> None:
 def _report(
     image: "Image", locked: "Environment", choice: Choice, cache: "Cache"
 ) -> dict[str, object]:
-    from packjob.lock import cuda
-    from packjob.runs import advice
+    from packjob.build.lock import cuda
     from packjob.spec import resources
+    from packjob.submit import gpu_warnings
 
     layers = progress.counted(len(image.layers), "layer")
     which = f" of {locked.name}" if len(choice.wishes) > 1 else ""
@@ -148,7 +148,7 @@ def _report(
         progress.say(f"It has {fit}")
     # Left out of packjob.yaml, the GPUs may yet be asked for by a flag.
     if (request := choice.project.file.resources).gpus is not None and (
-        warning := advice.on_gpus(resources.settle(request), locked, cache)
+        warning := gpu_warnings.on_gpus(resources.settle(request), locked, cache)
     ):
         progress.say(warning)
     return {

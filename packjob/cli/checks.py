@@ -65,10 +65,10 @@ def sbom(
 
     Example: packjob sbom > sbom.json
     """
+    from packjob.build.image import labels
+    from packjob.build.image.build import build
+    from packjob.build.lock import lockfile
     from packjob.checks.sbom import document
-    from packjob.image import labels
-    from packjob.image.build import build
-    from packjob.lock import lockfile
     from packjob.store.cache import Cache
 
     asked, cache = Choice.of(var, sweep, environment).only("sbom"), Cache(folders.cache())

@@ -9,7 +9,7 @@ import typer
 from packjob.errors import InputError, suggestion
 
 if TYPE_CHECKING:
-    from packjob.lock.wishes import Wishes
+    from packjob.build.lock.environment_spec import EnvironmentSpec
     from packjob.spec.flags import Flags
     from packjob.spec.plan import Plan
     from packjob.spec.project import Project
@@ -23,24 +23,24 @@ Name = Annotated[
 @dataclass(frozen=True)
 class Choice:
     project: "Project"
-    wishes: "list[Wishes]"
+    wishes: "list[EnvironmentSpec]"
 
     @classmethod
     def of(cls, var: list[str] | None, sweep: list[str] | None, name: str | None) -> Self:
-        from packjob.lock import wishes
+        from packjob.build.lock import environment_spec
         from packjob.spec import flags
-        from packjob.spec.project import Occasion, Project
+        from packjob.spec.project import Overrides, Project
 
-        occasion = Occasion(flags.pairs("--var", var or []), sweep=flags.lists(sweep or []))
+        occasion = Overrides(flags.pairs("--var", var or []), sweep=flags.lists(sweep or []))
         project = Project.load(Path.cwd(), occasion)
-        found = {asked.name: asked for asked in wishes.of_project(project)}
+        found = {asked.name: asked for asked in environment_spec.of_project(project)}
         if name is not None and name not in found:
             raise InputError(
                 f'--environment: the project has no "{name}". {suggestion(name, found)}'
             )
         return cls(project, [found[name]] if name else list(found.values()))
 
-    def only(self, purpose: str) -> "Wishes":
+    def only(self, purpose: str) -> "EnvironmentSpec":
         first, *others = self.wishes
         if others:
             raise InputError(
@@ -52,10 +52,10 @@ class Choice:
 
     def plan(self, flags: "Flags") -> "Plan":
         """Of the units that run in the chosen environments."""
-        from packjob.lock import wishes
+        from packjob.build.lock import environment_spec
         from packjob.spec import plan
         from packjob.spec.site import Site
 
         whole, names = plan.make(self.project, Site(), flags), {each.name for each in self.wishes}
-        pairs = zip(whole.units, wishes.of_units(self.project, whole), strict=True)
+        pairs = zip(whole.units, environment_spec.of_units(self.project, whole), strict=True)
         return replace(whole, units=[unit for unit, asked in pairs if asked.name in names])

@@ -11,7 +11,7 @@ from packjob.cli.options import Json, SiteName, Vars, takes_resources
 from packjob.errors import InputError
 
 if TYPE_CHECKING:
-    from packjob.runs.placing import Ask
+    from packjob.runs.diagnosis.host_matching import Ask
     from packjob.spec.flags import Flags
     from packjob.spec.site import Site
 
@@ -42,11 +42,10 @@ def gpus(
 
     Example: packjob gpus --site lab --gpus 2 --gpu-memory 40G
     """
+    from packjob.backends import inventory, logins
+    from packjob.backends.registry import usual
     from packjob.cli.overview import Overview
-    from packjob.runs import placing
-    from packjob.schedulers import census
-    from packjob.schedulers.hosts import logins
-    from packjob.schedulers.table import usual
+    from packjob.runs.diagnosis import host_matching
     from packjob.spec.flags import Flags
     from packjob.spec.site import Site
 
@@ -60,8 +59,8 @@ def gpus(
     ask, keys = _ask(place, flags, var or []), place.file
     host = logins.host_of(logins.of_site(keys, kind))
     words = [word.strip() for each in hosts or () for word in each.split(",") if word.strip()]
-    taken = census.take(kind, host, census.Scope(flags.queue, words, keys))
-    nodes = [placing.described(node, keys.gpu_types) for node in taken.nodes]
+    taken = inventory.take(kind, host, inventory.Scope(flags.queue, words, keys))
+    nodes = [host_matching.described(node, keys.gpu_types) for node in taken.nodes]
 
     overview = Overview(replace(taken, nodes=nodes), ask)
     for note in overview.notes:
@@ -74,7 +73,7 @@ def gpus(
 
 def _ask(site: "Site", flags: "Flags", variables: list[str]) -> "Ask | None":
     """A fault in the project does not hide the cluster, unless the user asked about a job."""
-    from packjob.runs.placing import Ask, is_project
+    from packjob.runs.diagnosis.host_matching import Ask, is_project
     from packjob.spec.flags import pairs
 
     is_asked = bool(flags.model_fields_set - {"env", "queue"})

@@ -24,12 +24,12 @@ from packjob.cli.options import (
 from packjob.errors import InputError
 
 if TYPE_CHECKING:
-    from packjob.runs.member import UnitStatus
-    from packjob.runs.submission import Submission
+    from packjob.runs.unit import UnitStatus
     from packjob.spec.plan import Plan
     from packjob.spec.project import Project
     from packjob.spec.site import Site
     from packjob.spec.units import Unit
+    from packjob.submit.pipeline import Submission
 
 app = typer.Typer()
 
@@ -75,8 +75,8 @@ def run(
 
     Example: packjob run train.py --epochs 1
     """
-    from packjob.runs.submission import Submission
     from packjob.store.cache import Cache
+    from packjob.submit.pipeline import Submission
 
     ended = Submission.of(
         *_planned(job, None, is_here=True),
@@ -119,8 +119,8 @@ def submit(
 
     Example: packjob submit --site lab --gpus 1 --wait train.py --epochs 10
     """
-    from packjob.runs.submission import Submission
     from packjob.store.cache import Cache
+    from packjob.submit.pipeline import Submission
 
     if assume_unchanged and not skip_done:
         raise InputError("--assume-unchanged is for --skip-done. Add that, or leave it out.")
@@ -150,9 +150,10 @@ def shell(
 
     Example: packjob shell --site lab --gpus 1
     """
-    from packjob.runs import fetching, shell
-    from packjob.runs.submission import Submission
+    from packjob.runs.fetch import fetcher
     from packjob.store.cache import Cache
+    from packjob.submit import shell
+    from packjob.submit.pipeline import Submission
 
     asked = replace(job, command=job.command or shell.COMMAND)
     project, place, planned = _planned(asked, site, is_here=True)
@@ -163,7 +164,7 @@ def shell(
         )
     )
     (unit,) = status = ended.status()
-    left = fetching.fetch_unasked(ended).left_bytes if unit.state.is_final else 0
+    left = fetcher.fetch_unasked(ended).left_bytes if unit.state.is_final else 0
     if unit.detail:
         report.ending(ended, status)
     else:  # the exit code is only that of the last command typed
@@ -196,13 +197,13 @@ def _planned(
     from packjob.runs import folder
     from packjob.spec import plan
     from packjob.spec.flags import Flags, lists, pairs
-    from packjob.spec.project import Occasion, Project
+    from packjob.spec.project import Overrides, Project
     from packjob.spec.site import Site
 
     flags = Flags.parse(job.flags, job.env)
     name = folder.new_name(datetime.now(UTC)) if is_run else None
     given = pairs("--var", job.vars)
-    project = Project.load(Path.cwd(), Occasion(given, name, flags.name, lists(job.sweep)))
+    project = Project.load(Path.cwd(), Overrides(given, name, flags.name, lists(job.sweep)))
     site = Site.load(site_name) if is_here else Site.chosen(site_name)
     planned = plan.make(project, site, flags, job.command)
     for doubt in plan.doubts(planned):

@@ -24,7 +24,7 @@ def init(
 
     Example: packjob init
     """
-    from packjob.lock import wishes
+    from packjob.build.lock import environment_spec
     from packjob.spec import starter
     from packjob.spec.project import FILE, Project
 
@@ -38,7 +38,7 @@ def init(
             return
         raise InputError(f"{FILE} exists already. Edit it, or remove it to start again.")
     project = Project.load(Path.cwd())
-    asked = wishes.gather(project)
+    asked = environment_spec.gather(project)
     starter.write(project, None if asked.file == asked.name else asked.file)
     progress.say(f"Wrote {FILE}. Try it with `packjob run`.")
 
@@ -57,7 +57,7 @@ def lock(
 
     Example: packjob lock --upgrade
     """
-    from packjob.lock import lockfile
+    from packjob.build.lock import lockfile
     from packjob.store.cache import Cache
 
     if check and upgrade:

@@ -2,10 +2,10 @@
 
 import sys
 
-from packjob.node.protocol import STDERR, STDOUT
+from packjob.agent.protocol import STDERR, STDOUT
 from packjob.runs.logs import Logs
-from packjob.runs.member import Member, UnitStatus
 from packjob.runs.run import Run
+from packjob.runs.unit import RunUnit, UnitStatus
 
 
 class Output:
@@ -27,7 +27,7 @@ class Output:
                 if unit.state.is_final:
                     self._whole.add(key)
 
-    def _pass_on(self, unit: Member) -> None:
+    def _pass_on(self, unit: RunUnit) -> None:
         for log, stream in ((STDOUT, sys.stdout.buffer), (STDERR, sys.stderr.buffer)):
             for data in self._logs.new(unit, log):
                 name, end = self._last.get(log, ("", b"\n"))

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from packjob import progress
+from packjob.backends.inventory import Group, Inventory, Node, User
 from packjob.cli import report, tables
-from packjob.results import values
-from packjob.runs.placing import LATER, NOW, Ask, Verdict
-from packjob.schedulers.census import Census, Group, Node, User
+from packjob.runs.diagnosis.host_matching import LATER, NOW, Ask, Verdict
+from packjob.runs.results import values
 
 TOP_USERS = 5
 MOST_NAMED = 8
@@ -24,7 +24,7 @@ _COLUMNS = ["HOST", "MODEL", "MEMORY", "FREE", "SHARED", "STATUS", "CPUS IN USE"
 
 
 class Overview:
-    def __init__(self, census: Census, ask: Ask | None) -> None:
+    def __init__(self, census: Inventory, ask: Ask | None) -> None:
         self._census, self._ask, self._users = census, ask, census.users()
         self._all = sorted(census.nodes, key=lambda node: values.rank(node.name))
         self._hosts = [node for node in self._all if node.gpus]

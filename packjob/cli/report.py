@@ -13,11 +13,11 @@ from packjob.cli import tables
 
 if TYPE_CHECKING:
     from packjob.cli.output import Output
-    from packjob.runs.dispatch import Dispatch
-    from packjob.runs.member import UnitStatus
+    from packjob.runs.diagnosis.error_patterns import Finding
     from packjob.runs.run import Run
-    from packjob.runs.symptoms import Finding
+    from packjob.runs.unit import UnitStatus
     from packjob.spec.resources import Resources
+    from packjob.submit.batch import Dispatch
 
 
 def resources(asked: "Resources") -> str:
@@ -48,7 +48,7 @@ def rendered(dispatch: "Dispatch", json: bool) -> None:
 def submitted(path: Path, wait: bool, json: bool, names: Sequence[str] = ()) -> None:
     """With `wait`, exits with 0 only if every unit ends as done."""
     from packjob.cli.output import Output
-    from packjob.runs import fetching
+    from packjob.runs.fetch import fetcher
     from packjob.runs.run import Run
 
     def print_json(units: "list[UnitStatus]") -> None:
@@ -64,7 +64,7 @@ def submitted(path: Path, wait: bool, json: bool, names: Sequence[str] = ()) -> 
     run = Run(path, names)
     units, left = follow(run, None if json or len(run.members) > 1 else Output(run)), 0
     if any(unit.state.is_final for unit in units):
-        left = fetching.fetch_unasked(run).left_bytes
+        left = fetcher.fetch_unasked(run).left_bytes
     ending(run, units)
     left_behind(run, left)
     if json:

@@ -57,16 +57,16 @@ def rerun(
 
     Example: packjob rerun 3fa2c1 --site lab --wait
     """
-    from packjob.reruns import rerunning
     from packjob.spec.flags import Flags
     from packjob.store.cache import Cache
+    from packjob.submit.rerun import request
 
     changes, cache = Flags.parse(flags | {"account": account}), Cache(folders.cache())
-    choices = rerunning.Choices(
+    choices = request.Choices(
         site, scheduler, runtime, unit or [], changes, trust, current_inputs, dry_run
     )
     with cache.in_use():
-        submission = rerunning.prepare(Path.cwd(), run, choices, cache)
+        submission = request.prepare(Path.cwd(), run, choices, cache)
     jobs.send(submission, dry_run, wait, json)
 
 
@@ -87,16 +87,16 @@ def export(
 
     Example: packjob export 3fa2c1 -o artifact.tar
     """
-    from packjob.reruns import exporting
-    from packjob.reruns.original import Original
     from packjob.runs import folder
     from packjob.store.cache import Cache
+    from packjob.submit.export import writer
+    from packjob.submit.rerun.original import Original
 
-    exporting.check_destination(output, force)
+    writer.check_destination(output, force)
     project, cache = Path.cwd(), Cache(folders.cache())
     with cache.in_use():
         original = Original.of_run(folder.find(project, run), cache).narrowed(unit or [])
-        exporting.export(original, project, output, not no_inputs, cache)
+        writer.export(original, project, output, not no_inputs, cache)
     name, size = original.receipt.run, output.stat().st_size
     progress.say(f"Exported run {name} as {output}, {progress.size(size)}")
     if json:

@@ -11,7 +11,7 @@ from packjob.cli.options import Json, RunName
 from packjob.errors import InputError
 
 if TYPE_CHECKING:
-    from packjob.results.source import Source
+    from packjob.runs.results.source import Source
 
 app = typer.Typer()
 
@@ -50,14 +50,14 @@ def results(
 
     Example: packjob results --group --sort -accuracy --plot accuracy.png
     """
-    from packjob.results import chart, formats, groups, patterns, rows, values
-    from packjob.results.columns import Columns
-    from packjob.results.problems import Problems
+    from packjob.runs.results import chart, formats, groups, patterns, rows, values
+    from packjob.runs.results.columns import Columns
+    from packjob.runs.results.problems import Problems
 
     if json + jsonl + csv > 1:
         raise InputError("--json, --jsonl and --csv exclude each other. Choose one.")
     if picture:
-        from packjob.results import plot
+        from packjob.runs.results import plot
 
         plot.check(picture, force)
     elif x or y or force:
@@ -86,7 +86,8 @@ def results(
 
 def _open(name: str) -> tuple[list["Source"], list[str], dict[str, str]]:
     """A run's units with their files on this machine, its swept variables, and its patterns."""
-    from packjob.runs import folder, tabling
+    from packjob.runs import folder
+    from packjob.runs.results import sources as tabling
 
     plan, sources = tabling.sources(folder.find(Path.cwd(), name))
     return sources, plan.swept, plan.metrics

@@ -65,10 +65,10 @@ def why(run: RunName = "latest", unit: Units = None, json: Json = False) -> None
 
     Example: packjob why
     """
-    from packjob.runs import diagnosis
+    from packjob.runs.diagnosis import explain
 
     found = _open(run, unit)
-    explained = list(diagnosis.explain_all(found, found.status()))
+    explained = list(explain.explain_all(found, found.status()))
     if json:
         told = [{"name": u.name, "state": u.state, **vars(finding)} for u, finding in explained]
         print(records.dumps({"run": found.path.name, "units": told}), end="")
@@ -88,9 +88,9 @@ def fetch(
 
     Example: packjob fetch --only '*.json'
     """
-    from packjob.runs import fetching
+    from packjob.runs.fetch import fetcher
 
-    fetched = fetching.fetch(found := _open(run, unit), only or [])
+    fetched = fetcher.fetch(found := _open(run, unit), only or [])
     report.ending(found, found.status(), fetched.folder)
 
 
@@ -122,9 +122,9 @@ def retry(
 
     Example: packjob retry --memory 32G
     """
-    from packjob.runs import retrying
     from packjob.spec.flags import Flags
     from packjob.store.cache import Cache
+    from packjob.submit import retry as retrying
 
     changes = Flags.parse(flags)
     if count := retrying.retry(found := _open(run, unit), changes, Cache(folders.cache())):

@@ -111,7 +111,7 @@ def check(
 
     Example: packjob site check lab --gpus 1
     """
-    from packjob.sites import trial
+    from packjob.sites import smoke_test
     from packjob.spec import quantities
     from packjob.spec.flags import Flags
     from packjob.spec.site import Site
@@ -122,7 +122,7 @@ def check(
     except ValueError as error:
         raise InputError(f"--timeout: {error}") from None
     site = Site.chosen(name)
-    verdicts = trial.check(
+    verdicts = smoke_test.check(
         site, Flags.parse(resources), runtime, patience_s, Cache(folders.cache())
     )
     works = all(verdict.status != "failed" for verdict in verdicts)

@@ -29,7 +29,7 @@ def gc(
 
     Example: packjob gc --dry-run
     """
-    from packjob.runs.trimming import trim
+    from packjob.runs.gc.collect import trim
     from packjob.store.cache import Cache
 
     trimmed = trim(

@@ -55,10 +55,10 @@ def verify(
 
     Example: packjob verify
     """
+    from packjob.build.lock import lockfile
+    from packjob.build.lock.sources import Sources
     from packjob.checks import verify as check
     from packjob.checks.outputs import checked
-    from packjob.lock import lockfile
-    from packjob.lock.sources import Sources
     from packjob.runs import folder
     from packjob.spec.site import Site
     from packjob.store.cache import Cache

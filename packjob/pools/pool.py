@@ -11,16 +11,16 @@ from docker import errors
 from docker.models.containers import Container
 
 from packjob import atomic, engine, folders, records
+from packjob.backends.mini.service import LOOPBACK, Service, Start, Unmasking
 from packjob.errors import InputError, suggestion
 from packjob.pools import system
-from packjob.pools.service import LOOPBACK, Service, Start, Unmasking
 from packjob.spec.site import path_of
 from packjob.store.cache import Cache
 
 KINDS = {
-    "htcondor": "packjob.pools.htcondor",
-    "slurm": "packjob.pools.slurm",
-    "kubernetes": "packjob.pools.kubernetes",
+    "htcondor": "packjob.backends.htcondor.mini_cluster",
+    "slurm": "packjob.backends.slurm.mini_cluster",
+    "kubernetes": "packjob.backends.kubernetes.mini_cluster",
 }
 
 LABEL = "packjob.pool"

@@ -11,12 +11,12 @@ from typing import IO, Any
 from docker import DockerClient, errors
 
 from packjob import engine, folders, platforms, progress, records
-from packjob.archives.contents import Contents
-from packjob.archives.entries import as_tree
-from packjob.archives.layer import LayerStream
+from packjob.build.archives.contents import Contents
+from packjob.build.archives.entries import as_tree
+from packjob.build.archives.layer import LayerStream
+from packjob.build.lock import supply, tools
+from packjob.build.lock.debian import mirrors, release
 from packjob.errors import PackjobError
-from packjob.lock import supply, tools
-from packjob.lock.debian import mirrors, release
 from packjob.pools import unpacked
 from packjob.store.cache import Blob, Cache
 

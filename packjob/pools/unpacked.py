@@ -10,13 +10,13 @@ from typing import Any
 from docker import DockerClient
 
 from packjob import platforms, progress
-from packjob.archives import layer
-from packjob.archives.contents import Contents
-from packjob.archives.entries import PREFIX, Entry, File, Link, as_tree
+from packjob.build.archives import layer
+from packjob.build.archives.contents import Contents
+from packjob.build.archives.entries import PREFIX, Entry, File, Link, as_tree
+from packjob.build.lock import supply, tools
+from packjob.build.lock.conda.channels import Channels
+from packjob.build.lock.debian import mirrors, release
 from packjob.errors import PackjobError
-from packjob.lock import supply, tools
-from packjob.lock.conda.channels import Channels
-from packjob.lock.debian import mirrors, release
 from packjob.store.cache import Cache
 
 _PATH = f"/usr/local/bin:/{PREFIX}/bin:/usr/sbin:/usr/bin"

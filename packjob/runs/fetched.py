@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import records
-from packjob.schedulers.scheduler import Sighting
+from packjob.backends.base import JobStatus
 
 FILE = ".fetched"
 VERSION = 1
 
 # By a unit's name: the batch that was fetched, and the scheduler's last word on it.
-Units = dict[str, tuple[int, Sighting]]
+Units = dict[str, tuple[int, JobStatus]]
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from packjob import atomic, folders, progress, records
 from packjob.errors import InputError, suggestion
-from packjob.runs import location, receipt
-from packjob.runs.receipt import Receipt
+from packjob.runs import location
+from packjob.runs import record as receipt
+from packjob.runs.record import RunRecord
 
 LATEST = "latest"
 _LOCK = ".lock"
@@ -99,13 +100,13 @@ def _listed(project: Path) -> list[Path]:
     return sorted(path.parent for path in (project / folders.RUNS).glob(f"[0-9]*/{receipt.FILE}"))
 
 
-def write_receipt(run: Path, record: Receipt) -> None:
+def write_receipt(run: Path, record: RunRecord) -> None:
     records.write(run / receipt.FILE, record, receipt.VERSION, len(record.units) > records.MANY)
 
 
-def read_receipt(run: Path, remedy: str | None = None) -> Receipt:
+def read_receipt(run: Path, remedy: str | None = None) -> RunRecord:
     remedy = remedy or f"Restore it in {run}, or remove that folder."
-    record = records.read(run / receipt.FILE, Receipt, receipt.VERSION, remedy, receipt.MAX_BYTES)
+    record = records.read(run / receipt.FILE, RunRecord, receipt.VERSION, remedy, receipt.MAX_BYTES)
     if fault := next(record.faults(), None):
         raise InputError(f"{receipt.FILE}: {fault}. {remedy}")
     return record

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from packjob import atomic
-from packjob.runs import receipt
+from packjob.runs import record
 
 FILE = ".location"
 
@@ -26,7 +26,7 @@ def original(run: Path) -> Path:
     """The folder that this one is a copy of. A folder that was moved is the original."""
     with suppress(OSError):
         noted = Path(os.fsdecode((run / FILE).read_bytes()))
-        if (noted / receipt.FILE).exists():
+        if (noted / record.FILE).exists():
             return run if noted.samefile(run) else noted
     with suppress(OSError):  # someone else's project may be read-only
         claim(run, run)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from packjob.agent.protocol import RESULTS, task_folder
 from packjob.errors import InputError, suggestion
-from packjob.node.protocol import RESULTS, task_folder
-from packjob.runs.member import Member
 from packjob.runs.run import Run
-from packjob.schedulers.hosts.host import MOST_READ
+from packjob.runs.unit import RunUnit
+from packjob.transport.base import MOST_READ
 
 
 class Logs:
@@ -15,7 +15,7 @@ class Logs:
         self._run, self._task = run, task
         self._sizes: dict[tuple[str, int, str], int] = {}
 
-    def new(self, unit: Member, log: str) -> Iterator[bytes]:
+    def new(self, unit: RunUnit, log: str) -> Iterator[bytes]:
         """What a log has gained since the last call."""
         host, there = self._run.where(unit)
         for names in self._names(unit, log):
@@ -27,7 +27,7 @@ class Logs:
                     if len(data) < MOST_READ:
                         break
 
-    def _names(self, unit: Member, log: str) -> list[list[str]]:
+    def _names(self, unit: RunUnit, log: str) -> list[list[str]]:
         """For each file, the places that it may be in."""
         if self._task is None:
             return [[log]]

@@ -8,17 +8,18 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from packjob import progress
+from packjob.agent.protocol import EXIT_RECORD, SECRETS
+from packjob.backends import registry, submit_once
+from packjob.backends.base import SUBMITTED, JobHandle, JobStatus, State
+from packjob.backends.logins import host_of
 from packjob.errors import InputError
-from packjob.node.protocol import EXIT_RECORD, SECRETS
-from packjob.runs import evidence, fetched, folder, location, member, patience, receipt
-from packjob.runs.member import Member, UnitStatus
-from packjob.schedulers import handover, table
-from packjob.schedulers.hosts.host import Host
-from packjob.schedulers.hosts.logins import host_of
-from packjob.schedulers.scheduler import SUBMITTED, Sighting, State, Ticket
+from packjob.runs import backoff, exit_records, fetched, folder, location, record
+from packjob.runs import unit as member
+from packjob.runs.unit import RunUnit, UnitStatus
+from packjob.transport.base import Transport
 
-_BEING_SUBMITTED = Sighting(State.QUEUED, "it is being submitted")
-_NEVER_SUBMITTED = Sighting(State.LOST, "the scheduler has no trace of it")
+_BEING_SUBMITTED = JobStatus(State.QUEUED, "it is being submitted")
+_NEVER_SUBMITTED = JobStatus(State.LOST, "the scheduler has no trace of it")
 
 
 class Run:
@@ -54,7 +55,7 @@ class Run:
         for skipped in self.receipt.skipped:
             earlier[skipped.run][skipped.name_there] = skipped.name
         for name, units in earlier.items():
-            if (self.path.with_name(name) / receipt.FILE).exists():
+            if (self.path.with_name(name) / record.FILE).exists():
                 yield Run(self.path.with_name(name), list(units)), units
             else:
                 progress.say(
@@ -62,24 +63,24 @@ class Run:
                 )
         yield self, {unit.name: unit.name for unit in self.members}
 
-    def is_home(self, unit: Member) -> bool:
+    def is_home(self, unit: RunUnit) -> bool:
         batch, _ = self._fetched.get(unit.name, (None, None))
         return self.is_in_place or self.site_folder is None or batch == unit.attempt.batch
 
-    def where(self, unit: Member) -> tuple[Host, str]:
+    def where(self, unit: RunUnit) -> tuple[Transport, str]:
         """The host to read a unit on, and the run's folder there."""
         if self.is_home(unit):
             return host_of(None), str(self.path)
         return self.site_host, self.site_folder or ""
 
-    def ticket(self, unit: Member) -> tuple[str, Ticket]:
+    def ticket(self, unit: RunUnit) -> tuple[str, JobHandle]:
         """With the folder of its batch on the site."""
         batch = self.receipt.batches[unit.attempt.batch].folder
         there, own = f"{self.site_folder}", unit.prefix.removesuffix("/") or "."
         if batch != ".":  # a sweep's retry
             there, own = f"{there}/{batch}", f"../{own}"
         replicas = () if self.scheduler.works_in_place else unit.planned.replicas
-        return there, Ticket(unit.attempt.position, own, replicas)
+        return there, JobHandle(unit.attempt.position, own, replicas)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -119,7 +120,7 @@ class Run:
             look(units)
             return all(map(until, units))
 
-        return patience.insist(self.status, is_enough)
+        return backoff.insist(self.status, is_enough)
 
     def cancel(self) -> list[UnitStatus]:
         """Gives the units as it found them. A job that is being submitted is waited for."""
@@ -138,7 +139,7 @@ class Run:
         self._version = self._on_disk()
 
     def _on_disk(self) -> list[tuple[int, int]]:
-        paths = (self.path / receipt.FILE, self.path / fetched.FILE)
+        paths = (self.path / record.FILE, self.path / fetched.FILE)
         stats = [path.stat() for path in paths if path.exists()]
         return [(stat.st_ino, stat.st_mtime_ns) for stat in stats]
 
@@ -149,7 +150,7 @@ class Run:
     def _read(self) -> None:
         self._version = self._on_disk()
         self.receipt = folder.read_receipt(self.path)
-        self._everyone = Member.every(self.path, self.receipt)
+        self._everyone = RunUnit.every(self.path, self.receipt)
         for skipped in (each for each in self.receipt.skipped if each.name in self._wanted):
             raise InputError(f"--unit: run {skipped.run} did {skipped.name}. Name that run.")
         self.members = member.chosen(self._everyone, self._wanted)
@@ -159,7 +160,7 @@ class Run:
         self.site_host = host_of(self.receipt.login)
         original = location.original(self.path)
         self.site_folder = self.receipt.folder if self.receipt.login else self._place(original)
-        self.scheduler = table.find(self.receipt.scheduler, self.site_host)
+        self.scheduler = registry.find(self.receipt.scheduler, self.site_host)
 
     def _place(self, original: Path) -> str:
         """The jobs of a run that was copied before its files were all in place work elsewhere."""
@@ -172,23 +173,23 @@ class Run:
         )
         return str(self.path if is_whole else original)
 
-    def _tickets(self, batch: Sequence[Member]) -> tuple[str, list[Ticket]]:
+    def _tickets(self, batch: Sequence[RunUnit]) -> tuple[str, list[JobHandle]]:
         """Of units that have one batch."""
         pairs = list(map(self.ticket, batch))
         return pairs[0][0], [ticket for _, ticket in pairs]
 
-    def _statuses(self, units: list[Member]) -> Iterator[UnitStatus]:
+    def _statuses(self, units: list[RunUnit]) -> Iterator[UnitStatus]:
         """Of units that have one batch, and are read on one host."""
         sightings, (host, there) = self._observe(units), self.where(units[0])
         job_id = self.receipt.batches[units[0].attempt.batch].job_id
         ended = [u for u, seen in zip(units, sightings, strict=True) if seen.state.is_final]
-        ends = evidence.exits(host, there, ended)
+        ends = exit_records.exits(host, there, ended)
         silent = [u for u in units if u.name not in ends and self.scheduler.works_in_place]
-        notes = evidence.progress(host, there, silent)
+        notes = exit_records.progress(host, there, silent)
         for unit, seen in zip(units, sightings, strict=True):
             yield UnitStatus.of(unit, job_id, seen, ends.get(unit.name), notes.get(unit.name))
 
-    def _observe(self, units: list[Member]) -> list[Sighting]:
+    def _observe(self, units: list[RunUnit]) -> list[JobStatus]:
         first = units[0]
         if self.site_folder and not self.is_in_place and self.is_home(first):
             return [self._fetched[unit.name][1] for unit in units]
@@ -198,7 +199,7 @@ class Run:
             return seen
         with self._undisturbed() as is_settled:
             if not is_settled or (
-                self.site_folder and handover.is_under_way(self.site_host, there)
+                self.site_folder and submit_once.is_under_way(self.site_host, there)
             ):
                 return [_BEING_SUBMITTED] * len(units)
             seen = self.scheduler.observe(there, tickets) if self.site_folder else None
@@ -210,7 +211,7 @@ class Run:
         with folder.turn_if_free(self.path) as is_free:
             yield (is_free or self._has_turn) and self._version == self._on_disk()
 
-    def _forget_secrets(self, ended: list[Member]) -> None:
+    def _forget_secrets(self, ended: list[RunUnit]) -> None:
         """Of the batches that have ended. Under the run's lock, or they might be a retry's."""
         names, batches = {unit.name for unit in ended}, self.receipt.batches
         live = {batches[u.attempt.batch].folder for u in self._everyone if u.name not in names}
@@ -224,7 +225,7 @@ class Run:
                     self._without_secrets |= over
 
 
-def _by_batch(units: Iterable[Member]) -> list[list[Member]]:
+def _by_batch(units: Iterable[RunUnit]) -> list[list[RunUnit]]:
     batches = defaultdict(list)
     for unit in units:
         batches[unit.attempt.batch].append(unit)

@@ -10,10 +10,10 @@ from docker.models.containers import Container
 from docker.utils import socket as framing
 
 from packjob import engine, progress
-from packjob.image import archive
+from packjob.build.image import archive
+from packjob.build.sandbox.view import Bind
 from packjob.runtimes import watchdog
 from packjob.runtimes.runtime import SCRATCH, Launch, Sink
-from packjob.sandbox.view import Bind
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
-from packjob.node.protocol import BAGGAGE
-from packjob.runtimes.freight import Freight
+from packjob.agent.protocol import BAGGAGE
+from packjob.build.sandbox.view import Bind
+from packjob.runtimes.node_image import NodeImage
 from packjob.runtimes.runtime import FILES
-from packjob.sandbox.view import Bind
 
 SCRIPT = "enter.sh"
 SETTINGS = "entry.conf"
@@ -28,7 +28,7 @@ _DRIVER_FOLDER = "/usr/local/nvidia/lib64"
 class NodeCache:
     """The image comes as layers, which the node unpacks."""
 
-    freight: Freight
+    freight: NodeImage
     blobs: Path  # the layers' folder, or a file that holds that folder's path
     folder: str
     limit_mib: int
@@ -56,7 +56,7 @@ class Entry:
 
 
 def files(entry: Entry) -> dict[str, str]:
-    scripts = resources.files("packjob.node") / "scripts"
+    scripts = resources.files("packjob.agent") / "scripts"
     parts = {part.name: part.read_text() for part in scripts.iterdir()}
     return {SETTINGS: settings(entry)} | dict(sorted(parts.items()))
 

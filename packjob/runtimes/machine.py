@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from packjob.archives.entries import CA_BUNDLE
-from packjob.node.gpus import Fit, visible
+from packjob.agent.gpus import Fit, visible
+from packjob.build.archives.entries import CA_BUNDLE
+from packjob.build.sandbox.view import Bind
 from packjob.runtimes.entry import PROXIES
-from packjob.sandbox.view import Bind
 
 
 def variables(patterns: Sequence[str]) -> dict[str, str]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from packjob.build.sandbox.view import Bind
 from packjob.errors import InputError, suggestion
-from packjob.sandbox.view import Bind
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 

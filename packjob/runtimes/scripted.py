@@ -9,10 +9,10 @@ import subprocess
 from pathlib import Path
 
 from packjob import platforms
-from packjob.archives import unpack
+from packjob.build.archives import unpack
+from packjob.build.image import sif
+from packjob.build.lock import tools
 from packjob.errors import PackjobError
-from packjob.image import sif
-from packjob.lock import tools
 from packjob.runtimes import entry
 from packjob.runtimes.entry import Entry
 from packjob.runtimes.runtime import Launch, Sink

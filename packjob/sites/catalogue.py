@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import atomic, folders, progress
+from packjob.backends import logins
+from packjob.backends.kubernetes.config import SiteTable
+from packjob.backends.kubernetes.kubectl import Kubectl
 from packjob.errors import InputError
-from packjob.schedulers.hosts import logins
-from packjob.schedulers.hosts.host import Host
-from packjob.schedulers.kubernetes.kubectl import Kubectl
 from packjob.sites import choices, site_file, summary
 from packjob.sites.discovery import KUBERNETES, Discovery, discover
 from packjob.spec.document import Document, Keys
-from packjob.spec.kubernetes import SiteTable
 from packjob.spec.settings import Settings
 from packjob.spec.site import Site, SiteFile, path_of
 from packjob.store.reference import Reference
+from packjob.transport.base import Transport
 
 _TAKE_A_FILE = ("-F", "-i")  # of ssh's options
 
@@ -72,7 +72,7 @@ def every() -> Iterator[Listing]:
             yield Listing(*known, keys.scheduler, keys.ssh, None, own.context, own.namespace)
 
 
-def login_host(keys: SiteFile) -> Host:
+def login_host(keys: SiteFile) -> Transport:
     return logins.host_of(logins.of_site(keys, keys.scheduler))
 
 

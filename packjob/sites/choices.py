@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from packjob import platforms
+from packjob.backends.cluster_info import Setting
 from packjob.errors import PackjobError
-from packjob.sites.cluster import Setting
 from packjob.sites.discovery import BIDDING, Discovery
 from packjob.sites.login import LoginNode
 from packjob.spec.site import SiteFile

@@ -5,18 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from packjob import progress
+from packjob.backends.cluster_info import Asker, Cluster
+from packjob.backends.htcondor import discovery
+from packjob.backends.kubernetes.discovery import look as kubernetes
+from packjob.backends.kubernetes.transport import VolumeTransport
+from packjob.backends.lsf import discovery as lsf
+from packjob.backends.slurm import discovery as slurm
 from packjob.errors import InputError, PackjobError, suggestion
-from packjob.schedulers.hosts.host import Host
-from packjob.schedulers.kubernetes.claim import Claim
-from packjob.sites import htcondor, lsf, slurm
-from packjob.sites.cluster import Asker, Cluster
-from packjob.sites.kubernetes import look as kubernetes
 from packjob.sites.login import LoginNode
 from packjob.spec.site import SiteFile
+from packjob.transport.base import Transport
 
 # With the command that gives each away. Slurm comes before LSF, since it can bring a `bsub` too.
 _SCHEDULERS: dict[str, tuple[str, Callable[[Asker, SiteFile], Cluster]]] = {
-    "htcondor": ("condor_submit", htcondor.look),
+    "htcondor": ("condor_submit", discovery.look),
     "slurm": ("sbatch", slurm.look),
     "lsf": ("bsub", lsf.look),
 }
@@ -44,9 +46,9 @@ class Discovery:
         return None if machines is None else len({machine.name for machine in machines})
 
 
-def discover(host: Host, given: SiteFile) -> Discovery:
+def discover(host: Transport, given: SiteFile) -> Discovery:
     """Takes the first scheduler that answers: a machine may have the mere commands of another."""
-    if isinstance(host, Claim):
+    if isinstance(host, VolumeTransport):
         return Discovery(KUBERNETES, kubernetes.look(host.kubectl, given), None)
     if given.scheduler and given.scheduler not in _SCHEDULERS:
         raise InputError(

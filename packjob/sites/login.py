@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from packjob.schedulers.hosts import pipes
-from packjob.schedulers.hosts.host import Host
+from packjob.transport import process
+from packjob.transport.base import Transport
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
 
@@ -22,8 +22,8 @@ class LoginNode:
     own_folders: list[str]  # besides home, those that the user may write to
 
     @classmethod
-    def of(cls, host: Host, programs: Iterable[str]) -> Self:
-        reply = host.run(".", pipes.script(_SCRIPT.read_text(), *programs))
+    def of(cls, host: Transport, programs: Iterable[str]) -> Self:
+        reply = host.run(".", process.script(_SCRIPT.read_text(), *programs))
         return cls.parse(reply.answer_of(f"sh on {host.name}"))
 
     @classmethod

@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 
-from packjob.node import gpus
+from packjob.agent import gpus
 
 
 def first_gpu() -> dict[str, str | None] | None:

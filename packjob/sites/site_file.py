@@ -8,7 +8,7 @@ from operator import not_
 
 import yaml
 
-from packjob.sites.cluster import Setting
+from packjob.backends.cluster_info import Setting
 
 WIDTH = 100
 

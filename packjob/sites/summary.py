@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from packjob import progress
-from packjob.sites.cluster import Queue, Tenancy
+from packjob.backends.cluster_info import Queue, Tenancy
 from packjob.sites.discovery import APPTAINER, Discovery
 from packjob.sites.login import LoginNode
 from packjob.spec.quantities import size_text, time_text

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from packjob.node.world import AMPLE_SHARED_MEMORY_MIB
-from packjob.runs.symptoms import Finding
-from packjob.schedulers.scheduler import State
+from packjob.agent.job_environment import AMPLE_SHARED_MEMORY_MIB
+from packjob.backends.base import State
+from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.spec.quantities import size_text, time_text
 from packjob.spec.resources import Resources
 

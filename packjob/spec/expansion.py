@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from packjob.errors import InputError
 from packjob.spec import environments, names
 from packjob.spec.environments import Variant
-from packjob.spec.mould import Mould
 from packjob.spec.sweep import Row
+from packjob.spec.unit_template import UnitTemplate
 from packjob.spec.units import Unit, fingerprint
 from packjob.spec.variables import Point, Scope, UnsetError
 
@@ -20,7 +20,7 @@ class _Draft:
 
     row: Row
     point: Point
-    mould: Mould
+    mould: UnitTemplate
     variant: Variant
     unit: Unit
     is_provisional: bool
@@ -43,7 +43,7 @@ def _without_collection() -> Iterator[None]:
 
 
 @_without_collection()
-def units(mould: Mould, job_name: str) -> tuple[list[Unit], dict[str, Variant]]:
+def units(mould: UnitTemplate, job_name: str) -> tuple[list[Unit], dict[str, Variant]]:
     """With their environments."""
     drafts, variants = _distinct(mould), dict[str, Variant]()
     labels = [job_name]
@@ -57,12 +57,12 @@ def units(mould: Mould, job_name: str) -> tuple[list[Unit], dict[str, Variant]]:
     return found, variants
 
 
-def _distinct(mould: Mould) -> dict[str, _Draft]:
+def _distinct(mould: UnitTemplate) -> dict[str, _Draft]:
     """By hash."""
     sweep, vocabulary = mould.project.sweep, mould.project.vocabulary
     has_flags = bool(mould.has_flags or sweep.given or vocabulary.given)
     drafts: dict[str, _Draft] = {}
-    moulds: dict[int, Mould] = {}
+    moulds: dict[int, UnitTemplate] = {}
     for row, point in sweep.points(vocabulary):
         if row.index not in moulds:
             moulds[row.index] = mould.under(row)
@@ -73,7 +73,7 @@ def _distinct(mould: Mould) -> dict[str, _Draft]:
     return drafts
 
 
-def _draft(row: Row, point: Point, mould: Mould) -> _Draft:
+def _draft(row: Row, point: Point, mould: UnitTemplate) -> _Draft:
     scope = Scope(mould.project.vocabulary, point)
     try:
         variant = mould.environment.variant(point)

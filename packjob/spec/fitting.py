@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from packjob.agent.gpus import Fit
+from packjob.backends.htcondor import config
 from packjob.errors import InputError
-from packjob.node.gpus import Fit
-from packjob.spec import gpus, htcondor, resources, roles
+from packjob.spec import gpus, resources, roles
 from packjob.spec.resources import Request, Resources
 from packjob.spec.site import Site
 from packjob.spec.units import Role, Unit
@@ -51,7 +52,7 @@ def resized(unit: Unit, changes: Request) -> Unit:
 
 def _resized(part: Part, given: tuple[tuple[str, object], ...]) -> Part:
     asked = _settled(part.resources, given)
-    return replace(part, resources=asked, htcondor=htcondor.recomputed(part.htcondor, asked))
+    return replace(part, resources=asked, htcondor=config.recomputed(part.htcondor, asked))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 from typing import Annotated
 
+from packjob.agent.gpus import Fit
 from packjob.errors import InputError
-from packjob.node.gpus import Fit
 from packjob.spec import quantities
 from packjob.spec.resources import Resources, Size
 from packjob.spec.schema import Line, Section, matching, parsed

@@ -43,7 +43,10 @@ class _Writer:
         return {"type": ["object", "null"], "properties": keys, "additionalProperties": False}
 
     def _key(self, model: type[Section], name: str) -> Schema:
-        tables = (f"{each.__module__.rpartition('.')[2]}.{each.__name__}" for each in model.__mro__)
+        tables = (
+            f"{each.__module__.removesuffix('.config').rpartition('.')[2]}.{each.__name__}"
+            for each in model.__mro__
+        )
         told = next(self._told[t][name] for t in tables if name in self._told.get(t, ()))
         kind = model.model_fields[name].annotation
         return {"description": told, **(self._sweep() if name == "sweep" else self._value(kind))}

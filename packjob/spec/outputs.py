@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pathspec import PathSpec
 
-from packjob.node.selection import Pattern
+from packjob.agent.selection import Pattern
 from packjob.spec.paths import is_inside
 
 

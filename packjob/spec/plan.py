@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from packjob.agent.gpus import Fit
 from packjob.errors import InputError
-from packjob.node.gpus import Fit
-from packjob.spec import conflicts, expansion, fitting, paths, siting, usage
+from packjob.spec import conflicts, expansion, fitting, paths, site_defaults, usage
 from packjob.spec.environments import Variant
 from packjob.spec.flags import Flags
-from packjob.spec.mould import Mould
 from packjob.spec.paths import Mount
 from packjob.spec.project import Project
 from packjob.spec.project_file import DEADLINE_S, GRACE_S
 from packjob.spec.site import Site
+from packjob.spec.unit_template import UnitTemplate
 from packjob.spec.units import Unit
 
 _SHELL_SYMBOLS = ("&&", "||", "|", ">", ">>")
@@ -59,7 +59,7 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         raise project.unset[0]
     unused = usage.unused(project, [*command, *flags.env.values()])
     file, name = project.file, flags.name or project.name
-    units, environments = expansion.units(Mould(project, site, flags, command), name)
+    units, environments = expansion.units(UnitTemplate(project, site, flags, command), name)
     plan = Plan(
         name=name,
         units=units,
@@ -90,7 +90,7 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
 
 def placed(plan: Plan, site: Site) -> Plan:
     """The plan as it would have been made for another site. It has yet to be `fitted`."""
-    return _furnished(replace(plan, units=siting.moved(plan.units, site)), site)
+    return _furnished(replace(plan, units=site_defaults.moved(plan.units, site)), site)
 
 
 def fitted(plan: Plan, site: Site, platform: str, fits: Sequence[Fit | None]) -> Plan:

@@ -33,7 +33,7 @@ def script_of(command: Iterable[str]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Occasion:
+class Overrides:
     """What one command adds to a project's file."""
 
     vars: Mapping[str, str] = field(default_factory=dict)
@@ -55,8 +55,8 @@ class Project:
     run: str | None
 
     @classmethod
-    def load(cls, folder: Path, occasion: Occasion | None = None) -> Self:
-        source, now = _source(folder), occasion or Occasion()
+    def load(cls, folder: Path, occasion: Overrides | None = None) -> Self:
+        source, now = _source(folder), occasion or Overrides()
         sweep = Sweep.read(source, now.sweep)
 
         @functools.cache

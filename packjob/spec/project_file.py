@@ -6,19 +6,19 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from packjob import platforms
+from packjob.backends.htcondor.config import ProjectTable
+from packjob.backends.kubernetes.config import ProjectTable as KubernetesTable
+from packjob.backends.lsf.config import Table as LsfTable
+from packjob.backends.slurm.config import Table as SlurmTable
 from packjob.spec import paths, quantities
 from packjob.spec.commands import Launch
 from packjob.spec.environments import Environment
-from packjob.spec.htcondor import ProjectTable
-from packjob.spec.kubernetes import ProjectTable as KubernetesTable
-from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.metrics import Metrics
 from packjob.spec.outputs import output_pattern
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Count, Repeats, Request
 from packjob.spec.roles import Roles
 from packjob.spec.schema import KeyedError, Line, Many, matching, parsed
-from packjob.spec.slurm import Table as SlurmTable
 from packjob.spec.versions import Versioned
 
 GRACE_S = 60

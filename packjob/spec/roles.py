@@ -7,8 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
+from packjob.agent import placeholders
 from packjob.errors import InputError, suggestion
-from packjob.node import late
 from packjob.spec import commands
 from packjob.spec.commands import Command, Launch
 from packjob.spec.document import Document
@@ -152,4 +152,6 @@ class RolesForm:
 
 def _for_node(text: str) -> str:
     pieces = enumerate(text.split(_MARK))
-    return "".join(f"{{{{{piece}}}}}" if n % 2 else late.escaped(piece) for n, piece in pieces)
+    return "".join(
+        f"{{{{{piece}}}}}" if n % 2 else placeholders.escaped(piece) for n, piece in pieces
+    )

@@ -1,16 +1,19 @@
 """The schedulers' tables of a project, laid over those of a site."""
 
-from packjob.spec import htcondor, kubernetes, lsf, slurm
+from packjob.backends.htcondor import config
+from packjob.backends.htcondor.config import ProjectTable
+from packjob.backends.kubernetes import config as kubernetes
+from packjob.backends.kubernetes.config import ProjectTable as KubernetesTable
+from packjob.backends.lsf import config as lsf
+from packjob.backends.lsf.config import Table as LsfTable
+from packjob.backends.slurm import config as slurm
+from packjob.backends.slurm.config import Table as SlurmTable
 from packjob.spec.document import Document
-from packjob.spec.htcondor import ProjectTable
-from packjob.spec.kubernetes import ProjectTable as KubernetesTable
-from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.resources import Repeats, Resources
 from packjob.spec.schema import Section
 from packjob.spec.site import Site
-from packjob.spec.slurm import Table as SlurmTable
 
-Options = tuple[htcondor.Options, slurm.Options, lsf.Options, kubernetes.Options | None]
+Options = tuple[config.Options, slurm.Options, lsf.Options, kubernetes.Options | None]
 
 
 class Tables(Section):
@@ -26,7 +29,7 @@ class Tables(Section):
 def settle(site: Site, tables: Tables, document: Document, asked: Resources) -> Options:
     """In the order of the tables."""
     return (
-        htcondor.settle(asked, (site.file.htcondor, site.document), (tables.htcondor, document)),
+        config.settle(asked, (site.file.htcondor, site.document), (tables.htcondor, document)),
         slurm.settle(site.file.slurm, tables.slurm),
         lsf.settle(site.file.lsf, tables.lsf),
         kubernetes.settle(site.file.kubernetes, tables.kubernetes),

@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from packjob import folders
+from packjob.backends.htcondor.config import SiteTable
+from packjob.backends.kubernetes.config import SiteTable as KubernetesTable
+from packjob.backends.lsf.config import Table as LsfTable
+from packjob.backends.slurm.config import Table as SlurmTable
 from packjob.errors import InputError, suggestion
 from packjob.spec import versions
 from packjob.spec.document import Document
 from packjob.spec.gpus import GpuType
-from packjob.spec.htcondor import SiteTable
-from packjob.spec.kubernetes import SiteTable as KubernetesTable
-from packjob.spec.lsf import Table as LsfTable
 from packjob.spec.paths import Mount
 from packjob.spec.project_file import Account, Mounts, Platform
 from packjob.spec.resources import Size
 from packjob.spec.schema import Line, Many, Variables, Words, matching, parsed
 from packjob.spec.settings import Settings
-from packjob.spec.slurm import Table as SlurmTable
 from packjob.spec.versions import Versioned
 
 Destination = Annotated[

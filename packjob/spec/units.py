@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from packjob.node.gpus import Fit
-from packjob.node.protocol import task_folder
+from packjob.agent.gpus import Fit
+from packjob.agent.protocol import task_folder
+from packjob.backends.htcondor.config import Options
+from packjob.backends.kubernetes.config import Options as KubernetesOptions
+from packjob.backends.lsf.config import Options as LsfOptions
+from packjob.backends.slurm.config import Options as SlurmOptions
 from packjob.spec.environments import DEFAULT
-from packjob.spec.htcondor import Options
-from packjob.spec.kubernetes import Options as KubernetesOptions
-from packjob.spec.lsf import Options as LsfOptions
 from packjob.spec.resources import Resources
-from packjob.spec.slurm import Options as SlurmOptions
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
@@ -81,7 +81,7 @@ class Unit:
         return [self, *self.roles]
 
     @property
-    def keenest(self) -> "Unit | Role":
+    def max_gpu_role(self) -> "Unit | Role":
         """Of those, the one that asks for most GPUs."""
         return max(self.askers, key=lambda each: each.resources.gpus)
 

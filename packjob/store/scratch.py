@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from packjob.node.files import remove
+from packjob.agent.files import remove
 
 # Only a process that was killed outright leaves its scratch folder behind for this long.
 ABANDONED_S = 7 * 86400

@@ -11,24 +11,24 @@ from pathlib import Path
 import typer
 
 from packjob import folders, records
-from packjob.archives import entries
-from packjob.archives.contents import Contents
-from packjob.archives.layer import LayerStream
+from packjob.backends import inventory
+from packjob.backends.htcondor import events
+from packjob.backends.htcondor import inventory as htcondor
+from packjob.backends.lsf import states
+from packjob.build.archives import entries
+from packjob.build.archives.contents import Contents
+from packjob.build.archives.layer import LayerStream
+from packjob.build.lock import environment_spec
 from packjob.cli.main import app
 from packjob.errors import InputError, PackjobError
-from packjob.lock import wishes
 from packjob.pins import Package, Python
-from packjob.results import formats, groups, rows
-from packjob.results.columns import Columns
-from packjob.results.problems import Problems
-from packjob.results.source import Source
-from packjob.schedulers import census
-from packjob.schedulers.hosts.host import Reply
-from packjob.schedulers.htcondor import census as htcondor
-from packjob.schedulers.htcondor import events
-from packjob.schedulers.lsf import states
+from packjob.runs.results import formats, groups, rows
+from packjob.runs.results.columns import Columns
+from packjob.runs.results.problems import Problems
+from packjob.runs.results.source import Source
 from packjob.spec.project import Project
 from packjob.store.cache import Cache
+from packjob.transport.base import Reply
 from tests import archives
 from tests.fuzz import seeds
 from tests.unit import test_census as listings
@@ -112,7 +112,7 @@ def every():
         "sbatch": Target(seeds.files("*.sbatch") + _after("#SBATCH -n 1\n", words), _import),
         "bsub": Target(seeds.files("*.bsub") + _after("#BSUB -n 1\n", words), _import),
         "metrics.json": Target(seeds.of_tests("results", like=r'^\{\s*"'), _metrics),
-        "events": Target([EVENTS.encode()], lambda data: events.History().add(data)),
+        "events": Target([EVENTS.encode()], lambda data: events.EventLog().add(data)),
         "bjobs": Target([_bjobs()], lambda data: states.rows(data.decode(errors="replace"))),
     }
     for name, sound in {
@@ -187,7 +187,7 @@ def _dependencies(name, data):
     if name.endswith(".lock"):
         Path("pyproject.toml").write_text('[project]\ndependencies = ["a", "b @ git+file:///b"]')
     Path(name).write_bytes(data)
-    asked = wishes.gather(Project.load(Path.cwd()))
+    asked = environment_spec.gather(Project.load(Path.cwd()))
     records.fingerprint(asked.inputs)
     asked.demands().blame("")
 
@@ -227,7 +227,7 @@ class _Cluster:
 
 def _census(kind, call, data):
     cluster = _Cluster(ANSWERS[kind] | {call: data.decode(errors="replace")})
-    taken = census.take(kind, cluster, census.Scope())
+    taken = inventory.take(kind, cluster, inventory.Scope())
     return taken.users(), [node.group for node in taken.nodes]
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import docker
 import pytest
 
-from packjob.lock.debian import mirrors
-from packjob.node import files
+from packjob.agent import files
+from packjob.backends.mini.service import LOOPBACK
+from packjob.build.lock.debian import mirrors
 from packjob.pools import system
-from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
 from tests import servers
 from tests.integration import minis

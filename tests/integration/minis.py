@@ -10,8 +10,8 @@ import yaml
 from testcontainers.core.config import testcontainers_config
 from testcontainers.core.container import DockerContainer
 
+from packjob.backends.mini.service import LOOPBACK
 from packjob.pools.pool import Pool
-from packjob.pools.service import LOOPBACK
 from packjob.store.cache import Cache
 from tests import servers
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from packjob.lock.debian import mirrors
+from packjob.build.lock.debian import mirrors
 from packjob.store import web
 from tests import servers
 

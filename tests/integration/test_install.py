@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from packjob.lock import tools
+from packjob.build.lock import tools
 from packjob.pools import system
 from packjob.pools.pool import KINDS
 from packjob.store.cache import Cache

@@ -10,7 +10,7 @@ import typer
 from packjob.cli.main import main
 from packjob.spec import plan
 from packjob.spec.flags import Flags, lists, pairs
-from packjob.spec.project import Occasion, Project
+from packjob.spec.project import Overrides, Project
 from packjob.spec.site import Site
 from packjob.store import web
 from packjob.store.cache import Cache
@@ -48,7 +48,7 @@ def make(write):
     """Plans a packjob.yaml. The flags that are not the plan's own are the occasion's."""
 
     def planned(text, *command, var=(), sweep=(), env=(), run=None, site=None, **flags):
-        occasion = Occasion(pairs("--var", var), run, sweep=lists(sweep))
+        occasion = Overrides(pairs("--var", var), run, sweep=lists(sweep))
         project = Project.load(write({"packjob.yaml": dedent(text), "train.py": ""}), occasion)
         return plan.make(project, Site.load(site), Flags.parse(flags, env), command)
 

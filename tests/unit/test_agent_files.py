@@ -15,10 +15,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from packjob.node import checkpoints, outputs, selection, workspace
-from packjob.node.repeat import Repeat
-from packjob.node.task import Archive, Task
-from packjob.node.world import WorldError
+from packjob.agent import checkpoints, outputs, selection, workspace
+from packjob.agent.job_environment import WorldError
+from packjob.agent.repeat import Repeat
+from packjob.agent.task import Archive, Task
 from packjob.spec.outputs import compiled, output_pattern
 
 TASK = Task("unit", 1, [], {}, [], None, [], 64, None, 1)
@@ -256,7 +256,7 @@ def test_removing_a_tree_follows_no_link_and_enters_no_mount(write):
     top = write(dict.fromkeys(["data/only-copy", "tree/a b/mount/.hidden", "tree/locked/x"], ""))
     (top / "tree/link").symlink_to(top / "data")
     (top / "tree/locked").chmod(0)
-    remove = "import pathlib, packjob.node.files as f; f.remove(pathlib.Path('tree'))"
+    remove = "import pathlib, packjob.agent.files as f; f.remove(pathlib.Path('tree'))"
     script = 'mount --bind data "tree/a b/mount" && exec "$@"'
     subprocess.run(
         ["unshare", "-rm", "sh", "-c", script, "sh", sys.executable, "-c", remove],

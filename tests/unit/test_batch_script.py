@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from packjob.backends.base import Job, State
+from packjob.backends.slurm import batch_script, quoting, states
 from packjob.errors import InputError
-from packjob.schedulers.scheduler import Job, State
-from packjob.schedulers.slurm import batch_script, quoting, states
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.project import Project

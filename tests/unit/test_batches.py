@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packjob.node import late
-from packjob.schedulers.htcondor import submit_file
-from packjob.schedulers.scheduler import Job
-from packjob.schedulers.slurm import arrays, batch_script
+from packjob.agent import placeholders
+from packjob.backends.base import Job
+from packjob.backends.htcondor import submit_file
+from packjob.backends.slurm import arrays, batch_script
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.project import Project
@@ -89,4 +89,6 @@ def test_the_sites_lower_limit_counts(config, most):
 
 @given(st.lists(st.sampled_from(["{", "}", "{{", "}}", "port", "{{port}}", "{{{{}}"])).map("".join))
 def test_a_users_text_is_never_taken_for_a_late_value(text):
-    assert late.filled(late.escaped(text) + " {{port}}", {"port": "7"}) == f"{text} 7"
+    assert (
+        placeholders.filled(placeholders.escaped(text) + " {{port}}", {"port": "7"}) == f"{text} 7"
+    )

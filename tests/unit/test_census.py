@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from packjob.schedulers.htcondor import census as htcondor
-from packjob.schedulers.slurm import census as slurm
-from packjob.schedulers.slurm import notation
+from packjob.backends.htcondor import inventory as htcondor
+from packjob.backends.slurm import inventory as slurm
+from packjob.backends.slurm import notation
 from packjob.spec import gpus
 
 SAMPLE = Path(__file__).parents[1] / "samples/lsf/cluster"

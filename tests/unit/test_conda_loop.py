@@ -2,7 +2,7 @@ import asyncio
 import threading
 import time
 
-from packjob.lock.conda import loop
+from packjob.build.lock.conda import loop
 
 
 def test_the_thread_that_hands_over_a_result_has_left_the_loop_before_it_is_given(monkeypatch):

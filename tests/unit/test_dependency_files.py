@@ -2,8 +2,8 @@
 
 import pytest
 
+from packjob.build.lock import environment_spec
 from packjob.errors import InputError
-from packjob.lock import wishes
 from packjob.spec.project import Project
 
 SCRIPT = '# /// script\n# requires-python = ">=3.10"\n# dependencies = ["six"]\n# ///\n'
@@ -13,7 +13,7 @@ SIX = '[project]\ndependencies = ["six"]\n'
 
 @pytest.fixture
 def gather(write):
-    return lambda files: wishes.gather(Project.load(write(files)))
+    return lambda files: environment_spec.gather(Project.load(write(files)))
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from packjob.agent.records import Cause, Exit
+from packjob.backends.base import FailureReason, JobStatus, State
+from packjob.backends.local.backend import Local
+from packjob.backends.machines import Gpu, Machine, Survey
 from packjob.errors import InputError
-from packjob.node.records import Cause, Exit
-from packjob.runs import diagnosis, starts, symptoms, tracebacks, waiting
-from packjob.schedulers.local.scheduler import Local
-from packjob.schedulers.machines import Gpu, Machine, Survey
-from packjob.schedulers.scheduler import Sighting, State, Trouble
+from packjob.runs.diagnosis import error_patterns, explain, start_failures, tracebacks, waiting
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
@@ -38,19 +38,19 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3\n    
     ],
 )
 def test_a_last_line_has_its_cause(tmp_path, last_line, cause):
-    found = symptoms.find(f"{TRACEBACK}{last_line}\n", 1, "RUN", tmp_path)
+    found = error_patterns.find(f"{TRACEBACK}{last_line}\n", 1, "RUN", tmp_path)
     assert getattr(found, "cause", found) == cause
 
 
 def test_what_the_job_got_past_is_not_the_cause(tmp_path):
     log = f"warning: No module named 'apex'\n{TRACEBACK}KeyError: 'loss'\nsrun: error: task 0\n"
-    assert symptoms.find(log, 1, "RUN", tmp_path) is None
+    assert error_patterns.find(log, 1, "RUN", tmp_path) is None
     assert tracebacks.ending(log) == [*TRACEBACK.splitlines(), "KeyError: 'loss'"]
 
 
 def test_a_traceback_that_was_only_printed_hides_no_later_error(tmp_path):
     log = f"{TRACEBACK}ModuleNotFoundError: No module named 'apex'\nloss is NaN\n"
-    assert symptoms.find(log, 1, "RUN", tmp_path) is None
+    assert error_patterns.find(log, 1, "RUN", tmp_path) is None
     assert tracebacks.ending(log)[-1] == "loss is NaN"
 
 
@@ -106,12 +106,12 @@ HANDLING = "\nDuring handling of the above exception, another exception occurred
     ids=range(11),
 )
 def test_an_exception_is_found_before_a_frameworks_own_lines(tmp_path, log):
-    assert "no module timm" in symptoms.find(log, 1, "RUN", tmp_path).summary
+    assert "no module timm" in error_patterns.find(log, 1, "RUN", tmp_path).summary
 
 
 def test_an_import_error_that_was_handled_is_not_the_cause(tmp_path):
-    assert not symptoms.find(f"{MISSING}{HANDLING}{TRACEBACK}KeyError: 1", 1, "RUN", tmp_path)
-    assert not symptoms.find(f"{MISSING}INFO: going on without it", 137, "RUN", tmp_path)
+    assert not error_patterns.find(f"{MISSING}{HANDLING}{TRACEBACK}KeyError: 1", 1, "RUN", tmp_path)
+    assert not error_patterns.find(f"{MISSING}INFO: going on without it", 137, "RUN", tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ MOUNTS = [Mount.parse("/lab/sets:/data:ro"), Mount.parse("/lab/tags:/data/tags")
     ],
 )
 def test_a_runtimes_complaint_names_its_mount(line):
-    found = starts.failed_mount(f"{line}\npackjob: could not enter the image", MOUNTS)
+    found = start_failures.failed_mount(f"{line}\npackjob: could not enter the image", MOUNTS)
     assert (found.cause, found.evidence) == ("input", [line])
     assert "/lab/tags:/data/tags" in found.summary
     assert "/lab/sets/tags" in found.advice
@@ -151,7 +151,7 @@ def test_a_runtimes_complaint_names_its_mount(line):
 
 @pytest.mark.parametrize("line", ["reading /data", "bwrap: execvp /database: No such file"])
 def test_other_lines_name_no_mount(line):
-    assert starts.failed_mount(line, MOUNTS) is None
+    assert start_failures.failed_mount(line, MOUNTS) is None
 
 
 def test_a_target_that_a_read_only_mount_lacks_is_refused_here(make, tmp_path):
@@ -167,13 +167,13 @@ def test_a_target_that_a_read_only_mount_lacks_is_refused_here(make, tmp_path):
 def why(make, monkeypatch, tmp_path):
     def explained(detail, code=None, cause=None, trouble=None, log=""):
         plan = make("mounts: [/lab/sets:/data]")
-        monkeypatch.setattr(diagnosis, "_last_words", lambda *_: log)
+        monkeypatch.setattr(explain, "_last_words", lambda *_: log)
         run = SimpleNamespace(receipt=SimpleNamespace(plan=plan), project=tmp_path)
         record = None if code is None else Exit("u", 1, code, detail, "n", 0, 1, cause=cause)
         unit = SimpleNamespace(state=State.FAILED, detail=detail, exit_code=code, record=record)
         unit.member = SimpleNamespace(handle="RUN")
-        unit.sighting = Sighting(State.FAILED, detail, trouble)
-        return diagnosis.explain(run, unit)
+        unit.sighting = JobStatus(State.FAILED, detail, trouble)
+        return explain.explain(run, unit)
 
     return explained
 
@@ -200,4 +200,7 @@ def test_a_job_that_was_told_to_stop_has_not_crashed(why):
 
 
 def test_a_mount_beats_the_schedulers_blame_of_the_image(why):
-    assert why('StartError: error mounting "/x" at "/data"', trouble=Trouble.IMAGE).cause == "input"
+    assert (
+        why('StartError: error mounting "/x" at "/data"', trouble=FailureReason.IMAGE).cause
+        == "input"
+    )

@@ -1,6 +1,6 @@
 import pytest
 
-from packjob.archives.entries import File, Folder, Link
+from packjob.build.archives.entries import File, Folder, Link
 from packjob.checks import diff
 from packjob.checks.files import Listing, compare
 from packjob.checks.subjects import Part, Subject

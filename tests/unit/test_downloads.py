@@ -2,10 +2,10 @@ import hashlib
 
 import pytest
 
+from packjob.build.lock import supply
+from packjob.build.lock.debian import mirrors
+from packjob.build.lock.debian.index import Index
 from packjob.errors import PackjobError
-from packjob.lock import supply
-from packjob.lock.debian import mirrors
-from packjob.lock.debian.index import Index
 from packjob.pins import Debian, Package
 from packjob.progress import Meter
 from packjob.store import oci

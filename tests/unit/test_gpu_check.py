@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from packjob.node import cuda
+from packjob.agent import cuda
 
 DRIVER = """
 char *getenv(const char *);

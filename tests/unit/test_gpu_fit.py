@@ -1,11 +1,11 @@
 import pytest
 
-from packjob.lock import cuda
-from packjob.node.gpus import Fit, Gpu
+from packjob.agent.gpus import Fit, Gpu
+from packjob.build.lock import cuda
 from packjob.pins import Environment, Package, Python
-from packjob.runs import advice
 from packjob.spec import gpus
 from packjob.spec.resources import Resources
+from packjob.submit import gpu_warnings
 
 CUDA_13 = Fit("13.2", 580, 595, "7.5", "13.0")
 
@@ -65,5 +65,5 @@ def test_gigabytes_of_cuda_with_no_gpu_are_warned_of(cache):
     cache.add([b""])
     with cache.path("0" * 64).open("wb") as sparse:
         sparse.truncate(2 << 30)
-    assert "2.0 GiB of CUDA libraries" in advice.on_gpus(Resources(), locked, cache)
-    assert advice.on_gpus(Resources(gpus=1), locked, cache) is None
+    assert "2.0 GiB of CUDA libraries" in gpu_warnings.on_gpus(Resources(), locked, cache)
+    assert gpu_warnings.on_gpus(Resources(gpus=1), locked, cache) is None

@@ -8,13 +8,13 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from packjob.agent.index_mapping import IndexMapping
+from packjob.backends.base import FailureReason, Job, State
+from packjob.backends.kubernetes import layout, places, states
+from packjob.backends.kubernetes.backend import Kubernetes
+from packjob.backends.kubernetes.transport import VolumeTransport
+from packjob.backends.logins import KubeLogin, Namespace
 from packjob.errors import InputError
-from packjob.node.seating import Seating
-from packjob.schedulers.hosts.logins import KubeLogin, Namespace
-from packjob.schedulers.kubernetes import layout, places, states
-from packjob.schedulers.kubernetes.claim import Claim
-from packjob.schedulers.kubernetes.scheduler import Kubernetes
-from packjob.schedulers.scheduler import Job, State, Trouble
 from packjob.spec import plan
 from packjob.spec.site import Site
 
@@ -34,7 +34,7 @@ LOGIN = KubeLogin(NAMESPACE, "work", "~/.packjob", None, ["pull"], 1000, 100, No
 def render(make, site):
     def rendered(text, site_text=SITE, parts=1, runtime=None, **flags):
         site(site_text)
-        lab, scheduler = Site.load("lab"), Kubernetes(Claim(LOGIN))
+        lab, scheduler = Site.load("lab"), Kubernetes(VolumeTransport(LOGIN))
         planned = make(text, site="lab", **flags)
         scheduler.accept(planned, lab, runtime)
         planned = plan.fitted(planned, lab, "linux/amd64", [None] * len(planned.units))
@@ -151,15 +151,15 @@ def test_the_store_is_within_the_claim(store):
     assert places.in_claim(places.store(store)) == "a/b"
 
 
-@given(st.builds(Seating))
+@given(st.builds(IndexMapping))
 def test_a_pod_reads_the_arguments_that_it_is_given(seating):
-    assert Seating.parse(seating.arguments()) == seating
+    assert IndexMapping.parse(seating.arguments()) == seating
 
 
 def scene(job_status, *pod_statuses, suspend=False):
     meta = {"creationTimestamp": "", "labels": {"job-name": "j"}}
     job = {"kind": "Job", "metadata": meta | {"name": "j"}, "status": job_status}
-    return states.Scene(
+    return states.BatchObjects(
         [job | {"spec": {"completions": 2, "suspend": suspend}}]
         + [
             {"kind": "Pod", "spec": {}, "status": status}
@@ -180,11 +180,15 @@ PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "Preemption
 @pytest.mark.parametrize(
     ("pods", "state", "trouble"),
     [
-        ([failed({"reason": "OOMKilled"})], State.FAILED, Trouble.MEMORY),
-        ([failed(reason="DeadlineExceeded")], State.FAILED, Trouble.TIME),
-        ([failed(reason="Evicted", message="The node was low on memory")], "failed", Trouble.NODE),
-        ([failed(conditions=[PREEMPTED])], State.FAILED, Trouble.NODE),
-        ([], State.FAILED, Trouble.NODE),
+        ([failed({"reason": "OOMKilled"})], State.FAILED, FailureReason.MEMORY),
+        ([failed(reason="DeadlineExceeded")], State.FAILED, FailureReason.TIME),
+        (
+            [failed(reason="Evicted", message="The node was low on memory")],
+            "failed",
+            FailureReason.NODE,
+        ),
+        ([failed(conditions=[PREEMPTED])], State.FAILED, FailureReason.NODE),
+        ([], State.FAILED, FailureReason.NODE),
         ([failed()], State.LOST, None),
     ],
 )

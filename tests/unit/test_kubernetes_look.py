@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from packjob.schedulers.kubernetes import amounts, census, kubectl, listing
+from packjob.backends.kubernetes import amounts, inventory, kubectl, listing
 from packjob.spec.site import Site, path_of
 
 GPU = "nvidia.com/gpu"
@@ -167,7 +167,7 @@ SIDECAR = container("500m", restartPolicy="Always")
     ],
 )
 def test_a_pod_holds_what_the_scheduler_counts(spec, millicpus):
-    assert census.requests(pod("ml", "a1", **spec))["cpu"] == millicpus
+    assert inventory.requests(pod("ml", "a1", **spec))["cpu"] == millicpus
 
 
 @settings(max_examples=50)

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packjob import folders
-from packjob.archives.contents import Contents
-from packjob.archives.entries import File, Folder, Link, as_tree
-from packjob.archives.layer import LayerStream
+from packjob.build.archives.contents import Contents
+from packjob.build.archives.entries import File, Folder, Link, as_tree
+from packjob.build.archives.layer import LayerStream
+from packjob.build.image import builder, layout
+from packjob.build.lock.sources import Sources
 from packjob.errors import InputError
-from packjob.image import builder, layout
-from packjob.lock.sources import Sources
 from packjob.pins import Environment, Package, Python
 from tests import archives
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from packjob.build.lock import libraries, local
+from packjob.build.lock.files import pyproject
 from packjob.errors import InputError
-from packjob.lock import libraries, local
-from packjob.lock.files import pyproject
 from packjob.pins import Environment, OwnPackage, Package, Python
 from packjob.store import snapshot, tars
 from packjob.store.cache import sha256_of

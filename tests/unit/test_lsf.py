@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from packjob.backends.base import FailureReason, Job, State
+from packjob.backends.lsf import arrays, job_script, quoting, states, survey
+from packjob.backends.machines import Gpu, Machine
 from packjob.errors import InputError
-from packjob.schedulers.lsf import arrays, job_script, quoting, states, survey
-from packjob.schedulers.machines import Gpu, Machine
-from packjob.schedulers.scheduler import Job, State, Trouble
 from packjob.spec import plan
 from packjob.spec.site import Site
 
@@ -156,10 +156,10 @@ def test_a_line_break_is_refused():
         ("PEND", "", State.QUEUED, None),
         ("PSUSP", "", State.HELD, None),
         ("UNKWN", "", State.RUNNING, None),
-        ("ZOMBI", "", State.FAILED, Trouble.NODE),
+        ("ZOMBI", "", State.FAILED, FailureReason.NODE),
         ("DONE", "", State.LOST, None),
         ("EXIT", "", State.LOST, None),
-        ("EXIT", "TERM_RUNLIMIT: job killed", State.FAILED, Trouble.TIME),
+        ("EXIT", "TERM_RUNLIMIT: job killed", State.FAILED, FailureReason.TIME),
         ("EXIT", "TERM_CPULIMIT: job killed", State.FAILED, None),
         ("EXIT", "TERM_OWNER: job killed", State.CANCELLED, None),
         ("EXIT", "TERM_REQUEUE_ADMIN: job killed", State.QUEUED, None),

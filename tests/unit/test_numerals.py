@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
-from packjob.results import patterns
-from packjob.results.problems import Problems
+from packjob.runs.results import patterns
+from packjob.runs.results.problems import Problems
 
 USUAL = [r"loss ([\d.]+)", r"loss (\d+)", r"loss.*?([\d.]+)", r"loss.*(\d+)", r"loss (\S+)"]
 

@@ -9,9 +9,10 @@ import pytest
 from docker import APIClient
 
 from packjob import engine
+from packjob.backends.htcondor import mini_cluster
+from packjob.build.image import archive
 from packjob.errors import InputError
-from packjob.image import archive
-from packjob.pools import htcondor, system
+from packjob.pools import system
 from packjob.pools.pool import Pool
 from packjob.store.oci import Image
 
@@ -26,7 +27,7 @@ def pool(monkeypatch):
 
     monkeypatch.setattr(engine, "connect", lambda _: MagicMock(api=APIClient.__new__(APIClient)))
     monkeypatch.setattr(system, "ensure", lambda *_: None)
-    monkeypatch.setattr(htcondor, "assemble", assemble)
+    monkeypatch.setattr(mini_cluster, "assemble", assemble)
     return Pool("htcondor")
 
 

@@ -2,14 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from packjob.archives.entries import File, Folder, Link
-from packjob.archives.layer import LayerStream
+from packjob.build.archives.entries import File, Folder, Link
+from packjob.build.archives.layer import LayerStream
 from packjob.errors import InputError
-from packjob.reruns import bundle, grants, layers
 from packjob.spec import plan
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
 from packjob.store.oci import Image, Layer
+from packjob.submit.export import archive, layers
+from packjob.submit.rerun import trust
 
 PROJECT = """
     env: {SHARED: own, SAME: same}
@@ -45,9 +46,9 @@ def test_a_plan_that_is_moved_is_the_one_that_the_new_site_would_give(make, site
 
 def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, capsys):
     asked = make(PROJECT, account="theirs")
-    assert grants.settled(asked, is_trusted=True) == asked
+    assert trust.settled(asked, is_trusted=True) == asked
     assert "Trusting the export with:\n  the mount /own:/data" in capsys.readouterr().err
-    left = plan.placed(grants.settled(asked, is_trusted=False), Site())
+    left = plan.placed(trust.settled(asked, is_trusted=False), Site())
     assert (left.mounts, left.secrets, left.account) == ([], [], None)
     assert left.urls == ["https://example.org/a"]
     (bare,) = make("").units
@@ -60,7 +61,7 @@ def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, c
 
 def test_the_user_is_told_what_a_pod_of_their_site_may_reach(make, site, capsys):
     site("kubernetes: {service_account: robot}")
-    grants.tell_of_site(make("", site="lab"), "kubernetes")
+    trust.tell_of_site(make("", site="lab"), "kubernetes")
     assert capsys.readouterr().err == (
         "Like any job here, it gets the service account robot, the network and leave to read "
         "your other runs on the claim.\n"
@@ -70,13 +71,13 @@ def test_the_user_is_told_what_a_pod_of_their_site_may_reach(make, site, capsys)
 @pytest.fixture
 def small(cache, tmp_path):
     files = {"a": cache.add([b"a" * 512]), "../b": cache.add([b"b" * 512])}
-    bundle.write(path := tmp_path / "run.tar", files, cache)
+    archive.write(path := tmp_path / "run.tar", files, cache)
     return path, files
 
 
 def test_a_members_name_is_never_a_path(small, tmp_path):
     path, files = small
-    assert bundle.read(path, other := Cache(tmp_path / "other")) == files
+    assert archive.read(path, other := Cache(tmp_path / "other")) == files
     assert all(other.is_sound(blob.sha256) for blob in files.values())
     assert not list(tmp_path.rglob("b"))
 
@@ -88,7 +89,7 @@ def test_an_export_that_is_cut_off_or_changed_anywhere_is_refused(small, cache):
         for content in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x40]) + whole[at + 1 :]):
             path.write_bytes(content)
             with pytest.raises(InputError, match=r"damaged|not an export"):
-                bundle.read(path, cache)
+                archive.read(path, cache)
 
 
 def test_a_newer_or_foreign_file_is_refused_and_leaves_no_run(small, packjob, write):

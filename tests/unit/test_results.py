@@ -5,17 +5,17 @@ import re
 import sys
 import tracemalloc
 
+import packjob.runs.results as package
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import packjob.results as package
+from packjob.agent.records import Exit
 from packjob.cli import results as command
-from packjob.node.records import Exit
-from packjob.results import chart, patterns, rows
-from packjob.results.columns import Columns
-from packjob.results.problems import Problems
-from packjob.results.source import Source
+from packjob.runs.results import chart, patterns, rows
+from packjob.runs.results.columns import Columns
+from packjob.runs.results.problems import Problems
+from packjob.runs.results.source import Source
 
 METRICS = "outputs/metrics.json"
 LOSS = r"loss=loss (\S+)"
@@ -413,7 +413,7 @@ def test_a_value_too_large_for_an_axis_is_refused(measured, results):
 
 def test_only_a_plot_needs_matplotlib(unit, results, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.delitem(sys.modules, "packjob.results.plot", raising=False)
+    monkeypatch.delitem(sys.modules, "packjob.runs.results.plot", raising=False)
     monkeypatch.delattr(package, "plot", raising=False)
     unit({})
     assert results().code == 0

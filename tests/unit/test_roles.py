@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from packjob.agent import placeholders
+from packjob.agent.gpus import Fit
 from packjob.errors import InputError
-from packjob.node import late
-from packjob.node.gpus import Fit
 from packjob.spec import plan
 from packjob.spec.fitting import resized
 from packjob.spec.flags import Flags
@@ -88,8 +88,8 @@ def test_a_users_value_stays_text_beside_a_nodes(make, value, shell):
             command: printf '%s|' {{{{x}}}}{{{{x}}}} '{{{{x}}}}{{{{port}}}}' {{{{addresses.a}}}}
     """
     (role,) = make(text, var=[f"x={value}"]).units[0].roles
-    env = {name: late.filled(text, ON_THE_NODE) for name, text in role.env.items()}
-    words = [late.filled(word, ON_THE_NODE) for word in role.command]
+    env = {name: placeholders.filled(text, ON_THE_NODE) for name, text in role.env.items()}
+    words = [placeholders.filled(word, ON_THE_NODE) for word in role.command]
     told = subprocess.check_output(words, env=os.environ | env, text=True)
     assert told == f"{value}{value}|{value}4000|n1:4000,n2:4001|"
 

@@ -8,14 +8,15 @@ from pathlib import Path
 import pytest
 
 from packjob import records
-from packjob.runs import fetched, reuse
-from packjob.runs.cargo import Cargo
-from packjob.runs.loads import Load
-from packjob.schedulers.hosts import logins
-from packjob.schedulers.hosts.logins import KubeLogin, Namespace
-from packjob.schedulers.scheduler import Sighting, State
+from packjob.backends import logins
+from packjob.backends.base import JobStatus, State
+from packjob.backends.logins import KubeLogin, Namespace
+from packjob.runs import fetched
 from packjob.spec.project import Project
 from packjob.store.oci import Image
+from packjob.submit.bundle import JobBundle
+from packjob.submit.jobs import Load
+from packjob.submit.skip_done import matching
 
 KEPT = max(Path(__file__).parents[1].glob("formats/*/project"))
 EXIT = "units/lr=0.1/exit.json"
@@ -100,7 +101,7 @@ def test_a_retry_does_not_leave_a_runs_other_units_behind(
     then = {"site": "lab", "scheduler": "kubernetes", "runtime": "docker", "folder": "/there"}
     for key, value in (then | {"login": json.loads(records.dumps(LOGIN))}).items():
         change("run.json", key, to=value)
-    fetched.write(write({}) / "packjob-runs/latest", {"lr=2": (0, Sighting(State.LOST))})
+    fetched.write(write({}) / "packjob-runs/latest", {"lr=2": (0, JobStatus(State.LOST))})
     monkeypatch.setattr(logins, "of_site", lambda *_: replace(LOGIN, **moved))
     outcome = packjob("retry", "--unit", "lr=2")
     assert (outcome.code, told in outcome.stderr) == (2, True), outcome.stderr
@@ -108,11 +109,11 @@ def test_a_retry_does_not_leave_a_runs_other_units_behind(
 
 def test_a_snapshot_is_read_once_for_its_units_hashes(write, cache, make):
     def hashed(text):
-        return reuse.hashes(make(text), [load], cargo, cache)
+        return matching.hashes(make(text), [load], cargo, cache)
 
     (unit,) = make("").units
     load = Load(unit, None, Image.assemble(cache, "linux/amd64", [], {}))
-    cargo = Cargo.pack(Project.load(write({})), make(""), cache)
+    cargo = JobBundle.pack(Project.load(write({})), make(""), cache)
     first, other = hashed(""), hashed("outputs: [a]")
     cache.path(cargo.code.sha256).unlink()
     assert hashed("") == first != other

@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from packjob.backends.base import State
+from packjob.backends.cluster_info import Setting
+from packjob.backends.htcondor import discovery
+from packjob.backends.slurm import discovery as slurm
 from packjob.errors import PackjobError
-from packjob.runs.symptoms import Finding
-from packjob.schedulers.scheduler import State
-from packjob.sites import choices, htcondor, site_file, slurm, summary, verdicts
-from packjob.sites.cluster import Setting
+from packjob.runs.diagnosis.error_patterns import Finding
+from packjob.sites import choices, site_file, summary, verdicts
 from packjob.sites.discovery import Discovery
 from packjob.sites.login import LoginNode
 from packjob.sites.verdicts import Outcome
@@ -32,7 +34,7 @@ CONFIG = {"MAX_JOBS_PER_SUBMISSION": "20000", "MAX_JOBS_PER_OWNER": "", "FILESYS
 def pool(*machines, registry=None, login=LOGIN):
     sizes = {"TotalSlotCpus": 8, "TotalSlotMemory": 1024, "TotalSlotDisk": 1024, "Arch": "X86_64"}
     ads = [{"Machine": f"m{n}", **sizes, **own} for n, own in enumerate(machines)]
-    cluster = htcondor.parse("$CondorVersion: 24.0.3 $", json.dumps(ads), CONFIG, bool(registry))
+    cluster = discovery.parse("$CondorVersion: 24.0.3 $", json.dumps(ads), CONFIG, bool(registry))
     return written(Discovery("htcondor", cluster, login), registry=registry)
 
 

@@ -1,6 +1,6 @@
 import threading
 
-from packjob.schedulers.local import slots
+from packjob.backends.local import slots
 
 
 def test_a_job_waits_until_enough_is_free(tmp_path):

@@ -9,17 +9,18 @@ from pathlib import Path
 
 import pytest
 
-from packjob.node.records import Exit
-from packjob.runs import folder, mount_changes
-from packjob.runs.ledger import Ledger
+from packjob.agent.records import Exit
+from packjob.backends.logins import SshLogin
+from packjob.runs import folder
+from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.run import Run
-from packjob.runs.staleness import Judge
-from packjob.runs.target import Target
-from packjob.schedulers.hosts import pipes
-from packjob.schedulers.hosts.logins import SshLogin
-from packjob.schedulers.hosts.remote import Remote
 from packjob.spec.paths import Mount
 from packjob.spec.site import Site
+from packjob.submit.skip_done import mount_changes
+from packjob.submit.skip_done.staleness import Judge
+from packjob.submit.target import Target
+from packjob.transport import process
+from packjob.transport.remote import RemoteTransport
 
 KEPT = min(Path(__file__).parents[1].glob("formats/*/project/packjob-runs/2*"))
 
@@ -154,14 +155,14 @@ def test_removed_outputs_do_not_count(ended):
 
 def test_a_fetched_file_that_was_removed_does_not_count(ended):
     path = (run := ended()).path / "outputs/metrics.json"
-    Ledger(run.path).note("outputs/metrics.json", path, "")
+    FetchManifest(run.path).note("outputs/metrics.json", path, "")
     path.unlink()
     assert "fetched files have been removed" in reason(run, is_vouched=True)
 
 
 def test_a_fetched_file_of_an_earlier_attempt_is_not_missed(ended):
     (path := (run := ended()).path / "core").touch()
-    Ledger(run.path).note("core", path, "")
+    FetchManifest(run.path).note("core", path, "")
     os.renames(path, run.path / "attempt-1/core")
     assert reason(run) is None
 
@@ -169,11 +170,11 @@ def test_a_fetched_file_of_an_earlier_attempt_is_not_missed(ended):
 def test_a_sites_slow_clock_hides_no_change(data, monkeypatch):
     class Shell:
         destination = "lab"
-        session = staticmethod(pipes.started)
+        session = staticmethod(process.started)
 
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 3600)
-    inspector = mount_changes.Inspector(Remote(Shell(), "store"))
+    inspector = mount_changes.Inspector(RemoteTransport(Shell(), "store"))
     assert inspector.first_change(str(data), time.time() - 600) == str(data)
     assert inspector.first_change(str(data), time.time() + 600) is None
 

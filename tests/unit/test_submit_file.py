@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from packjob.backends.base import FailureReason, Job, State
+from packjob.backends.htcondor import events, quoting, submit_file
 from packjob.errors import InputError
-from packjob.schedulers.htcondor import events, quoting, submit_file
-from packjob.schedulers.scheduler import Job, State, Trouble
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.project import Project
@@ -91,7 +91,7 @@ def event(code, details=""):
 
 def trail(log):
     """The log comes in pieces that end anywhere."""
-    history = events.History()
+    history = events.EventLog()
     for start in range(0, len(log), 7):
         history.add(log[start : start + 7].encode())
     assert history.cluster == "12"
@@ -124,7 +124,7 @@ def test_a_hold_that_was_never_logged_is_read_from_the_removal():
     removal = event("009", "\tpackjob: held: Too slow (by user admin) (by user alex)\n")
     assert trail(event("001") + event("004") + removal).hold == ("Too slow (by user admin)", None)
     logged = event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
-    assert trail(logged + removal).hold == ("Out of memory", Trouble.MEMORY)
+    assert trail(logged + removal).hold == ("Out of memory", FailureReason.MEMORY)
 
 
 def test_a_half_written_event_does_not_count_yet():

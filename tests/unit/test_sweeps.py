@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packjob import git
-from packjob.node.gpus import Fit
+from packjob.agent.gpus import Fit
 from packjob.spec import names, plan
 from packjob.spec.fitting import resized
 from packjob.spec.resources import Request

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from packjob.build.lock.base import dockerfile
 from packjob.errors import InputError
-from packjob.lock.base import dockerfile
 from packjob.spec.project import Project
 from packjob.store import exclusions, leaks, snapshot
 from packjob.store.cache import sha256_of

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from packjob import git as asking
-from packjob.archives import unpack
+from packjob.build.archives import unpack
 from packjob.errors import InputError
 from packjob.store import snapshot
 from tests.repositories import git

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from packjob import records
-from packjob.runs import folder, needs
+from packjob.runs import folder
+from packjob.runs.gc import needs
 from packjob.store import layout, scratch
 from packjob.store.oci import Image
 

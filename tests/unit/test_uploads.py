@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from packjob.node.periodic import PeriodicUpload
-from packjob.node.uploads import Uploader
+from packjob.agent.periodic import PeriodicUpload
+from packjob.agent.uploads import Uploader
 
 
 class Proxy(socketserver.StreamRequestHandler):

@@ -5,12 +5,12 @@ import os
 
 import pytest
 
-from packjob.node.records import Exit
-from packjob.schedulers.hosts.logins import host_of
-from packjob.schedulers.htcondor import schedd
-from packjob.schedulers.lsf.scheduler import Lsf
-from packjob.schedulers.scheduler import State, Ticket
-from packjob.schedulers.slurm.scheduler import Slurm
+from packjob.agent.records import Exit
+from packjob.backends.base import JobHandle, State
+from packjob.backends.htcondor import schedd
+from packjob.backends.logins import host_of
+from packjob.backends.lsf.backend import Lsf
+from packjob.backends.slurm.backend import Slurm
 
 RUNNING = 'printf "7|RUNNING|None|%s\\n" "$PWD"'
 
@@ -39,7 +39,7 @@ def batch(tmp_path):
 
 def state(batch, scheduler=Slurm):
     """As a new command sees it."""
-    return scheduler(host_of(None)).observe(str(batch), [Ticket()])[0].state
+    return scheduler(host_of(None)).observe(str(batch), [JobHandle()])[0].state
 
 
 def test_slurms_commands_get_none_of_the_users_filters(program, batch, monkeypatch):
@@ -49,7 +49,7 @@ def test_slurms_commands_get_none_of_the_users_filters(program, batch, monkeypat
     program("squeue", f"! {clean} || {RUNNING}")
     program("scancel", f'{clean} && echo "$@" >killed')
     assert state(batch) == State.RUNNING
-    Slurm(host_of(None)).cancel(str(batch), [Ticket()], True)
+    Slurm(host_of(None)).cancel(str(batch), [JobHandle()], True)
     assert (batch / "killed").read_text() == "7\n"
 
 

@@ -2,18 +2,18 @@ import json
 
 import pytest
 
+from packjob.build.lock import environment_spec
+from packjob.build.lock.base import dockerfile
 from packjob.errors import InputError
-from packjob.lock import wishes
-from packjob.lock.base import dockerfile
 from packjob.spec import plan
 from packjob.spec.flags import Flags
-from packjob.spec.project import Occasion, Project
+from packjob.spec.project import Overrides, Project
 from packjob.spec.site import Site
 
 
 @pytest.fixture
 def gather(write):
-    return lambda files: wishes.gather(Project.load(write(files)))
+    return lambda files: environment_spec.gather(Project.load(write(files)))
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_order_comments_and_encoding_do_not_make_a_lock_stale(gather, text):
 def test_a_change_in_an_included_file_is_named(gather):
     before = gather({"requirements.txt": "-r more/a.txt", "more/a.txt": "six\n-r a.txt"})
     after = gather({"more/a.txt": "six==1.16\n-r a.txt"})
-    assert wishes.changes(before.inputs, after.inputs) == [
+    assert environment_spec.changes(before.inputs, after.inputs) == [
         "more/a.txt: removed six",
         "more/a.txt: added six==1.16",
     ]
@@ -125,9 +125,9 @@ SCRIPT = "# /// script\n# dependencies = ['six']\n# ///\n"
 )
 def test_an_environment_is_named_for_what_makes_it(write, text, given, names):
     project = Project.load(
-        write({"packjob.yaml": text, "own.py": SCRIPT, "main.py": ""}), Occasion(given)
+        write({"packjob.yaml": text, "own.py": SCRIPT, "main.py": ""}), Overrides(given)
     )
-    assert [asked.name for asked in wishes.of_project(project)] == names.split()
+    assert [asked.name for asked in environment_spec.of_project(project)] == names.split()
 
 
 def test_units_that_share_an_environment_share_its_wishes(write):
@@ -138,7 +138,9 @@ def test_units_that_share_an_environment_share_its_wishes(write):
     """
     files = {"packjob.yaml": text, "req-2.4.txt": "torch==2.4", "req-2.10.txt": "torch==2.10"}
     project = Project.load(write(files))
-    old, new, *again = wishes.of_units(project, plan.make(project, Site(), Flags.parse({})))
+    old, new, *again = environment_spec.of_units(
+        project, plan.make(project, Site(), Flags.parse({}))
+    )
     assert (old.name, old.inputs) == ("torch=2.4", {"req-2.4.txt": ["torch==2.4"]})
     assert (new.name, new.inputs) == ("torch=2.10", {"req-2.10.txt": ["torch==2.10"]})
     assert [id(asked) for asked in again] == [id(old), id(new)]
@@ -150,7 +152,7 @@ def test_units_that_share_an_environment_share_its_wishes(write):
 def test_a_lock_and_a_run_find_the_same_script(write, keys):
     project = Project.load(write({"packjob.yaml": keys, "own.py": SCRIPT, "main.py": ""}))
     planned = plan.make(project, Site(), Flags.parse({}))
-    found = [*wishes.of_project(project), *wishes.of_units(project, planned)]
+    found = [*environment_spec.of_project(project), *environment_spec.of_units(project, planned)]
     assert [asked.name for asked in found] == ["own.py", "own.py"]
 
 

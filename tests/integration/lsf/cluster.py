@@ -6,7 +6,7 @@ import re
 import signal
 import threading
 
-from packjob.pools.service import trusted
+from packjob.backends.mini.service import trusted
 from tests.integration.lsf import request
 from tests.integration.lsf.job import Job
 from tests.integration.lsf.request import RefusedError

@@ -1,0 +1,139 @@
+"""Make a job's working folder from its archives. Nothing is written outside that folder."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+import tarfile
+import zlib
+from pathlib import Path
+from typing import IO, BinaryIO, cast
+
+from . import files
+from .job_environment import WorldError
+from .protocol import HOME, JOB, WORK
+from .task import Archive, Task
+
+_CHUNK = 1 << 20
+
+
+def make(task: Task, submitted: Path, scratch: Path) -> None:
+    for mount in files.mount_points():
+        if {scratch / JOB, scratch / HOME} & {mount, *mount.parents}:
+            raise WorldError(
+                f"the mount {mount} lies in the job's own folders. Give it another target, such "
+                "as /data."
+            )
+    (work := scratch / WORK).mkdir(parents=True)
+    for archive in task.archives:
+        if archive.replaces:
+            files.remove(place(work, archive.replaces))
+        links = _unpack_checked(archive, submitted / archive.file, work)
+        for link in links if archive is task.archives[0] else ():
+            _keep_in_reach(link, scratch, task.mounts)
+    for name in task.delivered:
+        files.remove(link := place(work, name))
+        link.symlink_to(submitted / name)
+
+
+def place(folder: Path, name: str) -> Path:
+    """The path for a name in a folder, with its parents made. A link that leads out is replaced."""
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise WorldError(f"{name} would be written outside the working folder")
+    return _made(folder, Path(name).parent) / Path(name).name
+
+
+def unpack(tar: tarfile.TarFile, folder: Path, title: str) -> list[Path]:
+    """Extract an archive with its times and modes, and give its links. It replaces no file."""
+    tar.extraction_filter = lambda member, _path: member  # the user's links arrive as they are
+    folders, links, made = {}, [], {folder}
+    for member in tar:
+        member.uid, member.gid = os.getuid(), os.getgid()
+        if (path := folder / member.name).parent not in made or path.name == "..":
+            made.add((path := place(folder, member.name)).parent)
+        if member.isdir():
+            made.add(inner := _made(folder, path.relative_to(folder)))
+            folders[inner] = member
+        elif not os.path.lexists(path):
+            if member.islnk():
+                files.duplicate(place(folder, member.linkname), path)
+            else:
+                tar.extract(member, folder, numeric_owner=True)
+            links += [path] * member.issym()
+        elif not _is_same(tar, member, path):
+            raise WorldError(
+                f"{title} would replace {member.name}, which the project or another input has. "
+                "List that file in .packjobignore, or name a narrower input."
+            )
+    for inner, member in folders.items():
+        inner.chmod(member.mode | stat.S_IRWXU)
+        os.utime(inner, (member.mtime, member.mtime))
+    return links
+
+
+def _unpack_checked(archive: Archive, path: Path, work: Path) -> list[Path]:
+    """The hash is taken in the same pass. The job has not started, so it sees no damaged file."""
+    with path.open("rb") as file:
+        reader, links, fault = _Hashing(file), [], None
+        try:
+            with tarfile.open(fileobj=cast(BinaryIO, reader), mode="r|*", bufsize=64 << 10) as tar:
+                links = unpack(tar, work, archive.title)
+        except (tarfile.TarError, EOFError, zlib.error, WorldError) as error:
+            fault = error
+        if reader.finish() != archive.sha256:
+            raise WorldError(
+                f"{archive.title} is damaged: its copy does not have the sha256 {archive.sha256}. "
+                "Remove the file of that name from blobs/ in the site's store and in packjob's "
+                "cache, and submit again."
+            )
+    if fault:
+        raise WorldError(str(fault))
+    return links
+
+
+def _made(folder: Path, inner: Path) -> Path:
+    """Make a folder within another, and give its path without links."""
+    path = folder
+    for part in inner.parts:
+        path, real = path / part, Path(os.path.realpath(path / part))
+        if path.is_symlink() and folder not in (real, *real.parents):
+            path.unlink()
+        else:
+            path = real
+        if path.exists() and not path.is_dir():
+            raise WorldError(f"{inner} is a file in the project, and a folder in an input")
+        path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> bool:
+    """Two inputs may both hold a file, as `data/` and `data/a.csv` do."""
+    if not member.isfile() or path.is_symlink() or not path.is_file():
+        return False
+    content = cast(IO[bytes], tar.extractfile(member))
+    with path.open("rb") as file:
+        pieces = iter(lambda: content.read(_CHUNK), b"")
+        return all(piece == file.read(len(piece)) for piece in pieces) and not file.read(1)
+
+
+def _keep_in_reach(link: Path, scratch: Path, mounts: list[str]) -> None:
+    """Point a link that leads nowhere at a place whose files are kept. It might lead into /tmp."""
+    real = Path(os.path.realpath(link))
+    if not real.exists() and not {scratch, *map(Path, mounts)} & {real, *real.parents}:
+        link.unlink()
+        link.symlink_to(scratch / JOB / real.relative_to("/"))
+
+
+class _Hashing:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._hasher = file, hashlib.sha256()
+
+    def read(self, size: int) -> bytes:
+        self._hasher.update(data := self._file.read(size))
+        return data
+
+    def finish(self) -> str:
+        while self.read(_CHUNK):
+            pass
+        return self._hasher.hexdigest()

@@ -1,0 +1,1 @@
+"""The use cases. Each is a function that returns a value and prints nothing."""

@@ -1,0 +1,47 @@
+"""Roles without the parallel universe: each replica is an ordinary job, which a conductor lets
+start once there is a leader to meet."""
+
+from pathlib import Path
+
+from packjob.agent.protocol import MEETING_VARIABLE, RANK_VARIABLE
+from packjob.backends import comments
+from packjob.backends.base import SUBMITTED, Job
+from packjob.backends.htcondor import quoting
+
+SUBMIT_FILE = "conductor.sub"
+SCRIPT = "coordinator.sh"
+
+REMARK = f"The job of {SUBMIT_FILE} sets PackjobMeeting: first the leader's, and then the others'."
+# A replica that has lost its machine has lost its group too.
+GATE = '(MY.PackjobMeeting != "none" && (MY.NumJobStarts ?: 0) == 0)'
+
+
+def lines(job: Job) -> dict[str, object]:
+    if not job.unit.roles:
+        return {}
+    part = f'"{job.part}"' if job.part else None
+    return {"+PackjobLeader": "ProcId - $(task)", "+PackjobPart": part, "+PackjobMeeting": '"none"'}
+
+
+def variables(job: Job) -> list[str]:
+    own = [f"{RANK_VARIABLE}=$(task)", f"{MEETING_VARIABLE}=$$([MY.PackjobMeeting])"]
+    return own if job.unit.roles else []
+
+
+def files(job: Job) -> dict[str, str]:
+    if not job.unit.roles:
+        return {}
+    keys = {
+        "universe": "scheduler",
+        "executable": "/bin/sh",
+        "arguments": quoting.words(f"{SUBMITTED}/{SCRIPT}", str(job.plan.at_once or 0)),
+        "getenv": "PATH, CONDOR_CONFIG",
+        "error": "conductor.log",
+        "on_exit_remove": "ExitBySignal == false",
+        "+JobBatchName": quoting.string(f"{job.plan.name} (conductor)"),
+        "+PackjobRun": quoting.string(job.run),
+        "accounting_group": job.plan.account,
+    }
+    heading = comments.comment(f"Run {job.run}, written by packjob: what {SCRIPT} says it does.")
+    text = [heading, *(f"{key} = {value}" for key, value in keys.items() if value), "queue", ""]
+    return {SUBMIT_FILE: "\n".join(text), SCRIPT: Path(__file__).with_name(SCRIPT).read_text()}

@@ -1,0 +1,198 @@
+"""A batch as a submit file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from packjob.agent.protocol import RETURNED_BAGGAGE, STDERR, STDOUT, UNIT_VARIABLE
+from packjob.agent.supervisor import PACKING_S
+from packjob.backends import comments
+from packjob.backends.base import SUBMITTED, Job
+from packjob.backends.htcondor import cluster, groups, quoting, restarts, universes
+from packjob.backends.htcondor.cluster import Lines, Row, Sections
+from packjob.backends.htcondor.config import SiteTable
+from packjob.backends.htcondor.universes import Universe
+from packjob.errors import InputError
+from packjob.platforms import DEFAULT, PLATFORMS
+from packjob.spec import gpus
+from packjob.spec.site import Site
+from packjob.spec.units import Role, Unit
+
+NAME = "job.sub"
+EVENT_LOG = "htcondor.log"
+# After the limit the agent still has to stop the job and gather its outputs.
+BACKSTOP_S = 900
+# Time to send a checkpoint from a machine that wants its slot back, where it allows that long.
+SENDING_S = 480
+MOST_ON_A_LINE = 4
+
+# A raw line with one of these names would cut packjob off from its job.
+_OURS = {
+    *("universe", "docker_image", "container_image", "executable", "arguments", "args"),
+    *("initialdir", "queue"),
+    *("transfer_input_files", "transfer_output_files", "output", "error", "log"),
+}
+
+
+def render(jobs: Sequence[Job], site: Site) -> str:
+    kinds: dict[str, tuple[int, Sections]] = {}
+    rows: list[Row] = []
+    for job in jobs:
+        numbers = []
+        for own in map(partial(_of_role, job), job.unit.roles) if job.unit.roles else [job]:
+            sections = _sections(own, site)
+            numbers.append(kinds.setdefault(repr(sections), (len(kinds) + 1, sections))[0])
+        rows += cluster.rows(job, numbers)
+    text = [comments.heading(jobs[0])]
+    for title, lines in cluster.merged([sections for _, sections in kinds.values()]):
+        text += _section(title, lines)
+    text += _section(
+        "The schedd makes the jobs as there is room.", cluster.pace(jobs[0], len(rows))
+    )
+    return "\n".join([*text, "", *cluster.queue(rows, len(kinds)), ""])
+
+
+def _of_role(job: Job, role: Role) -> Job:
+    unit = job.unit.asking_as(role)
+    return replace(job, unit=unit, disk_mib=role.resources.disk_mib or job.disk_mib)
+
+
+def _sections(job: Job, site: Site) -> Sections:
+    raw = job.unit.htcondor.submit
+    replaced = {key.lower() for key in raw}
+    for key in sorted(replaced & _OURS):
+        raise InputError(f'htcondor.submit: packjob needs to set "{key}" itself. Remove it.')
+
+    job = replace(job, part=job.part and "$(part)")
+    universe = universes.of(job, site)
+    sections = {
+        universe.remark: universe.lines,
+        "The agent unpacks the code and runs the command in task.json.": _agent(job, universe),
+        "The agent gathers the outputs and its exit record in one folder.": _results(job, universe),
+        "By Chirp it uploads the checkpoint, and a stopped job's results.": _chirp(job),
+        "The agent's exit code asks for another start.": restarts.lines(job),
+        "What the job needs.": _needs(job, universe, site.file.htcondor),
+        groups.REMARK: groups.lines(job),
+        "Whose job it is.": _identity(job),
+        "Attributes of the project and the site.": _attributes(job),
+    }
+    kept = {
+        title: {k: v for k, v in lines.items() if v is not None and k.lower() not in replaced}
+        for title, lines in sections.items()
+    }
+    return kept | {"Lines of the project and the site, as written.": dict(raw)}
+
+
+def _section(title: str, lines: Lines) -> list[str]:
+    width = max(map(len, lines), default=0)
+    rows = [f"{key:<{width}} = {value}".rstrip() for key, value in lines.items()]
+    return ["", comments.comment(title), *rows] if rows else []
+
+
+def _agent(job: Job, universe: Universe) -> Lines:
+    program, *arguments = universe.command
+    variables = [f"{name}={value}" for name, value in universe.env.items()]
+    filled = [*restarts.variables(job), *groups.variables(job)]
+    filled += [f"{UNIT_VARIABLE}=$(unit)"] if job.part else []
+    inputs = [
+        name if job.part and name == RETURNED_BAGGAGE else job.from_unit(f"{job.submitted}/{name}")
+        for name in (*job.files, *universe.files)
+    ]
+    inputs += [job.from_unit(f"{SUBMITTED}/{name}") for name in universe.inputs]
+    return {
+        "initialdir": f"{job.units_folder}/$(unit)" if job.part else None,
+        "executable": program,
+        "transfer_executable": "false",
+        "arguments": quoting.words(*arguments),
+        "environment": quoting.words(*variables, raw=filled),
+        "should_transfer_files": "YES",
+        "transfer_input_files": _listed([*inputs, *map(quoting.literal, job.plan.urls)]),
+    }
+
+
+def _listed(names: list[str]) -> str:
+    return (", " if len(names) <= MOST_ON_A_LINE else ", \\\n    ").join(names)
+
+
+def _results(job: Job, universe: Universe) -> Lines:
+    logs = "$(logs)/" if job.unit.roles else ""
+    return {
+        "when_to_transfer_output": "ON_EXIT_OR_EVICT" if job.plan.checkpoint else "ON_EXIT",
+        "transfer_output_files": f"{universe.results}/",
+        "output": logs + STDOUT,
+        "error": logs + STDERR,
+        "stream_output": "true",
+        "stream_error": "true",
+        "erase_output_and_error_on_restart": "false",
+        "log": job.from_unit(EVENT_LOG),
+    }
+
+
+def _chirp(job: Job) -> Lines:
+    """The project or the site may set these too."""
+    wanted = {"WantIOProxy": "true", "WantRemoteUpdates": "false"}
+    return {f"+{k}": value for k, value in wanted.items() if k not in job.unit.htcondor.attributes}
+
+
+def _needs(job: Job, universe: Universe, site: SiteTable) -> Lines:
+    asked = job.unit.resources
+    is_legacy = site.gpu_attributes == "legacy"
+    gpu = _gpu_tests(job.unit, site) if asked.gpus else []
+    processor = PLATFORMS[job.plan.platform or DEFAULT].htcondor
+    machine = [f'TARGET.Arch == "{processor}"', *universe.requirements, *(gpu if is_legacy else [])]
+    machine += [f"({test})" for test in job.unit.htcondor.requirements]
+    machine += [groups.GATE] if job.unit.roles else []
+    return {
+        "request_cpus": asked.cpus,
+        "request_memory": restarts.memory(job),
+        "request_disk": f"{job.disk_mib}MB",
+        "request_gpus": asked.gpus or None,
+        "require_gpus": " && ".join(gpu) if gpu and not is_legacy else None,
+        "requirements": " && ".join(machine),
+        "+DevShmSize": asked.memory_mib << 20 if job.runtime == "docker" else None,
+        "allowed_execute_duration": asked.time_s and asked.time_s + BACKSTOP_S,
+        "job_max_vacate_time": _time_to_leave(job),
+    }
+
+
+def _time_to_leave(job: Job) -> int:
+    """It also ends a job that SIGTERM has missed, as it does while Docker pulls the image."""
+    return job.plan.grace_s + PACKING_S + (SENDING_S if job.plan.checkpoint else 0)
+
+
+def _gpu_tests(unit: Unit, site: SiteTable) -> list[str]:
+    """Written out, since condor_submit before 23.5 only warns of gpus_minimum_* and goes on."""
+    asked, fit = unit.resources, unit.gpu_fit
+    prefix = "TARGET.CUDA" if site.gpu_attributes == "legacy" else ""
+
+    def is_named(*models: str) -> str:
+        return f'regexp("{"|".join(map(gpus.name_pattern, models))}", {prefix}DeviceName, "i")'
+
+    if site.gpu_attributes == "names":
+        return [is_named(*unit.gpu_types)]
+    tests = []
+    if least := fit.least_capability if fit else asked.gpu_capability:
+        tests.append(f"{prefix}Capability >= {least}")
+    if fit and fit.capability_below:
+        tests.append(f"{prefix}Capability < {fit.capability_below}")
+    if asked.gpu_memory_mib:
+        tests.append(f"{prefix}GlobalMemoryMb >= {asked.gpu_memory_mib}")
+    if fit:
+        # From CUDA 11 on, a driver runs every minor version of the major one that it knows.
+        major, minor = map(int, fit.cuda.split("."))
+        version = major * 1000 + (minor * 10 if major < 11 else 0)
+        tests.append(f"{prefix}MaxSupportedVersion >= {version}")
+    return tests + ([is_named(asked.gpu_type)] if asked.gpu_type else [])
+
+
+def _identity(job: Job) -> Lines:
+    return {
+        "+JobBatchName": quoting.string(job.plan.name),
+        "+PackjobRun": quoting.string(job.run),
+        "accounting_group": job.plan.account,
+        "priority": job.plan.priority,
+    }
+
+
+def _attributes(job: Job) -> Lines:
+    return {f"+{name}": quoting.value(text) for name, text in job.unit.htcondor.attributes.items()}

@@ -1,0 +1,88 @@
+"""How a job gets into its image: each runtime has a universe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from packjob.agent.protocol import PYTHON, RESULTS, agent_arguments
+from packjob.backends import node_entry
+from packjob.backends.base import SIF, Job
+from packjob.runtimes import entry
+from packjob.spec.site import Site
+from packjob.transport.base import BLOBS
+
+# On a shared file system, this file tells a node the path of the store's blobs.
+BLOBS_NOTE = "blobs.path"
+
+_OWN_VARIABLES = ("_CONDOR_*", "BATCH_SYSTEM")
+
+
+@dataclass(frozen=True)
+class Universe:
+    remark: str
+    lines: dict[str, object]
+    command: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # to be rendered beside the submit file
+    inputs: list[str] = field(default_factory=list)  # more, which the whole batch shares
+    results: str = RESULTS
+    requirements: list[str] = field(default_factory=list)
+
+
+def of(job: Job, site: Site) -> Universe:
+    return _BY_RUNTIME[job.runtime](job, site)
+
+
+def _docker(job: Job, site: Site) -> Universe:
+    return Universe(
+        "The image, by digest, so that every start runs the same bytes.",
+        {
+            "universe": "docker",
+            "docker_image": job.image,
+            "docker_network_type": "host" if job.unit.roles else None,
+        },
+        [PYTHON, *agent_arguments(".")],
+        _mounts(job, site.file.htcondor.mount_variable),
+    )
+
+
+def _container(job: Job, site: Site) -> Universe:
+    table, sif = site.file.htcondor, job.from_unit(f"{job.submitted}/{SIF}")
+    lines: dict[str, object] = {"universe": "container", "container_image": sif}
+    if table.shared_filesystem:  # $Ff gives a file's absolute path
+        lines = {"sif": sif, **lines, "container_image": "$Ff(sif)", "transfer_container": "false"}
+    return Universe(
+        "The image, as a SIF for the node's Apptainer.",
+        lines,
+        [PYTHON, *agent_arguments(".")],
+        _mounts(job, table.mount_variable),
+    )
+
+
+def _vanilla(job: Job, site: Site) -> Universe:
+    assert job.freight is not None
+    is_shared = site.file.htcondor.shared_filesystem
+    entered = node_entry.entry_of(job, site, _OWN_VARIABLES, BLOBS_NOTE if is_shared else ".")
+    entered = replace(entered, tasks=1, has_baggage=bool(job.plan.checkpoint))
+    layers = [f"{BLOBS}/{blob.sha256}" for blob in job.freight.blobs]
+    return Universe(
+        f"{entry.SCRIPT} unpacks the image's layers once on each node, and isolates the job.",
+        {"universe": "vanilla"},
+        ["/bin/sh", f"./{entry.SCRIPT}"],
+        files=entry.files(entered),
+        inputs=[BLOBS_NOTE] if is_shared else layers,
+        results=f"scratch/{RESULTS}",
+        requirements=['TARGET.OpSys == "LINUX"'],
+    )
+
+
+def _mounts(job: Job, variable: str | None) -> dict[str, str]:
+    if not (variable and job.plan.mounts):
+        return {}
+    return {variable: ",".join(map(str, job.plan.mounts))}
+
+
+_BY_RUNTIME: dict[str, Callable[[Job, Site], Universe]] = {
+    "docker": _docker,
+    "apptainer": _container,
+    "isolate": _vanilla,
+}

@@ -1,0 +1,91 @@
+"""What a namespace and its cluster offer. Much of it may be kept from the user."""
+
+from collections.abc import Iterator
+
+from packjob.backends.cluster_info import Cluster, Queue, Setting, Tenancy
+from packjob.backends.kubernetes import machines
+from packjob.backends.kubernetes.discovery import access, claims, nodes
+from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object, objects_in
+from packjob.errors import PackjobError
+from packjob.spec.site import SiteFile
+
+MOST_NAMED = 12
+
+_NO_REGISTRY = (
+    "Jobs need a registry that you can push to and the nodes can pull from. Set it as `registry:` "
+    "in the site's file."
+)
+
+
+def look(kubectl: Kubectl, given: SiteFile) -> Cluster:
+    try:
+        return _look(kubectl, given)
+    except (ValueError, LookupError, TypeError) as error:
+        raise PackjobError(
+            f"what {kubectl.name} answers cannot be read: {error!r}. "
+            f"Check that {kubectl.hint('version')} tells of a Kubernetes server."
+        ) from None
+
+
+def _look(kubectl: Kubectl, given: SiteFile) -> Cluster:
+    own, table = kubectl.namespace, given.kubernetes
+    version, lacks = access.version(kubectl), access.check_rights(kubectl)
+    access.check_namespace(kubectl)
+    claim = claims.choose(_claims(kubectl), table.claim, kubectl)
+    listed = machines.listed(kubectl, table.gpu_resource, table.gpu_label)
+    seen = nodes.adapted(listed or [], table)
+    queues = _names(_may(kubectl, "localqueues.kueue.x-k8s.io"))
+    warnings = [f"{lack} {access.REMEDY}" for lack in lacks]
+    if not given.registry:
+        warnings.append(_NO_REGISTRY)
+    place = {"kubeconfig": own.kubeconfig, "context": own.context, "namespace": own.name}
+    return Cluster(
+        version=version,
+        machines=None if listed is None else [node.machine() for node in seen],
+        queues=[Queue(name, name == "default", None) for name in queues],
+        processor=nodes.processor(seen),
+        settings=[
+            *(Setting(f"kubernetes.{key}", value, "") for key, value in place.items() if value),
+            *claim.settings,
+            *nodes.settings(seen, table),
+            *_offers(kubectl, queues),
+        ],
+        tenancy=Tenancy(own.context, own.name, claim.name),
+        warnings=[*warnings, *claim.warnings],
+    )
+
+
+def _claims(kubectl: Kubectl) -> list[claims.VolumeClaim] | None:
+    try:
+        return list(map(claims.VolumeClaim.parse, kubectl.get("persistentvolumeclaims")))
+    except ForbiddenError:
+        return None
+
+
+def _offers(kubectl: Kubectl, queues: list[str]) -> Iterator[Setting]:
+    def offer(key: str, value: object, reason: str, names: list[str]) -> Setting:
+        others = f" There are: {', '.join(names[:MOST_NAMED])}." if len(names) > 1 else ""
+        return Setting(key, value, reason + others, is_offer=True)
+
+    yield offer("registry", "registry.example.org/you", "Where the nodes pull images from.", [])
+    if queues:
+        yield offer("queue", queues[0], "Kueue's LocalQueue for jobs that name none.", queues)
+    ranked = sorted(_may(kubectl, "priorityclasses"), key=lambda each: each["value"])
+    if classes := [name for name in _names(ranked) if not name.startswith("system-")]:
+        yield offer("kubernetes.priority_class", classes[0], "The pods' priority.", classes)
+    # By name only, so that no secret's content comes into this process.
+    of_logins = "--field-selector=type=kubernetes.io/dockerconfigjson"
+    told = kubectl.call("get", "secrets", of_logins, "--output=name").stdout
+    if secrets := [line.partition("/")[2] for line in told.split()]:
+        reason = "The nodes' login to the registry, if it needs one."
+        yield offer("kubernetes.pull_secrets", secrets[:1], reason, secrets)
+
+
+def _may(kubectl: Kubectl, kind: str) -> list[Object]:
+    """For a kind that the cluster may lack, or keep from its users."""
+    reply = kubectl.call("get", kind, "--output=json")
+    return [] if reply.code else objects_in(reply.stdout)
+
+
+def _names(objects: list[Object]) -> list[str]:
+    return [each["metadata"]["name"] for each in objects]

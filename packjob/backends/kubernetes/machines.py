@@ -1,0 +1,124 @@
+"""What a cluster's nodes offer, and what GPU feature discovery's labels tell of their GPUs."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from packjob.backends.inventory import UNNAMED
+from packjob.backends.kubernetes import amounts, listing, pods
+from packjob.backends.kubernetes.amounts import MIB, ONE
+from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object
+from packjob.backends.machines import Gpu, Machine
+
+_NVIDIA = "nvidia.com/"
+_GKE_REPLICAS = "cloud.google.com/gke-max-shared-clients-per-gpu"
+_GPU_RESOURCE = re.compile(r"[^/]+/(gpu|mig-\d[^/]*?)(\.shared)?")
+_DISK = "ephemeral-storage"
+_OWN_TAINTS = "node.kubernetes.io/"  # these only repeat a node's conditions
+
+
+@dataclass(frozen=True)
+class KubeNode:
+    name: str
+    labels: Mapping[str, str]
+    is_ready: bool
+    is_cordoned: bool
+    taints: list[str]  # that keep pods off, as KEY[=VALUE]:EFFECT
+    allocatable: Counter[str]
+    gpu_resource: str
+    gpu_label: str
+
+    @classmethod
+    def parse(cls, node: Object, gpu_resource: str, gpu_label: str) -> Self:
+        spec, is_ready = node.get("spec", {}), any(pods.conditions(node, "Ready"))
+        is_cordoned = bool(spec.get("unschedulable"))
+        taints = [
+            f"{each['key']}={each.get('value', '')}".removesuffix("=") + f":{each['effect']}"
+            for each in spec.get("taints") or ()
+            if each["effect"] != "PreferNoSchedule"
+            and not (each["key"].startswith(_OWN_TAINTS) and (is_cordoned or not is_ready))
+        ]
+        return cls(
+            name=node["metadata"]["name"],
+            labels=node["metadata"].get("labels", {}),
+            is_ready=is_ready,
+            is_cordoned=is_cordoned,
+            taints=taints,
+            allocatable=amounts.of(node.get("status", {}).get("allocatable")),
+            gpu_resource=gpu_resource,
+            gpu_label=gpu_label,
+        )
+
+    @property
+    def gpu(self) -> Gpu:
+        """A slice of MIG has the capability of the whole."""
+        major, minor = (self._number(f"{_NVIDIA}gpu.compute.{each}") for each in ("major", "minor"))
+        return Gpu(
+            self.labels.get(self.gpu_label) or UNNAMED,
+            self._of_resource("memory"),
+            float(f"{major}.{minor or 0}") if major else None,
+            self._cuda("runtime"),
+        )
+
+    @property
+    def driver(self) -> int | None:
+        """Its major version."""
+        return self._cuda("driver")
+
+    @property
+    def replicas(self) -> int:
+        """As how many each GPU is handed out, by time-slicing or MPS."""
+        if self.allocatable[f"{self.gpu_resource}.shared"]:  # the label is of that one
+            return 1
+        return self._of_resource("replicas") or self._number(_GKE_REPLICAS) or 1
+
+    @property
+    def gpu_resources(self) -> list[str]:
+        """All the names under which it offers GPUs, or parts of them."""
+        return list(filter(_GPU_RESOURCE.fullmatch, +self.allocatable))
+
+    def barriers(self, tolerations: Collection[str]) -> list[str]:
+        """The taints that keep off a job with GPUs, which tolerates that of their resource."""
+
+        def is_tolerated(taint: str) -> bool:
+            pair, _, effect = taint.partition(":")
+            key = pair.partition("=")[0]
+            forms = (key, pair, f"{key}:{effect}", taint)
+            return key == self.gpu_resource or any(form in tolerations for form in forms)
+
+        return [taint for taint in self.taints if not is_tolerated(taint)]
+
+    def machine(self, taken: Counter[str] | None = None) -> Machine:
+        """Each share of a GPU counts as one, as it does in a request."""
+        left = self.allocatable - (taken or Counter())
+        disk_mib = left[_DISK] // MIB if _DISK in self.allocatable else None
+        gpus = [self.gpu] * (left[self.gpu_resource] // ONE)
+        return Machine(self.name, left["cpu"] // ONE, left["memory"] // MIB, disk_mib, gpus)
+
+    def _of_resource(self, fact: str) -> int | None:
+        return self._number(f"{self.gpu_resource.removesuffix('.shared')}.{fact}")
+
+    def _cuda(self, part: str) -> int | None:
+        """These labels have had two names."""
+        new, old = (self._number(f"{_NVIDIA}cuda.{part}{end}.major") for end in ("-version", ""))
+        return new or old
+
+    def _number(self, label: str) -> int | None:
+        text = self.labels.get(label, "")
+        return int(text) if text.isdecimal() else None
+
+
+def listed(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[KubeNode] | None:
+    """None if the user may not list nodes."""
+    try:
+        nodes = listing.each(kubectl, "nodes")
+        return [KubeNode.parse(node, gpu_resource, gpu_label) for node in nodes]
+    except ForbiddenError:
+        return None
+
+
+def fitting(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[Machine]:
+    """Every node's whole size. There are none if the user may not list nodes."""
+    return [node.machine() for node in listed(kubectl, gpu_resource, gpu_label) or ()]

@@ -1,0 +1,139 @@
+"""A batch as objects: an Indexed Job for each part and role, a Service and a Secret."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import yaml
+
+from packjob.agent.index_mapping import IndexMapping
+from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, SECRETS
+from packjob.backends import comments
+from packjob.backends.base import Job
+from packjob.backends.kubernetes import pods, template, transfer_pod
+from packjob.backends.kubernetes.config import OWN_PREFIX, Options
+from packjob.backends.kubernetes.kubectl import Object
+from packjob.backends.kubernetes.layout import Layout, Part
+from packjob.backends.logins import KubeLogin
+from packjob.errors import InputError
+from packjob.spec.site import SiteFile
+
+NAME = "job.yaml"
+# Every waiting pod burdens the cluster's scheduler, so a sweep shows it only some at a time.
+USUAL_AT_ONCE = 100
+# A Job that has ended stays so long, if no command sees that and removes it.
+KEPT_S = 7 * 86400
+
+_AGAIN = {"operator": "In", "values": [AGAIN, AGAIN_WITH_MORE_MEMORY]}
+_RESTARTS = [
+    {"action": "Ignore", "onExitCodes": _AGAIN},
+    {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+]
+
+
+@dataclass(frozen=True)
+class Manifests:
+    batch: Sequence[Job]
+    keys: SiteFile
+    login: KubeLogin
+    layout: Layout
+
+    def jobs(self) -> list[Object]:
+        trios = zip(self.batch, self.layout.parts, _lanes(self.batch), strict=True)
+        return [pods.pruned(each) for trio in trios for each in self._jobs(*trio)]
+
+    def belongings(self, secrets: Mapping[str, str], owners: Sequence[Object] = ()) -> list[Object]:
+        """They go when the last of their `owners` does."""
+        references = [
+            {key: (job | job["metadata"])[key] for key in ("apiVersion", "kind", "name", "uid")}
+            for job in owners
+        ]
+        meta = {"name": self.layout.name, "labels": self._labels, "ownerReferences": references}
+        found: list[Object] = []
+        if any(sum(part.pods.values()) > 1 for part in self.layout.parts):
+            selector = {pods.BATCH_LABEL: self.layout.name}
+            spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": selector}
+            found.append({"apiVersion": "v1", "kind": "Service", "metadata": meta, "spec": spec})
+        if self.batch[0].plan.secrets:
+            data = {SECRETS: base64.b64encode(json.dumps(secrets).encode()).decode()}
+            found.append({"apiVersion": "v1", "kind": "Secret", "metadata": meta, "data": data})
+        return list(map(pods.pruned, found))
+
+    def text(self) -> str:
+        notes = [
+            comments.heading(self.batch[0]),
+            "# The agent is the image's last layer. The code and task.json are on the claim.",
+        ]
+        if self.batch[0].plan.secrets:
+            notes.append("# The Secret gets its values as it is sent.")
+        objects = [*self.jobs(), *self.belongings({})]
+        return "\n".join([*notes, yaml.dump_all(objects, None, _Dumper, sort_keys=False)])
+
+    @property
+    def _labels(self) -> dict[str, str]:
+        own = {pods.RUN_LABEL: self.batch[0].run, pods.BATCH_LABEL: self.layout.name}
+        return pods.MANAGED | own
+
+    def _jobs(self, job: Job, part: Part, lanes: int) -> Iterator[Object]:
+        units = [job.unit.asking_as(role) for role in job.unit.roles] or [job.unit]
+        (leader, leaders), *_ = part.pods.items()
+        has_crew, first = sum(part.pods.values()) > 1, 0
+        options = job.unit.kubernetes or Options()
+        account = {f"{OWN_PREFIX}account": job.plan.account} if job.plan.account else {}
+        for unit, (name, count) in zip(units, part.pods.items(), strict=True):
+            seating = IndexMapping(
+                count, first, part.position, job.units_folder if job.part else ""
+            )
+            if has_crew:
+                seating = seating.led_by(leader, leaders, self.layout.name)
+            first += count
+            meta = {
+                "labels": options.labels | self._labels | transfer_pod.store_label(self.login),
+                "annotations": options.annotations | account or None,
+            }
+            queue = {self.keys.kubernetes.queue_label: unit.resources.queue}
+            spec = template.render(job, unit, seating, self.layout.name, self.keys, self.login)
+            yield {
+                "apiVersion": "batch/v1",
+                "kind": "Job",
+                "metadata": {"name": name, **meta, "labels": options.labels | self._labels | queue},
+                "spec": {
+                    "completionMode": "Indexed",
+                    "completions": part.count * count,
+                    "parallelism": lanes * count,
+                    # In a sweep, a unit that fails leaves the others alone.
+                    "backoffLimitPerIndex" if job.part else "backoffLimit": 0,
+                    "podFailurePolicy": {"rules": _RESTARTS} if job.plan.restarts else None,
+                    "ttlSecondsAfterFinished": KEPT_S,
+                    "template": {"metadata": meta, "spec": spec},
+                },
+            }
+
+
+def _lanes(jobs: Sequence[Job]) -> list[int]:
+    """How many units of each part may run. No limit spans several Jobs, so they share it out."""
+    counts, at_once = [len(job.names) or 1 for job in jobs], jobs[0].plan.at_once
+    if at_once is None:
+        return [min(count, USUAL_AT_ONCE) for count in counts]
+    if at_once < len(jobs):
+        raise InputError(
+            f"at_once: the units ask for {len(jobs)} different things, each a Job of its own, and "
+            f"Kubernetes cannot make one Job wait for another. Allow {len(jobs)} or more at once."
+        )
+    lanes = [1] * len(jobs)
+    for _ in range(min(at_once, sum(counts)) - len(jobs)):
+        lanes[max(range(len(jobs)), key=lambda n: counts[n] / lanes[n])] += 1
+    return lanes
+
+
+class _Dumper(yaml.SafeDumper):
+    """kubectl takes more words for numbers and truth values than PyYAML does, such as 1e3 and y."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        is_word = re.fullmatch(r"[A-Za-z/].+|--?[A-Za-z].*", data)
+        return self.represent_scalar("tag:yaml.org,2002:str", data, None if is_word else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)

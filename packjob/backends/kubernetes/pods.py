@@ -1,0 +1,95 @@
+"""What all of packjob's pods have in common, and what a pod's status tells."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from packjob import platforms
+from packjob.backends.kubernetes.config import OWN_PREFIX
+from packjob.backends.kubernetes.kubectl import Object
+from packjob.backends.logins import KubeLogin
+
+CONTAINER = "job"
+STORE = "store"  # the claim's name among a pod's volumes
+MANAGED = {"app.kubernetes.io/managed-by": "packjob"}
+RUN_LABEL, BATCH_LABEL, STORE_LABEL = (OWN_PREFIX + name for name in ("run", "batch", "store"))
+
+PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+
+
+def spec(login: KubeLogin, container: Object, volumes: list[Object], **more: object) -> Object:
+    """It meets the `restricted` Pod Security Standard, and is given no way to call the cluster."""
+    confined = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    claim = {"name": STORE, "persistentVolumeClaim": {"claimName": login.claim}}
+    return {
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "shareProcessNamespace": True,  # so that the pause process reaps orphans
+        "imagePullSecrets": [{"name": name} for name in login.pull_secrets],
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": login.user,
+            "runAsGroup": login.group,
+            "fsGroup": login.fs_group,
+            "fsGroupChangePolicy": login.fs_group and "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        **more,
+        "containers": [{"name": CONTAINER, **container, "securityContext": confined}],
+        "volumes": [claim, *volumes],
+    }
+
+
+def mount(volume: str, target: str, within: str = "", writable: bool = True) -> Object:
+    own = {"subPath": within or None, "readOnly": None if writable else True}
+    return {"name": volume, "mountPath": target, **own}
+
+
+def platform(name: str | None) -> dict[str, str]:
+    """A node selector."""
+    return dict(
+        zip(
+            ("kubernetes.io/os", "kubernetes.io/arch"),
+            (name or platforms.DEFAULT).split("/"),
+            strict=True,
+        )
+    )
+
+
+def pruned(value: Any) -> Any:
+    """Without the keys that say nothing. An empty table may say something, as `emptyDir` does."""
+    if isinstance(value, dict):
+        return {key: pruned(inner) for key, inner in value.items() if inner not in (None, [])}
+    return list(map(pruned, value)) if isinstance(value, list) else value
+
+
+def phase(pod: Object) -> str:
+    return str(pod.get("status", {}).get("phase"))
+
+
+def state(pod: Object, kind: str) -> Object:
+    """The container's, if it is of that kind: waiting, running or terminated."""
+    for status in pod.get("status", {}).get("containerStatuses", ()):
+        if status["name"] == CONTAINER:
+            return dict(status["state"].get(kind, {}))
+    return {}
+
+
+def conditions(each: Object, kind: str, status: str = "True") -> Iterator[Object]:
+    found = each.get("status", {}).get("conditions") or ()
+    return (one for one in found if (one["type"], one["status"]) == (kind, status))
+
+
+def fault(pod: Object) -> str | None:
+    """Why its container cannot start, if waiting is unlikely to help."""
+    waiting = state(pod, "waiting")
+    is_faulty = waiting.get("reason") in (*PULL_FAILURES, *_START_FAILURES)
+    return f"{waiting['reason']}: {waiting.get('message', '')}" if is_faulty else None
+
+
+def unplaced(pod: Object) -> str | None:
+    """Why it has no node, without what the scheduler then tried in order to make room."""
+    told = (each.get("message", "") for each in conditions(pod, "PodScheduled", "False"))
+    return re.split(" preemption:| no new claims", next(told, ""))[0].rstrip(". ") or None

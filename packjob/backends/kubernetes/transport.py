@@ -1,0 +1,27 @@
+"""The volume claim that holds a site's store, as a host."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+
+from packjob.agent.protocol import AGENT, SECRETS
+from packjob.backends.kubernetes import places
+from packjob.backends.kubernetes.kubectl import Kubectl
+from packjob.backends.kubernetes.transfer_pod import TransferPod
+from packjob.backends.logins import KubeLogin
+from packjob.transport import process
+from packjob.transport.base import ExecCommand
+from packjob.transport.process import Session
+from packjob.transport.remote import RemoteTransport
+
+
+class VolumeTransport(RemoteTransport):
+    def __init__(self, login: KubeLogin) -> None:
+        self.login, self.kubectl = login, Kubectl(login.namespace)
+        self.porter = TransferPod(self.kubectl, login)
+        super().__init__(self.porter, places.store(login.store))
+
+    def _elsewhere(self) -> Mapping[str, str]:
+        return {AGENT: places.AGENT, SECRETS: f"{places.SECRETS}/{SECRETS}"}
+
+    def _knock(self, folder: str, door: ExecCommand) -> AbstractContextManager[Session]:
+        return process.started(door.command)

@@ -1,0 +1,162 @@
+"""Jobs on this machine, as many at once as its CPUs and GPUs allow."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from packjob import folders, parallel, progress
+from packjob.agent.protocol import STDERR
+from packjob.backends.base import Job, JobHandle, JobStatus, State
+from packjob.backends.local import local_job, pid_lock
+from packjob.backends.local.local_job import LocalBatch, LocalJob, Need
+from packjob.backends.machines import Gpu, Machine, Survey
+from packjob.backends.mounts import read_only_point
+from packjob.backends.validation import check_lone_task, check_no_urls
+from packjob.errors import InputError, PackjobError
+from packjob.runtimes import machine
+from packjob.spec.plan import Plan
+from packjob.spec.resources import Resources
+from packjob.spec.site import Site
+from packjob.spec.units import Unit
+from packjob.transport import process
+from packjob.transport.base import ExecCommand, Transport
+
+
+class Local:
+    has_nodes = False
+    works_in_place = True
+    takes_sif = True
+
+    def __init__(self, host: Transport) -> None:
+        del host  # always this machine
+
+    def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
+        if site.file.ssh:
+            raise InputError(
+                f"{site.document.place('ssh')}: the local scheduler runs only on this machine. "
+                "Leave out --site, or use the site's own scheduler."
+            )
+        check_lone_task(plan, "this machine")
+        check_no_urls(plan, "this machine")
+        # A group starts whole, however few CPUs there are.
+        cpus = max((unit.resources.cpus for unit in plan.units if not unit.roles), default=0)
+        gpus = max(sum(need.gpus for need in _needs(unit)) for unit in plan.units)
+        _check_count("CPU", cpus, parallel.cpus())
+        _check_count("GPU", gpus, len(machine.gpus(gpus)))
+        for mount in plan.mounts:
+            if mount.source != plan.cache and not Path(mount.source).exists():
+                raise InputError(
+                    f"the mount {mount.source} is not on this machine. Mend the path, "
+                    "or move it from packjob.yaml to the file of the site that has it."
+                )
+        for mount in plan.mounts:
+            if (point := read_only_point(mount, plan.mounts)) and not os.path.lexists(point):
+                raise InputError(
+                    f"the mount {mount} lies within a read-only mount that lacks {mount.target}. "
+                    f"Make {point}, or give the mount another target."
+                )
+        return runtime or "isolate"
+
+    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
+        orders = LocalBatch(list(map(_order, jobs)), jobs[0].units_folder, jobs[0].plan.at_once)
+        return {local_job.NAME: orders.text()}
+
+    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+        batch = Path(folder)
+        with pid_lock.claim(batch) as claimed, (batch / STDERR).open("ab") as log:
+            worker = subprocess.Popen(
+                [sys.executable, "-P", "-m", "packjob.backends.local.worker_pool", folder],
+                env=os.environ | {"PACKJOB_CACHE": str(folders.cache())},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[claimed.fileno()],
+                start_new_session=True,
+            )
+        return str(worker.pid)
+
+    def observe(self, folder: str, tickets: Sequence[JobHandle]) -> list[JobStatus] | None:
+        if not ((batch := Path(folder)) / pid_lock.WORKER).exists():
+            return None
+        if (batch / pid_lock.CANCELLED).exists():
+            waiting = JobStatus(State.CANCELLED)
+        else:
+            waiting = JobStatus(State.QUEUED if pid_lock.is_alive(batch) else State.LOST)
+        taken = {path.name for path in batch.glob(f"{pid_lock.DESKS}/*")}
+        return [
+            _at(pid_lock.desk(batch, ticket), waiting)
+            if ticket.folder == "." or str(ticket.position) in taken
+            else waiting
+            for ticket in tickets
+        ]
+
+    def cancel(self, folder: str, tickets: Sequence[JobHandle], are_all: bool) -> None:
+        batch = Path(folder)
+        where, _ = pid_lock.whereabouts(batch) or (socket.gethostname(), None)
+        if where != socket.gethostname():
+            raise PackjobError(f"the run is running on {where}. Cancel it from there.")
+        if are_all:  # first, so that no other unit starts meanwhile
+            (batch / pid_lock.CANCELLED).touch()
+        desks = [pid_lock.desk(batch, ticket) for ticket in tickets]
+        pids = set()
+        for desk in [batch, *filter(Path.exists, desks)] if are_all else desks:
+            desk.mkdir(parents=True, exist_ok=True)
+            (desk / pid_lock.CANCELLED).touch()  # which a worker that is still starting looks for
+            if (found := pid_lock.whereabouts(desk)) and pid_lock.is_alive(desk):
+                pids.add(found[1])
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+
+    def survey(self, folder: str, ticket: JobHandle, asked: Resources) -> Survey:
+        gpus = [Gpu("GPU") for _ in machine.gpus(asked.gpus)]
+        return Survey([Machine(socket.gethostname(), parallel.cpus(), None, None, gpus)])
+
+    def door(self, folder: str, ticket: JobHandle) -> ExecCommand:
+        return ExecCommand(["sh", "-c", f'cd "$1" && {process.BOOT}', "packjob", ticket.folder])
+
+
+def _order(job: Job) -> LocalJob:
+    unit = job.unit
+    return LocalJob(
+        units=list(job.names) or [unit.name],
+        image=job.image,
+        runtime=job.runtime,
+        tasks=_needs(unit),
+        repeats=unit.repeat,
+        mounts=job.plan.mounts,
+        pass_env=job.plan.pass_env,
+        files=job.files,
+        way_back=job.from_unit(job.submitted) if job.part else None,
+    )
+
+
+def _needs(unit: Unit) -> list[Need]:
+    """Of each task."""
+    counts = [role.replicas for role in unit.roles] or [1]
+    return [
+        Need(each.resources.cpus, each.resources.gpus, each.resources.memory_mib, each.gpu_fit)
+        for each, count in zip(unit.askers, counts, strict=True)
+        for _ in range(count)
+    ]
+
+
+def _at(desk: Path, waiting: JobStatus) -> JobStatus:
+    if pid_lock.is_alive(desk):
+        return JobStatus(State.RUNNING if (desk / pid_lock.STARTED).exists() else State.QUEUED)
+    if (desk / pid_lock.CANCELLED).exists():
+        return JobStatus(State.CANCELLED)
+    return JobStatus(State.LOST) if (desk / pid_lock.STARTED).exists() else waiting
+
+
+def _check_count(thing: str, asked: int, present: int) -> None:
+    if asked > present:
+        raise InputError(
+            f"the job asks for {progress.counted(asked, thing)}, and this machine has {present}. "
+            f"Pass --{thing.lower()}s {present}, or submit it to a cluster with --site NAME."
+        )

@@ -1,0 +1,27 @@
+"""A batch as the fewest job arrays that the site allows."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from packjob.backends.base import Job
+from packjob.backends.batch import arrays
+from packjob.backends.batch.arrays import Array
+from packjob.backends.lsf import job_script
+
+QUESTION = ("bparams", "-a")
+USUAL_SIZE = 1000
+
+
+def largest(parameters: str) -> int:
+    found = re.search(r"\bMAX_JOB_ARRAY_SIZE\s*=\s*(\d+)", parameters)
+    return int(found[1]) if found else USUAL_SIZE
+
+
+def split(jobs: Sequence[Job], most: int) -> list[Array]:
+    """The limit is also the highest index, so each array counts from 1."""
+    first = jobs[0]
+    if not first.part:
+        return [Array(0, 1, f"{first.submitted}/{job_script.NAME}", 0, 0)]
+    indexes = partial(job_script.array_name, first.plan.name)
+    return arrays.split(jobs, job_script.NAME, [most] * len(jobs), indexes)

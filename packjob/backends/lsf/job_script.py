@@ -1,0 +1,89 @@
+"""A job as a script for bsub."""
+
+import shlex
+
+from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, STDERR, STDOUT
+from packjob.agent.supervisor import PACKING_S
+from packjob.backends import comments
+from packjob.backends.base import Job
+from packjob.backends.batch import arrays, scripts
+from packjob.backends.batch.scripts import Line, call
+from packjob.backends.lsf import options, quoting, request
+from packjob.runtimes import entry
+from packjob.spec.gpus import GpuType
+
+NAME = "job.bsub"
+REPORTS = "lsf"  # the folder for what LSF itself has to say of each job
+
+_TITLES = (
+    "What the job needs.",
+    "Whose job it is.",
+    "How it runs. LSF fills its own file only at the end, so the job's logs go past it.",
+    "Options of the site and the project.",
+)
+
+
+def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
+    text = ["#!/bin/sh", comments.heading(job)]
+    sections = [request.lines(job.unit, gpu_types), _identity(job), _conduct(job)]
+    for title, lines in zip(_TITLES, options.settled(sections, job.unit.lsf.options), strict=True):
+        directives = [f"#BSUB {' '.join(map(quoting.word, line))}" for line in lines]
+        text += ["", comments.comment(title), *directives] if lines else []
+    text += ["", 'cd "${LS_SUBCWD:-.}" || exit']
+    if job.part:
+        text += ["offset=0", *scripts.into_unit(job, "offset + LSB_JOBINDEX")]
+    else:
+        text += [f"exec >>{STDOUT} 2>>{STDERR}"]
+    calls = " \\\n    ".join(map(shlex.join, _chain(job)))
+    remark = "# Each stage calls the next. The command itself is in task.json."
+    return "\n".join([*text, "", remark, f"exec {calls}", ""])
+
+
+def called(job: Job) -> list[str]:
+    """The scripts that go with it, besides those that enter the image."""
+    several = ["repeat.sh", "group.sh", "tasks.sh"] if job.unit.tasks > 1 else []
+    return ["start.sh", "resume.sh", *several, *(["unit.sh"] if job.part else [])]
+
+
+def array_name(name: str, count: int, at_once: int | None) -> str:
+    return f"{quoting.job_name(name)}[1-{count}]{arrays.throttle(count, at_once)}"
+
+
+def _identity(job: Job) -> list[Line]:
+    plan = job.plan
+    array = job.part and array_name(plan.name, len(job.names), plan.at_once)
+    return request.given(("-J", array or quoting.job_name(plan.name)), ("-P", plan.account))
+
+
+def _conduct(job: Job) -> list[Line]:
+    is_docker, restarts = job.runtime == "docker", job.plan.restarts
+    return request.given(
+        ("-oo", f"{REPORTS}/%J.%I"),
+        ("-r" if restarts else "-rn", True),
+        ("-Q", restarts and f"{AGAIN} {AGAIN_WITH_MORE_MEMORY}"),
+        ("-app", is_docker and job.unit.lsf.application),
+        ("-env", is_docker and f"all, LSB_CONTAINER_IMAGE={job.image}"),
+    )
+
+
+def _chain(job: Job) -> list[Line]:
+    """A lone task's agent does the repeats itself."""
+    unit = job.unit
+    start = call("start.sh", _run_seconds(job), job.plan.grace_s + PACKING_S)
+    if unit.tasks == 1:
+        return [start, call(entry.SCRIPT, "run")]
+    shares = [role.resources.gpus for role in unit.roles for _ in range(role.replicas)]
+    dealt = " ".join(map(str, shares)) if any(shares) else ""
+    return [
+        start,
+        call("repeat.sh", unit.repeat),
+        call("group.sh"),
+        call("tasks.sh", unit.tasks // unit.resources.nodes, dealt),
+        call(entry.SCRIPT, "run"),
+    ]
+
+
+def _run_seconds(job: Job) -> int:
+    """At its limit LSF sends SIGUSR2, which few programs handle. So SIGTERM has to come first."""
+    limit_s = 60 * request.minutes(job.unit.resources.time_s or 0)
+    return limit_s - min(job.plan.grace_s, limit_s // 10)

@@ -1,0 +1,64 @@
+"""What LSF cannot run, told before anything is built."""
+
+from packjob.backends.lsf import options, quoting
+from packjob.backends.validation import check_no_urls
+from packjob.errors import InputError
+from packjob.spec.plan import Plan
+from packjob.spec.site import Site
+from packjob.spec.units import Unit
+
+NO_SHELL = (
+    "LSF has no command that joins a running job through a pipe, as packjob's shell needs. "
+    "Use `packjob shell` on this machine, or `battach JOB_ID` on the login node."
+)
+
+
+def runtime_for(plan: Plan, site: Site, named: str | None) -> str:
+    if plan.is_shell:
+        raise InputError(NO_SHELL)
+    check_no_urls(plan, "LSF")
+    has_profile = any(unit.lsf.application for unit in plan.units)
+    runtime = named or ("docker" if has_profile else "isolate")
+    for unit in plan.units:
+        _check(unit, site)
+    if runtime == "docker":
+        _check_docker(plan, site)
+    return runtime
+
+
+def _check(unit: Unit, site: Site) -> None:
+    options.check(unit.lsf.options)
+    for text in (" ".join(unit.lsf.select), unit.lsf.host_group, unit.resources.queue):
+        quoting.word(text or "")
+    with_gpus = [each.resources for each in unit.askers if each.resources.gpus]
+    if any(asked.gpu_capability for asked in with_gpus) and not site.file.gpu_types:
+        raise InputError(
+            "LSF cannot be asked for a GPU's capability. Ask with --gpu-type instead, "
+            "or describe the site's GPUs under `gpu_types:` in its file."
+        )
+    if len({(asked.gpu_type, asked.gpu_capability) for asked in with_gpus}) > 1:
+        raise InputError(
+            "roles: on LSF a group's GPUs are of one kind, and its roles ask for several. "
+            "Give them the same gpu_type and gpu_capability."
+        )
+
+
+def _check_docker(plan: Plan, site: Site) -> None:
+    instead = "or use --runtime isolate."
+    if not all(unit.lsf.application for unit in plan.units):
+        raise InputError(
+            "LSF starts Docker only through a profile that the site's admin has made. "
+            f"Name it as `lsf: {{application: NAME}}`, {instead}"
+        )
+    if not site.file.registry:
+        raise InputError(
+            "the site names no registry for LSF's hosts to pull the image from. Put a line like "
+            f"`registry: registry.example.org/you` in its file, {instead}"
+        )
+    if any(unit.resources.nodes > 1 for unit in plan.units):
+        raise InputError(f"the image has no blaunch to reach other hosts. Ask for one, {instead}")
+    for mount in (mount for mount in plan.mounts if mount.source != mount.target):
+        raise InputError(
+            f"the mount {mount} cannot be made: the Docker profile alone decides what a job sees. "
+            f"Give only the path at which the profile shows it, {instead}"
+        )

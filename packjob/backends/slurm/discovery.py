@@ -1,0 +1,35 @@
+"""A Slurm cluster, which knows its GPUs only by name and nothing of its nodes' runtimes."""
+
+import re
+from collections.abc import Iterator
+
+from packjob.backends.cluster_info import Asker, Cluster, Queue, Setting
+from packjob.backends.machines import Machine
+from packjob.backends.slurm import arrays, survey
+from packjob.spec.site import SiteFile
+
+
+def look(ask: Asker, given: SiteFile) -> Cluster:
+    nodes = ask.must(survey.QUESTION)
+    return parse(ask.may(["sinfo", "--version"]), nodes, ask.may(arrays.QUESTION))
+
+
+def parse(version: str, nodes: str, config: str) -> Cluster:
+    queues, machines = [], dict[str, Machine]()
+    for marked in dict.fromkeys(line.split("|")[1] for line in nodes.splitlines()):
+        own = survey.machines(nodes, name := marked.removesuffix("*"))
+        queues.append(Queue(name, marked != name, own[0].time_s, any(each.gpus for each in own)))
+        machines |= {machine.name: machine for machine in own}
+    return Cluster(
+        version=next(iter(re.findall(r"\d[\w.-]*", version)), None),
+        machines=list(machines.values()),
+        queues=queues,
+        limits={"jobs_in_an_array": arrays.largest(config)} if config else {},
+        settings=list(_for_queue(queues)),
+    )
+
+
+def _for_queue(queues: list[Queue]) -> Iterator[Setting]:
+    if queues and not any(queue.is_default for queue in queues):
+        reason = "The cluster has no default partition, and this is the first that it lists."
+        yield Setting("queue", queues[0].name, reason)

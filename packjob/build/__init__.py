@@ -1,0 +1,1 @@
+"""Lock a project's dependencies, and build an image from the lock."""

@@ -1,0 +1,142 @@
+"""A conda package's files, made to live under the image's prefix."""
+
+import json
+import re
+import tarfile
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import zstandard
+
+from packjob.build.archives import entries, wheel, zipped
+from packjob.build.archives.entries import PREFIX, BadArchiveError, Entry, File, Folder, Link
+from packjob.pins import Python
+from packjob.store.cache import CHUNK, chunks
+
+_PATHS, _LINK = "info/paths.json", "info/link.json"
+
+
+@dataclass(frozen=True)
+class _Placeholder:
+    prefix: bytes  # the one that the file was built for
+    is_binary: bool
+
+
+@dataclass(frozen=True)
+class _Notes:
+    """What a package says of itself."""
+
+    paths: list[str] = field(default_factory=list)
+    placeholders: dict[str, _Placeholder] = field(default_factory=dict)  # by path
+    is_for_any_python: bool = False
+    entry_points: str = ""
+
+
+def read(archive: Path, python: Python | None) -> Iterator[Entry]:
+    """With no `python` no file is rewritten, which would break the signatures of macOS."""
+    notes = _notes(archive) if python else _Notes()
+    places = {}
+    if python and notes.is_for_any_python:
+        places = {"site-packages": python.site_packages, "python-scripts": "bin"}
+        yield from wheel.launchers(f"[console_scripts]\n{notes.entry_points}")
+
+    with _part(archive, "pkg") as tar:
+        for entry in entries.from_tar(tar):
+            top, *rest = entry.path.split("/")
+            # The bytecode that comes along is valid only for the sources' original times.
+            if top == "info" or "__pycache__" in rest:
+                continue
+            path = "/".join([PREFIX, places.get(top, top), *rest])
+            if isinstance(entry, Folder):
+                yield Folder(path)
+            elif isinstance(entry, Link):
+                yield replace(entry, path=path)
+            else:
+                file = replace(entry, path=path, mode=entries.plain_mode(entry.mode))
+                placeholder = notes.placeholders.get(entry.path)
+                yield from _relocated(file, placeholder) if placeholder else [file]
+
+
+def paths(archive: Path) -> list[str]:
+    return _notes(archive).paths
+
+
+@contextmanager
+def _part(archive: Path, name: str) -> Iterator[tarfile.TarFile]:
+    """The "info" or "pkg" half of a .conda; the older .tar.bz2 is both in one."""
+    with archive.open("rb") as file:
+        is_old = file.read(3) == b"BZh"
+    if is_old:
+        with tarfile.open(archive, "r|bz2", encoding="utf-8") as tar:
+            yield tar
+        return
+    with zipped.opened(archive) as outer:
+        inner = next((member for member in outer.namelist() if member.startswith(f"{name}-")), "")
+        if not inner:
+            raise BadArchiveError(f"it has no {name}-*.tar.zst")
+        with (
+            zstandard.open(cast(BinaryIO, outer.open(inner))) as plain,
+            tarfile.open(mode="r|", fileobj=plain, encoding="utf-8", bufsize=64 << 10) as tar,
+        ):
+            yield tar
+
+
+def _notes(archive: Path) -> _Notes:
+    texts = {}
+    with _part(archive, "info") as tar:
+        for entry in entries.from_tar(tar):
+            if entry.path in (_PATHS, _LINK) and isinstance(entry, File):
+                texts[entry.path] = b"".join(entry.content)
+    if _PATHS not in texts:
+        raise BadArchiveError(f"it has no {_PATHS}")
+    try:
+        listed = json.loads(texts[_PATHS])["paths"]
+        noarch = json.loads(texts.get(_LINK, b"{}")).get("noarch") or {}
+        placeholders = {
+            note["_path"]: _Placeholder(prefix.encode(), note.get("file_mode") == "binary")
+            for note in listed
+            if (prefix := note.get("prefix_placeholder"))
+        }
+        return _Notes(
+            [str(note["_path"]) for note in listed],
+            placeholders,
+            noarch.get("type") == "python",
+            "\n".join(noarch.get("entry_points") or []),
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise BadArchiveError(f"its {' or '.join(texts)} cannot be read") from None
+
+
+def _relocated(file: File, placeholder: _Placeholder) -> Iterator[File]:
+    old, new = placeholder.prefix, f"/{PREFIX}".encode()
+    if placeholder.is_binary:
+        # Each C string keeps its length, so that no offset in the file moves.
+        string = re.compile(re.escape(old) + rb"[^\0]*")
+        pieces = (
+            string.sub(lambda found: found[0].replace(old, new).ljust(len(found[0]), b"\0"), piece)
+            for piece in _cut_at(b"\0", file.content)
+        )
+    else:
+        pieces = (piece.replace(old, new) for piece in _cut_at(b"\n", file.content))
+    with tempfile.SpooledTemporaryFile(8 * CHUNK) as spool:
+        for piece in pieces:
+            spool.write(piece)
+        size = spool.tell()
+        spool.seek(0)
+        yield replace(file, size=size, content=chunks(spool))
+
+
+def _cut_at(separator: bytes, content: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes in pieces that end at a separator, so that no placeholder is cut in two."""
+    held: list[bytes] = []
+    for chunk in content:
+        head, found, tail = chunk.rpartition(separator)
+        if found:
+            yield b"".join([*held, head, found])
+            held.clear()
+        held.append(tail)
+    yield b"".join(held)

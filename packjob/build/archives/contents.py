@@ -1,0 +1,51 @@
+"""The entries of any pinned package."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from packjob.build.archives import conda, entries, wheel
+from packjob.build.archives.debian import deb
+from packjob.build.archives.debian.system import Setup
+from packjob.build.archives.entries import Entry
+from packjob.pins import Package, Python
+from packjob.store.cache import Cache
+
+
+@dataclass
+class Contents:
+    """Some packages' entries in a row. Those of the Python sources must be wheels."""
+
+    cache: Cache
+    packages: Iterable[Package]
+    python: Python | None = None  # without one, conda packages are read as they are, for any prefix
+    _reading: str = ""
+    _scripts: list[str] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Entry]:
+        for package in self.packages:
+            self._reading = package.filename
+            archive = self.cache.path(package.sha256)
+            if package.source == "debian":
+                self._scripts.append(deb.install_script(archive))
+                yield from deb.read(archive)
+            elif package.source == "conda":
+                yield from conda.read(archive, self.python)
+            else:
+                assert self.python is not None
+                yield from wheel.read(archive, package, self.python)
+
+    def as_system(self, platform: str) -> Iterator[Entry]:
+        """Debian packages, and what installing them would have added."""
+        setup = Setup(platform)
+        yield from setup.preface()
+        yield from map(setup.noted, self)
+        yield from setup.sequel(self._scripts)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Damage shows only as content is read, far from here; this names the package."""
+        try:
+            yield
+        except entries.DAMAGE as error:
+            raise entries.unusable(self._reading, error) from None

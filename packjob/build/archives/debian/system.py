@@ -1,0 +1,54 @@
+"""What Debian's install scripts would have done, had they run."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+
+from packjob.build.archives.debian import alternatives, linker
+from packjob.build.archives.entries import CA_BUNDLE, Entry, File, Folder, Link
+from packjob.build.archives.tree import Tree
+
+PASSWD = b"root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"
+GROUP = b"root:x:0:\nnogroup:x:65534:\n"
+# A scheduler runs the job under a uid that no image can know, and the agent must add it.
+USER_FILE_MODE = 0o666
+
+# Scripts copy these defaults into /etc, or link to them.
+_DEFAULTS = {
+    "etc/profile": "usr/share/base-files/profile",
+    "etc/fonts/conf.d/10-hinting-slight.conf": "usr/share/fontconfig/conf.avail/"
+    "10-hinting-slight.conf",
+}
+
+
+class Setup:
+    """Watches the packages' entries go by, to add at the end what follows from them."""
+
+    def __init__(self, platform: str) -> None:
+        self._platform = platform
+        self._tree = Tree()
+
+    def preface(self) -> Iterator[Entry]:
+        yield File.holding("etc/passwd", PASSWD, USER_FILE_MODE)
+        yield File.holding("etc/group", GROUP, USER_FILE_MODE)
+        yield File.holding("etc/nsswitch.conf", b"passwd: files\ngroup: files\nhosts: files dns\n")
+        yield File.holding("etc/hosts", b"127.0.0.1 localhost\n::1 localhost\n")
+        yield File.holding("etc/resolv.conf", b"")
+        yield Folder("tmp", 0o1777)
+
+    def noted(self, entry: Entry) -> Entry:
+        is_read = entry.path.startswith(("usr/share/ca-certificates/", linker.SETTINGS))
+        return self._tree.add(entry, keep=is_read)
+
+    def sequel(self, scripts: Iterable[str]) -> Iterator[Entry]:
+        tree = self._tree
+        authorities = (text for path, text in tree.texts.items() if "ca-certificates" in path)
+        yield File.holding(CA_BUNDLE, b"".join(text.rstrip() + b"\n" for text in authorities))
+        # Where Debian's OpenSSL looks when no variable tells it.
+        yield Link("usr/lib/ssl/cert.pem", f"/{CA_BUNDLE}")
+
+        wanted = alternatives.links(scripts) | {f"/{k}": f"/{v}" for k, v in _DEFAULTS.items()}
+        for link, target in wanted.items():
+            if tree.exists(target):
+                folder, name = posixpath.split(link)
+                yield tree.add(Link(posixpath.join(tree.real(folder), name), target))
+        yield File.holding("etc/ld.so.cache", linker.cache(tree, self._platform))

@@ -1,0 +1,78 @@
+"""Entries and images as folders, and folders as entries."""
+
+import os
+import posixpath
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from packjob import progress
+from packjob.build.archives import entries, overlay, sdist
+from packjob.build.archives.entries import Entry, File, Folder, Link
+from packjob.store import selection
+from packjob.store.cache import Cache, chunks
+from packjob.store.oci import Image
+
+
+def root(cache: Cache, image: Image) -> Path:
+    def fill(folder: Path) -> None:
+        with progress.step("Unpacking the image") as meter:
+            for layer in image.layers:
+                for _ in meter.watch(layer.sha256[:12], cache.read(layer), layer.size):
+                    pass  # checks the hash before any of it is trusted
+            write(overlay.merged(cache, image.layers), folder)
+
+    return cache.folder("roots", image.config.sha256, fill)
+
+
+def thaw(snapshot: Iterable[bytes], folder: Path) -> None:
+    """A snapshot as a new folder, in which everything has the same date."""
+    folder.mkdir()
+    selection.mark_as_snapshot(folder)
+    with tempfile.NamedTemporaryFile(dir=folder.parent) as archive:
+        archive.writelines(snapshot)
+        archive.flush()
+        write(sdist.read(Path(archive.name)), folder)
+    for path in (folder, *folder.rglob("*")):
+        os.utime(path, (entries.MTIME, entries.MTIME), follow_symlinks=False)
+
+
+def read(path: Path, name: str) -> Iterator[Entry]:
+    """What is at a path on disk, in order, as entries under another name."""
+    status = path.lstat()
+    if stat.S_ISLNK(status.st_mode):
+        yield Link(name, os.readlink(path))  # noqa: PTH115 (pathlib's would tidy the target)
+    elif stat.S_ISDIR(status.st_mode):
+        yield Folder(name)
+        for child in sorted(path.iterdir(), key=os.fsencode):
+            inner = os.fsencode(child.name).decode("utf-8", "surrogateescape")
+            yield from read(child, posixpath.join(name, inner))
+    elif stat.S_ISREG(status.st_mode):
+        with path.open("rb") as file:
+            yield File(name, status.st_size, chunks(file), entries.plain_mode(status.st_mode))
+
+
+def write(layer: Iterable[Entry], folder: Path, mtime: int | None = None) -> None:
+    """Lay entries over a folder. Each one's parents are made real folders first, never links."""
+    top = os.fsencode(folder)
+    for entry in entries.as_tree(layer):
+        path = Path(os.fsdecode(top + b"/" + entry.path.encode("utf-8", "surrogateescape")))
+        if os.path.lexists(path):
+            if not stat.S_ISDIR(path.lstat().st_mode):
+                path.unlink()
+            elif not isinstance(entry, Folder):
+                shutil.rmtree(path)
+        match entry:
+            case Folder():
+                path.mkdir(exist_ok=True)
+                path.chmod(0o755)
+            case Link():
+                path.symlink_to(entry.target)
+            case File():
+                with path.open("xb") as file:
+                    file.writelines(entry.content)
+                path.chmod(entries.plain_mode(entry.mode))
+                if mtime is not None:
+                    os.utime(path, (mtime, mtime))

@@ -1,0 +1,66 @@
+"""A project's image. When it is cached, this imports and reads almost nothing."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from packjob import pins, progress, records
+from packjob.build.lock import lockfile
+from packjob.build.lock.environment_spec import EnvironmentSpec
+from packjob.errors import InputError
+from packjob.pins import Environment
+from packjob.store.cache import Cache
+from packjob.store.oci import Image
+
+if TYPE_CHECKING:
+    from packjob.build.lock.sources import Sources
+
+BASE_TITLE = "the base"
+
+
+def build(
+    asked: EnvironmentSpec, locked: Environment, cache: Cache, offline: bool = False
+) -> Image:
+    cache.enrol("projects", asked.folder)
+    if image := cached(locked, cache):
+        return image
+    from packjob.build.lock.sources import Sources
+
+    with cache.turn(f"image-{_key(locked)}"):
+        image = assemble(Sources(asked, locked, cache, offline))
+        cache.remember("images", _key(locked), image.digest)
+    return image
+
+
+def cached(locked: Environment, cache: Cache) -> Image | None:
+    return Image.cached(cache, cache.recall("images", _key(locked)))
+
+
+def _key(locked: Environment) -> str:
+    return records.fingerprint(replace(locked, inputs={}, inputs_sha256=""))
+
+
+def assemble(sources: "Sources") -> Image:
+    """The image, from whichever of its layers the cache has."""
+    from packjob.build.image import builder, closures, labels, setup_layer
+    from packjob.build.lock.base import survey
+
+    locked, cache = sources.locked, sources.cache
+    if (locked.layer_format, locked.compressor) != (pins.LAYER_FORMAT, pins.COMPRESSOR):
+        raise InputError(
+            f"{lockfile.FILE}: it asks for layer format {locked.layer_format} with "
+            f"{locked.compressor}, which this packjob does not have. Upgrade packjob."
+        )
+    base = sources.base()
+    found = survey.of(base, cache) if base else None
+    if locked.nix:
+        closure = closures.of_lock(sources)
+        layers = closure.layers
+    else:
+        closure = closures.of_flake(sources) if locked.flake else closures.Closure()
+        layers = [*(base.as_layers(cache, BASE_TITLE) if base else []), *builder.layers(sources)]
+        layers += closure.layers
+    if joints := list(setup_layer.entries(locked, found)):
+        layers.append(builder.write(cache, "set-up", joints, progress.Meter()))
+    start = setup_layer.start(locked, found, base.env(cache) if base else {}, closure.variables)
+    start["Labels"] = labels.of(locked, closure.packages)
+    return Image.assemble(cache, locked.platform, layers, start)

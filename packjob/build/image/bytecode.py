@@ -1,0 +1,87 @@
+"""Bytecode for a layer's sources, so that no job pays for compiling them as it starts."""
+
+import functools
+import marshal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from packjob import parallel
+from packjob.build.archives.entries import PREFIX, Entry, File
+from packjob.errors import PackjobError, check_room
+
+# A batch ends by size, never by the number of workers: its bounds can show in the bytecode.
+BATCH_BYTES = 2 << 20
+# Compiling takes about a hundred times a source's size in memory.
+LARGEST_SOURCE = 2 << 20
+_PLAIN_MARSHAL = 2  # the format that every Python reads
+
+_SCRIPT = Path(__file__).with_name("compiler.py")
+
+
+class Compiler:
+    """Runs the locked Python outside any sandbox, so that building needs no user namespaces."""
+
+    def __init__(self, python: Callable[[], Path], scratch: Path) -> None:
+        """`python` is called at the first need, so that it is unpacked beside other work."""
+        self._python = functools.cache(python)
+        self._unpacking = threading.Lock()
+        self._scratch = scratch
+        self._turns = threading.Semaphore(parallel.workers())
+
+    def extend(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        """The entries, and after them their bytecode."""
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            batches: list[Path] = []
+            sources: list[tuple[str, bytes]] = []
+            held = 0
+            for entry in entries:
+                if isinstance(entry, File) and _is_imported(entry):
+                    sources.append((entry.path, source := b"".join(entry.content)))
+                    entry, held = replace(entry, content=[source]), held + entry.size
+                yield entry
+                if held >= BATCH_BYTES:
+                    batches.append(_save(Path(folder, str(len(batches))), sources))
+                    sources, held = [], 0
+            if sources:
+                batches.append(_save(Path(folder, str(len(batches))), sources))
+            for compiled in parallel.each(self._compile, batches, parallel.workers()):
+                with compiled.open("rb") as file:
+                    while file.peek(1):
+                        yield File.holding(*marshal.load(file))
+
+    def _compile(self, batch: Path) -> Path:
+        compiled = batch.with_suffix(".compiled")
+        with self._unpacking:
+            command = [str(self._python()), "-S", "-s", "-B", "-c", _SCRIPT.read_text()]
+        env = {"PYTHONHASHSEED": "0", "LC_ALL": "C", "PYTHONUTF8": "1"}
+        with self._turns, batch.open("rb") as stdin, compiled.open("wb") as stdout:
+            done = subprocess.run(
+                command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, env=env, cwd="/"
+            )
+        if done.returncode:
+            cause = done.stderr.decode(errors="replace").strip()[-400:]
+            check_room(cause)
+            raise PackjobError(
+                f"the locked Python failed to compile bytecode (exit {done.returncode}): {cause}. "
+                "Check that this machine has memory to spare and glibc 2.28 or later."
+            )
+        return compiled
+
+
+def _is_imported(file: File) -> bool:
+    """Packages' own test suites are half of all sources, and no job imports them."""
+    return (
+        file.path.endswith(".py")
+        and file.path.startswith(f"{PREFIX}/lib/")
+        and "/tests/" not in file.path
+        and file.size <= LARGEST_SOURCE
+    )
+
+
+def _save(path: Path, sources: list[tuple[str, bytes]]) -> Path:
+    path.write_bytes(marshal.dumps(sources, _PLAIN_MARSHAL))
+    return path

@@ -1,0 +1,85 @@
+"""The conda packages of an environment, Python among them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rattler import MatchSpec, RepoDataRecord
+
+from packjob import progress
+from packjob.build.lock.conda import exports
+from packjob.build.lock.conda.channels import FORGE, Channels
+from packjob.build.lock.conda.solver import Solver, UnsolvableError, closure
+from packjob.build.lock.files.requirements import Line, Requirements
+from packjob.build.lock.target import Target
+from packjob.errors import InputError
+from packjob.pins import Package, Python
+from packjob.platforms import PLATFORMS
+from packjob.store.cache import Cache
+
+# Recent CUDA builds can be chosen only on a machine with a driver. Which GPUs fit the chosen
+# ones is worked out afterwards, so the solver is told of the newest.
+_MACHINE = {"__unix": "0", "__linux": "4.18", "__cuda": "99"}
+_TOO_OLD = re.compile(r"=*(2|3\.[0-7])\b")
+
+
+def resolve(
+    asked: Requirements,
+    pythons: Sequence[str],
+    target: Target,
+    keep: Sequence[Package],
+    folder: Path,
+    cache: Cache,
+) -> tuple[Python, list[Package]]:
+    """`pythons` are ranges of Python's version, to be tried in order."""
+    channels = Channels(folder, asked.channels)
+    if channels.replaces_defaults:
+        progress.say(f'  the channel "defaults" is read as {FORGE}')
+    machine = _MACHINE | {"__glibc": target.libc}
+    solver = Solver(channels, PLATFORMS[target.platform].conda, machine, cache)
+    records = _solve(asked, pythons, solver, keep, target)
+
+    python = next(record for record in records if record.name.normalized == "python")
+    minor = ".".join(str(python.version).split(".")[:2])
+    site = python.python_site_packages_path or f"lib/python{minor}/site-packages"
+    packages = [solver.pin(record) for record in records]
+    return Python(str(python.version), site, closure("python", records)), packages
+
+
+def _solve(
+    asked: Requirements,
+    pythons: Sequence[str],
+    solver: Solver,
+    keep: Sequence[Package],
+    target: Target,
+) -> list[RepoDataRecord]:
+    for line in asked.conda:
+        spec = solver.spec(line)
+        if line.name == "python" and _TOO_OLD.match(spec.version or ""):
+            raise InputError(
+                f"{line}: packjob needs Python 3.8 or later. "
+                'Set environment.python in packjob.yaml, such as "3.8".'
+            )
+    report = ""
+    for lines, repairs in _versions(asked, solver):
+        for python in pythons:
+            try:
+                records = solver.solve([*map(solver.spec, lines), MatchSpec(python)], keep)
+            except UnsolvableError as error:
+                report = str(error)
+            else:
+                for repair in repairs:
+                    progress.say(f"  {repair}")
+                return records
+    wish = f"\n  {asked.python}" if asked.python else ""
+    raise InputError(
+        f"conda cannot meet the pins on {target.platform}: {report[:3000]}\n"
+        f"They come from:{asked.blame(report)}{wish}\n"
+        "Change them, or choose another environment.python in packjob.yaml."
+    )
+
+
+def _versions(asked: Requirements, solver: Solver) -> Iterator[tuple[list[Line], list[str]]]:
+    yield asked.conda, []
+    if asked.is_export and asked.conda:
+        yield from exports.repairs(asked.conda, solver)

@@ -1,0 +1,49 @@
+"""Where Debian's files come from: the user's mirror, and else Debian's snapshot archive."""
+
+import platform
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from packjob.build.lock.supply import Addresses
+from packjob.pins import Debian, Package
+from packjob.spec.settings import Settings
+
+STAMP = "%Y%m%dT%H%M%SZ"
+
+
+def roots(snapshot: str) -> list[str]:
+    """Archives to try in order. At a given time the snapshot archive is laid out like a mirror."""
+    settings = Settings.load()
+    mirror = settings.debian_mirror or _host_mirror()
+    dated = f"{settings.debian_snapshot.rstrip('/')}/{snapshot}"
+    return [mirror.rstrip("/"), dated] if mirror else [dated]
+
+
+def locate(packages: Sequence[Package], debian: Debian) -> Addresses:
+    archives = roots(debian.snapshot)
+    return {package: [f"{root}/{package.file}" for root in archives] for package in packages}
+
+
+def _host_mirror() -> str | None:
+    if not shutil.which("apt-get") or (host := platform.freedesktop_os_release())["ID"] != "debian":
+        return None
+    fields = "$(RELEASE) $(COMPONENT) $(REPO_URI)"
+    query = ["apt-get", "indextargets", "--no-release-info", "--format", fields]
+    listing = subprocess.run(query, capture_output=True, text=True).stdout
+    return mirror_among(listing, host.get("VERSION_CODENAME", "sid"))
+
+
+def mirror_among(targets: str, codename: str) -> str | None:
+    """Pick Debian itself from apt's sources, among which other vendors reuse its suite names."""
+    found: list[tuple[bool, int, str]] = []
+    for suite, component, uri in (r for r in map(str.split, targets.splitlines()) if len(r) == 3):
+        if uri.startswith("mirror+file:"):  # a list of mirrors, as on Debian's cloud images
+            lines = Path(uri.removeprefix("mirror+file:").rstrip("/")).read_text().split()
+            uri = next((word for word in lines if word.startswith("http")), "")
+        is_named_debian = uri.rstrip("/").endswith("/debian")
+        is_own = suite == codename or (is_named_debian and suite in ("stable", "testing", "sid"))
+        if is_own and component == "main" and uri.startswith("http"):
+            found.append((not is_named_debian, len(found), uri))
+    return min(found)[2] if found else None

@@ -1,0 +1,149 @@
+"""An environment's Python packages: wheels, source builds, and the project's own."""
+
+from dataclasses import replace
+
+from packjob import progress
+from packjob.build.archives import conda
+from packjob.build.archives.entries import blamed
+from packjob.build.lock import present as installed
+from packjob.build.lock import tools
+from packjob.build.lock.environment_spec import EnvironmentSpec
+from packjob.build.lock.files import setup_py
+from packjob.build.lock.pypi import own, pinning, solution
+from packjob.build.lock.pypi.uv import Entry, Uv, UvError
+from packjob.build.lock.sdists import recipes
+from packjob.build.lock.sources import Sources
+from packjob.pins import Build, Environment, OwnPackage, Package
+from packjob.spec.paths import is_inside
+
+
+class Distributions:
+    def __init__(self, asked: EnvironmentSpec, uv: Uv, earlier: Environment | None) -> None:
+        self._asked, self._uv, self._earlier = asked, uv, earlier
+        self._unfinished: dict[str, list[str]] = {}
+
+    def add_to(self, locked: Environment, present: dict[str, str]) -> Environment:
+        """`present` gives the versions of the packages that a base has."""
+        demands, folder = self._uv.asked, self._asked.folder
+        if not (demands.pip or demands.solved or demands.package):
+            return locked
+        sources = Sources(self._asked, locked, self._uv.cache)
+        self._uv = replace(self._uv, interpreter=tools.python(locked, sources.cache, sources.fetch))
+        from_conda = self._from_conda(sources)
+        present = present | {k: v for found in from_conda.values() for k, v in found.items()}
+
+        keep = self._kept()
+        entries = solution.solve(self._uv, keep, present)
+        own_folders = {path for entry in entries if (path := self._own_folder(entry))}
+        described = [found for path in sorted(own_folders) if (found := self._describe(path))]
+        imported = {package.folder for package in described}
+        entries = [entry for entry in entries if self._own_folder(entry) not in imported]
+        if demands.package and demands.package not in own_folders:
+            if setup_py.builds_an_extension(folder / demands.package):
+                entries += self._solve([(self._uv.view / demands.package).as_uri()])
+            else:
+                described += self._describe_if_it_can_be(demands.package)
+
+        packages = list(map(pinning.Pinner(self._uv, keep).pin, entries))
+        builds = [
+            self._build(sources, package, pinning.subdirectory(entry))
+            for package, entry in zip(packages, entries, strict=True)
+            if not package.is_wheel
+        ]
+        names = {package.name for package in packages}
+        replaced = [package for package, found in from_conda.items() if names & found.keys()]
+        for package in replaced:
+            progress.say(f"  conda's {package.name} {package.version} gives way to pip's")
+        others = [package for package in locked.packages if package not in replaced]
+        return replace(locked, packages=others + packages, builds=builds, own=described)
+
+    def finish(self, locked: Environment) -> Environment:
+        """Once the system is pinned, each new build's backend can be asked what else it needs."""
+        sources = Sources(self._asked, locked, self._uv.cache)
+        by_name = {package.name: package for package in locked.distributions}
+        builds = [
+            recipes.finish(sources, self._uv, by_name[b.package], b, self._unfinished[b.package])
+            if b.package in self._unfinished
+            else b
+            for b in locked.builds
+        ]
+        return replace(locked, builds=sorted(builds, key=lambda build: build.package))
+
+    def _kept(self) -> list[Package]:
+        """A git dependency keeps its commit unless some line that names a repository changed."""
+        if not self._earlier:
+            return []
+
+        def addressed(inputs: dict[str, list[str]]) -> set[str]:
+            return {line for lines in inputs.values() for line in lines if _may_name_git(line)}
+
+        is_same = addressed(self._earlier.inputs) <= addressed(self._asked.inputs)
+        return [p for p in self._earlier.distributions if is_same or p.source != "git"]
+
+    def _from_conda(self, sources: Sources) -> dict[Package, dict[str, str]]:
+        """Conda's names differ from PyPI's, so only a package's files tell what it provides."""
+        locked = sources.locked
+        extras = [package for package in locked.of("conda") if package not in locked.interpreter]
+        sources.fetch(extras)
+        found = {}
+        for package in extras:
+            with blamed(package.filename):
+                paths = conda.paths(sources.cache.path(package.sha256))
+            site = "site-packages" if "/noarch/" in package.file else locked.python.site_packages
+            found[package] = installed.among(paths, site)
+        return found
+
+    def _own_folder(self, entry: Entry) -> str | None:
+        """A folder can be imported from the snapshot if it needs no compiler.
+
+        One outside the project gets into the snapshot only if it is asked for as editable.
+        """
+        if "directory" not in entry or not (path := pinning.path_of(entry, self._uv)):
+            return None
+        is_editable = entry["directory"].get("editable") or entry["name"] in self._uv.asked.editable
+        is_code = is_inside(path) or is_editable
+        return (
+            path
+            if is_code and not setup_py.builds_an_extension(self._asked.folder / path)
+            else None
+        )
+
+    def _solve(self, requirements: list[str]) -> list[Entry]:
+        try:
+            return self._uv.solve(requirements, "--no-deps", "--refresh")
+        except UvError as error:
+            raise solution.explained(self._uv, error) from None
+
+    def _describe(self, folder: str) -> OwnPackage | None:
+        try:
+            return own.describe(folder, self._uv)
+        except UvError as error:
+            raise solution.explained(self._uv, error) from None
+
+    def _describe_if_it_can_be(self, folder: str) -> list[OwnPackage]:
+        """Many projects name a backend and were never installed. Their scripts still run."""
+        try:
+            return [found] if (found := own.describe(folder, self._uv)) else []
+        except UvError:
+            progress.say(
+                f"  {self._asked.file} does not build as a package, so it is not installed"
+            )
+            return []
+
+    def _build(self, sources: Sources, package: Package, subdirectory: str) -> Build:
+        earlier, locked = self._earlier, sources.locked
+        if (
+            earlier
+            and (earlier.platform, earlier.python) == (locked.platform, locked.python)
+            and earlier.inputs.get("environment.build_tools", []) == sorted(self._uv.build_tools)
+            and (kept := earlier.build_of(package))
+            and kept.subdirectory == subdirectory
+        ):
+            return kept
+        build, requires = recipes.draft(sources, self._uv, package, subdirectory)
+        self._unfinished[package.name] = requires
+        return build
+
+
+def _may_name_git(line: str) -> bool:
+    return "<address " in line or '"git"' in line or line.startswith("content ")

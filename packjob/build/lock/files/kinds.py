@@ -1,0 +1,56 @@
+"""Which dependency file is taken, and which module reads it."""
+
+from collections.abc import Callable
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Protocol
+
+from packjob.build.lock.files import (
+    environment_yml,
+    poetry_lock,
+    pylock,
+    pyproject,
+    requirements_txt,
+    script,
+    setup_py,
+)
+from packjob.build.lock.files.requirements import Requirements
+
+
+class Kind(Protocol):
+    def statements(self, folder: Path, name: str) -> dict[str, list[str]]:
+        """By file, lines that change whenever the demands do. Quick: every build asks."""
+
+    def demands(self, folder: Path, name: str, extras: list[str]) -> Requirements: ...
+
+
+# The most exact first.
+CANDIDATES = (
+    *("uv.lock", "poetry.lock", "pylock.toml", "environment.yml", "environment.yaml"),
+    *("requirements.txt", "pyproject.toml", "setup.py", "setup.cfg"),
+)
+_CONDITIONS: dict[str, Callable[[Path], bool]] = {
+    "pyproject.toml": pyproject.describes_a_project,
+    "setup.cfg": setup_py.cfg_lists_dependencies,
+}
+_KINDS: dict[str, Kind] = {
+    "uv.lock": pylock,
+    "poetry.lock": poetry_lock,
+    "pylock*.toml": pylock,
+    "*.toml": pyproject,
+    "*.yml": environment_yml,
+    "*.yaml": environment_yml,
+    "setup.py": setup_py,
+    "setup.cfg": setup_py,
+    "*.py": script,
+    "*": requirements_txt,
+}
+
+
+def present(folder: Path) -> list[str]:
+    there = (name for name in CANDIDATES if (folder / name).is_file())
+    return [name for name in there if name not in _CONDITIONS or _CONDITIONS[name](folder)]
+
+
+def of(name: str) -> Kind:
+    return next(kind for pattern, kind in _KINDS.items() if fnmatch(Path(name).name, pattern))

@@ -1,0 +1,75 @@
+"""pylock.toml, and uv.lock, which uv turns into one. Nothing is solved again."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from packjob import text
+from packjob.build.lock.files import legible, pyproject, toml
+from packjob.build.lock.files.requirements import Line, Requirements
+from packjob.errors import InputError, redacted
+
+UV_LOCK = "uv.lock"
+
+
+def statements(folder: Path, name: str) -> dict[str, list[str]]:
+    own = {name: [f"content {text.digest(text.read(folder / name))}"]}
+    if name.endswith(UV_LOCK):
+        return own | pyproject.statements(folder, pyproject.beside(name))
+    return own
+
+
+def demands(folder: Path, name: str, extras: list[str]) -> Requirements:
+    home = (folder / name).parent
+    data = _exported(folder, name, extras) if name.endswith(UV_LOCK) else _read(folder, name)
+    asked = Requirements(
+        solved=[anchored(entry, home) for entry in data["packages"]], extras=extras
+    )
+    if "requires-python" in data:
+        asked.python = Line(name, data["requires-python"])
+    return asked
+
+
+def anchored(entry: dict[str, Any], home: Path) -> dict[str, Any]:
+    """A package whose paths, which are relative to `home`, have become addresses."""
+    places = [entry[key] for key in ("vcs", "directory", "archive", "sdist") if key in entry]
+    for place in places + entry.get("wheels", []):
+        if "path" in place:
+            place["url"] = Path(os.path.normpath(home / place["path"])).as_uri()
+    return entry
+
+
+def _read(folder: Path, name: str) -> toml.Table:
+    from packaging.pylock import Pylock, PylockValidationError
+
+    try:
+        Pylock.from_dict(data := toml.read(folder, name))
+    except PylockValidationError as error:
+        raise InputError(f"{name}: {error}. Write it again with the tool that made it.") from None
+    return data
+
+
+def _exported(folder: Path, name: str, extras: list[str]) -> toml.Table:
+    import tempfile
+
+    import uv
+
+    names = [entry.get("name") for entry in toml.tables(toml.read(folder, name), "package")]
+    for line in pyproject.demands(folder, pyproject.beside(name), extras).pip:
+        if line.name and line.name not in names and ";" not in line.text:
+            raise InputError(f"{name}: it lacks what {line} asks for. Run `uv lock`.")
+
+    command = [uv.find_uv_bin(), "export", "--frozen", "--offline", "--no-python-downloads"]
+    command += ["--no-default-groups", "--format=pylock.toml", *(f"--extra={e}" for e in extras)]
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(name).parent
+        done = subprocess.run(
+            [*command, "--color=never", "--cache-dir", f"{scratch}/cache"],
+            cwd=legible.view(folder, [str(home)], Path(scratch)) / home,
+            capture_output=True,
+            encoding="utf-8",
+        )
+    if done.returncode:
+        raise InputError(f"{name}: {redacted(done.stderr.strip())}\nRun `uv lock`.")
+    return {"packages": []} | toml.parse(done.stdout, name)

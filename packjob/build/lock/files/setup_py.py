@@ -1,0 +1,51 @@
+"""setup.py and setup.cfg. Only running them tells what they need, which uv does."""
+
+import re
+from pathlib import Path
+
+from packjob import text
+from packjob.build.lock.files import toml
+from packjob.build.lock.files.requirements import Line, Requirements
+
+_BUILDERS = ("flit", "hatch", "pdm", "poetry", "setuptools", "setuptools_scm", "uv")
+_EXTENSION = re.compile(
+    r"ext[_-]modules|cffi_modules|rust_extensions|skbuild|scikit.build|mesonpy|maturin"
+)
+
+
+def statements(folder: Path, name: str) -> dict[str, list[str]]:
+    return {name: [f"content {text.digest(*description(folder / Path(name).parent))}"]}
+
+
+def demands(folder: Path, name: str, extras: list[str]) -> Requirements:
+    found = re.search(r"python_requires\s*=\s*[\"']?([<>=~!][^\"'\n]+)", text.read(folder / name))
+    return Requirements(
+        python=Line(name, found[1]) if found else None, pip=[editable(name, extras)]
+    )
+
+
+def editable(name: str, extras: list[str]) -> Line:
+    """The line that installs the package which a file describes."""
+    home = Path(name).parent
+    path = f"./{home}" if home.parts and not home.is_absolute() else str(home)
+    return Line(name, f"-e {path}[{','.join(extras)}]".removesuffix("[]"))
+
+
+def cfg_lists_dependencies(folder: Path) -> bool:
+    return "install_requires" in text.read(folder / "setup.cfg")
+
+
+def description(home: Path) -> list[str]:
+    """The texts from which a package's metadata comes, as far as that can be told unrun."""
+    data = toml.read(home, "pyproject.toml")
+    tables = [("build-system",), ("project",), *(("tool", builder) for builder in _BUILDERS)]
+    texts = [line for keys in tables for line in toml.settings(data, *keys)]
+    texts += [text.read(home / n) for n in ("setup.py", "setup.cfg") if (home / n).is_file()]
+    if any("requirements" in each for each in texts):
+        lists = [*home.glob("requirements*.txt"), *home.glob("requirements/*.txt")]
+        texts += map(text.read, sorted(lists))
+    return texts
+
+
+def builds_an_extension(home: Path) -> bool:
+    return any(map(_EXTENSION.search, description(home)))

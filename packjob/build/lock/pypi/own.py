@@ -1,0 +1,62 @@
+"""A package of the project, described by its own build backend."""
+
+from importlib.metadata import PathDistribution
+from pathlib import Path
+
+from packjob.build.lock import libraries
+from packjob.build.lock.files.requirements import normalised
+from packjob.build.lock.pypi.uv import Uv
+from packjob.errors import InputError
+from packjob.pins import OwnPackage
+from packjob.spec.paths import is_inside
+
+# The others hold addresses and prose, and no program asks for them.
+_FIELDS = ("Summary", "Requires-Python", "Requires-Dist", "Provides-Extra")
+
+
+def describe(folder: str, uv: Uv) -> OwnPackage | None:
+    """Installs it as editable into a scratch folder, and notes what that gave.
+
+    Gives None for a library outside the project that cannot be imported from a copy of its folder.
+    """
+    home = (uv.view / folder).resolve()
+    with uv.cache.workspace() as scratch:
+        flags = ["--no-deps", "--refresh", "--target", str(scratch), "-C", "editable_mode=compat"]
+        uv.pip("install", [f"-e {home.as_uri()}"], "-r", "{}", *flags)
+        found = PathDistribution(next(scratch.glob("*.dist-info")))
+        lines = [line for pth in scratch.glob("*.pth") for line in pth.read_text().split("\n")]
+        paths = [Path(line) for line in lines if line.startswith("/")] or _usual_roots(home)
+        roots = sorted(set(map(uv.relative, paths)))
+        if not is_inside(folder):
+            if not _is_importable(found, paths, home):
+                return None
+            place = libraries.place(normalised(found.name), folder)
+            roots = sorted({str(place / path.resolve().relative_to(home)) for path in paths})
+        if outside := [root for root in roots if not is_inside(root)]:
+            raise InputError(
+                f"{found.name} is imported from {outside[0]}, outside the project. Move it."
+            )
+        fields = [f"{k}: {v}" for k in _FIELDS for v in found.metadata.get_all(k) or []]
+        return OwnPackage(
+            folder=folder,
+            name=normalised(found.name),
+            version=found.version,
+            metadata=[field for field in fields if "://" not in field],
+            entry_points=found.read_text("entry_points.txt") or "",
+            roots=roots,
+        )
+
+
+def _is_importable(found: PathDistribution, roots: list[Path], home: Path) -> bool:
+    """setuptools can install a folder under another name, and then no root has that name."""
+    if not all(root.resolve().is_relative_to(home) for root in roots):
+        return False
+    return all(
+        any((root / name).is_dir() or (root / f"{name}.py").is_file() for root in roots)
+        for name in (found.read_text("top_level.txt") or "").split()
+    )
+
+
+def _usual_roots(home: Path) -> list[Path]:
+    """For a backend that imports through a hook, and so names no folder."""
+    return [home / "src" if (home / "src").is_dir() else home]

@@ -1,0 +1,92 @@
+"""The one file that stands for each solved package."""
+
+import functools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from packjob import progress
+from packjob.build.lock import local
+from packjob.build.lock.pypi import git, offers
+from packjob.build.lock.pypi.offers import Offer
+from packjob.build.lock.pypi.uv import Entry, Uv
+from packjob.errors import InputError, redacted
+from packjob.pins import Package, Source
+from packjob.store import downloads
+
+UNKNOWN = "0"  # uv gives no version for a folder
+
+
+@dataclass(frozen=True)
+class Pinner:
+    uv: Uv
+    keep: Sequence[Package] = ()
+
+    def pin(self, entry: Entry) -> Package:
+        name, version, cache = entry["name"], entry.get("version", UNKNOWN), self.uv.cache
+        if vcs := entry.get("vcs"):
+            url = vcs["url"].removeprefix("git+")
+            file = f"{redacted(url) if url.startswith('http') else url}@{vcs['commit-id']}"
+            sha256 = self._kept(name, file) or git.archive(file, self._logins, cache).sha256
+            return Package("git", name, version, file, sha256)
+        if path := path_of(entry, self.uv):
+            blob = cache.add(local.content(self.uv.folder, path))
+            return Package("local", name, version, path, blob.sha256)
+
+        offer = self._choose(entry)
+        known = offer.sha256 if "archive" in entry else self._kept(name, offer.filename)
+        sha256 = known or offer.sha256 or self._hash_of(offer)
+        if (allowed := self._hashes.get(name)) and sha256 not in allowed:
+            raise InputError(
+                f"{offer.filename}: its sha256 is {sha256}, which is not among the hashes for"
+                f"{self.uv.asked.blame(name)}\nIf you trust the file, add its hash there."
+            )
+        source: Source = "url" if "archive" in entry else "pypi"
+        return Package(source, name, version, offer.filename, sha256)
+
+    def _choose(self, entry: Entry) -> Offer:
+        target, name = self.uv.target, entry["name"]
+        if not (usable := offers.usable(entry, target)):
+            raise InputError(
+                f"{name} {entry.get('version', '')} has no wheel for Python {target.python} on "
+                f"{target.platform}, and no source archive. Lock another version of it, "
+                "or choose another environment.python or --platform."
+            )
+        allowed = self._hashes.get(name)
+        usable = [offer for offer in usable if offer.sha256 in (allowed or ())] or usable
+        return next((offer for offer in usable if self._kept(name, offer.filename)), usable[0])
+
+    def _kept(self, name: str, file: str) -> str | None:
+        return next((p.sha256 for p in self.keep if (p.name, p.file) == (name, file)), None)
+
+    def _hash_of(self, offer: Offer) -> str:
+        url = offers.with_login(offer.url, self._logins)
+        return downloads.download(
+            self.uv.cache, offer.filename, [url], None, progress.Meter()
+        ).sha256
+
+    @functools.cached_property
+    def _logins(self) -> dict[str, str]:
+        return self.uv.logins()
+
+    @functools.cached_property
+    def _hashes(self) -> dict[str | None, set[str]]:
+        """Those that the dependency files insist on, by package."""
+        found: dict[str | None, set[str]] = {}
+        for line in self.uv.asked.pip + self.uv.asked.constraints:
+            hashes = re.findall(r"--hash[= ]sha256:(\w+)", line.text)
+            found.setdefault(line.name, set()).update(hashes)
+        return found
+
+
+def path_of(entry: Entry, uv: Uv) -> str | None:
+    """Where a package that was named by a path is, as seen from the project."""
+    url = (entry.get("directory") or entry.get("archive") or {}).get("url", "")
+    return uv.relative(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
+
+
+def subdirectory(entry: Entry) -> str:
+    place = entry.get("vcs") or entry.get("archive") or entry.get("directory") or {}
+    return str(place.get("subdirectory", ""))

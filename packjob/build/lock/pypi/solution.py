@@ -1,0 +1,125 @@
+"""The version of each Python package: solved by uv, or as another tool's lock has it."""
+
+import math
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from packaging.markers import Marker
+
+from packjob import progress
+from packjob.build.lock.files.requirements import normalised
+from packjob.build.lock.pypi import offers
+from packjob.build.lock.pypi.uv import Entry, Uv, UvError
+from packjob.errors import InputError, PackjobError, redacted
+from packjob.pins import Package
+
+_PINNED = re.compile(r"[\w.-]+(\[.*\])? ?\(?==[^*]*")
+
+
+def solve(uv: Uv, keep: Sequence[Package], present: Mapping[str, str]) -> list[Entry]:
+    """The packages to add to those that are `present`, whose versions stay if they can."""
+    asked = uv.asked
+    if asked.solved is not None:
+        return [e for e in _applying(uv) if present.get(e["name"], "") != e.get("version")]
+    requirements = [_at_kept_commit(text, keep) for text in uv.requirements]
+    if not requirements:
+        return []
+    flags = ["--refresh"] if any(re.match(r"-e|--editable|\.", r) for r in requirements) else []
+    if asked.pyproject:
+        requirements = []
+        flags += [asked.pyproject, *(f"--extra={extra}" for extra in asked.extras)]
+    # A stand-in has no extras, so a package that is asked for with some comes from the index.
+    with_extras = {line.name for line in asked.pip if re.match(r"[\w.-]+ ?\[", line.text)}
+    stand_ins = {n: _stand_in(uv, n, v) for n, v in present.items() if n not in with_extras}
+    while True:
+        constraints = [*(line.text for line in asked.constraints), *stand_ins.values()]
+        try:
+            entries = uv.solve(requirements, *flags, constraints=constraints, keep=keep)
+        except UvError as error:
+            named = stand_ins.keys() & set(re.findall(r"[a-z0-9-]+", str(error)))
+            if not named or not re.search("No solution found|conflicting URLs", str(error)):
+                raise explained(uv, error) from None
+            stand_ins = {name: line for name, line in stand_ins.items() if name not in named}
+        else:
+            _tell_unlocked(uv, entries)
+            return [entry for entry in entries if entry["name"] not in stand_ins]
+
+
+def lacking_wheels(uv: Uv, python: str) -> float:
+    """How many of the exactly pinned packages would be built from source for this Python."""
+    uv = replace(uv, target=replace(uv.target, python=python))
+    lines = uv.requirements + [line.text for line in uv.asked.constraints if uv.asked.complete]
+    if uv.asked.solved is not None:
+        entries = _applying(uv)
+    elif pins := [text for text in lines if _PINNED.fullmatch(text)]:
+        try:
+            entries = uv.solve(pins, "--no-deps")
+        except UvError:
+            return math.inf
+    else:
+        return 0
+    return sum(not offers.wheels(entry, uv.target) for entry in entries)
+
+
+def explained(uv: Uv, error: UvError) -> PackjobError:
+    told, target = str(error), uv.target
+    origins = f"\nThey come from:{lines}" if (lines := uv.asked.blame(told)) else ""
+    if re.search(r"build backend|Failed to build|Failed to download and build", told) and (
+        "Git operation" not in told
+    ):
+        end = "\n".join(told.splitlines()[:3] + told.splitlines()[3:][-20:])
+        return PackjobError(
+            f"{end}\nPin a version that has a wheel for Python {target.python}, take the package "
+            "from environment.conda, or pin its tools in environment.build_tools."
+        )
+    if re.search(r"Failed to (fetch|download)|Git operation", told):
+        return PackjobError(f"{told}\nCheck the address, the network and your pip or uv settings.")
+    if "No solution found" not in told:
+        files = ", ".join(dict.fromkeys(line.file for line in uv.asked.pip))
+        return InputError(f"{files}: {told}\nMend the file.")
+    return InputError(
+        f"{told}{origins}\nChange the pins, or choose another environment.python or --platform "
+        f"than Python {target.python} on {target.platform}."
+    )
+
+
+def _applying(uv: Uv) -> list[Entry]:
+    chosen = {"extras": frozenset(uv.asked.extras), "dependency_groups": frozenset(["default"])}
+    environment = {**uv.target.markers, **chosen}
+    return [
+        entry
+        for entry in uv.asked.solved or []
+        if "marker" not in entry or Marker(entry["marker"]).evaluate(environment, "lock_file")  # type: ignore[arg-type]
+    ]
+
+
+def _at_kept_commit(text: str, keep: Sequence[Package]) -> str:
+    """A branch stays at its pinned commit until the lock is upgraded."""
+    if not (found := re.search(r"git\+(\w+://[^/\s]*/[^\s@#]*)(?:@[^\s#]*)?", text)):
+        return text
+    for package in keep:
+        repository, _, commit = package.file.rpartition("@")
+        if package.source == "git" and redacted(repository) == redacted(found[1]):
+            return text.replace(found[0], f"git+{found[1]}@{commit}")
+    return text
+
+
+def _stand_in(uv: Uv, name: str, version: str) -> str:
+    """A constraint that has uv take an empty wheel, with no dependencies, for the package."""
+    stem = f"{name.replace('-', '_')}-{version}"
+    path = uv.cache.scratch() / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        wheel.writestr(f"{stem}.dist-info/METADATA", metadata)
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
+    return f"{name} @ {path.as_uri()}"
+
+
+def _tell_unlocked(uv: Uv, entries: list[Entry]) -> None:
+    locked = {line.name for line in uv.asked.constraints}
+    names = [normalised(e["name"]) for e in entries if "wheels" in e or "sdist" in e]
+    if uv.asked.complete and (missing := [name for name in names if name not in locked]):
+        progress.say(f"  {uv.asked.complete} lacks {', '.join(missing)}, so the newest is taken")

@@ -1,0 +1,167 @@
+"""uv, asked about the image's Python and platform."""
+
+import functools
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from uv import find_uv_bin
+
+from packjob.build.lock.files import legible, pylock, pyproject, toml
+from packjob.build.lock.files.requirements import Requirements
+from packjob.build.lock.pypi import pip_settings
+from packjob.build.lock.target import Target
+from packjob.errors import check_room, redacted
+from packjob.pins import Package
+from packjob.spec.paths import is_inside
+from packjob.store import layout
+from packjob.store.cache import Cache
+
+Entry = dict[str, Any]  # a package, as pylock.toml has it
+
+# Resolving can run a stranger's build script, which is to see none of the user's other variables.
+_PASSED = ("UV_*", "*_PROXY", "*_proxy", "SSL_CERT_*", "XDG_*", "HOME", "NETRC", "PATH", "TMPDIR")
+_FOR_GIT = ("GIT_*", "SSH_AUTH_SOCK")
+_LOGIN = ("USERNAME", "PASSWORD")
+_OPTION = re.compile(r"-(?!e|-editable|[rc]|-requirement|-constraint)")
+
+
+class UvError(Exception):
+    """Holds uv's report."""
+
+
+@dataclass(frozen=True)
+class Uv:
+    asked: Requirements
+    folder: Path
+    target: Target
+    cache: Cache
+    interpreter: Path = Path(sys.executable)  # runs the build scripts
+    build_tools: Sequence[str] = ()
+
+    @property
+    def requirements(self) -> list[str]:
+        return [line.text for line in self.asked.pip if not _OPTION.match(line.text)]
+
+    @functools.cached_property
+    def view(self) -> Path:
+        """The project's folder as uv is shown it."""
+        paths = (
+            re.match(r"(?:(?:-e|--editable)[ =]*|(?=\.))([^\[;]+)", r) for r in self.requirements
+        )
+        homes = [found[1].strip() for found in paths if found] + [self.asked.package or "."]
+        return legible.view(self.folder, filter(is_inside, homes), self.cache.scratch())
+
+    def relative(self, path: str | Path) -> str:
+        """A path that uv gave, as seen from the project."""
+        real, view = Path(os.path.realpath(path)), self.view.resolve()
+        return os.path.relpath(real, view if real.is_relative_to(view) else self.folder.resolve())
+
+    def solve(
+        self,
+        requirements: Sequence[str],
+        *flags: str,
+        constraints: Sequence[str] = (),
+        keep: Sequence[Package] = (),
+    ) -> list[Entry]:
+        with self.cache.workspace() as scratch:
+            # uv prefers the versions that it finds in the file that it is to write.
+            solution = scratch / "pylock.toml"
+            kept = ", ".join(f'{{name = "{p.name}", version = "{p.version}"}}' for p in keep)
+            solution.write_text(
+                f'lock-version = "1.0"\ncreated-by = "packjob"\npackages = [{kept}]'
+            )
+            listing = self._compile(requirements, constraints, "-o", str(solution), *flags)
+        entries = tomllib.loads(listing).get("packages", [])
+        return [pylock.anchored(entry, scratch) for entry in entries]
+
+    def logins(self) -> dict[str, str]:
+        """The user:password of each host that has one, which uv leaves out of an address."""
+        listing = self._compile([], [], "--emit-index-url", "--emit-find-links")
+        listing += _expanded("\n".join([*self.requirements, *self._named_indexes()]))
+        found = re.findall(r"(https?://)([^/\s]+)@([^/\s]+)", listing)
+        return {scheme + host: login for scheme, login, host in found}
+
+    def pip(self, command: str, requirements: Sequence[str], *arguments: str) -> str:
+        """What `uv pip COMMAND` prints. `{}` in an argument stands for the requirements' file."""
+        lines = [line.text for line in self.asked.pip + self.asked.constraints]
+        options = [line for line in lines if _OPTION.match(line)]
+        with self.cache.workspace() as scratch:
+            listed, tools = scratch / "requirements.txt", scratch / "build-tools.txt"
+            listed.write_text(_expanded("\n".join([*options, *requirements])), "utf-8")
+            tools.write_text("\n".join(self.build_tools), "utf-8")
+            words = [find_uv_bin(), "pip", command, "--color=never", "--system-certs"]
+            words += ["--no-python-downloads", "--python", str(self.interpreter)]
+            words += ["--cache-dir", str(self.cache.root / layout.UV)]
+            words += ["--build-constraints", str(tools)]
+            done = subprocess.run(
+                [*words, *_flags(options), *(str(listed) if a == "{}" else a for a in arguments)],
+                cwd=self.view,
+                env=self._environment(options, scratch),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
+        if done.returncode:
+            check_room(done.stderr)
+            told = done.stderr[max(done.stderr.find("error:"), 0) :].removeprefix("error:")
+            told = re.sub(r" in `[^`]*/requirements.txt`( at position \d+)?", "", told)
+            raise UvError("\n".join(filter(str.strip, redacted(told).strip().splitlines())))
+        return done.stdout
+
+    def _named_indexes(self) -> Iterator[str]:
+        """Those of pyproject.toml, each with the login that uv takes from its variables."""
+        data = toml.read(self.folder, self.asked.pyproject or pyproject.FILE)
+        for index in toml.uv_indexes(data):
+            stem = re.sub(r"\W", "_", f"UV_INDEX_{index.get('name')}").upper()
+            pair = [quote(os.environ.get(f"{stem}_{part}", ""), "") for part in _LOGIN]
+            login = f"{':'.join(pair)}@" if any(pair) else ""
+            yield index["url"].replace("://", f"://{login}")
+
+    def _compile(self, requirements: Sequence[str], constraints: Sequence[str], *flags: str) -> str:
+        with tempfile.NamedTemporaryFile("w", dir=self.cache.scratch(), encoding="utf-8") as limits:
+            limits.write(_expanded("\n".join(c for c in constraints if not _OPTION.match(c))))
+            limits.flush()
+            target = ["--python-version", self.target.python]
+            target += ["--python-platform", self.target.for_uv]
+            return self.pip(
+                "compile", requirements, "{}", "-c", limits.name, "--no-header", *target, *flags
+            )
+
+    def _environment(self, options: list[str], scratch: Path) -> dict[str, str]:
+        passed = _PASSED + (_FOR_GIT if any("git+" in text for text in self.requirements) else ())
+        own = {k: v for k, v in os.environ.items() if any(fnmatch(k, name) for name in passed)}
+        from_pip = pip_settings.as_uv_variables()
+        if "UV_INDEX_URL" in own or any(re.match(r"-i|--index-url", line) for line in options):
+            from_pip.pop("UV_DEFAULT_INDEX", None)
+        # Describing a package of the project is to leave nothing in its folder.
+        (scratch / "setup.cfg").write_text(f"[egg_info]\negg_base = {scratch}".replace("%", "%%"))
+        tidy = {
+            "DIST_EXTRA_CONFIG": str(scratch / "setup.cfg"),
+            "PYTHONPYCACHEPREFIX": str(self.cache.scratch() / "bytecode"),
+        }
+        return from_pip | own | tidy
+
+
+def _flags(options: list[str]) -> list[str]:
+    """What pip would make of a file's options, where uv makes nothing or something else."""
+    flags = ["--prerelease=allow"] if "--pre" in options else []
+    if any(line.startswith("--extra-index-url") for line in options):
+        flags.append("--index-strategy=unsafe-best-match")
+    hosts = (re.fullmatch(r"--trusted-host[ =](\S+)", line) for line in options)
+    return flags + [f"--allow-insecure-host={host[1]}" for host in hosts if host]
+
+
+def _expanded(text: str) -> str:
+    """Filled in here, so that no build script needs to be given these variables."""
+    return re.sub(r"\$\{([A-Z0-9_]+)\}", lambda name: os.environ.get(name[1], name[0]), text)

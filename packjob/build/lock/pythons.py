@@ -1,0 +1,56 @@
+"""Which Python an environment gets."""
+
+import re
+from collections.abc import Callable
+
+from packaging.specifiers import SpecifierSet
+
+from packjob import progress
+from packjob.build.lock.files.requirements import Line
+from packjob.errors import InputError
+
+# In order of preference: first the version that has wheels for the most, old and new.
+MINORS = (12, 13, 11, 10, 9, 8, *range(14, 30))
+_SEARCHED = 7  # later ones are taken only when nothing else is allowed
+
+Patches = list[str]  # the allowed versions within one minor version
+
+
+def allowed(wish: Line | None) -> list[Patches]:
+    """Each minor version that the wish allows, the preferred first."""
+    text = wish.text if wish else ""
+    if re.fullmatch(r"[\d.]+", text):
+        text = f"=={text}.*" if text.count(".") < 2 else f"=={text}"
+    try:
+        versions = SpecifierSet(text)
+        found = [list(versions.filter(f"3.{minor}.{n}" for n in range(40))) for minor in MINORS]
+    except ValueError:
+        raise InputError(
+            f'{wish}: not a range of Python versions. Write one like ">=3.10".'
+        ) from None
+    if not any(found):
+        raise InputError(
+            f"{wish}: this allows no Python from 3.8 on. "
+            "Widen it, or set environment.python in packjob.yaml."
+        )
+    return [patches for patches in found if patches]
+
+
+def best(minors: list[Patches], lacking: Callable[[str], float]) -> Patches:
+    """The one for which the fewest packages lack a wheel: old pins want an old Python."""
+    if len(minors) == 1:
+        return minors[0]
+    counts = []
+    for patches in minors[:_SEARCHED]:
+        counts.append(lacking(patches[-1]))
+        if not counts[-1]:
+            break
+    chosen = minors[counts.index(min(counts))]
+    if chosen != minors[0]:
+        minor = chosen[0].rpartition(".")[0]
+        progress.say(f"  taking Python {minor}, because the pins have the most wheels for it")
+    return chosen
+
+
+def as_conda_spec(*minors: Patches) -> str:
+    return "python " + "|".join(f">={patches[0]},<={patches[-1]}" for patches in minors)

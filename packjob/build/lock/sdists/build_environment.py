@@ -1,0 +1,94 @@
+"""Where a source build runs: in the environment's own root if this machine can enter it."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from packjob import records
+from packjob.agent.protocol import PREFIX, PYTHON
+from packjob.build.archives import overlay, unpack
+from packjob.build.archives.contents import Contents
+from packjob.build.lock import tools
+from packjob.build.lock.sources import Sources
+from packjob.build.sandbox.view import Bind, View
+from packjob.errors import PackjobError
+from packjob.pins import Build
+
+INSIDE = "/build"
+# No network, and a user and a host name that are the same everywhere.
+_ANONYMOUS = (
+    *("--unshare-net", "--unshare-uts", "--hostname", "build", "--uid", "65534", "--gid", "65534"),
+    *("--die-with-parent", "--new-session"),
+)
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+
+@dataclass(frozen=True)
+class BuildEnvironment:
+    folder: str  # the build's folder, as the build sees it
+    python: Path
+    env: dict[str, str]
+    entering: Callable[[Path, list[str]], list[str]]  # runs a command in a part of that folder
+
+
+def can_build(sources: Sources, build: Build) -> bool:
+    return _is_portable(build) or _obstacle(sources) is None
+
+
+def choose(sources: Sources, build: Build, folder: Path) -> BuildEnvironment:
+    locked = sources.locked
+    obstacle = _obstacle(sources)
+    if obstacle is None:
+        return _in_root(sources, build, folder)
+    if not _is_portable(build):
+        raise PackjobError(
+            f"{build.package} has no wheel and cannot be compiled here: {obstacle}. Build on the "
+            "cluster's login node, pin a version that has a wheel, or use environment.conda."
+        )
+    python = tools.python(locked, sources.cache, sources.fetch)
+    return BuildEnvironment(str(folder), python, {"PATH": _SYSTEM_PATH}, lambda _, command: command)
+
+
+def _is_portable(build: Build) -> bool:
+    return not build.compiles and all(tool.file.endswith("-any.whl") for tool in build.tools)
+
+
+def _obstacle(sources: Sources) -> str | None:
+    return tools.sandbox_obstacle(sources.locked.platform, sources.cache, sources.fetch)
+
+
+def _in_root(sources: Sources, build: Build, folder: Path) -> BuildEnvironment:
+    locked, cache = sources.locked, sources.cache
+    toolchain = locked.debian.toolchain if locked.debian and build.compiles else []
+    system = sorted(locked.of("debian") + toolchain)
+    conda = locked.of("conda") if build.compiles else locked.interpreter
+    base = sources.base()
+
+    def fill(root: Path) -> None:
+        sources.fetch(system + conda)
+        debian, prefix = Contents(cache, system), Contents(cache, conda, locked.python)
+        with debian.blamed():
+            unpack.write(
+                overlay.merged(cache, base.layers) if base else debian.as_system(locked.platform),
+                root,
+            )
+        with prefix.blamed():
+            unpack.write(prefix, root)
+
+    root = cache.folder("benches", records.fingerprint([locked.base, system, conda]), fill)
+    env = {"PATH": _SYSTEM_PATH, "LANG": "C.UTF-8"} | (base.env(cache) if base else {})
+    env["PATH"] = f"{PREFIX}/bin:{env['PATH']}"
+    bwrap = tools.bubblewrap(cache, sources.fetch)
+    return BuildEnvironment(
+        INSIDE,
+        Path(locked.python.kept or PYTHON),
+        env,
+        functools.partial(_sandboxed, bwrap, root, folder),
+    )
+
+
+def _sandboxed(bwrap: Path, root: Path, folder: Path, home: Path, command: list[str]) -> list[str]:
+    binds = [Bind(folder, INSIDE, True), Bind(folder / "tmp", "/tmp", True)]
+    view = View(root, f"{INSIDE}/{home}", binds)
+    return [str(bwrap), *view.arguments(), *_ANONYMOUS, "--", *command]

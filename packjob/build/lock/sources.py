@@ -1,0 +1,130 @@
+"""The sources of packages, each of which can find a pinned file again."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packjob.build.lock import local, supply, tools
+from packjob.build.lock.environment_spec import EnvironmentSpec
+from packjob.build.lock.files.requirements import Requirements
+from packjob.build.lock.supply import Addresses, Locate
+from packjob.errors import PackjobError
+from packjob.pins import Environment, Package, Source
+from packjob.store.cache import Cache, MismatchError
+from packjob.store.oci import Image
+
+if TYPE_CHECKING:
+    from packjob.build.lock.pypi.uv import Uv
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Brings a lock's files into the cache, from wherever this user's settings point."""
+
+    asked: EnvironmentSpec
+    locked: Environment
+    cache: Cache
+    offline: bool = False
+    from_scratch: bool = False  # nothing that Nix has built on this machine may be used
+    clock: Path | None = None  # libfaketime, with which source builds are to see another date
+
+    def fetch(self, packages: Sequence[Package]) -> None:
+        missing = supply.lacking(self.cache, packages)
+        for package in (package for package in missing if package.source == "local"):
+            self._copy(package)
+        if not (remote := [package for package in missing if package.source != "local"]):
+            return
+        self._check_online(f"{len(remote)} of the packages, such as {remote[0].filename}")
+
+        from packjob.build.lock.pypi import git
+
+        for package in (package for package in remote if package.source == "git"):
+            git.archive(package.file, self._uv.logins(), self.cache, package.sha256)
+        supply.fetch(self.cache, [p for p in remote if p.source != "git"], self._locate)
+
+    def base(self) -> Image | None:
+        if (base := self.locked.base) is None:
+            return None
+        if image := Image.cached(self.cache, base.digest):
+            return image
+        if base.is_built_here:
+            raise PackjobError(
+                f"the image that {base.name} gave is not on this machine, and a Dockerfile does "
+                "not build to the same bytes twice. Run `packjob lock` to build and pin a new one; "
+                "to share one, push it and name it as environment.base."
+            )
+        self._check_online(f"the base image {base.name}")
+
+        from packjob.store.pull import pull
+        from packjob.store.reference import Reference
+
+        reference = replace(Reference.parse_source(base.name, "the lock"), digest=base.digest)
+        return pull(self.cache, reference, self.locked.platform)
+
+    def _locate(self, packages: Sequence[Package]) -> Addresses:
+        table: dict[Source, Locate] = {
+            "debian": self._in_debian,
+            "conda": self._in_channels,
+            "pypi": self._on_indexes,
+            "url": self._at_addresses,
+        }
+        addresses: Addresses = {}
+        for source in sorted({package.source for package in packages}):
+            addresses |= table[source]([p for p in packages if p.source == source])
+        return addresses
+
+    def _in_debian(self, packages: Sequence[Package]) -> Addresses:
+        from packjob.build.lock.debian import mirrors
+
+        assert self.locked.debian is not None
+        return mirrors.locate(packages, self.locked.debian)
+
+    def _in_channels(self, packages: Sequence[Package]) -> Addresses:
+        from packjob.build.lock.conda.channels import Channels
+
+        own = [line.text.rpartition("::")[0] for line in self._demands.conda if "::" in line.text]
+        return Channels(self.asked.folder, self._demands.channels + own).locate(packages)
+
+    def _on_indexes(self, packages: Sequence[Package]) -> Addresses:
+        from packjob.build.lock.pypi import locating
+
+        return locating.on_indexes(packages, self._uv)
+
+    def _at_addresses(self, packages: Sequence[Package]) -> Addresses:
+        """An address may hold a token, so only the dependency files have it."""
+        from packjob.build.lock.pypi import locating, solution
+
+        uv = replace(self._uv, interpreter=tools.python(self.locked, self.cache, self.fetch))
+        return locating.matched(packages, solution.solve(uv, self.locked.distributions, {}), uv)
+
+    def _copy(self, package: Package) -> None:
+        content = local.content(self.asked.folder, package.file, local.asks_git(self.locked))
+        try:
+            self.cache.add(content, package.sha256)
+        except MismatchError:
+            raise PackjobError(f"{package.file} changed since it was locked. Lock again.") from None
+
+    def _check_online(self, lacking: str) -> None:
+        if self.offline:
+            raise PackjobError(
+                f"--offline: the cache lacks {lacking}. Run `packjob build` once with a network."
+            )
+
+    @functools.cached_property
+    def _demands(self) -> Requirements:
+        return self.asked.demands()
+
+    @functools.cached_property
+    def _uv(self) -> "Uv":
+        from packjob.build.lock.debian import system
+        from packjob.build.lock.pypi.uv import Uv
+        from packjob.build.lock.target import Target
+
+        locked, folder = self.locked, self.asked.folder
+        libc = locked.base.libc if locked.base else system.definition().glibc
+        target = Target(locked.platform, libc, locked.python.version)
+        return Uv(
+            self._demands, folder, target, self.cache, build_tools=self.asked.keys.build_tools
+        )

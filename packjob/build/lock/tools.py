@@ -1,0 +1,161 @@
+"""Conda packages that packjob itself runs, and so are never part of an image."""
+
+import functools
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from packjob import folders, platforms, records
+from packjob.build.archives import unpack
+from packjob.build.archives.entries import PREFIX, Entry, as_tree
+from packjob.build.lock import supply
+from packjob.build.sandbox import bubblewrap as sandbox
+from packjob.errors import PackjobError
+from packjob.pins import Environment, Package
+from packjob.store.cache import Blob, Cache
+
+Fetch = Callable[[Sequence[Package]], None]
+
+SOLVED = "solved"  # in the cache: the packages of each tool that is not pinned
+_ANY_LINUX = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
+
+
+def python(locked: Environment, cache: Cache, fetch: Fetch) -> Path:
+    """The environment's Python, or the same CPython as it was built for this machine."""
+    return _installed(cache, _interpreter(locked, cache), fetch) / "bin/python"
+
+
+def bubblewrap(cache: Cache, fetch: Fetch | None = None) -> Path:
+    return _installed(cache, _pinned("isolate"), fetch) / "bin/bwrap"
+
+
+def bubblewrap_archive(cache: Cache) -> Blob:
+    """As a .tar.gz for a node to unpack."""
+    packages = _pinned("isolate")
+    return cache.derived(
+        "archives", records.fingerprint(packages), lambda: archive(cache, packages)
+    )
+
+
+def mksquashfs(cache: Cache) -> Path:
+    """A SIF's bytes depend on this program and on its zlib."""
+    packages = _pinned("sif")
+    if not platforms.runs_here(platforms.DEFAULT):
+        same = [
+            f"{p.name} =={p.version}" for p in packages if p.name in ("squashfs-tools", "libzlib")
+        ]
+        packages = solved(cache, same, "Write the SIF on x86-64 Linux, or use --runtime isolate.")
+    return _installed(cache, packages, None) / "bin/mksquashfs"
+
+
+def program(cache: Cache, spec: str, name: str) -> Path:
+    """One that the user lacks, from the package that `spec` describes."""
+    return _installed(cache, solved(cache, [spec], f"Install {name}."), None) / "bin" / name
+
+
+def for_running(cache: Cache) -> list[Package]:
+    """Those with which an image is entered, brought into the cache."""
+    packages = [*_pinned("isolate"), *_pinned("sif")]
+    _from_forge(cache, packages)
+    return packages
+
+
+def archive(cache: Cache, packages: Sequence[Package], prefix: str = PREFIX) -> Blob:
+    from packjob.build.archives.layer import LayerStream
+
+    with _files(cache, packages, None) as files:
+        moved = (replace(file, path=prefix + file.path.removeprefix(PREFIX)) for file in files)
+        return cache.add(LayerStream(as_tree(moved)))
+
+
+def solved(cache: Cache, specs: list[str], remedy: str, subdir: str | None = None) -> list[Package]:
+    """From conda-forge, for this machine or else a `subdir`. The answer is remembered."""
+    import rattler
+
+    from packjob.build.lock.conda.channels import Channels
+    from packjob.build.lock.conda.solver import Solver, UnsolvableError
+
+    here = subdir is None
+    subdir = subdir or str(rattler.Subdir.current())
+    if known := cache.recall(SOLVED, key := records.fingerprint([subdir, specs])):
+        return [Package(**fields) for fields in known]
+    found = (package.into_generic() for package in rattler.VirtualPackage.detect())
+    machine = {p.name.normalized: str(p.version) for p in found} if here else _ANY_LINUX
+    solver = Solver(Channels(), subdir, machine, cache)
+    try:
+        answer = solver.solve(list(map(rattler.MatchSpec, specs)), [])
+    except UnsolvableError:
+        raise PackjobError(
+            f"conda-forge has no {' with '.join(specs)} for {subdir}. {remedy}"
+        ) from None
+    cache.remember(SOLVED, key, packages := sorted(map(solver.pin, answer)))
+    return packages
+
+
+def has_clock(locked: Environment) -> bool:
+    """A Python that was built against a newer glibc than conda's would hang in a timed wait."""
+    return platforms.runs_here(platforms.DEFAULT) and not locked.python.kept
+
+
+def clock(locked: Environment, cache: Cache) -> Path | None:
+    """A library that shows a program another date."""
+    library = "lib/faketime/libfaketimeMT.so.1"
+    return _installed(cache, _pinned("clock"), None) / library if has_clock(locked) else None
+
+
+def packages(locked: Environment, cache: Cache) -> list[Package]:
+    """Those that building the environment runs on this machine."""
+    needs_sandbox = locked.builds and platforms.runs_here(platforms.DEFAULT)
+    return _interpreter(locked, cache) + (_pinned("isolate") if needs_sandbox else [])
+
+
+def sandbox_obstacle(platform: str, cache: Cache, fetch: Fetch | None = None) -> str | None:
+    """Why this machine cannot enter a root of the platform, if it cannot."""
+    if not platforms.runs_here(platform):
+        return f"the image is for {platform}, and this machine is {platforms.here()}"
+    if platform != platforms.DEFAULT:
+        return f"packjob has a sandbox only for {platforms.DEFAULT}"
+    if cause := sandbox.obstacle(bubblewrap(cache, fetch)):
+        return f"it needs user namespaces, which the admin can allow ({cause})"
+    return None
+
+
+def _interpreter(locked: Environment, cache: Cache) -> list[Package]:
+    if platforms.runs_here(locked.platform) and locked.interpreter:
+        return locked.interpreter
+    # Not in the lock, which would otherwise differ by host; the bytecode that it makes does not.
+    remedy = "Choose another environment.python, or build on the image's own platform."
+    return solved(cache, [f"python =={locked.python.version}"], remedy)
+
+
+def _pinned(name: str) -> list[Package]:
+    pinned = tomllib.loads((folders.IMAGES / name / "packages.toml").read_text())
+    return [Package(**fields) for fields in pinned["packages"]]
+
+
+def _from_forge(cache: Cache, packages: Sequence[Package]) -> None:
+    from packjob.build.lock.conda.channels import Channels
+
+    supply.fetch(cache, packages, Channels().locate)
+
+
+def _installed(cache: Cache, packages: Sequence[Package], fetch: Fetch | None) -> Path:
+    def install(folder: Path) -> None:
+        with _files(cache, packages, fetch) as files:
+            unpack.write(files, folder)
+
+    return cache.folder("tools", records.fingerprint(list(packages)), install) / PREFIX
+
+
+@contextmanager
+def _files(
+    cache: Cache, packages: Sequence[Package], fetch: Fetch | None
+) -> Iterator[Iterator[Entry]]:
+    from packjob.build.archives.contents import Contents
+
+    (fetch or functools.partial(_from_forge, cache))(packages)
+    contents = Contents(cache, packages)
+    with contents.blamed():
+        yield (entry for entry in contents if not entry.path.startswith(f"{PREFIX}/share/"))

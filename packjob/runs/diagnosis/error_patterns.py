@@ -1,0 +1,130 @@
+"""What a failed job's last words mean."""
+
+import os
+import re
+import signal
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packjob.backends.base import FailureReason
+from packjob.runs.diagnosis import tracebacks
+
+# Distributions that are not named as their module is.
+_PROVIDERS = {
+    "cv2": "opencv-python-headless",
+    "PIL": "pillow",
+    "sklearn": "scikit-learn",
+    "skimage": "scikit-image",
+    "yaml": "pyyaml",
+    "bs4": "beautifulsoup4",
+    "dotenv": "python-dotenv",
+}
+_NO_ROOM = r"No space left on device|Disk quota exceeded"
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: str  # a word that programs can count on
+    summary: str
+    advice: str | None = None
+    evidence: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Sign:
+    cause: str
+    pattern: str
+    summary: str
+    advice: str
+
+
+_SIGNS = [
+    _Sign(
+        "gpu_memory",
+        r"CUDA out of memory|CUDA error: out of memory|RESOURCE_EXHAUSTED: Out of memory",
+        "The GPU ran out of memory.",
+        "Use a smaller batch, or a larger GPU: `packjob retry {run} --gpu-memory SIZE`.",
+    ),
+    _Sign(
+        "gpu",
+        r"this node's .*, but the environment has|no kernel image is available"
+        r"|CUDA driver version is insufficient|NVIDIA driver on your system is too old"
+        r"|is not compatible with the current PyTorch",
+        "The node's GPU or its driver does not fit the locked CUDA build.",
+        "Ask for another with `packjob retry {run} --gpu-type MODEL`, or lock another build.",
+    ),
+    _Sign(
+        "gpu",
+        r"not compiled with CUDA enabled",
+        "The locked framework is a CPU-only build.",
+        "Put a CUDA build in the project's dependencies, and run `packjob submit` again.",
+    ),
+    _Sign(
+        "gpu",
+        r"Found no NVIDIA driver|No CUDA GPUs are available|no CUDA-capable device",
+        "The job found no GPU.",
+        "Ask for one: `packjob retry {run} --gpus 1`.",
+    ),
+    _Sign(
+        "shared_memory",
+        r"[Bb]us error|(insufficient|out of|allocate) shared memory"
+        rf"|to write to file </torch_|/dev/shm.*({_NO_ROOM})|({_NO_ROOM}).*/dev/shm",
+        "The job ran out of shared memory (/dev/shm).",
+        "Use fewer data-loader workers, or `packjob retry {run} --memory SIZE`, with which it "
+        "grows unless the site has fixed it.",
+    ),
+]
+
+
+def find(
+    log: str, exit_code: int | None, run: str, project: Path
+) -> Finding | FailureReason | None:
+    """Only the log's end counts: the job got past whatever it printed before."""
+    if exit_code == 128 + signal.SIGBUS:
+        log += "\nBus error"
+    end = tracebacks.ending(log)
+    earlier = [line for cause in tracebacks.causes(log, with_contexts=True) for line in cause]
+    text = "\n".join([*earlier, *end, *re.findall(r"^packjob: (?!/dev/shm).*", log, re.M)])
+    for sign in _SIGNS:
+        if lines := [line for line in text.splitlines() if re.search(sign.pattern, line)][-1:]:
+            return Finding(sign.cause, sign.summary, sign.advice.format(run=run), lines)
+    if re.search(_NO_ROOM, text):
+        return FailureReason.DISK
+    if re.search(
+        r"^(\[rank\d+\]: )?\S*MemoryError\b|std::bad_alloc|can't allocate memory", text, re.M
+    ):
+        return FailureReason.MEMORY
+    if (exit_code or 0) > 128:  # a signal ended it, and no exception
+        return None
+    found = (_missing(each, project) for each in (end, *tracebacks.causes(log)))
+    return next(filter(None, found), None)
+
+
+def _missing(end: list[str], project: Path) -> Finding | None:
+    """From the very last line, since scripts often print such an error and go on."""
+    last, again = "".join(end[-1:]), "run `packjob submit` again"
+    if module := re.search(r"No module named '?((\w+)[\w.]*)", last):
+        name, top = module.groups()
+        if (project / top).is_dir() or (project / f"{top}.py").exists():
+            advice = (
+                "It is the project's own: check its name, and that no ignore file leaves it out"
+            )
+        elif name != top:
+            advice = f"Pin a version of {_PROVIDERS.get(top, top)} that has it"
+        else:
+            advice = f"Add {_PROVIDERS.get(top, top)} to the project's dependencies"
+        summary = f"The environment has no module {name}."
+        return Finding("module", summary, f"{advice}, and {again}.", end[-3:])
+    if not (path := re.search(r"(?:FileNotFoundError.*:|open file) '(.+)'", last)):
+        return None
+    name = path[1].rpartition("/work/")[2]
+    if any("_execute_child" in line for line in end):
+        advice = f"List its package under `system:` or `conda:`, and {again}."
+        return Finding("module", f"The environment has no program {name}.", advice, end[-1:])
+    if name.startswith("/"):
+        advice = "The job sees none of the cluster's folders unless `mounts:` lists them"
+    elif os.path.lexists(project / name):
+        advice = "It is in the project but was not sent: list it under `inputs:`"
+    else:
+        advice = "To read it, list it under `inputs:`; to write it, make its folder first"
+    return Finding("input", f"The job did not find {name}.", f"{advice}. Then {again}.", end[-3:])

@@ -1,0 +1,155 @@
+"""What is wrong with a run, and what to type next."""
+
+import re
+import signal
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packjob.agent.protocol import ATTEMPT_NOTICE, STDERR, STDOUT
+from packjob.agent.records import Cause
+from packjob.backends.base import FailureReason, State
+from packjob.runs.diagnosis import error_patterns, limits, start_failures, tracebacks, waiting
+from packjob.runs.diagnosis.error_patterns import Finding
+from packjob.runs.run import Run
+from packjob.runs.unit import UnitStatus
+from packjob.spec.resources import Resources
+
+TAIL_BYTES = 64 << 10
+MOST_EXPLAINED = 50
+
+_CAUSES: dict[Cause | None, FailureReason] = {
+    Cause.MEMORY: FailureReason.MEMORY,
+    Cause.TIME: FailureReason.TIME,
+}
+_NOT_STARTED = (125, 126, 127)
+
+
+def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus, Finding]]:
+    """A finding costs calls to the site, so units that wait alike share one."""
+    waits: dict[str, Finding] = {}
+    budget = MOST_EXPLAINED
+    for unit in units:
+        if unit.state == State.QUEUED:
+            key = repr([(each.resources, each.gpu_fit) for each in unit.member.planned.askers])
+            if key not in waits and (budget := budget - 1) >= 0:
+                waits[key] = explain(run, unit)
+            found = waits.get(key)
+        elif unit.state in (State.HELD, State.FAILED, State.LOST):
+            found = explain(run, unit) if (budget := budget - 1) >= 0 else None
+        else:
+            found = explain(run, unit)
+        if not found:
+            advice = f"Ask for it: `packjob why {unit.member.handle}`."
+            found = Finding(unit.state, "It was not looked into.", advice)
+        yield unit, found
+
+
+def explain(run: Run, unit: UnitStatus) -> Finding:
+    name, record = unit.member.handle, unit.record
+    if unit.state in (State.DONE, State.RUNNING):
+        return Finding(unit.state, "Nothing is wrong.")
+    if unit.state == State.CANCELLED:
+        return Finding(unit.state, "It was cancelled.", f"Start it again: `packjob retry {name}`.")
+    if unit.state == State.QUEUED:
+        told = f" The scheduler says: {unit.detail}." if unit.detail else ""
+        waits = f"It is waiting its turn: there are machines that can run it.{told}"
+        if not (unmet := _obstacle(run, unit)):
+            return Finding(unit.state, waits, "Wait: `packjob status --watch`.")
+        return (
+            start_failures.failed_mount("\n".join(unmet.evidence), run.receipt.plan.mounts) or unmet
+        )
+
+    log = _last_words(run, unit, STDERR)
+    trouble = unit.sighting.trouble or _CAUSES.get(record.cause if record else None)
+    if trouble in (None, FailureReason.IMAGE) and (failure := _failed_start(run, unit, log)):
+        return failure
+    if not trouble and record and record.cause == Cause.SIGNAL:
+        summary = "It was stopped from outside, by SIGTERM, before it finished."
+        return Finding("stopped", summary, f"Start it again: `packjob retry {name}`.")
+    found = trouble or error_patterns.find(log, unit.exit_code, name, run.project)
+    if isinstance(found, Finding):
+        return found
+    if found:
+        requests = (asker.resources for asker in unit.member.planned.askers)
+        asked = _asked(run, unit, max(requests, key=lambda request: request.memory_mib))
+        lines = [] if trouble else tracebacks.ending(log)[-1:]
+        return limits.finding(found, run, unit, asked, lines)
+    if unit.state == State.FAILED and not record and (unmet := _obstacle(run, unit)):
+        return unmet  # for which the scheduler refused it
+    return _unexplained(run, unit, log)
+
+
+def _failed_start(run: Run, unit: UnitStatus, log: str) -> Finding | None:
+    if unit.record and unit.record.exit_code not in _NOT_STARTED:
+        return None
+    detail = unit.detail or ""
+    if mount := start_failures.failed_mount(f"{log}\n{detail}", run.receipt.plan.mounts):
+        return mount
+    for problem in (detail, *re.findall(r"^packjob: (.*)", log, re.M)[-1:]):
+        if (cause := start_failures.cause_of(problem)) and not unit.sighting.trouble:
+            return Finding(cause, _sentence(problem))
+    return None
+
+
+def _obstacle(run: Run, unit: UnitStatus) -> Finding | None:
+    if run.site_folder is None:
+        return None
+    there, ticket = run.ticket(unit.member)
+    for asker in unit.member.planned.askers:
+        asked = _asked(run, unit, asker.resources)
+        survey = run.scheduler.survey(there, ticket, asked)
+        fit = asker.gpu_fit if asked.gpu_fit else None
+        if found := waiting.obstacle(asked, fit, survey, unit.member.handle):
+            return found
+    return None
+
+
+def _asked(run: Run, unit: UnitStatus, own: Resources) -> Resources:
+    """With what packjob and the scheduler have added to the user's request."""
+    worked_out = None if run.scheduler.works_in_place else unit.member.attempt.disk_mib
+    memory_mib = (
+        own.memory_mib if unit.member.planned.roles else max(unit.memory_mib, own.memory_mib)
+    )
+    return replace(own, memory_mib=memory_mib, disk_mib=own.disk_mib or worked_out)
+
+
+def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
+    retry, detail = f"`packjob retry {unit.member.handle}`", unit.detail or ""
+    lines = tracebacks.ending(log) or tracebacks.ending(_last_words(run, unit, STDOUT))[-3:]
+    if unit.state == State.HELD:
+        return Finding(
+            unit.state, "The scheduler holds it.", f"Remove the cause, then {retry}.", [detail]
+        )
+    if unit.state == State.LOST:
+        advice = f"`packjob fetch` brings what is left, and {retry} starts it again."
+        return Finding(unit.state, _sentence(detail), advice, lines[-3:])
+    if unit.record is None or (unit.record.exit_code in _NOT_STARTED and detail):
+        return Finding("start", _sentence(detail))  # which holds its own remedy
+    summary = _sentence(detail) if detail else _crash(unit.record.exit_code)
+    if run.receipt.plan.is_shell:
+        return Finding("done", "Nothing is wrong: that is the shell's last command's exit code.")
+    advice = "Fix it, try it here with `packjob run`, and run `packjob submit` again."
+    return Finding("crash", summary, advice, lines)
+
+
+def _crash(code: int) -> str:
+    if code - 128 not in tuple(signal.Signals):
+        return f"It crashed with exit code {code}."
+    hint = ", as when memory runs out" if code - 128 == signal.SIGKILL else ""
+    return f"It was killed by {signal.Signals(code - 128).name}{hint} (exit code {code})."
+
+
+def _last_words(run: Run, unit: UnitStatus, log: str) -> str:
+    """Of the last attempt, and in a group of the replica that failed."""
+    member, record = unit.member, unit.record
+    if record and 0 < record.task < len(member.planned.replicas):
+        repeat = f"repeat-{record.repeat}/" if member.planned.repeat > 1 else ""
+        log = f"{repeat}{member.planned.replicas[record.task]}/{log}"
+    host, there = run.where(member)
+    tail = host.run(there, ["tail", "-c", str(TAIL_BYTES), member.prefix + log]).stdout
+    return re.split(f"(?=packjob: {ATTEMPT_NOTICE})".format(r"\d+"), tail)[-1]
+
+
+def _sentence(text: str) -> str:
+    is_word = text.partition(" ")[0] in ("it", "the", "no", "there", "cannot", "task", "repeat")
+    return (text[0].upper() + text[1:] if is_word else text).rstrip(".") + "."

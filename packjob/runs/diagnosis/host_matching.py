@@ -1,0 +1,133 @@
+"""Which hosts of a census fit a job, now or once they are free."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from packjob import platforms
+from packjob.agent.gpus import Fit
+from packjob.backends.inventory import DEFAULT_QUEUE, UNNAMED, Node
+from packjob.backends.machines import Gpu, Machine
+from packjob.build.lock import cuda
+from packjob.pins import LOCK_FILE
+from packjob.runs.diagnosis import waiting
+from packjob.spec import gpus, plan, resources, templates
+from packjob.spec.document import texts
+from packjob.spec.flags import Flags
+from packjob.spec.gpus import GpuType
+from packjob.spec.project import FILE, Overrides, Project
+from packjob.spec.resources import Resources
+from packjob.spec.site import Site
+
+NOW, LATER, NEVER = "now", "later", "never"
+
+_DECISIVE = frozenset({"resources", "environment", "vars", "sweep"})
+
+
+@dataclass(frozen=True)
+class Verdict:
+    fits: str
+    lacks: str | None = None  # the flag of the request that the host can never meet
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What one host would have to give."""
+
+    name: str
+    resources: Resources
+    fit: Fit | None = None
+
+    @classmethod
+    def of_flags(cls, site: Site, flags: Flags) -> Self:
+        usual = Resources(gpus=1, queue=site.file.queue)
+        return cls("the request", resources.settle(flags, base=usual))
+
+    @classmethod
+    def of_project(cls, folder: Path, site: Site, flags: Flags, given: Mapping[str, str]) -> Self:
+        """Its most demanding unit or role. The lock is read as it is, and none is made."""
+        project = Project.load(folder, Overrides(given))
+        if stand_ins := _stand_ins(project):
+            project = Project.load(folder, Overrides({**stand_ins, **given}))
+        # The project may name no command. Any will do, except that it would replace the roles.
+        planned = plan.make(project, site, flags, [] if project.file.roles else ["true"])
+        pairs = ((unit, asker) for unit in planned.units for asker in unit.askers)
+        unit, asker = max(pairs, key=lambda pair: _demand(pair[1].resources))
+        name = unit.name if asker is unit else f"{unit.name}: {asker.name}"
+        fit = _locked_fit(project, replace(planned, units=[unit])) if asker.resources.gpus else None
+        return cls(name, asker.resources, gpus.settle(asker.resources, fit))
+
+    def verdict(self, node: Node) -> Verdict:
+        asked, queues = self.resources, node.queues or {}
+        limits = [queues[q] for q in (asked.queue or DEFAULT_QUEUE).split(",") if q in queues]
+        limit = None if None in limits else max(filter(None, limits), default=None)
+
+        def lacks(machines: Sequence[Machine]) -> list[str | None]:
+            return [waiting.lack(asked, self.fit, replace(m, time_s=limit)) for m in machines]
+
+        if None not in (lacking := lacks(node.slots)):
+            return Verdict(NEVER, next(reversed(lacking), "cpus"))
+        if queues and not limits:
+            return Verdict(NEVER, "queue")
+        has_room = node.is_open and not (asked.exclusive and node.cpus_used)
+        return Verdict(NOW if has_room and None in lacks(node.vacancies) else LATER)
+
+
+def is_project(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (FILE, LOCK_FILE))
+
+
+def described(node: Node, table: Mapping[str, GpuType]) -> Node:
+    """With what the site's table knows of GPUs that the scheduler only names."""
+    if not table or not node.gpus:
+        return node
+    known = {gpu: _filled(gpu, node, table) for gpu in set(node.gpus)}
+    slots, vacancies = (
+        [replace(machine, gpus=[known[gpu] for gpu in machine.gpus]) for machine in machines]
+        for machines in (node.slots, node.vacancies)
+    )
+    return replace(node, gpus=[known[gpu] for gpu in node.gpus], slots=slots, vacancies=vacancies)
+
+
+def _filled(gpu: Gpu, node: Node, table: Mapping[str, GpuType]) -> Gpu:
+    """Of several types in its name, the longest says most."""
+    if gpu.name == UNNAMED:
+        names = [name for name, kind in table.items() if kind.feature in node.labels]
+    else:
+        names = [name for name in table if gpus.is_a(name, gpu.name)]
+    if not names:
+        return gpu
+    kind = table[name := max(names, key=len)]
+    return Gpu(
+        name if gpu.name == UNNAMED else gpu.name,
+        gpu.memory_mib or kind.memory,
+        gpu.capability or float(kind.capability or 0) or None,
+        gpu.cuda or (cuda.newest_major(kind.driver) if kind.driver else None),
+    )
+
+
+def _stand_ins(project: Project) -> dict[str, str]:
+    """Values for the variables that have none, and on which no request can depend."""
+    needed = {
+        name
+        for keys, text in texts(project.document.data)
+        if _DECISIVE.intersection(keys) and not {"command", "env"}.intersection(keys)
+        for name in templates.parse(text, FILE).names
+    }
+    unset = {name for name, default in project.vocabulary.declared.items() if default is None}
+    return dict.fromkeys(unset - needed - {*project.sweep.names}, "1")
+
+
+def _demand(asked: Resources) -> tuple[int, ...]:
+    return asked.gpus, asked.gpu_memory_mib or 0, asked.memory_mib, asked.cpus
+
+
+def _locked_fit(project: Project, planned: plan.Plan) -> Fit | None:
+    from packjob.build.lock import environment_spec, lockfile
+
+    if not (entries := lockfile.read(project.folder)):
+        return None
+    (asked,) = environment_spec.of_units(project, planned)
+    wanted = (asked.name, planned.platform or platforms.DEFAULT)
+    return next((cuda.fit(each) for each in entries if (each.name, each.platform) == wanted), None)

@@ -1,0 +1,59 @@
+"""What to do about a limit or a fault for which a job was stopped or held."""
+
+from packjob.backends.base import BY_POLICY, FailureReason, State
+from packjob.runs.diagnosis.error_patterns import Finding
+from packjob.runs.run import Run
+from packjob.runs.unit import UnitStatus
+from packjob.spec.quantities import size_text, time_text
+from packjob.spec.resources import Resources
+
+
+def finding(
+    trouble: FailureReason, run: Run, unit: UnitStatus, asked: Resources, lines: list[str]
+) -> Finding:
+    retry = f"packjob retry {unit.member.handle}"
+    is_by_policy = BY_POLICY in (unit.detail or "")
+    was_evicted = unit.sighting.trouble in (FailureReason.DISK, FailureReason.NODE)
+    is_telling = (
+        unit.state == State.HELD or unit.member.planned.roles or was_evicted or is_by_policy
+    )
+    told = lines or [*filter(None, [unit.detail if is_telling else None])]
+    match trouble:
+        case FailureReason.MEMORY:
+            more = size_text(2 * asked.memory_mib)
+            summary = f"It ran out of memory, having asked for {size_text(unit.memory_mib)}."
+            advice = f"Ask for more: `{retry} --memory {more}`."
+        case FailureReason.TIME if is_by_policy:
+            summary = "It ran for longer than the pool allows."
+            advice = (
+                f"Go on from its checkpoint: `{retry}`."
+                if run.receipt.plan.checkpoint
+                else "Set `checkpoint:` and a `time` within the pool's limit, and submit again."
+            )
+        case FailureReason.POLICY:
+            summary = "The pool's own policy stopped it."
+            advice = f"Keep within the rule that it names, or ask the pool's admin. Then `{retry}`."
+        case FailureReason.TIME:
+            more = time_text(2 * asked.time_s) if asked.time_s else "TIME"
+            summary = "It was stopped at its time limit" + (
+                ", with no new checkpoint." if run.receipt.plan.checkpoint else "."
+            )
+            advice = f"Ask for more: `{retry} --time {more}`."
+        case FailureReason.DISK:
+            more = size_text(2 * asked.disk_mib) if asked.disk_mib else "SIZE"
+            summary = "It ran out of disk space."
+            advice = (
+                f"Free some room in the site's store or the job's mounts, then `{retry}`."
+                if run.scheduler.works_in_place and not was_evicted
+                else f"Ask for more: `{retry} --disk {more}`."
+            )
+        case FailureReason.IMAGE:
+            summary = "The node could not pull or start the image."
+            advice = f"Check that the nodes may reach the registry, then push it anew: `{retry}`."
+        case FailureReason.INPUT:
+            summary = "An input did not reach the node."
+            advice = f"Correct `inputs:` and submit again; or, if its server was down, `{retry}`."
+        case FailureReason.NODE:
+            summary = "Its node failed, or was taken for another job."
+            advice = f"Start it again: `{retry}`. With `retries:` set, the scheduler does."
+    return Finding(trouble, summary, advice, told)

@@ -1,0 +1,111 @@
+"""List, read and move the files that jobs have left on a host."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from packjob.backends.base import State
+from packjob.errors import PackjobError
+from packjob.runs.fetch import listing
+from packjob.runs.fetch.listing import JobFile, Rules
+from packjob.runs.record import RunRecord
+from packjob.runs.unit import RunUnit, UnitStatus
+from packjob.spec import outputs, paths
+from packjob.transport import process
+from packjob.transport.base import ExecCommand, Transport
+from packjob.transport.process import Session
+
+_SCRIPT = Path(__file__).with_suffix(".sh")
+
+
+@dataclass(frozen=True)
+class JobFiles:
+    where: str
+    _start: Callable[[Sequence[str]], AbstractContextManager[Session]]
+
+    @classmethod
+    def within(cls, host: Transport, folder: str) -> Self:
+        return cls(host.name, partial(host.session, folder))
+
+    @classmethod
+    def beside(cls, host: Transport, folder: str, door: ExecCommand) -> Self:
+        return cls("the job's node", partial(host.beside, folder, door))
+
+    def stream(self, *words: str) -> AbstractContextManager[Session]:
+        return self._start(process.script(_SCRIPT.read_text(), *words))
+
+    def of_run(self, units: Sequence[UnitStatus], receipt: RunRecord) -> list[JobFile]:
+        """The files of some units and the scheduler's own logs, with the checkpoints' folders."""
+        stopped = [
+            f"{'ended' if unit.state.is_final else 'held'} {unit.member.prefix or '.'}"
+            for unit in units
+            if unit.state.is_final or unit.state == State.HELD
+        ]
+        action = "list-ended" if all(unit.state.is_final for unit in units) else "list-running"
+        by_unit = defaultdict(list)
+        for each in self._list(action, receipt, stopped):
+            prefix = listing.prefix_of(each.source)
+            by_unit[prefix].append(replace(each, name=each.source.removeprefix(prefix)))
+        common = _rules(receipt)
+        rules = {"": common} | {unit.member.prefix: _of_unit(common, unit) for unit in units}
+        return [
+            each
+            for prefix, own in rules.items()
+            for each in listing.placed(by_unit[prefix], prefix, own)
+        ]
+
+    def of_sandbox(self, unit: UnitStatus, receipt: RunRecord) -> list[JobFile]:
+        found = (
+            replace(each, name=f"scratch/{each.source.removeprefix('scratch/')}")
+            for each in self._list("list-sandbox", receipt)
+        )
+        return listing.placed(found, unit.member.prefix, _of_unit(_rules(receipt), unit))
+
+    def locate(self, unit: RunUnit, path: str, in_any_attempt: bool) -> str | None:
+        """The folder that has the newest version of an output, also if the job was killed."""
+        attempts = "any" if in_any_attempt else ""
+        return self._ask(["locate", unit.prefix or ".", path, attempts]) or None
+
+    def set_aside(self, folders: Mapping[str, str]) -> None:
+        """Move the files of some units, by their prefixes, each into a folder of that unit."""
+        self._ask(["set-aside"], [f"{prefix or '.'} {aside}" for prefix, aside in folders.items()])
+
+    def _list(self, action: str, receipt: RunRecord, lines: Sequence[str] = ()) -> list[JobFile]:
+        rows = self._ask([action, "d" if receipt.plan.checkpoint else "f"], lines)
+        return list(map(JobFile.parse, rows.split("\0")[:-1]))
+
+    def _ask(self, words: Sequence[str], lines: Sequence[str] = ()) -> str:
+        with self.stream(*words) as session:
+            # The end of its input would close a way into a job.
+            answer = (
+                session.stdout.read() if words[0] == "list-sandbox" else session.exchange(lines)
+            )
+        if session.code:
+            raise PackjobError(
+                f"{self.where}: the run's folder cannot be used: {session.told}. "
+                "Check that it is still there, and within your quota."
+            )
+        return os.fsdecode(answer)
+
+
+def _rules(receipt: RunRecord) -> Rules:
+    plan, submitted = receipt.plan, datetime.fromisoformat(receipt.created)
+    borrowed = [paths.place(path) for path in receipt.inputs if paths.loan(path)]
+    patterns = outputs.compiled(plan.outputs)
+    return Rules(patterns, plan.checkpoint, borrowed, int(submitted.timestamp()) * 10**9)
+
+
+def _of_unit(common: Rules, unit: UnitStatus) -> Rules:
+    return replace(
+        common,
+        borrowed=[*common.borrowed, *map(paths.place, unit.member.attempt.inputs)],
+        repeats=unit.member.planned.repeat,
+        attempt=unit.attempts,
+        has_ended=unit.state.is_final,
+    )

@@ -1,0 +1,147 @@
+#!/bin/sh
+# Looks after what jobs left in the current folder: a run's, a unit's, or a running job's sandbox.
+# Usage: job_files.sh ACTION [ARGUMENT...]
+set -eu
+action=$1
+shift
+
+# The snapshot's and the inputs' files are dated 2000-01-01, and so differ from what the job wrote.
+# `also` is d if folders are to be listed too.
+list() { # START SCRATCH [TEST...], where SCRATCH is a pattern and the tests leave paths out
+    start=$1 scratch=$2
+    shift 2
+    LC_ALL=C find "$start" -regextype posix-extended -mindepth 1 \( "$@" -name __pycache__ -o \
+        -regex "$scratch(results/(\.exit\.json|baggage\.tar)|tmp|home/\.cache|notes/.*/.*)" \) \
+        -prune -o -type d ! -perm -500 -exec chmod u+rx {} \; -false -o \
+        \( -type f -o -type "$also" \) \
+        \( ! -regex "$scratch(job/)?work/.*" -o ! -newermt 1999-12-30 -o -newermt 2000-01-03 \) \
+        \( -readable -o -exec chmod u+r {} \; -o -true \) -printf '%y %m %s %T@ %p\0'
+}
+
+list_run() {
+    unit='\./(units/[^/]+/)?(attempt-[0-9]+/)*'
+    own='\.[^/]*|submitted|resubmitted-[0-9]+|slurm|lsf|so-far|(baggage|attempt)[-0-9]*\.tar|run\.json'
+    list . "${unit}scratch/" -regex "$unit($own)" -o
+}
+
+# What an HTCondor job has uploaded, or packed for its next attempt, becomes its scratch folder.
+# A job that may start again keeps the archive, and a later one replaces what was unpacked.
+unpack_baggage() ( # FOLDER ended|held
+    cd "$1"
+    state=$2
+    set -- baggage*.tar
+    stamp=$(stat -c '%s %y' -- "$@")
+    if [ "$stamp" != "$(cat scratch/.baggage 2>/dev/null)" ]; then
+        [ ! -e scratch/.baggage ] || rm -rf scratch
+        for archive; do
+            [ -s "$archive" ] && [ ! -e scratch ] || continue
+            mkdir -p ".scratch.$$/results"
+            tar -xpf "$archive" --no-same-owner -C ".scratch.$$/results" ||
+                { rm -rf ".scratch.$$" && exit 1; }
+        done
+        if [ -d ".scratch.$$" ]; then
+            [ ! -e exit.json ] || rm -f ".scratch.$$/results/exit.json"
+            printf '%s\n' "$stamp" >".scratch.$$/.baggage"
+            mv ".scratch.$$" scratch
+        fi
+    fi
+    [ "$state" = held ] || [ ! -e scratch/.baggage ] || rm -f -- "$@"
+)
+
+# HTCondor's transfer keeps no times. The list is the job's own, and may name only its outputs.
+set_times() ( # FOLDER
+    cd "$1"
+    # shellcheck disable=SC2016 # for the inner shell
+    xargs -0 -r sh -c 'while [ $# -ge 3 ]; do
+        case $3 in */../*) ;; outputs/*) chmod -- "$1" "$3" && touch -cm -d "$2" -- "$3" ;; esac
+        shift 3
+    done; :' sh <checkpoint.times
+    rm checkpoint.times
+)
+
+# Turns what HTCondor has brought into the files that the job left.
+settle() { # FOLDER ended|held
+    for archive in "$1"/attempt-*.tar; do
+        [ -f "$archive" ] || continue
+        mkdir -p "${archive%.tar}" && tar -xpf "$archive" --no-same-owner -C "${archive%.tar}"
+        rm "$archive"
+    done
+    for archive in "$1"/baggage*.tar; do
+        if [ -s "$archive" ] || { [ -e "$archive" ] && [ -e "$1/scratch/.baggage" ]; }; then
+            unpack_baggage "$1" "$2"
+            break
+        fi
+    done
+    [ "$2" = held ] || [ ! -e "$1/checkpoint.times" ] || set_times "$1"
+}
+
+holds_a_file() { # FOLDER PATH; and not behind a link
+    [ -e "$1/$2" ] && parent=$(dirname "./$2") &&
+        [ "$(cd "$1/$parent" && pwd -P)" = "$(cd "$1" && pwd -P)${parent#.}" ] &&
+        [ -n "$(find -L "$1/$2" -type f 2>/dev/null | head -n 1)" ]
+}
+
+locate() { # UNIT_FOLDER PATH [any]
+    for attempt in . ${3:+$(cd "$1" && printf '%s\n' attempt-* | sort -t - -k 2 -n -r)}; do
+        at=$1/$attempt early=$1/$attempt/so-far
+        [ "$attempt" != . ] || early=so-far/$1
+        # A working folder counts while its repeat is open, but never whole, since it holds the code.
+        if [ -e "$at/scratch/notes/before" ] && [ "$2" != . ]; then
+            for work in "$at/scratch/job/work" "$at/scratch/work"; do
+                ! holds_a_file "$work" "$2" || exec printf %s "$work"
+            done
+        fi
+        # What was fetched early, and the job then removed, can only be a last checkpoint.
+        for outputs in "$at/scratch/results" "$at" ${3:+"$early"}; do
+            ! holds_a_file "$outputs/outputs" "$2" || exec printf %s "$outputs/outputs"
+        done
+    done
+}
+
+# A run of one unit keeps its snapshot and its inputs for the next attempt.
+set_aside() ( # UNIT_FOLDER ATTEMPT_FOLDER
+    settle "$1" ended
+    aside=$2 early=$PWD/so-far/$1
+    cd "$1"
+    shift 2
+    [ ! -L submitted ] || rm submitted
+    rm -f baggage.tar returned.tar submitted/secrets.json
+    mkdir -p "$aside"
+    [ -e run.json ] || [ ! -d "$early" ] || mv "$early" "$aside/so-far"
+    for entry in * .handover .worker .started .cancelled; do
+        case $entry in attempt-* | submitted | run.json) continue ;; esac
+        [ ! -e "$entry" ] && [ ! -L "$entry" ] || set -- "$@" "./$entry"
+    done
+    [ $# = 0 ] || mv "$@" "$aside"
+    [ -d submitted ] || exit 0
+    mkdir -p "$aside/submitted"
+    find submitted -type f ! -name '*.tar.gz' ! -name '*.pyz' -exec cp {} "$aside/submitted" \;
+)
+
+case $action in
+    list-running | list-ended) # f|d, with lines of ended|held UNIT_FOLDER on stdin
+        also=$1
+        while read -r state folder; do settle "$folder" "$state"; done
+        list_run || [ "$action" = list-running ] # when its files come and go
+        ;;
+    list-sandbox) # f|d
+        also=$1
+        for folder in results notes job home work; do
+            for path in "./$folder" "./scratch/$folder"; do
+                [ ! -d "$path" ] || list "$path" '\./(scratch/)?' || :
+            done
+        done
+        ;;
+    pack) exec tar -cf - --hard-dereference --ignore-failed-read --no-recursion --no-unquote -- "$@" ;;
+    rest) exec tail -c "+$(($2 + 1))" -- "$1" ;; # NAME START
+    locate) # UNIT_FOLDER PATH [any]; prints the folder with its newest version, in the last or any attempt
+        [ -d "$1" ] || exit 0
+        settle "$1" ended
+        locate "$@"
+        ;;
+    set-aside) # with lines of UNIT_FOLDER ATTEMPT_FOLDER on stdin
+        while read -r folder attempt; do
+            [ ! -d "$folder" ] || set_aside "$folder" "$attempt"
+        done
+        ;;
+esac

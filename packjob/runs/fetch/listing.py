@@ -1,0 +1,138 @@
+"""Work out where each file that a unit has left on a host belongs in the run's own folder."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from packjob.agent import selection
+from packjob.agent.protocol import EXIT_RECORD, JOB, OPENED, OUTPUTS, RESULTS, attempt_folder
+from packjob.agent.selection import Pattern
+from packjob.backends.base import UNITS
+from packjob.spec import paths
+
+_UNIT = re.compile(rf"(?:{UNITS}/[^/]+/)?")
+_OUTPUT = re.compile(rf"{_UNIT.pattern}(?:attempt-\d+/)?(?:repeat-\d+/)?{OUTPUTS}/(.+)", re.S)
+_IN_SCRATCH = re.compile(r"(attempt-\d+/)?scratch/(.+)", re.S)
+
+
+@dataclass(frozen=True, slots=True)
+class JobFile:
+    source: str
+    name: str  # in the run's folder
+    size: int
+    time: str  # in seconds, with a fraction
+    mode: int
+    is_folder: bool
+
+    @classmethod
+    def parse(cls, row: str) -> Self:
+        """Read a row of job_files.sh. The file is named as it is on the host."""
+        kind, mode, size, time, source = row.split(" ", 4)
+        source = source.removeprefix("./")
+        return cls(source, source, int(size), time, int(mode, 8), kind == "d")
+
+    @property
+    def stamp(self) -> str:
+        """Changes when the file does."""
+        return f"{self.size} {self.time}"
+
+    @property
+    def time_ns(self) -> int:
+        seconds, _, fraction = self.time.partition(".")
+        return int(seconds) * 10**9 + int(fraction[:9].ljust(9, "0"))
+
+    @property
+    def output(self) -> str | None:
+        """Its path among the outputs. None for a log or a record."""
+        return found[1] if (found := _OUTPUT.fullmatch(self.name)) else None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What decides which files of a job that has not gathered them are its outputs."""
+
+    patterns: list[Pattern] | None
+    checkpoint: Sequence[str]
+    borrowed: Sequence[str]  # where the inputs are that keep their own times
+    submitted_ns: int
+    repeats: int = 1
+    attempt: int = 1
+    has_ended: bool = True
+
+
+def prefix_of(name: str) -> str:
+    """The folder of the unit to which a file in a run's folder belongs."""
+    return found[0] if (found := _UNIT.match(name)) else ""
+
+
+def placed(found: Iterable[JobFile], prefix: str, rules: Rules) -> list[JobFile]:
+    """Name a unit's files, whose names start at its folder. Of two alike, the later wins."""
+    named: dict[str, JobFile] = {}
+    scratches: dict[str, dict[str, JobFile]] = defaultdict(dict)  # by attempt, and then by path
+    for each in found:
+        if inner := _IN_SCRATCH.fullmatch(each.name):
+            scratches[inner[1] or ""][inner[2]] = each
+        else:
+            named[each.name] = each
+    for attempt, scratch in scratches.items():
+        own = replace(rules, has_ended=True) if attempt else rules
+        named.update((attempt + name, each) for name, each in _of_scratch(scratch, own))
+    return [
+        each if each.name == prefix + name else replace(each, name=prefix + name)
+        for name, each in named.items()
+        if ".." not in name.split("/") and paths.is_inside(name) and not name.startswith(".")
+    ]
+
+
+def _of_scratch(scratch: dict[str, JobFile], rules: Rules) -> Iterator[tuple[str, JobFile]]:
+    results = {
+        path.removeprefix(f"{RESULTS}/"): each
+        for path, each in scratch.items()
+        if path.startswith(f"{RESULTS}/")
+    }
+    outputs = f"repeat-{_current_repeat(results)}/{OUTPUTS}" if rules.repeats > 1 else OUTPUTS
+    written = _written(scratch, rules) if OPENED in scratch else {}
+    files = [name for name, each in written.items() if not each.is_folder]
+    newer = [
+        f"{outputs}/{top}"
+        for top in rules.checkpoint
+        if any(selection.is_within(name, [top]) for name in files)
+    ]
+    for name, each in results.items():
+        if selection.is_within(name, newer):
+            continue
+        is_replaced = name.startswith(f"{OUTPUTS}/") and name.partition("/")[2] in written
+        yield f"{attempt_folder(rules.attempt - 1)}/{name}" if is_replaced else name, each
+    yield from ((f"{outputs}/{name}", each) for name, each in written.items())
+
+
+def _written(scratch: dict[str, JobFile], rules: Rules) -> dict[str, JobFile]:
+    """The outputs that are still where the job wrote them, by their names."""
+    found = {}
+    for path, each in scratch.items():
+        # A run of version 0.1.0 has its working folder at the top.
+        name = selection.output_name(f"{JOB}/{path}" if path.startswith("work/") else path)
+        if name and (
+            selection.is_within(name, rules.checkpoint) or not _is_input(name, each, rules)
+        ):
+            found[name] = each
+    files = [name for name, each in found.items() if not each.is_folder]
+    if rules.has_ended and selection.unmatched(files, rules.patterns):
+        return found
+    return {
+        name: each
+        for name, each in found.items()
+        if selection.is_within(name, rules.checkpoint) or selection.is_wanted(name, rules.patterns)
+    }
+
+
+def _is_input(name: str, each: JobFile, rules: Rules) -> bool:
+    is_borrowed = "." in rules.borrowed or selection.is_within(name, rules.borrowed)
+    return is_borrowed and each.time_ns < rules.submitted_ns
+
+
+def _current_repeat(results: Iterable[str]) -> int:
+    ended = (re.fullmatch(rf"repeat-(\d+)/{EXIT_RECORD}", name) for name in results)
+    return max((int(found[1]) for found in ended if found), default=-1) + 1

@@ -1,0 +1,73 @@
+"""What was fetched into a run's folder, so that a later fetch can tell it from the user's work."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Container, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from packjob.agent.protocol import attempt_folder
+from packjob.runs.fetch.listing import prefix_of
+
+FILE = ".ledger"
+
+
+class FetchManifest:
+    """A line is added before its file is put in place, so a crash leaves nothing unaccounted."""
+
+    def __init__(self, run: Path) -> None:
+        self._path = run / FILE
+        self._known: dict[str, dict[str, str]] = defaultdict(dict)
+        for line in self._path.read_text().splitlines() if self._path.exists() else ():
+            with suppress(ValueError):  # it is blank, or was cut short
+                name, here, there = json.loads(line)
+                self._known[name][here] = there
+
+    def current(self, prefixes: Container[str]) -> set[str]:
+        """The names of some units that belong to no earlier attempt."""
+        return {
+            name
+            for name in self._known
+            if (prefix := prefix_of(name)) in prefixes
+            and not name.startswith(prefix + attempt_folder(""))
+        }
+
+    def origin(self, name: str, path: Path) -> str | None:
+        """The stamp of what a file is a copy of. None if the user has made or changed it."""
+        known = self._known[name]
+        if (stamp := _stamp(path)) not in known and known and path.is_file():
+            # In a copy of the project, each file has a new time.
+            is_likely = any(here.split()[0] == stamp.split()[0] for here in known)
+            if is_likely and (there := known.get(_content(path))):
+                self._add(name, stamp, there)
+        return known.get(stamp)
+
+    def has_seen(self, name: str, stamp: str) -> bool:
+        return stamp in self._known[name].values()
+
+    def note(self, name: str, path: Path, stamp: str) -> None:
+        self._add(name, _content(path), stamp)
+        self._add(name, _stamp(path), stamp)
+
+    def note_moved(self, folders: Mapping[str, str]) -> None:
+        """As by `JobFiles.set_aside`."""
+        for name in self.current(folders):
+            prefix = prefix_of(name)
+            for here, there in self._known[name].items():
+                self._add(f"{prefix}{folders[prefix]}/{name.removeprefix(prefix)}", here, there)
+
+    def _add(self, name: str, here: str, there: str) -> None:
+        self._known[name][here] = there
+        with self._path.open("a") as file:
+            file.write("\n" + json.dumps([name, here, there]))
+
+
+def _content(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _stamp(path: Path) -> str:
+    stat = path.lstat()
+    return f"{stat.st_size} {stat.st_mtime_ns}"

@@ -1,0 +1,1 @@
+"""Remove from the cache what no run and no project needs."""

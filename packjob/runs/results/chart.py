@@ -1,0 +1,127 @@
+"""What a plot shows: a figure against a variable, and a line for each value of the others."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from packjob.errors import InputError
+from packjob.runs.results import groups, values
+from packjob.runs.results.columns import Column, Columns
+from packjob.runs.results.groups import Group, Spread
+from packjob.runs.results.rows import Row
+
+MOST_LINES = 20
+
+Scale = Literal["linear", "log", "symlog", "categories"]
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    scale: Scale
+    places: dict[str, float]  # of each value as it was typed, from left to right
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    spread: Spread | None  # None: no repeat gave a value, or one gave nan or inf
+    is_whole: bool  # whether all gave a number
+    has_diverged: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    x: Axis
+    y: str
+    lines: dict[str, list[Point]]
+    notes: list[str]  # one for each point that is not whole
+
+
+def of(
+    rows: Sequence[Row], columns: Columns, variables: Sequence[str], x: str | None, y: str | None
+) -> Chart:
+    """Rows that differ in none of `variables` make one point."""
+    across = columns.variable("--x", x) if x else _likely_x(rows, columns, variables)
+    up = columns.figure("--y", y) if y else _likely_y(rows, columns)
+    axis = _axis(across.label, [_text(across, row) for row in rows])
+    # One that has a single value at each x, as in a sweep of rows, would only break the line up.
+    others = [
+        name
+        for name in variables
+        if len({(_text(across, row), row.vars.get(name)) for row in rows}) > len(axis.places)
+    ]
+    if across in columns.variables:
+        merged = groups.by([*others, across.name], rows)
+    else:
+        merged = groups.of_units(rows)
+
+    lines: dict[str, list[Point]] = {}
+    notes = []
+    for group in sorted(merged, key=lambda group: axis.places[_text(across, group)]):
+        spread = up.spread(group)
+        has_diverged = spread is not None and values.has_diverged(spread.median)
+        is_whole = spread is not None and spread.count == group.total and not has_diverged
+        place = axis.places[_text(across, group)]
+        point = Point(place, None if has_diverged else spread, is_whole, has_diverged)
+        lines.setdefault(groups.title(others, group), []).append(point)
+        if not is_whole:
+            notes.append(_note(group, spread))
+    if len(lines) > MOST_LINES:
+        raise InputError(
+            f"--plot: {len(lines)} lines are more than the limit of {MOST_LINES}. "
+            f"Name the variables to keep with --by, such as --by {across.name}."
+        )
+    return Chart(axis, up.label, lines, notes)
+
+
+def _likely_x(rows: Sequence[Row], columns: Columns, variables: Sequence[str]) -> Column:
+    """Numbers before text, and then the most values. The unit, if nothing is swept."""
+
+    def merit(column: Column) -> tuple[bool, int]:
+        axis = _axis(column.label, [_text(column, row) for row in rows])
+        return len(axis.places) > 1 and axis.scale != "categories", len(axis.places)
+
+    swept = [column for column in columns.variables if column.name in variables]
+    return max(swept, key=merit, default=columns.fixed[0])
+
+
+def _likely_y(rows: Sequence[Row], columns: Columns) -> Column:
+    seconds, *metrics = columns.figures
+    done = [row for row in rows if row.state == "done"]
+    return next((m for m in metrics if any(m.value(row) is not None for row in done)), seconds)
+
+
+def _axis(label: str, texts: list[str]) -> Axis:
+    numbers = {text: values.number(text) for text in dict.fromkeys(texts)}
+    known = sorted((number, text) for text, number in numbers.items() if number is not None)
+    if len({number for number, _ in known}) < len(numbers):
+        return Axis(label, "categories", {text: place for place, text in enumerate(numbers)})
+    sizes = [number for number, _ in known]
+    scale: Scale = "log" if _is_geometric(sizes) else "linear"
+    if sizes[0] == 0 and _is_geometric(sizes[1:]):
+        scale = "symlog"  # as for weight decays of 0, 1e-4, 1e-3 and 1e-2
+    return Axis(label, scale, {text: number for number, text in known})
+
+
+def _is_geometric(numbers: list[float]) -> bool:
+    """Whether a log axis spaces them clearly more evenly, as it does 1, 3, 10, 30."""
+    if len(numbers) < 3 or numbers[0] <= 0:
+        return False
+    steps = [high - low for low, high in pairwise(numbers)]
+    ratios = [math.log(high / low) for low, high in pairwise(numbers)]
+    return max(steps) * min(ratios) > 1.5 * min(steps) * max(ratios)
+
+
+def _text(column: Column, row: Row) -> str:
+    return "-" if (value := column.value(row)) is None else str(value)
+
+
+def _note(group: Group, spread: Spread | None) -> str:
+    if spread and values.has_diverged(spread.median):
+        return f"{values.brief(group.unit, 60)}: {spread.median}"
+    had = f"{spread.count} of {group.total} repeats" if spread else "no value"
+    cause = "done without this metric" if group.state == "done" else group.state
+    return f"{values.brief(group.unit, 60)}: {had} ({cause})"

@@ -1,0 +1,83 @@
+"""Rows merged into their median and spread."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from packjob.runs.results import values
+from packjob.runs.results.rows import Row
+
+# A group has the first of these that any of its rows has.
+_STATES = ("failed", "lost", "held", "running", "queued", "cancelled", "done")
+
+
+@dataclass(frozen=True)
+class Spread:
+    """If any value is nan or inf, so is the median. The ends leave out nan."""
+
+    median: float
+    min: float
+    max: float
+    count: int
+
+
+@dataclass(frozen=True)
+class Group(Row):
+    """Its `seconds` and `metrics` are medians, and its `vars` those that its rows share."""
+
+    done: int
+    total: int
+    seconds_spread: Spread | None
+    metrics_spread: dict[str, Spread | None]
+
+
+def of_units(rows: Iterable[Row]) -> list[Group]:
+    return [_merge(each[0].unit, each) for each in _split(rows, lambda row: (row.run, row.unit))]
+
+
+def by(names: Sequence[str], rows: Iterable[Row]) -> list[Group]:
+    """One group for each combination of these variables' values."""
+    parts = _split(rows, lambda row: tuple(map(row.vars.get, names)))
+    return [_merge(title(names, each[0]), each) for each in parts]
+
+
+def title(names: Sequence[str], row: Row) -> str:
+    return ",".join(f"{name}={row.vars.get(name, '-')}" for name in names)
+
+
+def _split(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> Iterable[list[Row]]:
+    parts = defaultdict(list)
+    for row in rows:
+        parts[key(row)].append(row)
+    return parts.values()
+
+
+def _merge(unit: str, rows: list[Row]) -> Group:
+    first, done = rows[0], [row for row in rows if row.state == "done"]
+    seconds = _spread(row.seconds for row in done)
+    metrics = {name: _spread(row.metrics[name] for row in done) for name in first.metrics}
+    return Group(
+        unit=unit,
+        run=first.run if all(row.run == first.run for row in rows) else None,
+        repeat=None,
+        state=min((row.state for row in rows), key=_STATES.index),
+        seconds=seconds.median if seconds else None,
+        vars={k: v for k, v in first.vars.items() if all(row.vars.get(k) == v for row in rows)},
+        metrics={name: spread.median if spread else None for name, spread in metrics.items()},
+        done=len(done),
+        total=len(rows),
+        seconds_spread=seconds,
+        metrics_spread=metrics,
+    )
+
+
+def _spread(figures: Iterable[float | None]) -> Spread | None:
+    if not (given := [figure for figure in figures if figure is not None]):
+        return None
+    known = sorted(figure for figure in given if not math.isnan(figure)) or [math.nan]
+    if diverged := list(filter(values.has_diverged, given)):
+        return Spread(sum(diverged), known[0], known[-1], len(given))  # inf and -inf give nan
+    low, high = known[(len(known) - 1) // 2], known[len(known) // 2]
+    # Halved first, because the sum of two finite numbers may not be.
+    return Spread(low if low == high else low / 2 + high / 2, known[0], known[-1], len(known))

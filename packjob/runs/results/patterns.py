@@ -1,0 +1,108 @@
+"""Metrics that a job prints."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from packjob.errors import InputError
+from packjob.runs.results import numerals, values
+from packjob.runs.results.problems import Problems
+from packjob.spec import metrics
+
+Patterns = Mapping[str, re.Pattern[str]]
+
+LONGEST_MATCH = 4096
+BLOCK = 8 * LONGEST_MATCH
+
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;:]*[mK]|\(B)")
+# What follows one of these is drawn somewhere else, and must not lengthen the number before it.
+_MOVE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def compiled(planned: Mapping[str, str], given: Sequence[str]) -> Patterns:
+    """The plan's patterns, and those of --metric in addition or in their place."""
+    found = {name: _compile(f"metrics.{name}", pattern) for name, pattern in planned.items()}
+    for pair in given:
+        name, _, pattern = pair.partition("=")
+        if not (name and pattern):
+            raise InputError(f"--metric: \"{pair}\" is not NAME=PATTERN. Write 'loss=loss (\\S+)'.")
+        found[name] = _compile(f"--metric {name}", pattern)
+    return found
+
+
+def _compile(where: str, pattern: str) -> re.Pattern[str]:
+    try:
+        return metrics.compiled(pattern)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def read(logs: Sequence[Path], patterns: Patterns, problems: Problems) -> dict[str, float | None]:
+    """Each pattern's last match in the first log that has one."""
+    found: dict[str, float | None] = {}
+    for log in logs:
+        if not (wanted := {name: each for name, each in patterns.items() if name not in found}):
+            break
+        try:
+            matches = _last_matches(log, wanted)
+        except OSError as error:
+            problems.add_unreadable(log, error)
+            break
+        for name, (line, match) in matches.items():
+            found[name] = values.figure(match)
+            if found[name] is None:
+                remedy = "If the job printed one, correct the pattern with --metric."
+                problems.add_no_number(log, line, name, f'"{values.brief(match)}"', remedy)
+    return found
+
+
+def _last_matches(log: Path, patterns: Patterns) -> dict[str, tuple[int, str]]:
+    return {
+        name: match
+        for window in _windows(log)
+        for name, pattern in patterns.items()
+        if (match := window.last_match(pattern))
+    }
+
+
+@dataclass(frozen=True)
+class _Window:
+    """A part of a log. It answers for matches that end after `start` and by `stop`.
+
+    The text beyond those is shared with its neighbours, so that no match is cut short.
+    """
+
+    text: str
+    first_line: int
+    start: int
+    stop: int
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.replace("\r", "\n").replace("\b", "\n").split("\n")
+
+    def last_match(self, pattern: re.Pattern[str]) -> tuple[int, str] | None:
+        place, wide = len(self.text) + 1, numerals.widened(pattern)
+        search = numerals.searcher(pattern)
+        for line in reversed(self._lines):
+            place -= len(line) + 1
+            if not search(line):
+                continue
+            for match in reversed(list(wide.finditer(line))):
+                if match[1] is not None and self.start < place + match.end() <= self.stop:
+                    number = numerals.whole(match, pattern.pattern)
+                    return self.first_line + self.text.count("\n", 0, place), number
+        return None
+
+
+def _windows(log: Path) -> Iterator[_Window]:
+    text, line, start = "", 1, 0
+    with log.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        while block := file.read(BLOCK):
+            if (passed := len(text) - 2 * LONGEST_MATCH) > 0:
+                yield _Window(text, line, start, passed + LONGEST_MATCH)
+                text, line, start = text[passed:], line + text.count("\n", 0, passed), LONGEST_MATCH
+            text = _MOVE.sub("\r", _COLOUR.sub("", text + block))
+    yield _Window(text, line, start, len(text))

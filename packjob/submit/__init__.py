@@ -1,0 +1,1 @@
+"""The pipeline that takes a plan to a submitted job."""

@@ -1,0 +1,151 @@
+"""The files that travel with a job: the agent, the code and the inputs."""
+
+import io
+import os
+import posixpath
+import tarfile
+import zipfile
+from dataclasses import dataclass, field, replace
+from importlib import resources
+from pathlib import Path
+from typing import Self
+
+from packjob import atomic, git
+from packjob.agent.protocol import AGENT, CODE
+from packjob.agent.selection import is_within
+from packjob.agent.task import Archive
+from packjob.backends.base import SUBMITTED
+from packjob.build.lock import libraries
+from packjob.errors import InputError
+from packjob.pins import Environment
+from packjob.runs.record import RunRecord
+from packjob.spec import paths
+from packjob.spec.plan import Plan
+from packjob.spec.project import Project
+from packjob.store import input_archives, snapshot
+from packjob.store.cache import Blob, Cache
+
+# These only keep an empty folder in git.
+_PLACEHOLDERS = (".gitkeep", ".gitignore", ".keep")
+
+
+@dataclass(frozen=True)
+class JobBundle:
+    agent: Blob
+    code: Blob
+    inputs: dict[str, Blob]  # by the path that the project gave
+    git_commit: str | None
+    checkpoints: frozenset[str] = field(default=frozenset(), kw_only=True)  # among the inputs
+    git_dirty: bool | None = None
+
+    @classmethod
+    def pack(cls, project: Project, plan: Plan, cache: Cache) -> Self:
+        place = project.document.place("inputs")
+        own = [path for path in plan.inputs if not (paths.is_url(path) or paths.loan(path))]
+        frozen = snapshot.take(cache, project.folder, _not_code(project, plan))
+        return cls(
+            agent=cache.add([agent_archive()]),
+            code=frozen.code,
+            inputs={
+                path: input_archives.pack(
+                    cache, project.folder, path, place, paths.is_checkpoint(path, plan.checkpoint)
+                )
+                for path in own
+            },
+            git_commit=git.commit(project.folder),
+            git_dirty=frozen.is_dirty,
+        )
+
+    @classmethod
+    def of_run(cls, run: Path, receipt: RunRecord, cache: Cache) -> Self:
+        if (code := cache.add([(run / SUBMITTED / CODE).read_bytes()])).sha256 != receipt.snapshot:
+            raise InputError(
+                f"{run / SUBMITTED / CODE}: it is not the snapshot that was submitted. "
+                "Restore it, or submit anew."
+            )
+        return cls.recorded(receipt, code, cache)
+
+    @classmethod
+    def recorded(cls, receipt: RunRecord, code: Blob, cache: Cache) -> Self:
+        """As it was submitted, but with today's agent."""
+        agent = cache.add([agent_archive()])
+        return cls(agent, code, receipt.inputs, receipt.git_commit, receipt.git_dirty)
+
+    def with_libraries(
+        self, project: Project, plan: Plan, locks: list[Environment], cache: Cache
+    ) -> Self:
+        """Adds the editable libraries beside the project, of which only its locks know."""
+        own = snapshot.Snapshot(self.code, self.git_dirty)
+        whole = libraries.add(own, project.folder, _not_code(project, plan), locks, cache)
+        return replace(self, code=whole.code, git_dirty=whole.is_dirty)
+
+    def check_places(self, plan: Plan, cache: Cache) -> None:
+        """Refuse an input from elsewhere that would stand where the project has files."""
+        places = {path: paths.place(path) for path in (*self.inputs, *plan.urls)}
+        if not (foreign := {path: place for path, place in places.items() if place != path}):
+            return
+        with tarfile.open(cache.path(self.code.sha256)) as tar:
+            names = [each.name for each in tar if not each.isdir()]
+        for name in (name for name in names if posixpath.basename(name) not in _PLACEHOLDERS):
+            for path in (path for path, place in foreign.items() if is_within(name, [place])):
+                raise InputError(
+                    f"inputs: {path} would be at {foreign[path]} in the working folder, where the "
+                    f"project has {name}. To use the input, list /{foreign[path]} in "
+                    ".packjobignore. To have both, give one another name."
+                )
+
+    def adding(self, inputs: dict[str, Blob]) -> Self:
+        return replace(self, inputs=merged(self.inputs, inputs))
+
+    def resuming(self, checkpoints: dict[str, Blob]) -> Self:
+        return replace(self.adding(checkpoints), checkpoints=frozenset(checkpoints))
+
+    @property
+    def unpacked(self) -> list[Archive]:
+        """What the agent makes the working folder of, in order."""
+        found = [Archive(CODE, self.code.sha256, "the snapshot")]
+        for path, (file, blob) in zip(self.inputs, self.input_archives.items(), strict=True):
+            replaces = paths.place(path) if path in self.checkpoints else None
+            found.append(Archive(file, blob.sha256, f"the input {path}", replaces))
+        return found
+
+    @property
+    def input_archives(self) -> dict[str, Blob]:
+        return {f"input-{number}.tar": blob for number, blob in enumerate(self.inputs.values(), 1)}
+
+    @property
+    def blobs(self) -> dict[str, Blob]:
+        return {AGENT: self.agent, CODE: self.code} | self.input_archives
+
+    def stow(self, cache: Cache, folder: Path) -> None:
+        """The run keeps its code and its agent."""
+        for name, blob in ((AGENT, self.agent), (CODE, self.code)):
+            with atomic.writing(folder / name) as file:
+                file.writelines(cache.read(blob))
+
+
+def _not_code(project: Project, plan: Plan) -> list[str]:
+    """The project's files that travel as inputs, and what a run on the user's own machine saved."""
+
+    def is_here(path: str) -> bool:
+        source, there = os.path.expanduser(path), paths.place(path)  # noqa: PTH111 (pathlib's raises)
+        return os.path.realpath(project.folder / source) == os.path.realpath(project.folder / there)
+
+    return [*filter(is_here, plan.inputs), *project.file.checkpoint]
+
+
+def merged(inputs: dict[str, Blob], later: dict[str, Blob]) -> dict[str, Blob]:
+    """Each later one takes the place of any that stands where it will."""
+    places = set(map(paths.place, later))
+    return {path: blob for path, blob in inputs.items() if paths.place(path) not in places} | later
+
+
+def agent_archive() -> bytes:
+    """The agent package as a program that Python runs from a zip file."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("__main__.py"), "from agent.main import main\nmain()\n")
+        for module in sorted(resources.files("packjob.agent").iterdir(), key=lambda m: m.name):
+            if module.name.endswith(".py"):
+                archive.writestr(zipfile.ZipInfo(f"agent/{module.name}"), module.read_bytes())
+    return buffer.getvalue()

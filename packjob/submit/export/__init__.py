@@ -1,0 +1,1 @@
+"""Write a run as one file, and read such a file safely."""

@@ -1,0 +1,102 @@
+"""An export's container: a tar file whose first member lists the others, with their hashes."""
+
+import tarfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from packjob import atomic, progress, records
+from packjob.build.archives import layer
+from packjob.build.archives.entries import File
+from packjob.errors import InputError
+from packjob.store.cache import Blob, Cache, MismatchError, chunks
+from packjob.store.exclusions import EXPORT_INDEX
+
+VERSION = 1
+MOST_INDEX_BYTES = 64 << 20
+REMEDY = "Copy or download it again."
+
+_END = bytes(2 * layer.BLOCK)
+
+
+@dataclass(frozen=True)
+class _Index:
+    files: dict[str, Blob]  # by name, in the archive's order
+
+
+def write(path: Path, files: Mapping[str, Blob], cache: Cache) -> None:
+    index = records.dumps({"version": VERSION, "files": files}).encode()
+    members = [
+        File.holding(EXPORT_INDEX, index),
+        *(File(name, blob.size, cache.read(blob)) for name, blob in files.items()),
+    ]
+    total = sum(member.size for member in members)
+    with progress.step(f"Writing {path}") as meter, atomic.writing(path) as file:
+        file.writelines(meter.watch(path.name, layer.tar(members), total))
+
+
+def read(path: Path, cache: Cache) -> dict[str, Blob]:
+    """Each file goes into the cache under its hash, so no name in the archive becomes a path."""
+    with path.open("rb") as file:
+        if not file.read(layer.BLOCK).startswith(f"{EXPORT_INDEX}\0".encode()):
+            raise InputError(
+                f"{path}: it is not an export of packjob's. Name a run, or a file as "
+                "`packjob export` wrote it; unpack one that was compressed since."
+            )
+        file.seek(0)
+        try:
+            with tarfile.open(fileobj=file, mode="r:") as tar:
+                listed = _index(path, tar, cache).files
+                members = list(_members(path, tar, listed))
+                file.seek(tar.offset)
+                if file.read(len(_END) + 1) != _END:
+                    raise damaged(path, "its end is missing or changed")
+                with progress.step(f"Reading {path}") as meter:
+                    for member, blob in zip(members, listed.values(), strict=True):
+                        content = meter.watch(member.name, chunks(_opened(tar, member)), blob.size)
+                        try:
+                            cache.add(content, blob.sha256)
+                        except MismatchError:
+                            raise damaged(path, f"{member.name} has another hash") from None
+        except (tarfile.TarError, ValueError) as error:
+            raise damaged(path, str(error)) from None
+    return listed
+
+
+def damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path}: the export is damaged or cut off: {shown(cause)}. {REMEDY}")
+
+
+def _index(path: Path, tar: tarfile.TarFile, cache: Cache) -> _Index:
+    if not (first := tar.next()) or not first.isreg() or first.size > MOST_INDEX_BYTES:
+        raise damaged(path, "it has no index")
+    with cache.workspace() as scratch:
+        (copy := scratch / EXPORT_INDEX).write_bytes(_opened(tar, first).read())
+        try:
+            return records.read(copy, _Index, VERSION, f"The export is damaged. {REMEDY}")
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+
+def _members(
+    path: Path, tar: tarfile.TarFile, listed: dict[str, Blob]
+) -> Iterator[tarfile.TarInfo]:
+    """Reads only their headers, so a file that is cut off is refused at once."""
+    for name, blob in listed.items():
+        member = tar.next()
+        if not member or member.type != tarfile.REGTYPE or member.issparse():
+            raise damaged(path, f"it lacks {name}")
+        if (member.name, member.size) != (name, blob.size):
+            raise damaged(path, f"{name} is not as its index says")
+        yield member
+
+
+def _opened(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
+    file = tar.extractfile(member)
+    assert file is not None
+    return file
+
+
+def shown(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)

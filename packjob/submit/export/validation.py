@@ -1,0 +1,125 @@
+"""An export, taken in. It comes from someone else, so it is held to what packjob would write."""
+
+import re
+import tarfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from packjob import platforms, progress
+from packjob.agent.protocol import CODE
+from packjob.build.archives.entries import DAMAGE
+from packjob.errors import InputError
+from packjob.runs import folder
+from packjob.runs import record as receipt
+from packjob.runs.record import RunRecord
+from packjob.spec import paths
+from packjob.spec.document import Document
+from packjob.spec.project_file import ProjectFile
+from packjob.spec.resources import Request, Resources
+from packjob.spec.roles import MOST_REPLICAS
+from packjob.spec.schema import NAME
+from packjob.store.cache import Blob, Cache
+from packjob.store.oci import Image
+from packjob.submit.export import archive, layers
+from packjob.submit.rerun.original import Original
+
+_RUN = r"\d{8}-\d{6}-[0-9a-f]{6}"
+_UNIT = r"(?!\.\.?$)[A-Za-z0-9._=+,-]{1,100}"  # of a sweep's, which names a folder
+_UNITS = {"memory_mib": "M", "disk_mib": "M", "gpu_memory_mib": "M", "time_s": "s"}
+
+
+def admit(path: Path, cache: Cache) -> Original:
+    files = archive.read(path, cache)
+    if not {receipt.FILE, CODE} <= files.keys():
+        raise archive.damaged(path, f"it lacks {receipt.FILE} or {CODE}")
+    with cache.workspace() as scratch:
+        (scratch / receipt.FILE).symlink_to(cache.path(files[receipt.FILE].sha256).absolute())
+        try:
+            record = folder.read_receipt(scratch, "Ask for a new export.")
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    try:
+        if fault := next(_faults(record), None):
+            raise ValueError(fault)
+        _check_keys(record)
+        _check_content(record, files, cache)
+    except (InputError, ValueError, LookupError, TypeError, AttributeError, *DAMAGE) as error:
+        cause = archive.shown(str(error).partition(". ")[0])
+        raise InputError(
+            f"{path}: packjob did not write this export: {cause}. Ask for a new one."
+        ) from None
+    original = Original(replace(record, site=None, login=None, folder=None), files[CODE])
+    for name, blob in (*record.inputs.items(), *original.checkpoints):
+        if blob not in files.values() and cache.has(blob):
+            progress.say(
+                f"The export lacks the input {archive.shown(name)}, and your cache has it."
+            )
+    return original
+
+
+def _faults(record: RunRecord) -> Iterator[str]:
+    """In what ends up in a path, or in a scheduler's own text."""
+    plan, names = record.plan, [unit.name for unit in record.units]
+    if plan.is_shell or any(len(unit.attempts) != 1 for unit in record.units):
+        yield "it is not of a run's first attempt"
+    if {plan.platform} != {locked.platform for locked in record.locks} & {*platforms.PLATFORMS}:
+        yield "its platform is not that of its locks"
+    counts = [plan.at_once or 1, plan.deadline_s, *(unit.repeat for unit in plan.units)]
+    counts += [role.replicas for unit in plan.units for role in unit.roles]
+    if min(counts) < 1 or any(unit.roles and unit.tasks > MOST_REPLICAS for unit in plan.units):
+        yield "a count is out of range"
+    inputs = [record.inputs, *(each.inputs for unit in record.units for each in unit.attempts)]
+    for path in {path for each in inputs for path in each}:
+        if paths.input_path(path) != path or not (paths.loan(path) or paths.place(path) == path):
+            yield f"the input {path} lies outside the project"
+    for pattern, texts in (
+        (_RUN, [record.run]),
+        (_UNIT if len(names) > 1 else r"[^\r\n\0]+", names),
+        (NAME, {role.name for unit in plan.units for role in unit.roles}),
+        (r"\d+\.\d+", filter(None, (locked.cuda for locked in record.locks))),
+        (r"[0-9a-f]{64}", {blob.sha256 for each in inputs for blob in each.values()}),
+    ):
+        yield from (f'"{text}" is not valid' for text in texts if not re.fullmatch(pattern, text))
+
+
+def _check_keys(record: RunRecord) -> None:
+    """By the rules of packjob.yaml."""
+    plan = record.plan
+    keys = {
+        "name": plan.name,
+        "inputs": plan.inputs,
+        "outputs": plan.outputs or [],
+        "checkpoint": plan.checkpoint,
+        "retries": str(plan.retries),
+        "grace": f"{plan.grace_s}s",
+        "secrets": plan.secrets,
+        "mounts": list(map(str, plan.own_mounts)),
+        "account": plan.own_account,
+        "metrics": plan.metrics,
+    }
+    ProjectFile.of(Document(receipt.FILE, {k: v for k, v in keys.items() if v is not None}))
+    parts = ((part, unit.own) for unit in plan.units for part in unit.with_roles)
+    for asked in {replace(part.resources, queue=own.queue) for part, own in parts}:
+        Request.of(Document(receipt.FILE, _written(asked)))
+
+
+def _written(asked: Resources) -> dict[str, str]:
+    return {
+        key.rpartition("_")[0] if key in _UNITS else key: f"{value}{_UNITS.get(key, '')}"
+        for key, value in vars(asked).items()
+        if value is not None
+    }
+
+
+def _check_content(record: RunRecord, files: dict[str, Blob], cache: Cache) -> None:
+    held = {blob.digest: blob for blob in files.values()}
+    if files[CODE].sha256 != record.snapshot:
+        raise ValueError("its code is not the receipt's")
+    with tarfile.open(cache.path(record.snapshot)) as tar:
+        tar.getmembers()
+    for digest, content in {(unit.image, unit.content) for unit in record.units}:
+        image = Image.load(cache, digest) if digest in held else None
+        if not image or image.config.digest != content or not {*image.blobs} <= {*held.values()}:
+            raise ValueError(f"it lacks the image {digest}")
+        layers.check(image, cache)

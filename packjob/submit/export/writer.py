@@ -1,0 +1,132 @@
+"""A run as one file, which holds nothing of its site."""
+
+import tarfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from packjob import progress
+from packjob.agent.protocol import CODE
+from packjob.build.lock import local, tools
+from packjob.errors import InputError
+from packjob.importers import secrets
+from packjob.runs import folder
+from packjob.runs import record as receipt
+from packjob.runs.record import Origin, RunRecord
+from packjob.spec import paths, plan
+from packjob.spec.site import Site
+from packjob.store import exclusions, leaks, oci
+from packjob.store.cache import Blob, Cache
+from packjob.store.oci import Image
+from packjob.submit.export import archive
+from packjob.submit.rerun.original import Original
+from packjob.submit.restore import images as rebuilding
+from packjob.submit.restore.inputs import Search
+
+_AGAIN = "Then submit again, and export that run."
+_MOST_SEARCHED_BYTES = 1 << 20
+
+
+def check_destination(path: Path, force: bool) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"-o: there is no folder {path.parent}. Make it first.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"-o: {path} is no plain file. Name one like run.tar.")
+    if (path.exists() or path.is_symlink()) and not force:
+        raise InputError(f"-o: {path} exists. Name another file, or pass --force to replace it.")
+
+
+def export(original: Original, project: Path, path: Path, has_inputs: bool, cache: Cache) -> None:
+    record, files = original.receipt, dict[str, Blob]()
+    _check_code(original, project, cache)
+    if has_inputs:
+        if losses := original.losses(Search(project, original.runs, cache)):
+            told = "; ".join(map(str, losses.values()))
+            raise InputError(f"{told}. Restore that, or pass --no-inputs.")
+        inputs = dict.fromkeys([*record.inputs.values(), *(b for _, b in original.checkpoints)])
+        _check_inputs(record, inputs, cache)
+        files |= {f"inputs/{number}.tar": blob for number, blob in enumerate(inputs, 1)}
+    rebuilding.check_own(record, cache)
+    images = rebuilding.images(record, original.code, project, cache, must_match=True)
+    for tool in tools.for_running(cache):
+        files[f"tools/{tool.filename}"] = Blob(tool.sha256, cache.path(tool.sha256).stat().st_size)
+
+    public = _public(record, images)
+    with cache.workspace() as scratch:
+        folder.write_receipt(scratch, public)
+        own = {receipt.FILE: cache.adopt(scratch / receipt.FILE, None), CODE: original.code}
+    archive.write(path, own | files | _layout(images, cache), cache)
+
+    for thing in [*(f"the mount {m}" for m in public.plan.mounts), *public.plan.urls]:
+        progress.say(f"The job also needs {thing}, which the export does not hold.")
+    if doubtful := list(dict.fromkeys(_doubtful(public, cache.path(original.code.sha256)))):
+        named = ", ".join(doubtful[: leaks.MOST_NAMED])
+        if len(doubtful) > leaks.MOST_NAMED:
+            named += " and more"
+        progress.say(
+            f"Warning: the export holds what looks like a secret, in {named}. Look before you "
+            "share it. A value that is named under `secrets:` is never recorded."
+        )
+
+
+def _check_code(original: Original, project: Path, cache: Cache) -> None:
+    """An export has the run's own bytes, so a file cannot be left out of it."""
+    record, code = original.receipt, cache.path(original.code.sha256)
+    leaks.refuse("the export", leaks.in_code(code), f"{leaks.REMEDY} {_AGAIN}")
+    leaks.refuse("the export", leaks.in_units(record.plan.units), f"{leaks.UNIT_REMEDY} {_AGAIN}")
+    for index in sorted({unit.lock for unit in record.units}):
+        local.check_shareable("the export", project, record.locks[index], cache)
+
+
+def _check_inputs(record: RunRecord, archives: Iterable[Blob], cache: Cache) -> None:
+    """An input from outside the project has only its last name in its archive."""
+    names = [path for path in record.inputs if exclusions.has_secret_name(Path(path))]
+    names += [name for blob in archives for name in leaks.in_input(cache.path(blob.sha256))]
+    remedy = "Pass --no-inputs, or take it out of the inputs and submit again."
+    leaks.refuse("the export", names, remedy)
+
+
+def _public(record: RunRecord, images: dict[str, Image]) -> RunRecord:
+    def portable(path: str) -> str:
+        return path if paths.loan(path) or paths.is_url(path) else paths.place(path)
+
+    bare = plan.placed(record.plan, Site())
+    return replace(
+        record,
+        site=None,
+        login=None,
+        folder=None,
+        origin=record.origin and Origin(record.origin.run),
+        inputs={portable(path): blob for path, blob in record.inputs.items()},
+        units=[replace(unit, image=images[unit.image].digest) for unit in record.units],
+        plan=replace(bare, inputs=list(map(portable, bare.inputs))),
+    )
+
+
+def _layout(images: dict[str, Image], cache: Cache) -> dict[str, Blob]:
+    """The images as OCI tools read them, each named by its tag."""
+    described = [
+        oci.descriptor(oci.MANIFEST, image.manifest)
+        | {"annotations": {f"{oci.KEYS}ref.name": image.tag}}
+        for image in images.values()
+    ]
+    return {
+        "oci-layout": cache.add([oci.encode({"imageLayoutVersion": "1.0.0"})]),
+        "index.json": cache.add([oci.encode({"schemaVersion": 2, "manifests": described})]),
+    } | {f"blobs/sha256/{blob.sha256}": blob for image in images.values() for blob in image.blobs}
+
+
+def _doubtful(record: RunRecord, code: Path) -> Iterator[str]:
+    """Where the project itself has written one down."""
+    parts = [part for unit in record.plan.units for part in unit.with_roles]
+    values = {pair for part in parts for pair in part.env.items()}
+    values |= {pair for unit in record.plan.units for pair in unit.vars.items()}
+    yield from (f"the variable {n}" for n, value in sorted(values) if secrets.is_one(n, value))
+    if any(secrets.is_in(line) for line in {" ".join(part.command) for part in parts}):
+        yield "the command"
+    with tarfile.open(code) as tar:
+        for member in tar:
+            is_small = member.isfile() and member.size <= _MOST_SEARCHED_BYTES
+            file = tar.extractfile(member) if is_small else None
+            if file and secrets.is_one("", file.read().decode(errors="replace")):
+                yield member.name

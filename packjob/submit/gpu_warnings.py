@@ -1,0 +1,33 @@
+"""Where a job's request and its environment disagree about GPUs."""
+
+from packjob import progress
+from packjob.build.lock import cuda
+from packjob.pins import Environment
+from packjob.spec.resources import Resources
+from packjob.store.cache import Cache
+
+HEAVY_BYTES = 1 << 30
+
+
+def on_gpus(asked: Resources, locked: Environment, cache: Cache) -> str | None:
+    if not asked.gpu_fit:
+        return None
+    fit = cuda.fit(locked)
+    if asked.gpus:
+        if framework := cuda.cpu_only(locked):
+            return (
+                f"Warning: the job asks for a GPU, but the locked {framework.name} "
+                f"{framework.version} is a CPU-only build. Lock a CUDA build, or ask for no GPU."
+            )
+        if fit and asked.gpu_capability and not fit.takes(asked.gpu_capability):
+            return (
+                f"Warning: capability {asked.gpu_capability} is asked for, but the lock has {fit}."
+            )
+        return None
+    paths = [cache.path(package.sha256) for package in cuda.libraries(locked)]
+    if (size := sum(path.stat().st_size for path in paths if path.exists())) >= HEAVY_BYTES:
+        return (
+            f"Warning: {progress.size(size)} of CUDA libraries are locked for a job with no GPU. "
+            "Ask for one with --gpus 1, or lock a CPU build."
+        )
+    return None

@@ -1,0 +1,71 @@
+"""What someone else's job asks for beyond its sandbox, and gets only when it is trusted."""
+
+import re
+from dataclasses import replace
+
+from packjob import progress, records
+from packjob.spec.plan import Plan
+from packjob.submit.export.archive import shown
+
+# Through HTCondor's Chirp, a job could read and write any of the user's files on the access point.
+_NO_CHIRP: dict[str, object] = {"htcondor": {"attributes": {"WantIOProxy": "false"}}}
+
+
+def settled(plan: Plan, is_trusted: bool) -> Plan:
+    """Tells the user either way. The plan has yet to be placed on a site."""
+    if not (asked := _asked(plan)):
+        return plan if is_trusted else _confined(plan)
+    listing = "".join(f"\n  {shown(line)}" for line in asked)
+    if is_trusted:
+        progress.say(f"Trusting the export with:{listing}")
+        return plan
+    progress.say(
+        f"The export also asks for these, and runs without them unless you pass --trust:{listing}"
+    )
+    return _confined(plan)
+
+
+def _confined(plan: Plan) -> Plan:
+    return replace(
+        plan,
+        units=[replace(unit, own=replace(unit.own, tables=_NO_CHIRP)) for unit in plan.units],
+        inputs=[path for path in plan.inputs if path not in _private_urls(plan)],
+        secrets=[],
+        own_mounts=[],
+        own_account=None,
+    )
+
+
+def tell_of_site(plan: Plan, scheduler: str) -> None:
+    """What the user's own site gives every job is given to this one too."""
+    given = [f"the mount {mount}" for mount in plan.mounts if mount not in plan.own_mounts]
+    given += [f"your variable {name}" for name in plan.pass_env]
+    if lent := plan.units[0].env.keys() - {*plan.units[0].own.env}:
+        given.append(f"the site's {progress.counted(len(lent), 'variable')}")
+    last = "your proxy settings"
+    if scheduler == "kubernetes":
+        if (options := plan.units[0].kubernetes) and options.service_account:
+            given.append(f"the service account {options.service_account}")
+        last = "leave to read your other runs on the claim"
+    progress.say(f"Like any job here, it gets {', '.join([*given, 'the network'])} and {last}.")
+
+
+def _asked(plan: Plan) -> list[str]:
+    tables = (
+        f"the {name} settings {records.dumps(table, is_large=True).strip()}"
+        for unit in plan.units
+        for name, table in unit.own.tables.items()
+        if table != _NO_CHIRP.get(name)
+    )
+    return [
+        *(f"the mount {mount}" for mount in plan.own_mounts),
+        *(f"your variable {name}, as a secret" for name in plan.secrets),
+        *(f"{url}, fetched in your name" for url in _private_urls(plan)),
+        *([f"the account {plan.own_account}"] if plan.own_account else []),
+        *dict.fromkeys(tables),
+    ]
+
+
+def _private_urls(plan: Plan) -> list[str]:
+    """HTCondor reads a file: address as the user, and others with the user's tokens."""
+    return [url for url in plan.urls if not re.match(r"https?://", url)]

@@ -1,0 +1,1 @@
+"""Restore the images and inputs of an earlier run."""

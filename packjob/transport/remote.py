@@ -1,0 +1,84 @@
+"""A host elsewhere. Its store keeps blobs by hash, and a copy of each run's folder."""
+
+import io
+import os
+import posixpath
+import tarfile
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from packjob.store.cache import Blob, Cache
+from packjob.transport.base import BLOBS, MOST_READ, Transport
+from packjob.transport.process import Session
+from packjob.transport.store import Store, command_for
+
+
+class Connection(Protocol):
+    @property
+    def destination(self) -> str: ...
+
+    def session(self, command: Sequence[str]) -> AbstractContextManager[Session]: ...
+
+
+class RemoteTransport(Transport):
+    def __init__(self, connection: Connection, store: str) -> None:
+        self.name = connection.destination
+        self._connection = connection
+        self.store = Store(self.name, store, connection.session)
+
+    def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:
+        return self._connection.session(command_for("run", folder, *command))
+
+    def read(self, folder: str, name: str, start: int = 0) -> bytes:
+        return self.store.ask("read", folder, name, str(start), str(MOST_READ))
+
+    def read_all(self, folder: str, names: Sequence[str]) -> dict[str, bytes]:
+        if not names:
+            return {}
+        with self._connection.session(command_for("read-all", folder)) as session:
+            pieces = session.exchange(names).split(b"\0")
+        return dict(zip(map(os.fsdecode, pieces[::2]), pieces[1::2], strict=False))
+
+    def ship(
+        self,
+        run: Path,
+        submitted: str,
+        shared: Mapping[str, Blob],
+        layers: Collection[Blob],
+        cache: Cache,
+    ) -> str:
+        elsewhere = self._elsewhere()
+        shared = {name: blob for name, blob in shared.items() if name not in elsewhere}
+        self.store.stock([*shared.values(), *layers], cache)
+        links = {name: f"{BLOBS}/{blob.sha256}" for name, blob in shared.items()}
+        links.update(elsewhere)
+        layout = _layout(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))
+        there = self.store.ask("lay", self.store.folder, run.name, stdin=[layout])
+        return there.decode().removesuffix("\n")
+
+    def discard(self, folder: str) -> None:
+        self.store.ask("discard", folder)
+
+    def _elsewhere(self) -> Mapping[str, str]:
+        """The submitted files that reach a job in another way, each with its path there."""
+        return {}
+
+
+def _layout(run: Path, submitted: str, links: Mapping[str, str]) -> bytes:
+    """The submitted files as a tar file, some of them as links into the store."""
+    buffer, top = io.BytesIO(), run / submitted
+    present = (path for path in top.rglob("*") if path.is_symlink() or path.is_file())
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for name in sorted({*links, *(str(path.relative_to(top)) for path in present)}):
+            info, data = tarfile.TarInfo(f"{submitted}/{name}"), b""
+            if name in links:  # the run's folder is two levels below the store's
+                info.linkname = posixpath.join("../" * (info.name.count("/") + 2), links[name])
+            elif (top / name).is_symlink():
+                info.linkname = str((top / name).readlink())
+            else:
+                info.size = len(data := (top / name).read_bytes())
+            info.type = tarfile.SYMTYPE if info.linkname else tarfile.REGTYPE
+            tar.addfile(info, io.BytesIO(data))
+    return buffer.getvalue()

@@ -1,0 +1,62 @@
+"""Commands on another machine, through the system's ssh and so with all of the user's config."""
+
+import functools
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from packjob.errors import PackjobError, redacted
+from packjob.transport import process
+from packjob.transport.process import Session
+
+SSH_FAILED = 255
+# Long enough for a few commands in a row to be asked for a second factor only once.
+PERSIST = "10m"
+
+
+@dataclass(frozen=True)
+class Connection:
+    destination: str
+    options: Sequence[str]
+
+    @contextmanager
+    def session(self, command: Sequence[str]) -> Iterator[Session]:
+        with process.started([*self._ssh, "--", self.destination, process.BOOT]) as session:
+            if started := session.enter(command):
+                yield session
+        if session.code == SSH_FAILED or not started:
+            said = redacted(" ".join(session.stderr.split()[-60:])).rstrip(".")
+            raise PackjobError(
+                f"the host {self.destination} cannot be reached: {said or 'the connection broke'}. "
+                f"Check that `{shlex.join(['ssh', *self.options, self.destination])}` works."
+            )
+
+    @functools.cached_property
+    def _ssh(self) -> list[str]:
+        ssh = ["ssh", *self.options, "-T", "-oRemoteCommand=none"]
+        try:
+            own = subprocess.run([*ssh, "-G", "--", self.destination], capture_output=True).stdout
+        except FileNotFoundError:
+            raise PackjobError("there is no ssh on PATH. Install the OpenSSH client.") from None
+        # A connection that the user shares already is used as it is.
+        if b"\ncontrolpath " not in own:
+            ssh += [f"-oControlPath={_sockets()}/%C", "-oControlMaster=auto"]
+            ssh += [f"-oControlPersist={PERSIST}"]
+        for option, unset in (("ConnectTimeout", b"none"), ("ServerAliveInterval", b"0")):
+            if b"\n%s %s\n" % (option.lower().encode(), unset) in own:
+                ssh.append(f"-o{option}=30")
+        return ssh
+
+
+def _sockets() -> Path:
+    """A private folder with a short path: a socket's may have only 104 bytes."""
+    folder = Path(f"/tmp/packjob-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise PackjobError(f"{folder} is not private to you. Remove it, or set ssh's ControlPath.")
+    return folder
