@@ -3,18 +3,33 @@
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from packjob.build.sandbox.view import Bind
 from packjob.errors import InputError, suggestion
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
+
+class ImageFormat(StrEnum):
+    """The form in which a node receives an image."""
+
+    LAYERS = "layers"  # layer archives, which the node unpacks
+    SIF = "sif"  # one Apptainer file
+    REGISTRY = "registry"  # pulled from a registry
+
+
+class _Entry(NamedTuple):
+    implementation: str  # "module:class", imported on first use because the Docker SDK is slow
+    image_format: ImageFormat
+
+
 RUNTIMES = {
-    "apptainer": "packjob.runtimes.scripted:Apptainer",
-    "docker": "packjob.runtimes.docker:Docker",
-    "isolate": "packjob.runtimes.scripted:Isolate",
+    "apptainer": _Entry("packjob.runtimes.scripted:Apptainer", ImageFormat.SIF),
+    "docker": _Entry("packjob.runtimes.docker:Docker", ImageFormat.REGISTRY),
+    "isolate": _Entry("packjob.runtimes.scripted:Isolate", ImageFormat.LAYERS),
 }
 
 # As the job sees them: its scratch folder, and the files that were submitted with it.
@@ -58,8 +73,14 @@ def check_name(name: str) -> None:
         raise InputError(f'there is no runtime "{name}". {suggestion(name, RUNTIMES)}')
 
 
+def image_format(name: str) -> ImageFormat:
+    """Return the form in which a node receives the image under this runtime."""
+    check_name(name)
+    return RUNTIMES[name].image_format
+
+
 def find(name: str, cache: Cache) -> Runtime:
     check_name(name)
-    module, _, kind = RUNTIMES[name].partition(":")
+    module, _, kind = RUNTIMES[name].implementation.partition(":")
     make: Callable[[Cache], Runtime] = getattr(importlib.import_module(module), kind)
     return make(cache)

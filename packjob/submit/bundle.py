@@ -1,12 +1,9 @@
 """The files that travel with a job: the agent, the code and the inputs."""
 
-import io
 import os
 import posixpath
 import tarfile
-import zipfile
 from dataclasses import dataclass, field, replace
-from importlib import resources
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +16,7 @@ from packjob.build.lock import libraries
 from packjob.errors import InputError
 from packjob.pins import Environment
 from packjob.runs.record import RunRecord
+from packjob.runtimes.agent_zip import agent_archive
 from packjob.spec import paths
 from packjob.spec.plan import Plan
 from packjob.spec.project import Project
@@ -138,14 +136,3 @@ def merged(inputs: dict[str, Blob], later: dict[str, Blob]) -> dict[str, Blob]:
     """Each later one takes the place of any that stands where it will."""
     places = set(map(paths.place, later))
     return {path: blob for path, blob in inputs.items() if paths.place(path) not in places} | later
-
-
-def agent_archive() -> bytes:
-    """The agent package as a program that Python runs from a zip file."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("__main__.py"), "from agent.main import main\nmain()\n")
-        for module in sorted(resources.files("packjob.agent").iterdir(), key=lambda m: m.name):
-            if module.name.endswith(".py"):
-                archive.writestr(zipfile.ZipInfo(f"agent/{module.name}"), module.read_bytes())
-    return buffer.getvalue()

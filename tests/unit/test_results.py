@@ -5,11 +5,11 @@ import re
 import sys
 import tracemalloc
 
-import packjob.runs.results as package
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import packjob.runs.results as package
 from packjob.agent.records import Exit
 from packjob.cli import results as command
 from packjob.runs.results import chart, patterns, rows
