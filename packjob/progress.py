@@ -1,19 +1,57 @@
-"""What packjob says while it works. All of it goes to stderr."""
+"""Progress messages and byte counts, sent to the reporter that a caller has installed.
+
+Without a reporter, nothing is printed.
+"""
 
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
+# Takes a transfer's name, its chunks and its expected size, and passes the chunks on.
+Tracker = Callable[[str, Iterable[bytes], int | None], Iterator[bytes]]
+
+
+class Reporter(Protocol):
+    """Receives progress, possibly from several threads at once."""
+
+    def message(self, text: str) -> None:
+        """Show a message, which may have several lines."""
+
+    def transfers(self) -> AbstractContextManager[Tracker | None]:
+        """Start a step that moves bytes. The tracker, if any, sees each transfer in it."""
+
+
+class StderrReporter:
+    """Prints messages on stderr, and does not show single transfers."""
+
+    def message(self, text: str) -> None:
+        sys.stderr.write(f"{text}\n")
+        sys.stderr.flush()
+
+    def transfers(self) -> AbstractContextManager[Tracker | None]:
+        return nullcontext()
+
+
+_reporter: Reporter | None = None  # not a context variable, because worker threads report too
+
+
+@contextmanager
+def reporting(reporter: Reporter | None) -> Iterator[None]:
+    """Send the progress of all threads to `reporter` until the block ends."""
+    global _reporter
+    previous, _reporter = _reporter, reporter
+    try:
+        yield
+    finally:
+        _reporter = previous
 
 
 def say(message: str) -> None:
-    sys.stderr.write(f"{message}\n")
-    sys.stderr.flush()
+    if (reporter := _reporter) is not None:
+        reporter.message(message)
 
 
 def size(count: float) -> str:
@@ -31,48 +69,26 @@ def counted(number: int, noun: str) -> str:
 class Meter:
     """Counts the bytes of one step, which several threads may work on."""
 
-    def __init__(self, bars: "Progress | None" = None) -> None:
+    def __init__(self, tracker: Tracker | None = None) -> None:
         self.moved = 0
-        self._bars = bars
+        self._tracker = tracker
         self._lock = threading.Lock()
 
     def watch(self, name: str, chunks: Iterable[bytes], total: int | None) -> Iterator[bytes]:
-        """Pass the chunks on, with a bar of their own while they last."""
-        task = self._bars.add_task(name, total=total) if self._bars else None
-        try:
-            for chunk in chunks:
-                with self._lock:
-                    self.moved += len(chunk)
-                if self._bars and task is not None:
-                    self._bars.advance(task, len(chunk))
-                yield chunk
-        finally:
-            if self._bars and task is not None:
-                self._bars.remove_task(task)
+        """Pass the chunks on, counting them."""
+        for chunk in self._tracker(name, chunks, total) if self._tracker else chunks:
+            with self._lock:
+                self.moved += len(chunk)
+            yield chunk
 
 
 @contextmanager
 def step(title: str) -> Iterator[Meter]:
-    """A line as the step starts and as it ends, and on a terminal live bars between them."""
+    """Report the title of a step as it starts, and its size and speed as it ends."""
     say(title)
     started = time.perf_counter()
-    with _bars() if sys.stderr.isatty() else nullcontext() as bars:
-        meter = Meter(bars)
+    with nullcontext() if _reporter is None else _reporter.transfers() as tracker:
+        meter = Meter(tracker)
         yield meter
     seconds = time.perf_counter() - started
     say(f"  {size(meter.moved)} in {seconds:.1f} s ({size(meter.moved / seconds)}/s)")
-
-
-def _bars() -> "Progress":
-    from rich import progress
-    from rich.console import Console
-
-    return progress.Progress(
-        progress.TextColumn("  {task.description:<28.28}", markup=False),
-        progress.BarColumn(bar_width=18),
-        progress.DownloadColumn(binary_units=True),
-        progress.TransferSpeedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )

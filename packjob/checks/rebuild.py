@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from packjob import records
+from packjob import progress, records
 from packjob.build.image import build
 from packjob.build.lock import tools
 from packjob.build.lock.environment_spec import EnvironmentSpec
@@ -85,6 +85,7 @@ def _main() -> None:
 
 if __name__ == "__main__":
     try:
-        _main()
+        with progress.reporting(progress.StderrReporter()):
+            _main()
     except (PackjobError, OSError) as error:
         sys.exit(f"packjob: {error}")

@@ -27,6 +27,7 @@ from packjob.cli import (
     trimming,
     verifying,
 )
+from packjob.cli.reporter import TerminalReporter
 from packjob.errors import InputError, PackjobError
 
 _REMEDIES = {
@@ -72,6 +73,7 @@ def packjob(
         os.chdir(directory)
 
 
+@progress.reporting(TerminalReporter())
 def main() -> None:
     gc.set_threshold(100_000)  # a large sweep is a million objects, and none of them garbage
     try:

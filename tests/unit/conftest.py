@@ -7,6 +7,7 @@ from textwrap import dedent
 import pytest
 import typer
 
+from packjob import progress
 from packjob.cli.main import main
 from packjob.spec import plan
 from packjob.spec.flags import Flags, lists, pairs
@@ -25,6 +26,13 @@ def _own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
     monkeypatch.delenv("PACKJOB_SITE", raising=False)
     monkeypatch.setattr(web, "FIRST_PAUSE_S", 0)
+
+
+@pytest.fixture
+def reported(capsys):
+    """Sends progress to stderr, as the CLI does, and gives capsys to read it with."""
+    with progress.reporting(progress.StderrReporter()):
+        yield capsys
 
 
 @pytest.fixture

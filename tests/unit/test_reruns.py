@@ -44,10 +44,10 @@ def test_a_plan_that_is_moved_is_the_one_that_the_new_site_would_give(make, site
     assert plan.placed(old, Site.load("lab")) == new != old
 
 
-def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, capsys):
+def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, reported):
     asked = make(PROJECT, account="theirs")
     assert trust.settled(asked, is_trusted=True) == asked
-    assert "Trusting the export with:\n  the mount /own:/data" in capsys.readouterr().err
+    assert "Trusting the export with:\n  the mount /own:/data" in reported.readouterr().err
     left = plan.placed(trust.settled(asked, is_trusted=False), Site())
     assert (left.mounts, left.secrets, left.account) == ([], [], None)
     assert left.urls == ["https://example.org/a"]
@@ -56,13 +56,13 @@ def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, c
         assert unit.htcondor == replace(bare.htcondor, attributes={"WantIOProxy": "false"})
         assert (unit.slurm, unit.lsf) == (bare.slurm, bare.lsf)
         assert unit.kubernetes is None
-    assert '"wrap": ["own"]' in capsys.readouterr().err
+    assert '"wrap": ["own"]' in reported.readouterr().err
 
 
-def test_the_user_is_told_what_a_pod_of_their_site_may_reach(make, site, capsys):
+def test_the_user_is_told_what_a_pod_of_their_site_may_reach(make, site, reported):
     site("kubernetes: {service_account: robot}")
     trust.tell_of_site(make("", site="lab"), "kubernetes")
-    assert capsys.readouterr().err == (
+    assert reported.readouterr().err == (
         "Like any job here, it gets the service account robot, the network and leave to read "
         "your other runs on the claim.\n"
     )

@@ -70,13 +70,13 @@ def test_a_missing_or_looping_input_is_refused(write, cache):
         input_archives.pack(cache, folder, "date", "here")
 
 
-def test_an_input_is_read_again_only_when_it_has_changed(write, cache, capsys):
+def test_an_input_is_read_again_only_when_it_has_changed(write, cache, reported):
     file = write({"data/x": "first"}) / "data/x"
 
     def packed():
         time.sleep(0.05)
         blob = input_archives.pack(cache, file.parents[1], "data", "here")
-        return blob, "Packing" in capsys.readouterr().err
+        return blob, "Packing" in reported.readouterr().err
 
     first, _ = packed()
     assert packed() == (first, False)

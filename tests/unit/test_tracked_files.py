@@ -58,11 +58,11 @@ def test_tracked_files_are_found_in_a_subfolder_a_worktree_and_a_submodule(repos
     assert "vendor/lib/.git" not in names(outer)
 
 
-def test_packjobignore_inputs_and_secrets_beat_tracking(repository, capsys, is_dirty):
+def test_packjobignore_inputs_and_secrets_beat_tracking(repository, reported, is_dirty):
     files = empty("big/x", "data/y", "sub/kaggle.json", "packjob-runs/z", ".env.example")
     committed(repository, files | {".packjobignore": "big/\n.*ignore\nb.py"})
     assert names(repository, ["data"]) == [".env.example", "a.json"]
-    assert "sub/kaggle.json may hold a secret" in capsys.readouterr().err
+    assert "sub/kaggle.json may hold a secret" in reported.readouterr().err
     assert is_dirty(put(repository, {"big/x": "edit", "packjob-runs/new": ""}), "data") is False
 
 

@@ -88,8 +88,8 @@ def test_a_file_that_changes_in_place_spoils_one_upload_and_not_the_next(upload,
     assert upload(grow) == (True, {"w": b"2+"})
 
 
-def test_an_upload_that_fails_leaves_the_last_one_and_is_told_once(upload, ckpt, capsys):
+def test_an_upload_that_fails_leaves_the_last_one_and_is_told_once(upload, ckpt, reported):
     upload()
     (ckpt / "w").write_text("2")
     assert [upload(lambda: "-6") for _ in range(2)] == [(False, {"w": b"1"})] * 2
-    assert capsys.readouterr().err.count("cannot be uploaded") == 1
+    assert reported.readouterr().err.count("cannot be uploaded") == 1

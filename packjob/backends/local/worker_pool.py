@@ -113,5 +113,5 @@ def _reporting() -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    with _reporting():
+    with progress.reporting(progress.StderrReporter()), _reporting():
         main(_entered(Path(sys.argv[1])))
