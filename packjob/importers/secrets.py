@@ -2,53 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 
-from packjob import tokens
+from packjob import credentials
 from packjob.importers.job import COMMAND, SECRETS, Job, Keys
 from packjob.spec.commands import SHELL
 
 SHORTEST = 6  # a shorter value could stand anywhere by chance
 
-_NAMED = re.compile(
-    r"(?i)(?!(\w*_)?([be]os|pad|unk|sep|cls|mask|start|stop|end|special)_token)"  # a tokenizer's
-    r"((\w*_)?(token|secret|credentials?|passphrase|webhook(_url)?)|\w*passw(or)?d"
-    r"|\w+_(pass|auth|pat)|(\w*_)?(db|\w*sql)_pwd"
-    r"|(\w*_)?(api|access|secret|private|license|account|app|auth|wandb|openai)_?key(_id)?)"
-)
-_HARMLESS = re.compile(r"(?i)|\d{1,5}|true|false|yes|no|none|[$<[].*|[~.]*/[\w./-]*", re.S)
-_VALUE = re.compile(r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';]+))""")
-_SETTING = re.compile(
-    r"(?<![\w-])(?:(?:--)?([A-Za-z_][\w-]{,99})[ \t]*=[ \t]*|--([\w-]{1,99})[ \t]+(?!-))"
-)
-_SHAPES = {name: shape.in_command for name, shape in tokens.SHAPES.items() if shape.in_command}
-_SHAPE = re.compile("|".join(f"(?P<{name}>{shape})" for name, shape in _SHAPES.items()))
-# What stands before a secret, in the commands that take one under no telling name.
-_WITHIN_COMMAND = r"\b(?:[^\n;|&]|\\\n){,300}?\s"
-_LEADS = {
-    "WANDB_API_KEY": r"wandb login(?: +--(?:relogin|cloud|verify|host[= ]\S+))* +(?=\S{20})",
-    "CURL_PASSWORD": rf"curl{_WITHIN_COMMAND}(?:-u *|--user +)[^\s:]+:",
-    "SSH_PASSWORD": r"sshpass +-p *",
-    "MYSQL_PASSWORD": rf"(?:mysql|mysqldump|mariadb){_WITHIN_COMMAND}-p",
-    "REGISTRY_PASSWORD": rf"(?:docker|podman|registry|remote) login{_WITHIN_COMMAND}-p +",
-    "HEADER_TOKEN": r"(?i:authorization: *(?:token|basic) |(?:api-key|(?:private|auth)-token):) *+",
-}
-_LED = {name: re.compile(rf"\b{lead}{_VALUE.pattern}") for name, lead in _LEADS.items()}
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
-
-
-def is_named_as_one(name: str) -> bool:
-    return bool(_NAMED.fullmatch(name.replace("-", "_")))
-
-
-def is_one(name: str, value: str) -> bool:
-    is_named = is_named_as_one(name) or (name.endswith("_KEY") and len(value) >= 16)
-    return bool((is_named and not _HARMLESS.fullmatch(value)) or _SHAPE.search(value))
-
-
-def is_in(command: str) -> bool:
-    return any(_within(command))
 
 
 def reference(name: str) -> str:
@@ -57,7 +20,12 @@ def reference(name: str) -> str:
 
 def is_referred_to(text: str) -> bool:
     names = (name.rstrip("_") for name in _REFERENCE.findall(text))
-    return any(is_named_as_one(name) or name in _SHAPES or name.endswith("_KEY") for name in names)
+    return any(
+        credentials.is_secret_name(name)
+        or name in credentials.TOKEN_PATTERNS
+        or name.endswith("_KEY")
+        for name in names
+    )
 
 
 class Vault:
@@ -67,7 +35,7 @@ class Vault:
         self._names: dict[str, str] = {}  # by value
 
     def hidden(self, text: str) -> str:
-        for name, value in _within(text):
+        for name, value in credentials.find_all(text):
             self._keep(name, value)
         for value in sorted(self._names, key=len, reverse=True):
             own = reference(self._names[value])
@@ -89,7 +57,7 @@ class Vault:
             elif isinstance(value, list):
                 kept[key] = [self.hidden(each) for each in value]
             else:
-                is_own = key[0] == "htcondor" and is_one(key[-1].lstrip("+"), value)
+                is_own = key[0] == "htcondor" and credentials.is_secret(key[-1].lstrip("+"), value)
                 kept[key] = reference(key[-1].lstrip("+")) if is_own else self.hidden(value)
         if names:
             kept[SECRETS] = list(dict.fromkeys(names))
@@ -97,7 +65,7 @@ class Vault:
         return replace(job, keys=kept, variables=variables)
 
     def _is_secret(self, name: str, value: str) -> bool:
-        if is_one(name, value):
+        if credentials.is_secret(name, value):
             self._keep(name, value)
         return is_referred_to(self.hidden(value)) or value in self._names
 
@@ -112,7 +80,11 @@ class Vault:
             interpreter = ["python"] if words[0].endswith(".py") else []
             script = " ".join(map(_quoted, interpreter + hidden))
         known = self._names.values()
-        names += [n for n in re.findall(r"\$\{?(\w+)", script) if n in known or is_named_as_one(n)]
+        names += [
+            n
+            for n in re.findall(r"\$\{?(\w+)", script)
+            if n in known or credentials.is_secret_name(n)
+        ]
         return [*SHELL, script]
 
     def _keep(self, name: str, value: str) -> None:
@@ -120,20 +92,6 @@ class Vault:
         while value not in self._names and name in self._names.values():
             name += "_"
         self._names.setdefault(value, name)
-
-
-def _within(text: str) -> Iterator[tuple[str, str]]:
-    for setting in _SETTING.finditer(text):
-        name = setting[1] or setting[2]
-        if is_named_as_one(name) or name.isupper():
-            given = _VALUE.match(text, setting.end())
-            if given and is_one(name, value := "".join(given.groups(""))):
-                yield name, value
-    for name, pattern in _LED.items():
-        values = (found[1] or found[2] or found[3] or "" for found in pattern.finditer(text))
-        yield from ((name, value) for value in values if not _HARMLESS.fullmatch(value))
-    for found in _SHAPE.finditer(text):
-        yield found.lastgroup or "", found[0]
 
 
 def _live(script: str, names: Collection[str]) -> str:

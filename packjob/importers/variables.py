@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from packjob import credentials
 from packjob.importers import remarks, secrets
 from packjob.importers.job import Keys, Line, Notes
 
@@ -39,7 +40,7 @@ def inherited(names: list[str], line: Line, notes: Notes) -> dict[str, str]:
     if names:
         notes.add(line, "Its variables have the values of this shell, and are not read again.")
     pairs = {name: os.environ[name] for name in names if name in os.environ}
-    unset = (name for name in names if name not in pairs and secrets.is_named_as_one(name))
+    unset = (name for name in names if name not in pairs and credentials.is_secret_name(name))
     return pairs | {name: secrets.reference(name) for name in unset}
 
 

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Mapping
 
+from packjob import credentials
 from packjob.importers import arithmetic, secrets
 from packjob.importers.job import Line, Notes
 
@@ -99,7 +100,9 @@ class Macros:
 
     def _from_shell(self, name: str, default: str, line: Line) -> str:
         stand_in = secrets.reference(name)
-        if secrets.is_referred_to(stand_in) and secrets.is_one(name, os.environ.get(name, "unset")):
+        if secrets.is_referred_to(stand_in) and credentials.is_secret(
+            name, os.environ.get(name, "unset")
+        ):
             return stand_in.replace("$", _DOLLAR)
         state = "has the value that it has in this shell" if name in os.environ else "is unset here"
         self._notes.add(line, f"$ENV({name}) {state}, and is not read again.")

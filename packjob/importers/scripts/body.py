@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from packjob.importers import secrets, variables
+from packjob import credentials
+from packjob.importers import variables
 from packjob.importers.job import COMMAND, Job, Keys, Line, Notes
 from packjob.importers.scripts import expansion, syntax
 from packjob.importers.scripts.arrays import Array
@@ -107,7 +108,7 @@ class Body:
         )
         for name in dict.fromkeys(read):
             is_set = re.search(rf"\b{name}\+?=|\b(for|read)\b[^\n$]*\b{name}\b", self._script)
-            if not (is_set or _SET_IN_A_JOB.fullmatch(name) or secrets.is_named_as_one(name)):
+            if not (is_set or _SET_IN_A_JOB.fullmatch(name) or credentials.is_secret_name(name)):
                 yield name
 
 

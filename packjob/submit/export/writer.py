@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from packjob import progress
+from packjob import credentials, progress
 from packjob.agent.protocol import CODE
 from packjob.build.lock import local, tools
 from packjob.errors import InputError
-from packjob.importers import secrets
 from packjob.runs import folder
 from packjob.runs import record as receipt
 from packjob.runs.record import Origin, RunRecord
@@ -121,12 +120,14 @@ def _doubtful(record: RunRecord, code: Path) -> Iterator[str]:
     parts = [part for unit in record.plan.units for part in unit.with_roles]
     values = {pair for part in parts for pair in part.env.items()}
     values |= {pair for unit in record.plan.units for pair in unit.vars.items()}
-    yield from (f"the variable {n}" for n, value in sorted(values) if secrets.is_one(n, value))
-    if any(secrets.is_in(line) for line in {" ".join(part.command) for part in parts}):
+    yield from (
+        f"the variable {n}" for n, value in sorted(values) if credentials.is_secret(n, value)
+    )
+    if any(any(credentials.find_all(line)) for line in {" ".join(part.command) for part in parts}):
         yield "the command"
     with tarfile.open(code) as tar:
         for member in tar:
             is_small = member.isfile() and member.size <= _MOST_SEARCHED_BYTES
             file = tar.extractfile(member) if is_small else None
-            if file and secrets.is_one("", file.read().decode(errors="replace")):
+            if file and credentials.is_secret("", file.read().decode(errors="replace")):
                 yield member.name
