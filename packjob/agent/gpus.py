@@ -38,7 +38,7 @@ class Fit:
             return f"{gpu.name} has driver {gpu.driver}"
         return None
 
-    def doubt(self, gpu: Gpu) -> str | None:
+    def warning(self, gpu: Gpu) -> str | None:
         if _major(gpu.driver) < self.full_driver:
             return (
                 f"driver {gpu.driver} is older than CUDA {self.cuda}, which came with "

@@ -12,7 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import ranks, restarts
+from . import restarts
+from .process import ranks
+from .process.supervisor import Supervisor
 from .protocol import (
     AGENT_FAILED,
     MEMORY_VARIABLE,
@@ -21,17 +23,16 @@ from .protocol import (
     UNIT_VARIABLE,
 )
 from .repeat import Repeat
-from .supervisor import Supervisor
 from .task import Task
 
 if TYPE_CHECKING:
-    from .replica import Replica
+    from .roles.replica import Replica
 
 
 def main() -> None:
     task_file, verb, wrapper = Path(sys.argv[1]).absolute(), sys.argv[2:3], sys.argv[3:]
     if verb == ["pod"]:
-        from . import pod
+        from .pods import pod
 
         sys.exit(pod.main(task_file, wrapper))
     task = Task.load(task_file, os.environ.get(UNIT_VARIABLE))
@@ -48,7 +49,7 @@ def main() -> None:
             sys.exit(0 if repeat.open() else AGENT_FAILED)
         if verb == ["close"]:
             repeat.close(lambda: supervisor.is_stopping)
-        elif task.tasks > 1 and not task.is_apart:
+        elif task.tasks > 1 and not task.has_separate_jobs:
             sys.exit(repeat.run(rank, supervisor, wrapper, replica))
         else:
             if repeat.open():
@@ -60,7 +61,7 @@ def main() -> None:
 
 def _as_started(task: Task, rank: int, earlier: int) -> Task:
     if task.roles:
-        role, _ = task.seats[rank]
+        role, _ = task.replicas[rank]
         task = replace(task, memory_mib=role.memory_mib, gpus=role.gpus, gpu_fit=role.gpu_fit)
     memory_mib = int(os.environ.pop(MEMORY_VARIABLE, "") or task.memory_mib)
     return replace(task, attempt=task.attempt + earlier, memory_mib=memory_mib)
@@ -68,7 +69,7 @@ def _as_started(task: Task, rank: int, earlier: int) -> Task:
 
 def _replica(task: Task, rank: int, supervisor: Supervisor) -> Replica:
     # The agent is compiled at each start, which a job without roles is not to wait for.
-    from .leader import Leader
-    from .replica import Follower
+    from .roles.leader import Leader
+    from .roles.replica import Follower
 
     return Follower(task, rank, supervisor) if rank else Leader(task, supervisor)

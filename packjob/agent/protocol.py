@@ -16,7 +16,7 @@ REPEAT_VARIABLE = "PACKJOB_REPEAT"
 # Tells the agent how often the scheduler has started this job before, and with what memory now.
 RESTARTS_VARIABLE, MEMORY_VARIABLE = "PACKJOB_RESTARTS", "PACKJOB_MEMORY_MIB"
 # Tell the agent its unit in a sweep, its rank in a group, and where that group meets.
-UNIT_VARIABLE, RANK_VARIABLE, MEETING_VARIABLE = "PACKJOB_UNIT", "PACKJOB_RANK", "PACKJOB_MEETING"
+UNIT_VARIABLE, RANK_VARIABLE, LEADER_VARIABLE = "PACKJOB_UNIT", "PACKJOB_RANK", "PACKJOB_MEETING"
 # In a pod, whose own name no other knows: its node's name, and the address at which it is reached.
 NODE_VARIABLE, ADDRESS_VARIABLE = "PACKJOB_NODE", "PACKJOB_ADDRESS"
 # Tells the agent when, in seconds since 1970, the job has to be stopped at the latest.
@@ -28,6 +28,11 @@ PRETEND_GPUS_VARIABLE = "PACKJOB_PRETEND_GPUS"
 AGENT_FAILED = 125
 # The agent's exit codes that ask the scheduler for another start.
 AGAIN, AGAIN_WITH_MORE_MEMORY = 85, 86
+
+# The time to save results, between the end of the job's grace period and its time limit.
+PACKING_S = 60
+# Enough for most data loaders. A job that asks for less memory needs only that much.
+AMPLE_SHARED_MEMORY_MIB = 1024
 
 MOST_NAMED = 5  # replicas, in a message
 
@@ -50,10 +55,10 @@ JOB, WORK, HOME = "job", "job/work", "home"
 PROGRESS = "progress.json"
 NOTES = "notes"
 OPENED = f"{NOTES}/before"  # is there from a repeat's start until all is gathered
-KEYBOARD, SCREEN = "keyboard", "screen"
-# Where each attempt has a new scratch space, results that the next needs are packed in BAGGAGE.
-# It comes back under that name after an eviction, and else among the submitted files.
-BAGGAGE, RETURNED_BAGGAGE = "baggage.tar", "returned.tar"
+SHELL_IN, SHELL_OUT = "keyboard", "screen"
+# Where each attempt gets a new scratch folder, this archive holds the results that the next needs.
+# The scheduler returns it under the first name after an eviction, and otherwise under the second.
+CHECKPOINT_ARCHIVE, RETURNED_ARCHIVE = "baggage.tar", "returned.tar"
 # Beside results that travel as plain files: the modes and times of the checkpoint's.
 CHECKPOINT_TIMES = "checkpoint.times"
 CHIRP_CONFIG = ".chirp.config"
@@ -62,7 +67,7 @@ CANCELLED = "kubernetes.cancelled"
 # Starts each later attempt's part of stderr.
 ATTEMPT_NOTICE = "attempt {} starts"
 # On stderr, before the address of a leader whose group shares no folder.
-MEETING_NOTICE = "the group meets at "
+LEADER_NOTICE = "the group meets at "
 
 
 def attempt_folder(number: int | str) -> str:

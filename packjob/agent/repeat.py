@@ -9,7 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, ContextManager
 
-from . import job_environment, logs, memory, ranks, restarts, terminal
+from . import restarts
+from .errors import SetupError
+from .process import job_environment, logs, memory, ranks, terminal
+from .process.supervisor import Supervisor
 from .protocol import (
     AGENT_FAILED,
     ATTEMPT_NOTICE,
@@ -21,13 +24,12 @@ from .protocol import (
     warn,
 )
 from .records import Cause, Exit, Progress, summary
-from .scratch import Scratch
-from .supervisor import Supervisor
+from .storage.scratch import Scratch
 from .task import Task
 
 if TYPE_CHECKING:
-    from .replica import Replica
-    from .transfer import Transfer
+    from .roles.replica import Replica
+    from .uploads.transfer import Transfer
 
 
 class Repeat:
@@ -40,9 +42,9 @@ class Repeat:
         self._scratch = Scratch(scratch, task, number)
         self._is_restart, self._gauge = is_restart, memory.Gauge()
         self._transfer: Transfer | None = None
-        if task.has_own_scratch:
+        if task.has_node_scratch:
             # The agent is compiled at each start, which other schedulers' jobs are not to wait for.
-            from . import transfer
+            from .uploads import transfer
 
             self._transfer = transfer.Transfer(task, scratch, submitted, is_restart)
         # A group's leader has one record stand for all.
@@ -60,8 +62,8 @@ class Repeat:
             self._scratch.fill(self._submitted, self._is_restart)
             if self._witnesses > 1:
                 self._scratch.note("meeting", ranks.meeting_place())
-        except (OSError, tarfile.TarError, job_environment.WorldError) as error:
-            is_plain = isinstance(error, job_environment.WorldError)
+        except (OSError, tarfile.TarError, SetupError) as error:
+            is_plain = isinstance(error, SetupError)
             problem = str(error) if is_plain else f"the working folder cannot be made: {error}"
             self._record(self._exit(0, AGENT_FAILED, problem, started))
             return False
@@ -91,7 +93,7 @@ class Repeat:
                     stack.enter_context(self._transfer.while_running())
                 work = self._scratch.path / WORK
                 code, problem = supervisor.run([*wrapper, *command], env, work, streams)
-        except (OSError, job_environment.WorldError) as error:
+        except (OSError, SetupError) as error:
             code, problem = AGENT_FAILED, str(error)
 
         self._scratch.release_reserve()
@@ -105,7 +107,7 @@ class Repeat:
         if replica:
             record.save(self._folder(rank) / EXIT_RECORD)
             verdict = replica.part(record)
-            if rank == 0 or task.is_apart:
+            if rank == 0 or task.has_separate_jobs:
                 self._record(verdict)
             return 0  # the leader stops the others, with time for their handlers
         self._record(record)
@@ -157,7 +159,7 @@ class Repeat:
             self._transfer.keep_last_upload()
         # The last attempt may have been killed before it could gather its files.
         if (gathering := self._scratch.gather()).failures:
-            raise job_environment.WorldError(gathering.problem)
+            raise SetupError(gathering.problem)
         self._scratch.clear()
         restarts.recover(task, self._scratch.path / RESULTS, self._submitted)
 
@@ -169,7 +171,7 @@ class Repeat:
         # A lone task's logs are the unit's own.
         task = self._task
         is_lone = task.tasks * task.repeats == 1 and not task.roles
-        echo = rank == 0 or task.is_apart or not task.roles
+        echo = rank == 0 or task.has_separate_jobs or not task.roles
         return logs.copied(None if is_lone else self._folder(rank), echo)
 
     def _summary(self) -> Exit:

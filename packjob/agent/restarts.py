@@ -12,18 +12,19 @@ import tarfile
 from dataclasses import replace
 from pathlib import Path
 
-from . import checkpoints, files, workspace
+from . import files
 from .protocol import (
     AGAIN,
     AGAIN_WITH_MORE_MEMORY,
-    BAGGAGE,
+    CHECKPOINT_ARCHIVE,
     CHECKPOINT_TIMES,
     EXIT_RECORD,
     OUTPUTS,
-    RETURNED_BAGGAGE,
+    RETURNED_ARCHIVE,
     attempt_folder,
 )
 from .records import Cause, Exit
+from .storage import checkpoints, workspace
 from .task import Task
 
 _ATTEMPTS = attempt_folder("*")
@@ -32,8 +33,8 @@ _ATTEMPTS = attempt_folder("*")
 def recover(task: Task, results: Path, submitted: Path) -> None:
     """Move what the last attempt left aside. The outputs of a job with a checkpoint add up."""
     results.mkdir(exist_ok=True)
-    if task.has_own_scratch:
-        _unpack_newest([submitted / RETURNED_BAGGAGE, submitted / BAGGAGE], results)
+    if task.has_node_scratch:
+        _unpack_newest([submitted / RETURNED_ARCHIVE, submitted / CHECKPOINT_ARCHIVE], results)
     last = Exit.load(results / EXIT_RECORD)
     aside = results / attempt_folder(last.attempt if last else task.attempt - 1)
     for path in list(results.iterdir()):
@@ -74,14 +75,14 @@ def exit_code(task: Task, record: Exit) -> int:
 
 def pack(record: Exit, results: Path) -> None:
     """Results that the next attempt needs travel as one file. An empty one replaces the last."""
-    draft = results.with_name(f".{BAGGAGE}")
+    draft = results.with_name(f".{CHECKPOINT_ARCHIVE}")
     members = list(results.iterdir()) if record.goes_on else []
     draft.write_bytes(b"")
     if members:
         with tarfile.open(draft, "w", pax_headers={"comment": str(record.ended)}) as tar:
             for path in members:
                 tar.add(path, path.name)
-    draft.replace(results / BAGGAGE)
+    draft.replace(results / CHECKPOINT_ARCHIVE)
     for path in members:
         files.remove(path)
 

@@ -16,7 +16,7 @@ from .selection import Pattern
 class Terminal:
     """Makes the command an interactive one."""
 
-    is_far: bool  # whether the user comes through the two pipes, and not stdin and stdout
+    is_remote: bool  # whether the user comes through the two pipes, and not stdin and stdout
     size: list[int] | None  # rows and columns; None if the user's input is no terminal
 
 
@@ -63,22 +63,24 @@ class Task:
     tasks: int = 1  # on all nodes, or of all roles, together
     checkpoint: list[str] = field(default_factory=list)
     retries: int = 0
-    has_own_scratch: bool = False  # whether it is on the node, and goes when the job leaves
+    has_node_scratch: bool = False  # whether it is on the node, and goes when the job leaves
     has_secrets: bool = False
-    delivered: list[str] = field(default_factory=list)  # inputs that the scheduler fetches
+    downloads: list[str] = field(default_factory=list)  # inputs that the scheduler fetches
     terminal: Terminal | None = None
     has_variants: bool = False
     roles: list[Role] = field(default_factory=list)
     deadline_s: int = 0
     has_nodes: bool = False
-    is_apart: bool = False  # whether each replica is a job of its own, with its own scratch space
+    has_separate_jobs: bool = (
+        False  # whether each replica is a job of its own, with its own scratch space
+    )
 
     @property
     def restarts(self) -> bool:
         return bool(self.checkpoint or self.retries)
 
     @cached_property
-    def seats(self) -> list[tuple[Role, int]]:
+    def replicas(self) -> list[tuple[Role, int]]:
         """By rank, each replica's role and its number in that."""
         return [(role, number) for role in self.roles for number in range(role.replicas)]
 
@@ -86,7 +88,7 @@ class Task:
         """Which is also that of its folder."""
         if not self.roles:
             return task_folder("task", rank)
-        role, number = self.seats[rank]
+        role, number = self.replicas[rank]
         return task_folder(role.name, number)
 
     @classmethod

@@ -7,28 +7,28 @@ from packjob.agent import protocol
 from packjob.backends.base import SIF, Job
 from packjob.build.sandbox.view import Bind
 from packjob.runtimes import entry, runtime
-from packjob.runtimes.entry import Entry, NodeCache
+from packjob.runtimes.entry import EntryConfig, NodeCache
 from packjob.spec.site import Site
 from packjob.transport.base import BLOBS
 
 _GPUS = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", protocol.PRETEND_GPUS_VARIABLE)
 _FOR_AGENT = (
     *(protocol.RESTARTS_VARIABLE, protocol.MEMORY_VARIABLE),
-    *(protocol.UNIT_VARIABLE, protocol.RANK_VARIABLE, protocol.MEETING_VARIABLE),
+    *(protocol.UNIT_VARIABLE, protocol.RANK_VARIABLE, protocol.LEADER_VARIABLE),
 )
 
 
-def entry_of(job: Job, site: Site, own_variables: Sequence[str], blobs: str = BLOBS) -> Entry:
+def entry_of(job: Job, site: Site, own_variables: Sequence[str], blobs: str = BLOBS) -> EntryConfig:
     """`own_variables` are patterns for the scheduler's."""
     files = [Bind(Path(name), f"{runtime.FILES}/{name}") for name in job.all_files]
-    return Entry(
+    return EntryConfig(
         unit=None if job.part else job.unit.name,
         runtime=job.runtime,
         root=_root(job, site, blobs),
         command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
         binds=files + [Bind(Path(m.source), m.target, m.writable) for m in job.plan.mounts],
         image_env=job.image_env,
-        let_through=[*own_variables, *_GPUS, *_FOR_AGENT, *entry.PROXIES, *job.plan.pass_env],
+        pass_env=[*own_variables, *_GPUS, *_FOR_AGENT, *entry.PROXIES, *job.plan.pass_env],
         has_gpus=job.unit.max_gpu_role.resources.gpus > 0,
         attempt=job.attempt,
         tasks=job.unit.tasks,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
-from packjob.agent.protocol import BAGGAGE
+from packjob.agent.protocol import CHECKPOINT_ARCHIVE
 from packjob.build.sandbox.view import Bind
 from packjob.runtimes.node_image import NodeImage
 from packjob.runtimes.runtime import FILES
@@ -28,14 +28,14 @@ _DRIVER_FOLDER = "/usr/local/nvidia/lib64"
 class NodeCache:
     """The image comes as layers, which the node unpacks."""
 
-    freight: NodeImage
+    image: NodeImage
     blobs: Path  # the layers' folder, or a file that holds that folder's path
     folder: str
     limit_mib: int
 
 
 @dataclass(frozen=True)
-class Entry:
+class EntryConfig:
     """A relative path starts at the folder that holds the script."""
 
     unit: str | None  # None: a sweep's, which a variable names
@@ -44,24 +44,24 @@ class Entry:
     command: Sequence[str]
     binds: Sequence[Bind]
     image_env: dict[str, str]
-    let_through: Sequence[str]  # patterns of the node's variables
+    pass_env: Sequence[str]  # patterns of the node's variables
     has_gpus: bool
     bwrap: Path | None = None  # unless it comes with the layers
     options: Sequence[str] = field(default_factory=list)  # for bubblewrap or Apptainer
     attempt: int = 1
     tasks: int = 1
     tasks_per_node: int = 1
-    has_baggage: bool = False  # whether an eviction may have left some beside the script
+    has_checkpoint_archive: bool = False  # whether an eviction may have left some beside the script
     is_in_place: bool = False  # whether the job starts in the run's own folder
 
 
-def files(entry: Entry) -> dict[str, str]:
+def files(entry: EntryConfig) -> dict[str, str]:
     scripts = resources.files("packjob.agent") / "scripts"
     parts = {part.name: part.read_text() for part in scripts.iterdir()}
     return {SETTINGS: settings(entry)} | dict(sorted(parts.items()))
 
 
-def settings(entry: Entry) -> str:
+def settings(entry: EntryConfig) -> str:
     env = dict(entry.image_env)
     if entry.has_gpus:
         paths = [*env.get("LD_LIBRARY_PATH", "").split(":"), _DRIVER_FOLDER]
@@ -74,7 +74,7 @@ def settings(entry: Entry) -> str:
         "tasks_per_node": entry.tasks_per_node,
         "is_in_place": "yes" if entry.is_in_place else "no",
         "has_gpus": "yes" if entry.has_gpus else "no",
-        "let_through": " ".join(entry.let_through),
+        "pass_env": " ".join(entry.pass_env),
         "image_variables": " ".join(env),
     }
     binds = (
@@ -82,9 +82,9 @@ def settings(entry: Entry) -> str:
         for bind in sorted(entry.binds, key=lambda bind: PurePosixPath(bind.target))
     )
     declared = [f'"$1" {bind}' for bind in binds]
-    if entry.has_baggage:
+    if entry.has_checkpoint_archive:
         declared.append(
-            f'[ ! -e "$here"/{BAGGAGE} ] || "$1" "$here"/{BAGGAGE} {FILES}/{BAGGAGE} ro'
+            f'[ ! -e "$here"/{CHECKPOINT_ARCHIVE} ] || "$1" "$here"/{CHECKPOINT_ARCHIVE} {FILES}/{CHECKPOINT_ARCHIVE} ro'
         )
     lines = [
         f"# What {SCRIPT} is to know of this job.",
@@ -108,7 +108,7 @@ def _mount_point_checks(binds: Sequence[Bind]) -> Iterator[str]:
             yield f"check_mount_point {_path(point)} {shlex.quote(str(target))}"
 
 
-def _image(entry: Entry) -> dict[str, object]:
+def _image(entry: EntryConfig) -> dict[str, object]:
     """The values are quoted already."""
     if not isinstance(cache := entry.root, NodeCache):
         return {
@@ -117,10 +117,10 @@ def _image(entry: Entry) -> dict[str, object]:
             "bwrap": _path(entry.bwrap) if entry.bwrap else "",
         }
     return {
-        "image": cache.freight.key,
-        "size_mib": cache.freight.unpacked_mib,
-        "layers": shlex.quote(" ".join(layer.sha256 for layer in cache.freight.layers)),
-        "tools": cache.freight.tools.sha256 if cache.freight.tools else "",
+        "image": cache.image.key,
+        "size_mib": cache.image.unpacked_mib,
+        "layers": shlex.quote(" ".join(layer.sha256 for layer in cache.image.layers)),
+        "tools": cache.image.tools.sha256 if cache.image.tools else "",
         "blobs": _path(cache.blobs),
         "node_cache": shlex.quote(cache.folder),
         "node_cache_mib": cache.limit_mib,

@@ -14,7 +14,7 @@ from packjob.build.image import sif
 from packjob.build.lock import tools
 from packjob.errors import PackjobError
 from packjob.runtimes import entry
-from packjob.runtimes.entry import Entry
+from packjob.runtimes.entry import EntryConfig
 from packjob.runtimes.runtime import Launch, Sink
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
@@ -61,14 +61,14 @@ class _Process:
     def __init__(
         self, launch: Launch, runtime: str, root: Path, bwrap: Path | None, cache: Cache
     ) -> None:
-        wanted = Entry(
+        wanted = EntryConfig(
             unit=launch.unit,
             runtime=runtime,
             root=root,
             command=launch.command,
             binds=launch.binds,
             image_env={k: v for k, v in launch.image.env(cache).items() if k not in launch.env},
-            let_through=list(launch.env),  # by name, so that no value is written down
+            pass_env=list(launch.env),  # by name, so that no value is written down
             has_gpus=bool(launch.gpus),
             bwrap=bwrap,
         )

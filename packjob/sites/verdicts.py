@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from packjob.agent.job_environment import AMPLE_SHARED_MEMORY_MIB
+from packjob.agent.protocol import AMPLE_SHARED_MEMORY_MIB
 from packjob.backends.base import State
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.spec.quantities import size_text, time_text

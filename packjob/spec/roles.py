@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from packjob.agent import placeholders
+from packjob.agent.roles import placeholders
 from packjob.errors import InputError, suggestion
 from packjob.spec import commands
 from packjob.spec.commands import Command, Launch

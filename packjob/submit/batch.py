@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import atomic
-from packjob.agent.protocol import AGENT, CODE, RETURNED_BAGGAGE, SECRETS, TASK, VARIANTS
+from packjob.agent.protocol import AGENT, CODE, RETURNED_ARCHIVE, SECRETS, TASK, VARIANTS
 from packjob.agent.task import Terminal
 from packjob.backends.base import SIF, SUBMITTED, Job, Orchestrator
 from packjob.errors import PackjobError
@@ -160,7 +160,7 @@ class Dispatch:
         if plan.secrets:
             files.append(SECRETS)
         if plan.restarts and self._is_apart:
-            files.append(RETURNED_BAGGAGE)
+            files.append(RETURNED_ARCHIVE)
         job = Job(
             run=self._run,
             plan=plan,

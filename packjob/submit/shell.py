@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from packjob import progress
-from packjob.agent.protocol import KEYBOARD, SCREEN
+from packjob.agent.protocol import SHELL_IN, SHELL_OUT
 from packjob.agent.task import Terminal
 from packjob.backends.base import State
 from packjob.errors import PackjobError
@@ -26,13 +26,13 @@ _PROMPT = r"(packjob) \h:\W\$ "
 
 # Runs beside the job, whose scratch space is that folder or one in it.
 _ATTACH = f"""
-until for at in scratch .; do [ ! -p $at/{SCREEN} ] || break; done; [ -p $at/{SCREEN} ]; do
+until for at in scratch .; do [ ! -p $at/{SHELL_OUT} ] || break; done; [ -p $at/{SHELL_OUT} ]; do
     [ ! -e exit.json ] || exit
     sleep 0.2
 done
 exec 3<&0
-cat <&3 >$at/{KEYBOARD} 2>/dev/null &
-cat $at/{SCREEN}
+cat <&3 >$at/{SHELL_IN} 2>/dev/null &
+cat $at/{SHELL_OUT}
 kill $! 2>/dev/null
 """
 

@@ -57,14 +57,14 @@ def _task(job: Job, env: dict[str, str], cargo: JobBundle, scheduler: Backend) -
         tasks=unit.tasks,
         checkpoint=plan.checkpoint,
         retries=plan.retries,
-        has_own_scratch=is_apart,
+        has_node_scratch=is_apart,
         has_secrets=bool(plan.secrets),
-        delivered=list(map(paths.place, plan.urls)),
+        downloads=list(map(paths.place, plan.urls)),
         has_variants=bool(job.part),
         roles=[_role(role, unit) for role in unit.roles],
         deadline_s=plan.deadline_s,
         has_nodes=scheduler.has_nodes,
-        is_apart=is_apart and bool(unit.roles),
+        has_separate_jobs=is_apart and bool(unit.roles),
     )
 
 

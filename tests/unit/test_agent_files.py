@@ -15,9 +15,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from packjob.agent import checkpoints, outputs, selection, workspace
-from packjob.agent.job_environment import WorldError
+from packjob.agent import selection
+from packjob.agent.errors import SetupError
 from packjob.agent.repeat import Repeat
+from packjob.agent.storage import checkpoints, outputs, workspace
 from packjob.agent.task import Archive, Task
 from packjob.spec.outputs import compiled, output_pattern
 
@@ -188,7 +189,7 @@ def test_an_input_is_never_written_through_a_link_that_leads_out(node, tmp_path,
         node.archive({"data/inner/a": "sample"}),
     )
     if link == "data/inner/a":
-        with pytest.raises(WorldError, match="would replace data/inner/a"):
+        with pytest.raises(SetupError, match="would replace data/inner/a"):
             node.make(*archives)
     else:
         node.make(*archives)
@@ -198,13 +199,13 @@ def test_an_input_is_never_written_through_a_link_that_leads_out(node, tmp_path,
 
 @pytest.mark.parametrize("name", ["../escaped", "a/../../escaped", "{}/escaped"])
 def test_a_member_outside_the_working_folder_is_refused(node, tmp_path, name):
-    with pytest.raises(WorldError, match="outside the working folder"):
+    with pytest.raises(SetupError, match="outside the working folder"):
         node.make(node.archive({name.format(tmp_path): "x"}))
     assert not list(tmp_path.rglob("escaped"))
 
 
 def test_inputs_may_share_a_file_only_if_it_is_the_same(node):
-    with pytest.raises(WorldError, match="would replace b"):
+    with pytest.raises(SetupError, match="would replace b"):
         node.make(node.archive({"a": "1", "b": "1"}), node.archive({"a": "1", "b": "12"}))
 
 
@@ -219,7 +220,7 @@ def test_an_archive_that_is_cut_or_changed_is_refused(node, kept):
     archive = node.archive({"a": "first", "b": "second"})
     whole = (path := node.submitted / archive.file).read_bytes()
     path.write_bytes(whole.replace(b"first", b"fir5t") if kept < 0 else whole[:kept])
-    with pytest.raises(WorldError, match="the input is damaged"):
+    with pytest.raises(SetupError, match="the input is damaged"):
         node.make(archive)
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packjob.agent import placeholders
+from packjob.agent.roles import placeholders
 from packjob.backends.base import Job
 from packjob.backends.htcondor import submit_file
 from packjob.backends.slurm import arrays, batch_script

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from packjob.agent import cuda
+from packjob.agent.process import cuda
 
 DRIVER = """
 char *getenv(const char *);

@@ -39,7 +39,7 @@ def test_the_fit_follows_from_the_locked_packages(files, fit):
 
 
 @pytest.mark.parametrize(
-    ("driver", "capability", "problem", "is_doubted"),
+    ("driver", "capability", "problem", "has_warning"),
     [
         ("595.45", "8.6", None, False),
         ("580.65", "12.0", None, True),
@@ -49,10 +49,10 @@ def test_the_fit_follows_from_the_locked_packages(files, fit):
     ],
 )
 def test_a_gpu_is_refused_below_the_floor_and_doubted_above(
-    driver, capability, problem, is_doubted
+    driver, capability, problem, has_warning
 ):
     gpu = Gpu(0, "GPU-1", "G", driver, capability)
-    assert (CUDA_13.problem(gpu), bool(CUDA_13.doubt(gpu))) == (problem, is_doubted)
+    assert (CUDA_13.problem(gpu), bool(CUDA_13.warning(gpu))) == (problem, has_warning)
 
 
 def test_the_user_overrides_the_fit():

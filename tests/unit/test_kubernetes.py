@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packjob.agent.index_mapping import IndexMapping
+from packjob.agent.pods.index_mapping import IndexMapping
 from packjob.backends.base import FailureReason, Job, State
 from packjob.backends.kubernetes import layout, places, states
 from packjob.backends.kubernetes.backend import Kubernetes

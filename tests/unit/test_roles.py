@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from packjob.agent import placeholders
 from packjob.agent.gpus import Fit
+from packjob.agent.roles import placeholders
 from packjob.errors import InputError
 from packjob.spec import plan
 from packjob.spec.fitting import resized

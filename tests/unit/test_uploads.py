@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from packjob.agent.periodic import PeriodicUpload
-from packjob.agent.uploads import Uploader
+from packjob.agent.uploads.periodic import PeriodicUpload
+from packjob.agent.uploads.uploader import Uploader
 
 
 class Proxy(socketserver.StreamRequestHandler):

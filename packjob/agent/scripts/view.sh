@@ -20,7 +20,7 @@ set_outside() { # NAME VALUE
 pass_variables() {
     set -f
     for name in $(env | sed -n 's/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p'); do
-        for pattern in $let_through; do
+        for pattern in $pass_env; do
             # shellcheck disable=SC2254 # it is a pattern
             case $name in $pattern) eval "[ -z \"\${$name+set}\" ] || pass $name \"\$$name\"" ;; esac
         done

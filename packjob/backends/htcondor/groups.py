@@ -3,7 +3,7 @@ start once there is a leader to meet."""
 
 from pathlib import Path
 
-from packjob.agent.protocol import MEETING_VARIABLE, RANK_VARIABLE
+from packjob.agent.protocol import LEADER_VARIABLE, RANK_VARIABLE
 from packjob.backends import comments
 from packjob.backends.base import SUBMITTED, Job
 from packjob.backends.htcondor import quoting
@@ -24,7 +24,7 @@ def lines(job: Job) -> dict[str, object]:
 
 
 def variables(job: Job) -> list[str]:
-    own = [f"{RANK_VARIABLE}=$(task)", f"{MEETING_VARIABLE}=$$([MY.PackjobMeeting])"]
+    own = [f"{RANK_VARIABLE}=$(task)", f"{LEADER_VARIABLE}=$$([MY.PackjobMeeting])"]
     return own if job.unit.roles else []
 
 

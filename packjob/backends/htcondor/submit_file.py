@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from packjob.agent.protocol import RETURNED_BAGGAGE, STDERR, STDOUT, UNIT_VARIABLE
-from packjob.agent.supervisor import PACKING_S
+from packjob.agent.protocol import PACKING_S, RETURNED_ARCHIVE, STDERR, STDOUT, UNIT_VARIABLE
 from packjob.backends import comments
 from packjob.backends.base import SUBMITTED, Job
 from packjob.backends.htcondor import cluster, groups, quoting, restarts, universes
@@ -95,7 +94,7 @@ def _agent(job: Job, universe: Universe) -> Lines:
     filled = [*restarts.variables(job), *groups.variables(job)]
     filled += [f"{UNIT_VARIABLE}=$(unit)"] if job.part else []
     inputs = [
-        name if job.part and name == RETURNED_BAGGAGE else job.from_unit(f"{job.submitted}/{name}")
+        name if job.part and name == RETURNED_ARCHIVE else job.from_unit(f"{job.submitted}/{name}")
         for name in (*job.files, *universe.files)
     ]
     inputs += [job.from_unit(f"{SUBMITTED}/{name}") for name in universe.inputs]

@@ -62,7 +62,7 @@ def _vanilla(job: Job, site: Site) -> Universe:
     assert job.freight is not None
     is_shared = site.file.htcondor.shared_filesystem
     entered = node_entry.entry_of(job, site, _OWN_VARIABLES, BLOBS_NOTE if is_shared else ".")
-    entered = replace(entered, tasks=1, has_baggage=bool(job.plan.checkpoint))
+    entered = replace(entered, tasks=1, has_checkpoint_archive=bool(job.plan.checkpoint))
     layers = [f"{BLOBS}/{blob.sha256}" for blob in job.freight.blobs]
     return Universe(
         f"{entry.SCRIPT} unpacks the image's layers once on each node, and isolates the job.",

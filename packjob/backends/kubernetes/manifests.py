@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from packjob.agent.index_mapping import IndexMapping
+from packjob.agent.pods.index_mapping import IndexMapping
 from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, SECRETS
 from packjob.backends import comments
 from packjob.backends.base import Job

@@ -4,9 +4,8 @@ import posixpath
 import re
 
 from packjob.agent import protocol
-from packjob.agent.index_mapping import IndexMapping
-from packjob.agent.protocol import ADDRESS_VARIABLE, NODE_VARIABLE
-from packjob.agent.supervisor import PACKING_S
+from packjob.agent.pods.index_mapping import IndexMapping
+from packjob.agent.protocol import ADDRESS_VARIABLE, NODE_VARIABLE, PACKING_S
 from packjob.backends.base import Job
 from packjob.backends.kubernetes import mounts, places, pods
 from packjob.backends.kubernetes.config import Options

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from packjob.agent.supervisor import FORWARDED
+from packjob.agent.process.supervisor import FORWARDED
 from packjob.runtimes.runtime import Process
 
 

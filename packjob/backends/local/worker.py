@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from packjob import atomic
-from packjob.agent import outputs, protocol
+from packjob.agent import protocol
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.agent.records import Exit
+from packjob.agent.storage import outputs
 from packjob.backends.base import SUBMITTED
 from packjob.backends.local import pid_lock
 from packjob.backends.local.local_job import Entry

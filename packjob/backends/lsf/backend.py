@@ -15,7 +15,7 @@ from packjob.backends.lsf.status import StatusReader
 from packjob.backends.machines import Survey
 from packjob.errors import InputError
 from packjob.runtimes import entry
-from packjob.runtimes.entry import Entry
+from packjob.runtimes.entry import EntryConfig
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
@@ -75,7 +75,7 @@ class Lsf:
         raise InputError(validation.NO_SHELL)
 
 
-def _entry(job: Job, site: Site) -> Entry:
+def _entry(job: Job, site: Site) -> EntryConfig:
     entered = replace(node_entry.entry_of(job, site, _OWN_VARIABLES), is_in_place=True)
     if job.runtime != "docker":
         return entered

@@ -2,8 +2,7 @@
 
 import shlex
 
-from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, STDERR, STDOUT
-from packjob.agent.supervisor import PACKING_S
+from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, PACKING_S, STDERR, STDOUT
 from packjob.backends import comments
 from packjob.backends.base import Job
 from packjob.backends.batch import arrays, scripts

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable
 
-from .protocol import RANK_VARIABLE, agent_arguments
-from .supervisor import FORWARDED
+from ..process.supervisor import FORWARDED
+from ..protocol import RANK_VARIABLE, agent_arguments
 
 
 class Agents:

@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import gpus
-from .protocol import PRETEND_GPUS_VARIABLE
+from .. import gpus
+from ..protocol import PRETEND_GPUS_VARIABLE
 
 # It runs in a process of its own, so that the job's variables decide what it finds.
 _PROBE = """

@@ -10,7 +10,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Callable
 
-from .links import Link
+from ..connections import Link
 
 PORT = 7941  # each pod has an address of its own
 POLL_S = 0.2

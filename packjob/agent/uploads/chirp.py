@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Iterator
 
-from .protocol import CHIRP_CONFIG
+from ..protocol import CHIRP_CONFIG
 
 TIMEOUT_S = 300
 CONNECTING_S = 10

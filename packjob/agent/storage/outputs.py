@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable, Dict, List
 
-from . import checkpoints, files, selection
-from .protocol import EXIT_RECORD, OPENED, RESULTS, WORK, warn
-from .task import Task
+from .. import files, selection
+from ..protocol import EXIT_RECORD, OPENED, RESULTS, WORK, warn
+from ..task import Task
+from . import checkpoints
 
 # By its path in the scratch space, enough about each file to tell later whether it changed.
 Survey = Dict[str, List[int]]
@@ -75,7 +76,9 @@ class Gathering:
         sources = {path: real for path in others if (real := self._source(path, now))}
         kept = [path for path in now if selection.is_within(path, declared)]
         missing = selection.unmatched(list(map(_name, [*sources, *kept])), task.outputs)
-        for pattern in [] if task.is_apart else missing:  # another replica may have written it
+        for pattern in (
+            [] if task.has_separate_jobs else missing
+        ):  # another replica may have written it
             warn(f'no file matches the output "{pattern}", so all that the job wrote is kept.')
 
         for name, top in tops.items():

@@ -10,18 +10,22 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from . import cuda, gpus
-from .gpus import Fit
-from .protocol import ACTIVATE, HOME, PROJECT_VARIABLE, SECRETS, WORK, warn
-from .task import Task
+from .. import gpus
+from ..errors import SetupError
+from ..gpus import Fit
+from ..protocol import (
+    ACTIVATE,
+    AMPLE_SHARED_MEMORY_MIB,
+    HOME,
+    PROJECT_VARIABLE,
+    SECRETS,
+    WORK,
+    warn,
+)
+from ..task import Task
+from . import cuda
 
 USER = "packjob"
-# Enough for most data loaders; a job that asked for less memory than this is content with less.
-AMPLE_SHARED_MEMORY_MIB = 1024
-
-
-class WorldError(Exception):
-    """The job cannot be given what it asked for."""
 
 
 def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
@@ -53,7 +57,7 @@ def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
     if task.gpus:
         _keep_driver(env)
         if cause := cuda.why_no_gpu(env):
-            raise WorldError(
+            raise SetupError(
                 f"the job asked for {task.gpus} GPU{'s' * (task.gpus > 1)} and can see none: "
                 f"{cause}. Run `packjob retry` to try another node, or tell the site's admin."
             )
@@ -76,7 +80,7 @@ def _check_isolation(mounts: list[str]) -> None:
         if os.access(path, os.F_OK) and not {*map(Path, mounts)} & {path, *path.parents}:
             seen = path.stat()
             if (seen.st_dev, seen.st_ino) == (int(device), int(inode)):
-                raise WorldError(
+                raise SetupError(
                     f"the job is not isolated: it can see the node's {path}. Take out the stage's "
                     "option or the Apptainer setting that binds it, or declare it as a mount."
                 )
@@ -92,7 +96,7 @@ def _inherited() -> dict[str, str]:
 def _check_mounts(targets: list[str]) -> None:
     for target in targets:
         if not Path(target).exists():
-            raise WorldError(
+            raise SetupError(
                 f"the mount {target} is not there on this node. Check its path, and how the site "
                 "takes mounts (htcondor.mount_variable in its file); or send the data as an input."
             )
@@ -122,12 +126,12 @@ def _enrol(home: Path) -> str:
 def _check_gpus(fit: Fit) -> None:
     given = gpus.visible()
     for problem in filter(None, map(fit.problem, given)):
-        raise WorldError(
+        raise SetupError(
             f"this node's {problem}, but the environment has {fit}. Ask for another GPU with "
             "--gpu-type, lock another build, or pass --gpu-fit false to try it anyway."
         )
-    for doubt in {doubt for doubt in map(fit.doubt, given) if doubt}:
-        warn(doubt)
+    for warning in {warning for warning in map(fit.warning, given) if warning}:
+        warn(warning)
 
 
 def _activated(env: dict[str, str], work: Path) -> dict[str, str]:
@@ -138,7 +142,7 @@ def _activated(env: dict[str, str], work: Path) -> dict[str, str]:
         [ACTIVATE, "env", "-0"], env=env, cwd=work, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
     )
     if done.returncode or not done.stdout:
-        raise WorldError(
+        raise SetupError(
             "an activation script ended the shell. Pin another version of the conda package, "
             "or take `exec` and `exit` out of the flake's shellHook."
         )

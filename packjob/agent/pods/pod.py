@@ -11,11 +11,8 @@ import signal
 import time
 from pathlib import Path
 
-from . import logs, outputs, ranks
-from .agents import Agents
-from .index_mapping import IndexMapping
-from .pod_group import Hand, PodGroup
-from .protocol import (
+from ..process import logs, ranks
+from ..protocol import (
     AGAIN,
     AGENT_FAILED,
     CANCELLED,
@@ -28,8 +25,12 @@ from .protocol import (
     VARIANTS,
     incomplete,
 )
-from .records import Cause, Exit
-from .task import Task
+from ..records import Cause, Exit
+from ..storage import outputs
+from ..task import Task
+from .agents import Agents
+from .index_mapping import IndexMapping
+from .pod_group import Hand, PodGroup
 
 
 def main(task_file: Path, arguments: list[str]) -> int:

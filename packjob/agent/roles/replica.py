@@ -13,13 +13,14 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
 
-from . import links, placeholders
-from .job_environment import WorldError
-from .links import Link
-from .protocol import AGENT_FAILED, MEETING_VARIABLE, incomplete
-from .records import Exit
-from .supervisor import Supervisor
-from .task import Task
+from .. import connections
+from ..connections import Link
+from ..errors import SetupError
+from ..process.supervisor import Supervisor
+from ..protocol import AGENT_FAILED, LEADER_VARIABLE, incomplete
+from ..records import Exit
+from ..task import Task
+from . import placeholders
 
 POLL_S = 0.1
 
@@ -27,7 +28,7 @@ POLL_S = 0.1
 class Replica(ABC):
     def __init__(self, task: Task, rank: int, supervisor: Supervisor) -> None:
         self._task, self._supervisor = task, supervisor
-        self._rank, self._host = rank, links.own_address(task.has_nodes)
+        self._rank, self._host = rank, connections.own_address(task.has_nodes)
 
     def meet(self, repeat: int, note: Path) -> tuple[list[str], dict[str, str]]:
         """Wait for the whole group, and give the command and its variables.
@@ -35,12 +36,12 @@ class Replica(ABC):
         Where replicas share a folder, `note` tells them where the leader is.
         """
         self._deadline = time.monotonic() + self._task.deadline_s
-        with links.free_port() as holder:
+        with connections.free_port() as holder:
             port = holder.getsockname()[1]
             found = self._gather(repeat, note, port)
-        role, number = self._task.seats[self._rank]
+        role, number = self._task.replicas[self._rank]
         addresses: dict[str, list[str]] = {}
-        for (other, _), address in zip(self._task.seats, found):
+        for (other, _), address in zip(self._task.replicas, found):
             addresses.setdefault(f"addresses.{other.name}", []).append(address)
         values = {"task": str(number), "port": str(port)}
         values.update((name, ",".join(each)) for name, each in addresses.items())
@@ -63,10 +64,10 @@ class Replica(ABC):
 
     def _check_patience(self, missing: list[int]) -> None:
         if self._supervisor.is_interrupted:
-            raise WorldError("it was stopped before the group was complete")
+            raise SetupError("it was stopped before the group was complete")
         if time.monotonic() > self._deadline:
             names = list(map(self._task.name_of, missing))
-            raise WorldError(incomplete(self._task.deadline_s, names))
+            raise SetupError(incomplete(self._task.deadline_s, names))
 
 
 class Follower(Replica):
@@ -88,21 +89,21 @@ class Follower(Replica):
         self._watch.start()
         while not self._addresses:
             if not self._watch.is_alive() or self._supervisor.is_interrupted:
-                raise WorldError(f"it was stopped while {leader} waited for the group")
+                raise SetupError(f"it was stopped while {leader} waited for the group")
             time.sleep(POLL_S)
         return self._addresses
 
     def _connect(self, note: Path) -> Link:
         leader = self._task.name_of(0)
         # Listing the folder makes NFS look again.
-        while not self._task.is_apart and note not in note.parent.iterdir():
+        while not self._task.has_separate_jobs and note not in note.parent.iterdir():
             self._check_patience([0])
             time.sleep(POLL_S)
-        address = os.environ[MEETING_VARIABLE] if self._task.is_apart else note.read_text()
+        address = os.environ[LEADER_VARIABLE] if self._task.has_separate_jobs else note.read_text()
         try:
             return Link.to(address)
         except OSError as error:
-            raise WorldError(
+            raise SetupError(
                 f"{leader} cannot be reached at {address}: {error.strerror or error}. It has "
                 "ended, or the site lets no node connect to another."
             ) from None

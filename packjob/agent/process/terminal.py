@@ -14,9 +14,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Callable, Iterator
 
-from .job_environment import WorldError
-from .protocol import KEYBOARD, SCREEN
-from .task import Terminal
+from ..errors import SetupError
+from ..protocol import SHELL_IN, SHELL_OUT
+from ..task import Terminal
 
 # A shell that nobody comes to gives its node back.
 PATIENCE_S = 600
@@ -28,9 +28,9 @@ def opened(
     wanted: Terminal, scratch: Path, is_stopping: Callable[[], bool], send: Callable[[int], object]
 ) -> Iterator[list[int | None]]:
     """Gives a stdin, a stdout and a stderr. `send` signals the shell."""
-    keyboard, screen = _await_user(scratch, is_stopping) if wanted.is_far else (0, 1)
+    keyboard, screen = _await_user(scratch, is_stopping) if wanted.is_remote else (0, 1)
     if not wanted.size:
-        yield [keyboard, screen, screen if wanted.is_far else None]
+        yield [keyboard, screen, screen if wanted.is_remote else None]
         return
     master, slave = os.openpty()
     fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", *wanted.size, 0, 0))
@@ -56,20 +56,20 @@ def take_control() -> None:
 
 
 def _await_user(scratch: Path, is_stopping: Callable[[], bool]) -> tuple[int, int]:
-    for name in (KEYBOARD, SCREEN):
+    for name in (SHELL_IN, SHELL_OUT):
         os.mkfifo(scratch / name, 0o600)
     deadline = time.monotonic() + PATIENCE_S
     while time.monotonic() < deadline and not is_stopping():
         try:
-            screen = os.open(scratch / SCREEN, os.O_WRONLY | os.O_NONBLOCK)
+            screen = os.open(scratch / SHELL_OUT, os.O_WRONLY | os.O_NONBLOCK)
         except OSError as error:
             if error.errno != errno.ENXIO:
                 raise
             time.sleep(0.1)
         else:
             os.set_blocking(screen, True)
-            return os.open(scratch / KEYBOARD, os.O_RDONLY), screen
-    raise WorldError("nobody came to the shell. Start another with `packjob shell`.")
+            return os.open(scratch / SHELL_IN, os.O_RDONLY), screen
+    raise SetupError("nobody came to the shell. Start another with `packjob shell`.")
 
 
 def _copy(source: int, target: int) -> None:

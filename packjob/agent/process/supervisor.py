@@ -9,10 +9,10 @@ import threading
 import time
 from pathlib import Path
 
+from ..protocol import PACKING_S, STOP_VARIABLE
+from ..records import Cause
+from ..task import Task
 from . import terminal
-from .protocol import STOP_VARIABLE
-from .records import Cause
-from .task import Task
 
 _INTERRUPTS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 FORWARDED = (*_INTERRUPTS, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
@@ -20,8 +20,6 @@ FORWARDED = (*_INTERRUPTS, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
 STRAGGLER_S = 2
 # A scheduler that signals every process of a job reaches them all within this time.
 BROADCAST_S = 0.2
-# Time to put a checkpoint away, between the end of the job's grace and its limit.
-PACKING_S = 60
 LONGEST_S = 300 * 86400  # Slurm gives a job with no limit a year
 
 

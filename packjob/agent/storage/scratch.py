@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from . import checkpoints, files, outputs, workspace
-from .protocol import (
+from .. import files
+from ..protocol import (
     EXIT_RECORD,
     HOME,
     JOB,
@@ -20,7 +20,8 @@ from .protocol import (
     attempt_folder,
     warn,
 )
-from .task import Task
+from ..task import Task
+from . import checkpoints, outputs, workspace
 
 # Held back from the job, so that its outputs can be gathered and recorded on a disk that it filled.
 RESERVE_BYTES = 256 << 10

@@ -12,14 +12,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from . import links
-from .job_environment import WorldError
-from .links import Link
-from .protocol import AGENT_FAILED, MEETING_NOTICE, warn
-from .records import Exit
+from .. import connections
+from ..connections import Link
+from ..errors import SetupError
+from ..process.supervisor import Supervisor
+from ..protocol import AGENT_FAILED, LEADER_NOTICE, warn
+from ..records import Exit
+from ..task import Task
 from .replica import POLL_S, Replica
-from .supervisor import Supervisor
-from .task import Task
 
 # A server may crash as its client hangs up, a moment before the client ends well.
 LAST_MOMENT_S = 0.25
@@ -41,7 +41,7 @@ class Leader(Replica):
     def __init__(self, task: Task, supervisor: Supervisor) -> None:
         super().__init__(task, 0, supervisor)
         self._inboxes: dict[str, SimpleQueue[_News]] = defaultdict(SimpleQueue)
-        self._door = links.free_port()
+        self._door = connections.free_port()
         self._door.listen(task.tasks)
         threading.Thread(target=self._admit, daemon=True).start()
 
@@ -67,7 +67,7 @@ class Leader(Replica):
             with suppress(Empty):
                 if (news := self._inbox.get(timeout=POLL_S)).link is None:
                     self._failure = news
-                    raise WorldError(f"{self._task.name_of(news.rank)} left the group early")
+                    raise SetupError(f"{self._task.name_of(news.rank)} left the group early")
                 found[news.rank] = news.address
                 self._links.append(news.link)
         addresses = [found[rank] for rank in sorted(found)]
@@ -80,8 +80,8 @@ class Leader(Replica):
 
     def _announce(self, note: Path) -> None:
         address = f"{self._host}:{self._door.getsockname()[1]}"
-        if self._task.is_apart:
-            warn(MEETING_NOTICE + address)
+        if self._task.has_separate_jobs:
+            warn(LEADER_NOTICE + address)
         (draft := note.with_suffix(".part")).write_text(address)
         draft.replace(note)
 
@@ -105,7 +105,7 @@ class Leader(Replica):
         return link.close()
 
     def _await_the_end(self) -> None:
-        awaited = {rank for rank, (role, _) in enumerate(self._task.seats) if role.is_main}
+        awaited = {rank for rank, (role, _) in enumerate(self._task.replicas) if role.is_main}
         with suppress(Empty):
             while awaited:
                 news = self._inbox.get(timeout=LAST_MOMENT_S if self._failure else None)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import socket
 
-from .protocol import ADDRESS_VARIABLE, NODE_VARIABLE, RANK_VARIABLE
-from .task import Task
+from ..protocol import ADDRESS_VARIABLE, NODE_VARIABLE, RANK_VARIABLE
+from ..task import Task
 
 
 def own() -> int:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Iterator
 
-from .protocol import STDERR, STDOUT
+from ..protocol import STDERR, STDOUT
 
 # A process that has left the job's group may hold the pipe for ever.
 DRAIN_S = 10

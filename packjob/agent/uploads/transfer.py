@@ -6,12 +6,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import ContextManager
 
-from . import files, restarts
+from .. import files, restarts
+from ..protocol import EXIT_RECORD, RESULTS
+from ..records import Exit
+from ..task import Task
 from .periodic import PeriodicUpload
-from .protocol import EXIT_RECORD, RESULTS
-from .records import Exit
-from .task import Task
-from .uploads import Uploader
+from .uploader import Uploader
 
 
 class Transfer:

@@ -12,8 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Callable, Mapping, cast
 
-from . import chirp, selection
-from .protocol import BAGGAGE, RESULTS, attempt_folder, warn
+from .. import selection
+from ..protocol import CHECKPOINT_ARCHIVE, RESULTS, attempt_folder, warn
+from . import chirp
 
 _CHUNK = 4 << 20  # each costs a round trip to the access point
 
@@ -21,7 +22,7 @@ _CHUNK = 4 << 20  # each costs a round trip to the access point
 class Uploader:
     def __init__(self, scratch: Path, submitted: Path, rank: int) -> None:
         self._results, self._submitted = scratch / RESULTS, submitted
-        self._name = BAGGAGE.replace(".", f"-{rank}.") if rank else BAGGAGE
+        self._name = CHECKPOINT_ARCHIVE.replace(".", f"-{rank}.") if rank else CHECKPOINT_ARCHIVE
         self._client: chirp.Chirp | None = None
         self._has_warned = False
 

@@ -14,8 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable
 
-from . import files, selection, workspace
-from .protocol import NOTES, WORK
+from .. import files, selection
+from ..protocol import NOTES, WORK
+from . import workspace
 
 SHAPE = ".packjob-shape.json"
 

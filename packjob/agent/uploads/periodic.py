@@ -8,9 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Dict, Iterable, Iterator, NamedTuple
 
-from . import checkpoints, files
-from .protocol import NOTES, OUTPUTS
-from .uploads import Uploader
+from .. import files
+from ..protocol import NOTES, OUTPUTS
+from ..storage import checkpoints
+from .uploader import Uploader
 
 POLL_S = 1.0
 # The access point serves many jobs. So uploads take a tenth of the time at most, and the pause

@@ -10,10 +10,10 @@ import zlib
 from pathlib import Path
 from typing import IO, BinaryIO, cast
 
-from . import files
-from .job_environment import WorldError
-from .protocol import HOME, JOB, WORK
-from .task import Archive, Task
+from .. import files
+from ..errors import SetupError
+from ..protocol import HOME, JOB, WORK
+from ..task import Archive, Task
 
 _CHUNK = 1 << 20
 
@@ -21,7 +21,7 @@ _CHUNK = 1 << 20
 def make(task: Task, submitted: Path, scratch: Path) -> None:
     for mount in files.mount_points():
         if {scratch / JOB, scratch / HOME} & {mount, *mount.parents}:
-            raise WorldError(
+            raise SetupError(
                 f"the mount {mount} lies in the job's own folders. Give it another target, such "
                 "as /data."
             )
@@ -32,7 +32,7 @@ def make(task: Task, submitted: Path, scratch: Path) -> None:
         links = _unpack_checked(archive, submitted / archive.file, work)
         for link in links if archive is task.archives[0] else ():
             _keep_in_reach(link, scratch, task.mounts)
-    for name in task.delivered:
+    for name in task.downloads:
         files.remove(link := place(work, name))
         link.symlink_to(submitted / name)
 
@@ -40,7 +40,7 @@ def make(task: Task, submitted: Path, scratch: Path) -> None:
 def place(folder: Path, name: str) -> Path:
     """The path for a name in a folder, with its parents made. A link that leads out is replaced."""
     if Path(name).is_absolute() or ".." in Path(name).parts:
-        raise WorldError(f"{name} would be written outside the working folder")
+        raise SetupError(f"{name} would be written outside the working folder")
     return _made(folder, Path(name).parent) / Path(name).name
 
 
@@ -62,7 +62,7 @@ def unpack(tar: tarfile.TarFile, folder: Path, title: str) -> list[Path]:
                 tar.extract(member, folder, numeric_owner=True)
             links += [path] * member.issym()
         elif not _is_same(tar, member, path):
-            raise WorldError(
+            raise SetupError(
                 f"{title} would replace {member.name}, which the project or another input has. "
                 "List that file in .packjobignore, or name a narrower input."
             )
@@ -79,16 +79,16 @@ def _unpack_checked(archive: Archive, path: Path, work: Path) -> list[Path]:
         try:
             with tarfile.open(fileobj=cast(BinaryIO, reader), mode="r|*", bufsize=64 << 10) as tar:
                 links = unpack(tar, work, archive.title)
-        except (tarfile.TarError, EOFError, zlib.error, WorldError) as error:
+        except (tarfile.TarError, EOFError, zlib.error, SetupError) as error:
             fault = error
         if reader.finish() != archive.sha256:
-            raise WorldError(
+            raise SetupError(
                 f"{archive.title} is damaged: its copy does not have the sha256 {archive.sha256}. "
                 "Remove the file of that name from blobs/ in the site's store and in packjob's "
                 "cache, and submit again."
             )
     if fault:
-        raise WorldError(str(fault))
+        raise SetupError(str(fault))
     return links
 
 
@@ -102,7 +102,7 @@ def _made(folder: Path, inner: Path) -> Path:
         else:
             path = real
         if path.exists() and not path.is_dir():
-            raise WorldError(f"{inner} is a file in the project, and a folder in an input")
+            raise SetupError(f"{inner} is a file in the project, and a folder in an input")
         path.mkdir(parents=True, exist_ok=True)
     return path
 

@@ -1,0 +1,5 @@
+"""The agent's own exception."""
+
+
+class SetupError(Exception):
+    """The job cannot be started as it was requested. The message goes into the exit record."""

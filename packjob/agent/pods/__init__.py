@@ -1,0 +1,1 @@
+"""Run a unit in Kubernetes pods, where there is no batch script."""

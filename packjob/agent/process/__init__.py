@@ -1,0 +1,1 @@
+"""Run the job's command: its environment, signals, logs and memory use."""

@@ -1,0 +1,1 @@
+"""Coordinate the replicas of a unit that has roles."""

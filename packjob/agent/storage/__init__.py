@@ -1,0 +1,1 @@
+"""Manage a job's files on the node: its working folder, outputs and checkpoints."""

@@ -1,0 +1,1 @@
+"""Send results from an HTCondor node to the access point."""
