@@ -35,7 +35,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names)}."
 
 
-def check_room(report: str) -> None:
+def check_disk_full(report: str) -> None:
     """A full disk is no fault of the program that reported it, whose own remedy would mislead."""
     for code in (errno.ENOSPC, errno.EDQUOT):
         if os.strerror(code) in report:

@@ -81,7 +81,7 @@ class Build:
 
 
 @dataclass(frozen=True)
-class OwnPackage:
+class EditablePackage:
     """A package of the project, or an editable library beside it.
 
     The image holds its description, and the snapshot its code.
@@ -115,7 +115,7 @@ class Environment:
     debian: Debian | None = None  # an environment has either this or a base
     base: Base | None = None
     builds: list[Build] = field(default_factory=list)
-    own: list[OwnPackage] = field(default_factory=list)
+    own: list[EditablePackage] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     cuda: str | None = None
     nix: bool = False  # whether the packages are realised as a Nix closure

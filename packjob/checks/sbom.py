@@ -6,7 +6,7 @@ from packageurl import PackageURL
 
 from packjob import __version__, records
 from packjob.pins import Base, Environment, Package
-from packjob.store.reference import Reference, component
+from packjob.store.registry.reference import Reference, component
 
 Component = dict[str, Any]
 

@@ -57,8 +57,8 @@ def find(name: str, platform: str, cache: Cache) -> Subject:
             return _image(image, cache)
         raise InputError(f"the cache has no image {name}. Name it in a registry, as REPO@DIGEST.")
     if re.fullmatch(r"[^/]+/.*[:@][^/]+", name):
-        from packjob.store.pull import pull
-        from packjob.store.reference import Reference
+        from packjob.store.registry.pull import pull
+        from packjob.store.registry.reference import Reference
 
         return _image(pull(cache, Reference.parse_source(name, "diff"), platform), cache)
     if path.suffix or path.is_dir():
@@ -89,7 +89,7 @@ def _run(run: Path, cache: Cache) -> Subject:
         "account": record.plan.account,
     }
     inputs = record.inputs | record.units[0].attempts[0].inputs
-    with entries.blamed(str(snapshot := run / SUBMITTED / CODE), "Compare another run."):
+    with entries.explain_errors(str(snapshot := run / SUBMITTED / CODE), "Compare another run."):
         listing = Listing().add(sdist.read(snapshot))
     sent = {
         "code": _code(listing, ""),

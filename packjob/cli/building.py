@@ -54,7 +54,7 @@ def build(
     from packjob.build.image.build import build as build_image
     from packjob.build.lock import lockfile
     from packjob.store.cache import Cache
-    from packjob.store.reference import Reference
+    from packjob.store.registry.reference import Reference
 
     if push and offline:
         raise InputError("--push needs the network, which --offline forbids. Give one of them.")
@@ -77,7 +77,7 @@ def build(
             if output:
                 _save(image, choice.project.name, output, cache)
             if repository:
-                from packjob.store.push import push as push_image
+                from packjob.store.registry.push import push as push_image
 
                 report["pushed"] = push_image(cache, image, repository)
     images = [{"environment": name, **report} for name, report in reports.items()]
@@ -122,7 +122,7 @@ def _with_code(image: "Image", locked: "Environment", choice: Choice, cache: "Ca
 
 def _save(image: "Image", name: str, output: Path, cache: "Cache") -> None:
     from packjob.build.image import archive
-    from packjob.store.reference import component
+    from packjob.store.registry.reference import component
 
     if output.suffix == ".sif":
         from packjob.build.image import sif

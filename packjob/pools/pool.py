@@ -58,7 +58,7 @@ class Pool:
             if os.path.lexists(taken):
                 raise InputError(f"{taken}: the pool needs this name. Move it, and try again.")
         kind: Kind = importlib.import_module(KINDS[self.kind])
-        with engine.explained("start the pool"), cache.turn(self.name):
+        with engine.explained("start the pool"), cache.lock(self.name):
             states = {c.status for c in self._containers() if c.name.startswith(self.name)}
             if states == {"running"} and path.exists():
                 return

@@ -14,7 +14,7 @@ from packjob import engine, folders, platforms, progress, records
 from packjob.build.archives.contents import Contents
 from packjob.build.archives.entries import as_tree
 from packjob.build.archives.layer import LayerStream
-from packjob.build.lock import supply, tools
+from packjob.build.lock import package_files, tools
 from packjob.build.lock.debian import mirrors, release
 from packjob.errors import PackjobError
 from packjob.pools import unpacked
@@ -33,7 +33,7 @@ def tag(kind: str) -> str:
 
 def ensure(client: DockerClient, kind: str, cache: Cache) -> None:
     name = tag(kind)
-    with cache.turn(f"pool-{kind}"):
+    with cache.lock(f"pool-{kind}"):
         if client.images.list(name):
             return
         if "unpacked" in (wanted := _wanted(kind)):
@@ -72,7 +72,7 @@ def _write_context(file: IO[bytes], kind: str, cache: Cache) -> None:
     debian, index = release.load(wanted["suite"], platforms.of_processor(), cache)
     essential = index.closure([*index.essential(), "mawk"])  # of the awks, the smallest
     everything = index.closure([package.name for package in essential] + wanted["packages"])
-    supply.fetch(cache, everything, partial(mirrors.locate, debian=debian))
+    package_files.fetch(cache, everything, partial(mirrors.locate, debian=debian))
 
     root = cache.add(LayerStream(as_tree(Contents(cache, essential))))
     members = {"essential.tar.gz": cache.path(root.sha256)}

@@ -13,7 +13,7 @@ from packjob import platforms, progress
 from packjob.build.archives import layer
 from packjob.build.archives.contents import Contents
 from packjob.build.archives.entries import PREFIX, Entry, File, Link, as_tree
-from packjob.build.lock import supply, tools
+from packjob.build.lock import package_files, tools
 from packjob.build.lock.conda.channels import Channels
 from packjob.build.lock.debian import mirrors, release
 from packjob.errors import PackjobError
@@ -27,10 +27,10 @@ def load(client: DockerClient, name: str, wanted: dict[str, Any], root: Path, ca
     platform, how = platforms.of_processor(), wanted["unpacked"]
     remedy = "Start the pool on an x86-64 machine."
     forged = tools.solved(cache, wanted["conda"], remedy, platforms.PLATFORMS[platform].conda)
-    supply.fetch(cache, forged, Channels().locate)
+    package_files.fetch(cache, forged, Channels().locate)
     debian, index = release.load(wanted["suite"], platform, cache)
     packages = index.closure(wanted["packages"], how["without"])
-    supply.fetch(cache, packages, partial(mirrors.locate, debian=debian))
+    package_files.fetch(cache, packages, partial(mirrors.locate, debian=debian))
 
     progress.say("Unpacking the pool's system")
     links = (Link(path, target) for path, target in how["links"].items())

@@ -59,9 +59,9 @@ def _flattened(cache: Cache, base: list[Blob]) -> list[Blob]:
 
 
 def _unpacked_bytes(cache: Cache, layer: Blob) -> int:
-    if (known := cache.recall("sizes", layer.sha256)) is None:
+    if (known := cache.get_json("sizes", layer.sha256)) is None:
         known = sum(map(_on_disk, overlay.read(cache.path(layer.sha256))))
-        cache.remember("sizes", layer.sha256, known)
+        cache.put_json("sizes", layer.sha256, known)
     return int(known)
 
 

@@ -15,7 +15,7 @@ from packjob.sites.discovery import KUBERNETES, Discovery, discover
 from packjob.spec.document import Document, Keys
 from packjob.spec.settings import Settings
 from packjob.spec.site import Site, SiteFile, path_of
-from packjob.store.reference import Reference
+from packjob.store.registry.reference import Reference
 from packjob.transport.base import Transport
 
 _TAKE_A_FILE = ("-F", "-i")  # of ssh's options

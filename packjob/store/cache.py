@@ -81,7 +81,7 @@ class Cache:
     @contextmanager
     def unfinished(self, sha256: str | None) -> Iterator[Path]:
         """A scratch file with what has arrived of a blob. What is left in it is kept for later."""
-        path, kept = atomic.draft_of(self.scratch() / "blob"), self._made("unfinished")
+        path, kept = atomic.draft_of(self.scratch() / "blob"), self._subfolder("unfinished")
         if sha256:
             with suppress(FileNotFoundError):  # a rename, so that only one process goes on with it
                 (kept / sha256).rename(path)
@@ -96,7 +96,7 @@ class Cache:
         path = self.path(blob.sha256)
         return path.exists() and path.stat().st_size == blob.size
 
-    def is_sound(self, sha256: str) -> bool:
+    def is_intact(self, sha256: str) -> bool:
         """Whether the blob is there and still has its hash."""
         with suppress(FileNotFoundError), self.path(sha256).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() == sha256
@@ -121,44 +121,44 @@ class Cache:
 
     def derived(self, kind: str, key: str, make: Callable[[], Blob]) -> Blob:
         """A blob that `make` adds the first time that it is asked for."""
-        with self.turn(f"{kind}-{key}"):
-            if not ((known := self.recall(kind, key)) and self.has(blob := Blob(**known))):
-                self.remember(kind, key, blob := make())
+        with self.lock(f"{kind}-{key}"):
+            if not ((stored := self.get_json(kind, key)) and self.has(blob := Blob(**stored))):
+                self.put_json(kind, key, blob := make())
         return blob
 
-    def recall(self, kind: str, key: str) -> Any:
+    def get_json(self, kind: str, key: str) -> Any:
         """What was remembered under a key, or None."""
         with suppress(FileNotFoundError, ValueError):
             return json.loads((self.root / kind / key).read_bytes())
         return None
 
-    def remember(self, kind: str, key: str, value: object) -> None:
-        atomic.write(self._made(kind) / key, records.dumps(value))
+    def put_json(self, kind: str, key: str, value: object) -> None:
+        atomic.write(self._subfolder(kind) / key, records.dumps(value))
 
-    def notes(self, kind: str) -> dict[str, Any]:
+    def all_json(self, kind: str) -> dict[str, Any]:
         """All that was remembered under keys which are hashes."""
-        return {p.name: self.recall(kind, p.name) for p in layout.own_files(self.root / kind)}
+        return {p.name: self.get_json(kind, p.name) for p in layout.own_files(self.root / kind)}
 
-    def forget(self, kind: str, key: str) -> None:
+    def delete_json(self, kind: str, key: str) -> None:
         (self.root / kind / key).unlink(missing_ok=True)
 
     def folder(self, kind: str, key: str, fill: Callable[[Path], None]) -> Path:
         """A folder that `fill` fills the first time that it is asked for."""
         path = self.root / kind / key
         if not path.exists():
-            with self.turn(f"{kind}-{key}"):
+            with self.lock(f"{kind}-{key}"):
                 if not path.exists():
                     draft = Path(tempfile.mkdtemp(dir=self.scratch()))
                     fill(draft)
-                    draft.rename(self._made(kind) / key)
+                    draft.rename(self._subfolder(kind) / key)
         return path
 
     @contextmanager
-    def turn(self, name: str) -> Iterator[None]:
+    def lock(self, name: str) -> Iterator[None]:
         """Keeps two processes from doing the same work at once."""
         import filelock
 
-        lock = filelock.FileLock(self._made("locks") / f"packjob-{name}")
+        lock = filelock.FileLock(self._subfolder("locks") / f"packjob-{name}")
         try:
             lock.acquire(timeout=1)
         except filelock.Timeout:
@@ -170,10 +170,10 @@ class Cache:
             lock.release()
 
     @contextmanager
-    def in_use(self, alone: bool = False) -> Iterator[None]:
+    def in_use(self, exclusive: bool = False) -> Iterator[None]:
         """Commands share the cache with each other, but not with one that is to be `alone`."""
-        mode = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
-        with (self._made("locks") / "cache").open("a+") as file:
+        mode = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
+        with (self._subfolder("locks") / "cache").open("a+") as file:
             try:
                 fcntl.flock(file, mode | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -182,17 +182,17 @@ class Cache:
             layout.make_private(self.root / layout.BLOBS)
             yield
 
-    def enrol(self, kind: str, folder: Path) -> None:
+    def register(self, kind: str, folder: Path) -> None:
         """Note a folder whose files name things that the cache is to keep."""
         if not (self.root / kind / (key := records.fingerprint(str(folder)))).exists():
-            self.remember(kind, key, str(folder))
+            self.put_json(kind, key, str(folder))
 
-    def enrolled(self, kind: str) -> list[Path]:
-        return [Path(folder) for folder in self.notes(kind).values() if isinstance(folder, str)]
+    def registered(self, kind: str) -> list[Path]:
+        return [Path(folder) for folder in self.all_json(kind).values() if isinstance(folder, str)]
 
     def scratch(self) -> Path:
         """This process's folder for unfinished work, removed when it exits."""
-        return scratch.of_process(self._made(layout.SCRATCH))
+        return scratch.of_process(self._subfolder(layout.SCRATCH))
 
     def workspace(self) -> AbstractContextManager[Path]:
         """A folder for the length of a block. Its path has no link, which Nix would refuse."""
@@ -200,9 +200,9 @@ class Cache:
 
     def _place(self, draft: Path, blob: Blob) -> None:
         draft.chmod(0o600)  # it may hold the user's code or data
-        draft.replace(self._made(layout.BLOBS) / blob.sha256)
+        draft.replace(self._subfolder(layout.BLOBS) / blob.sha256)
 
-    def _made(self, name: str) -> Path:
+    def _subfolder(self, name: str) -> Path:
         path = self.root / name
         path.mkdir(parents=True, exist_ok=True)
         return path

@@ -45,7 +45,9 @@ def download(
         try:
             if url.startswith("file:"):
                 return _copy(cache, name, url, sha256, meter)
-            return web.patiently(partial(_attempt, cache, name, url, sha256, meter, headers or {}))
+            return web.with_retries(
+                partial(_attempt, cache, name, url, sha256, meter, headers or {})
+            )
         except MismatchError as error:
             raise PackjobError(
                 f"{name}: hash mismatch. It is pinned to sha256 {sha256}, but as {redacted(url)} "

@@ -9,8 +9,8 @@ from pathlib import Path
 from packjob import progress
 from packjob.errors import InputError
 from packjob.spec import paths
-from packjob.store import exclusions
 from packjob.store.cache import Blob, Cache
+from packjob.store.selection import exclusions
 from packjob.store.tars import MAX_DEPTH, Member, tar
 
 _FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from packjob import tokens
 from packjob.errors import InputError
 from packjob.spec.units import Unit
-from packjob.store import token_files
+from packjob.store.selection import token_files
 
 MOST_NAMED = 10
 REMEDY = "Take it out and pass it with `secrets:`, or list the file in .packjobignore."

@@ -64,7 +64,7 @@ class Image:
     @classmethod
     def cached(cls, cache: Cache, digest: str | None) -> Self | None:
         """The image, if the cache has all of it."""
-        if digest is None or not cache.is_sound(digest.removeprefix("sha256:")):
+        if digest is None or not cache.is_intact(digest.removeprefix("sha256:")):
             return None
         image = cls.load(cache, digest)
         return image if all(map(cache.has, image.blobs)) else None

@@ -10,9 +10,9 @@ from pathlib import Path
 from packjob import progress
 from packjob.errors import InputError
 from packjob.spec import paths
-from packjob.store import changes
 from packjob.store.cache import Blob, Cache
-from packjob.store.selection import Selection
+from packjob.store.selection import git_changes
+from packjob.store.selection.walk import Selection
 from packjob.store.tars import Member, tar
 
 MAX_BYTES = 100 << 20
@@ -36,7 +36,7 @@ def take(cache: Cache, project: Path, inputs: Sequence[str]) -> Snapshot:
     with draft.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
         packed.writelines(tar(members))
     withheld = {*selection.set_apart, *selection.secrets}
-    is_dirty = changes.is_dirty(selection.folder, [member.path for member in members], withheld)
+    is_dirty = git_changes.is_dirty(selection.folder, [member.path for member in members], withheld)
     return Snapshot(cache.add([draft.read_bytes()]), is_dirty)
 
 

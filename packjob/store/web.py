@@ -28,7 +28,7 @@ def client() -> httpx.Client:
     )
 
 
-def patiently(request: Callable[[], Result]) -> Result:
+def with_retries(request: Callable[[], Result]) -> Result:
     """Repeat a request that fails for a reason that may pass. Raises its last httpx error."""
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(_may_pass),

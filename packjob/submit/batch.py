@@ -89,7 +89,7 @@ class Dispatch:
             scheduler.vet(self._jobs, self._target.site)
         for part in {part.job.image: part for part in self._parts}.values():
             if repository := self._target.repository:
-                from packjob.store.push import push
+                from packjob.store.registry.push import push
 
                 push(self._cache, part.image, repository)
             elif not part.job.freight:

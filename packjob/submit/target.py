@@ -10,7 +10,7 @@ from packjob.backends.logins import Login, host_of
 from packjob.runtimes import runtime
 from packjob.spec.plan import Plan
 from packjob.spec.site import Site
-from packjob.store.reference import Reference, component
+from packjob.store.registry.reference import Reference, component
 from packjob.transport.base import Transport
 
 

@@ -189,7 +189,7 @@ def _dependencies(name, data):
     Path(name).write_bytes(data)
     asked = environment_spec.gather(Project.load(Path.cwd()))
     records.fingerprint(asked.inputs)
-    asked.demands().blame("")
+    asked.requirements().blame("")
 
 
 def _kept(name, data):
@@ -259,5 +259,5 @@ def _package(source, data):
     blob = (own := Cache(folders.cache())).add([data])
     package = Package(source, "a", "1", "a", blob.sha256)
     contents = Contents(own, [package], Python("3.12.0", "lib/site-packages"))
-    with contents.blamed():
+    with contents.explain_errors():
         list(LayerStream(entries.as_tree(contents)))

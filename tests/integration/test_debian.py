@@ -20,7 +20,7 @@ def copy_of_debian():
     def serve(change=lambda _path, content: content):
         def answer(request):
             path = re.sub(r"^/\d{8}T\d{6}Z", "", request.path)
-            response = web.patiently(lambda: web.client().get(mirror + path))
+            response = web.with_retries(lambda: web.client().get(mirror + path))
             return response.status_code, change(path, response.content)
 
         with servers.serving(answer) as server:

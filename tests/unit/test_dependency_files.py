@@ -40,21 +40,26 @@ def gather(write):
 def test_a_file_asks_for_the_same_however_it_was_saved(gather, name, text, pip, encoding, end):
     clean = gather({name: text}).inputs
     saved = gather({name: text.replace("\n", end).encode(encoding)})
-    assert [line.text for line in saved.demands().pip] == pip
+    assert [line.text for line in saved.requirements().pip] == pip
     assert saved.inputs == clean
 
 
 def test_the_most_exact_file_is_taken(gather):
     files = {"requirements.txt": "", "environment.yml": "dependencies: []", "setup.py": ""}
     asked = gather(files)
-    assert (asked.file, asked.passed_over) == ("environment.yml", ["requirements.txt", "setup.py"])
+    assert (asked.file, asked.ignored_files) == (
+        "environment.yml",
+        ["requirements.txt", "setup.py"],
+    )
     assert gather({"main.py": SCRIPT}).name == "main.py"
 
 
 def test_packjob_yaml_beats_python_version_which_beats_the_file(gather):
-    assert gather({"main.py": SCRIPT}).demands().python.text == ">=3.10"
-    assert gather({".python-version": "# pyenv\n3.11.4\n"}).demands().python.text == "3.11.4"
-    assert gather({"packjob.yaml": "environment: {python: 3.10}"}).demands().python.text == "3.10"
+    assert gather({"main.py": SCRIPT}).requirements().python.text == ">=3.10"
+    assert gather({".python-version": "# pyenv\n3.11.4\n"}).requirements().python.text == "3.11.4"
+    assert (
+        gather({"packjob.yaml": "environment: {python: 3.10}"}).requirements().python.text == "3.10"
+    )
 
 
 @pytest.mark.parametrize(
@@ -87,4 +92,4 @@ def test_packjob_yaml_beats_python_version_which_beats_the_file(gather):
 )
 def test_a_wrong_file_is_refused_with_its_cause(gather, files, message):
     with pytest.raises(InputError, match=message):
-        gather(files).demands()
+        gather(files).requirements()

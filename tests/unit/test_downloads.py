@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from packjob.build.lock import supply
+from packjob.build.lock import package_files
 from packjob.build.lock.debian import mirrors
 from packjob.build.lock.debian.index import Index
 from packjob.errors import PackjobError
@@ -10,8 +10,8 @@ from packjob.pins import Debian, Package
 from packjob.progress import Meter
 from packjob.store import oci
 from packjob.store.downloads import download
-from packjob.store.pull import pull
-from packjob.store.reference import Reference
+from packjob.store.registry.pull import pull
+from packjob.store.registry.reference import Reference
 from tests import servers
 
 SHA256 = hashlib.sha256(b"right").hexdigest()
@@ -44,7 +44,7 @@ def test_a_failure_names_each_address_but_no_password(cache):
 def test_a_file_that_rotted_in_the_cache_is_fetched_again(cache):
     cache.path(cache.add([b"right"]).sha256).write_bytes(b"rotte")
     with servers.files({"/": b"right"}) as server:
-        supply.fetch(cache, [PACKAGE], lambda _: {PACKAGE: [server.url]})
+        package_files.fetch(cache, [PACKAGE], lambda _: {PACKAGE: [server.url]})
     assert cache.path(SHA256).read_bytes() == b"right"
 
 
@@ -53,9 +53,9 @@ def test_what_the_mirror_has_dropped_comes_from_the_snapshot_archive(cache, monk
     with servers.files({"/old/20260101T000000Z/pool/a.deb": b"right"}) as server:
         monkeypatch.setenv("PACKJOB_DEBIAN_MIRROR", f"{server.url}/mirror/")
         monkeypatch.setenv("PACKJOB_DEBIAN_SNAPSHOT", f"{server.url}/old")
-        supply.fetch(cache, [PACKAGE], lambda packages: mirrors.locate(packages, debian))
+        package_files.fetch(cache, [PACKAGE], lambda packages: mirrors.locate(packages, debian))
     assert server.requests[0].path == "/mirror/pool/a.deb"
-    assert cache.is_sound(SHA256)
+    assert cache.is_intact(SHA256)
 
 
 def test_debians_own_mirror_is_picked_from_apts_sources():

@@ -27,7 +27,7 @@ def layer_of(cache):
     def build(source, archive):
         package = Package(source, "toy", "1.0", "toy-1.0", cache.add([archive]).sha256)
         contents = Contents(cache, [package], PYTHON)
-        with contents.blamed():
+        with contents.explain_errors():
             return b"".join(LayerStream(as_tree(contents)))
 
     return build

@@ -9,7 +9,7 @@ import pytest
 from packjob.build.lock import libraries, local
 from packjob.build.lock.files import pyproject
 from packjob.errors import InputError
-from packjob.pins import Environment, OwnPackage, Package, Python
+from packjob.pins import EditablePackage, Environment, Package, Python
 from packjob.store import snapshot, tars
 from packjob.store.cache import sha256_of
 from tests.unit.test_token_files import TOKEN
@@ -20,7 +20,7 @@ BUILT = replace(BARE, packages=[Package("local", "lib", "0", "../lib", "0" * 64)
 
 
 def editable(folder):
-    return replace(BARE, own=[OwnPackage(folder, "lib", "1", [], "", [])])
+    return replace(BARE, own=[EditablePackage(folder, "lib", "1", [], "", [])])
 
 
 def hashed(folder, *names):
@@ -100,4 +100,4 @@ def test_poetrys_develop_is_editable(write, tmp_path):
         Lab_Tools = {path = "../a", develop = true}
         fixed = {path = "../b"}"""
     folder = write({"pyproject.toml": text})
-    assert pyproject.demands(folder, "pyproject.toml", []).editable == {"lab-tools"}
+    assert pyproject.requirements(folder, "pyproject.toml", []).editable == {"lab-tools"}

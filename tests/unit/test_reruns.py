@@ -78,7 +78,7 @@ def small(cache, tmp_path):
 def test_a_members_name_is_never_a_path(small, tmp_path):
     path, files = small
     assert archive.read(path, other := Cache(tmp_path / "other")) == files
-    assert all(other.is_sound(blob.sha256) for blob in files.values())
+    assert all(other.is_intact(blob.sha256) for blob in files.values())
     assert not list(tmp_path.rglob("b"))
 
 

@@ -11,8 +11,9 @@ import pytest
 from packjob.build.lock.base import dockerfile
 from packjob.errors import InputError
 from packjob.spec.project import Project
-from packjob.store import exclusions, leaks, snapshot
+from packjob.store import leaks, snapshot
 from packjob.store.cache import sha256_of
+from packjob.store.selection import exclusions
 from tests.unit.test_formats import KEPT
 from tests.unit.test_snapshot import names
 

@@ -131,7 +131,7 @@ def test_a_copied_worktree_is_a_plain_folder(tmp_path):
 def test_an_unpacked_snapshot_gives_the_same_files_again(repository, cache, tmp_path):
     code = snapshot.code(cache, repository, [])
     put(tmp_path, {"settings/git/ignore": "*.py"})
-    unpack.thaw(cache.read(code), tmp_path / "thawed")
+    unpack.extract_snapshot(cache.read(code), tmp_path / "thawed")
     assert snapshot.code(cache, tmp_path / "thawed", []) == code
 
 

@@ -49,7 +49,7 @@ def submitted(tmp_path, cache):
 
 def as_released(cache, run):
     shutil.rmtree(cache.root / "runs")
-    cache.remember("runs", records.fingerprint(str(run)), str(run))
+    cache.put_json("runs", records.fingerprint(str(run)), str(run))
 
 
 def renamed(project):

@@ -61,7 +61,7 @@ def test_a_pyproject_counts_only_if_it_describes_a_project(gather):
     )
     assert asked.inputs == {"pyproject.toml": ["python >3.9", "six"]}
     both = gather({"requirements.txt": ""})
-    assert (both.file, both.passed_over) == ("requirements.txt", ["pyproject.toml"])
+    assert (both.file, both.ignored_files) == ("requirements.txt", ["pyproject.toml"])
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object
 from packjob.backends.logins import KubeLogin
 from packjob.errors import PackjobError
 from packjob.store.cache import Cache
-from packjob.store.reference import Reference
+from packjob.store.registry.reference import Reference
 from packjob.transport import process
 from packjob.transport.process import Session
 
@@ -127,7 +127,7 @@ class TransferPod:
 
     def _pushed_image(self) -> str:
         from packjob.build.image import bare
-        from packjob.store.push import push
+        from packjob.store.registry.push import push
 
         cache, name = Cache(folders.cache()), f"{self._login.registry}".rstrip("/")
         with cache.in_use():

@@ -43,9 +43,9 @@ class Contents:
         yield from setup.sequel(self._scripts)
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def explain_errors(self) -> Iterator[None]:
         """Damage shows only as content is read, far from here; this names the package."""
         try:
             yield
-        except entries.DAMAGE as error:
+        except entries.READ_ERRORS as error:
             raise entries.unusable(self._reading, error) from None

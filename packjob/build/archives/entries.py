@@ -30,7 +30,7 @@ class BadArchiveError(Exception):
 
 
 # What reading a damaged archive raises.
-DAMAGE = (
+READ_ERRORS = (
     *(BadArchiveError, tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, struct.error),
     *(lzma.LZMAError, zlib.error, isal_zlib.error, zstandard.ZstdError, EOFError, UnicodeError),
     csv.Error,
@@ -43,11 +43,11 @@ def unusable(thing: str, error: Exception, remedy: str = _FOR_A_PACKAGE) -> Inpu
 
 
 @contextmanager
-def blamed(thing: str, remedy: str = _FOR_A_PACKAGE) -> Iterator[None]:
+def explain_errors(thing: str, remedy: str = _FOR_A_PACKAGE) -> Iterator[None]:
     """Damage that the block meets is told as that of `thing`."""
     try:
         yield
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         raise unusable(thing, error, remedy) from None
 
 

@@ -49,7 +49,7 @@ def _is_beneath(folder: str, closed: set[str]) -> bool:
 def read(path: Path) -> Iterator[Entry]:
     """One layer, with its whiteouts."""
     with (
-        entries.blamed(f"the layer sha256:{path.name}", "Choose another base image."),
+        entries.explain_errors(f"the layer sha256:{path.name}", "Choose another base image."),
         unpacked(path) as file,
     ):
         mode: Literal["r:", "r|"] = "r:" if file.seekable() else "r|"

@@ -11,9 +11,9 @@ from pathlib import Path
 from packjob import progress
 from packjob.build.archives import entries, overlay, sdist
 from packjob.build.archives.entries import Entry, File, Folder, Link
-from packjob.store import selection
 from packjob.store.cache import Cache, chunks
 from packjob.store.oci import Image
+from packjob.store.selection import walk
 
 
 def root(cache: Cache, image: Image) -> Path:
@@ -27,10 +27,10 @@ def root(cache: Cache, image: Image) -> Path:
     return cache.folder("roots", image.config.sha256, fill)
 
 
-def thaw(snapshot: Iterable[bytes], folder: Path) -> None:
+def extract_snapshot(snapshot: Iterable[bytes], folder: Path) -> None:
     """A snapshot as a new folder, in which everything has the same date."""
     folder.mkdir()
-    selection.mark_as_snapshot(folder)
+    walk.mark_as_snapshot(folder)
     with tempfile.NamedTemporaryFile(dir=folder.parent) as archive:
         archive.writelines(snapshot)
         archive.flush()

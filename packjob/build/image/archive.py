@@ -11,9 +11,10 @@ from typing import IO
 
 from packjob import atomic, progress
 from packjob.errors import InputError
-from packjob.store import exclusions, oci
+from packjob.store import oci
 from packjob.store.cache import Blob, Cache, MismatchError, chunks
 from packjob.store.oci import Image
+from packjob.store.selection import exclusions
 
 _TAG = "org.opencontainers.image.ref.name"
 

@@ -5,8 +5,8 @@ from functools import partial
 from packjob import progress
 from packjob.build.archives.contents import Contents
 from packjob.build.image import builder
-from packjob.build.lock import supply
-from packjob.build.lock.base.survey import USUAL_PATH
+from packjob.build.lock import package_files
+from packjob.build.lock.base.inspection import USUAL_PATH
 from packjob.build.lock.debian import mirrors
 from packjob.build.lock.debian import system as debian_system
 from packjob.store.cache import Cache
@@ -16,14 +16,14 @@ from packjob.store.oci import Image
 def system(platform: str, cache: Cache) -> Image:
     """No job runs in it, so it is in no lock, and is as Debian was when it was first needed."""
     key = f"bare-{platform.replace('/', '-')}"
-    if image := Image.cached(cache, cache.recall("images", key)):
+    if image := Image.cached(cache, cache.get_json("images", key)):
         return image
     debian, packages = debian_system.resolve([], "", platform, False, cache)
-    supply.fetch(cache, packages, partial(mirrors.locate, debian=debian))
+    package_files.fetch(cache, packages, partial(mirrors.locate, debian=debian))
     contents = Contents(cache, sorted(packages))
-    with contents.blamed():
+    with contents.explain_errors():
         entries = contents.as_system(platform)
         layer = builder.write(cache, f"Debian {debian.suite}", entries, progress.Meter())
     image = Image.assemble(cache, platform, [layer], {"Env": [f"PATH={USUAL_PATH}"]})
-    cache.remember("images", key, image.digest)
+    cache.put_json("images", key, image.digest)
     return image

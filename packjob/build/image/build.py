@@ -20,19 +20,19 @@ BASE_TITLE = "the base"
 def build(
     asked: EnvironmentSpec, locked: Environment, cache: Cache, offline: bool = False
 ) -> Image:
-    cache.enrol("projects", asked.folder)
+    cache.register("projects", asked.folder)
     if image := cached(locked, cache):
         return image
     from packjob.build.lock.sources import Sources
 
-    with cache.turn(f"image-{_key(locked)}"):
+    with cache.lock(f"image-{_key(locked)}"):
         image = assemble(Sources(asked, locked, cache, offline))
-        cache.remember("images", _key(locked), image.digest)
+        cache.put_json("images", _key(locked), image.digest)
     return image
 
 
 def cached(locked: Environment, cache: Cache) -> Image | None:
-    return Image.cached(cache, cache.recall("images", _key(locked)))
+    return Image.cached(cache, cache.get_json("images", _key(locked)))
 
 
 def _key(locked: Environment) -> str:
@@ -42,7 +42,7 @@ def _key(locked: Environment) -> str:
 def assemble(sources: "Sources") -> Image:
     """The image, from whichever of its layers the cache has."""
     from packjob.build.image import builder, closures, labels, setup_layer
-    from packjob.build.lock.base import survey
+    from packjob.build.lock.base import inspection
 
     locked, cache = sources.locked, sources.cache
     if (locked.layer_format, locked.compressor) != (pins.LAYER_FORMAT, pins.COMPRESSOR):
@@ -51,7 +51,7 @@ def assemble(sources: "Sources") -> Image:
             f"{locked.compressor}, which this packjob does not have. Upgrade packjob."
         )
     base = sources.base()
-    found = survey.of(base, cache) if base else None
+    found = inspection.of(base, cache) if base else None
     if locked.nix:
         closure = closures.of_lock(sources)
         layers = closure.layers

@@ -61,12 +61,12 @@ def write(cache: Cache, title: str, entries: Iterable[Entry], meter: progress.Me
 
 
 def remember(cache: Cache, key: str, layer: Layer) -> Layer:
-    cache.remember("layers", key, {"blob": layer.blob, "diff_id": layer.diff_id})
+    cache.put_json("layers", key, {"blob": layer.blob, "diff_id": layer.diff_id})
     return layer
 
 
 def recall(cache: Cache, key: str, title: str) -> Layer | None:
-    known = cache.recall("layers", key)
+    known = cache.get_json("layers", key)
     if known and cache.has(blob := Blob(**known["blob"])):
         return Layer(blob, known["diff_id"], title)
     return None
@@ -85,7 +85,7 @@ def _build(
         entries = contents.as_system(locked.platform)
     else:
         entries = compiler.extend(as_tree(contents))
-    with contents.blamed():
+    with contents.explain_errors():
         layer = write(cache, group.title, entries, meter)
     return remember(cache, _key(locked, group), layer)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packjob import parallel
 from packjob.build.archives.entries import PREFIX, Entry, File
-from packjob.errors import PackjobError, check_room
+from packjob.errors import PackjobError, check_disk_full
 
 # A batch ends by size, never by the number of workers: its bounds can show in the bytecode.
 BATCH_BYTES = 2 << 20
@@ -64,7 +64,7 @@ class Compiler:
             )
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip()[-400:]
-            check_room(cause)
+            check_disk_full(cause)
             raise PackjobError(
                 f"the locked Python failed to compile bytecode (exit {done.returncode}): {cause}. "
                 "Check that this machine has memory to spare and glibc 2.28 or later."

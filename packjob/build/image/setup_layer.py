@@ -9,9 +9,9 @@ from typing import Any
 from packjob.agent.protocol import ACTIVATE, PROJECT_VARIABLE
 from packjob.build.archives import wheel
 from packjob.build.archives.debian import system
-from packjob.build.archives.entries import CA_BUNDLE, PREFIX, Entry, File, Link, blamed
-from packjob.build.lock.base.survey import USUAL_PATH, Found, Survey
-from packjob.pins import Environment, OwnPackage
+from packjob.build.archives.entries import CA_BUNDLE, PREFIX, Entry, File, Link, explain_errors
+from packjob.build.lock.base.inspection import USUAL_PATH, Found, Survey
+from packjob.pins import EditablePackage, Environment
 
 NVIDIA = "/usr/local/nvidia"  # where Kubernetes and the isolate runtime put the driver
 
@@ -81,7 +81,7 @@ def _joined(python: Found, site: str) -> Iterator[Entry]:
     yield File.holding(f"{python.site}/{posixpath.basename(site)}.packjob.pth", line.encode())
 
 
-def _described(package: OwnPackage, site: str) -> Iterator[Entry]:
+def _described(package: EditablePackage, site: str) -> Iterator[Entry]:
     stem = f"{site}/{package.name.replace('-', '_')}-{package.version}"
     head = ["Metadata-Version: 2.1", f"Name: {package.name}", f"Version: {package.version}"]
     files = {
@@ -93,5 +93,5 @@ def _described(package: OwnPackage, site: str) -> Iterator[Entry]:
         ),
     }
     yield from (File.holding(path, text.encode()) for path, text in files.items())
-    with blamed(f"the package in {package.folder}", "Mend its entry points."):
+    with explain_errors(f"the package in {package.folder}", "Mend its entry points."):
         yield from wheel.launchers(package.entry_points)

@@ -15,10 +15,10 @@ from packjob import atomic, parallel, progress
 from packjob.build.archives import entries, layer, overlay
 from packjob.build.archives.entries import MTIME, Entry, File, Folder
 from packjob.build.lock import tools
-from packjob.errors import PackjobError, check_room
+from packjob.errors import PackjobError, check_disk_full
 from packjob.store.cache import Blob, Cache, chunks
-from packjob.store.exclusions import SIF_START
 from packjob.store.oci import Image
+from packjob.store.selection.exclusions import SIF_START
 
 # gzip, because it is the one compressor that every kernel's squashfs has.
 _SQUASH = (
@@ -70,7 +70,7 @@ def _squash(program: Path, tar: Iterator[bytes], path: Path) -> None:
         log.seek(0)
         told = log.read().decode(errors="replace").strip()
     if run.returncode:
-        check_room(told)
+        check_disk_full(told)
         raise PackjobError(f"mksquashfs could not write the SIF: {told}. Use --runtime isolate.")
 
 

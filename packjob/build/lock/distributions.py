@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from packjob import progress
 from packjob.build.archives import conda
-from packjob.build.archives.entries import blamed
-from packjob.build.lock import present as installed
+from packjob.build.archives.entries import explain_errors
+from packjob.build.lock import installed as installed
 from packjob.build.lock import tools
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files import setup_py
-from packjob.build.lock.pypi import own, pinning, solution
+from packjob.build.lock.pypi import editables, pinning, solver
 from packjob.build.lock.pypi.uv import Entry, Uv, UvError
-from packjob.build.lock.sdists import recipes
+from packjob.build.lock.sdists import build_tools
 from packjob.build.lock.sources import Sources
-from packjob.pins import Build, Environment, OwnPackage, Package
+from packjob.pins import Build, EditablePackage, Environment, Package
 from packjob.spec.paths import is_inside
 
 
@@ -33,7 +33,7 @@ class Distributions:
         present = present | {k: v for found in from_conda.values() for k, v in found.items()}
 
         keep = self._kept()
-        entries = solution.solve(self._uv, keep, present)
+        entries = solver.solve(self._uv, keep, present)
         own_folders = {path for entry in entries if (path := self._own_folder(entry))}
         described = [found for path in sorted(own_folders) if (found := self._describe(path))]
         imported = {package.folder for package in described}
@@ -62,7 +62,9 @@ class Distributions:
         sources = Sources(self._asked, locked, self._uv.cache)
         by_name = {package.name: package for package in locked.distributions}
         builds = [
-            recipes.finish(sources, self._uv, by_name[b.package], b, self._unfinished[b.package])
+            build_tools.finish(
+                sources, self._uv, by_name[b.package], b, self._unfinished[b.package]
+            )
             if b.package in self._unfinished
             else b
             for b in locked.builds
@@ -87,7 +89,7 @@ class Distributions:
         sources.fetch(extras)
         found = {}
         for package in extras:
-            with blamed(package.filename):
+            with explain_errors(package.filename):
                 paths = conda.paths(sources.cache.path(package.sha256))
             site = "site-packages" if "/noarch/" in package.file else locked.python.site_packages
             found[package] = installed.among(paths, site)
@@ -112,18 +114,18 @@ class Distributions:
         try:
             return self._uv.solve(requirements, "--no-deps", "--refresh")
         except UvError as error:
-            raise solution.explained(self._uv, error) from None
+            raise solver.explained(self._uv, error) from None
 
-    def _describe(self, folder: str) -> OwnPackage | None:
+    def _describe(self, folder: str) -> EditablePackage | None:
         try:
-            return own.describe(folder, self._uv)
+            return editables.describe(folder, self._uv)
         except UvError as error:
-            raise solution.explained(self._uv, error) from None
+            raise solver.explained(self._uv, error) from None
 
-    def _describe_if_it_can_be(self, folder: str) -> list[OwnPackage]:
+    def _describe_if_it_can_be(self, folder: str) -> list[EditablePackage]:
         """Many projects name a backend and were never installed. Their scripts still run."""
         try:
-            return [found] if (found := own.describe(folder, self._uv)) else []
+            return [found] if (found := editables.describe(folder, self._uv)) else []
         except UvError:
             progress.say(
                 f"  {self._asked.file} does not build as a package, so it is not installed"
@@ -140,7 +142,7 @@ class Distributions:
             and kept.subdirectory == subdirectory
         ):
             return kept
-        build, requires = recipes.draft(sources, self._uv, package, subdirectory)
+        build, requires = build_tools.draft(sources, self._uv, package, subdirectory)
         self._unfinished[package.name] = requires
         return build
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packjob import text
-from packjob.build.lock.files import kinds, script
+from packjob.build.lock.files import formats, script
 from packjob.build.lock.files.requirements import Line, Requirements
 from packjob.errors import InputError, redacted
 from packjob.spec import environments, usage
@@ -30,7 +30,7 @@ class EnvironmentSpec:
     project: Project
     name: str  # in the lock: the variant's, after that of a script with inline metadata
     file: str | None  # the dependency file that was taken
-    passed_over: list[str]
+    ignored_files: list[str]
     statements: Inputs  # by file or by key of packjob.yaml, as written
 
     @property
@@ -47,11 +47,11 @@ class EnvironmentSpec:
         asked = self.statements
         return {name: sorted(map(_without_addresses, asked[name])) for name in sorted(asked)}
 
-    def demands(self) -> Requirements:
+    def requirements(self) -> Requirements:
         """The file's and packjob.yaml's together. Slower than the statements, and whole."""
         asked = Requirements()
         if self.file:
-            asked = kinds.of(self.file).demands(self.folder, self.file, self.keys.extras)
+            asked = formats.of(self.file).requirements(self.folder, self.file, self.keys.extras)
         asked.conda += [Line(FILE, spec) for spec in self.keys.conda]
         asked.channels = self.keys.channels + asked.channels
         if self.keys.python:
@@ -109,7 +109,7 @@ def gather(project: Project, main: str | None = None, variant: str = DEFAULT) ->
             place = project.document.place("environment", "requirements")
             raise InputError(f"{place}: there is no file {found[0]}. Mend the path.")
     else:
-        found = kinds.present(folder)
+        found = formats.present(folder)
         main = main or project.script()
         if main and script.has_metadata(folder / main):
             name = os.path.normpath(main)
@@ -117,7 +117,7 @@ def gather(project: Project, main: str | None = None, variant: str = DEFAULT) ->
 
     # Beside a flake, a dependency file is most likely one that the flake reads.
     taken = found.pop(0) if found and (keys.requirements or not keys.flake) else None
-    statements = kinds.of(taken).statements(folder, taken) if taken else {}
+    statements = formats.of(taken).statements(folder, taken) if taken else {}
     for key, value in keys:
         if value and key != "requirements":
             statements[f"environment.{key}"] = value if isinstance(value, list) else [value]

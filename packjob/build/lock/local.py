@@ -41,10 +41,10 @@ def check_shareable(thing: str, project: Path, locked: Environment, cache: Cache
     for package in locked.of("local"):
         if (project / package.file).is_file() or package.is_wheel:
             continue
-        if not cache.is_sound(package.sha256):
+        if not cache.is_intact(package.sha256):
             with suppress(PackjobError):
                 cache.add(content(project, package.file, asks_git(locked)), package.sha256)
-        if cache.is_sound(package.sha256) and tarfile.is_tarfile(cache.path(package.sha256)):
+        if cache.is_intact(package.sha256) and tarfile.is_tarfile(cache.path(package.sha256)):
             names = leaks.in_code(cache.path(package.sha256))
             leaks.refuse(thing, (f"{package.file}/{name}" for name in names), leaks.REMEDY)
 

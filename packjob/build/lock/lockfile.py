@@ -8,7 +8,7 @@ from pathlib import Path
 from packjob import progress, records
 from packjob.build.lock import environment_spec, local
 from packjob.build.lock.environment_spec import EnvironmentSpec, Inputs
-from packjob.build.lock.files import kinds
+from packjob.build.lock.files import formats
 from packjob.errors import InputError, PackjobError
 from packjob.pins import LOCK_FILE, Environment, Lock
 from packjob.platforms import PLATFORMS
@@ -55,9 +55,9 @@ def ensure(
     if not (asked.file or keys.base or keys.dockerfile or keys.conda or keys.flake):
         progress.say(
             f"Found no dependency file, so the environment is plain Python. Looked for "
-            f"{', '.join(kinds.CANDIDATES)} and the script's inline metadata."
+            f"{', '.join(formats.CANDIDATES)} and the script's inline metadata."
         )
-    others = f" (not {', '.join(asked.passed_over)})" if asked.passed_over else ""
+    others = f" (not {', '.join(asked.ignored_files)})" if asked.ignored_files else ""
     taken = asked.file or ("the flake" if keys.flake else "Python")
     progress.say(f"Locking {taken}{others}{_naming(asked, 'as')} for {platform}")
     kept = [e for e in read(asked.folder) if (e.name, e.platform) != (asked.name, platform)]

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from packjob import progress
 from packjob.agent.protocol import PREFIX
-from packjob.build.lock import cuda, pythons
+from packjob.build.lock import cuda, python_versions
 from packjob.build.lock.debian import system
 from packjob.build.lock.distributions import Distributions
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files.requirements import Requirements
-from packjob.build.lock.pypi import solution
+from packjob.build.lock.pypi import solver
 from packjob.build.lock.pypi.uv import Uv
 from packjob.build.lock.target import MUSL, Target
 from packjob.errors import InputError
@@ -22,7 +22,7 @@ def resolve(
     asked: EnvironmentSpec, platform: str, earlier: Environment | None, cache: Cache
 ) -> Environment:
     """Pins of the `earlier` environment stay where they fit. It may be another platform's."""
-    demands = asked.demands()
+    demands = asked.requirements()
     for repair in demands.repairs:
         progress.say(f"  {repair}")
     previous = earlier if earlier and earlier.platform == platform else None
@@ -36,7 +36,7 @@ def resolve(
 
     target = Target(platform, base.libc if base else system.definition().glibc)
     uv = Uv(demands, asked.folder, target, cache, build_tools=asked.keys.build_tools)
-    minors = pythons.allowed(None if _conda_names_python(demands) else demands.python)
+    minors = python_versions.allowed(None if _conda_names_python(demands) else demands.python)
     own = [m for m in minors if found and m[0].startswith(f"{found.minor}.") and not demands.conda]
     conda: list[Package] = []
     present: dict[str, str] = {}
@@ -81,7 +81,7 @@ def _conda_names_python(demands: Requirements) -> bool:
 
 def _conda(
     uv: Uv,
-    minors: list[pythons.Patches],
+    minors: list[python_versions.Patches],
     earlier: Environment | None,
     previous: Environment | None,
     base: Base | None,
@@ -99,17 +99,24 @@ def _conda(
 
     from packjob.build.lock.conda import environment
 
-    specs = [pythons.as_conda_spec(*minors)]
+    specs = [python_versions.as_conda_spec(*minors)]
     if not _conda_names_python(demands):
-        lacking = functools.partial(solution.lacking_wheels, uv)
-        first = pythons.as_conda_spec(same[0] if same else pythons.best(minors, lacking))
+        lacking = functools.partial(solver.lacking_wheels, uv)
+        first = python_versions.as_conda_spec(
+            same[0] if same else python_versions.best(minors, lacking)
+        )
         specs = list(dict.fromkeys([*([f"python =={kept}"] if same else []), first, *specs]))
     keep = previous.of("conda") if previous else []
     return environment.resolve(demands, specs, uv.target, keep, uv.folder, uv.cache)
 
 
 def _kept_python(
-    base: Base, path: str, site: str, patches: pythons.Patches, uv: Uv, previous: Environment | None
+    base: Base,
+    path: str,
+    site: str,
+    patches: python_versions.Patches,
+    uv: Uv,
+    previous: Environment | None,
 ) -> Python:
     """Bytecode does not change within a minor version, so any CPython of it can compile."""
     if previous and previous.base == base and previous.python.kept:
@@ -118,7 +125,7 @@ def _kept_python(
     from packjob.build.lock.conda import environment
 
     target = replace(uv.target, libc=system.definition().glibc)
-    spec = pythons.as_conda_spec(patches)
+    spec = python_versions.as_conda_spec(patches)
     twin, _ = environment.resolve(Requirements(), [spec], target, [], uv.folder, uv.cache)
     # On an image of packjob's, the usual folder holds the base's own packages.
     is_taken = f"/{site}" == f"{PREFIX}/{twin.site_packages}"

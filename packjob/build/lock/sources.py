@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packjob.build.lock import local, supply, tools
+from packjob.build.lock import local, package_files, tools
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files.requirements import Requirements
-from packjob.build.lock.supply import Addresses, Locate
+from packjob.build.lock.package_files import Addresses, Locate
 from packjob.errors import PackjobError
 from packjob.pins import Environment, Package, Source
 from packjob.store.cache import Cache, MismatchError
@@ -31,7 +31,7 @@ class Sources:
     clock: Path | None = None  # libfaketime, with which source builds are to see another date
 
     def fetch(self, packages: Sequence[Package]) -> None:
-        missing = supply.lacking(self.cache, packages)
+        missing = package_files.lacking(self.cache, packages)
         for package in (package for package in missing if package.source == "local"):
             self._copy(package)
         if not (remote := [package for package in missing if package.source != "local"]):
@@ -42,7 +42,7 @@ class Sources:
 
         for package in (package for package in remote if package.source == "git"):
             git.archive(package.file, self._uv.logins(), self.cache, package.sha256)
-        supply.fetch(self.cache, [p for p in remote if p.source != "git"], self._locate)
+        package_files.fetch(self.cache, [p for p in remote if p.source != "git"], self._locate)
 
     def base(self) -> Image | None:
         if (base := self.locked.base) is None:
@@ -57,8 +57,8 @@ class Sources:
             )
         self._check_online(f"the base image {base.name}")
 
-        from packjob.store.pull import pull
-        from packjob.store.reference import Reference
+        from packjob.store.registry.pull import pull
+        from packjob.store.registry.reference import Reference
 
         reference = replace(Reference.parse_source(base.name, "the lock"), digest=base.digest)
         return pull(self.cache, reference, self.locked.platform)
@@ -88,16 +88,17 @@ class Sources:
         return Channels(self.asked.folder, self._demands.channels + own).locate(packages)
 
     def _on_indexes(self, packages: Sequence[Package]) -> Addresses:
-        from packjob.build.lock.pypi import locating
 
-        return locating.on_indexes(packages, self._uv)
+        from packjob.build.lock.pypi import package_urls
+
+        return package_urls.on_indexes(packages, self._uv)
 
     def _at_addresses(self, packages: Sequence[Package]) -> Addresses:
         """An address may hold a token, so only the dependency files have it."""
-        from packjob.build.lock.pypi import locating, solution
+        from packjob.build.lock.pypi import package_urls, solver
 
         uv = replace(self._uv, interpreter=tools.python(self.locked, self.cache, self.fetch))
-        return locating.matched(packages, solution.solve(uv, self.locked.distributions, {}), uv)
+        return package_urls.matched(packages, solver.solve(uv, self.locked.distributions, {}), uv)
 
     def _copy(self, package: Package) -> None:
         content = local.content(self.asked.folder, package.file, local.asks_git(self.locked))
@@ -114,7 +115,7 @@ class Sources:
 
     @functools.cached_property
     def _demands(self) -> Requirements:
-        return self.asked.demands()
+        return self.asked.requirements()
 
     @functools.cached_property
     def _uv(self) -> "Uv":

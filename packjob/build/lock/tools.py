@@ -10,7 +10,7 @@ from pathlib import Path
 from packjob import folders, platforms, records
 from packjob.build.archives import unpack
 from packjob.build.archives.entries import PREFIX, Entry, as_tree
-from packjob.build.lock import supply
+from packjob.build.lock import package_files
 from packjob.build.sandbox import bubblewrap as sandbox
 from packjob.errors import PackjobError
 from packjob.pins import Environment, Package
@@ -79,7 +79,7 @@ def solved(cache: Cache, specs: list[str], remedy: str, subdir: str | None = Non
 
     here = subdir is None
     subdir = subdir or str(rattler.Subdir.current())
-    if known := cache.recall(SOLVED, key := records.fingerprint([subdir, specs])):
+    if known := cache.get_json(SOLVED, key := records.fingerprint([subdir, specs])):
         return [Package(**fields) for fields in known]
     found = (package.into_generic() for package in rattler.VirtualPackage.detect())
     machine = {p.name.normalized: str(p.version) for p in found} if here else _ANY_LINUX
@@ -90,7 +90,7 @@ def solved(cache: Cache, specs: list[str], remedy: str, subdir: str | None = Non
         raise PackjobError(
             f"conda-forge has no {' with '.join(specs)} for {subdir}. {remedy}"
         ) from None
-    cache.remember(SOLVED, key, packages := sorted(map(solver.pin, answer)))
+    cache.put_json(SOLVED, key, packages := sorted(map(solver.pin, answer)))
     return packages
 
 
@@ -138,7 +138,7 @@ def _pinned(name: str) -> list[Package]:
 def _from_forge(cache: Cache, packages: Sequence[Package]) -> None:
     from packjob.build.lock.conda.channels import Channels
 
-    supply.fetch(cache, packages, Channels().locate)
+    package_files.fetch(cache, packages, Channels().locate)
 
 
 def _installed(cache: Cache, packages: Sequence[Package], fetch: Fetch | None) -> Path:
@@ -157,5 +157,5 @@ def _files(
 
     (fetch or functools.partial(_from_forge, cache))(packages)
     contents = Contents(cache, packages)
-    with contents.blamed():
+    with contents.explain_errors():
         yield (entry for entry in contents if not entry.path.startswith(f"{PREFIX}/share/"))

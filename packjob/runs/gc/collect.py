@@ -34,7 +34,7 @@ class _Kept:
     is_everything: bool = False  # if some run's needs are not known
 
     def image(self, digest: str) -> None:
-        if self.cache.is_sound(digest.removeprefix("sha256:")):
+        if self.cache.is_intact(digest.removeprefix("sha256:")):
             self.blobs.update(blob.sha256 for blob in Image.load(self.cache, digest).blobs)
 
     def project(self, folder: Path) -> None:
@@ -61,8 +61,8 @@ def trim(
     cache: Cache, here: Path, *, keep_projects: bool, forget_missing: bool, dry_run: bool
 ) -> Trimmed:
     """Remove what nothing needs. `here` is the current folder, which may be a project."""
-    with cache.in_use(alone=True):
-        projects = [here, *cache.enrolled("projects")]
+    with cache.in_use(exclusive=True):
+        projects = [here, *cache.registered("projects")]
         runs, kept = holders.find(cache, projects), _Kept(cache)
         if forget_missing:
             runs.missing.clear()
@@ -104,7 +104,7 @@ def _unneeded(cache: Cache, kept: _Kept) -> Iterator[Path]:
 
 def _is_blob(cache: Cache, path: Path) -> bool:
     """A file that is named by any hash but its own is not packjob's."""
-    return os.access(path, os.R_OK) and cache.is_sound(path.name)
+    return os.access(path, os.R_OK) and cache.is_intact(path.name)
 
 
 def _is_inside(folder: Path) -> bool:

@@ -30,9 +30,9 @@ class Holders:
         old, new = dict(needs.noted(cache)), {note.key: note for note in self.every}
         for key, note in new.items():
             if old.get(key) != note:
-                cache.remember(needs.KIND, key, note)
+                cache.put_json(needs.KIND, key, note)
         for key in old.keys() - new.keys():
-            cache.forget(needs.KIND, key)
+            cache.delete_json(needs.KIND, key)
 
 
 def find(cache: Cache, projects: Iterable[Path]) -> Holders:

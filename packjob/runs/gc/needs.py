@@ -63,19 +63,19 @@ class Note:
 def register(run: Path, receipt: RunRecord, cache: Cache) -> None:
     """Note a run at its present path, so that `packjob gc` keeps what its receipt names."""
     note = Note.of(run, Needs.of(receipt))
-    cache.remember(KIND, note.key, note)
+    cache.put_json(KIND, note.key, note)
 
 
 def forget(project: Path, cache: Cache) -> None:
     """Drop the notes of a project that packjob itself is about to remove."""
     for key, note in noted(cache):
         if note.folder.is_relative_to(project):
-            cache.forget(KIND, key)
+            cache.delete_json(KIND, key)
 
 
 def noted(cache: Cache) -> Iterator[tuple[str, Note]]:
     """Yield each note with its key in the cache."""
-    for key, value in cache.notes(KIND).items():
+    for key, value in cache.all_json(KIND).items():
         match value:
             case str():
                 yield key, Note(value, None, None)

@@ -11,7 +11,7 @@ from packjob.build.archives import layer
 from packjob.build.archives.entries import File
 from packjob.errors import InputError
 from packjob.store.cache import Blob, Cache, MismatchError, chunks
-from packjob.store.exclusions import EXPORT_INDEX
+from packjob.store.selection.exclusions import EXPORT_INDEX
 
 VERSION = 1
 MOST_INDEX_BYTES = 64 << 20

@@ -21,7 +21,7 @@ def check(image: Image, cache: Cache) -> None:
     the config names. And a node lays all but a base's over each other with plain tar, so they have
     to be as packjob writes them: with no path that leaves the root, or that leads through a link.
     """
-    if cache.recall("admitted", image.manifest.sha256):
+    if cache.get_json("admitted", image.manifest.sha256):
         return
     parts = image.as_layers(cache)
     if len(parts) != len(image.layers):
@@ -33,7 +33,7 @@ def check(image: Image, cache: Cache) -> None:
         own = parallel.each(lambda part: _shape(part, cache), parts[of_base:], parallel.workers())
     if {path: kind for shape in own for path, kind in shape.items()} != _COPIED:
         raise ValueError("its image has no /etc/passwd and /etc/group of its own")
-    cache.remember("admitted", image.manifest.sha256, True)
+    cache.put_json("admitted", image.manifest.sha256, True)
 
 
 def _check_content(part: Layer, cache: Cache, meter: progress.Meter) -> None:

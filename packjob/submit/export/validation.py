@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packjob import platforms, progress
 from packjob.agent.protocol import CODE
-from packjob.build.archives.entries import DAMAGE
+from packjob.build.archives.entries import READ_ERRORS
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs import record as receipt
@@ -44,7 +44,7 @@ def admit(path: Path, cache: Cache) -> Original:
             raise ValueError(fault)
         _check_keys(record)
         _check_content(record, files, cache)
-    except (InputError, ValueError, LookupError, TypeError, AttributeError, *DAMAGE) as error:
+    except (InputError, ValueError, LookupError, TypeError, AttributeError, *READ_ERRORS) as error:
         cause = archive.shown(str(error).partition(". ")[0])
         raise InputError(
             f"{path}: packjob did not write this export: {cause}. Ask for a new one."

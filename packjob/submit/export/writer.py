@@ -14,9 +14,10 @@ from packjob.runs import record as receipt
 from packjob.runs.record import Origin, RunRecord
 from packjob.spec import paths, plan
 from packjob.spec.site import Site
-from packjob.store import exclusions, leaks, oci
+from packjob.store import leaks, oci
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
+from packjob.store.selection import exclusions
 from packjob.submit.export import archive
 from packjob.submit.rerun.original import Original
 from packjob.submit.restore import images as rebuilding

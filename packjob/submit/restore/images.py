@@ -56,8 +56,11 @@ def check_own(receipt: RunRecord, cache: Cache) -> None:
 def thawed(code: Path, cache: Cache) -> Iterator[Path]:
     """A snapshot as a project's folder, for the length of the block."""
     with cache.workspace() as scratch:
-        with code.open("rb") as file, entries.blamed(str(code), "Restore it, or submit anew."):
-            unpack.thaw(chunks(file), folder := scratch / "project")
+        with (
+            code.open("rb") as file,
+            entries.explain_errors(str(code), "Restore it, or submit anew."),
+        ):
+            unpack.extract_snapshot(chunks(file), folder := scratch / "project")
         yield folder
 
 
@@ -65,12 +68,12 @@ def _rebuilt(plan: Plan, locked: Environment, then: Path, now: Path, cache: Cach
     """A snapshot lacks what lies outside the project, and what its ignore files name."""
     for package in locked.of("local"):
         for folder in (then, now):
-            if not cache.is_sound(package.sha256):
+            if not cache.is_intact(package.sha256):
                 with suppress(PackjobError):
                     cache.add(
                         local.content(folder, package.file, local.asks_git(locked)), package.sha256
                     )
-        if not cache.is_sound(package.sha256):
+        if not cache.is_intact(package.sha256):
             raise InputError(
                 f"its package {package.file} is not in its snapshot, and has changed or gone "
                 "since. Put that version back."

@@ -86,9 +86,9 @@ def _common(plan: Plan, cargo: JobBundle, cache: Cache) -> str:
     """What all units share. It is remembered, since it takes a reading of the whole snapshot."""
     rest = [_by_place(cargo.inputs), plan.urls, plan.outputs, plan.mounts]
     key = records.fingerprint([cargo.code, _NOT_CODE, rest])
-    if (known := cache.recall("common", key)) is None:
+    if (known := cache.get_json("common", key)) is None:
         known = records.fingerprint([_files(cache.path(cargo.code.sha256)), *rest])
-        cache.remember("common", key, known)
+        cache.put_json("common", key, known)
     return str(known)
 
 

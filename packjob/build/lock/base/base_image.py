@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from packjob.build.lock.base import dockerfile, survey
-from packjob.build.lock.base.survey import Survey
+from packjob.build.lock.base import dockerfile, inspection
+from packjob.build.lock.base.inspection import Survey
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.errors import InputError
 from packjob.pins import Base, Environment
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
-from packjob.store.pull import pull
-from packjob.store.reference import Reference
+from packjob.store.registry.pull import pull
+from packjob.store.registry.reference import Reference
 
 
 def resolve(
@@ -35,7 +35,7 @@ def resolve(
         raise InputError(
             f"{name} is for {actual}, not {platform}. Choose another image, or pass --platform."
         )
-    found = survey.of(image, cache)
+    found = inspection.of(image, cache)
     if found.libc is None:
         raise InputError(f"{name} has no C library, so no Python runs on it. Choose another base.")
     return Base(name, image.digest, found.libc, not keys.base), found

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from packjob import platforms, progress, text
-from packjob.build.lock.files import kinds
+from packjob.build.lock.files import formats
 from packjob.errors import InputError, PackjobError
 from packjob.pins import LOCK_FILE
 from packjob.spec.project import Project
@@ -30,7 +30,7 @@ def statements(project: Project) -> dict[str, list[str]]:
         word.lstrip("/") for line in copied for word in re.findall(r"[^\s\[\]\",]+", line)[:-1]
     }
     names = [word for word in words if re.match(r"[\w*]|\./\w", word) and "**" not in word]
-    files = {path for name in [*names, *kinds.CANDIDATES] for path in project.folder.glob(name)}
+    files = {path for name in [*names, *formats.CANDIDATES] for path in project.folder.glob(name)}
     found = {str(project.file.environment.dockerfile): [f"content {text.digest(source)}"]}
     for path in sorted(files):
         if path.is_file() and path.suffix != ".py" and path.stat().st_size <= text.MAX_BYTES:

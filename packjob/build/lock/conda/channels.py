@@ -8,7 +8,7 @@ from typing import Any
 
 import rattler
 
-from packjob.build.lock.supply import Addresses
+from packjob.build.lock.package_files import Addresses
 from packjob.errors import InputError
 from packjob.pins import Package
 from packjob.spec import document

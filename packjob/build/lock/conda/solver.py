@@ -11,7 +11,7 @@ from rattler import MatchSpec, RepoDataRecord, exceptions
 from packjob.build.lock.conda import loop
 from packjob.build.lock.conda.channels import Channels
 from packjob.build.lock.files.requirements import Line
-from packjob.errors import InputError, PackjobError, check_room, redacted
+from packjob.errors import InputError, PackjobError, check_disk_full, redacted
 from packjob.pins import Package
 from packjob.store import layout
 from packjob.store.cache import Cache
@@ -106,7 +106,7 @@ class Solver:
         except exceptions.SolverError as error:
             raise UnsolvableError(redacted(str(error)).strip()) from None
         except (exceptions.GatewayError, exceptions.FetchRepoDataError) as error:
-            check_room(str(error))
+            check_disk_full(str(error))
             raise PackjobError(
                 f"the conda channels ({', '.join(self._channels.names)}) cannot be read: "
                 f"{redacted(str(error))}. Check their names, the network and your .condarc."

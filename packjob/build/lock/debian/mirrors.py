@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from packjob.build.lock.supply import Addresses
+from packjob.build.lock.package_files import Addresses
 from packjob.pins import Debian, Package
 from packjob.spec.settings import Settings
 

@@ -48,7 +48,7 @@ def _load(folder: str, suite: str, packages: str, cache: Cache) -> tuple[Debian,
             f"{redacted(url)} does not describe Debian {suite}. "
             "Set PACKJOB_DEBIAN_MIRROR to a Debian mirror."
         )
-    if not cache.is_sound(sha256 := hashes[packages]):
+    if not cache.is_intact(sha256 := hashes[packages]):
         downloads.download(cache, "Packages.xz", [f"{folder}/{packages}"], sha256, meter)
     snapshot = parsedate_to_datetime(release["Date"]) + SNAPSHOT_LAG
     index = Index(lzma.decompress(cache.path(sha256).read_bytes()))

@@ -39,7 +39,7 @@ def statements(folder: Path, name: str) -> dict[str, list[str]]:
     return {name: own} | pip
 
 
-def demands(folder: Path, name: str, extras: list[str]) -> Requirements:
+def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     file = _read(folder, name)
     asked = Requirements(conda=file.conda, channels=file.channels, variables=file.variables)
     built = sum(line.text.count("=") == 2 and "==" not in line.text for line in file.conda)

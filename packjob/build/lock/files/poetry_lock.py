@@ -15,8 +15,8 @@ def statements(folder: Path, name: str) -> dict[str, list[str]]:
     return own | pyproject.statements(folder, pyproject.beside(name))
 
 
-def demands(folder: Path, name: str, extras: list[str]) -> Requirements:
-    asked = pyproject.demands(folder, pyproject.beside(name), extras)
+def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
+    asked = pyproject.requirements(folder, pyproject.beside(name), extras)
     asked.complete = name
     data = toml.read(folder, name)
     try:

@@ -20,7 +20,7 @@ def statements(folder: Path, name: str) -> dict[str, list[str]]:
     return own
 
 
-def demands(folder: Path, name: str, extras: list[str]) -> Requirements:
+def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     home = (folder / name).parent
     data = _exported(folder, name, extras) if name.endswith(UV_LOCK) else _read(folder, name)
     asked = Requirements(
@@ -56,7 +56,7 @@ def _exported(folder: Path, name: str, extras: list[str]) -> toml.Table:
     import uv
 
     names = [entry.get("name") for entry in toml.tables(toml.read(folder, name), "package")]
-    for line in pyproject.demands(folder, pyproject.beside(name), extras).pip:
+    for line in pyproject.requirements(folder, pyproject.beside(name), extras).pip:
         if line.name and line.name not in names and ";" not in line.text:
             raise InputError(f"{name}: it lacks what {line} asks for. Run `uv lock`.")
 

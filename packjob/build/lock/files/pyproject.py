@@ -31,7 +31,7 @@ def statements(folder: Path, name: str) -> dict[str, list[str]]:
     return {name: lines + toml.settings(data, "tool", "uv") + poetry.statements(data)}
 
 
-def demands(folder: Path, name: str, extras: list[str]) -> Requirements:
+def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     data = toml.read(folder, name)
     project, home = toml.table(data, "project"), os.path.normpath(Path(name).parent)
     asked = Requirements(package=home if _is_package(folder / home, data) else None)

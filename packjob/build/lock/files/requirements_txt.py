@@ -26,7 +26,7 @@ def statements(folder: Path, name: str) -> dict[str, list[str]]:
     return {name: []} | by_file(line for line, _ in follow(folder, _read(folder, name)))
 
 
-def demands(folder: Path, name: str, extras: list[str]) -> Requirements:
+def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     lines = _read(folder, name)
     asked = Requirements()
     if conda_list.is_one(lines):

@@ -18,12 +18,12 @@ def has_metadata(path: Path) -> bool:
 
 
 def statements(folder: Path, name: str) -> dict[str, list[str]]:
-    asked = demands(folder, name, [])
+    asked = requirements(folder, name, [])
     python = [f"python {asked.python.text}"] if asked.python else []
     return {name: [line.text for line in asked.pip] + python}
 
 
-def demands(folder: Path, name: str, extras: list[str]) -> Requirements:
+def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     source = _source(folder / name)
     start = _START.search(source)
     comment = _COMMENT.match(source, start.end()) if start else None

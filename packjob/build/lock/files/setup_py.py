@@ -17,7 +17,7 @@ def statements(folder: Path, name: str) -> dict[str, list[str]]:
     return {name: [f"content {text.digest(*description(folder / Path(name).parent))}"]}
 
 
-def demands(folder: Path, name: str, extras: list[str]) -> Requirements:
+def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     found = re.search(r"python_requires\s*=\s*[\"']?([<>=~!][^\"'\n]+)", text.read(folder / name))
     return Requirements(
         python=Line(name, found[1]) if found else None, pip=[editable(name, extras)]

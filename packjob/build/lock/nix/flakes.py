@@ -31,10 +31,10 @@ def pin(
     key = records.fingerprint(
         [sha256_of(_frozen(project, folder, asks_git)), folder, name, platform]
     )
-    if known := cache.recall("flakes", key):
+    if known := cache.get_json("flakes", key):
         return Flake(**known)
     flake = _evaluate(project, folder, name, platform, cache, asks_git)
-    cache.remember("flakes", key, flake)
+    cache.put_json("flakes", key, flake)
     return flake
 
 
@@ -44,7 +44,7 @@ def opened(nix: Nix, project: Project, reference: str, asks_git: bool) -> Iterat
     with nix.cache.workspace() as scratch:
         copy = scratch / "source"
         if folder := _folder(project, reference):
-            unpack.thaw(_frozen(project, folder, asks_git), copy)
+            unpack.extract_snapshot(_frozen(project, folder, asks_git), copy)
             if not (copy / "flake.lock").exists() and _has_inputs(copy / "flake.nix"):
                 raise InputError(
                     f"the flake {folder} has inputs and no flake.lock, so nothing pins them. "

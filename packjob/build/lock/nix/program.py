@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from packjob.errors import PackjobError, check_room, redacted
+from packjob.errors import PackjobError, check_disk_full, redacted
 from packjob.pins import Package
 from packjob.store import layout
 from packjob.store.cache import Cache
@@ -58,7 +58,7 @@ class Nix:
 
     def __call__(self, *words: str) -> str:
         # Two of nix-portable at once corrupt their store.
-        with self.cache.turn("nix"):
+        with self.cache.lock("nix"):
             done = subprocess.run(
                 [*self.command, *_ALWAYS, *words],
                 cwd=self.folder,
@@ -78,7 +78,7 @@ class Nix:
                 f"Nix cannot build without /nix here, as that needs user namespaces:{report}\n"
                 "Ask the admin to allow them, or have only nix-portable on PATH, which needs none."
             )
-        check_room(report)  # only now: the kernel refuses a namespace with the same words
+        check_disk_full(report)  # only now: the kernel refuses a namespace with the same words
         raise NixError(report)
 
     def build(self, *words: str) -> list[str]:

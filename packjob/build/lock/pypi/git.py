@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 from packjob import progress
-from packjob.build.lock.pypi import offers
-from packjob.errors import PackjobError, check_room, redacted
+from packjob.build.lock.pypi import artifacts
+from packjob.errors import PackjobError, check_disk_full, redacted
 from packjob.store import tars
 from packjob.store.cache import Blob, Cache, MismatchError
 
@@ -20,13 +20,13 @@ def archive(file: str, logins: dict[str, str], cache: Cache, sha256: str | None 
     progress.say(f"Fetching {repository} at {commit[:12]}")
     with cache.workspace() as scratch:
         try:
-            names = _check_out(offers.with_login(repository, logins), commit, scratch)
+            names = _check_out(artifacts.with_login(repository, logins), commit, scratch)
         except FileNotFoundError:
             raise PackjobError(
                 f"{repository} needs git, which is not on PATH. Install it."
             ) from None
         except subprocess.CalledProcessError as error:
-            check_room(told := redacted(" ".join(os.fsdecode(error.stderr).split())))
+            check_disk_full(told := redacted(" ".join(os.fsdecode(error.stderr).split())))
             raise PackjobError(
                 f"{repository}: the commit {commit} cannot be fetched: {told}\n"
                 "Check your access to it, or run `packjob lock --upgrade`."

@@ -9,8 +9,8 @@ from urllib.request import url2pathname
 
 from packjob import progress
 from packjob.build.lock import local
-from packjob.build.lock.pypi import git, offers
-from packjob.build.lock.pypi.offers import Offer
+from packjob.build.lock.pypi import artifacts, git
+from packjob.build.lock.pypi.artifacts import Offer
 from packjob.build.lock.pypi.uv import Entry, Uv
 from packjob.errors import InputError, redacted
 from packjob.pins import Package, Source
@@ -48,7 +48,7 @@ class Pinner:
 
     def _choose(self, entry: Entry) -> Offer:
         target, name = self.uv.target, entry["name"]
-        if not (usable := offers.usable(entry, target)):
+        if not (usable := artifacts.usable(entry, target)):
             raise InputError(
                 f"{name} {entry.get('version', '')} has no wheel for Python {target.python} on "
                 f"{target.platform}, and no source archive. Lock another version of it, "
@@ -62,7 +62,7 @@ class Pinner:
         return next((p.sha256 for p in self.keep if (p.name, p.file) == (name, file)), None)
 
     def _hash_of(self, offer: Offer) -> str:
-        url = offers.with_login(offer.url, self._logins)
+        url = artifacts.with_login(offer.url, self._logins)
         return downloads.download(
             self.uv.cache, offer.filename, [url], None, progress.Meter()
         ).sha256

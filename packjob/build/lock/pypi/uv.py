@@ -20,7 +20,7 @@ from packjob.build.lock.files import legible, pylock, pyproject, toml
 from packjob.build.lock.files.requirements import Requirements
 from packjob.build.lock.pypi import pip_settings
 from packjob.build.lock.target import Target
-from packjob.errors import check_room, redacted
+from packjob.errors import check_disk_full, redacted
 from packjob.pins import Package
 from packjob.spec.paths import is_inside
 from packjob.store import layout
@@ -113,7 +113,7 @@ class Uv:
                 errors="replace",
             )
         if done.returncode:
-            check_room(done.stderr)
+            check_disk_full(done.stderr)
             told = done.stderr[max(done.stderr.find("error:"), 0) :].removeprefix("error:")
             told = re.sub(r" in `[^`]*/requirements.txt`( at position \d+)?", "", told)
             raise UvError("\n".join(filter(str.strip, redacted(told).strip().splitlines())))

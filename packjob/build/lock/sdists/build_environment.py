@@ -68,12 +68,12 @@ def _in_root(sources: Sources, build: Build, folder: Path) -> BuildEnvironment:
     def fill(root: Path) -> None:
         sources.fetch(system + conda)
         debian, prefix = Contents(cache, system), Contents(cache, conda, locked.python)
-        with debian.blamed():
+        with debian.explain_errors():
             unpack.write(
                 overlay.merged(cache, base.layers) if base else debian.as_system(locked.platform),
                 root,
             )
-        with prefix.blamed():
+        with prefix.explain_errors():
             unpack.write(prefix, root)
 
     root = cache.folder("benches", records.fingerprint([locked.base, system, conda]), fill)

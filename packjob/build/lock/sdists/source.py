@@ -23,7 +23,7 @@ class Source:
     @classmethod
     def unpack(cls, cache: Cache, package: Package, subdirectory: str, folder: Path) -> Self:
         folder.mkdir()
-        with entries.blamed(package.file, "Pin another."):
+        with entries.explain_errors(package.file, "Pin another."):
             unpack.write(sdist.read(cache.path(package.sha256)), folder, entries.MTIME)
             inside = list(folder.iterdir())
             top = inside[0] if len(inside) == 1 and inside[0].is_dir() else folder

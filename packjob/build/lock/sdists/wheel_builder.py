@@ -11,11 +11,11 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.build.archives import unpack, wheel
-from packjob.build.archives.entries import MTIME, PREFIX, blamed
+from packjob.build.archives.entries import MTIME, PREFIX, explain_errors
 from packjob.build.lock.sdists import build_environment
 from packjob.build.lock.sdists.source import Source
 from packjob.build.lock.sources import Sources
-from packjob.errors import PackjobError, check_room
+from packjob.errors import PackjobError, check_disk_full
 from packjob.pins import Build, Environment, Package, Python
 from packjob.store.cache import chunks
 
@@ -43,13 +43,13 @@ def needs(sources: Sources, package: Package, build: Build) -> list[str]:
 def built(sources: Sources, package: Package, build: Build) -> Package:
     """The wheel, as a package whose file is in the cache."""
     cache, name = sources.cache, key(sources.locked, package, build)
-    known = cache.recall("wheels", name)
-    if not known or not cache.is_sound(known["sha256"]):
+    known = cache.get_json("wheels", name)
+    if not known or not cache.is_intact(known["sha256"]):
         progress.say(f"Building {package.name} {package.version} from source")
         with _called("build_wheel", sources, package, build) as out:
             with _ordered(next(out.glob("*.whl"))).open("rb") as file:
                 blob = cache.add(chunks(file))
-            cache.remember("wheels", name, known := {"sha256": blob.sha256})
+            cache.put_json("wheels", name, known := {"sha256": blob.sha256})
     return replace(package, file=f"the wheel of {package.name}", sha256=known["sha256"])
 
 
@@ -67,7 +67,7 @@ def _called(hook: str, sources: Sources, package: Package, build: Build) -> Iter
         for tool in build.tools:
             files = wheel.read(cache.path(tool.sha256), tool, _plain(locked), python)
             moved = (replace(file, path=file.path.removeprefix(f"{PREFIX}/")) for file in files)
-            with blamed(tool.filename):
+            with explain_errors(tool.filename):
                 unpack.write(moved, folder / "tools")
         (folder / "tools/bin").mkdir(exist_ok=True)
         (folder / "tools/bin/python").symlink_to(bench.python)
@@ -115,7 +115,7 @@ def _plain(locked: Environment) -> Python:
 
 
 def _failure(package: Package, log: str) -> PackjobError:
-    check_room(log)
+    check_disk_full(log)
     end = "".join(f"\n  {line}" for line in log.strip().splitlines()[-25:])
     return PackjobError(
         f"{package.name} {package.version} failed to build from source:{end}\n"

@@ -21,7 +21,7 @@ class Kind(Protocol):
     def statements(self, folder: Path, name: str) -> dict[str, list[str]]:
         """By file, lines that change whenever the demands do. Quick: every build asks."""
 
-    def demands(self, folder: Path, name: str, extras: list[str]) -> Requirements: ...
+    def requirements(self, folder: Path, name: str, extras: list[str]) -> Requirements: ...
 
 
 # The most exact first.

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from packjob.build.lock.pypi import offers, solution
+from packjob.build.lock.package_files import Addresses
+from packjob.build.lock.pypi import artifacts, solver
 from packjob.build.lock.pypi.uv import Entry, Uv, UvError
-from packjob.build.lock.supply import Addresses
 from packjob.errors import PackjobError
 from packjob.pins import Package
 
@@ -22,7 +22,7 @@ def on_indexes(packages: Sequence[Package], uv: Uv) -> Addresses:
             entries += _solve_alone(uv, pins, flags)
         except UvError as error:
             if not foreign:
-                raise solution.explained(uv, error) from None
+                raise solver.explained(uv, error) from None
     return matched(packages, entries + foreign, uv)
 
 
@@ -30,14 +30,14 @@ def matched(packages: Sequence[Package], entries: list[Entry], uv: Uv) -> Addres
     logins, addresses = uv.logins(), {}
     for package in packages:
         own = (entry for entry in entries if entry["name"] == package.name)
-        named = [o for entry in own for o in offers.every(entry) if o.filename == package.file]
+        named = [o for entry in own for o in artifacts.every(entry) if o.filename == package.file]
         if not named:
             raise PackjobError(
                 f"{package.file} is pinned, but your package index does not offer it. "
                 "Check your pip or uv settings, or run `packjob lock --upgrade`."
             )
         named.sort(key=lambda offer: offer.sha256 not in (None, package.sha256))
-        addresses[package] = list(dict.fromkeys(offers.with_login(o.url, logins) for o in named))
+        addresses[package] = list(dict.fromkeys(artifacts.with_login(o.url, logins) for o in named))
     return addresses
 
 

@@ -4,8 +4,8 @@ from packjob import parallel, progress
 from packjob.store import oci, web
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
-from packjob.store.reference import Reference
-from packjob.store.registry import CONNECTIONS, Session
+from packjob.store.registry.reference import Reference
+from packjob.store.registry.session import CONNECTIONS, Session
 
 
 def push(cache: Cache, image: Image, reference: Reference) -> str:
@@ -23,7 +23,7 @@ def push(cache: Cache, image: Image, reference: Reference) -> str:
         # Registries clear out untagged images, and a tag made from the digest is never reused.
         url = f"{session.base}/manifests/{reference.tag or image.tag}"
         headers = {"Content-Type": oci.MANIFEST, "Content-Length": str(manifest.size)}
-        web.patiently(lambda: session.send("PUT", url, headers, lambda: cache.read(manifest)))
+        web.with_retries(lambda: session.send("PUT", url, headers, lambda: cache.read(manifest)))
     return f"{reference.name}@{image.digest}"
 
 
@@ -38,4 +38,4 @@ def _upload(session: Session, cache: Cache, blob: Blob, meter: progress.Meter) -
             lambda: meter.watch(blob.sha256[:12], cache.read(blob), blob.size),
         )
 
-    web.patiently(attempt)
+    web.with_retries(attempt)

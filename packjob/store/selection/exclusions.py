@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from packjob import folders
-from packjob.store import token_files
+from packjob.store.selection import token_files
 
 NOT_CODE = {".git", ".hg", "__pycache__", ".ipynb_checkpoints", folders.RUNS, folders.LIBRARIES}
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")

@@ -10,7 +10,7 @@ from packaging.markers import Marker
 
 from packjob import progress
 from packjob.build.lock.files.requirements import normalised
-from packjob.build.lock.pypi import offers
+from packjob.build.lock.pypi import artifacts
 from packjob.build.lock.pypi.uv import Entry, Uv, UvError
 from packjob.errors import InputError, PackjobError, redacted
 from packjob.pins import Package
@@ -60,7 +60,7 @@ def lacking_wheels(uv: Uv, python: str) -> float:
             return math.inf
     else:
         return 0
-    return sum(not offers.wheels(entry, uv.target) for entry in entries)
+    return sum(not artifacts.wheels(entry, uv.target) for entry in entries)
 
 
 def explained(uv: Uv, error: UvError) -> PackjobError:

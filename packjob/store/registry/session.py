@@ -10,8 +10,8 @@ import httpx
 from packjob.errors import PackjobError
 from packjob.store import web
 from packjob.store.cache import Blob
-from packjob.store.reference import HUB, Reference
-from packjob.store.registry_auth import Authorizer
+from packjob.store.registry.auth import Authorizer
+from packjob.store.registry.reference import HUB, Reference
 
 CONNECTIONS = 4
 
@@ -29,7 +29,7 @@ class Session:
 
     def has(self, blob: Blob) -> bool:
         try:
-            web.patiently(lambda: self.send("HEAD", f"{self.base}/blobs/{blob.digest}"))
+            web.with_retries(lambda: self.send("HEAD", f"{self.base}/blobs/{blob.digest}"))
         except httpx.HTTPStatusError as error:
             if error.response.status_code == httpx.codes.NOT_FOUND:
                 return False

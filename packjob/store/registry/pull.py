@@ -8,8 +8,8 @@ from packjob.errors import InputError, PackjobError
 from packjob.store import downloads, oci, web
 from packjob.store.cache import Blob, Cache, MismatchError
 from packjob.store.oci import Image
-from packjob.store.reference import Reference
-from packjob.store.registry import CONNECTIONS, Session
+from packjob.store.registry.reference import Reference
+from packjob.store.registry.session import CONNECTIONS, Session
 
 _KINDS = (
     *(oci.INDEX, "application/vnd.docker.distribution.manifest.list.v2+json"),
@@ -46,7 +46,7 @@ def pull(cache: Cache, reference: Reference, platform: str) -> Image:
 
 def _manifest(session: Session, cache: Cache, name: str) -> Blob:
     url, headers = f"{session.base}/manifests/{name}", {"Accept": ", ".join(_KINDS)}
-    content = web.patiently(lambda: session.send("GET", url, headers)).content
+    content = web.with_retries(lambda: session.send("GET", url, headers)).content
     return cache.add([content], name.removeprefix("sha256:") if ":" in name else None)
 
 

@@ -14,7 +14,7 @@ Locate = Callable[[Sequence[Package]], Addresses]
 
 def lacking(cache: Cache, packages: Sequence[Package]) -> list[Package]:
     """Those that the cache does not have, or has with another hash."""
-    sound = parallel.each(lambda p: cache.is_sound(p.sha256), packages, parallel.workers())
+    sound = parallel.each(lambda p: cache.is_intact(p.sha256), packages, parallel.workers())
     return [package for package, fine in zip(packages, sound, strict=True) if not fine]
 
 

@@ -8,7 +8,7 @@ from packjob import progress
 from packjob.build.archives import overlay
 from packjob.build.archives.entries import CA_BUNDLE
 from packjob.build.archives.tree import Tree
-from packjob.build.lock import present
+from packjob.build.lock import installed
 from packjob.build.lock.target import MUSL
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
@@ -39,7 +39,7 @@ class Survey:
 
 
 def of(image: Image, cache: Cache) -> Survey:
-    if known := cache.recall("surveys", image.config.sha256):
+    if known := cache.get_json("surveys", image.config.sha256):
         return Survey(**known | {"python": known["python"] and Found(**known["python"])})
     progress.say("Looking into the base image")
     tree = Tree()
@@ -53,7 +53,7 @@ def of(image: Image, cache: Cache) -> Survey:
         tree.exists(CA_BUNDLE),
         _python(tree, image.env(cache).get("PATH", USUAL_PATH)),
     )
-    cache.remember("surveys", image.config.sha256, survey)
+    cache.put_json("surveys", image.config.sha256, survey)
     return survey
 
 
@@ -91,6 +91,6 @@ def _python(tree: Tree, search_path: str) -> Found | None:
             sites += [f"{prefix}/{lib}/python{minor}/site-packages" for lib in ("lib", "lib64")]
     sites = [tree.real(site) for site in sites]
     packages = {
-        k: v for site in reversed(sites) for k, v in present.among(tree.sizes, site).items()
+        k: v for site in reversed(sites) for k, v in installed.among(tree.sizes, site).items()
     }
     return Found(python, minor, bool(home), sites[0], packages)

@@ -7,14 +7,14 @@ from packjob.build.lock import libraries
 from packjob.build.lock.files.requirements import normalised
 from packjob.build.lock.pypi.uv import Uv
 from packjob.errors import InputError
-from packjob.pins import OwnPackage
+from packjob.pins import EditablePackage
 from packjob.spec.paths import is_inside
 
 # The others hold addresses and prose, and no program asks for them.
 _FIELDS = ("Summary", "Requires-Python", "Requires-Dist", "Provides-Extra")
 
 
-def describe(folder: str, uv: Uv) -> OwnPackage | None:
+def describe(folder: str, uv: Uv) -> EditablePackage | None:
     """Installs it as editable into a scratch folder, and notes what that gave.
 
     Gives None for a library outside the project that cannot be imported from a copy of its folder.
@@ -37,7 +37,7 @@ def describe(folder: str, uv: Uv) -> OwnPackage | None:
                 f"{found.name} is imported from {outside[0]}, outside the project. Move it."
             )
         fields = [f"{k}: {v}" for k in _FIELDS for v in found.metadata.get_all(k) or []]
-        return OwnPackage(
+        return EditablePackage(
             folder=folder,
             name=normalised(found.name),
             version=found.version,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from packjob import folders, git
 from packjob.errors import InputError
-from packjob.store import exclusions
-from packjob.store.ignores import Ignores
+from packjob.store.selection import exclusions
+from packjob.store.selection.ignores import Ignores
 from packjob.store.tars import MAX_DEPTH
 
 

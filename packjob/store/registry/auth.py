@@ -8,7 +8,7 @@ import httpx
 
 from packjob.errors import PackjobError
 from packjob.store import web
-from packjob.store.reference import Reference
+from packjob.store.registry.reference import Reference
 
 
 class Authorizer:

@@ -1,0 +1,1 @@
+"""Decide which of a project's files go into the code snapshot."""
