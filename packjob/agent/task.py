@@ -71,9 +71,7 @@ class Task:
     roles: list[Role] = field(default_factory=list)
     deadline_s: int = 0
     has_nodes: bool = False
-    has_separate_jobs: bool = (
-        False  # whether each replica is a job of its own, with its own scratch space
-    )
+    has_separate_jobs: bool = False  # each replica is a job with its own scratch folder
 
     @property
     def restarts(self) -> bool:

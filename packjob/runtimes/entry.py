@@ -83,9 +83,8 @@ def settings(entry: EntryConfig) -> str:
     )
     declared = [f'"$1" {bind}' for bind in binds]
     if entry.has_checkpoint_archive:
-        declared.append(
-            f'[ ! -e "$here"/{CHECKPOINT_ARCHIVE} ] || "$1" "$here"/{CHECKPOINT_ARCHIVE} {FILES}/{CHECKPOINT_ARCHIVE} ro'
-        )
+        archive = f'"$here"/{CHECKPOINT_ARCHIVE}'
+        declared.append(f'[ ! -e {archive} ] || "$1" {archive} {FILES}/{CHECKPOINT_ARCHIVE} ro')
     lines = [
         f"# What {SCRIPT} is to know of this job.",
         *(f"{name}={shlex.quote(str(value))}" for name, value in values.items()),

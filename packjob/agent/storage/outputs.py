@@ -76,9 +76,8 @@ class Gathering:
         sources = {path: real for path in others if (real := self._source(path, now))}
         kept = [path for path in now if selection.is_within(path, declared)]
         missing = selection.unmatched(list(map(_name, [*sources, *kept])), task.outputs)
-        for pattern in (
-            [] if task.has_separate_jobs else missing
-        ):  # another replica may have written it
+        # A replica that is a separate job cannot see what the others wrote.
+        for pattern in [] if task.has_separate_jobs else missing:
             warn(f'no file matches the output "{pattern}", so all that the job wrote is kept.')
 
         for name, top in tops.items():
