@@ -16,7 +16,7 @@ from packjob.store.cache import Cache
 from packjob.submit.pipeline import Submission
 
 
-def checked(
+def compare_outputs(
     verdict: Verdict, project: Project, plan: Plan, runtime: str | None, cache: Cache
 ) -> Verdict:
     """The verdict with that on two runs here. They stay in the project, to be looked at."""

@@ -43,9 +43,9 @@ class Subject:
         return list(dict.fromkeys(section for part in parts for section in part.sections))
 
 
-def find(name: str, platform: str, cache: Cache) -> Subject:
-    """`platform` chooses among a lock's environments, or a registry's images."""
-    path = Path(name)
+def find(project: Path, name: str, platform: str, cache: Cache) -> Subject:
+    """Load a run, lock or image. `platform` chooses if a lock or a registry has several."""
+    path = project / name
     if (path / receipt.FILE).is_file() or (path.name == receipt.FILE and path.is_file()):
         return _run(path if path.is_dir() else path.parent, cache)
     if path.suffix == ".tar" and path.is_file():
@@ -65,7 +65,7 @@ def find(name: str, platform: str, cache: Cache) -> Subject:
         raise InputError(
             f"{name} is no lock, image or run. Name a lock's file, an X.tar, REPO:TAG or a run."
         )
-    return _run(folder.find(Path.cwd(), name), cache)
+    return _run(folder.find(project, name), cache)
 
 
 def _lock(path: Path, platform: str) -> Subject:

@@ -32,6 +32,24 @@ class Verdict:
     outputs: list[Difference] | None = None  # None: the job was not run
 
 
+@dataclass(frozen=True)
+class Verification:
+    verdicts: dict[str, Verdict]  # by environment
+
+    @property
+    def overall(self) -> Verdict:
+        """Combine the findings of all environments, with the digests of the first."""
+        first, *others = verdicts = self.verdicts.values()
+        if not others:
+            return first
+        return replace(
+            first,
+            differences=[found for each in verdicts for found in each.differences],
+            failures=[f"{name}: {why}" for name, v in self.verdicts.items() for why in v.failures],
+            unpinned=list(dict.fromkeys(line for each in verdicts for line in each.unpinned)),
+        )
+
+
 def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> Verdict:
     """Compares with the `expected` digest, or else with the first build."""
     locked, cache = sources.locked, sources.cache
@@ -74,19 +92,6 @@ def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
             except PackjobError as error:
                 raise PackjobError(f"run {receipt.run} cannot be rebuilt: {error}") from None
     return verdicts
-
-
-def together(verdicts: dict[str, Verdict]) -> Verdict:
-    """With the digests of the first environment, and the findings of all."""
-    first, *others = verdicts.values()
-    if not others:
-        return first
-    return replace(
-        first,
-        differences=[found for each in verdicts.values() for found in each.differences],
-        failures=[f"{name}: {why}" for name, each in verdicts.items() for why in each.failures],
-        unpinned=list(dict.fromkeys(line for each in verdicts.values() for line in each.unpinned)),
-    )
 
 
 def _unpinned(locked: Environment, mounts: list[Mount]) -> Iterator[str]:

@@ -12,20 +12,22 @@ import typer
 
 from packjob import __version__, progress
 from packjob.cli import (
-    building,
-    checks,
+    build,
+    diff,
     gpus,
-    importing,
+    import_,
+    init,
     jobs,
-    locking,
+    lock,
     pools,
     reruns,
     results,
     runs,
+    sbom,
     schema,
     sites,
     trimming,
-    verifying,
+    verify,
 )
 from packjob.cli.reporter import TerminalReporter
 from packjob.errors import InputError, PackjobError
@@ -42,8 +44,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 _IN_ORDER = (
-    *(locking, building, trimming, importing, jobs, runs, reruns, results),
-    *(verifying, checks, gpus, sites, pools, schema),
+    *(init, lock, build, trimming, import_, jobs, runs, reruns, results),
+    *(verify, diff, sbom, gpus, sites, pools, schema),
 )
 for commands in _IN_ORDER:
     app.add_typer(commands.app)

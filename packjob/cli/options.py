@@ -9,8 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from packjob import folders, platforms
-from packjob.errors import InputError
+from packjob import folders
 
 
 def complete_run(incomplete: str) -> list[str]:
@@ -95,17 +94,6 @@ class JobOptions:
     vars: list[str]
     command: list[str]
     sweep: list[str]
-
-
-def platform_of(given: str | None, site: str | None) -> str:
-    from packjob.spec.site import Site
-
-    try:
-        if given:
-            return platforms.parse(given)
-    except ValueError as error:
-        raise InputError(f"--platform: {error}") from None
-    return Site.chosen(site).file.platform or platforms.DEFAULT
 
 
 def takes_job(command: Callable[..., None]) -> Callable[..., None]:

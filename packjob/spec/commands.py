@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from pydantic import PlainValidator
 
 from packjob.errors import InputError
-from packjob.spec import shell
 from packjob.spec.command_text import HOLE, check_program, lines, open_quotes, uncommented
 from packjob.spec.expressions import Expression
 from packjob.spec.forms import Parse
@@ -115,6 +114,8 @@ def parse(written: str | list[str], has_shell: bool, place: str, template: Parse
 
     try:
         if has_shell:
+            from packjob.spec import shell  # loads tree-sitter, which other commands do not need
+
             return Script(refilled(shell.strict(holed)), list(open_quotes(holed)))
         commands: list[Words] = []
         for words, comment in lines(holed):

@@ -1,13 +1,11 @@
-"""import."""
+"""The `import` command."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from packjob import atomic, progress
-from packjob.errors import InputError
+from packjob import progress
 
 app = typer.Typer()
 
@@ -30,16 +28,13 @@ def import_(
 
     Example: packjob import train.sub
     """
-    from packjob.importers import importing
+    from packjob.api import import_ as api
     from packjob.spec.project import FILE
 
-    if os.path.lexists(FILE) and not (force or dry_run):
-        raise InputError(f"{FILE} exists already. Replace it with --force, or see --dry-run.")
-    imported = importing.read(file)
+    imported = api.import_job(Path.cwd(), file, force=force, dry_run=dry_run)
     if dry_run:
         print(imported.text, end="")
         return
-    atomic.write(Path(FILE), imported.text)
     for note in imported.notes:
         progress.say(note)
     jobs = progress.counted(imported.jobs, "job")

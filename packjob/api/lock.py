@@ -1,0 +1,34 @@
+"""Write or check a project's packjob.lock."""
+
+import itertools
+from pathlib import Path
+
+from packjob import folders
+from packjob.api.environments import DEFAULTS, EnvironmentOptions, Environments
+from packjob.build.lock import lockfile
+from packjob.errors import InputError
+from packjob.pins import Environment
+from packjob.store.cache import Cache
+
+
+def lock(
+    project: Path,
+    options: EnvironmentOptions = DEFAULTS,
+    *,
+    check: bool = False,
+    upgrade: bool = False,
+) -> list[Environment]:
+    """Pin each environment, and return the lock's entries for them.
+
+    Without a platform or a site, every platform that is already in the lock is updated.
+    `check` writes nothing, and raises an error if the lock is stale. `upgrade` drops all pins.
+    """
+    if check and upgrade:
+        raise InputError("--check changes nothing, so it cannot --upgrade. Give one of them.")
+    specs, cache = Environments.load(project, options).specs, Cache(folders.cache())
+    platforms = [] if options.platform or options.site else lockfile.platforms(specs)
+    pairs = itertools.product(specs, platforms or [options.resolve_platform()])
+    if check:
+        return [lockfile.current(spec, platform, cache) for spec, platform in pairs]
+    with cache.in_use():
+        return [lockfile.ensure(spec, platform, cache, upgrade) for spec, platform in pairs]
