@@ -4,11 +4,12 @@ import dataclasses
 import functools
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from packjob import atomic
-from packjob.errors import InputError, NewerFormatError
+from packjob import atomic, migrations
+from packjob.errors import InputError
 
 Record = TypeVar("Record")
 
@@ -18,9 +19,10 @@ LARGEST = 1 << 63  # beyond every count and size that a sound record holds
 _LATEST_S = 1 << 40
 
 
-def dumps(value: object, is_large: bool = False) -> str:
-    """What is large goes on one line, which Python writes ten times as fast."""
-    return (_ON_ONE_LINE if is_large else _INDENTED).encode(value) + "\n"
+def dumps(value: object, is_large: bool = False, fields: Callable[[Any], object] = vars) -> str:
+    """Return JSON. A large value goes on one line, which Python writes ten times as fast."""
+    indent = None if is_large else 2
+    return json.dumps(value, default=fields, indent=indent, check_circular=False) + "\n"
 
 
 def fingerprint(value: object) -> str:
@@ -36,23 +38,28 @@ def read(
     path: Path, kind: type[Record], version: int, remedy: str, most_bytes: int = MAX_BYTES
 ) -> Record:
     """Read a file of format `version` or older. `remedy` is what to do if it is damaged."""
-    from pydantic import ValidationError
-
     if path.stat().st_size > most_bytes:
         raise InputError(f"{path.name}: larger than the limit of {most_bytes >> 20} MiB. {remedy}")
     try:
-        data = json.loads(path.read_bytes())
-        if data["version"] > version:
-            raise NewerFormatError(path.name, data["version"], version)
-        return cast(Record, _adapter(cast(type, kind)).validate_python(data))
+        data = migrations.upgrade(path.name, json.loads(path.read_bytes()), version)
+        return parse(data, kind, path.name, remedy)
     except json.JSONDecodeError as error:
         cause = f"{path.name}:{error.lineno}: not valid JSON: {error.msg}"
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = f"{path.name}: {'.'.join(map(str, first['loc']))}: {first['msg']}"
     except (KeyError, TypeError, ValueError, RecursionError):
         cause = f"{path.name}: not a file that packjob wrote"
     raise InputError(f"{cause}. {remedy}")
+
+
+def parse(data: object, kind: type[Record], name: str, remedy: str = "Restore it.") -> Record:
+    """Check stored data against a schema. `name` says where the data is from."""
+    from pydantic import ValidationError
+
+    try:
+        return cast(Record, _adapter(cast(type, kind)).validate_python(data))
+    except ValidationError as error:
+        first = error.errors()[0]
+        keys = ".".join(map(str, first["loc"]))
+        raise InputError(f"{name}: {keys}: {first['msg']}. {remedy}") from None
 
 
 def sound(record: Record | None) -> Record | None:
@@ -81,7 +88,3 @@ def _adapter(kind: type) -> Any:
 
 def _fields(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
-
-
-_INDENTED = json.JSONEncoder(default=_fields, indent=2)
-_ON_ONE_LINE = json.JSONEncoder(default=vars, check_circular=False)

@@ -3,10 +3,10 @@
 import shlex
 import textwrap
 
-from packjob.backends.base import Job
+from packjob.backends.job_template import JobTemplate
 
 
-def heading(job: Job) -> str:
+def heading(job: JobTemplate) -> str:
     command = textwrap.shorten(shlex.join(job.unit.command), 200)
     more = ", and the like" if job.part else ""
     return comment(f"Run {job.run}, written by packjob: {command}{more}")

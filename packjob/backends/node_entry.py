@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from packjob.agent import protocol
-from packjob.backends.base import SIF, Job
+from packjob.backends.job_template import SIF, JobTemplate
 from packjob.build.sandbox.view import Bind
 from packjob.runtimes import entry, runtime
 from packjob.runtimes.entry import EntryConfig, NodeCache
@@ -18,7 +18,9 @@ _FOR_AGENT = (
 )
 
 
-def entry_of(job: Job, site: Site, own_variables: Sequence[str], blobs: str = BLOBS) -> EntryConfig:
+def entry_of(
+    job: JobTemplate, site: Site, own_variables: Sequence[str], blobs: str = BLOBS
+) -> EntryConfig:
     """`own_variables` are patterns for the scheduler's."""
     files = [Bind(Path(name), f"{runtime.FILES}/{name}") for name in job.all_files]
     return EntryConfig(
@@ -36,9 +38,9 @@ def entry_of(job: Job, site: Site, own_variables: Sequence[str], blobs: str = BL
     )
 
 
-def _root(job: Job, site: Site, blobs: str) -> Path | NodeCache:
-    if job.freight is None:  # the scheduler has entered the image
+def _root(job: JobTemplate, site: Site, blobs: str) -> Path | NodeCache:
+    if job.node_image is None:  # the scheduler has entered the image
         return Path("/")
-    if job.freight.sif:
+    if job.node_image.sif:
         return Path(SIF)
-    return NodeCache(job.freight, Path(blobs), site.file.node_cache, site.file.node_cache_size)
+    return NodeCache(job.node_image, Path(blobs), site.file.node_cache, site.file.node_cache_size)

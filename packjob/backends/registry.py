@@ -1,40 +1,32 @@
-"""The schedulers by name, and which a site has."""
+"""Load a backend by its name, and choose one for a site."""
 
-import importlib
 import shutil
-from collections.abc import Callable
 
+from packjob import plugins
 from packjob.backends.base import Backend
-from packjob.errors import InputError, suggestion
+from packjob.errors import InputError
 from packjob.spec.site import Site
-from packjob.transport.base import Transport
-
-SCHEDULERS = {
-    "htcondor": "packjob.backends.htcondor.backend:HTCondor",
-    "kubernetes": "packjob.backends.kubernetes.backend:Kubernetes",
-    "local": "packjob.backends.local.backend:Local",
-    "lsf": "packjob.backends.lsf.backend:Lsf",
-    "slurm": "packjob.backends.slurm.backend:Slurm",
-}
-
-# A command on PATH that gives a scheduler away.
-SIGNS = {"condor_submit": "htcondor", "sbatch": "slurm", "bsub": "lsf"}
 
 
-def usual(site: Site) -> str:
+def load(name: str) -> type[Backend]:
+    kind: type[Backend] = plugins.backend_class(name)
+    return kind
+
+
+def submit_commands() -> dict[str, str]:
+    """Return the command that shows each scheduler to be installed, in the order to try them."""
+    ordered = sorted(plugins.names(), key=lambda name: load(name).detection_order)
+    return {name: command for name in ordered if (command := load(name).submit_command)}
+
+
+def default_for(site: Site) -> str:
+    """Return the site's scheduler, or else the one on PATH, or else the local one."""
     if site.file.scheduler:
         return site.file.scheduler
+    commands = submit_commands()
     if site.file.ssh:
         raise InputError(
             f"{site.document.name}: it names no scheduler. "
-            "Add `scheduler: htcondor`, `slurm` or `lsf`."
+            f"Add `scheduler:` with one of {', '.join(commands)}."
         )
-    return next((name for sign, name in SIGNS.items() if shutil.which(sign)), "local")
-
-
-def find(name: str, host: Transport) -> Backend:
-    if name not in SCHEDULERS:
-        raise InputError(f'there is no scheduler "{name}". {suggestion(name, SCHEDULERS)}')
-    module, _, kind = SCHEDULERS[name].partition(":")
-    make: Callable[[Transport], Backend] = getattr(importlib.import_module(module), kind)
-    return make(host)
+    return next((name for name in commands if shutil.which(commands[name])), plugins.LOCAL)

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from packjob.agent.protocol import EXIT_RECORD
 from packjob.agent.records import Exit
-from packjob.backends.base import FailureReason, JobHandle, JobStatus, State
+from packjob.backends.job_status import FailureReason, JobHandle, JobStatus, State
 from packjob.errors import PackjobError
 from packjob.transport.base import Transport
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from packjob.agent.protocol import CODE
-from packjob.backends.base import SUBMITTED
+from packjob.backends.job_template import SUBMITTED
 from packjob.build.archives import entries, overlay, sdist
 from packjob.build.image import archive, code, labels
 from packjob.build.lock import lockfile
@@ -17,6 +17,7 @@ from packjob.errors import InputError
 from packjob.pins import Environment
 from packjob.runs import folder
 from packjob.runs import record as receipt
+from packjob.spec.backend_config import BackendOptions
 from packjob.spec.environments import DEFAULT
 from packjob.spec.units import Role, Unit
 from packjob.store.cache import Cache
@@ -106,14 +107,15 @@ def _unit(unit: Unit, shared: Mapping[str, object]) -> Part:
     variables, resources = unit.env | unit.vars, _asked(unit)
     job = {
         "command": None if unit.roles else shlex.join(unit.command),
-        "requirements": " && ".join(unit.htcondor.requirements),
     }
     for role in unit.roles:
         variables |= {f"{role.name}.{name}": value for name, value in role.env.items()}
         resources |= {f"{role.name}.{key}": value for key, value in _asked(role).items()}
         resources[f"{role.name}.replicas"] = str(role.replicas)
         job[f"{role.name}.command"] = shlex.join(role.command)
-    stated = _stated({**shared, **job, **unit.htcondor.attributes, **unit.htcondor.submit})
+    for options in unit.options.values():
+        job |= options.summary() if isinstance(options, BackendOptions) else {}
+    stated = _stated({**shared, **job})
     return Part({"variables": variables, "resources": resources, "job": stated})
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packjob import progress
 from packjob.agent.protocol import CODE
-from packjob.backends.base import SUBMITTED
+from packjob.backends.job_template import SUBMITTED
 from packjob.build.image.build import build
 from packjob.build.lock import environment_spec, tools
 from packjob.build.lock.sources import Sources

@@ -42,22 +42,22 @@ def gpus(
 
     Example: packjob gpus --site lab --gpus 2 --gpu-memory 40G
     """
-    from packjob.backends import inventory, logins
-    from packjob.backends.registry import usual
+    from packjob.backends import inventory, registry
+    from packjob.backends.registry import default_for
     from packjob.cli.overview import Overview
     from packjob.runs.diagnosis import host_matching
     from packjob.spec.flags import Flags
     from packjob.spec.site import Site
 
     flags, place = Flags.parse(given), Site.chosen(site)
-    if (kind := scheduler or usual(place)) == "local":
+    if (kind := scheduler or default_for(place)) == "local":
         raise InputError(
             "no HTCondor, Slurm or LSF here to ask for GPUs. Run this on a login node, or pass "
             "--site NAME (`packjob site add` makes one) or --scheduler kubernetes. For this "
             "machine's, run nvidia-smi."
         )
     ask, keys = _ask(place, flags, var or []), place.file
-    host = logins.host_of(logins.of_site(keys, kind))
+    host = registry.load(kind).connect(keys)
     words = [word.strip() for each in hosts or () for word in each.split(",") if word.strip()]
     taken = inventory.take(kind, host, inventory.Scope(flags.queue, words, keys))
     nodes = [host_matching.described(node, keys.gpu_types) for node in taken.nodes]

@@ -53,7 +53,9 @@ def plan(job: JobOptions, site: SiteName = None, json: Json = False) -> None:
     """
     _, _, planned = _planned(job, site, is_run=False)
     if json:
-        print(records.dumps(planned, len(planned.units) > records.MANY), end="")
+        from packjob.runs.schema import convert
+
+        print(convert.dumps(planned, len(planned.units) > records.MANY), end="")
         return
     rows = [
         [name, report.resources(each.resources), shlex.join(each.command)]

@@ -21,4 +21,4 @@ def schema(
     from packjob.spec.site import SiteFile
 
     file, title = (SiteFile, "A packjob site") if site else (ProjectFile, FILE)
-    print(json_schema.text(file, title), end="")
+    print(json_schema.text(file.complete(), title), end="")

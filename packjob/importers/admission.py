@@ -66,7 +66,7 @@ def _objection(key: Key, value: str) -> str | None:
     for part in reversed(key):
         data = {part: data}
     try:
-        ProjectFile.model_validate(data)
+        ProjectFile.complete().model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         return str(first.get("ctx", {}).get("error", first["msg"]))

@@ -13,6 +13,7 @@ from packjob.errors import InputError, suggestion
 from packjob.runs import location
 from packjob.runs import record as receipt
 from packjob.runs.record import RunRecord
+from packjob.runs.schema import convert, stored
 
 LATEST = "latest"
 _LOCK = ".lock"
@@ -101,12 +102,13 @@ def _listed(project: Path) -> list[Path]:
 
 
 def write_receipt(run: Path, record: RunRecord) -> None:
-    records.write(run / receipt.FILE, record, receipt.VERSION, len(record.units) > records.MANY)
+    atomic.write(run / receipt.FILE, convert.dumps(record, len(record.units) > records.MANY))
 
 
 def read_receipt(run: Path, remedy: str | None = None) -> RunRecord:
     remedy = remedy or f"Restore it in {run}, or remove that folder."
-    record = records.read(run / receipt.FILE, RunRecord, receipt.VERSION, remedy, receipt.MAX_BYTES)
+    data = records.read(run / receipt.FILE, stored.Run, stored.VERSION, remedy, receipt.MAX_BYTES)
+    record = convert.to_record(data)
     if fault := next(record.faults(), None):
         raise InputError(f"{receipt.FILE}: {fault}. {remedy}")
     return record

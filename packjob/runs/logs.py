@@ -38,7 +38,9 @@ class Logs:
                 suggestion(self._task, known) if known else "It has one task: leave --task out."
             )
             raise InputError(f'--task: {unit.name} has no task "{self._task}". {remedy}')
-        if not self._run.scheduler.works_in_place:  # where each replica's job has its own logs
+        if (
+            not self._run.backend.capabilities.shares_folder
+        ):  # where each replica's job has its own logs
             return [[log if self._task == known[0] else f"{self._task}/{log}"]]
         repeats = [f"repeat-{n}/" for n in range(planned.repeat)] if planned.repeat > 1 else [""]
         paths = [f"{repeat}{self._task}/{log}" for repeat in repeats]

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from packjob import records
-from packjob.backends.logins import Login
 from packjob.pins import Environment
+from packjob.runs.schema.stored import VERSION
 from packjob.spec.plan import Plan
 from packjob.spec.resources import MOST_REPEATS
 from packjob.spec.units import Unit
 from packjob.store.cache import Blob
 
 FILE = "run.json"
-VERSION = 1
 MAX_BYTES = 1 << 30
 
 _NOT_IN_A_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"  # the other surrogates stand for bytes
@@ -72,7 +71,7 @@ class RunRecord:
     created: str
     packjob: str
     site: str | None
-    login: Login | None
+    login: dict[str, object] | None  # how the transport reaches the site
     scheduler: str
     runtime: str
     git_commit: str | None
@@ -87,6 +86,7 @@ class RunRecord:
     skipped: list[Skipped] = field(default_factory=list)
     origin: Origin | None = None
     git_dirty: bool | None = None  # whether the snapshot differs from the commit, if that is known
+    version: int = VERSION
 
     def faults(self) -> Iterator[str]:
         """Where parts that are each of the right type do not fit together."""

@@ -10,13 +10,14 @@ from pathlib import Path
 from packjob import progress
 from packjob.agent.protocol import EXIT_RECORD, SECRETS
 from packjob.backends import registry, submit_once
-from packjob.backends.base import SUBMITTED, JobHandle, JobStatus, State
-from packjob.backends.logins import host_of
+from packjob.backends.job_status import JobHandle, JobStatus, State
+from packjob.backends.job_template import SUBMITTED
 from packjob.errors import InputError
 from packjob.runs import backoff, exit_records, fetched, folder, location, record
 from packjob.runs import unit as member
 from packjob.runs.unit import RunUnit, UnitStatus
 from packjob.transport.base import Transport
+from packjob.transport.local import LocalTransport
 
 _BEING_SUBMITTED = JobStatus(State.QUEUED, "it is being submitted")
 _NEVER_SUBMITTED = JobStatus(State.LOST, "the scheduler has no trace of it")
@@ -70,7 +71,7 @@ class Run:
     def where(self, unit: RunUnit) -> tuple[Transport, str]:
         """The host to read a unit on, and the run's folder there."""
         if self.is_home(unit):
-            return host_of(None), str(self.path)
+            return LocalTransport(), str(self.path)
         return self.site_host, self.site_folder or ""
 
     def ticket(self, unit: RunUnit) -> tuple[str, JobHandle]:
@@ -79,7 +80,7 @@ class Run:
         there, own = f"{self.site_folder}", unit.prefix.removesuffix("/") or "."
         if batch != ".":  # a sweep's retry
             there, own = f"{there}/{batch}", f"../{own}"
-        replicas = () if self.scheduler.works_in_place else unit.planned.replicas
+        replicas = () if self.backend.capabilities.shares_folder else unit.planned.replicas
         return there, JobHandle(unit.attempt.position, own, replicas)
 
     @contextmanager
@@ -130,7 +131,7 @@ class Run:
             spared = {unit.attempt.batch for unit in self._everyone if unit.name not in asked}
             for batch in _by_batch(unit.member for unit in found if not unit.state.is_final):
                 there, tickets = self._tickets(batch)
-                self.scheduler.cancel(there, tickets, batch[0].attempt.batch not in spared)
+                self.backend.cancel(there, tickets, batch[0].attempt.batch not in spared)
             return found
 
     def mark_fetched(self, units: Iterable[UnitStatus]) -> None:
@@ -157,10 +158,11 @@ class Run:
         self._fetched: fetched.Units = fetched.read(self.path)
         self._ended: dict[str, UnitStatus] = {}
         self._without_secrets: set[str] = set()
-        self.site_host = host_of(self.receipt.login)
+        kind = registry.load(self.receipt.scheduler)
+        self.site_host = kind.reconnect(self.receipt.login)
         original = location.original(self.path)
         self.site_folder = self.receipt.folder if self.receipt.login else self._place(original)
-        self.scheduler = registry.find(self.receipt.scheduler, self.site_host)
+        self.backend = kind(self.site_host)
 
     def _place(self, original: Path) -> str:
         """The jobs of a run that was copied before its files were all in place work elsewhere."""
@@ -184,7 +186,9 @@ class Run:
         job_id = self.receipt.batches[units[0].attempt.batch].job_id
         ended = [u for u, seen in zip(units, sightings, strict=True) if seen.state.is_final]
         ends = exit_records.exits(host, there, ended)
-        silent = [u for u in units if u.name not in ends and self.scheduler.works_in_place]
+        silent = [
+            u for u in units if u.name not in ends and self.backend.capabilities.shares_folder
+        ]
         notes = exit_records.progress(host, there, silent)
         for unit, seen in zip(units, sightings, strict=True):
             yield UnitStatus.of(unit, job_id, seen, ends.get(unit.name), notes.get(unit.name))
@@ -195,14 +199,14 @@ class Run:
             return [self._fetched[unit.name][1] for unit in units]
         there, tickets = self._tickets(units)
         has_id = self.receipt.batches[first.attempt.batch].job_id
-        if has_id and (seen := self.scheduler.observe(there, tickets)):
+        if has_id and (seen := self.backend.status(there, tickets)):
             return seen
         with self._undisturbed() as is_settled:
             if not is_settled or (
                 self.site_folder and submit_once.is_under_way(self.site_host, there)
             ):
                 return [_BEING_SUBMITTED] * len(units)
-            seen = self.scheduler.observe(there, tickets) if self.site_folder else None
+            seen = self.backend.status(there, tickets) if self.site_folder else None
             return seen or [_NEVER_SUBMITTED] * len(units)
 
     @contextmanager

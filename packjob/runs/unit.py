@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from packjob.agent.records import Exit, Progress
-from packjob.backends.base import UNITS, JobStatus, State
+from packjob.backends.job_status import JobStatus, State
+from packjob.backends.job_template import UNITS
 from packjob.errors import InputError, suggestion
 from packjob.runs.record import Attempt, RunRecord, UnitRecord
 from packjob.spec.units import Unit

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import atomic, folders, progress
-from packjob.backends import logins
+from packjob.backends import registry
+from packjob.backends.base import Backend
 from packjob.backends.kubernetes.config import SiteTable
 from packjob.backends.kubernetes.kubectl import Kubectl
 from packjob.errors import InputError
@@ -48,7 +49,7 @@ def add(name: str, flags: Mapping[str, str | None], overwrite: bool) -> tuple[Pa
             "--force to replace it."
         )
     if given.scheduler == KUBERNETES:  # for a message that names the flag
-        Kubectl.chosen(given.kubernetes, "with --context")
+        Kubectl.chosen(given.table(SiteTable), "with --context")
     host = login_host(given)
     progress.say(f"Looking at {host.name}")
     found = discover(host, given)
@@ -68,12 +69,12 @@ def every() -> Iterator[Listing]:
         except (InputError, OSError) as error:
             yield Listing(*known, problem=str(error))
         else:
-            own = keys.kubernetes
+            own = keys.table(SiteTable)
             yield Listing(*known, keys.scheduler, keys.ssh, None, own.context, own.namespace)
 
 
 def login_host(keys: SiteFile) -> Transport:
-    return logins.host_of(logins.of_site(keys, keys.scheduler))
+    return (registry.load(keys.scheduler) if keys.scheduler else Backend).connect(keys)
 
 
 def _checked(flags: Mapping[str, str | None]) -> SiteFile:
@@ -87,7 +88,7 @@ def _checked(flags: Mapping[str, str | None]) -> SiteFile:
     given = SiteFile.of(Document("flags", {**typed, KUBERNETES: table}), flag_of)
     if given.scheduler == KUBERNETES and given.ssh:
         raise InputError("--ssh: Kubernetes is reached through your kubeconfig. Leave it out.")
-    if (file := given.kubernetes.kubeconfig) and not Path(_absolute(file)).is_file():
+    if (file := given.table(SiteTable).kubeconfig) and not Path(_absolute(file)).is_file():
         raise InputError(f"--kubeconfig: there is no file {file}. Name the one from the admin.")
     if given.ssh_options and not given.ssh:
         raise InputError("--ssh-options: there is no host to use them for. Add --ssh HOST.")

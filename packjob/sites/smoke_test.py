@@ -15,7 +15,7 @@ from packjob import progress
 from packjob.agent import gpus
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.backends import registry
-from packjob.backends.base import State
+from packjob.backends.job_status import State
 from packjob.backends.kubernetes import places
 from packjob.backends.kubernetes.discovery import access
 from packjob.backends.kubernetes.transport import VolumeTransport
@@ -107,7 +107,8 @@ def _outcome(run: Run, unit: UnitStatus, patience_s: int) -> Outcome:
         stderr=stderr,
         patience_s=patience_s,
         runtime=run.receipt.runtime,
-        works_in_place=run.scheduler.works_in_place and run.scheduler.has_nodes,
+        works_in_place=run.backend.capabilities.shares_folder
+        and run.backend.capabilities.has_nodes,
         mounts=[mount.source for mount in run.receipt.plan.mounts],
         asked=unit.member.planned.resources,
         scheduler=run.receipt.scheduler,
@@ -119,7 +120,7 @@ def _passing(site: Site, host: Transport, cache: Cache) -> Iterator[tuple[Site, 
     """The site with a store of its own inside the real one, and a project that the nodes see."""
     store = f"{site.file.store.rstrip('/')}/check-{os.urandom(4).hex()}"
     with ExitStack() as undo:
-        if isinstance(host, RemoteTransport) or registry.usual(site) == "local":
+        if isinstance(host, RemoteTransport) or registry.default_for(site) == "local":
             top = Path(tempfile.mkdtemp(prefix="packjob-check-"))
         else:
             top = Path.home() / re.sub(r"^~/", "", store)

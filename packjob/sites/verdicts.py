@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from packjob.agent.protocol import AMPLE_SHARED_MEMORY_MIB
-from packjob.backends.base import State
+from packjob.backends.job_status import State
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.spec.quantities import size_text, time_text
 from packjob.spec.resources import Resources

@@ -28,10 +28,6 @@ project_file.ProjectFile:
   roles: In place of command, the parts that run together and find each other, by name.
   deadline: The time within which all replicas of a unit's roles must start, such as 30m.
   metrics: Regular expressions for stdout by name, each with one group around the number.
-  htcondor: What only HTCondor is told.
-  slurm: What only Slurm is told.
-  lsf: What only LSF is told.
-  kubernetes: What only Kubernetes is told.
 
 sweep:
   command: Replaces the command for this row; only in a list of rows.
@@ -72,65 +68,8 @@ roles.RoleTable:
   main: Whether the unit waits for this role to end. If no role says so, all are main.
   resources: What each replica gets. time, queue and exclusive stay at the top of the file.
 
-htcondor.ProjectTable:
-  requirements: A ClassAd expression that a machine must meet.
-  attributes: +Name attributes. {{...}} computes one from the resources.
-  submit: Raw lines for the submit file, by name.
-
-htcondor.SiteTable:
-  gpu_attributes: How the pool describes its GPUs.
-  mount_variable: The variable through which the site's containers take mounts.
-  shared_filesystem: Whether the nodes see the site's store.
-
-slurm.Table:
-  qos: Slurm's --qos.
-  constraint: Slurm's --constraint.
-  reservation: Slurm's --reservation. none leaves out the site's.
-  stages: Changes to the steps from the allocation to the command.
-
-slurm.StagesTable:
-  sbatch: The stage that asks for the allocation.
-  repeat: The stage that runs the rest once for each repeat.
-  srun: The stage that starts each task.
-  isolate: The stage that enters the image.
-  command: The stage that is the job.
-
-slurm.StageTable:
-  options: More arguments for the stage's program.
-  wrap: A command to run the stage under.
-  skip: Whether to leave the stage out.
-
-lsf.Table:
-  options: "Words for #BSUB lines."
-  select: What goes inside select[ ].
-  host_group: Hosts or host groups, for -m.
-  application: A Docker profile, for -app.
-
-kubernetes.ProjectTable:
-  priority_class: The pods' priorityClassName.
-  runtime_class: The pods' runtimeClassName.
-  service_account: The pods' serviceAccountName.
-  node_selector: The labels that a node must have.
-  tolerations: The taints to tolerate, each as KEY[=VALUE][:EFFECT].
-  labels: More labels for the job.
-  annotations: More annotations for the job.
-
-kubernetes.SiteTable:
-  kubeconfig: The file that kubectl is to read.
-  context: The context that kubectl is to use.
-  namespace: The namespace that the jobs go to.
-  claim: The persistent volume claim that holds packjob's store.
-  user: The uid that jobs run as; 1000 if left out.
-  group: The gid that jobs run as; 1000 if left out.
-  fs_group: The pods' fsGroup.
-  pull_secrets: The secrets with which the nodes log in to the registry.
-  volumes: What stands behind a mount's source, as claim:NAME[/FOLDER], nfs:SERVER:/PATH or node.
-  gpu_resource: The resource that counts GPUs; nvidia.com/gpu if left out.
-  gpu_label: The node label that names the GPU's model.
-  queue_label: The label that puts a job in a queue; Kueue's if left out.
-
 site.SiteFile:
-  scheduler: htcondor, slurm, lsf, kubernetes or local; found on PATH if left out.
+  scheduler: The backend's name, such as slurm or local; found on PATH if left out.
   runtime: How a node enters the image, which is isolate, apptainer or docker.
   platform: linux/amd64 or linux/arm64.
   ssh: The login node, as HOST, USER@HOST or an alias; this machine if left out.
@@ -147,10 +86,6 @@ site.SiteFile:
   env: Environment variables for every job.
   pass_env: The variables that are let into the job, such as NCCL_*.
   gpu_types: The site's GPUs, by name.
-  htcondor: How the pool is set up, and what each job tells it.
-  slurm: What each job tells Slurm.
-  lsf: What each job tells LSF.
-  kubernetes: How the cluster is reached, and what each job tells it.
 
 gpus.GpuType:
   capability: Its compute capability, such as 8.0.

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from packjob.agent.gpus import Fit
-from packjob.backends.htcondor import config
 from packjob.errors import InputError
 from packjob.spec import gpus, resources, roles
+from packjob.spec.backend_config import BackendOptions
 from packjob.spec.resources import Request, Resources
 from packjob.spec.site import Site
 from packjob.spec.units import Role, Unit
@@ -52,7 +52,11 @@ def resized(unit: Unit, changes: Request) -> Unit:
 
 def _resized(part: Part, given: tuple[tuple[str, object], ...]) -> Part:
     asked = _settled(part.resources, given)
-    return replace(part, resources=asked, htcondor=config.recomputed(part.htcondor, asked))
+    options = {
+        name: each.resized(asked) if isinstance(each, BackendOptions) else each
+        for name, each in part.options.items()
+    }
+    return replace(part, resources=asked, options=options)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -4,6 +4,8 @@ pydantic's own would describe what the values become. An editor sees them as YAM
 packjob's text may be a number, a truth value or null there.
 """
 
+import functools
+import inspect
 import json
 import re
 from pathlib import Path
@@ -35,21 +37,16 @@ def text(file: type[Section], title: str) -> str:
 
 
 class _Writer:
-    def __init__(self) -> None:
-        self._told = yaml.safe_load(Path(__file__).with_name("descriptions.yaml").read_bytes())
-
     def table(self, model: type[Section]) -> Schema:
         keys = {name: self._key(model, name) for name in model.model_fields}
         return {"type": ["object", "null"], "properties": keys, "additionalProperties": False}
 
     def _key(self, model: type[Section], name: str) -> Schema:
-        tables = (
-            f"{each.__module__.removesuffix('.config').rpartition('.')[2]}.{each.__name__}"
-            for each in model.__mro__
-        )
-        told = next(self._told[t][name] for t in tables if name in self._told.get(t, ()))
         kind = model.model_fields[name].annotation
-        return {"description": told, **(self._sweep() if name == "sweep" else self._value(kind))}
+        described = (_descriptions(each).get(name) for each in model.__mro__)
+        # A backend's table is described by its docstring.
+        text = next(filter(None, described), None) or getattr(kind, "__doc__", "")
+        return {"description": text, **(self._sweep() if name == "sweep" else self._value(kind))}
 
     def _value(self, kind: Any) -> Schema:
         origin, inner = get_origin(kind), [each for each in get_args(kind) if each is not NoneType]
@@ -67,12 +64,26 @@ class _Writer:
 
     def _sweep(self) -> Schema:
         """Each of its keys that is not packjob's own is a variable."""
-        told = self._told["sweep"]
+        told = _load(Path(__file__).parent)["sweep"]
         points = {"type": ["object", "null"], "additionalProperties": _TEXTS}
         keys = {name: _or_values(self._key(ProjectFile, name)) for name in TABLES}
         keys |= {"exclude": _or_list(points), "command": self._key(Launch, "command")}
         described = {name: own | {"description": told[name]} for name, own in keys.items()}
         return _or_list(points | {"properties": described})
+
+
+def _descriptions(model: type) -> dict[str, str]:
+    """Read the descriptions of a model's own keys from the file beside its module."""
+    if not issubclass(model, Section) or not model.model_fields:
+        return {}
+    name = f"{model.__module__.rpartition('.')[2]}.{model.__name__}"
+    return _load(Path(inspect.getfile(model)).parent).get(name, {})
+
+
+@functools.cache
+def _load(folder: Path) -> dict[str, dict[str, str]]:
+    path = folder / "descriptions.yaml"
+    return dict(yaml.safe_load(path.read_bytes())) if path.exists() else {}
 
 
 def _spellings_of_truth() -> Schema:

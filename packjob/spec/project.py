@@ -12,6 +12,7 @@ from typing import Self
 from packjob import git
 from packjob.errors import InputError
 from packjob.spec import document, templates, versions
+from packjob.spec.backend_config import configs
 from packjob.spec.command_text import uncommented
 from packjob.spec.document import Document, Keys
 from packjob.spec.environments import Environment, Variant
@@ -21,10 +22,7 @@ from packjob.spec.variables import BuiltIns, Point, Scope, UnsetError, VaryingEr
 
 FILE = "packjob.yaml"
 
-_VARYING = (
-    *("command", "env", "resources", "environment", "roles", "repeat"),
-    *("htcondor", "slurm", "lsf", "kubernetes"),
-)
+_VARYING = ("command", "env", "resources", "environment", "roles", "repeat")
 _WORD = re.compile(r"(?:\{\{.*?\}\}|\S)+")
 
 
@@ -145,7 +143,8 @@ def _shared(vocabulary: Vocabulary, scope: Scope) -> tuple[Document, list[InputE
         try:
             return vocabulary.template(text, keys, place).filled(scope.evaluate)
         except (UnsetError, VaryingError) as error:
-            if keys[0] not in _VARYING:  # or else each unit fills it, and tells what it lacks
+            # A key that may vary is filled for each unit, which reports what is missing.
+            if keys[0] not in (*_VARYING, *configs()):
                 unset.append(error if isinstance(error, UnsetError) else _fixed(place, str(error)))
             return None
 
@@ -160,5 +159,5 @@ def _is_kept_as_written(keys: Keys) -> bool:
 def _fixed(place: str, name: str) -> InputError:
     return InputError(
         f'{place}: all units share this key, so it cannot depend on "{name}", which differs '
-        f"between them. Take it out; what may vary is {', '.join(_VARYING)}."
+        f"between them. Take it out; what may vary is {', '.join([*_VARYING, *configs()])}."
     )

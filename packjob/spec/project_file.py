@@ -6,11 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from packjob import platforms
-from packjob.backends.htcondor.config import ProjectTable
-from packjob.backends.kubernetes.config import ProjectTable as KubernetesTable
-from packjob.backends.lsf.config import Table as LsfTable
-from packjob.backends.slurm.config import Table as SlurmTable
 from packjob.spec import paths, quantities
+from packjob.spec.backend_config import WithBackendTables
 from packjob.spec.commands import Launch
 from packjob.spec.environments import Environment
 from packjob.spec.metrics import Metrics
@@ -37,7 +34,7 @@ def _secret(text: str) -> str:
     return text
 
 
-class ProjectFile(Launch, Versioned):
+class ProjectFile(Launch, Versioned, WithBackendTables):
     name: Line | None = None
     vars: dict[str, str] = {}
     environment: Environment = Environment.model_construct()
@@ -57,10 +54,6 @@ class ProjectFile(Launch, Versioned):
     roles: Roles = {}
     deadline: Annotated[int, parsed(quantities.seconds)] = DEADLINE_S
     metrics: Metrics = {}
-    htcondor: ProjectTable = ProjectTable.model_construct()
-    slurm: SlurmTable = SlurmTable.model_construct()
-    lsf: LsfTable = LsfTable.model_construct()
-    kubernetes: KubernetesTable = KubernetesTable.model_construct()
 
     @model_validator(mode="after")
     def _runs_one_thing(self) -> Self:

@@ -3,15 +3,12 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from packjob import folders
-from packjob.backends.htcondor.config import SiteTable
-from packjob.backends.kubernetes.config import SiteTable as KubernetesTable
-from packjob.backends.lsf.config import Table as LsfTable
-from packjob.backends.slurm.config import Table as SlurmTable
 from packjob.errors import InputError, suggestion
 from packjob.spec import versions
+from packjob.spec.backend_config import WithBackendTables
 from packjob.spec.document import Document
 from packjob.spec.gpus import GpuType
 from packjob.spec.paths import Mount
@@ -44,7 +41,9 @@ def _cache(text: str) -> Mount:
     return Mount.parse(text)
 
 
-class SiteFile(Versioned):
+class SiteFile(Versioned, WithBackendTables):
+    is_site: ClassVar[bool] = True
+
     scheduler: Line | None = None
     runtime: Line | None = None
     platform: Platform | None = None
@@ -62,10 +61,6 @@ class SiteFile(Versioned):
     env: Variables = {}
     pass_env: Many[Line] = []
     gpu_types: dict[str, GpuType] = {}
-    htcondor: SiteTable = SiteTable.model_construct()
-    slurm: SlurmTable = SlurmTable.model_construct()
-    lsf: LsfTable = LsfTable.model_construct()
-    kubernetes: KubernetesTable = KubernetesTable.model_construct()
 
 
 @dataclass(frozen=True)

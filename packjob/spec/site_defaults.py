@@ -11,8 +11,6 @@ from packjob.spec.scheduling import Tables
 from packjob.spec.site import Site
 from packjob.spec.units import Own, Role, Unit
 
-TABLES = [name for name in Tables.model_fields if name != "repeat"]
-
 
 def moved(units: Sequence[Unit], site: Site) -> list[Unit]:
     """Their hashes stay."""
@@ -23,13 +21,12 @@ def moved(units: Sequence[Unit], site: Site) -> list[Unit]:
         if (key := (repr([own.queue, own.tables]), asked)) not in known:
             asked = replace(asked, queue=own.queue or site.file.queue)
             written = Document("the run's receipt", own.tables)
-            options = scheduling.settle(site, Tables.of(written), written, asked)
-            known[key] = dict(zip(TABLES, options, strict=True), resources=asked)
+            options = scheduling.merge(site, Tables.of(written), written, asked)
+            known[key] = {"options": options, "resources": asked}
         return known[key]
 
     def move_role(role: Role, own: Own) -> Role:
-        fields = {k: v for k, v in settled(own, role.resources).items() if hasattr(role, k)}
-        return replace(role, **fields, gpu_fit=None, gpu_types=[])
+        return replace(role, **settled(own, role.resources), gpu_fit=None, gpu_types=[])
 
     return [
         replace(

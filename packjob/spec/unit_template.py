@@ -35,11 +35,11 @@ class UnitTemplate:
         self._typed_env = {name: vocabulary.typed(text) for name, text in flags.env.items()}
         parts, shell = {} if typed else project.file.roles, project.file.shell
         self._roles = RolesForm(document, vocabulary, parts, shell) if parts else None
-        tables = document.only(*Tables.model_fields)
+        tables = document.only(*Tables.complete().model_fields)
         self._tables = Form(tables, (), Tables, vocabulary.template)
         self._shared: dict[str, object] = {}
         self._settled = functools.cache(self._settle)
-        self._options: dict[tuple[int, Resources], scheduling.Options] = {}
+        self._options: dict[tuple[int, Resources], dict[str, object]] = {}
         self._owns: dict[tuple[object, ...], Own] = {}
         self._read(document)
         self.environment = EnvironmentForm(document, vocabulary)
@@ -72,7 +72,7 @@ class UnitTemplate:
             words,
             env | own_env,
             asked,
-            *self._scheduling(tables, asked),
+            self._scheduling(tables, asked),
             repeat=self._flags.repeat or tables.repeat,
             vars=scope.values(),
             base=base if isinstance(base, str) else None,
@@ -117,7 +117,7 @@ class UnitTemplate:
         for part in form.filled(scope):
             asked = self._settled(request, part.request)
             env = {name: text for name, text in part.env.items() if name not in self._typed_env}
-            options, *_ = self._scheduling(tables, asked)
+            options = self._scheduling(tables, asked)
             found.append(
                 Role(part.name, part.replicas, part.is_main, part.command, env, asked, options)
             )
@@ -127,11 +127,11 @@ class UnitTemplate:
         site = Request.model_construct(queue=self._site.file.queue)
         return self._share(resources.settle(site, *requests, self._flags))
 
-    def _scheduling(self, tables: Tables, asked: Resources) -> scheduling.Options:
+    def _scheduling(self, tables: Tables, asked: Resources) -> dict[str, object]:
         key = (id(tables), asked)  # its form keeps it alive
         if key not in self._options:
-            settled = scheduling.settle(self._site, tables, self.project.document, asked)
-            self._options[key] = cast(scheduling.Options, tuple(map(self._share, settled)))
+            merged = scheduling.merge(self._site, tables, self.project.document, asked)
+            self._options[key] = self._share(merged)
         return self._options[key]
 
     def _own(self, tables: Tables, queue: str | None, *env: str) -> Own:

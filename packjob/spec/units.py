@@ -5,16 +5,15 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeVar
 
 from packjob.agent.gpus import Fit
 from packjob.agent.protocol import task_folder
-from packjob.backends.htcondor.config import Options
-from packjob.backends.kubernetes.config import Options as KubernetesOptions
-from packjob.backends.lsf.config import Options as LsfOptions
-from packjob.backends.slurm.config import Options as SlurmOptions
+from packjob.spec.backend_config import BackendOptions
 from packjob.spec.environments import DEFAULT
 from packjob.spec.resources import Resources
+
+Options = TypeVar("Options", bound=BackendOptions)
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
@@ -29,7 +28,7 @@ class Role:
     command: list[str]
     env: dict[str, str]  # besides the unit's
     resources: Resources  # of each replica
-    htcondor: Options = field(default_factory=Options)
+    options: dict[str, object] = field(default_factory=dict)
     gpu_fit: Fit | None = None
     gpu_types: list[str] = field(default_factory=list)
 
@@ -49,10 +48,7 @@ class Unit:
     command: list[str]  # with roles, that of the first main one
     env: dict[str, str]
     resources: Resources
-    htcondor: Options = field(default_factory=Options)
-    slurm: SlurmOptions = field(default_factory=SlurmOptions)
-    lsf: LsfOptions = field(default_factory=LsfOptions)
-    kubernetes: KubernetesOptions | None = None
+    options: dict[str, object] = field(default_factory=dict)  # each backend's, by its name
     repeat: int = 1
     vars: dict[str, str] = field(default_factory=dict)
     base: str | None = None  # None: packjob's own base
@@ -85,10 +81,14 @@ class Unit:
         """Of those, the one that asks for most GPUs."""
         return max(self.askers, key=lambda each: each.resources.gpus)
 
+    def options_of(self, kind: type[Options]) -> Options:
+        """Return the backend's options of this class, or their defaults."""
+        return next((each for each in self.options.values() if isinstance(each, kind)), kind())
+
     def asking_as(self, role: Role) -> Self:
         """The unit with what one replica of a role needs."""
         fitted = replace(self, gpu_fit=role.gpu_fit, gpu_types=role.gpu_types)
-        return replace(fitted, resources=role.resources, htcondor=role.htcondor)
+        return replace(fitted, resources=role.resources, options=role.options)
 
 
 def fingerprint(unit: Unit, environment: Mapping[str, object]) -> str:

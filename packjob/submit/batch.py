@@ -10,7 +10,7 @@ from pathlib import Path
 from packjob import atomic
 from packjob.agent.protocol import AGENT, CODE, RETURNED_ARCHIVE, SECRETS, TASK, VARIANTS
 from packjob.agent.task import Terminal
-from packjob.backends.base import SIF, SUBMITTED, Job, Orchestrator
+from packjob.backends.job_template import SIF, SUBMITTED, JobTemplate
 from packjob.errors import PackjobError
 from packjob.runs.record import Attempt
 from packjob.runtimes import node_image, runtime
@@ -31,14 +31,14 @@ MOST_IN_A_PART = 500
 
 @dataclass(frozen=True)
 class _Part:
-    job: Job
+    job: JobTemplate
     loads: list[Load]
     cargo: JobBundle
     image: Image  # as the nodes get it
 
     @property
     def own_blobs(self) -> dict[str, Blob]:
-        sif = self.job.freight and self.job.freight.sif
+        sif = self.job.node_image and self.job.node_image.sif
         own = self.cargo.input_archives | ({SIF: sif} if sif else {})
         return {posixpath.join(self.job.part, name): blob for name, blob in own.items()}
 
@@ -58,13 +58,13 @@ class Dispatch:
         self._run, self._target, self._plan = run, target, plan
         self._cargo, self._cache = cargo, cache
         self._is_sweep, self.folder = batch is not None, batch or "."
-        self._is_apart = not target.scheduler.works_in_place
-        self._is_orchestrated = isinstance(target.scheduler, Orchestrator)
+        self._is_apart = not target.backend.capabilities.shares_folder
+        self._is_orchestrated = target.backend.capabilities.manages_containers
         self._carrying = functools.cache(self._carried)
         parts = in_parts(loads, MOST_IN_A_PART if self._is_apart else len(loads))
         self._parts = [self._part(number, alike) for number, alike in enumerate(parts, 1)]
         self._jobs = [part.job for part in self._parts]
-        self.rendered = target.scheduler.render(self._jobs, target.site)
+        self.rendered = target.backend.render(self._jobs, target.site)
 
     @property
     def scripts(self) -> list[str]:
@@ -85,14 +85,13 @@ class Dispatch:
         return found
 
     def deliver_images(self) -> None:
-        if isinstance(scheduler := self._target.scheduler, Orchestrator):
-            scheduler.vet(self._jobs, self._target.site)
+        self._target.backend.preflight(self._jobs, self._target.site)
         for part in {part.job.image: part for part in self._parts}.values():
             if repository := self._target.repository:
                 from packjob.store.registry.push import push
 
                 push(self._cache, part.image, repository)
-            elif not part.job.freight:
+            elif not part.job.node_image:
                 runtime.find(self._target.runtime, self._cache).prepare(part.image)
 
     def fill(self, run: Path, terminal: Terminal | None = None) -> None:
@@ -109,18 +108,18 @@ class Dispatch:
                     atomic.link(own / name, f"../{name}")
             units = [load.unit for load in part.loads]
             files |= part.job.in_part(
-                tasks.files(part.job, units, part.cargo, self._target.scheduler, terminal)
+                tasks.files(part.job, units, part.cargo, self._target.backend, terminal)
             )
         for name, text in files.items():
             (submitted / name).write_text(text, "utf-8", "surrogateescape")
 
     def ship(self, run: Path) -> str:
         """Gives the run's folder on the host."""
-        host, submitted = self._target.host, posixpath.normpath(f"{self.folder}/{SUBMITTED}")
+        host, submitted = self._target.transport, posixpath.normpath(f"{self.folder}/{SUBMITTED}")
         shared, layers = {AGENT: self._cargo.agent, CODE: self._cargo.code}, set[Blob]()
         for part in self._parts:
             shared |= part.own_blobs
-            layers.update(part.job.freight.blobs if part.job.freight else ())
+            layers.update(part.job.node_image.blobs if part.job.node_image else ())
         there = host.ship(run, submitted, shared, layers, self._cache)
         if self._is_orchestrated:
             return there
@@ -136,7 +135,7 @@ class Dispatch:
     def hand_over(self, there: str) -> str:
         """Gives the scheduler's id."""
         folder = there if self.folder == "." else f"{there}/{self.folder}"
-        return self._target.scheduler.submit(self._jobs, folder, self._target.site)
+        return self._target.backend.submit(self._jobs, folder, self._target.site)
 
     def _carried(self, digest: str) -> Image:
         image = Image.load(self._cache, digest)
@@ -150,8 +149,8 @@ class Dispatch:
     def _part(self, number: int, loads: list[Load]) -> _Part:
         target, plan, first = self._target, self._plan, loads[0]
         image, cargo = self._carrying(first.image.digest), self._cargo.resuming(first.inputs)
-        is_stored = target.scheduler.has_nodes and not target.repository
-        as_sif = target.runtime == "apptainer" and target.scheduler.takes_sif
+        is_stored = target.backend.capabilities.has_nodes and not target.repository
+        as_sif = target.runtime == "apptainer" and target.backend.capabilities.takes_sif
         stored = node_image.pack(image, self._cache, as_sif) if is_stored else None
         # An archive and what it unpacks to are on the node's disk together.
         carried = image.size + 2 * sum(blob.size for blob in cargo.blobs.values())
@@ -161,7 +160,7 @@ class Dispatch:
             files.append(SECRETS)
         if plan.restarts and self._is_apart:
             files.append(RETURNED_ARCHIVE)
-        job = Job(
+        job = JobTemplate(
             run=self._run,
             plan=plan,
             unit=first.unit,
@@ -169,7 +168,7 @@ class Dispatch:
             image=f"{target.repository.name}@{image.digest}" if target.repository else image.digest,
             files=files,
             disk_mib=first.unit.resources.disk_mib or needed_mib,
-            freight=stored,
+            node_image=stored,
             packages=frozenset(package.name for package in first.locked.packages),
             attempt=first.attempt,
             image_env=image.env(self._cache),

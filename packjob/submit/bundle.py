@@ -11,7 +11,7 @@ from packjob import atomic, git
 from packjob.agent.protocol import AGENT, CODE
 from packjob.agent.selection import is_within
 from packjob.agent.task import Archive
-from packjob.backends.base import SUBMITTED
+from packjob.backends.job_template import SUBMITTED
 from packjob.build.lock import libraries
 from packjob.errors import InputError
 from packjob.pins import Environment

@@ -30,7 +30,7 @@ class Load:
 
 def built(project: Project, plan: Plan, target: Target, cache: Cache) -> tuple[Plan, list[Load]]:
     """With the plan as the locks fit it to the site."""
-    usual = platforms.DEFAULT if target.scheduler.has_nodes else platforms.of_processor()
+    usual = platforms.DEFAULT if target.backend.capabilities.has_nodes else platforms.of_processor()
     platform = plan.platform or usual
     each = environment_spec.of_units(project, plan)
     asked = {one.name: one for one in each}
@@ -57,10 +57,10 @@ def in_parts(loads: Sequence[Load], most: int) -> Iterator[list[Load]]:
     for load in loads:
         unit = load.unit
         asks = tuple(
-            (text_of(each.resources), text_of(each.htcondor), each.gpu_fit) for each in unit.askers
+            (text_of(each.resources), text_of(each.options), each.gpu_fit) for each in unit.askers
         )
         rest = (
-            *map(text_of, (unit.resources, unit.slurm, unit.lsf, unit.kubernetes)),
+            *map(text_of, (unit.resources, unit.options)),
             unit.repeat,
             *unit.replicas,
             load.attempt,

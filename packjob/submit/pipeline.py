@@ -1,7 +1,6 @@
 """From a plan to a run: build, pack, render, and only then act."""
 
 import functools
-import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -12,7 +11,6 @@ from typing import Self
 from packjob import __version__, progress
 from packjob.agent.task import Terminal
 from packjob.backends.base import RefusedError
-from packjob.backends.local import pid_lock, worker_pool
 from packjob.runs import folder
 from packjob.runs.gc import needs
 from packjob.runs.record import Batch, Origin, RunRecord, Skipped, UnitRecord
@@ -75,7 +73,7 @@ class Submission:
     ) -> Self:
         """Builds the images. `earlier` names the run from whose checkpoint it starts."""
         secrets.values(plan)  # a missing one is told before the build
-        target = Target.accepting(plan, site, project.name, scheduler_name, runtime_name)
+        target = Target.validated(plan, site, project.name, scheduler_name, runtime_name)
         with cache.in_use():
             borrower = run_inputs.Borrower(target, cache, takes_unfinished, is_dry_run)
             borrowed = borrower.inputs(project.folder, plan)
@@ -119,10 +117,12 @@ class Submission:
         with self._recorded(terminal) as (path, receipt):
             with folder.removed_on(BaseException, path):
                 there = self.dispatch.ship(path)
-                if self.target.login:
+                if self.target.transport.login:
                     folder.write_receipt(path, receipt := replace(receipt, folder=there))
             # Only a refusal makes it certain that there is no job. Else the run stays.
-            with folder.removed_on(RefusedError, path, lambda: self.target.host.discard(there)):
+            with folder.removed_on(
+                RefusedError, path, lambda: self.target.transport.discard(there)
+            ):
                 job_id = self.dispatch.hand_over(there)
             folder.write_receipt(path, replace(receipt, batches=[Batch(job_id=job_id)]))
         return path
@@ -136,11 +136,10 @@ class Submission:
         """Run the units to their end in this process, without waiting for free CPUs."""
         with self._recorded(terminal) as (path, receipt), folder.removed_on(BaseException, path):
             self.dispatch.ship(path)
-            claimed = pid_lock.claim(path)
-            pid_lock.announce(path)
-            folder.write_receipt(path, replace(receipt, batches=[Batch(job_id=str(os.getpid()))]))
-        with claimed, around():
-            path = worker_pool.in_turn(path, self._cache, echo, log=terminal is None)
+            job = self.target.backend.claim_foreground(str(path))
+            folder.write_receipt(path, replace(receipt, batches=[Batch(job_id=job.job_id)]))
+        with around():
+            path = Path(job.run(echo, terminal is None))
         return Run(path)
 
     @contextmanager
@@ -166,8 +165,8 @@ class Submission:
             created=self._created.isoformat(timespec="seconds"),
             packjob=__version__,
             site=target.site.name,
-            login=target.login,
-            scheduler=target.kind,
+            login=target.stored_login,
+            scheduler=target.scheduler,
             runtime=target.runtime,
             git_commit=self._cargo.git_commit,
             git_dirty=self._cargo.git_dirty,

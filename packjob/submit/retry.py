@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from packjob import progress
 from packjob.agent.protocol import attempt_folder
-from packjob.backends.base import State
-from packjob.backends.logins import KubeLogin, host_of
+from packjob.backends.job_status import State
 from packjob.build.lock import cuda
 from packjob.errors import InputError
 from packjob.runs import folder, location
@@ -27,6 +26,7 @@ from packjob.submit.jobs import Load
 from packjob.submit.restore import images as rebuilding
 from packjob.submit.restore.inputs import Search
 from packjob.submit.target import Target
+from packjob.transport.local import LocalTransport
 
 MOST_NAMED = 3
 
@@ -55,7 +55,7 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
         own_fits = [fits[unit.member.record.lock] for unit in chosen]
         plan = plans.fitted(plan, site, receipt.locks[0].platform, own_fits)
         secrets.values(plan)
-        target = Target.accepting(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
+        target = Target.validated(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
         _check_place(run, {unit.name for unit in chosen}, target)
         carried = JobBundle.of_run(run.path, receipt, cache)
         part = replace(receipt, plan=plan, units=[unit.member.record for unit in chosen])
@@ -125,18 +125,18 @@ def _send(
         return receipt
 
     # From here on, a crash leaves attempts that the next retry moves aside in their turn.
-    receipt = record(replace(before, units=units, login=target.login))
+    receipt = record(replace(before, units=units, login=target.stored_login))
     needs.register(run.path, receipt, cache)
     _set_aside(run, target, {unit.member.prefix: attempt_folder(unit.attempts) for unit in ended})
     dispatch.fill(run.path)
     there = dispatch.ship(run.path)
-    receipt = record(replace(receipt, folder=there if target.login else None))
+    receipt = record(replace(receipt, folder=there if target.transport.login else None))
     record(receipt, dispatch.hand_over(there))
 
 
 def _check_place(run: Run, retried: set[str], target: Target) -> None:
     """A run has one folder on one site, in which each of its units is looked for."""
-    then, now, name = run.receipt.login, target.login, run.path.name
+    then, now, name = run.site_host.login, target.transport.login, run.path.name
     place, anew = target.site.document.place, f"make a new run with `packjob rerun {name}`"
     if (then is None) != (now is None):
         raise InputError(
@@ -150,12 +150,7 @@ def _check_place(run: Run, retried: set[str], target: Target) -> None:
         )
     if then is None or now is None:
         return
-    if isinstance(then, KubeLogin) and then.place != now.place:
-        raise InputError(
-            f"{place('kubernetes')}: run {name} has the context {then.namespace.context}, the "
-            f"namespace {then.namespace.name} and the claim {then.claim}, and the site now leads "
-            f"elsewhere. Name those in its file, with the kubeconfig of then, or {anew}."
-        )
+    target.backend.check_retry(name, then, target.site)
     others = (unit for unit in run.narrowed([]).members if unit.name not in retried)
     if then.store != now.store and not all(map(run.is_home, others)):
         raise InputError(
@@ -166,7 +161,7 @@ def _check_place(run: Run, retried: set[str], target: Target) -> None:
 
 def _set_aside(run: Run, target: Target, folders: dict[str, str]) -> None:
     FetchManifest(run.path).note_moved(folders)
-    JobFiles.within(host_of(None), str(run.path)).set_aside(folders)
+    JobFiles.within(LocalTransport(), str(run.path)).set_aside(folders)
     there = run.receipt.folder
-    if there and target.host.run(there, ["true"]).code == 0:  # or the site has cleared it away
-        JobFiles.within(target.host, there).set_aside(folders)
+    if there and target.transport.run(there, ["true"]).code == 0:  # or the site has cleared it away
+        JobFiles.within(target.transport, there).set_aside(folders)

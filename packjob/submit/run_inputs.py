@@ -6,8 +6,8 @@ from pathlib import Path
 
 from packjob import progress
 from packjob.agent.protocol import OUTPUTS
-from packjob.backends.base import UNITS, State
-from packjob.backends.logins import host_of
+from packjob.backends.job_status import State
+from packjob.backends.job_template import UNITS
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.fetch import fetcher
@@ -20,6 +20,7 @@ from packjob.store import input_archives
 from packjob.store.cache import Blob, Cache
 from packjob.submit.target import Target
 from packjob.transport.base import Transport
+from packjob.transport.local import LocalTransport
 from packjob.transport.remote import RemoteTransport
 
 
@@ -111,8 +112,8 @@ class Borrower:
         if self._is_out_of_reach(lender):
             progress.say(f"A dry run does not ask the site for {path} of run {lender.path.name}")
             return self.cache.add([])
-        host, there = self.target.host, lender.site_folder
-        root = locate(host_of(None), str(lender.path))
+        host, there = self.target.transport, lender.site_folder
+        root = locate(LocalTransport(), str(lender.path))
         if there and self._shares_site(lender) and not self.is_dry_run:
             assert isinstance(host, RemoteTransport)
             far = host.run(there, ["true"]).code == 0 and locate(host, there)
@@ -121,11 +122,11 @@ class Borrower:
                 return host.store.adopt(f"{there}/{far}", path)
         elif there and not lender.is_home(unit) and locate(lender.site_host, there):
             fetcher.fetch(lender.narrowed([unit.name]), [] if path == "." else [f"/{path}"])
-            root = locate(host_of(None), str(lender.path))
+            root = locate(LocalTransport(), str(lender.path))
         return input_archives.verbatim(self.cache, lender.path / root, path) if root else None
 
     def _shares_site(self, lender: Run) -> bool:
-        theirs, own = lender.receipt.login, self.target.login
+        theirs, own = lender.site_host.login, self.target.transport.login
         return bool(theirs and own and theirs.place == own.place)
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from packjob import progress
 from packjob.agent.protocol import SHELL_IN, SHELL_OUT
 from packjob.agent.task import Terminal
-from packjob.backends.base import State
+from packjob.backends.job_status import State
 from packjob.errors import PackjobError
 from packjob.runs.run import Run
 from packjob.spec.plan import Plan
@@ -51,7 +51,7 @@ def planned(plan: Plan) -> Plan:
 def enter(submission: Submission) -> Run:
     """Returns when the shell's job has ended."""
     size = [*reversed(shutil.get_terminal_size())] if os.isatty(0) else None
-    if not submission.target.scheduler.has_nodes:
+    if not submission.target.backend.capabilities.has_nodes:
         return submission.run_here(terminal=Terminal(False, size), around=_raw)
     run = Run(submission.submit(Terminal(True, size)))
     try:
@@ -70,7 +70,7 @@ def enter(submission: Submission) -> Run:
 def _attach(run: Run) -> None:
     there, ticket = run.ticket(run.members[0])
     with run.site_host.beside(
-        there, run.scheduler.door(there, ticket), process.script(_ATTACH)
+        there, run.backend.exec_command(there, ticket), process.script(_ATTACH)
     ) as session:
         if os.isatty(0):  # Ctrl-C still gives up while the node unpacks the image
             session.stdout.peek(1)

@@ -1,12 +1,11 @@
-"""Where and how a plan is to run."""
+"""Choose the backend and the runtime for a plan, and have the backend validate it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Self
 
 from packjob import progress
-from packjob.backends import logins, registry
+from packjob.backends import registry
 from packjob.backends.base import Backend
-from packjob.backends.logins import Login, host_of
 from packjob.runtimes import runtime
 from packjob.spec.plan import Plan
 from packjob.spec.site import Site
@@ -17,26 +16,30 @@ from packjob.transport.base import Transport
 @dataclass(frozen=True)
 class Target:
     site: Site
-    login: Login | None
-    kind: str
-    host: Transport
-    scheduler: Backend
+    scheduler: str
+    backend: Backend
     runtime: str
     repository: Reference | None  # if the nodes pull the image
 
     @classmethod
-    def accepting(
-        cls, plan: Plan, site: Site, project: str, kind: str | None, runtime_name: str | None
+    def validated(
+        cls, plan: Plan, site: Site, project: str, scheduler: str | None, runtime_name: str | None
     ) -> Self:
-        keys, kind = site.file, kind or registry.usual(site)
-        login = logins.of_site(keys, kind)
-        host = host_of(login, None if kind == "local" else keys.store)
-        chosen = registry.find(kind, host)
-        if named := runtime_name or keys.runtime:
+        kind = registry.load(scheduler := scheduler or registry.default_for(site))
+        backend = kind(kind.connect(site.file))
+        if named := runtime_name or site.file.runtime:
             runtime.check_name(named)
-        entered, repository = chosen.accept(plan, site, named), None
-        if chosen.has_nodes and entered == "docker":
-            name = f"{(keys.registry or '').rstrip('/')}/{component(project)}"
+        chosen, repository = backend.validate(plan, site, named), None
+        if kind.capabilities.has_nodes and chosen == "docker":
+            name = f"{(site.file.registry or '').rstrip('/')}/{component(project)}"
             repository = Reference.parse(name, site.document.place("registry"))
-        progress.say(f"Using {kind} on {site.name or host.name}, with {entered}")
-        return cls(site, login, kind, host, chosen, entered, repository)
+        progress.say(f"Using {scheduler} on {site.name or backend.transport.name}, with {chosen}")
+        return cls(site, scheduler, backend, chosen, repository)
+
+    @property
+    def transport(self) -> Transport:
+        return self.backend.transport
+
+    @property
+    def stored_login(self) -> dict[str, object] | None:
+        return asdict(self.transport.login) if self.transport.login else None

@@ -7,7 +7,8 @@ from packjob import records
 from packjob.agent import task
 from packjob.agent.protocol import TASK, UNIT_VARIABLE, VARIANTS
 from packjob.agent.task import Task, Terminal
-from packjob.backends.base import Backend, Job
+from packjob.backends.base import Backend
+from packjob.backends.job_template import JobTemplate
 from packjob.spec import outputs, paths
 from packjob.spec.units import Role, Unit
 from packjob.submit.bundle import JobBundle
@@ -20,10 +21,14 @@ _THREAD_POOLS = (
 
 
 def files(
-    job: Job, units: Sequence[Unit], cargo: JobBundle, scheduler: Backend, terminal: Terminal | None
+    job: JobTemplate,
+    units: Sequence[Unit],
+    cargo: JobBundle,
+    backend: Backend,
+    terminal: Terminal | None,
 ) -> dict[str, str]:
     common = {k: v for k, v in job.unit.env.items() if all(unit.env.get(k) == v for unit in units)}
-    task = replace(_task(job, common, cargo, scheduler), terminal=terminal)
+    task = replace(_task(job, common, cargo, backend), terminal=terminal)
     if not job.part:
         return {TASK: records.dumps(task)}
     lines = (
@@ -32,8 +37,8 @@ def files(
     return {TASK: records.dumps(task), VARIANTS: "".join(lines)}
 
 
-def _task(job: Job, env: dict[str, str], cargo: JobBundle, scheduler: Backend) -> Task:
-    plan, unit, is_apart = job.plan, job.unit, not scheduler.works_in_place
+def _task(job: JobTemplate, env: dict[str, str], cargo: JobBundle, backend: Backend) -> Task:
+    plan, unit, is_apart = job.plan, job.unit, not backend.capabilities.shares_folder
     identity = {
         "PACKJOB_RUN": job.run,
         UNIT_VARIABLE: unit.name,
@@ -63,7 +68,7 @@ def _task(job: Job, env: dict[str, str], cargo: JobBundle, scheduler: Backend) -
         has_variants=bool(job.part),
         roles=[_role(role, unit) for role in unit.roles],
         deadline_s=plan.deadline_s,
-        has_nodes=scheduler.has_nodes,
+        has_nodes=backend.capabilities.has_nodes,
         has_separate_jobs=is_apart and bool(unit.roles),
     )
 

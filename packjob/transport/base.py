@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar, Protocol
 
 from packjob.errors import PackjobError
 from packjob.store.cache import Blob, Cache, chunks
@@ -44,8 +45,22 @@ class ExecCommand:
     too_early: str | None = None  # in its message, if a later try may work
 
 
+class Login(Protocol):
+    """A dataclass that says how to reach a site. run.json keeps it, as the site may be edited."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def store(self) -> str: ...
+
+    @property
+    def place(self) -> object:
+        """Two logins whose places are equal see the same files."""
+
+
 class Transport(ABC):
     name: str
+    login: Login | None = None  # None: it is this machine
 
     @abstractmethod
     def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:

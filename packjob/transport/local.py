@@ -16,7 +16,7 @@ from packjob.transport.store import Store
 class LocalTransport(Transport):
     name = "this machine"
 
-    def __init__(self, store: str | None) -> None:
+    def __init__(self, store: str | None = None) -> None:
         """A cluster's nodes need a `store`: they may not see the cache, which is also trimmed."""
         self._store = store
 

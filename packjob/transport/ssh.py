@@ -12,6 +12,7 @@ from pathlib import Path
 from packjob.errors import PackjobError, redacted
 from packjob.transport import process
 from packjob.transport.process import Session
+from packjob.transport.remote import RemoteTransport
 
 SSH_FAILED = 255
 # Long enough for a few commands in a row to be asked for a second factor only once.
@@ -50,6 +51,23 @@ class Connection:
             if b"\n%s %s\n" % (option.lower().encode(), unset) in own:
                 ssh.append(f"-o{option}=30")
         return ssh
+
+
+@dataclass(frozen=True)
+class SshLogin:
+    ssh: str
+    options: list[str]
+    store: str
+
+    @property
+    def place(self) -> object:
+        return self.ssh
+
+
+class SshTransport(RemoteTransport):
+    def __init__(self, login: SshLogin) -> None:
+        super().__init__(Connection(login.ssh, login.options), login.store)
+        self.login = login
 
 
 def _sockets() -> Path:

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packjob.backends.base import Job, State
+from packjob.backends.job_status import State
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.slurm import batch_script, quoting, states
 from packjob.errors import InputError
 from packjob.spec import plan
@@ -30,7 +31,7 @@ def render(write, site):
         lab = Site.load("lab")
         project = Project.load(write({"packjob.yaml": project_text, "train.py": ""}))
         planned = plan.fitted(plan.make(project, lab, Flags.parse({})), lab, "linux/amd64", [None])
-        job = Job(
+        job = JobTemplate(
             "20270101-120000-abcdef",
             planned,
             planned.units[0],

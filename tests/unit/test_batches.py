@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packjob.agent.roles import placeholders
-from packjob.backends.base import Job
 from packjob.backends.htcondor import submit_file
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.slurm import arrays, batch_script
 from packjob.spec import plan
 from packjob.spec.flags import Flags
@@ -31,7 +31,7 @@ def jobs(write):
         planned = plan.make(project, Site(), Flags.parse({}))
         common = ("docker", "registry.example.org/lab@sha256:ab", ["task.json"], 4096)
         return [
-            Job("RUN", planned, unit, *common, names=names, part=f"part-{number}")
+            JobTemplate("RUN", planned, unit, *common, names=names, part=f"part-{number}")
             for number, (unit, size) in enumerate(zip(planned.units, sizes, strict=False), 1)
             for names in [[f"{unit.name},seed={seed}" for seed in range(size)]]
         ]

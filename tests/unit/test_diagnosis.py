@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from packjob.agent.records import Cause, Exit
-from packjob.backends.base import FailureReason, JobStatus, State
+from packjob.backends.job_status import FailureReason, JobStatus, State
 from packjob.backends.local.backend import Local
 from packjob.backends.machines import Gpu, Machine, Survey
 from packjob.errors import InputError
@@ -158,9 +158,9 @@ def test_a_target_that_a_read_only_mount_lacks_is_refused_here(make, tmp_path):
     (outer := tmp_path / "sets").mkdir()
     plan = make(f"mounts: ['{outer}:/data:ro', '{tmp_path}:/data/a/b']")
     with pytest.raises(InputError, match=f"Make {outer}/a/b"):
-        Local(None).accept(plan, Site(), None)
+        Local(None).validate(plan, Site(), None)
     (outer / "a/b").mkdir(parents=True)
-    assert Local(None).accept(plan, Site(), None)
+    assert Local(None).validate(plan, Site(), None)
 
 
 @pytest.fixture

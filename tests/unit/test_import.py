@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from packjob import records
 from packjob.importers import importing, layout
 from packjob.importers.folding import Folding
 from packjob.importers.job import COMMAND, Job, Notes
+from packjob.runs.schema import convert
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.project import Project
@@ -49,7 +49,7 @@ def imported(write, monkeypatch):
     def planned(content, files=()):
         monkeypatch.chdir(write({"job": content, **dict(files)}))
         found = importing.read(Path("job"))
-        made = json.loads(records.dumps(plan_of(write({"packjob.yaml": found.text}))))
+        made = json.loads(convert.dumps(plan_of(write({"packjob.yaml": found.text}))))
         return made | {"told": "\n".join(found.notes), "text": found.text}
 
     return planned

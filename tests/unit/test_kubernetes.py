@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packjob.agent.pods.index_mapping import IndexMapping
-from packjob.backends.base import FailureReason, Job, State
+from packjob.backends.job_status import FailureReason, State
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.kubernetes import layout, places, states
 from packjob.backends.kubernetes.backend import Kubernetes
+from packjob.backends.kubernetes.login import KubeLogin, Namespace
 from packjob.backends.kubernetes.transport import VolumeTransport
-from packjob.backends.logins import KubeLogin, Namespace
 from packjob.errors import InputError
 from packjob.spec import plan
 from packjob.spec.site import Site
@@ -36,11 +37,11 @@ def render(make, site):
         site(site_text)
         lab, scheduler = Site.load("lab"), Kubernetes(VolumeTransport(LOGIN))
         planned = make(text, site="lab", **flags)
-        scheduler.accept(planned, lab, runtime)
+        scheduler.validate(planned, lab, runtime)
         planned = plan.fitted(planned, lab, "linux/amd64", [None] * len(planned.units))
         is_sweep = len(planned.units) > 1
         jobs = [
-            Job(
+            JobTemplate(
                 *("20270101-120000-abcdef", planned, units[0], "docker", "IMAGE", [], 0),
                 names=[unit.name for unit in units if is_sweep],
                 part=f"part-{n + 1}" * is_sweep,
@@ -196,7 +197,7 @@ def test_an_end_without_a_record_is_told_by_the_pod(pods, state, trouble):
     ended = scene({"failedIndexes": "0"}, *pods)
     assert ended.live([("j", 0)]) is None
     seen = ended.ending([("j", 0)], was_signalled=False)
-    assert (seen.state, seen.trouble) == (state, trouble)
+    assert (seen.state, seen.reason) == (state, trouble)
 
 
 def test_a_group_waits_until_all_its_pods_run_and_a_queue_may_hold_it_back():

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packjob.backends.base import FailureReason, Job, State
+from packjob.backends.job_status import FailureReason, State
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.lsf import arrays, job_script, quoting, states, survey
 from packjob.backends.machines import Gpu, Machine
 from packjob.errors import InputError
@@ -34,7 +35,9 @@ def job(make, site):
     def made(text, site_text="", runtime="isolate", **more):
         site(site_text)
         planned = plan.fitted(make(text, site="lab"), Site.load("lab"), "linux/amd64", [None])
-        return Job("RUN", planned, planned.units[0], runtime, "lab@sha256:ab", [], 0, **more)
+        return JobTemplate(
+            "RUN", planned, planned.units[0], runtime, "lab@sha256:ab", [], 0, **more
+        )
 
     return made
 
@@ -170,7 +173,7 @@ def test_bjobs_gives_the_state_but_never_done(stat, reason, state, trouble):
     records = [own | {"PEND_REASON": "", "SUB_CWD": "/a"}, {"JOBID": "8", "ERROR": "is not found"}]
     (row,) = states.rows(f"A notice.\n{json.dumps({'RECORDS': records})}\n")
     seen = states.of_queue(row)
-    assert (row.id, seen.state, seen.trouble) == ("7[2]", state, trouble)
+    assert (row.id, seen.state, seen.reason) == ("7[2]", state, trouble)
 
 
 @pytest.mark.parametrize(

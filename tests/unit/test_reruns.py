@@ -1,7 +1,9 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
+from packjob.backends.kubernetes.backend import Kubernetes
 from packjob.build.archives.entries import File, Folder, Link
 from packjob.build.archives.layer import LayerStream
 from packjob.errors import InputError
@@ -53,18 +55,17 @@ def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, r
     assert left.urls == ["https://example.org/a"]
     (bare,) = make("").units
     for unit in left.units:
-        assert unit.htcondor == replace(bare.htcondor, attributes={"WantIOProxy": "false"})
-        assert (unit.slurm, unit.lsf) == (bare.slurm, bare.lsf)
-        assert unit.kubernetes is None
+        no_chirp = replace(bare.options["htcondor"], attributes={"WantIOProxy": "false"})
+        assert unit.options == bare.options | {"htcondor": no_chirp}
     assert '"wrap": ["own"]' in reported.readouterr().err
 
 
 def test_the_user_is_told_what_a_pod_of_their_site_may_reach(make, site, reported):
     site("kubernetes: {service_account: robot}")
-    trust.tell_of_site(make("", site="lab"), "kubernetes")
+    trust.tell_of_site(make("", site="lab"), Kubernetes(Mock()))
     assert reported.readouterr().err == (
-        "Like any job here, it gets the service account robot, the network and leave to read "
-        "your other runs on the claim.\n"
+        "Like any job here, it gets the service account robot, the network and permission to "
+        "read your other runs on the claim.\n"
     )
 
 

@@ -56,7 +56,10 @@ def test_a_role_beats_the_row_and_flags_beat_the_role(make):
         (r.replicas, r.resources.cpus, r.resources.memory_mib, r.resources.gpus, r.resources.time_s)
         for r in unit.roles
     ] == [(1, 4, 2048, 2, 3600), (2, 3, 2048, 2, 3600)]
-    assert [role.htcondor.attributes for role in unit.roles] == [{"Cores": "4"}, {"Cores": "3"}]
+    assert [role.options["htcondor"].attributes for role in unit.roles] == [
+        {"Cores": "4"},
+        {"Cores": "3"},
+    ]
     assert (unit.env | unit.roles[1].env)["MODE"] == "loud"
 
 
@@ -70,7 +73,9 @@ def test_roles_are_resized_and_fitted_with_their_unit(make):
     (unit,) = plan.fitted(planned, Site(), "linux/amd64", [fit]).units
     assert [role.gpu_fit for role in unit.roles] == [fit, None]
     larger = resized(unit, Flags.parse({"cpus": "6"}))
-    assert [(r.resources.gpus, r.htcondor.attributes["Cores"]) for r in larger.roles] == [
+    assert [
+        (r.resources.gpus, r.options["htcondor"].attributes["Cores"]) for r in larger.roles
+    ] == [
         (1, "6"),
         (0, "6"),
     ]

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from packjob import records
-from packjob.backends import logins
-from packjob.backends.base import JobStatus, State
-from packjob.backends.logins import KubeLogin, Namespace
+from packjob.backends.job_status import JobStatus, State
+from packjob.backends.kubernetes.backend import Kubernetes
+from packjob.backends.kubernetes.login import KubeLogin, Namespace
+from packjob.backends.kubernetes.transport import VolumeTransport
 from packjob.runs import fetched
 from packjob.spec.project import Project
 from packjob.store.oci import Image
@@ -102,7 +103,7 @@ def test_a_retry_does_not_leave_a_runs_other_units_behind(
     for key, value in (then | {"login": json.loads(records.dumps(LOGIN))}).items():
         change("run.json", key, to=value)
     fetched.write(write({}) / "packjob-runs/latest", {"lr=2": (0, JobStatus(State.LOST))})
-    monkeypatch.setattr(logins, "of_site", lambda *_: replace(LOGIN, **moved))
+    monkeypatch.setattr(Kubernetes, "connect", lambda *_: VolumeTransport(replace(LOGIN, **moved)))
     outcome = packjob("retry", "--unit", "lr=2")
     assert (outcome.code, told in outcome.stderr) == (2, True), outcome.stderr
 

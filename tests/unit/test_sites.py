@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from packjob.backends.base import State
 from packjob.backends.cluster_info import Setting
 from packjob.backends.htcondor import discovery
+from packjob.backends.job_status import State
 from packjob.backends.slurm import discovery as slurm
 from packjob.errors import PackjobError
 from packjob.runs.diagnosis.error_patterns import Finding

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from packjob.agent.records import Exit
-from packjob.backends.logins import SshLogin
+from packjob.backends.local.backend import Local
 from packjob.runs import folder
 from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.run import Run
@@ -21,6 +21,7 @@ from packjob.submit.skip_done.staleness import Judge
 from packjob.submit.target import Target
 from packjob.transport import process
 from packjob.transport.remote import RemoteTransport
+from packjob.transport.ssh import SshLogin, SshTransport
 
 KEPT = min(Path(__file__).parents[1].glob("formats/*/project/packjob-runs/2*"))
 
@@ -65,7 +66,7 @@ def ended(tmp_path, data):
 
 
 def reason(run, is_vouched=False, target=(), **keys):
-    here = Target(Site(), None, "local", run.site_host, run.scheduler, "isolate", None)
+    here = Target(Site(), "local", run.backend, "isolate", None)
     judge = Judge(replace(run.receipt.plan, **keys), replace(here, **dict(target)), is_vouched)
     return judge.stale(run, run.status()).get("kept")
 
@@ -129,11 +130,13 @@ def test_a_clusters_docker_engine_may_see_another_disk(ended, monkeypatch):
     monkeypatch.setattr(mount_changes, "SHARED", set())
     run = ended()
     run.receipt = replace(run.receipt, scheduler="htcondor", runtime="docker")
-    assert "not on a shared file system" in reason(run, target={"kind": "htcondor"})
+    assert "not on a shared file system" in reason(run, target={"scheduler": "htcondor"})
 
 
 def test_a_mount_on_another_site_does_not_count(ended):
-    assert "another site" in reason(ended(), target={"login": SshLogin("lab", [], "store")})
+    assert "another site" in reason(
+        ended(), target={"backend": Local(SshTransport(SshLogin("lab", [], "store")))}
+    )
 
 
 def test_a_url_does_not_count(ended):

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packjob.backends.base import FailureReason, Job, State
 from packjob.backends.htcondor import events, quoting, submit_file
+from packjob.backends.job_status import FailureReason, State
+from packjob.backends.job_template import JobTemplate
 from packjob.errors import InputError
 from packjob.spec import plan
 from packjob.spec.flags import Flags
@@ -25,7 +26,9 @@ def render(write, site):
         planned = plan.make(project, lab, Flags.parse({}))
         image = "registry.example.org/alex/finetune@sha256:" + "ab" * 32
         files = ["task.json", "agent.pyz", "code.tar.gz"]
-        job = Job("20270101-120000-abcdef", planned, planned.units[0], "docker", image, files, 4096)
+        job = JobTemplate(
+            "20270101-120000-abcdef", planned, planned.units[0], "docker", image, files, 4096
+        )
         return submit_file.render([job], lab)
 
     return rendered

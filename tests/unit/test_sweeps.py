@@ -70,10 +70,10 @@ def test_the_schedulers_tables_and_the_repeats_vary(make):
         htcondor: {requirements: "Rack == {{n}}", attributes: {Share: "{{n}} * {{cpus}}"}}
     """
     unit = make(text).units[1]
-    assert (unit.repeat, unit.resources.cpus, unit.slurm.qos) == (2, 24, "q2")
-    assert unit.htcondor.requirements == ["Rack == 2"]
-    assert unit.htcondor.attributes == {"Share": "2 * 24"}
-    assert resized(unit, Request(cpus="3")).htcondor.attributes == {"Share": "2 * 3"}
+    assert (unit.repeat, unit.resources.cpus, unit.options["slurm"].qos) == (2, 24, "q2")
+    assert unit.options["htcondor"].requirements == ["Rack == 2"]
+    assert unit.options["htcondor"].attributes == {"Share": "2 * 24"}
+    assert resized(unit, Request(cpus="3")).options["htcondor"].attributes == {"Share": "2 * 3"}
 
 
 @pytest.mark.parametrize(
@@ -154,8 +154,8 @@ def test_units_that_ask_for_the_same_share_their_objects(make):
     text = "sweep: {n: [1, 2, 3]}\nresources: {cpus: '{{n % 2 + 1}}'}\nslurm: {qos: low}"
     first, second, third = make(text).units
     assert first.resources is third.resources
-    assert first.htcondor is second.htcondor
-    assert first.slurm is second.slurm
+    assert first.options["htcondor"] is second.options["htcondor"]
+    assert first.options["slurm"] is second.options["slurm"]
 
 
 def test_each_unit_is_fitted_to_its_own_environment(make):

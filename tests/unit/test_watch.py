@@ -6,11 +6,11 @@ import os
 import pytest
 
 from packjob.agent.records import Exit
-from packjob.backends.base import JobHandle, State
 from packjob.backends.htcondor import schedd
-from packjob.backends.logins import host_of
+from packjob.backends.job_status import JobHandle, State
 from packjob.backends.lsf.backend import Lsf
 from packjob.backends.slurm.backend import Slurm
+from packjob.transport.local import LocalTransport
 
 RUNNING = 'printf "7|RUNNING|None|%s\\n" "$PWD"'
 
@@ -39,7 +39,7 @@ def batch(tmp_path):
 
 def state(batch, scheduler=Slurm):
     """As a new command sees it."""
-    return scheduler(host_of(None)).observe(str(batch), [JobHandle()])[0].state
+    return scheduler(LocalTransport()).status(str(batch), [JobHandle()])[0].state
 
 
 def test_slurms_commands_get_none_of_the_users_filters(program, batch, monkeypatch):
@@ -49,7 +49,7 @@ def test_slurms_commands_get_none_of_the_users_filters(program, batch, monkeypat
     program("squeue", f"! {clean} || {RUNNING}")
     program("scancel", f'{clean} && echo "$@" >killed')
     assert state(batch) == State.RUNNING
-    Slurm(host_of(None)).cancel(str(batch), [JobHandle()], True)
+    Slurm(LocalTransport()).cancel(str(batch), [JobHandle()], True)
     assert (batch / "killed").read_text() == "7\n"
 
 
@@ -99,7 +99,7 @@ def test_lsf_is_asked_again_and_without_the_users_format(program, batch, monkeyp
 def test_htcondors_commands_go_to_the_schedd_that_took_the_job(program, batch, monkeypatch):
     program("condor_config_val", "echo first")
     monkeypatch.setenv("_condor_COLLECTOR_HOST", "pool")
-    schedd.note(host := host_of(None), str(batch))
+    schedd.note(host := LocalTransport(), str(batch))
     for name in ("_CONDOR_SCHEDD_HOST", "_condor_SCHEDD_NAME", "_condor_SEC_TOKEN_DIRECTORY"):
         monkeypatch.setenv(name, "later")
     told = host.run(str(batch), schedd.command("env")).stdout.splitlines()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Self
 
-from packjob.backends.base import SUBMITTED, Job
+from packjob.backends.job_template import SUBMITTED, JobTemplate
 
 FILE = f"{SUBMITTED}/arrays"
 
@@ -35,7 +35,7 @@ def throttle(count: int, at_once: int | None) -> str:
 
 
 def split(
-    jobs: Sequence[Job], name: str, sizes: Sequence[int], indexes: Callable[[int, int], str]
+    jobs: Sequence[JobTemplate], name: str, sizes: Sequence[int], indexes: Callable[[int, int], str]
 ) -> list[Array]:
     """A scheduler limits each array alone. So under `at_once`, one waits for the one before it.
 

@@ -3,7 +3,7 @@
 import shlex
 from importlib import resources
 
-from packjob.backends.base import SUBMITTED, Job
+from packjob.backends.job_template import SUBMITTED, JobTemplate
 
 Line = list[str]
 
@@ -18,7 +18,7 @@ def call(name: str, *arguments: object) -> Line:
     return ["sh", f"{SUBMITTED}/{name}", *map(str, arguments)]
 
 
-def into_unit(job: Job, line_number: str) -> list[str]:
+def into_unit(job: JobTemplate, line_number: str) -> list[str]:
     """`line_number` is shell arithmetic for the unit's line in its part's list."""
     places = shlex.join([job.submitted, job.units_folder, job.from_unit(job.submitted)])
     return [

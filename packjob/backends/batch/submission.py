@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from packjob.agent.protocol import STDERR
 from packjob.backends import submit_once
-from packjob.backends.base import Job, JobStatus, RefusedError, State
+from packjob.backends.base import RefusedError
 from packjob.backends.batch import scripts
 from packjob.backends.batch.status import StatusReader
+from packjob.backends.job_status import JobStatus, State
+from packjob.backends.job_template import JobTemplate
 from packjob.errors import PackjobError
 from packjob.runtimes import entry
 from packjob.transport import process
@@ -21,7 +23,7 @@ _LOGIN_VARIABLES = (
 
 def submit(
     watch: StatusReader,
-    jobs: Sequence[Job],
+    jobs: Sequence[JobTemplate],
     program: str,
     command: Sequence[str],
     own_variables: Sequence[str],

@@ -7,9 +7,12 @@ from pathlib import Path
 
 from packjob import progress
 from packjob.backends import submit_once
-from packjob.backends.base import SUBMITTED, Job, JobHandle, JobStatus, RefusedError, State
+from packjob.backends.base import Backend, Capabilities, RefusedError
 from packjob.backends.htcondor import groups, schedd, submit_file, survey, universes
+from packjob.backends.htcondor.config import SiteTable
 from packjob.backends.htcondor.status import UNWANTED, StatusReader, procs
+from packjob.backends.job_status import JobHandle, JobStatus, State
+from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.machines import Survey
 from packjob.backends.validation import check_lone_task
 from packjob.errors import InputError, PackjobError
@@ -24,16 +27,15 @@ _WITH_CONDUCTOR = (
 )
 
 
-class HTCondor:
-    has_nodes = True
-    works_in_place = False
-    takes_sif = True
+class HTCondor(Backend):
+    capabilities = Capabilities(shares_folder=False, takes_sif=True)
+    submit_command = "condor_submit"
 
-    def __init__(self, host: Transport) -> None:
-        self._host = host
-        self._watch = cache(partial(StatusReader, host))  # by folder
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport)
+        self._watch = cache(partial(StatusReader, transport))  # by folder
 
-    def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
+    def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
         check_lone_task(plan, "HTCondor")
         runtime = runtime or ("docker" if site.file.registry else "isolate")
         if runtime == "docker" and not site.file.registry:
@@ -45,30 +47,30 @@ class HTCondor:
             )
         if any(unit.resources.queue or unit.resources.exclusive for unit in plan.units):
             progress.say("HTCondor has no `queue` and no `exclusive`; use htcondor.requirements.")
-        if site.file.htcondor.gpu_attributes == "names" and not site.file.gpu_types:
+        if site.file.table(SiteTable).gpu_attributes == "names" and not site.file.gpu_types:
             place = site.document.place("htcondor", "gpu_attributes")
             raise InputError(f"{place}: GPUs are picked by name from `gpu_types:`. Add that table.")
-        if runtime != "isolate" and site.file.htcondor.mount_variable:
+        if runtime != "isolate" and site.file.table(SiteTable).mount_variable:
             for mount in (mount for mount in plan.mounts if "," in str(mount)):
                 raise InputError(
                     f"the mount {mount} has a comma, at which the site splits. Rename it."
                 )
         return runtime
 
-    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
+    def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
         files = {submit_file.NAME: submit_file.render(jobs, site), **groups.files(jobs[0])}
         for job in jobs:
             files |= job.in_part(universes.of(job, site).files)
         return files
 
-    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+    def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         self._prepare(jobs, folder, site)
-        schedd.note(self._host, folder)
+        schedd.note(self.transport, folder)
         command = site.file.submit_command or ["condor_submit"]
         whole = [*command, f"{SUBMITTED}/{submit_file.NAME}"]
         if jobs[0].unit.roles:
             whole = process.script(_WITH_CONDUCTOR, *command)
-        self._check_presence(command[0], reply := submit_once.submit(self._host, folder, whole))
+        self._check_presence(command[0], reply := submit_once.submit(self.transport, folder, whole))
         # A site's wrapper may print anything, or hide a failure; the log is what counts.
         printed = re.search(r"submitted to cluster (\d+)", reply.stdout)
         if cluster := self._watch(folder).history().cluster:
@@ -76,55 +78,57 @@ class HTCondor:
         if printed and not reply.code:
             return printed[1]
         raise RefusedError(
-            f"{command[0]} on {self._host.name} refused the job: {reply.told}\n"
+            f"{command[0]} on {self.transport.name} refused the job: {reply.told}\n"
             "See what was sent with `packjob submit --dry-run`."
         )
 
-    def observe(self, folder: str, tickets: Sequence[JobHandle]) -> list[JobStatus] | None:
-        return self._watch(folder).sightings(tickets)
+    def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
+        return self._watch(folder).sightings(handles)
 
-    def cancel(self, folder: str, tickets: Sequence[JobHandle], are_all: bool) -> None:
+    def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         watch = self._watch(folder)
         if (cluster := (history := watch.history()).cluster) is None:
             return
         rescue = process.script(_script("rescue.sh"), cluster)
-        places = [f"{ticket.position} {ticket.folder}" for ticket in tickets]
-        self._host.run(folder, schedd.command(*rescue), places)
+        places = [f"{handle.position} {handle.folder}" for handle in handles]
+        self.transport.run(folder, schedd.command(*rescue), places)
         if are_all:
             self._tell(folder, "condor_rm", cluster)
             return
-        chosen = {proc for ticket in tickets for proc in procs(ticket)}
+        chosen = {proc for handle in handles for proc in procs(handle)}
         if unmade := chosen - history.trails.keys():
             numbers = list(map(str, sorted(unmade | watch.unwanted())))
             test = f"member(ProcId, {{{','.join(numbers)}}})"
             self._tell(folder, "condor_qedit", cluster, "PeriodicRemove", test)
-            self._host.write(folder, UNWANTED, " ".join(numbers).encode())
+            self.transport.write(folder, UNWANTED, " ".join(numbers).encode())
         trails = watch.history().trails
         made = [f"{cluster}.{p}" for p in chosen & trails.keys() if not trails[p].state.is_final]
-        if (reply := self._host.run(folder, schedd.command("xargs", "-r", "condor_rm"), made)).code:
+        if (
+            reply := self.transport.run(folder, schedd.command("xargs", "-r", "condor_rm"), made)
+        ).code:
             trails = watch.history().trails  # which shows if they had just ended
             if not all(trails[proc].state.is_final for proc in chosen & trails.keys()):
                 reply.answer_of("condor_rm")
 
-    def survey(self, folder: str, ticket: JobHandle, asked: Resources) -> Survey:
-        machines = survey.machines(self._tell(folder, *survey.question(asked.gpus > 0)))
+    def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
+        machines = survey.machines(self._tell(folder, *survey.question(resources.gpus > 0)))
         history = self._watch(folder).history()
-        trail = history.trails.get(ticket.position)
+        trail = history.trails.get(handle.position)
         if trail is None or trail.state != State.QUEUED:
             return Survey(machines)
-        job_id = f"{history.cluster}.{ticket.position}"
+        job_id = f"{history.cluster}.{handle.position}"
         unmet = survey.unmet(self._tell(folder, "condor_q", "-better-analyze", job_id))
         return Survey(machines, [test for test in unmet if "PackjobMeeting" not in test])
 
-    def door(self, folder: str, ticket: JobHandle) -> ExecCommand:
-        job_id = f"{self._watch(folder).history().cluster}.{ticket.position}"
+    def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
+        job_id = f"{self._watch(folder).history().cluster}.{handle.position}"
         return ExecCommand(["condor_ssh_to_job", job_id, process.BOOT], "-auto-retry")
 
-    def _prepare(self, jobs: Sequence[Job], folder: str, site: Site) -> None:
+    def _prepare(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> None:
         first = jobs[0]
-        if site.file.htcondor.shared_filesystem and first.runtime == "isolate":
+        if site.file.table(SiteTable).shared_filesystem and first.runtime == "isolate":
             note = f"(cd {BLOBS} && pwd -P) >{universes.BLOBS_NOTE}"
-            self._host.run(f"{folder}/{SUBMITTED}", ["sh", "-c", note])
+            self.transport.run(f"{folder}/{SUBMITTED}", ["sh", "-c", note])
         if not (first.part or first.unit.roles or first.plan.restarts):
             return
         folders = [
@@ -136,17 +140,19 @@ class HTCondor:
         command = process.script(
             _script("folders.sh"), *(["baggage"] if first.plan.restarts else [])
         )
-        if (reply := self._host.run(folder, command, folders)).code:
-            raise PackjobError(f"{self._host.name}: {reply.told}. Check your quota there.")
+        if (reply := self.transport.run(folder, command, folders)).code:
+            raise PackjobError(f"{self.transport.name}: {reply.told}. Check your quota there.")
 
     def _tell(self, folder: str, *command: str) -> str:
-        self._check_presence(command[0], reply := self._host.run(folder, schedd.command(*command)))
+        self._check_presence(
+            command[0], reply := self.transport.run(folder, schedd.command(*command))
+        )
         return reply.answer_of(command[0])
 
     def _check_presence(self, program: str, reply: Reply) -> None:
         if reply.code == NOT_FOUND:
             raise RefusedError(
-                f"there is no {program} on {self._host.name}. Check that it is an HTCondor "
+                f"there is no {program} on {self.transport.name}. Check that it is an HTCondor "
                 "access point with the command on PATH; a site's `ssh:` names another host."
             )
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from packjob.backends.base import Job
+from packjob.backends.htcondor.config import Options
+from packjob.backends.job_template import JobTemplate
 
 # A cluster of more jobs has only this many waiting in the queue.
 MOST_IDLE = 500
@@ -26,7 +27,7 @@ class Row(NamedTuple):
     unit: str
 
 
-def rows(job: Job, kinds: Sequence[int]) -> Iterator[Row]:
+def rows(job: JobTemplate, kinds: Sequence[int]) -> Iterator[Row]:
     """`kinds` has one for each role. The leader's logs are the unit's."""
     seats = [(str(kinds[0]), "", "")]
     if job.unit.roles:
@@ -56,14 +57,16 @@ def merged(kinds: Sequence[Sections]) -> Iterator[tuple[str, Lines]]:
         yield f"The jobs of kind {number}.", own
 
 
-def pace(job: Job, count: int) -> Lines:
+def pace(job: JobTemplate, count: int) -> Lines:
     """Groups are held to `at_once` by their conductor."""
     lines: Lines = {}
     if count > (most := max(MOST_IDLE, 2 * job.unit.tasks)):
         lines["max_idle"] = most
     if job.plan.at_once and job.plan.at_once < count and not job.unit.roles:
         lines["max_materialize"] = job.plan.at_once
-    return {key: value for key, value in lines.items() if key not in job.unit.htcondor.submit}
+    return {
+        key: value for key, value in lines.items() if key not in job.unit.options_of(Options).submit
+    }
 
 
 def queue(table: Sequence[Row], kinds: int) -> list[str]:

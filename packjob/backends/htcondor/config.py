@@ -1,10 +1,10 @@
 """The `htcondor` table of a project and of a site."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from packjob.spec import templates
-from packjob.spec.document import Document
+from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
 from packjob.spec.resources import Resources
 from packjob.spec.schema import NAME, NAME_REMEDY, Line, Section, matching, named, parsed
 
@@ -19,36 +19,53 @@ Expression = Annotated[str, parsed(_one_line)]
 
 
 class ProjectTable(Section):
+    """What only HTCondor is told."""
+
     requirements: Expression | None = None
     attributes: Annotated[dict[str, Line], named(rf"\+?{NAME}", NAME_REMEDY)] = {}
     submit: Annotated[dict[str, Expression], named(rf"(\+|MY\.)?{NAME}", NAME_REMEDY)] = {}
 
 
 class SiteTable(ProjectTable):
+    """How the pool is set up, and what each job tells it."""
+
     gpu_attributes: Literal["require_gpus", "legacy", "names"] = "require_gpus"
     mount_variable: Annotated[str, matching(NAME, NAME_REMEDY)] | None = None
     shared_filesystem: bool = False
 
 
 @dataclass(frozen=True)
-class Options:
-    """A unit's share of both tables."""
+class Options(BackendOptions):
+    """Both tables, merged for one unit."""
 
     requirements: list[str] = field(default_factory=list)
     attributes: dict[str, str] = field(default_factory=dict)
     submit: dict[str, str] = field(default_factory=dict)
     formulas: dict[str, str] = field(default_factory=dict)  # of the attributes that are computed
 
+    def resized(self, resources: Resources) -> Self:
+        if not self.formulas:
+            return self
+        values = {
+            name: templates.from_request(text, resources, f"htcondor.attributes.{name}")
+            for name, text in self.formulas.items()
+        }
+        known = {name: value for name, value in values.items() if value is not None}
+        return replace(self, attributes=self.attributes | known)
 
-def settle(resources: Resources, *tables: tuple[ProjectTable, Document]) -> Options:
+    def summary(self) -> dict[str, str]:
+        return {"requirements": " && ".join(self.requirements), **self.attributes, **self.submit}
+
+
+def _merge(site: SiteTable, project: ProjectTable, context: MergeContext) -> Options:
     """Requirements add up. An attribute or a line of a later table beats an earlier one."""
     options = Options()
-    for table, document in tables:
+    for table, document in ((site, context.site), (project, context.project)):
         if table.requirements:
             options.requirements.append(table.requirements)
         for name, text in table.attributes.items():
             value = templates.from_request(
-                text, resources, document.place("htcondor", "attributes", name)
+                text, context.resources, document.place("htcondor", "attributes", name)
             )
             if value is not None:
                 options.attributes[name.removeprefix("+")] = value
@@ -59,12 +76,7 @@ def settle(resources: Resources, *tables: tuple[ProjectTable, Document]) -> Opti
     return options
 
 
-def recomputed(options: Options, resources: Resources) -> Options:
-    if not options.formulas:
-        return options
-    values = {
-        name: templates.from_request(text, resources, f"htcondor.attributes.{name}")
-        for name, text in options.formulas.items()
-    }
-    known = {name: value for name, value in values.items() if value is not None}
-    return replace(options, attributes=options.attributes | known)
+# Through Chirp, a job could read and write any of the user's files on the access point.
+_NO_CHIRP = {"attributes": {"WantIOProxy": "false"}}
+
+CONFIG = BackendConfig(ProjectTable, SiteTable, Options, _merge, untrusted_table=_NO_CHIRP)

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from packjob.backends.base import BY_POLICY, FailureReason, State
 from packjob.backends.htcondor.restarts import OF_DISK, OUT_OF_RESOURCES
+from packjob.backends.job_status import BY_POLICY, FailureReason, State
 
 _END = b"\n...\n"
 # An event that was cut short has no last line, and the next may start in mid-line.

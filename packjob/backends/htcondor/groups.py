@@ -5,8 +5,8 @@ from pathlib import Path
 
 from packjob.agent.protocol import LEADER_VARIABLE, RANK_VARIABLE
 from packjob.backends import comments
-from packjob.backends.base import SUBMITTED, Job
 from packjob.backends.htcondor import quoting
+from packjob.backends.job_template import SUBMITTED, JobTemplate
 
 SUBMIT_FILE = "conductor.sub"
 SCRIPT = "coordinator.sh"
@@ -16,19 +16,19 @@ REMARK = f"The job of {SUBMIT_FILE} sets PackjobMeeting: first the leader's, and
 GATE = '(MY.PackjobMeeting != "none" && (MY.NumJobStarts ?: 0) == 0)'
 
 
-def lines(job: Job) -> dict[str, object]:
+def lines(job: JobTemplate) -> dict[str, object]:
     if not job.unit.roles:
         return {}
     part = f'"{job.part}"' if job.part else None
     return {"+PackjobLeader": "ProcId - $(task)", "+PackjobPart": part, "+PackjobMeeting": '"none"'}
 
 
-def variables(job: Job) -> list[str]:
+def variables(job: JobTemplate) -> list[str]:
     own = [f"{RANK_VARIABLE}=$(task)", f"{LEADER_VARIABLE}=$$([MY.PackjobMeeting])"]
     return own if job.unit.roles else []
 
 
-def files(job: Job) -> dict[str, str]:
+def files(job: JobTemplate) -> dict[str, str]:
     if not job.unit.roles:
         return {}
     keys = {

@@ -4,10 +4,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packjob.backends.base import BY_POLICY, UNLISTED, FailureReason, JobHandle, JobStatus, State
 from packjob.backends.htcondor import schedd
 from packjob.backends.htcondor.events import FACTORY, EventLog, JobHistory
 from packjob.backends.htcondor.submit_file import EVENT_LOG
+from packjob.backends.job_status import (
+    BY_POLICY,
+    UNLISTED,
+    FailureReason,
+    JobHandle,
+    JobStatus,
+    State,
+)
 from packjob.transport.base import Reply, Transport
 
 # Lists the jobs that were cancelled before the schedd had made them.
@@ -100,12 +107,10 @@ class StatusReader:
         for name, trail in trails.items():
             if trail.hold and (trail.detail or "").startswith((_BY_CONDUCTOR, BY_POLICY)):
                 reason, trouble = trail.hold
-                return replace(
-                    seen, state=State.FAILED, detail=f"{name}: {reason}", trouble=trouble
-                )
+                return replace(seen, state=State.FAILED, detail=f"{name}: {reason}", reason=trouble)
         if seen.state == State.CANCELLED and (seen.detail or "").startswith(_BY_CONDUCTOR):
             detail = f"{ticket.replicas[0]} lost its machine, and so the group its leader"
-            return replace(seen, state=State.FAILED, detail=detail, trouble=FailureReason.NODE)
+            return replace(seen, state=State.FAILED, detail=detail, reason=FailureReason.NODE)
         return seen
 
     def _of_job(self, proc: int) -> JobStatus:

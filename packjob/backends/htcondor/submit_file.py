@@ -6,11 +6,11 @@ from functools import partial
 
 from packjob.agent.protocol import PACKING_S, RETURNED_ARCHIVE, STDERR, STDOUT, UNIT_VARIABLE
 from packjob.backends import comments
-from packjob.backends.base import SUBMITTED, Job
 from packjob.backends.htcondor import cluster, groups, quoting, restarts, universes
 from packjob.backends.htcondor.cluster import Lines, Row, Sections
-from packjob.backends.htcondor.config import SiteTable
+from packjob.backends.htcondor.config import Options, SiteTable
 from packjob.backends.htcondor.universes import Universe
+from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.errors import InputError
 from packjob.platforms import DEFAULT, PLATFORMS
 from packjob.spec import gpus
@@ -33,7 +33,7 @@ _OURS = {
 }
 
 
-def render(jobs: Sequence[Job], site: Site) -> str:
+def render(jobs: Sequence[JobTemplate], site: Site) -> str:
     kinds: dict[str, tuple[int, Sections]] = {}
     rows: list[Row] = []
     for job in jobs:
@@ -51,13 +51,13 @@ def render(jobs: Sequence[Job], site: Site) -> str:
     return "\n".join([*text, "", *cluster.queue(rows, len(kinds)), ""])
 
 
-def _of_role(job: Job, role: Role) -> Job:
+def _of_role(job: JobTemplate, role: Role) -> JobTemplate:
     unit = job.unit.asking_as(role)
     return replace(job, unit=unit, disk_mib=role.resources.disk_mib or job.disk_mib)
 
 
-def _sections(job: Job, site: Site) -> Sections:
-    raw = job.unit.htcondor.submit
+def _sections(job: JobTemplate, site: Site) -> Sections:
+    raw = job.unit.options_of(Options).submit
     replaced = {key.lower() for key in raw}
     for key in sorted(replaced & _OURS):
         raise InputError(f'htcondor.submit: packjob needs to set "{key}" itself. Remove it.')
@@ -70,7 +70,7 @@ def _sections(job: Job, site: Site) -> Sections:
         "The agent gathers the outputs and its exit record in one folder.": _results(job, universe),
         "By Chirp it uploads the checkpoint, and a stopped job's results.": _chirp(job),
         "The agent's exit code asks for another start.": restarts.lines(job),
-        "What the job needs.": _needs(job, universe, site.file.htcondor),
+        "What the job needs.": _needs(job, universe, site.file.table(SiteTable)),
         groups.REMARK: groups.lines(job),
         "Whose job it is.": _identity(job),
         "Attributes of the project and the site.": _attributes(job),
@@ -88,7 +88,7 @@ def _section(title: str, lines: Lines) -> list[str]:
     return ["", comments.comment(title), *rows] if rows else []
 
 
-def _agent(job: Job, universe: Universe) -> Lines:
+def _agent(job: JobTemplate, universe: Universe) -> Lines:
     program, *arguments = universe.command
     variables = [f"{name}={value}" for name, value in universe.env.items()]
     filled = [*restarts.variables(job), *groups.variables(job)]
@@ -113,7 +113,7 @@ def _listed(names: list[str]) -> str:
     return (", " if len(names) <= MOST_ON_A_LINE else ", \\\n    ").join(names)
 
 
-def _results(job: Job, universe: Universe) -> Lines:
+def _results(job: JobTemplate, universe: Universe) -> Lines:
     logs = "$(logs)/" if job.unit.roles else ""
     return {
         "when_to_transfer_output": "ON_EXIT_OR_EVICT" if job.plan.checkpoint else "ON_EXIT",
@@ -127,19 +127,23 @@ def _results(job: Job, universe: Universe) -> Lines:
     }
 
 
-def _chirp(job: Job) -> Lines:
+def _chirp(job: JobTemplate) -> Lines:
     """The project or the site may set these too."""
     wanted = {"WantIOProxy": "true", "WantRemoteUpdates": "false"}
-    return {f"+{k}": value for k, value in wanted.items() if k not in job.unit.htcondor.attributes}
+    return {
+        f"+{k}": value
+        for k, value in wanted.items()
+        if k not in job.unit.options_of(Options).attributes
+    }
 
 
-def _needs(job: Job, universe: Universe, site: SiteTable) -> Lines:
+def _needs(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
     asked = job.unit.resources
     is_legacy = site.gpu_attributes == "legacy"
     gpu = _gpu_tests(job.unit, site) if asked.gpus else []
     processor = PLATFORMS[job.plan.platform or DEFAULT].htcondor
     machine = [f'TARGET.Arch == "{processor}"', *universe.requirements, *(gpu if is_legacy else [])]
-    machine += [f"({test})" for test in job.unit.htcondor.requirements]
+    machine += [f"({test})" for test in job.unit.options_of(Options).requirements]
     machine += [groups.GATE] if job.unit.roles else []
     return {
         "request_cpus": asked.cpus,
@@ -154,7 +158,7 @@ def _needs(job: Job, universe: Universe, site: SiteTable) -> Lines:
     }
 
 
-def _time_to_leave(job: Job) -> int:
+def _time_to_leave(job: JobTemplate) -> int:
     """It also ends a job that SIGTERM has missed, as it does while Docker pulls the image."""
     return job.plan.grace_s + PACKING_S + (SENDING_S if job.plan.checkpoint else 0)
 
@@ -184,7 +188,7 @@ def _gpu_tests(unit: Unit, site: SiteTable) -> list[str]:
     return tests + ([is_named(asked.gpu_type)] if asked.gpu_type else [])
 
 
-def _identity(job: Job) -> Lines:
+def _identity(job: JobTemplate) -> Lines:
     return {
         "+JobBatchName": quoting.string(job.plan.name),
         "+PackjobRun": quoting.string(job.run),
@@ -193,5 +197,8 @@ def _identity(job: Job) -> Lines:
     }
 
 
-def _attributes(job: Job) -> Lines:
-    return {f"+{name}": quoting.value(text) for name, text in job.unit.htcondor.attributes.items()}
+def _attributes(job: JobTemplate) -> Lines:
+    return {
+        f"+{name}": quoting.value(text)
+        for name, text in job.unit.options_of(Options).attributes.items()
+    }

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from packjob.agent.protocol import PYTHON, RESULTS, agent_arguments
 from packjob.backends import node_entry
-from packjob.backends.base import SIF, Job
+from packjob.backends.htcondor.config import SiteTable
+from packjob.backends.job_template import SIF, JobTemplate
 from packjob.runtimes import entry
 from packjob.spec.site import Site
 from packjob.transport.base import BLOBS
@@ -28,11 +29,11 @@ class Universe:
     requirements: list[str] = field(default_factory=list)
 
 
-def of(job: Job, site: Site) -> Universe:
+def of(job: JobTemplate, site: Site) -> Universe:
     return _BY_RUNTIME[job.runtime](job, site)
 
 
-def _docker(job: Job, site: Site) -> Universe:
+def _docker(job: JobTemplate, site: Site) -> Universe:
     return Universe(
         "The image, by digest, so that every start runs the same bytes.",
         {
@@ -41,12 +42,12 @@ def _docker(job: Job, site: Site) -> Universe:
             "docker_network_type": "host" if job.unit.roles else None,
         },
         [PYTHON, *agent_arguments(".")],
-        _mounts(job, site.file.htcondor.mount_variable),
+        _mounts(job, site.file.table(SiteTable).mount_variable),
     )
 
 
-def _container(job: Job, site: Site) -> Universe:
-    table, sif = site.file.htcondor, job.from_unit(f"{job.submitted}/{SIF}")
+def _container(job: JobTemplate, site: Site) -> Universe:
+    table, sif = site.file.table(SiteTable), job.from_unit(f"{job.submitted}/{SIF}")
     lines: dict[str, object] = {"universe": "container", "container_image": sif}
     if table.shared_filesystem:  # $Ff gives a file's absolute path
         lines = {"sif": sif, **lines, "container_image": "$Ff(sif)", "transfer_container": "false"}
@@ -58,12 +59,12 @@ def _container(job: Job, site: Site) -> Universe:
     )
 
 
-def _vanilla(job: Job, site: Site) -> Universe:
-    assert job.freight is not None
-    is_shared = site.file.htcondor.shared_filesystem
+def _vanilla(job: JobTemplate, site: Site) -> Universe:
+    assert job.node_image is not None
+    is_shared = site.file.table(SiteTable).shared_filesystem
     entered = node_entry.entry_of(job, site, _OWN_VARIABLES, BLOBS_NOTE if is_shared else ".")
     entered = replace(entered, tasks=1, has_checkpoint_archive=bool(job.plan.checkpoint))
-    layers = [f"{BLOBS}/{blob.sha256}" for blob in job.freight.blobs]
+    layers = [f"{BLOBS}/{blob.sha256}" for blob in job.node_image.blobs]
     return Universe(
         f"{entry.SCRIPT} unpacks the image's layers once on each node, and isolates the job.",
         {"universe": "vanilla"},
@@ -75,13 +76,13 @@ def _vanilla(job: Job, site: Site) -> Universe:
     )
 
 
-def _mounts(job: Job, variable: str | None) -> dict[str, str]:
+def _mounts(job: JobTemplate, variable: str | None) -> dict[str, str]:
     if not (variable and job.plan.mounts):
         return {}
     return {variable: ",".join(map(str, job.plan.mounts))}
 
 
-_BY_RUNTIME: dict[str, Callable[[Job, Site], Universe]] = {
+_BY_RUNTIME: dict[str, Callable[[JobTemplate, Site], Universe]] = {
     "docker": _docker,
     "apptainer": _container,
     "isolate": _vanilla,

@@ -2,11 +2,13 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
 from packjob import records
-from packjob.backends.base import Job, JobHandle, JobStatus, RefusedError
+from packjob.backends.base import Backend, Capabilities, RefusedError
+from packjob.backends.job_status import JobHandle, JobStatus
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.kubernetes import (
     events,
     layout,
@@ -17,46 +19,81 @@ from packjob.backends.kubernetes import (
     transfer_pod,
     validation,
 )
-from packjob.backends.kubernetes.kubectl import objects_in
+from packjob.backends.kubernetes.config import Options, SiteTable
+from packjob.backends.kubernetes.kubectl import Kubectl, objects_in
 from packjob.backends.kubernetes.layout import Layout
+from packjob.backends.kubernetes.login import KubeLogin
 from packjob.backends.kubernetes.manifests import Manifests
 from packjob.backends.kubernetes.status import StatusReader
 from packjob.backends.kubernetes.transport import VolumeTransport
 from packjob.backends.machines import Survey
-from packjob.errors import PackjobError
+from packjob.errors import InputError, PackjobError
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
-from packjob.spec.site import Site
+from packjob.spec.site import Site, SiteFile
 from packjob.transport import process
-from packjob.transport.base import ExecCommand, Transport
+from packjob.transport.base import ExecCommand, Login
 
 # In the scheduler's verdict, if some node would take the pod once it has room.
 _BUSY = ("Insufficient", "Too many pods")
 
 
-class Kubernetes:
-    has_nodes = True
-    works_in_place = True
-    takes_sif = False
+class Kubernetes(Backend):
+    capabilities = Capabilities(manages_containers=True)
+    transport: VolumeTransport
 
-    def __init__(self, host: Transport) -> None:
-        assert isinstance(host, VolumeTransport)
-        self._host, self._kubectl = host, host.kubectl
-        self._watch = cache(partial(StatusReader, host))  # by folder
+    def __init__(self, transport: VolumeTransport) -> None:
+        super().__init__(transport)
+        self._kubectl = transport.kubectl
+        self._watch = cache(partial(StatusReader, transport))  # by folder
 
-    def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
+    @classmethod
+    def connect(cls, site: SiteFile) -> VolumeTransport:
+        table = site.table(SiteTable)
+        login = KubeLogin(
+            namespace=Kubectl.chosen(table).namespace,
+            claim=table.claim,
+            store=site.store,
+            registry=site.registry,
+            pull_secrets=table.pull_secrets,
+            user=table.user,
+            group=table.group,
+            fs_group=table.fs_group,
+            platform=site.platform,
+        )
+        return VolumeTransport(login)
+
+    @classmethod
+    def reconnect(cls, login: Mapping[str, object] | None) -> VolumeTransport:
+        return VolumeTransport(records.parse(login, KubeLogin, "run.json: login"))
+
+    def check_retry(self, run: str, earlier: Login, site: Site) -> None:
+        if isinstance(earlier, KubeLogin) and earlier.place != self.transport.login.place:
+            raise InputError(
+                f"{site.document.place('kubernetes')}: run {run} has the context "
+                f"{earlier.namespace.context}, the namespace {earlier.namespace.name} and the "
+                f"claim {earlier.claim}, and the site now leads elsewhere. Name those in its file, "
+                f"with the kubeconfig of then, or make a new run with `packjob rerun {run}`."
+            )
+
+    def job_access(self, plan: Plan) -> list[str]:
+        account = plan.units[0].options_of(Options).service_account
+        accounts = [f"the service account {account}"] if account else []
+        return [*accounts, "permission to read your other runs on the claim"]
+
+    def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
         validation.check(plan, site, runtime)
         return "docker"
 
-    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
+    def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
         made = self._manifests(jobs, site)
         return {manifests.NAME: made.text(), layout.FILE: records.dumps(made.layout)}
 
-    def vet(self, jobs: Sequence[Job], site: Site) -> None:
+    def preflight(self, jobs: Sequence[JobTemplate], site: Site) -> None:
         made = self._manifests(jobs, site)
         preflight.vet(self._kubectl, made.jobs(), made.belongings({}))
 
-    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+    def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         """The Jobs come first, so that no Secret is ever without an owner. Pods wait for it."""
         made, secrets = self._manifests(jobs, site), jobs[0].plan.secrets
         reply = self._kubectl.call("create", "--output=json", objects=made.jobs())
@@ -68,22 +105,22 @@ class Kubernetes:
             raise RefusedError(str(preflight.refusal(self._kubectl, reply.stderr)))
         return made.layout.name
 
-    def observe(self, folder: str, tickets: Sequence[JobHandle]) -> list[JobStatus] | None:
-        return self._watch(folder).sightings(tickets)
+    def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
+        return self._watch(folder).sightings(handles)
 
-    def cancel(self, folder: str, tickets: Sequence[JobHandle], are_all: bool) -> None:
+    def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         """An index cannot be taken out of a Job, so a pod that starts reads the note and ends."""
-        (watch := self._read(folder)).note_cancelled(tickets)
+        (watch := self._read(folder)).note_cancelled(handles)
         if are_all:
             return watch.remove_all()
-        scene, seats = watch.scene(), [s for t in tickets for s in watch.seats[t.position]]
+        scene, seats = watch.scene(), [s for t in handles for s in watch.seats[t.position]]
         return watch.remove(scene.pods(seats, "Pending", "Running"))
 
-    def survey(self, folder: str, ticket: JobHandle, asked: Resources) -> Survey:
+    def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         if (made := (watch := self._read(folder)).layout) is None:
             return Survey([])
         nodes = machines.fitting(self._kubectl, made.gpu_resource, made.gpu_label)
-        scene, seats = watch.scene(), watch.seats[ticket.position]
+        scene, seats = watch.scene(), watch.seats[handle.position]
         waiting = scene.pods(seats, "Pending")
         for verdict in filter(None, map(pods.unplaced, waiting)):
             if not any(sign in verdict for sign in _BUSY):
@@ -94,16 +131,18 @@ class Kubernetes:
             nodes, holdup=next(iter(events.warnings(self._kubectl, waiting or jobs)), None)
         )
 
-    def door(self, folder: str, ticket: JobHandle) -> ExecCommand:
+    def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         watch = self._read(folder)
-        for pod in watch.scene().pods(watch.seats[ticket.position][:1], "Running"):
-            inside = posixpath.join(folder, ticket.folder)
+        for pod in watch.scene().pods(watch.seats[handle.position][:1], "Running"):
+            inside = posixpath.join(folder, handle.folder)
             name, script = pod["metadata"]["name"], f'cd "$1" && {process.BOOT}'
             return ExecCommand(transfer_pod.entering(self._kubectl, name, script, inside))
         raise PackjobError("the job's pod has ended. See `packjob status`.")
 
-    def _manifests(self, jobs: Sequence[Job], site: Site) -> Manifests:
-        return Manifests(jobs, site.file, self._host.login, Layout.of(jobs, site.file.kubernetes))
+    def _manifests(self, jobs: Sequence[JobTemplate], site: Site) -> Manifests:
+        return Manifests(
+            jobs, site.file, self.transport.login, Layout.of(jobs, site.file.table(SiteTable))
+        )
 
     def _read(self, folder: str) -> StatusReader:
         (watch := self._watch(folder)).read()

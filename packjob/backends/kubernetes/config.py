@@ -7,6 +7,7 @@ from functools import partial
 from typing import Annotated, Self
 
 from packjob.spec import quantities
+from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
 from packjob.spec.schema import Line, Many, Section, matching, named, parsed
 
 USER_ID = 1000
@@ -55,6 +56,8 @@ class Volume:
 
 
 class ProjectTable(Section):
+    """What only Kubernetes is told."""
+
     priority_class: Name | None = None
     runtime_class: Name | None = None
     service_account: Name | None = None
@@ -71,6 +74,8 @@ class ProjectTable(Section):
 
 
 class SiteTable(ProjectTable):
+    """How the cluster is reached, and what each job tells it."""
+
     kubeconfig: Line | None = None
     context: Line | None = None
     namespace: Annotated[str, matching(_WORD, _NAME_REMEDY)] | None = None
@@ -89,8 +94,8 @@ class SiteTable(ProjectTable):
 
 
 @dataclass(frozen=True)
-class Options:
-    """A unit's share of both tables."""
+class Options(BackendOptions):
+    """Both tables, merged for one unit."""
 
     priority_class: str | None = None
     runtime_class: str | None = None
@@ -101,7 +106,7 @@ class Options:
     annotations: dict[str, str] = field(default_factory=dict)
 
 
-def settle(site: SiteTable, project: ProjectTable) -> Options | None:
+def _merge(site: SiteTable, project: ProjectTable, _: MergeContext) -> Options | None:
     """Tolerations add up. Of the rest, the project's wins. None if neither sets anything."""
     options = Options(
         priority_class=project.priority_class or site.priority_class,
@@ -113,3 +118,6 @@ def settle(site: SiteTable, project: ProjectTable) -> Options | None:
         annotations=site.annotations | project.annotations,
     )
     return None if options == Options() else options
+
+
+CONFIG = BackendConfig(ProjectTable, SiteTable, Options, _merge)

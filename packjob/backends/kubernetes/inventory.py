@@ -10,6 +10,7 @@ from packjob.backends import inventory
 from packjob.backends.inventory import Inventory, Node, Quota, Scope
 from packjob.backends.kubernetes import amounts, listing, machines
 from packjob.backends.kubernetes.amounts import ONE
+from packjob.backends.kubernetes.config import SiteTable
 from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object
 from packjob.backends.kubernetes.machines import KubeNode
 from packjob.backends.kubernetes.transport import VolumeTransport
@@ -28,7 +29,7 @@ def read(host: Transport, scope: Scope) -> Inventory:
     if scope.queue:
         raise InputError("--queue: Kubernetes' nodes are in no queue. Choose some with --hosts.")
     assert isinstance(host, VolumeTransport)
-    kubectl, table, notes = host.kubectl, scope.site.kubernetes, []
+    kubectl, table, notes = host.kubectl, scope.site.table(SiteTable), []
     nodes = machines.listed(kubectl, table.gpu_resource, table.gpu_label)
     try:
         held, sees_all = _holdings(kubectl, _PODS), True

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from packjob.backends.base import Job
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.kubernetes.config import SiteTable
 
 FILE = "jobs.json"  # among the submitted files
@@ -36,7 +36,7 @@ class Layout:
     gpu_label: str
 
     @classmethod
-    def of(cls, jobs: Sequence[Job], table: SiteTable) -> Self:
+    def of(cls, jobs: Sequence[JobTemplate], table: SiteTable) -> Self:
         first, parts, position = jobs[0], [], 0
         again = first.batch.rpartition("-")[2].strip(".") if first.part else first.attempt - 1
         name = f"{word(first.plan.name, 20)}-{first.run[-6:]}" + (f"-r{again}" if again else "")
@@ -62,7 +62,7 @@ def word(text: str, length: int) -> str:
     return (plain if plain[:1].isalpha() else f"job-{plain}")[:length].rstrip("-")
 
 
-def _pods(job: Job, stem: str) -> dict[str, int]:
+def _pods(job: JobTemplate, stem: str) -> dict[str, int]:
     roles = job.unit.roles
     words = [word(role.name, 12) for role in roles]
     if len(set(words)) < len(words):

@@ -11,12 +11,12 @@ import yaml
 from packjob.agent.pods.index_mapping import IndexMapping
 from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, SECRETS
 from packjob.backends import comments
-from packjob.backends.base import Job
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.kubernetes import pods, template, transfer_pod
-from packjob.backends.kubernetes.config import OWN_PREFIX, Options
+from packjob.backends.kubernetes.config import OWN_PREFIX, Options, SiteTable
 from packjob.backends.kubernetes.kubectl import Object
 from packjob.backends.kubernetes.layout import Layout, Part
-from packjob.backends.logins import KubeLogin
+from packjob.backends.kubernetes.login import KubeLogin
 from packjob.errors import InputError
 from packjob.spec.site import SiteFile
 
@@ -35,7 +35,7 @@ _RESTARTS = [
 
 @dataclass(frozen=True)
 class Manifests:
-    batch: Sequence[Job]
+    batch: Sequence[JobTemplate]
     keys: SiteFile
     login: KubeLogin
     layout: Layout
@@ -76,11 +76,11 @@ class Manifests:
         own = {pods.RUN_LABEL: self.batch[0].run, pods.BATCH_LABEL: self.layout.name}
         return pods.MANAGED | own
 
-    def _jobs(self, job: Job, part: Part, lanes: int) -> Iterator[Object]:
+    def _jobs(self, job: JobTemplate, part: Part, lanes: int) -> Iterator[Object]:
         units = [job.unit.asking_as(role) for role in job.unit.roles] or [job.unit]
         (leader, leaders), *_ = part.pods.items()
         has_crew, first = sum(part.pods.values()) > 1, 0
-        options = job.unit.kubernetes or Options()
+        options = job.unit.options_of(Options)
         account = {f"{OWN_PREFIX}account": job.plan.account} if job.plan.account else {}
         for unit, (name, count) in zip(units, part.pods.items(), strict=True):
             seating = IndexMapping(
@@ -93,7 +93,7 @@ class Manifests:
                 "labels": options.labels | self._labels | transfer_pod.store_label(self.login),
                 "annotations": options.annotations | account or None,
             }
-            queue = {self.keys.kubernetes.queue_label: unit.resources.queue}
+            queue = {self.keys.table(SiteTable).queue_label: unit.resources.queue}
             spec = template.render(job, unit, seating, self.layout.name, self.keys, self.login)
             yield {
                 "apiVersion": "batch/v1",
@@ -112,7 +112,7 @@ class Manifests:
             }
 
 
-def _lanes(jobs: Sequence[Job]) -> list[int]:
+def _lanes(jobs: Sequence[JobTemplate]) -> list[int]:
     """How many units of each part may run. No limit spans several Jobs, so they share it out."""
     counts, at_once = [len(job.names) or 1 for job in jobs], jobs[0].plan.at_once
     if at_once is None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from packjob.backends.base import FailureReason, JobStatus, State
+from packjob.backends.job_status import FailureReason, JobStatus, State
 from packjob.backends.kubernetes import pods
 from packjob.backends.kubernetes.kubectl import Object
 from packjob.backends.kubernetes.layout import Seat

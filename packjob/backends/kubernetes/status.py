@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from packjob.agent.records import Cause, Exit
 from packjob.backends import status
-from packjob.backends.base import SUBMITTED, FailureReason, JobHandle, JobStatus, State
+from packjob.backends.job_status import FailureReason, JobHandle, JobStatus, State
+from packjob.backends.job_template import SUBMITTED
 from packjob.backends.kubernetes import layout, pods, states
 from packjob.backends.kubernetes.kubectl import Object
 from packjob.backends.kubernetes.layout import Layout, Seat

@@ -6,11 +6,11 @@ import re
 from packjob.agent import protocol
 from packjob.agent.pods.index_mapping import IndexMapping
 from packjob.agent.protocol import ADDRESS_VARIABLE, NODE_VARIABLE, PACKING_S
-from packjob.backends.base import Job
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.kubernetes import mounts, places, pods
-from packjob.backends.kubernetes.config import Options
+from packjob.backends.kubernetes.config import Options, SiteTable
 from packjob.backends.kubernetes.kubectl import Object
-from packjob.backends.logins import KubeLogin
+from packjob.backends.kubernetes.login import KubeLogin
 from packjob.spec.site import SiteFile
 from packjob.spec.units import Unit
 
@@ -19,13 +19,18 @@ SET_UP_S = 1800
 
 
 def render(
-    job: Job, unit: Unit, seating: IndexMapping, batch: str, keys: SiteFile, login: KubeLogin
+    job: JobTemplate,
+    unit: Unit,
+    seating: IndexMapping,
+    batch: str,
+    keys: SiteFile,
+    login: KubeLogin,
 ) -> Object:
     """`unit` asks as one of its pods does. `batch` names the Service and the Secret."""
-    plan, options, asked = job.plan, unit.kubernetes or Options(), unit.resources
+    plan, options, asked = job.plan, unit.options_of(Options), unit.resources
     store = places.store(login.store)
     run = f"{store}/runs/{job.run}"
-    volumes, placed = mounts.render(plan.mounts, keys.kubernetes)
+    volumes, placed = mounts.render(plan.mounts, keys.table(SiteTable))
     volumes += [
         {"name": "tmp", "emptyDir": {}},
         {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": f"{asked.memory_mib}Mi"}},
@@ -35,7 +40,7 @@ def render(
         "cpu": str(asked.cpus * asked.tasks_per_node),
         "memory": f"{asked.memory_mib}Mi",
         "ephemeral-storage": asked.disk_mib and f"{asked.disk_mib}Mi",
-        keys.kubernetes.gpu_resource: str(asked.gpus) if asked.gpus else None,
+        keys.table(SiteTable).gpu_resource: str(asked.gpus) if asked.gpus else None,
     }
     container = {
         "image": job.image,
@@ -55,7 +60,7 @@ def render(
     }
     leeway_s = plan.grace_s + SET_UP_S + (plan.deadline_s if seating.leader else 0)
     # Nodes with GPUs usually keep other pods away by a taint of that name.
-    taints = [*options.tolerations, *([keys.kubernetes.gpu_resource] if asked.gpus else [])]
+    taints = [*options.tolerations, *([keys.table(SiteTable).gpu_resource] if asked.gpus else [])]
     return pods.spec(
         login,
         container,
@@ -94,7 +99,7 @@ def _variables(gpus: int) -> list[Object]:
 def _affinity(unit: Unit, keys: SiteFile) -> Object | None:
     if not (names := gpu_names(unit, keys)):
         return None
-    test = {"key": keys.kubernetes.gpu_label, "operator": "In", "values": names}
+    test = {"key": keys.table(SiteTable).gpu_label, "operator": "In", "values": names}
     terms = {"nodeSelectorTerms": [{"matchExpressions": [test]}]}
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
 

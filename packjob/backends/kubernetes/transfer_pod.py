@@ -8,7 +8,7 @@ from pathlib import Path
 from packjob import folders, platforms, progress, records
 from packjob.backends.kubernetes import events, places, pods
 from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object
-from packjob.backends.logins import KubeLogin
+from packjob.backends.kubernetes.login import KubeLogin
 from packjob.errors import PackjobError
 from packjob.store.cache import Cache
 from packjob.store.registry.reference import Reference

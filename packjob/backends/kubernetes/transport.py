@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 from packjob.agent.protocol import AGENT, SECRETS
 from packjob.backends.kubernetes import places
 from packjob.backends.kubernetes.kubectl import Kubectl
+from packjob.backends.kubernetes.login import KubeLogin
 from packjob.backends.kubernetes.transfer_pod import TransferPod
-from packjob.backends.logins import KubeLogin
 from packjob.transport import process
 from packjob.transport.base import ExecCommand
 from packjob.transport.process import Session
@@ -15,6 +15,8 @@ from packjob.transport.remote import RemoteTransport
 
 
 class VolumeTransport(RemoteTransport):
+    login: KubeLogin
+
     def __init__(self, login: KubeLogin) -> None:
         self.login, self.kubectl = login, Kubectl(login.namespace)
         self.porter = TransferPod(self.kubectl, login)

@@ -4,7 +4,7 @@ import re
 
 from packjob import progress
 from packjob.backends.kubernetes import mounts
-from packjob.backends.kubernetes.config import LABEL_REMEDY, LABEL_VALUE
+from packjob.backends.kubernetes.config import LABEL_REMEDY, LABEL_VALUE, SiteTable
 from packjob.backends.validation import check_no_urls
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
@@ -22,7 +22,7 @@ def check(plan: Plan, site: Site, runtime: str | None) -> None:
             "the site names no registry for Kubernetes to pull the image from. Put a line like "
             f"`registry: registry.example.org/you` in {where}."
         )
-    if not keys.kubernetes.claim:
+    if not keys.table(SiteTable).claim:
         raise InputError(
             "the site names no volume claim to keep logs and outputs in. Make one as "
             f"docs/kubernetes.md shows, and put `kubernetes: {{claim: NAME}}` in {where}."
@@ -35,7 +35,7 @@ def check(plan: Plan, site: Site, runtime: str | None) -> None:
             )
     check_no_urls(plan, "Kubernetes")
     for mount in plan.mounts:
-        mounts.find(mount, keys.kubernetes.volumes)
+        mounts.find(mount, keys.table(SiteTable).volumes)
     for asked in {each.resources for unit in plan.units for each in unit.askers}:
         _check_request(asked, site)
     if plan.priority:

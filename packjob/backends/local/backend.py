@@ -11,7 +11,9 @@ from pathlib import Path
 
 from packjob import folders, parallel, progress
 from packjob.agent.protocol import STDERR
-from packjob.backends.base import Job, JobHandle, JobStatus, State
+from packjob.backends.base import Backend, Capabilities, ForegroundJob
+from packjob.backends.job_status import JobHandle, JobStatus, State
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.local import local_job, pid_lock
 from packjob.backends.local.local_job import LocalBatch, LocalJob, Need
 from packjob.backends.machines import Gpu, Machine, Survey
@@ -23,19 +25,15 @@ from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
 from packjob.spec.units import Unit
+from packjob.store.cache import Cache
 from packjob.transport import process
-from packjob.transport.base import ExecCommand, Transport
+from packjob.transport.base import ExecCommand
 
 
-class Local:
-    has_nodes = False
-    works_in_place = True
-    takes_sif = True
+class Local(Backend):
+    capabilities = Capabilities(has_nodes=False, takes_sif=True)
 
-    def __init__(self, host: Transport) -> None:
-        del host  # always this machine
-
-    def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
+    def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
         if site.file.ssh:
             raise InputError(
                 f"{site.document.place('ssh')}: the local scheduler runs only on this machine. "
@@ -62,11 +60,11 @@ class Local:
                 )
         return runtime or "isolate"
 
-    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
+    def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
         orders = LocalBatch(list(map(_order, jobs)), jobs[0].units_folder, jobs[0].plan.at_once)
         return {local_job.NAME: orders.text()}
 
-    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+    def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         batch = Path(folder)
         with pid_lock.claim(batch) as claimed, (batch / STDERR).open("ab") as log:
             worker = subprocess.Popen(
@@ -80,7 +78,19 @@ class Local:
             )
         return str(worker.pid)
 
-    def observe(self, folder: str, tickets: Sequence[JobHandle]) -> list[JobStatus] | None:
+    def claim_foreground(self, folder: str) -> ForegroundJob:
+        claimed = pid_lock.claim(batch := Path(folder))
+        pid_lock.announce(batch)
+
+        def run(echo: bool, log: bool) -> str:
+            from packjob.backends.local import worker_pool
+
+            with claimed:
+                return str(worker_pool.in_turn(batch, Cache(folders.cache()), echo, log))
+
+        return ForegroundJob(str(os.getpid()), run)
+
+    def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
         if not ((batch := Path(folder)) / pid_lock.WORKER).exists():
             return None
         if (batch / pid_lock.CANCELLED).exists():
@@ -89,20 +99,20 @@ class Local:
             waiting = JobStatus(State.QUEUED if pid_lock.is_alive(batch) else State.LOST)
         taken = {path.name for path in batch.glob(f"{pid_lock.DESKS}/*")}
         return [
-            _at(pid_lock.desk(batch, ticket), waiting)
-            if ticket.folder == "." or str(ticket.position) in taken
+            _at(pid_lock.desk(batch, handle), waiting)
+            if handle.folder == "." or str(handle.position) in taken
             else waiting
-            for ticket in tickets
+            for handle in handles
         ]
 
-    def cancel(self, folder: str, tickets: Sequence[JobHandle], are_all: bool) -> None:
+    def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         batch = Path(folder)
         where, _ = pid_lock.whereabouts(batch) or (socket.gethostname(), None)
         if where != socket.gethostname():
             raise PackjobError(f"the run is running on {where}. Cancel it from there.")
         if are_all:  # first, so that no other unit starts meanwhile
             (batch / pid_lock.CANCELLED).touch()
-        desks = [pid_lock.desk(batch, ticket) for ticket in tickets]
+        desks = [pid_lock.desk(batch, handle) for handle in handles]
         pids = set()
         for desk in [batch, *filter(Path.exists, desks)] if are_all else desks:
             desk.mkdir(parents=True, exist_ok=True)
@@ -113,15 +123,15 @@ class Local:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
 
-    def survey(self, folder: str, ticket: JobHandle, asked: Resources) -> Survey:
-        gpus = [Gpu("GPU") for _ in machine.gpus(asked.gpus)]
+    def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
+        gpus = [Gpu("GPU") for _ in machine.gpus(resources.gpus)]
         return Survey([Machine(socket.gethostname(), parallel.cpus(), None, None, gpus)])
 
-    def door(self, folder: str, ticket: JobHandle) -> ExecCommand:
-        return ExecCommand(["sh", "-c", f'cd "$1" && {process.BOOT}', "packjob", ticket.folder])
+    def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
+        return ExecCommand(["sh", "-c", f'cd "$1" && {process.BOOT}', "packjob", handle.folder])
 
 
-def _order(job: Job) -> LocalJob:
+def _order(job: JobTemplate) -> LocalJob:
     unit = job.unit
     return LocalJob(
         units=list(job.names) or [unit.name],

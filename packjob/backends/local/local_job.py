@@ -7,7 +7,8 @@ from typing import Self
 
 from packjob import records
 from packjob.agent.gpus import Fit
-from packjob.backends.base import SUBMITTED, JobHandle
+from packjob.backends.job_status import JobHandle
+from packjob.backends.job_template import SUBMITTED
 from packjob.backends.local import pid_lock
 from packjob.spec.paths import Mount
 

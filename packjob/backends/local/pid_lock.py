@@ -6,7 +6,7 @@ import socket
 from pathlib import Path
 from typing import IO
 
-from packjob.backends.base import JobHandle
+from packjob.backends.job_status import JobHandle
 
 DESKS = ".workers"
 WORKER = ".worker"

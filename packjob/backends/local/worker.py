@@ -16,7 +16,7 @@ from packjob.agent import protocol
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.agent.records import Exit
 from packjob.agent.storage import outputs
-from packjob.backends.base import SUBMITTED
+from packjob.backends.job_template import SUBMITTED
 from packjob.backends.local import pid_lock
 from packjob.backends.local.local_job import Entry
 from packjob.backends.local.relay import Relay, relaying

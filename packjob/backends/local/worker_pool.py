@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packjob import folders, parallel, progress
 from packjob.agent.protocol import SECRETS, STDERR
-from packjob.backends.base import SUBMITTED
+from packjob.backends.job_template import SUBMITTED
 from packjob.backends.local import pid_lock, slots, worker
 from packjob.backends.local.local_job import Entry, LocalBatch, LocalJob
 from packjob.errors import PackjobError

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from packjob.backends.base import Job
 from packjob.backends.batch import arrays
 from packjob.backends.batch.arrays import Array
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.lsf import job_script
 
 QUESTION = ("bparams", "-a")
@@ -18,7 +18,7 @@ def largest(parameters: str) -> int:
     return int(found[1]) if found else USUAL_SIZE
 
 
-def split(jobs: Sequence[Job], most: int) -> list[Array]:
+def split(jobs: Sequence[JobTemplate], most: int) -> list[Array]:
     """The limit is also the highest index, so each array counts from 1."""
     first = jobs[0]
     if not first.part:

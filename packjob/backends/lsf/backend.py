@@ -7,9 +7,11 @@ from functools import cache, partial
 from packjob import progress
 from packjob.agent import protocol
 from packjob.backends import node_entry
-from packjob.backends.base import SUBMITTED, Job, JobHandle, JobStatus
+from packjob.backends.base import Backend, Capabilities
 from packjob.backends.batch import scripts, submission
 from packjob.backends.batch.arrays import FILE
+from packjob.backends.job_status import JobHandle, JobStatus
+from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.lsf import arrays, job_script, survey, validation
 from packjob.backends.lsf.status import StatusReader
 from packjob.backends.machines import Survey
@@ -26,22 +28,23 @@ _OWN_VARIABLES = ("LSB_*", protocol.REPEAT_VARIABLE, protocol.STOP_VARIABLE)
 _LOGIN_VARIABLES = ("LSF_*", "LSB_*", "EGO_*")
 
 
-class Lsf:
-    has_nodes = True
-    works_in_place = True
-    takes_sif = False  # it signals all of a job's processes, also the FUSE program that serves one
+class Lsf(Backend):
+    # It takes no SIF: it signals all of a job's processes, also the FUSE program that serves one.
+    capabilities = Capabilities(takes_sif=False)
+    submit_command = "bsub"
+    detection_order = 2  # Slurm can install a bsub too
 
-    def __init__(self, host: Transport) -> None:
-        self._host = host
-        self._watch = cache(partial(StatusReader, host))  # by folder
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport)
+        self._watch = cache(partial(StatusReader, transport))  # by folder
 
-    def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
+    def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
         runtime = validation.runtime_for(plan, site, runtime)
         if plan.priority:
             progress.say("LSF's priorities depend on the site, so `priority` is left out. Use -sp.")
         return runtime
 
-    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
+    def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
         files: dict[str, str] = {}
         for job in jobs:
             script = {job_script.NAME: job_script.render(job, site.file.gpu_types)}
@@ -49,33 +52,33 @@ class Lsf:
             files |= job.in_part(script | own | entry.files(_entry(job, site)))
         return files
 
-    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+    def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         watch, command = self._watch(folder), site.file.submit_command or ["bsub"]
-        parameters = self._host.run(folder, arrays.QUESTION).stdout if jobs[0].part else ""
+        parameters = self.transport.run(folder, arrays.QUESTION).stdout if jobs[0].part else ""
         lines = "".join(f"{array}\n" for array in arrays.split(jobs, arrays.largest(parameters)))
-        self._host.write(folder, FILE, lines.encode())
+        self.transport.write(folder, FILE, lines.encode())
         whole = process.script(scripts.text(__package__, "arrays.sh"), *command)
         return submission.submit(watch, jobs, command[0], whole, _LOGIN_VARIABLES)
 
-    def observe(self, folder: str, tickets: Sequence[JobHandle]) -> list[JobStatus] | None:
-        return self._watch(folder).sightings(tickets)
+    def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
+        return self._watch(folder).sightings(handles)
 
-    def cancel(self, folder: str, tickets: Sequence[JobHandle], are_all: bool) -> None:
-        self._watch(folder).cancel(tickets)
+    def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
+        self._watch(folder).cancel(handles)
 
-    def survey(self, folder: str, ticket: JobHandle, asked: Resources) -> Survey:
+    def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         call = self._watch(folder).call
         slots = call(*survey.SLOTS).answer_of(survey.SLOTS[0])
         sizes = call(*survey.SIZES).stdout
-        gpus = call(*survey.GPUS).stdout if asked.gpus else ""
-        limits = call(*survey.LIMITS, asked.queue).stdout if asked.queue else ""
+        gpus = call(*survey.GPUS).stdout if resources.gpus else ""
+        limits = call(*survey.LIMITS, resources.queue).stdout if resources.queue else ""
         return Survey(survey.machines(slots, sizes, gpus, limits))
 
-    def door(self, folder: str, ticket: JobHandle) -> ExecCommand:
+    def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         raise InputError(validation.NO_SHELL)
 
 
-def _entry(job: Job, site: Site) -> EntryConfig:
+def _entry(job: JobTemplate, site: Site) -> EntryConfig:
     entered = replace(node_entry.entry_of(job, site, _OWN_VARIABLES), is_in_place=True)
     if job.runtime != "docker":
         return entered

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
 from packjob.spec.schema import Line, Section, Words, matching
 
 Selection = Annotated[
@@ -16,6 +17,8 @@ _ELSEWHERE = {
 
 
 class Table(Section):
+    """What each job tells LSF."""
+
     options: Words = []
     select: Selection | None = None
     host_group: Line | None = None
@@ -27,8 +30,8 @@ class Table(Section):
 
 
 @dataclass(frozen=True)
-class Options:
-    """A unit's share of both tables."""
+class Options(BackendOptions):
+    """Both tables, merged for one unit."""
 
     options: list[str] = field(default_factory=list)
     select: list[str] = field(default_factory=list)  # all must hold
@@ -36,7 +39,7 @@ class Options:
     application: str | None = None
 
 
-def settle(site: Table, project: Table) -> Options:
+def _merge(site: Table, project: Table, _: MergeContext) -> Options:
     """Options and selections add up, the project's last. Of the rest, the project's wins."""
     return Options(
         options=site.options + project.options,
@@ -44,3 +47,6 @@ def settle(site: Table, project: Table) -> Options:
         host_group=project.host_group or site.host_group,
         application=project.application or site.application,
     )
+
+
+CONFIG = BackendConfig(Table, Table, Options, _merge)

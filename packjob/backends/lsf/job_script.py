@@ -4,10 +4,11 @@ import shlex
 
 from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, PACKING_S, STDERR, STDOUT
 from packjob.backends import comments
-from packjob.backends.base import Job
 from packjob.backends.batch import arrays, scripts
 from packjob.backends.batch.scripts import Line, call
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.lsf import options, quoting, request
+from packjob.backends.lsf.config import Options
 from packjob.runtimes import entry
 from packjob.spec.gpus import GpuType
 
@@ -22,10 +23,12 @@ _TITLES = (
 )
 
 
-def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
+def render(job: JobTemplate, gpu_types: dict[str, GpuType]) -> str:
     text = ["#!/bin/sh", comments.heading(job)]
     sections = [request.lines(job.unit, gpu_types), _identity(job), _conduct(job)]
-    for title, lines in zip(_TITLES, options.settled(sections, job.unit.lsf.options), strict=True):
+    for title, lines in zip(
+        _TITLES, options.settled(sections, job.unit.options_of(Options).options), strict=True
+    ):
         directives = [f"#BSUB {' '.join(map(quoting.word, line))}" for line in lines]
         text += ["", comments.comment(title), *directives] if lines else []
     text += ["", 'cd "${LS_SUBCWD:-.}" || exit']
@@ -38,7 +41,7 @@ def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
     return "\n".join([*text, "", remark, f"exec {calls}", ""])
 
 
-def called(job: Job) -> list[str]:
+def called(job: JobTemplate) -> list[str]:
     """The scripts that go with it, besides those that enter the image."""
     several = ["repeat.sh", "group.sh", "tasks.sh"] if job.unit.tasks > 1 else []
     return ["start.sh", "resume.sh", *several, *(["unit.sh"] if job.part else [])]
@@ -48,24 +51,24 @@ def array_name(name: str, count: int, at_once: int | None) -> str:
     return f"{quoting.job_name(name)}[1-{count}]{arrays.throttle(count, at_once)}"
 
 
-def _identity(job: Job) -> list[Line]:
+def _identity(job: JobTemplate) -> list[Line]:
     plan = job.plan
     array = job.part and array_name(plan.name, len(job.names), plan.at_once)
     return request.given(("-J", array or quoting.job_name(plan.name)), ("-P", plan.account))
 
 
-def _conduct(job: Job) -> list[Line]:
+def _conduct(job: JobTemplate) -> list[Line]:
     is_docker, restarts = job.runtime == "docker", job.plan.restarts
     return request.given(
         ("-oo", f"{REPORTS}/%J.%I"),
         ("-r" if restarts else "-rn", True),
         ("-Q", restarts and f"{AGAIN} {AGAIN_WITH_MORE_MEMORY}"),
-        ("-app", is_docker and job.unit.lsf.application),
+        ("-app", is_docker and job.unit.options_of(Options).application),
         ("-env", is_docker and f"all, LSB_CONTAINER_IMAGE={job.image}"),
     )
 
 
-def _chain(job: Job) -> list[Line]:
+def _chain(job: JobTemplate) -> list[Line]:
     """A lone task's agent does the repeats itself."""
     unit = job.unit
     start = call("start.sh", _run_seconds(job), job.plan.grace_s + PACKING_S)
@@ -82,7 +85,7 @@ def _chain(job: Job) -> list[Line]:
     ]
 
 
-def _run_seconds(job: Job) -> int:
+def _run_seconds(job: JobTemplate) -> int:
     """At its limit LSF sends SIGUSR2, which few programs handle. So SIGTERM has to come first."""
     limit_s = 60 * request.minutes(job.unit.resources.time_s or 0)
     return limit_s - min(job.plan.grace_s, limit_s // 10)

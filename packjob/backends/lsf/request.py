@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from packjob.backends.batch import gpus
 from packjob.backends.batch.scripts import Line
+from packjob.backends.lsf.config import Options
 from packjob.spec.gpus import GpuType
 from packjob.spec.resources import Resources
 from packjob.spec.units import Role, Unit
@@ -35,7 +36,7 @@ def lines(unit: Unit, table: dict[str, GpuType]) -> list[Line]:
     asked = of_host(unit)
     slots = asked.tasks_per_node * asked.cpus
     model, features = gpus.choice(_keenest(unit), table)
-    selections = [*unit.lsf.select, *filter(None, [" || ".join(features)])]
+    selections = [*unit.options_of(Options).select, *filter(None, [" || ".join(features)])]
     usage = {"mem": f"{asked.memory_mib}MB/host", "tmp": asked.disk_mib and f"{asked.disk_mib}MB"}
     gpu = {
         "num": f"{asked.gpus}/host",
@@ -53,7 +54,7 @@ def lines(unit: Unit, table: dict[str, GpuType]) -> list[Line]:
         ("-gpu", asked.gpus and joined(gpu)),
         ("-x", asked.exclusive),
         ("-q", asked.queue),
-        ("-m", unit.lsf.host_group),
+        ("-m", unit.options_of(Options).host_group),
     )
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from packjob.backends.base import UNLISTED, FailureReason, JobStatus, State
+from packjob.backends.job_status import UNLISTED, FailureReason, JobStatus, State
 
 FIELDS = "jobid jobindex stat exit_reason pend_reason sub_cwd"
 REASON = "TERM_[A-Z_]*"  # also for grep

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from packjob.backends.base import FailureReason, JobHandle, JobStatus, State
 from packjob.backends.batch import status
+from packjob.backends.job_status import FailureReason, JobHandle, JobStatus, State
 from packjob.backends.lsf import job_script, states
 from packjob.backends.lsf.states import Row
 from packjob.errors import PackjobError

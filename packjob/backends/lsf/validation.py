@@ -1,6 +1,7 @@
 """What LSF cannot run, told before anything is built."""
 
 from packjob.backends.lsf import options, quoting
+from packjob.backends.lsf.config import Options
 from packjob.backends.validation import check_no_urls
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
@@ -17,7 +18,7 @@ def runtime_for(plan: Plan, site: Site, named: str | None) -> str:
     if plan.is_shell:
         raise InputError(NO_SHELL)
     check_no_urls(plan, "LSF")
-    has_profile = any(unit.lsf.application for unit in plan.units)
+    has_profile = any(unit.options_of(Options).application for unit in plan.units)
     runtime = named or ("docker" if has_profile else "isolate")
     for unit in plan.units:
         _check(unit, site)
@@ -27,8 +28,12 @@ def runtime_for(plan: Plan, site: Site, named: str | None) -> str:
 
 
 def _check(unit: Unit, site: Site) -> None:
-    options.check(unit.lsf.options)
-    for text in (" ".join(unit.lsf.select), unit.lsf.host_group, unit.resources.queue):
+    options.check(unit.options_of(Options).options)
+    for text in (
+        " ".join(unit.options_of(Options).select),
+        unit.options_of(Options).host_group,
+        unit.resources.queue,
+    ):
         quoting.word(text or "")
     with_gpus = [each.resources for each in unit.askers if each.resources.gpus]
     if any(asked.gpu_capability for asked in with_gpus) and not site.file.gpu_types:
@@ -45,7 +50,7 @@ def _check(unit: Unit, site: Site) -> None:
 
 def _check_docker(plan: Plan, site: Site) -> None:
     instead = "or use --runtime isolate."
-    if not all(unit.lsf.application for unit in plan.units):
+    if not all(unit.options_of(Options).application for unit in plan.units):
         raise InputError(
             "LSF starts Docker only through a profile that the site's admin has made. "
             f"Name it as `lsf: {{application: NAME}}`, {instead}"

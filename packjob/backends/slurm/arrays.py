@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from packjob.backends.base import Job
 from packjob.backends.batch import arrays
 from packjob.backends.batch.arrays import Array
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.slurm import batch_script, stages
 
 QUESTION = ("scontrol", "show", "config")
@@ -17,7 +17,7 @@ def largest(config: str) -> int:
     return min((int("".join(limit)) for limit in limits), default=USUAL_SIZE)
 
 
-def split(jobs: Sequence[Job], most: int) -> list[Array]:
+def split(jobs: Sequence[JobTemplate], most: int) -> list[Array]:
     """Slurm makes no array of a heterogeneous job."""
     sizes = [0 if len(stages.components(job.unit)) > 1 else most for job in jobs]
     return arrays.split(jobs, batch_script.NAME, sizes, batch_script.indexes)

@@ -7,11 +7,14 @@ from functools import cache, partial
 from packjob import progress
 from packjob.agent.protocol import REPEAT_VARIABLE
 from packjob.backends import node_entry
-from packjob.backends.base import SUBMITTED, Job, JobHandle, JobStatus
+from packjob.backends.base import Backend, Capabilities
 from packjob.backends.batch import scripts, submission
 from packjob.backends.batch.arrays import FILE
+from packjob.backends.job_status import JobHandle, JobStatus
+from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.machines import Survey
 from packjob.backends.slurm import arrays, batch_script, stages, survey
+from packjob.backends.slurm.config import Options
 from packjob.backends.slurm.status import StatusReader
 from packjob.backends.validation import check_no_urls
 from packjob.errors import InputError
@@ -26,16 +29,17 @@ from packjob.transport.base import ExecCommand, Transport
 _OWN_VARIABLES = ("SLURM_*", "SLURMD_*", "PMI_*", "PMIX_*", REPEAT_VARIABLE)
 
 
-class Slurm:
-    has_nodes = True
-    works_in_place = True
-    takes_sif = False  # it signals all of a job's processes, also the FUSE program that serves one
+class Slurm(Backend):
+    # It takes no SIF: it signals all of a job's processes, also the FUSE program that serves one.
+    capabilities = Capabilities(takes_sif=False)
+    submit_command = "sbatch"
+    detection_order = 1
 
-    def __init__(self, host: Transport) -> None:
-        self._host = host
-        self._watch = cache(partial(StatusReader, host))  # by folder
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport)
+        self._watch = cache(partial(StatusReader, transport))  # by folder
 
-    def accept(self, plan: Plan, site: Site, runtime: str | None) -> str:
+    def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
         if runtime == "docker":
             raise InputError("Slurm's nodes offer no Docker. Use --runtime isolate or apptainer.")
         check_no_urls(plan, "Slurm")
@@ -45,12 +49,12 @@ class Slurm:
             progress.say("Slurm lets you only lower a job's priority, so `priority` is left out.")
         return runtime or "isolate"
 
-    def render(self, jobs: Sequence[Job], site: Site) -> dict[str, str]:
+    def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
         files: dict[str, str] = {}
         for job in jobs:
             entered = replace(
                 node_entry.entry_of(job, site, _OWN_VARIABLES),
-                options=job.unit.slurm.stage("isolate").options,
+                options=job.unit.options_of(Options).stage("isolate").options,
                 is_in_place=True,
             )
             script = {batch_script.NAME: batch_script.render(job, site.file.gpu_types)}
@@ -58,44 +62,44 @@ class Slurm:
             files |= job.in_part(script | own | entry.files(entered))
         return files
 
-    def submit(self, jobs: Sequence[Job], folder: str, site: Site) -> str:
+    def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         first, watch = jobs[0], self._watch(folder)
         command = [
-            *first.unit.slurm.stage("sbatch").wrap,
+            *first.unit.options_of(Options).stage("sbatch").wrap,
             *(site.file.submit_command or ["sbatch"]),
         ]
         whole = [*command, f"{SUBMITTED}/{batch_script.NAME}"]
         if first.part:
-            most = arrays.largest(self._host.run(folder, arrays.QUESTION).stdout)
+            most = arrays.largest(self.transport.run(folder, arrays.QUESTION).stdout)
             lines = "".join(f"{array}\n" for array in arrays.split(jobs, most))
-            self._host.write(folder, FILE, lines.encode())
+            self.transport.write(folder, FILE, lines.encode())
             whole = process.script(_script("arrays.sh"), *command)
         return submission.submit(watch, jobs, command[0], whole, ["SLURM_CONF*"])
 
-    def observe(self, folder: str, tickets: Sequence[JobHandle]) -> list[JobStatus] | None:
-        return self._watch(folder).sightings(tickets)
+    def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
+        return self._watch(folder).sightings(handles)
 
-    def cancel(self, folder: str, tickets: Sequence[JobHandle], are_all: bool) -> None:
+    def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         (watch := self._watch(folder)).read()
-        ids = [watch.ids[ticket.position] for ticket in tickets if ticket.position in watch.ids]
+        ids = [watch.ids[handle.position] for handle in handles if handle.position in watch.ids]
         # The last go first, or the end of an array would let the next one start.
         chosen = dict.fromkeys(
             each.partition("_")[0] if are_all else each for each in reversed(ids)
         )
         if chosen:
             watch.call("scancel", lines=list(chosen)).answer_of("scancel")
-            watch.note_cancelled(tickets)
+            watch.note_cancelled(handles)
 
-    def survey(self, folder: str, ticket: JobHandle, asked: Resources) -> Survey:
+    def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         (watch := self._watch(folder)).read()
         told = watch.call(*survey.QUESTION).answer_of(survey.QUESTION[0])
-        return Survey(survey.machines(told, asked.queue))
+        return Survey(survey.machines(told, resources.queue))
 
-    def door(self, folder: str, ticket: JobHandle) -> ExecCommand:
+    def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         (watch := self._watch(folder)).read()
         step = ["--overlap", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet"]
         return ExecCommand(
-            ["srun", f"--jobid={watch.ids.get(ticket.position)}", *step, "sh", "-c", process.BOOT]
+            ["srun", f"--jobid={watch.ids.get(handle.position)}", *step, "sh", "-c", process.BOOT]
         )
 
 
@@ -104,7 +108,7 @@ def _script(name: str) -> str:
 
 
 def _check(unit: Unit, site: Site) -> None:
-    stage, requests = unit.slurm.stage, (each.resources for each in unit.askers)
+    stage, requests = unit.options_of(Options).stage, (each.resources for each in unit.askers)
     is_choosy = any(r.gpus and (r.gpu_memory_mib or r.gpu_capability) for r in requests)
     if is_choosy and not site.file.gpu_types:
         raise InputError(

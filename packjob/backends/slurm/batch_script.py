@@ -5,20 +5,21 @@ import shlex
 
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.backends import comments
-from packjob.backends.base import Job
 from packjob.backends.batch import arrays, gpus, scripts
+from packjob.backends.job_template import JobTemplate
 from packjob.backends.slurm import quoting, stages
+from packjob.backends.slurm.config import Options
 from packjob.spec.gpus import GpuType
 from packjob.spec.units import Unit
 
 NAME = "job.sbatch"
 LOGS = "slurm"  # in a sweep, for what Slurm itself has to say of each job
 
-Options = dict[str, object]
+Directives = dict[str, object]
 
 
-def render(job: Job, gpu_types: dict[str, GpuType]) -> str:
-    chain, sbatch = stages.chain(job), job.unit.slurm.stage("sbatch")
+def render(job: JobTemplate, gpu_types: dict[str, GpuType]) -> str:
+    chain, sbatch = stages.chain(job), job.unit.options_of(Options).stage("sbatch")
     text = [
         "#!/bin/sh",
         comments.heading(job),
@@ -61,7 +62,7 @@ def indexes(count: int, at_once: int | None) -> str:
     return f"0-{count - 1}{arrays.throttle(count, at_once)}"
 
 
-def _words(options: Options) -> list[list[str]]:
+def _words(options: Directives) -> list[list[str]]:
     return [
         [f"--{name}" if value is True else f"--{name}={value}"]
         for name, value in options.items()
@@ -69,7 +70,7 @@ def _words(options: Options) -> list[list[str]]:
     ]
 
 
-def _needs(unit: Unit, replicas: int) -> Options:
+def _needs(unit: Unit, replicas: int) -> Directives:
     """Replicas go wherever there is room, and so ask for all that they need by the task."""
     asked = unit.resources
     ranks = {"nodes": asked.nodes, "ntasks-per-node": asked.tasks_per_node}
@@ -82,7 +83,7 @@ def _needs(unit: Unit, replicas: int) -> Options:
         "time": asked.time_s and _clock(math.ceil(asked.time_s / 60)),
         "exclusive": asked.exclusive,
         "partition": asked.queue,
-        "reservation": unit.slurm.reservation,
+        "reservation": unit.options_of(Options).reservation,
     }
 
 
@@ -91,9 +92,9 @@ def _clock(minutes: int) -> str:
     return f"{days}-{hours:02}:{minutes % 60:02}:00".removeprefix("0-")
 
 
-def _gpus(unit: Unit, table: dict[str, GpuType]) -> Options:
+def _gpus(unit: Unit, table: dict[str, GpuType]) -> Directives:
     """--gres takes one type. A choice among several needs a node feature for each."""
-    asked, constraint = unit.resources, unit.slurm.constraint
+    asked, constraint = unit.resources, unit.options_of(Options).constraint
     kind, features = gpus.choice(unit, table)
     if either := "|".join(features):
         constraint = f"({constraint})&({either})" if constraint else either
@@ -102,21 +103,21 @@ def _gpus(unit: Unit, table: dict[str, GpuType]) -> Options:
     return {name: asked.gpus and value, "constraint": constraint}
 
 
-def _identity(job: Job) -> Options:
+def _identity(job: JobTemplate) -> Directives:
     return {
         "job-name": job.plan.name,
         "account": job.plan.account,
-        "qos": job.unit.slurm.qos,
+        "qos": job.unit.options_of(Options).qos,
         "nice": max(-(job.plan.priority or 0), 0),
     }
 
 
-def _conduct(job: Job) -> Options:
+def _conduct(job: JobTemplate) -> Directives:
     logs = {} if job.part else {"output": STDOUT, "error": STDERR, "open-mode": "append"}
     return {"requeue" if job.plan.restarts else "no-requeue": True, "export": "ALL", **logs}
 
 
-def _sweep(job: Job, is_array: bool) -> Options:
+def _sweep(job: JobTemplate, is_array: bool) -> Directives:
     if not job.part:
         return {}
     return {

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
 from packjob.spec.schema import KeyedError, Line, Section, Words
 
 NO_RESERVATION = "none"
@@ -46,6 +47,8 @@ class StagesTable(Section):
 
 
 class Table(Section):
+    """What each job tells Slurm."""
+
     qos: Line | None = None
     constraint: Line | None = None
     reservation: Line | None = None
@@ -66,8 +69,8 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Options:
-    """A unit's share of both tables."""
+class Options(BackendOptions):
+    """Both tables, merged for one unit."""
 
     qos: str | None = None
     constraint: str | None = None
@@ -78,7 +81,7 @@ class Options:
         return self.stages.get(name, Stage())
 
 
-def settle(site: Table, project: Table) -> Options:
+def _merge(site: Table, project: Table, _: MergeContext) -> Options:
     """The project's options come last, and so win. The site's wrapper goes around the project's."""
     stages = {
         name: _stage(getattr(site.stages, name), getattr(project.stages, name))
@@ -96,3 +99,6 @@ def settle(site: Table, project: Table) -> Options:
 def _stage(site: StageTable, project: StageTable) -> Stage:
     skip = site.skip if project.skip is None else project.skip
     return Stage(site.options + project.options, site.wrap + project.wrap, bool(skip))
+
+
+CONFIG = BackendConfig(Table, Table, Options, _merge)

@@ -2,8 +2,9 @@
 
 import itertools
 
-from packjob.backends.base import Job
 from packjob.backends.batch.scripts import Line, call
+from packjob.backends.job_template import JobTemplate
+from packjob.backends.slurm.config import Options
 from packjob.runtimes import entry
 from packjob.spec.units import Unit
 
@@ -11,7 +12,7 @@ from packjob.spec.units import Unit
 _PMI = {"openmpi": "pmix", "mpich": "pmi2", "mvapich": "pmi2", "impi_rt": "pmi2", "impi-rt": "pmi2"}
 
 
-def scripts(job: Job) -> list[str]:
+def scripts(job: JobTemplate) -> list[str]:
     return ["requeue.sh", "resume.sh", "repeat.sh", "group.sh", *(["unit.sh"] if job.part else [])]
 
 
@@ -21,9 +22,9 @@ def components(unit: Unit) -> list[tuple[Unit, int]]:
     return [(unit.asking_as(alike[0]), sum(role.replicas for role in alike)) for alike in runs]
 
 
-def chain(job: Job) -> dict[str, list[Line]]:
+def chain(job: JobTemplate) -> dict[str, list[Line]]:
     """The stages after sbatch that are not left out, in order."""
-    stage = job.unit.slurm.stage
+    stage = job.unit.options_of(Options).stage
     group = call("group.sh") if job.unit.tasks > 1 else []
     # With no srun to start anew, the agent does the repeats, and so stays within reach of signals.
     repeat = [] if stage("srun").skip else call("repeat.sh", str(job.unit.repeat))
@@ -37,13 +38,13 @@ def chain(job: Job) -> dict[str, list[Line]]:
     return {name: list(filter(None, own)) for name, own in lines.items() if not stage(name).skip}
 
 
-def _srun(job: Job) -> list[Line]:
+def _srun(job: JobTemplate) -> list[Line]:
     pmi = [f"--mpi={kind}" for name, kind in _PMI.items() if name in job.packages][:1]
     parts, lines = components(job.unit) or [(job.unit, 0)], []
     for number, (unit, _) in enumerate(parts):
         which = [f"--het-group={number}"] if len(parts) > 1 else []
         binding, mpi = ([], []) if unit.roles else (["--cpu-bind=cores"], pmi)
         cpus = [f"--cpus-per-task={unit.resources.cpus}", *binding]
-        own = ["--kill-on-bad-exit", *mpi, *unit.slurm.stage("srun").options]
+        own = ["--kill-on-bad-exit", *mpi, *unit.options_of(Options).stage("srun").options]
         lines.append([":" if number else "srun", *which, "--export=ALL", *cpus, *own])
     return lines

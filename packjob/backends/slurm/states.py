@@ -2,7 +2,7 @@
 
 import re
 
-from packjob.backends.base import FailureReason, JobStatus, State
+from packjob.backends.job_status import FailureReason, JobStatus, State
 
 _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "CONFIGURING"}
 _HELD = {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 
 from packjob.agent.protocol import ATTEMPT_NOTICE, STDERR
-from packjob.backends.base import UNLISTED, FailureReason, JobHandle, JobStatus, State
 from packjob.backends.batch import status
+from packjob.backends.job_status import UNLISTED, FailureReason, JobHandle, JobStatus, State
 from packjob.backends.slurm import batch_script, states
 
 _ID = re.compile(r"Submitted batch job (\d+)|^(\d+)(?:;.*)?$", re.M)

@@ -6,7 +6,7 @@ import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packjob.backends.base import FailureReason
+from packjob.backends.job_status import FailureReason
 from packjob.runs.diagnosis import tracebacks
 
 # Distributions that are not named as their module is.

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from packjob.agent.protocol import ATTEMPT_NOTICE, STDERR, STDOUT
 from packjob.agent.records import Cause
-from packjob.backends.base import FailureReason, State
+from packjob.backends.job_status import FailureReason, State
 from packjob.runs.diagnosis import error_patterns, limits, start_failures, tracebacks, waiting
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.runs.run import Run
@@ -60,7 +60,7 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
         )
 
     log = _last_words(run, unit, STDERR)
-    trouble = unit.sighting.trouble or _CAUSES.get(record.cause if record else None)
+    trouble = unit.sighting.reason or _CAUSES.get(record.cause if record else None)
     if trouble in (None, FailureReason.IMAGE) and (failure := _failed_start(run, unit, log)):
         return failure
     if not trouble and record and record.cause == Cause.SIGNAL:
@@ -86,7 +86,7 @@ def _failed_start(run: Run, unit: UnitStatus, log: str) -> Finding | None:
     if mount := start_failures.failed_mount(f"{log}\n{detail}", run.receipt.plan.mounts):
         return mount
     for problem in (detail, *re.findall(r"^packjob: (.*)", log, re.M)[-1:]):
-        if (cause := start_failures.cause_of(problem)) and not unit.sighting.trouble:
+        if (cause := start_failures.cause_of(problem)) and not unit.sighting.reason:
             return Finding(cause, _sentence(problem))
     return None
 
@@ -97,7 +97,7 @@ def _obstacle(run: Run, unit: UnitStatus) -> Finding | None:
     there, ticket = run.ticket(unit.member)
     for asker in unit.member.planned.askers:
         asked = _asked(run, unit, asker.resources)
-        survey = run.scheduler.survey(there, ticket, asked)
+        survey = run.backend.survey(there, ticket, asked)
         fit = asker.gpu_fit if asked.gpu_fit else None
         if found := waiting.obstacle(asked, fit, survey, unit.member.handle):
             return found
@@ -106,7 +106,7 @@ def _obstacle(run: Run, unit: UnitStatus) -> Finding | None:
 
 def _asked(run: Run, unit: UnitStatus, own: Resources) -> Resources:
     """With what packjob and the scheduler have added to the user's request."""
-    worked_out = None if run.scheduler.works_in_place else unit.member.attempt.disk_mib
+    worked_out = None if run.backend.capabilities.shares_folder else unit.member.attempt.disk_mib
     memory_mib = (
         own.memory_mib if unit.member.planned.roles else max(unit.memory_mib, own.memory_mib)
     )

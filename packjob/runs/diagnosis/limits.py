@@ -1,6 +1,6 @@
 """What to do about a limit or a fault for which a job was stopped or held."""
 
-from packjob.backends.base import BY_POLICY, FailureReason, State
+from packjob.backends.job_status import BY_POLICY, FailureReason, State
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
@@ -13,7 +13,7 @@ def finding(
 ) -> Finding:
     retry = f"packjob retry {unit.member.handle}"
     is_by_policy = BY_POLICY in (unit.detail or "")
-    was_evicted = unit.sighting.trouble in (FailureReason.DISK, FailureReason.NODE)
+    was_evicted = unit.sighting.reason in (FailureReason.DISK, FailureReason.NODE)
     is_telling = (
         unit.state == State.HELD or unit.member.planned.roles or was_evicted or is_by_policy
     )
@@ -44,7 +44,7 @@ def finding(
             summary = "It ran out of disk space."
             advice = (
                 f"Free some room in the site's store or the job's mounts, then `{retry}`."
-                if run.scheduler.works_in_place and not was_evicted
+                if run.backend.capabilities.shares_folder and not was_evicted
                 else f"Ask for more: `{retry} --disk {more}`."
             )
         case FailureReason.IMAGE:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from packjob.backends.base import FailureReason
+from packjob.backends.job_status import FailureReason
 from packjob.backends.mounts import read_only_point
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.spec.paths import Mount

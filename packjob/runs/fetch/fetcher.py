@@ -9,7 +9,7 @@ from pathspec import PathSpec
 
 from packjob.agent import files
 from packjob.agent.protocol import CHECKPOINT_TIMES, EXIT_RECORD, METRICS, OPENED, RESULTS
-from packjob.backends.base import State
+from packjob.backends.job_status import State
 from packjob.errors import InputError, PackjobError
 from packjob.runs.fetch.downloads import SO_FAR, Downloads
 from packjob.runs.fetch.job_files import JobFiles
@@ -34,15 +34,15 @@ def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> 
         choose = partial(_fitting, only=only)
         running = [unit for unit in units if unit.state == State.RUNNING]
         # Entering a job takes a second or two, which is too long for each of a sweep's.
-        if run.scheduler.works_in_place or not running or len(units) > 1:
-            if run.is_in_place and not run.scheduler.works_in_place:
+        if run.backend.capabilities.shares_folder or not running or len(units) > 1:
+            if run.is_in_place and not run.backend.capabilities.shares_folder:
                 held = [unit for unit in units if unit.state == State.HELD]
                 early = _bring(run, held, {}, choose, most_bytes)
                 if not (units := [unit for unit in units if unit.state.is_final]):
                     return early
             return _bring(run, units, None, choose, most_bytes)
         there, ticket = run.ticket(running[0].member)
-        node = JobFiles.beside(run.site_host, there, run.scheduler.door(there, ticket))
+        node = JobFiles.beside(run.site_host, there, run.backend.exec_command(there, ticket))
         try:
             inside = {each.name: (node, each) for each in node.of_sandbox(running[0], run.receipt)}
         except PackjobError:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from packjob.backends.base import State
+from packjob.backends.job_status import State
 from packjob.errors import PackjobError
 from packjob.runs.fetch import listing
 from packjob.runs.fetch.listing import JobFile, Rules

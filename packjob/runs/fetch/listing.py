@@ -9,7 +9,7 @@ from typing import Self
 from packjob.agent import selection
 from packjob.agent.protocol import EXIT_RECORD, JOB, OPENED, OUTPUTS, RESULTS, attempt_folder
 from packjob.agent.selection import Pattern
-from packjob.backends.base import UNITS
+from packjob.backends.job_template import UNITS
 from packjob.spec import paths
 
 _UNIT = re.compile(rf"(?:{UNITS}/[^/]+/)?")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from packjob.agent.protocol import RESULTS
-from packjob.backends.base import State
+from packjob.backends.job_status import State
 from packjob.runs.fetch import fetcher
 from packjob.runs.results.source import Source
 from packjob.runs.run import Run

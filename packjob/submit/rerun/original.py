@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from pydantic import TypeAdapter
-
-from packjob import records
 from packjob.errors import InputError
 from packjob.pins import Environment
 from packjob.runs import unit as member
 from packjob.runs.record import Attempt, Batch, RunRecord, UnitRecord
 from packjob.runs.run import Run
+from packjob.runs.schema import convert
 from packjob.runs.unit import RunUnit
 from packjob.spec.plan import Plan
 from packjob.spec.units import Unit
@@ -81,9 +79,9 @@ class Original:
 
 def renamed(plan: Plan, old: str, new: str) -> Plan:
     """No text can have held a run's name before the run, so `{{run}}` has put it there."""
-    if old == new or old not in (text := records.dumps(plan, is_large=True)):
+    if old == new or old not in (text := convert.dumps(plan, is_large=True)):
         return plan
-    return TypeAdapter(Plan).validate_python(json.loads(text.replace(old, new)))
+    return convert.to_plan(json.loads(text.replace(old, new)))
 
 
 def _units(

@@ -55,9 +55,9 @@ def prepare(project: Path, wanted: str, choices: Choices, cache: Cache) -> Submi
         _tell_changes(receipt.plan, plan)
     plan = renamed(plan, receipt.run, name := folder.new_name(datetime.now(UTC)))
     secrets.values(plan)
-    target = Target.accepting(plan, site, receipt.project, kind, runtime)
+    target = Target.validated(plan, site, receipt.project, kind, runtime)
     if is_foreign:
-        trust.tell_of_site(plan, target.kind)
+        trust.tell_of_site(plan, target.backend)
 
     if origin.file and not rebuilding.is_cached(receipt, cache) and Path(origin.file).is_file():
         validation.admit(Path(origin.file), cache)

@@ -4,11 +4,10 @@ import re
 from dataclasses import replace
 
 from packjob import progress, records
+from packjob.backends.base import Backend
+from packjob.spec.backend_config import configs
 from packjob.spec.plan import Plan
 from packjob.submit.export.archive import shown
-
-# Through HTCondor's Chirp, a job could read and write any of the user's files on the access point.
-_NO_CHIRP: dict[str, object] = {"htcondor": {"attributes": {"WantIOProxy": "false"}}}
 
 
 def settled(plan: Plan, is_trusted: bool) -> Plan:
@@ -28,7 +27,9 @@ def settled(plan: Plan, is_trusted: bool) -> Plan:
 def _confined(plan: Plan) -> Plan:
     return replace(
         plan,
-        units=[replace(unit, own=replace(unit.own, tables=_NO_CHIRP)) for unit in plan.units],
+        units=[
+            replace(unit, own=replace(unit.own, tables=_untrusted_tables())) for unit in plan.units
+        ],
         inputs=[path for path in plan.inputs if path not in _private_urls(plan)],
         secrets=[],
         own_mounts=[],
@@ -36,17 +37,18 @@ def _confined(plan: Plan) -> Plan:
     )
 
 
-def tell_of_site(plan: Plan, scheduler: str) -> None:
+def _untrusted_tables() -> dict[str, object]:
+    return {name: each.untrusted_table for name, each in configs().items() if each.untrusted_table}
+
+
+def tell_of_site(plan: Plan, backend: Backend) -> None:
     """What the user's own site gives every job is given to this one too."""
     given = [f"the mount {mount}" for mount in plan.mounts if mount not in plan.own_mounts]
     given += [f"your variable {name}" for name in plan.pass_env]
     if lent := plan.units[0].env.keys() - {*plan.units[0].own.env}:
         given.append(f"the site's {progress.counted(len(lent), 'variable')}")
-    last = "your proxy settings"
-    if scheduler == "kubernetes":
-        if (options := plan.units[0].kubernetes) and options.service_account:
-            given.append(f"the service account {options.service_account}")
-        last = "leave to read your other runs on the claim"
+    *others, last = backend.job_access(plan)
+    given += others
     progress.say(f"Like any job here, it gets {', '.join([*given, 'the network'])} and {last}.")
 
 
@@ -55,7 +57,7 @@ def _asked(plan: Plan) -> list[str]:
         f"the {name} settings {records.dumps(table, is_large=True).strip()}"
         for unit in plan.units
         for name, table in unit.own.tables.items()
-        if table != _NO_CHIRP.get(name)
+        if table != _untrusted_tables().get(name)
     )
     return [
         *(f"the mount {mount}" for mount in plan.own_mounts),

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import progress
-from packjob.backends.base import SUBMITTED
-from packjob.backends.logins import host_of
+from packjob.backends.job_template import SUBMITTED
 from packjob.errors import InputError, PackjobError
 from packjob.runs import folder
 from packjob.runs.fetch.job_files import JobFiles
@@ -19,6 +18,7 @@ from packjob.store import input_archives
 from packjob.store.cache import Blob, Cache, chunks
 from packjob.submit.target import Target
 from packjob.transport.base import BLOBS
+from packjob.transport.local import LocalTransport
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Search:
             return input_archives.pack(self.cache, self.project, path, "inputs", timed)
         lender = Run(folder.find(self.project, lent[0]))
         named = {unit, *(part for each in receipt.plan.inputs for part in each.split("/"))}
-        files = JobFiles.within(host_of(None), str(lender.path))
+        files = JobFiles.within(LocalTransport(), str(lender.path))
         for member in (m for m in lender.members if not lender.is_sweep or m.name in named):
             if root := files.locate(member, lent[1], unit is not None):
                 return input_archives.verbatim(self.cache, lender.path / root, lent[1], timed)
@@ -92,7 +92,7 @@ class Search:
                 there, name = posixpath.normpath(f"{run.site_folder}/../../{BLOBS}"), blob.sha256
                 if run.site_host.run(there, ["test", "-f", name]).code:
                     return False
-                if not (self.target and self.target.login == run.receipt.login):
+                if not (self.target and self.target.transport.login == run.site_host.login):
                     with progress.step(f"Fetching an input from {run.site_host.name}") as meter:
                         content = run.site_host.stream(there, name, 0)
                         self.cache.add(meter.watch("input", content, blob.size), blob.sha256)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.agent.protocol import CODE
-from packjob.backends.base import SUBMITTED, State
+from packjob.backends.job_status import State
+from packjob.backends.job_template import SUBMITTED
 from packjob.build.lock import lockfile
 from packjob.errors import PackjobError
 from packjob.runs import folder

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from packjob.agent.protocol import CODE, EXIT_RECORD, OUTPUTS, attempt_folder
-from packjob.backends.base import SUBMITTED
+from packjob.backends.job_template import SUBMITTED
 from packjob.build.archives.entries import CA_BUNDLE
 from packjob.errors import PackjobError
 from packjob.runs.fetch.downloads import SO_FAR
@@ -29,7 +29,7 @@ class Judge:
     ) -> None:
         self.is_dry_run = is_dry_run
         self._plan, self._target, self._is_vouched = plan, target, is_vouched
-        self._inspector = Inspector(target.host)
+        self._inspector = Inspector(target.transport)
 
     def stale(self, run: Run, units: list[UnitStatus]) -> dict[str, str]:
         """Give the reason for each of these finished units that does not count, by name."""
@@ -60,20 +60,22 @@ class Judge:
 
     def _mount(self, source: str, run: Run, units: list[UnitStatus]) -> str | None:
         receipt, target = run.receipt, self._target
-        then, now = (login and login.place for login in (receipt.login, target.login))
-        if (receipt.site, receipt.scheduler, then) != (target.site.name, target.kind, now):
+        then, now = (
+            login and login.place for login in (run.site_host.login, target.transport.login)
+        )
+        if (receipt.site, receipt.scheduler, then) != (target.site.name, target.scheduler, now):
             return "was another site's"
-        if target.kind == "kubernetes":
-            return "cannot be checked on Kubernetes"
+        if target.backend.capabilities.manages_containers:
+            return f"cannot be checked on {target.scheduler}"
         # A cluster's Docker engine may stand outside its node, as a mini cluster's does.
         is_indirect = receipt.runtime == "docker" and receipt.scheduler != "local"
         nodes = {None if is_indirect else unit.host for unit in units}
         try:
             if not self._inspector.is_seen_by(source, nodes):
-                return f"is not on a shared file system, so {target.host.name} cannot check it"
+                return f"is not on a shared file system, so {target.transport.name} cannot check it"
             changed = self._inspector.first_change(source, min(_start(run, u) for u in units))
         except PackjobError as error:
-            return f"cannot be checked on {target.host.name} ({error})"
+            return f"cannot be checked on {target.transport.name} ({error})"
         return changed and f"has changed ({changed})"
 
 
@@ -101,7 +103,7 @@ def _removed(run: Run, units: list[UnitStatus]) -> Iterator[tuple[str, str]]:
 
 def _has_touched_outputs(run: Run, unit: UnitStatus) -> bool:
     """A job that works in the run's folder lists no outputs, but writes its exit record last."""
-    if not (run.is_in_place and run.scheduler.works_in_place and unit.record):
+    if not (run.is_in_place and run.backend.capabilities.shares_folder and unit.record):
         return False
     code, record = run.path / SUBMITTED / CODE, unit.member.path / EXIT_RECORD
     if not record.exists() or not code.exists() or code.stat().st_mtime > unit.record.ended:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from packjob.backends.cluster_info import Cluster, Queue, Setting, Tenancy
 from packjob.backends.kubernetes import machines
+from packjob.backends.kubernetes.config import SiteTable
 from packjob.backends.kubernetes.discovery import access, claims, nodes
 from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object, objects_in
 from packjob.errors import PackjobError
@@ -28,7 +29,7 @@ def look(kubectl: Kubectl, given: SiteFile) -> Cluster:
 
 
 def _look(kubectl: Kubectl, given: SiteFile) -> Cluster:
-    own, table = kubectl.namespace, given.kubernetes
+    own, table = kubectl.namespace, given.table(SiteTable)
     version, lacks = access.version(kubectl), access.check_rights(kubectl)
     access.check_namespace(kubectl)
     claim = claims.choose(_claims(kubectl), table.claim, kubectl)

@@ -1,0 +1,11 @@
+# What an editor shows for each key, by the model that has it.
+
+config.ProjectTable:
+  requirements: A ClassAd expression that a machine must meet.
+  attributes: +Name attributes. {{...}} computes one from the resources.
+  submit: Raw lines for the submit file, by name.
+
+config.SiteTable:
+  gpu_attributes: How the pool describes its GPUs.
+  mount_variable: The variable through which the site's containers take mounts.
+  shared_filesystem: Whether the nodes see the site's store.

@@ -1,0 +1,129 @@
+"""Convert between the stored form of a run and packjob's own classes.
+
+The schema decides which keys are written. A field that is renamed in a class fails here, and so
+cannot change the format by accident.
+"""
+
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from typing import Any
+
+from packjob import records
+from packjob.agent.gpus import Fit
+from packjob.runs.record import Attempt, Batch, Origin, RunRecord, Skipped, UnitRecord
+from packjob.runs.schema import stored
+from packjob.spec.backend_config import configs
+from packjob.spec.environments import Variant
+from packjob.spec.paths import Mount
+from packjob.spec.plan import Plan
+from packjob.spec.resources import Resources
+from packjob.spec.units import Own, Role, Unit
+from packjob.store.cache import Blob
+
+_SCHEMAS: dict[type, type] = {
+    RunRecord: stored.Run,
+    UnitRecord: stored.UnitRecord,
+    Attempt: stored.Attempt,
+    Batch: stored.Batch,
+    Skipped: stored.Skipped,
+    Origin: stored.Origin,
+    Plan: stored.Plan,
+    Unit: stored.Unit,
+    Role: stored.Role,
+    Resources: stored.Resources,
+    Fit: stored.GpuFit,
+    Own: stored.ProjectSettings,
+    Variant: stored.Variant,
+    Mount: stored.Mount,
+    Blob: stored.Blob,
+}
+
+
+def dumps(value: object, is_large: bool = False) -> str:
+    """Write a run, a plan or a part of one as JSON."""
+    return records.dumps(value, is_large, _stored_fields)
+
+
+def _stored_fields(value: Any) -> dict[str, Any]:
+    if (schema := _SCHEMAS.get(type(value))) is None:  # a lock, or a backend's options
+        assert is_dataclass(value), value
+        return vars(value)
+    fields = {key: getattr(value, key) for key in schema.__annotations__}
+    return fields | value.options if isinstance(value, Unit | Role) else fields
+
+
+def to_record(run: stored.Run) -> RunRecord:
+    reader = _Reader()
+    return RunRecord(
+        **_converted(
+            run,
+            inputs=_blobs(run["inputs"]),
+            units=list(map(reader.unit_record, run["units"])),
+            plan=reader.plan(run["plan"]),
+            batches=[Batch(**each) for each in run["batches"]],
+            skipped=[Skipped(**each) for each in run["skipped"]],
+            origin=Origin(**run["origin"]) if run["origin"] else None,
+        )
+    )
+
+
+def to_plan(plan: stored.Plan) -> Plan:
+    return _Reader().plan(plan)
+
+
+class _Reader:
+    """Units whose backend options are equal share one copy, which is checked once."""
+
+    def __init__(self) -> None:
+        self._options: dict[str, dict[str, object]] = {}
+
+    def plan(self, plan: stored.Plan) -> Plan:
+        return Plan(
+            **_converted(
+                plan,
+                units=list(map(self._unit, plan["units"])),
+                mounts=[Mount(**each) for each in plan["mounts"]],
+                own_mounts=[Mount(**each) for each in plan["own_mounts"]],
+                environments={name: Variant(**each) for name, each in plan["environments"].items()},
+            )
+        )
+
+    def unit_record(self, unit: stored.UnitRecord) -> UnitRecord:
+        return UnitRecord(**_converted(unit, attempts=list(map(self._attempt, unit["attempts"]))))
+
+    def _attempt(self, attempt: stored.Attempt) -> Attempt:
+        unit = self._unit(attempt["unit"]) if attempt["unit"] else None
+        return Attempt(**_converted(attempt, unit=unit, inputs=_blobs(attempt["inputs"])))
+
+    def _unit(self, unit: stored.Unit) -> Unit:
+        roles = [Role(**self._request(role, stored.Role)) for role in unit["roles"]]
+        fields = self._request(unit, stored.Unit)
+        return Unit(**_converted(fields, roles=roles, own=Own(**unit["own"])))
+
+    def _request(self, part: stored.Unit | stored.Role, schema: type) -> dict[str, Any]:
+        """Convert the fields that a unit and a role have in common."""
+        tables = dict(part)
+        fields = {key: tables.pop(key) for key in schema.__annotations__}
+        if (key := repr(tables)) not in self._options:
+            self._options[key] = {name: _options(name, table) for name, table in tables.items()}
+        return _converted(
+            fields,
+            resources=Resources(**part["resources"]),
+            gpu_fit=Fit(**part["gpu_fit"]) if part["gpu_fit"] else None,
+            options=self._options[key],
+        )
+
+
+def _options(backend: str, table: object) -> object:
+    """The options of a backend that is not installed are kept as they are."""
+    if table is None or backend not in configs():
+        return table
+    return records.parse(table, configs()[backend].options, f"run.json: {backend}")
+
+
+def _blobs(inputs: dict[str, stored.Blob]) -> dict[str, Blob]:
+    return {path: Blob(**blob) for path, blob in inputs.items()}
+
+
+def _converted(fields: Mapping[str, object], **changed: object) -> dict[str, Any]:
+    return {**fields, **changed}
