@@ -11,11 +11,15 @@ MAX_BYTES = 8 << 20
 
 
 def read(path: Path) -> str:
+    """Read UTF-8, with or without a byte-order mark, or the UTF-16 that PowerShell writes."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(
             f"{path}: larger than the limit of 8 MiB. Check that it is the right file."
         )
-    data = path.read_bytes()
+    return decode(path.read_bytes())
+
+
+def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), "replace")
 
 

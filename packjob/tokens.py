@@ -1,9 +1,10 @@
 """The shapes of well-known tokens."""
 
 import functools
-import json
 import re
 from dataclasses import dataclass
+
+from packjob import text
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def is_placeholder(value: str) -> bool:
 
 def as_text(content: bytes) -> str:
     """Decodes a file, however a shell saved it. A binary file has no text."""
-    source = content.decode(json.detect_encoding(content), "replace")
+    source = text.decode(content)
     return "" if "\0" in source[:8000] else source
 
 

@@ -51,7 +51,8 @@ def test_files_as_windows_saves_them_give_the_same_lock(cloner, name, encoding):
     clean, saved = cloner(f"{SAMPLES}/{name}"), cloner(f"{SAMPLES}/{name}")
     for path in saved.folder.rglob("*"):
         if path.suffix in (".txt", ".toml", ".yml"):
-            path.write_text(path.read_text().replace("\n", " \r\n"), encoding)
+            text = path.read_text().replace("\n", " \r\n")
+            path.write_text(text, "utf-8-sig" if path.suffix == ".toml" else encoding)
     clean("lock")
     saved("lock")
     assert saved.lock == clean.lock
@@ -71,15 +72,31 @@ def locked_by_uv(plain):
     return user
 
 
-@pytest.mark.parametrize(
-    ("encoding", "end"), [("utf-8", "\n"), ("utf-8", "\r"), ("utf-16", "\r\n")]
-)
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_a_uv_lock_is_obeyed(locked_by_uv, encoding, end):
     for path in (locked_by_uv.folder / name for name in ("uv.lock", "pyproject.toml")):
         path.write_text(path.read_text().replace("\n", end), encoding)
     assert "Locking uv.lock (not pyproject.toml)" in locked_by_uv("lock").stderr
     assert locked_by_uv.pinned() == {"idna": "3.4", "six": "1.15.0"}
     assert locked_by_uv.prints(VERSIONS) == "3.4 1.15.0"
+
+
+@pytest.mark.parametrize("name", ["uv.lock", "pyproject.toml"])
+def test_a_file_that_uv_cannot_decode_is_named(locked_by_uv, name):
+    path = locked_by_uv.folder / name
+    path.write_text(path.read_text(), "utf-16")
+    message = locked_by_uv("lock", code=2).stderr
+    assert f"packjob: {name}: " in message
+    assert "Save it as UTF-8" in message
+
+
+def test_a_file_that_a_build_backend_cannot_decode_is_named(plain):
+    settings = "[metadata]\nname = a\n[options]\ninstall_requires = six\n"
+    files = {"setup.py": "import setuptools; setuptools.setup()", "a.py": ""}
+    user = plain().write(files | {"setup.cfg": settings.encode("utf-16")})
+    message = user("lock", code=2).stderr
+    assert "packjob: setup.cfg: " in message
+    assert "Save it as UTF-8" in message
 
 
 def test_a_uv_lock_that_is_behind_its_project_is_refused(locked_by_uv):

@@ -40,7 +40,7 @@ class Distributions:
         entries = [entry for entry in entries if self._own_folder(entry) not in imported]
         if demands.package and demands.package not in own_folders:
             if setup_py.builds_an_extension(folder / demands.package):
-                entries += self._solve([(self._uv.view / demands.package).as_uri()])
+                entries += self._solve([(folder / demands.package).as_uri()])
             else:
                 described += self._describe_if_it_can_be(demands.package)
 

@@ -94,8 +94,7 @@ def _each(
     by_use = {}
     by_name: dict[str, EnvironmentSpec] = {}
     for name, main in dict.fromkeys(uses):
-        # The plan in an older receipt has no variants.
-        asked = gather(project.within(variants[name]) if variants else project, main, name)
+        asked = gather(project.within(variants[name]), main, name)
         by_use[name, main] = by_name.setdefault(asked.name, asked)
     return [by_use[use] for use in uses]
 

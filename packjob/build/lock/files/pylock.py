@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from packjob import text
-from packjob.build.lock.files import legible, pyproject, toml
+from packjob.build.lock.files import encoding, pyproject, toml
 from packjob.build.lock.files.requirements import Line, Requirements
 from packjob.errors import InputError, redacted
 
@@ -63,13 +63,13 @@ def _exported(folder: Path, name: str, extras: list[str]) -> toml.Table:
     command = [uv.find_uv_bin(), "export", "--frozen", "--offline", "--no-python-downloads"]
     command += ["--no-default-groups", "--format=pylock.toml", *(f"--extra={e}" for e in extras)]
     with tempfile.TemporaryDirectory() as scratch:
-        home = Path(name).parent
         done = subprocess.run(
             [*command, "--color=never", "--cache-dir", f"{scratch}/cache"],
-            cwd=legible.view(folder, [str(home)], Path(scratch)) / home,
+            cwd=(folder / name).parent,
             capture_output=True,
             encoding="utf-8",
         )
     if done.returncode:
+        encoding.explain_failure(done.stderr, folder)
         raise InputError(f"{name}: {redacted(done.stderr.strip())}\nRun `uv lock`.")
     return {"packages": []} | toml.parse(done.stdout, name)

@@ -1,5 +1,6 @@
 """A package of the project, described by its own build backend."""
 
+import codecs
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
@@ -19,13 +20,15 @@ def describe(folder: str, uv: Uv) -> EditablePackage | None:
 
     Gives None for a library outside the project that cannot be imported from a copy of its folder.
     """
-    home = (uv.view / folder).resolve()
+    home = (uv.folder / folder).resolve()
     with uv.cache.workspace() as scratch:
-        flags = ["--no-deps", "--refresh", "--target", str(scratch), "-C", "editable_mode=compat"]
-        uv.pip("install", [f"-e {home.as_uri()}"], "-r", "{}", *flags)
-        found = PathDistribution(next(scratch.glob("*.dist-info")))
-        lines = [line for pth in scratch.glob("*.pth") for line in pth.read_text().split("\n")]
+        source, target = _without_bom(home, scratch / "source"), scratch / "target"
+        flags = ["--no-deps", "--refresh", "--target", str(target), "-C", "editable_mode=compat"]
+        uv.pip("install", [f"-e {source.as_uri()}"], "-r", "{}", *flags)
+        found = PathDistribution(next(target.glob("*.dist-info")))
+        lines = [line for pth in target.glob("*.pth") for line in pth.read_text().split("\n")]
         paths = [Path(line) for line in lines if line.startswith("/")] or _usual_roots(home)
+        paths = [home / p.relative_to(source) if p.is_relative_to(source) else p for p in paths]
         roots = sorted(set(map(uv.relative, paths)))
         if not is_inside(folder):
             if not _is_importable(found, paths, home):
@@ -45,6 +48,18 @@ def describe(folder: str, uv: Uv) -> EditablePackage | None:
             entry_points=found.read_text("entry_points.txt") or "",
             roots=roots,
         )
+
+
+def _without_bom(package: Path, copy: Path) -> Path:
+    """Return a folder that the backend can read. It rejects a byte-order mark that uv accepts."""
+    settings = package / "pyproject.toml"
+    if not (settings.is_file() and settings.read_bytes().startswith(codecs.BOM_UTF8)):
+        return package
+    copy.mkdir()
+    for path in set(package.iterdir()) - {settings}:
+        (copy / path.name).symlink_to(path)
+    (copy / settings.name).write_bytes(settings.read_bytes().removeprefix(codecs.BOM_UTF8))
+    return copy
 
 
 def _is_importable(found: PathDistribution, roots: list[Path], home: Path) -> bool:

@@ -1,6 +1,5 @@
 """uv, asked about the image's Python and platform."""
 
-import functools
 import os
 import re
 import subprocess
@@ -16,13 +15,12 @@ from urllib.parse import quote
 
 from uv import find_uv_bin
 
-from packjob.build.lock.files import legible, pylock, pyproject, toml
+from packjob.build.lock.files import encoding, pylock, pyproject, toml
 from packjob.build.lock.files.requirements import Requirements
 from packjob.build.lock.pypi import pip_settings
 from packjob.build.lock.target import Target
 from packjob.errors import check_disk_full, redacted
 from packjob.pins import Package
-from packjob.spec.paths import is_inside
 from packjob.store import layout
 from packjob.store.cache import Cache
 
@@ -52,19 +50,9 @@ class Uv:
     def requirements(self) -> list[str]:
         return [line.text for line in self.asked.pip if not _OPTION.match(line.text)]
 
-    @functools.cached_property
-    def view(self) -> Path:
-        """The project's folder as uv is shown it."""
-        paths = (
-            re.match(r"(?:(?:-e|--editable)[ =]*|(?=\.))([^\[;]+)", r) for r in self.requirements
-        )
-        homes = [found[1].strip() for found in paths if found] + [self.asked.package or "."]
-        return legible.view(self.folder, filter(is_inside, homes), self.cache.scratch())
-
     def relative(self, path: str | Path) -> str:
-        """A path that uv gave, as seen from the project."""
-        real, view = Path(os.path.realpath(path)), self.view.resolve()
-        return os.path.relpath(real, view if real.is_relative_to(view) else self.folder.resolve())
+        """Make a path from uv's output relative to the project."""
+        return os.path.relpath(os.path.realpath(path), self.folder.resolve())
 
     def solve(
         self,
@@ -105,7 +93,7 @@ class Uv:
             words += ["--build-constraints", str(tools)]
             done = subprocess.run(
                 [*words, *_flags(options), *(str(listed) if a == "{}" else a for a in arguments)],
-                cwd=self.view,
+                cwd=self.folder,
                 env=self._environment(options, scratch),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -114,6 +102,7 @@ class Uv:
             )
         if done.returncode:
             check_disk_full(done.stderr)
+            encoding.explain_failure(done.stderr, self.folder)
             told = done.stderr[max(done.stderr.find("error:"), 0) :].removeprefix("error:")
             told = re.sub(r" in `[^`]*/requirements.txt`( at position \d+)?", "", told)
             raise UvError("\n".join(filter(str.strip, redacted(told).strip().splitlines())))
