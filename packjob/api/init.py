@@ -7,7 +7,7 @@ from packjob import progress
 from packjob.build.lock import environment_spec
 from packjob.checks import workflow
 from packjob.errors import InputError
-from packjob.spec import starter
+from packjob.spec.authoring import starter
 from packjob.spec.project import FILE, Project
 
 

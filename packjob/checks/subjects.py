@@ -18,7 +18,7 @@ from packjob.pins import Environment
 from packjob.runs import folder
 from packjob.runs import record as receipt
 from packjob.spec.backend_config import BackendOptions
-from packjob.spec.environments import DEFAULT
+from packjob.spec.tables.environments import DEFAULT
 from packjob.spec.units import Role, Unit
 from packjob.store.cache import Cache
 from packjob.store.oci import Image

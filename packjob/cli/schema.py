@@ -15,10 +15,10 @@ def schema(
 
     Example: packjob schema > packjob.schema.json
     """
-    from packjob.spec import json_schema
+    from packjob.spec.authoring import json_schema
     from packjob.spec.project import FILE
-    from packjob.spec.project_file import ProjectFile
     from packjob.spec.site import SiteFile
+    from packjob.spec.tables.project_file import ProjectFile
 
     file, title = (SiteFile, "A packjob site") if site else (ProjectFile, FILE)
     print(json_schema.text(file.complete(), title), end="")

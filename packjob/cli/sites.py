@@ -112,8 +112,8 @@ def check(
     Example: packjob site check lab --gpus 1
     """
     from packjob.sites import smoke_test
-    from packjob.spec import quantities
     from packjob.spec.flags import Flags
+    from packjob.spec.parsing import quantities
     from packjob.spec.site import Site
     from packjob.store.cache import Cache
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from packjob.importers import secrets
 from packjob.importers.job import COMMAND, Job, Key, Line, Notes, Value
 from packjob.spec.paths import Mount
-from packjob.spec.project_file import ProjectFile
+from packjob.spec.tables.project_file import ProjectFile
 
 _OUTSIDE = re.compile(
     r"""(?<![^\s="'])(?:~|\$HOME|\$\{HOME\}|/(?!(?:bin|dev|etc|proc|sys|tmp|usr)/)[\w.-]+)(?=/\w)"""

@@ -11,7 +11,7 @@ from packjob.importers.job import COMMAND, Job, Key, Line, Notes, Value
 from packjob.importers.patterns import Column, escaped
 from packjob.spec.commands import SHELL
 from packjob.spec.resources import Resources
-from packjob.spec.variables import LATE
+from packjob.spec.templating.variables import LATE
 
 Table = dict[str, Any]
 

@@ -12,7 +12,7 @@ from packjob.importers.folding import Folding
 from packjob.importers.htcondor import job_ads, long_ads, submit_file
 from packjob.importers.job import Job, Line, Notes
 from packjob.importers.scripts import bsub, sbatch
-from packjob.spec import document
+from packjob.spec.parsing import document
 
 Reader = Callable[[str, str, Notes], list[Job]]
 

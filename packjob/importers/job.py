@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from packjob.errors import InputError
-from packjob.spec.sweep import MOST_UNITS
+from packjob.spec.sweeps.sweep import MOST_UNITS
 
 Key = tuple[str, ...]
 Value = str | list[str]

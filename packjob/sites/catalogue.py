@@ -13,7 +13,7 @@ from packjob.backends.kubernetes.kubectl import Kubectl
 from packjob.errors import InputError
 from packjob.sites import choices, site_file, summary
 from packjob.sites.discovery import KUBERNETES, Discovery, discover
-from packjob.spec.document import Document, Keys
+from packjob.spec.parsing.document import Document, Keys
 from packjob.spec.settings import Settings
 from packjob.spec.site import Site, SiteFile, path_of
 from packjob.store.registry.reference import Reference

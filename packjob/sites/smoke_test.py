@@ -30,8 +30,8 @@ from packjob.sites.catalogue import login_host
 from packjob.sites.verdicts import Outcome, Verdict
 from packjob.spec import plan
 from packjob.spec.flags import Flags
+from packjob.spec.parsing.quantities import time_text
 from packjob.spec.project import FILE, Project
-from packjob.spec.quantities import time_text
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
 from packjob.submit.pipeline import Submission

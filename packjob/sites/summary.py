@@ -6,7 +6,7 @@ from packjob import progress
 from packjob.backends.cluster_info import Queue, Tenancy
 from packjob.sites.discovery import APPTAINER, Discovery
 from packjob.sites.login import LoginNode
-from packjob.spec.quantities import size_text, time_text
+from packjob.spec.parsing.quantities import size_text, time_text
 
 MOST_LISTED = 12
 

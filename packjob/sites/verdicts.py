@@ -10,7 +10,7 @@ from typing import Any, Literal
 from packjob.agent.protocol import AMPLE_SHARED_MEMORY_MIB
 from packjob.backends.job_status import State
 from packjob.runs.diagnosis.error_patterns import Finding
-from packjob.spec.quantities import size_text, time_text
+from packjob.spec.parsing.quantities import size_text, time_text
 from packjob.spec.resources import Resources
 
 _NAMESPACES = "Ask the admin to allow unprivileged user namespaces on the nodes"

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self, TypeVar
 from pydantic import create_model
 
 from packjob import plugins
-from packjob.spec.document import Document, Keys
+from packjob.spec.parsing.document import Document, Keys
+from packjob.spec.parsing.schema import Section
 from packjob.spec.resources import Resources
-from packjob.spec.schema import Section
 
 Table = TypeVar("Table", bound=Section)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from packjob.spec.schema import split
+from packjob.spec.parsing.schema import split
 
 # Stands for an expression while a command is split. A user's text holds no NUL.
 HOLE = "\0"

@@ -10,10 +10,10 @@ from pydantic import PlainValidator
 
 from packjob.errors import InputError
 from packjob.spec.command_text import HOLE, check_program, lines, open_quotes, uncommented
-from packjob.spec.expressions import Expression
-from packjob.spec.forms import Parse
-from packjob.spec.schema import Section, Variables
-from packjob.spec.templates import Template, ValueOf
+from packjob.spec.parsing.schema import Section, Variables
+from packjob.spec.templating.expressions import Expression
+from packjob.spec.templating.forms import Parse
+from packjob.spec.templating.templates import Template, ValueOf
 
 SHELL = ["bash", "-c"]
 STRICT_SHELL = ["bash", "-eo", "pipefail", "-c"]

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 from packjob.errors import InputError
-from packjob.spec.document import Document
-from packjob.spec.project_file import Account, Platform, Priority, Retries
+from packjob.spec.parsing.document import Document
+from packjob.spec.parsing.schema import NAME, Line, Variables
 from packjob.spec.resources import Count, Repeats, Request
-from packjob.spec.schema import NAME, Line, Variables
+from packjob.spec.tables.project_file import Account, Platform, Priority, Retries
 
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=,|\Z)')
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 
 from packjob.agent.gpus import Fit
 from packjob.errors import InputError
-from packjob.spec import conflicts, expansion, fitting, paths, site_defaults, usage
-from packjob.spec.environments import Variant
+from packjob.spec import paths
 from packjob.spec.flags import Flags
 from packjob.spec.paths import Mount
+from packjob.spec.planning import conflicts, expansion, fitting, site_defaults, usage
+from packjob.spec.planning.unit_template import UnitTemplate
 from packjob.spec.project import Project
-from packjob.spec.project_file import DEADLINE_S, GRACE_S
 from packjob.spec.site import Site
-from packjob.spec.unit_template import UnitTemplate
+from packjob.spec.tables.environments import Variant
+from packjob.spec.tables.project_file import DEADLINE_S, GRACE_S
 from packjob.spec.units import Unit
 
 _SHELL_SYMBOLS = ("&&", "||", "|", ">", ">>")

@@ -11,14 +11,22 @@ from typing import Self
 
 from packjob import git
 from packjob.errors import InputError
-from packjob.spec import document, templates, versions
 from packjob.spec.backend_config import configs
 from packjob.spec.command_text import uncommented
-from packjob.spec.document import Document, Keys
-from packjob.spec.environments import Environment, Variant
-from packjob.spec.project_file import ProjectFile
-from packjob.spec.sweep import Row, Sweep
-from packjob.spec.variables import BuiltIns, Point, Scope, UnsetError, VaryingError, Vocabulary
+from packjob.spec.parsing import document, versions
+from packjob.spec.parsing.document import Document, Keys
+from packjob.spec.sweeps.sweep import Row, Sweep
+from packjob.spec.tables.environments import Environment, Variant
+from packjob.spec.tables.project_file import ProjectFile
+from packjob.spec.templating import templates
+from packjob.spec.templating.variables import (
+    BuiltIns,
+    Point,
+    Scope,
+    UnsetError,
+    VaryingError,
+    Vocabulary,
+)
 
 FILE = "packjob.yaml"
 

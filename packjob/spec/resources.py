@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
-from packjob.spec import quantities
-from packjob.spec.schema import Line, Section, parsed
+from packjob.spec.parsing import quantities
+from packjob.spec.parsing.schema import Line, Section, parsed
 
 Size = Annotated[int, parsed(quantities.mebibytes)]
 MOST_REPEATS = 100_000

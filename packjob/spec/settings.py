@@ -4,10 +4,10 @@ import os
 from typing import Annotated, Self
 
 from packjob import folders
-from packjob.spec import document
-from packjob.spec.document import Document
+from packjob.spec.parsing import document
+from packjob.spec.parsing.document import Document
+from packjob.spec.parsing.schema import Line, Section, matching
 from packjob.spec.resources import Size
-from packjob.spec.schema import Line, Section, matching
 
 Address = Annotated[str, matching(r"https?://[^\s/]\S*", "Write an http:// or https:// address.")]
 

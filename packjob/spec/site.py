@@ -7,16 +7,16 @@ from typing import Annotated, ClassVar, Self
 
 from packjob import folders
 from packjob.errors import InputError, suggestion
-from packjob.spec import versions
 from packjob.spec.backend_config import WithBackendTables
-from packjob.spec.document import Document
-from packjob.spec.gpus import GpuType
+from packjob.spec.parsing import versions
+from packjob.spec.parsing.document import Document
+from packjob.spec.parsing.schema import Line, Many, Variables, Words, matching, parsed
+from packjob.spec.parsing.versions import Versioned
 from packjob.spec.paths import Mount
-from packjob.spec.project_file import Account, Mounts, Platform
 from packjob.spec.resources import Size
-from packjob.spec.schema import Line, Many, Variables, Words, matching, parsed
 from packjob.spec.settings import Settings
-from packjob.spec.versions import Versioned
+from packjob.spec.tables.gpus import GpuType
+from packjob.spec.tables.project_file import Account, Mounts, Platform
 
 Destination = Annotated[
     str, matching(r"[^-\s]\S*", "Write what you give ssh: HOST, USER@HOST or an alias.")

@@ -10,8 +10,8 @@ from typing import Self, TypeVar
 from packjob.agent.gpus import Fit
 from packjob.agent.protocol import task_folder
 from packjob.spec.backend_config import BackendOptions
-from packjob.spec.environments import DEFAULT
 from packjob.spec.resources import Resources
+from packjob.spec.tables.environments import DEFAULT
 
 Options = TypeVar("Options", bound=BackendOptions)
 

@@ -14,8 +14,9 @@ from packjob.runs.gc import needs
 from packjob.runs.record import Batch, RunRecord
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
-from packjob.spec import fitting, paths
+from packjob.spec import paths
 from packjob.spec import plan as plans
+from packjob.spec.planning import fitting
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 from packjob.store.cache import Cache

@@ -14,8 +14,9 @@ from packjob.runs.fetch import fetcher
 from packjob.runs.fetch.job_files import JobFiles
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit
-from packjob.spec import conflicts, paths
+from packjob.spec import paths
 from packjob.spec.plan import Plan
+from packjob.spec.planning import conflicts
 from packjob.store import input_archives
 from packjob.store.cache import Blob, Cache
 from packjob.submit.target import Target

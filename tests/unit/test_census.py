@@ -10,7 +10,7 @@ import pytest
 from packjob.backends.htcondor import inventory as htcondor
 from packjob.backends.slurm import inventory as slurm
 from packjob.backends.slurm import notation
-from packjob.spec import gpus
+from packjob.spec.tables import gpus
 
 SAMPLE = Path(__file__).parents[1] / "samples/lsf/cluster"
 EXPECTED = json.loads((SAMPLE / "expected.json").read_text())

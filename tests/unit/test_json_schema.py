@@ -8,7 +8,7 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from packjob.spec import json_schema
+from packjob.spec.authoring import json_schema
 
 REPOSITORY = Path(__file__).parents[2]
 PUBLISHED = {"packjob": [], "site": ["--site"]}
@@ -39,7 +39,7 @@ def test_the_published_schema_is_the_one_that_the_command_prints(packjob, name):
 
 
 def test_no_description_outlives_its_key():
-    told = yaml.safe_load(Path(json_schema.__file__).with_name("descriptions.yaml").read_text())
+    told = yaml.safe_load((Path(json_schema.__file__).parents[1] / "descriptions.yaml").read_text())
     both = published("packjob") + published("site")
     lines = [line for table in told.values() for line in table.values()]
     assert [line for line in lines if json.dumps(line) not in both] == []

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from packjob.errors import InputError
-from packjob.spec.project_file import ProjectFile
+from packjob.spec.tables.project_file import ProjectFile
 
 YAML = "name: café\ncommand: python train.py --lr 1e-3\nresources:\n  memory: 16G\n  gpus: 1\n"
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packjob.spec import quantities
+from packjob.spec.parsing import quantities
 
 
 @pytest.mark.parametrize(

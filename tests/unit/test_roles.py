@@ -9,8 +9,8 @@ from packjob.agent.gpus import Fit
 from packjob.agent.roles import placeholders
 from packjob.errors import InputError
 from packjob.spec import plan
-from packjob.spec.fitting import resized
 from packjob.spec.flags import Flags
+from packjob.spec.planning.fitting import resized
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 

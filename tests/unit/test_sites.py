@@ -18,7 +18,7 @@ from packjob.sites import choices, site_file, summary, verdicts
 from packjob.sites.discovery import Discovery
 from packjob.sites.login import LoginNode
 from packjob.sites.verdicts import Outcome
-from packjob.spec import document
+from packjob.spec.parsing import document
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site, SiteFile, path_of
 

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from packjob import git
 from packjob.agent.gpus import Fit
-from packjob.spec import names, plan
-from packjob.spec.fitting import resized
+from packjob.spec import plan
+from packjob.spec.planning.fitting import resized
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
+from packjob.spec.sweeps import names
 
 TRAIN = "command: train.py --lr {{lr}} --seed {{seed}}\n"
 GRID = TRAIN + "sweep: {lr: [0.1, 1e-3], seed: [1, 2]}\n"

@@ -1,6 +1,6 @@
 """A choice among a site's GPUs, for a scheduler that takes one type in a request."""
 
-from packjob.spec.gpus import GpuType
+from packjob.spec.tables.gpus import GpuType
 from packjob.spec.units import Unit
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, Self
 
-from packjob.spec import templates
 from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
+from packjob.spec.parsing.schema import NAME, NAME_REMEDY, Line, Section, matching, named, parsed
 from packjob.spec.resources import Resources
-from packjob.spec.schema import NAME, NAME_REMEDY, Line, Section, matching, named, parsed
+from packjob.spec.templating import templates
 
 
 def _one_line(text: str) -> str:

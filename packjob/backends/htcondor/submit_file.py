@@ -13,8 +13,8 @@ from packjob.backends.htcondor.universes import Universe
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.errors import InputError
 from packjob.platforms import DEFAULT, PLATFORMS
-from packjob.spec import gpus
 from packjob.spec.site import Site
+from packjob.spec.tables import gpus
 from packjob.spec.units import Role, Unit
 
 NAME = "job.sub"

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Self
 
-from packjob.spec import quantities
 from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
-from packjob.spec.schema import Line, Many, Section, matching, named, parsed
+from packjob.spec.parsing import quantities
+from packjob.spec.parsing.schema import Line, Many, Section, matching, named, parsed
 
 USER_ID = 1000
 OWN_PREFIX = "packjob/"  # of packjob's labels

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
-from packjob.spec.schema import Line, Section, Words, matching
+from packjob.spec.parsing.schema import Line, Section, Words, matching
 
 Selection = Annotated[
     str, matching(r"[^\[\]\r\n]+", "Write, on one line, only what goes inside select[ ].")

@@ -10,7 +10,7 @@ from packjob.backends.job_template import JobTemplate
 from packjob.backends.lsf import options, quoting, request
 from packjob.backends.lsf.config import Options
 from packjob.runtimes import entry
-from packjob.spec.gpus import GpuType
+from packjob.spec.tables.gpus import GpuType
 
 NAME = "job.bsub"
 REPORTS = "lsf"  # the folder for what LSF itself has to say of each job

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from packjob.backends.inventory import plausible
 from packjob.backends.machines import Gpu
-from packjob.spec import quantities
+from packjob.spec.parsing import quantities
 
 HOST_COLUMNS = ("HOST_NAME", "STATUS", "MAX", "NJOBS")
 JOB_COLUMNS = ("JOBID", "USER", "STAT", "QUEUE", "EXEC_HOST")

@@ -7,8 +7,8 @@ from dataclasses import replace
 from packjob.backends.batch import gpus
 from packjob.backends.batch.scripts import Line
 from packjob.backends.lsf.config import Options
-from packjob.spec.gpus import GpuType
 from packjob.spec.resources import Resources
+from packjob.spec.tables.gpus import GpuType
 from packjob.spec.units import Role, Unit
 
 

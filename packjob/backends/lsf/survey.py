@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from packjob.backends.machines import Gpu, Machine
-from packjob.spec import quantities
+from packjob.spec.parsing import quantities
 
 SLOTS = ("bhosts", "-X", "-o", "host_name max", "-noheader")
 SIZES = ("lshosts", "-w")

@@ -9,7 +9,7 @@ from packjob.backends.batch import arrays, gpus, scripts
 from packjob.backends.job_template import JobTemplate
 from packjob.backends.slurm import quoting, stages
 from packjob.backends.slurm.config import Options
-from packjob.spec.gpus import GpuType
+from packjob.spec.tables.gpus import GpuType
 from packjob.spec.units import Unit
 
 NAME = "job.sbatch"

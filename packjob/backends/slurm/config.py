@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import model_validator
 
 from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
-from packjob.spec.schema import KeyedError, Line, Section, Words
+from packjob.spec.parsing.schema import KeyedError, Line, Section, Words
 
 NO_RESERVATION = "none"
 

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from packjob.backends.inventory import plausible
-from packjob.spec import quantities
+from packjob.spec.parsing import quantities
 
 _DEVICES = re.compile(r"(?:^|,)(gpu|shard|mps)(?![\w-])([^,(]*(?:\(null\)[^,(]*)?)(\(.*?\))?")
 _COUNT = re.compile(r"(\d+)([KM]?)")

@@ -12,10 +12,11 @@ from packjob import text
 from packjob.build.lock.files import formats, script
 from packjob.build.lock.files.requirements import Line, Requirements
 from packjob.errors import InputError, redacted
-from packjob.spec import environments, usage
 from packjob.spec.commands import words_of
-from packjob.spec.environments import DEFAULT, Environment, EnvironmentForm, Variant
+from packjob.spec.planning import usage
 from packjob.spec.project import FILE, Project, script_of
+from packjob.spec.tables import environments
+from packjob.spec.tables.environments import DEFAULT, Environment, EnvironmentForm, Variant
 
 if TYPE_CHECKING:
     from packjob.spec.plan import Plan

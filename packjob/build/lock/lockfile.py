@@ -12,8 +12,8 @@ from packjob.build.lock.files import formats
 from packjob.errors import InputError, PackjobError
 from packjob.pins import LOCK_FILE, Environment, Lock
 from packjob.platforms import PLATFORMS
-from packjob.spec.environments import DEFAULT
 from packjob.spec.paths import is_inside
+from packjob.spec.tables.environments import DEFAULT
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 

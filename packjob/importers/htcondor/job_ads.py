@@ -9,7 +9,7 @@ from packjob.importers import remarks, variables
 from packjob.importers.htcondor import long_ads, policies, quoting, translation
 from packjob.importers.htcondor.description import Description, spellings
 from packjob.importers.job import Job, Line, Notes, check_count
-from packjob.spec.document import objection
+from packjob.spec.parsing.document import objection
 
 START = re.compile(r'(?m)^[ \t]*(?:\[\s*\]\s*$|(?:\[\s*)?\{\s*")')
 

@@ -8,7 +8,7 @@ from packjob.importers import arithmetic
 from packjob.importers.htcondor import policies
 from packjob.importers.htcondor.description import Description
 from packjob.importers.job import Keys, resources
-from packjob.spec import quantities
+from packjob.spec.parsing import quantities
 
 _SIZE = re.compile(r"(?i)(\d{1,18}(?:\.\d{0,20})?|\.\d{1,20})\s*(?:([kmgt])b?)?")
 _KIB = {"k": 1, "m": 1 << 10, "g": 1 << 20, "t": 1 << 30}

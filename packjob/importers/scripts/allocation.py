@@ -7,7 +7,7 @@ from functools import partial
 
 from packjob.importers.job import Keys, resources
 from packjob.importers.scripts.directives import Directives
-from packjob.spec import quantities
+from packjob.spec.parsing import quantities
 
 OPTIONS = (
     *("--nodes", "--ntasks", "--ntasks-per-node", "--ntasks-per-gpu", "--cpus-per-task"),

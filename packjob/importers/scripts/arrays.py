@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from packjob.spec.sweep import MOST_UNITS
+from packjob.spec.sweeps.sweep import MOST_UNITS
 
 _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::0*([1-9]\d{0,8}))?)?")
 

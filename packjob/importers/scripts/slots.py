@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packjob.importers.job import Line, resources
 from packjob.importers.scripts.allocation import Allocation
 from packjob.importers.scripts.directives import Directives
-from packjob.spec import quantities
+from packjob.spec.parsing import quantities
 
 _SECTION = re.compile(r"\b(\w++)\s*+\[([^\]]*)\]")
 _MEMORY = re.compile(r"([\d.]+)\s*([kmgt]b?)?!?(?:/(task|host|job))?", re.I | re.ASCII)

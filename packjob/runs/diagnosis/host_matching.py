@@ -12,13 +12,15 @@ from packjob.backends.machines import Gpu, Machine
 from packjob.build.lock import cuda
 from packjob.pins import LOCK_FILE
 from packjob.runs.diagnosis import waiting
-from packjob.spec import gpus, plan, resources, templates
-from packjob.spec.document import texts
+from packjob.spec import plan, resources
 from packjob.spec.flags import Flags
-from packjob.spec.gpus import GpuType
+from packjob.spec.parsing.document import texts
 from packjob.spec.project import FILE, Overrides, Project
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
+from packjob.spec.tables import gpus
+from packjob.spec.tables.gpus import GpuType
+from packjob.spec.templating import templates
 
 NOW, LATER, NEVER = "now", "later", "never"
 

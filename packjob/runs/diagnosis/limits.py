@@ -4,7 +4,7 @@ from packjob.backends.job_status import BY_POLICY, FailureReason, State
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
-from packjob.spec.quantities import size_text, time_text
+from packjob.spec.parsing.quantities import size_text, time_text
 from packjob.spec.resources import Resources
 
 

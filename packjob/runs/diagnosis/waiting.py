@@ -8,8 +8,9 @@ from packjob import progress
 from packjob.agent.gpus import Fit
 from packjob.backends.machines import Gpu, Machine, Survey
 from packjob.runs.diagnosis.error_patterns import Finding
-from packjob.spec import gpus, quantities
+from packjob.spec.parsing import quantities
 from packjob.spec.resources import Resources
+from packjob.spec.tables import gpus
 
 LEAST_MIB = 64
 

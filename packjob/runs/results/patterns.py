@@ -9,7 +9,7 @@ from pathlib import Path
 from packjob.errors import InputError
 from packjob.runs.results import numerals, values
 from packjob.runs.results.problems import Problems
-from packjob.spec import metrics
+from packjob.spec.tables import metrics
 
 Patterns = Mapping[str, re.Pattern[str]]
 

@@ -13,10 +13,10 @@ from packjob.agent.gpus import Fit
 from packjob.runs.record import Attempt, Batch, Origin, RunRecord, Skipped, UnitRecord
 from packjob.runs.schema import stored
 from packjob.spec.backend_config import configs
-from packjob.spec.environments import Variant
 from packjob.spec.paths import Mount
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
+from packjob.spec.tables.environments import Variant
 from packjob.spec.units import Own, Role, Unit
 from packjob.store.cache import Blob
 

@@ -14,11 +14,11 @@ from packjob.runs import folder
 from packjob.runs import record as receipt
 from packjob.runs.record import RunRecord
 from packjob.spec import paths
-from packjob.spec.document import Document
-from packjob.spec.project_file import ProjectFile
+from packjob.spec.parsing.document import Document
+from packjob.spec.parsing.schema import NAME
 from packjob.spec.resources import Request, Resources
-from packjob.spec.roles import MOST_REPLICAS
-from packjob.spec.schema import NAME
+from packjob.spec.tables.project_file import ProjectFile
+from packjob.spec.tables.roles import MOST_REPLICAS
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 from packjob.submit.export import archive, layers

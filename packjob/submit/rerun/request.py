@@ -10,10 +10,10 @@ from packjob.build.lock import cuda
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.record import Origin, RunRecord
-from packjob.spec import fitting
 from packjob.spec import plan as plans
 from packjob.spec.flags import Flags
 from packjob.spec.plan import Plan
+from packjob.spec.planning import fitting
 from packjob.spec.site import Site, path_of
 from packjob.store.cache import Blob, Cache
 from packjob.submit import secrets

@@ -7,7 +7,7 @@ from dataclasses import replace
 from packjob.backends.cluster_info import Setting
 from packjob.backends.kubernetes.config import SiteTable
 from packjob.backends.kubernetes.machines import KubeNode
-from packjob.spec.quantities import size_text
+from packjob.spec.parsing.quantities import size_text
 
 # Where GPU feature discovery does not run, one of these may name the model.
 _LABELS = (

@@ -11,7 +11,7 @@ import rattler
 from packjob.build.lock.package_files import Addresses
 from packjob.errors import InputError
 from packjob.pins import Package
-from packjob.spec import document
+from packjob.spec.parsing import document
 
 FORGE = "conda-forge"
 _DEFAULTS = ("defaults", "main", "pkgs/main", "pkgs/r", "pkgs/free")

@@ -7,8 +7,8 @@ from typing import Any
 from packjob.build.lock.files import requirements_txt
 from packjob.build.lock.files.requirements import Line, Requirements
 from packjob.errors import InputError
-from packjob.spec import document
-from packjob.spec.document import Document
+from packjob.spec.parsing import document
+from packjob.spec.parsing.document import Document
 
 # Nobody pins these by hand, and every export does.
 _EXPORT_MARKS = {"ca-certificates", "openssl", "ncurses", "tk", "-libgcc-mutex", "vc"}

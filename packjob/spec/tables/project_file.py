@@ -6,17 +6,18 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from packjob import platforms
-from packjob.spec import paths, quantities
+from packjob.spec import paths
 from packjob.spec.backend_config import WithBackendTables
 from packjob.spec.commands import Launch
-from packjob.spec.environments import Environment
-from packjob.spec.metrics import Metrics
 from packjob.spec.outputs import output_pattern
+from packjob.spec.parsing import quantities
+from packjob.spec.parsing.schema import KeyedError, Line, Many, matching, parsed
+from packjob.spec.parsing.versions import Versioned
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Count, Repeats, Request
-from packjob.spec.roles import Roles
-from packjob.spec.schema import KeyedError, Line, Many, matching, parsed
-from packjob.spec.versions import Versioned
+from packjob.spec.tables.environments import Environment
+from packjob.spec.tables.metrics import Metrics
+from packjob.spec.tables.roles import Roles
 
 GRACE_S = 60
 DEADLINE_S = 1800

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from packjob.errors import InputError, suggestion
-from packjob.spec import templates
-from packjob.spec.document import Blank, Document, Keys
-from packjob.spec.expressions import Expression, number
+from packjob.spec.parsing.document import Blank, Document, Keys
+from packjob.spec.parsing.schema import NAME
 from packjob.spec.resources import Resources
-from packjob.spec.schema import NAME
-from packjob.spec.templates import Template
+from packjob.spec.templating import templates
+from packjob.spec.templating.expressions import Expression, number
+from packjob.spec.templating.templates import Template
 
 MOST_DEPTH = 50
 LATE = ("task", "port", "addresses")  # known only on a node

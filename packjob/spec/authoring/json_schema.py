@@ -15,9 +15,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import yaml
 
 from packjob.spec.commands import Launch
-from packjob.spec.project_file import ProjectFile
-from packjob.spec.schema import Section
-from packjob.spec.sweep import TABLES
+from packjob.spec.parsing.schema import Section
+from packjob.spec.sweeps.sweep import TABLES
+from packjob.spec.tables.project_file import ProjectFile
 
 Schema = dict[str, Any]
 
@@ -27,6 +27,7 @@ _SCALARS = ["string", "number", "boolean", "null"]
 _TEXT: Schema = {"type": _SCALARS}
 _TEXTS: Schema = {"type": [*_SCALARS, "array"], "items": _TEXT}
 _TEMPLATE: Schema = {"type": ["string", "null"], "pattern": r"\{\{"}
+_SPEC_FOLDER = Path(__file__).parents[1]
 _TRUTHS = ("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")
 
 
@@ -64,7 +65,7 @@ class _Writer:
 
     def _sweep(self) -> Schema:
         """Each of its keys that is not packjob's own is a variable."""
-        told = _load(Path(__file__).parent)["sweep"]
+        told = _load(_SPEC_FOLDER)["sweep"]
         points = {"type": ["object", "null"], "additionalProperties": _TEXTS}
         keys = {name: _or_values(self._key(ProjectFile, name)) for name in TABLES}
         keys |= {"exclude": _or_list(points), "command": self._key(Launch, "command")}
@@ -77,7 +78,8 @@ def _descriptions(model: type) -> dict[str, str]:
     if not issubclass(model, Section) or not model.model_fields:
         return {}
     name = f"{model.__module__.rpartition('.')[2]}.{model.__name__}"
-    return _load(Path(inspect.getfile(model)).parent).get(name, {})
+    folder = Path(inspect.getfile(model)).parent
+    return _load(_SPEC_FOLDER if folder.is_relative_to(_SPEC_FOLDER) else folder).get(name, {})
 
 
 @functools.cache

@@ -6,8 +6,8 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from packjob.errors import InputError, suggestion
-from packjob.spec.expressions import Expression
 from packjob.spec.resources import Resources
+from packjob.spec.templating.expressions import Expression
 
 MOST_LENGTH = 100_000
 

@@ -11,12 +11,12 @@ from packjob.agent.roles import placeholders
 from packjob.errors import InputError, suggestion
 from packjob.spec import commands
 from packjob.spec.commands import Command, Launch
-from packjob.spec.document import Document
-from packjob.spec.expressions import Expression
-from packjob.spec.forms import Form
+from packjob.spec.parsing.document import Document
+from packjob.spec.parsing.schema import NAME, NAME_REMEDY, KeyedError, named
 from packjob.spec.resources import Count, Request, Resources
-from packjob.spec.schema import NAME, NAME_REMEDY, KeyedError, named
-from packjob.spec.variables import LATE, Scope, Vocabulary
+from packjob.spec.templating.expressions import Expression
+from packjob.spec.templating.forms import Form
+from packjob.spec.templating.variables import LATE, Scope, Vocabulary
 
 MOST_REPLICAS = 1000
 SPREAD = "with roles, each replica is one task. Remove it, and set a role's `replicas`."

@@ -6,21 +6,23 @@ from collections.abc import Sequence
 from typing import Self, TypeVar, cast
 
 from packjob.errors import InputError
-from packjob.spec import commands, resources, roles, scheduling
+from packjob.spec import commands, resources
 from packjob.spec.commands import Command
-from packjob.spec.document import Document
-from packjob.spec.environments import EnvironmentForm, Variant
 from packjob.spec.flags import Flags
-from packjob.spec.forms import Form
+from packjob.spec.parsing.document import Document
+from packjob.spec.planning import scheduling
+from packjob.spec.planning.scheduling import Tables
 from packjob.spec.project import FILE, Project
 from packjob.spec.resources import Request, Resources
-from packjob.spec.roles import RolesForm
-from packjob.spec.scheduling import Tables
 from packjob.spec.site import Site
-from packjob.spec.sweep import Row
-from packjob.spec.templates import Template
+from packjob.spec.sweeps.sweep import Row
+from packjob.spec.tables import roles
+from packjob.spec.tables.environments import EnvironmentForm, Variant
+from packjob.spec.tables.roles import RolesForm
+from packjob.spec.templating.forms import Form
+from packjob.spec.templating.templates import Template
+from packjob.spec.templating.variables import Scope
 from packjob.spec.units import Own, Role, Unit
-from packjob.spec.variables import Scope
 
 Shared = TypeVar("Shared")
 

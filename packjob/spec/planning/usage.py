@@ -4,10 +4,10 @@ import difflib
 from collections.abc import Sequence
 
 from packjob.errors import InputError, suggestion
-from packjob.spec import templates
-from packjob.spec.document import texts
+from packjob.spec.parsing.document import texts
 from packjob.spec.project import Project
-from packjob.spec.variables import LATE
+from packjob.spec.templating import templates
+from packjob.spec.templating.variables import LATE
 
 
 def unused(project: Project, typed: Sequence[str] = ()) -> list[str]:

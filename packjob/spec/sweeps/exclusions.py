@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from packjob.errors import InputError, suggestion
-from packjob.spec import templates
-from packjob.spec.document import Blank, Document, Keys
-from packjob.spec.expressions import number
-from packjob.spec.templates import Template
-from packjob.spec.variables import Scope, UnsetError
+from packjob.spec.parsing.document import Blank, Document, Keys
+from packjob.spec.templating import templates
+from packjob.spec.templating.expressions import number
+from packjob.spec.templating.templates import Template
+from packjob.spec.templating.variables import Scope, UnsetError
 
 Values = list[str | Template]
 

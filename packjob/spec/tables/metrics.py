@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from packjob.spec.schema import named
+from packjob.spec.parsing.schema import named
 
 
 def compiled(text: str) -> re.Pattern[str]:

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from packjob.agent.gpus import Fit
 from packjob.errors import InputError
-from packjob.spec import quantities
+from packjob.spec.parsing import quantities
+from packjob.spec.parsing.schema import Line, Section, matching, parsed
 from packjob.spec.resources import Resources, Size
-from packjob.spec.schema import Line, Section, matching, parsed
 
 _WORD_ENDS = re.compile(r"nvidia|tesla|quadro|geforce|rtx|\d(?=\d\dGB|PCIe|SXM|NVL)", re.I)
 

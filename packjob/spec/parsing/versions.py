@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from packjob.errors import NewerFormatError
-from packjob.spec import document, quantities
-from packjob.spec.document import Document
-from packjob.spec.schema import Section, parsed
+from packjob.spec.parsing import document, quantities
+from packjob.spec.parsing.document import Document
+from packjob.spec.parsing.schema import Section, parsed
 
 VERSION = 1
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from packjob.spec.document import Document, Keys, rewritten, texts
-from packjob.spec.schema import Section
-from packjob.spec.templates import Template, ValueOf
+from packjob.spec.parsing.document import Document, Keys, rewritten, texts
+from packjob.spec.parsing.schema import Section
+from packjob.spec.templating.templates import Template, ValueOf
 
 Table = TypeVar("Table", bound=Section)
 Parse = Callable[[str, Keys, str], Template]  # takes a text, its keys and its place

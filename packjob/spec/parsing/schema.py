@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from packjob.errors import InputError, suggestion
-from packjob.spec.document import Blank, Document, Keys
+from packjob.spec.parsing.document import Blank, Document, Keys
 
 Item = TypeVar("Item")
 

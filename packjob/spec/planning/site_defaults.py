@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from packjob.spec import scheduling
-from packjob.spec.document import Document
+from packjob.spec.parsing.document import Document
+from packjob.spec.planning import scheduling
+from packjob.spec.planning.scheduling import Tables
 from packjob.spec.resources import Resources
-from packjob.spec.scheduling import Tables
 from packjob.spec.site import Site
 from packjob.spec.units import Own, Role, Unit
 

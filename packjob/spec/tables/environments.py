@@ -7,12 +7,12 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from packjob.errors import InputError
-from packjob.spec import names
-from packjob.spec.document import Document
-from packjob.spec.forms import Form
-from packjob.spec.schema import KeyedError, Line, Many, Section, matching, parsed
-from packjob.spec.sweep import Row
-from packjob.spec.variables import Point, Scope, Vocabulary
+from packjob.spec.parsing.document import Document
+from packjob.spec.parsing.schema import KeyedError, Line, Many, Section, matching, parsed
+from packjob.spec.sweeps import names
+from packjob.spec.sweeps.sweep import Row
+from packjob.spec.templating.forms import Form
+from packjob.spec.templating.variables import Point, Scope, Vocabulary
 
 DEFAULT = "default"
 MOST_VARIANTS = 100

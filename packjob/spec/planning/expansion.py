@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from packjob.errors import InputError
-from packjob.spec import environments, names
-from packjob.spec.environments import Variant
-from packjob.spec.sweep import Row
-from packjob.spec.unit_template import UnitTemplate
+from packjob.spec.planning.unit_template import UnitTemplate
+from packjob.spec.sweeps import names
+from packjob.spec.sweeps.sweep import Row
+from packjob.spec.tables import environments
+from packjob.spec.tables.environments import Variant
+from packjob.spec.templating.variables import Point, Scope, UnsetError
 from packjob.spec.units import Unit, fingerprint
-from packjob.spec.variables import Point, Scope, UnsetError
 
 
 @dataclass(frozen=True)

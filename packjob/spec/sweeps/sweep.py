@@ -9,12 +9,12 @@ from functools import cached_property
 from typing import Self
 
 from packjob.errors import InputError
-from packjob.spec import exclusions
-from packjob.spec.document import Document, Keys
-from packjob.spec.exclusions import Exclusion, Values
-from packjob.spec.schema import NAME
-from packjob.spec.templates import Template
-from packjob.spec.variables import Point, Scope, Vocabulary
+from packjob.spec.parsing.document import Document, Keys
+from packjob.spec.parsing.schema import NAME
+from packjob.spec.sweeps import exclusions
+from packjob.spec.sweeps.exclusions import Exclusion, Values
+from packjob.spec.templating.templates import Template
+from packjob.spec.templating.variables import Point, Scope, Vocabulary
 
 MOST_UNITS = 100_000
 

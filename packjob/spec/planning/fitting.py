@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 from packjob.agent.gpus import Fit
 from packjob.errors import InputError
-from packjob.spec import gpus, resources, roles
+from packjob.spec import resources
 from packjob.spec.backend_config import BackendOptions
 from packjob.spec.resources import Request, Resources
 from packjob.spec.site import Site
+from packjob.spec.tables import gpus, roles
 from packjob.spec.units import Role, Unit
 
 Part = TypeVar("Part", Unit, Role)

@@ -1,7 +1,7 @@
 """Merge a project's backend tables with a site's."""
 
 from packjob.spec.backend_config import MergeContext, WithBackendTables, configs
-from packjob.spec.document import Document
+from packjob.spec.parsing.document import Document
 from packjob.spec.resources import Repeats, Resources
 from packjob.spec.site import Site
 

@@ -1,0 +1,1 @@
+"""Read YAML files and the values in them."""

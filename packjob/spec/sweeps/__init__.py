@@ -1,0 +1,1 @@
+"""Read the `sweep` key and name its points."""

@@ -1,0 +1,1 @@
+"""Variables and the `{{...}}` templates that use them."""
