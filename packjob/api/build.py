@@ -134,6 +134,6 @@ def _report(image: Image, locked: Environment, chosen: Environments, cache: Cach
         progress.say(f"It has {fit}")
     # If packjob.yaml does not mention GPUs, a flag may still ask for them at submission.
     if (request := chosen.project.file.resources).gpus is not None and (
-        warning := gpu_warnings.on_gpus(resources.settle(request), locked, cache)
+        warning := gpu_warnings.on_gpus(resources.merge(request), locked, cache)
     ):
         progress.say(warning)

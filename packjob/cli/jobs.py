@@ -60,7 +60,7 @@ def plan(job: JobOptions, site: SiteName = None, json: Json = False) -> None:
     rows = [
         [name, report.resources(each.resources), shlex.join(each.command)]
         for unit in planned.units
-        for name, each in zip(_askers_names(unit), unit.askers, strict=True)
+        for name, each in zip(_askers_names(unit), unit.requesters, strict=True)
     ]
     print(tables.table(["UNIT", "RESOURCES", "COMMAND"], rows))
 
@@ -208,6 +208,6 @@ def _planned(
     project = Project.load(Path.cwd(), Overrides(given, name, flags.name, lists(job.sweep)))
     site = Site.load(site_name) if is_here else Site.chosen(site_name)
     planned = plan.make(project, site, flags, job.command)
-    for doubt in plan.doubts(planned):
+    for doubt in plan.warnings(planned):
         progress.say(doubt)
     return project, site, planned

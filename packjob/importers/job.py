@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from packjob.errors import InputError
-from packjob.spec.sweeps.sweep import MOST_UNITS
+from packjob.spec.sweeps.sweep import MAX_UNITS
 
 Key = tuple[str, ...]
 Value = str | list[str]
@@ -50,9 +50,9 @@ class Notes:
 
 
 def check_count(jobs: int, line: Line) -> None:
-    if jobs > MOST_UNITS:
+    if jobs > MAX_UNITS:
         raise line.error(
-            f"it makes more jobs than the {MOST_UNITS:,} that a sweep may have. Import it in parts."
+            f"it makes more jobs than the {MAX_UNITS:,} that a sweep may have. Import it in parts."
         )
 
 

@@ -8,7 +8,7 @@ from packjob import records
 from packjob.pins import Environment
 from packjob.runs.schema.stored import VERSION
 from packjob.spec.plan import Plan
-from packjob.spec.resources import MOST_REPEATS
+from packjob.spec.resources import MAX_REPEATS
 from packjob.spec.units import Unit
 from packjob.store.cache import Blob
 
@@ -107,7 +107,7 @@ class RunRecord:
         units = [*self.plan.units, *(attempt.unit for attempt in attempts if attempt.unit)]
         if any(not 0 <= count < records.LARGEST for count in _counts(units, attempts)):
             yield "a count is out of range"
-        if any(unit.repeat > MOST_REPEATS for unit in units):
+        if any(unit.repeat > MAX_REPEATS for unit in units):
             yield "a unit has too many repeats"
 
 

@@ -44,7 +44,7 @@ def is_url(path: str) -> bool:
     return re.match(r"[A-Za-z][\w+.-]+://", path) is not None
 
 
-def loan(path: str) -> tuple[str, str] | None:
+def run_input(path: str) -> tuple[str, str] | None:
     """The run and the path among its outputs, if an input is another run's."""
     run, _, inner = path.removeprefix(RUN_PREFIX).partition("/")
     return (run, inner or ".") if path.startswith(RUN_PREFIX) and not is_url(path) else None
@@ -52,14 +52,14 @@ def loan(path: str) -> tuple[str, str] | None:
 
 def place(path: str) -> str:
     """Where an input stands in the working folder."""
-    if lent := loan(path):
+    if lent := run_input(path):
         return lent[1]
     if is_url(path):
         return posixpath.basename(path.rstrip("/"))
     return path if is_inside(path) and path[0] != "~" else posixpath.basename(path)
 
 
-def is_own(path: str) -> bool:
+def is_in_project(path: str) -> bool:
     """Whether an input is a path within the project."""
     return place(path) == path
 
@@ -78,7 +78,7 @@ def input_path(text: str) -> str:
                 "no login, query, comma or blank; or download it in the job, using `secrets:`."
             )
         return text
-    if lent := loan(text):
+    if lent := run_input(text):
         if not lent[0] or not is_inside(inner := posixpath.normpath(lent[1])):
             raise ValueError(f'"{text}" names no output of a run. Write run:RUN/PATH.')
         return f"{RUN_PREFIX}{lent[0]}/{inner}"

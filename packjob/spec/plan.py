@@ -83,23 +83,24 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         own_account=flags.account or file.account,
     )
     conflicts.check_inputs(
-        [path for path in plan.inputs if not paths.loan(path)], project.document.place("inputs")
+        [path for path in plan.inputs if not paths.run_input(path)],
+        project.document.place("inputs"),
     )
     _check_restarts(plan, project, flags)
     return _furnished(plan, site)
 
 
-def placed(plan: Plan, site: Site) -> Plan:
+def for_site(plan: Plan, site: Site) -> Plan:
     """The plan as it would have been made for another site. It has yet to be `fitted`."""
     return _furnished(replace(plan, units=site_defaults.moved(plan.units, site)), site)
 
 
-def fitted(plan: Plan, site: Site, platform: str, fits: Sequence[Fit | None]) -> Plan:
+def with_gpu_fit(plan: Plan, site: Site, platform: str, fits: Sequence[Fit | None]) -> Plan:
     """The plan with what each unit's locked environment asks of a machine."""
     return replace(plan, platform=platform, units=fitting.fitted(plan.units, site, fits))
 
 
-def doubts(plan: Plan) -> list[str]:
+def warnings(plan: Plan) -> list[str]:
     """What is allowed, but is seldom what the user meant."""
     found = []
     if plan.unused:
@@ -108,7 +109,7 @@ def doubts(plan: Plan) -> list[str]:
             f"Write {{{{{plan.unused[0]}}}}} where it belongs."
         )
     for unit in plan.units:
-        parts = unit.askers
+        parts = unit.requesters
         requests = [part.resources for part in parts]
         if not any(asked.gpus for asked in requests) and any(
             asked.gpu_type or asked.gpu_memory_mib or asked.gpu_capability for asked in requests

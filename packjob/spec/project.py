@@ -95,11 +95,11 @@ class Project:
     def name(self) -> str:
         return self.file.name or self.folder.name or "job"
 
-    def within(self, variant: Variant) -> Self:
+    def with_environment(self, variant: Variant) -> Self:
         """The project as if that were its one environment."""
         source = self.document
         if variant.row is not None and variant.row < len(self.sweep.rows):
-            source = self.sweep.rows[variant.row].laid_over(source)
+            source = self.sweep.rows[variant.row].applied_to(source)
         file = self.file.model_copy(
             update={"environment": Environment.model_validate(variant.keys)}
         )

@@ -8,10 +8,10 @@ from packjob.spec.parsing import quantities
 from packjob.spec.parsing.schema import Line, Section, parsed
 
 Size = Annotated[int, parsed(quantities.mebibytes)]
-MOST_REPEATS = 100_000
+MAX_REPEATS = 100_000
 
 Count = Annotated[int, parsed(partial(quantities.whole, least=1))]
-Repeats = Annotated[int, parsed(partial(quantities.whole, least=1, most=MOST_REPEATS))]
+Repeats = Annotated[int, parsed(partial(quantities.whole, least=1, most=MAX_REPEATS))]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ _WITH_UNIT = {
 }
 
 
-def settle(*requests: Request, base: Resources | None = None) -> Resources:
+def merge(*requests: Request, base: Resources | None = None) -> Resources:
     """Later requests beat earlier ones, key by key."""
     asked = {
         _WITH_UNIT.get(key, key): value

@@ -34,7 +34,7 @@ class Role:
 
 
 @dataclass(frozen=True)
-class Own:
+class ProjectSettings:
     """What the project and the flags gave a unit, of all that a site may give too."""
 
     env: list[str] = field(default_factory=list)  # the names
@@ -57,7 +57,7 @@ class Unit:
     roles: list[Role] = field(default_factory=list)  # the first is a main one
     hash: str = ""  # of all that is known without a lock
     environment: str = DEFAULT  # its name among the plan's
-    own: Own = field(default_factory=Own)
+    own: ProjectSettings = field(default_factory=ProjectSettings)
 
     @property
     def replicas(self) -> list[str]:
@@ -68,7 +68,7 @@ class Unit:
         return sum(role.replicas for role in self.roles) or self.resources.tasks
 
     @property
-    def askers(self) -> "Sequence[Unit | Role]":
+    def requesters(self) -> "Sequence[Unit | Role]":
         """Those whose requests reach the scheduler."""
         return self.roles or [self]
 
@@ -79,13 +79,13 @@ class Unit:
     @property
     def max_gpu_role(self) -> "Unit | Role":
         """Of those, the one that asks for most GPUs."""
-        return max(self.askers, key=lambda each: each.resources.gpus)
+        return max(self.requesters, key=lambda each: each.resources.gpus)
 
     def options_of(self, kind: type[Options]) -> Options:
         """Return the backend's options of this class, or their defaults."""
         return next((each for each in self.options.values() if isinstance(each, kind)), kind())
 
-    def asking_as(self, role: Role) -> Self:
+    def for_role(self, role: Role) -> Self:
         """The unit with what one replica of a role needs."""
         fitted = replace(self, gpu_fit=role.gpu_fit, gpu_types=role.gpu_types)
         return replace(fitted, resources=role.resources, options=role.options)

@@ -39,7 +39,7 @@ class JobBundle:
     @classmethod
     def pack(cls, project: Project, plan: Plan, cache: Cache) -> Self:
         place = project.document.place("inputs")
-        own = [path for path in plan.inputs if not (paths.is_url(path) or paths.loan(path))]
+        own = [path for path in plan.inputs if not (paths.is_url(path) or paths.run_input(path))]
         frozen = snapshot.take(cache, project.folder, _not_code(project, plan))
         return cls(
             agent=cache.add([agent_archive()]),

@@ -8,7 +8,7 @@ from packjob import platforms, progress
 from packjob.build.image.build import build
 from packjob.build.lock import cuda, environment_spec, lockfile
 from packjob.pins import Environment
-from packjob.spec.plan import Plan, fitted
+from packjob.spec.plan import Plan, with_gpu_fit
 from packjob.spec.project import Project
 from packjob.spec.units import Unit
 from packjob.store.cache import Blob, Cache
@@ -39,7 +39,7 @@ def built(project: Project, plan: Plan, target: Target, cache: Cache) -> tuple[P
         for name, one in asked.items()
     }
     fits = {name: cuda.fit(locked) for name, locked in locks.items()}
-    plan = fitted(plan, target.site, platform, [fits[one.name] for one in each])
+    plan = with_gpu_fit(plan, target.site, platform, [fits[one.name] for one in each])
     images = {name: build(asked[name], locked, cache) for name, locked in locks.items()}
     pairs = list(zip(plan.units, (one.name for one in each), strict=True))
     requests = {(name, unit.max_gpu_role.resources) for unit, name in pairs}
@@ -57,7 +57,8 @@ def in_parts(loads: Sequence[Load], most: int) -> Iterator[list[Load]]:
     for load in loads:
         unit = load.unit
         asks = tuple(
-            (text_of(each.resources), text_of(each.options), each.gpu_fit) for each in unit.askers
+            (text_of(each.resources), text_of(each.options), each.gpu_fit)
+            for each in unit.requesters
         )
         rest = (
             *map(text_of, (unit.resources, unit.options)),

@@ -54,7 +54,7 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
         site, fits = Site.load(receipt.site), list(map(cuda.fit, receipt.locks))
         plan = replace(receipt.plan, units=[asked[unit.name] for unit in chosen])
         own_fits = [fits[unit.member.record.lock] for unit in chosen]
-        plan = plans.fitted(plan, site, receipt.locks[0].platform, own_fits)
+        plan = plans.with_gpu_fit(plan, site, receipt.locks[0].platform, own_fits)
         secrets.values(plan)
         target = Target.validated(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
         _check_place(run, {unit.name for unit in chosen}, target)

@@ -34,7 +34,7 @@ class Borrower:
 
     def inputs(self, project: Path, plan: Plan) -> dict[str, Blob]:
         found, places = {}, {written: paths.place(written) for written in plan.inputs}
-        lent = {written: loan for written in plan.inputs if (loan := paths.loan(written))}
+        lent = {written: loan for written in plan.inputs if (loan := paths.run_input(written))}
         for written, (name, path) in lent.items():
             lender, path = _named(Run(folder.find(project, name)), path)
             (unit,) = self._ended(lender, must_be_done=not self.takes_unfinished)

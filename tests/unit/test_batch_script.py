@@ -30,7 +30,9 @@ def render(write, site):
         site(site_text)
         lab = Site.load("lab")
         project = Project.load(write({"packjob.yaml": project_text, "train.py": ""}))
-        planned = plan.fitted(plan.make(project, lab, Flags.parse({})), lab, "linux/amd64", [None])
+        planned = plan.with_gpu_fit(
+            plan.make(project, lab, Flags.parse({})), lab, "linux/amd64", [None]
+        )
         job = JobTemplate(
             "20270101-120000-abcdef",
             planned,

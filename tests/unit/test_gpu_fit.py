@@ -56,8 +56,8 @@ def test_a_gpu_is_refused_below_the_floor_and_doubted_above(
 
 
 def test_the_user_overrides_the_fit():
-    assert gpus.settle(Resources(gpus=1, gpu_capability="7.0"), CUDA_13).takes("7.0")
-    assert gpus.settle(Resources(gpus=1, gpu_fit=False), CUDA_13) is None
+    assert gpus.effective_fit(Resources(gpus=1, gpu_capability="7.0"), CUDA_13).takes("7.0")
+    assert gpus.effective_fit(Resources(gpus=1, gpu_fit=False), CUDA_13) is None
 
 
 def test_gigabytes_of_cuda_with_no_gpu_are_warned_of(cache):

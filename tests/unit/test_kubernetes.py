@@ -38,7 +38,7 @@ def render(make, site):
         lab, scheduler = Site.load("lab"), Kubernetes(VolumeTransport(LOGIN))
         planned = make(text, site="lab", **flags)
         scheduler.validate(planned, lab, runtime)
-        planned = plan.fitted(planned, lab, "linux/amd64", [None] * len(planned.units))
+        planned = plan.with_gpu_fit(planned, lab, "linux/amd64", [None] * len(planned.units))
         is_sweep = len(planned.units) > 1
         jobs = [
             JobTemplate(

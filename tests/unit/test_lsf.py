@@ -34,7 +34,7 @@ roles:
 def job(make, site):
     def made(text, site_text="", runtime="isolate", **more):
         site(site_text)
-        planned = plan.fitted(make(text, site="lab"), Site.load("lab"), "linux/amd64", [None])
+        planned = plan.with_gpu_fit(make(text, site="lab"), Site.load("lab"), "linux/amd64", [None])
         return JobTemplate(
             "RUN", planned, planned.units[0], runtime, "lab@sha256:ab", [], 0, **more
         )

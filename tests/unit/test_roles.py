@@ -70,7 +70,7 @@ def test_a_typed_command_runs_as_a_plain_job(make):
 
 def test_roles_are_resized_and_fitted_with_their_unit(make):
     planned, fit = make(SEARCH), Fit("12.4", 525, 550, "5.0", None)
-    (unit,) = plan.fitted(planned, Site(), "linux/amd64", [fit]).units
+    (unit,) = plan.with_gpu_fit(planned, Site(), "linux/amd64", [fit]).units
     assert [role.gpu_fit for role in unit.roles] == [fit, None]
     larger = resized(unit, Flags.parse({"cpus": "6"}))
     assert [

@@ -162,17 +162,17 @@ def test_units_that_ask_for_the_same_share_their_objects(make):
 def test_each_unit_is_fitted_to_its_own_environment(make):
     fit = Fit("12.4", 525, 550, "5.0", None)
     planned = make(GRID, gpus="1")
-    fitted = plan.fitted(planned, Site(), "linux/amd64", [None, fit, None, fit])
+    fitted = plan.with_gpu_fit(planned, Site(), "linux/amd64", [None, fit, None, fit])
     assert [unit.gpu_fit for unit in fitted.units] == [None, fit, None, fit]
 
 
 def test_a_doubt_is_told_once(make):
-    assert plan.doubts(make("command: a && b\nsweep: {trial: [1, 2, 3]}")) == [
+    assert plan.warnings(make("command: a && b\nsweep: {trial: [1, 2, 3]}")) == [
         "The sweep sets trial, which nothing uses. Write {{trial}} where it belongs.",
         '"&&" reaches the job as an argument. For a shell, set `shell: true`.',
     ]
-    assert plan.doubts(make(GRID, "sh")) == []
-    assert plan.doubts(make("sweep: [{kind: a, command: x}, {kind: b, command: y}]")) == []
+    assert plan.warnings(make(GRID, "sh")) == []
+    assert plan.warnings(make("sweep: [{kind: a, command: x}, {kind: b, command: y}]")) == []
 
 
 HUGE = json.dumps({name: list(range(100)) for name in "abcdef"})

@@ -52,7 +52,7 @@ def render(jobs: Sequence[JobTemplate], site: Site) -> str:
 
 
 def _of_role(job: JobTemplate, role: Role) -> JobTemplate:
-    unit = job.unit.asking_as(role)
+    unit = job.unit.for_role(role)
     return replace(job, unit=unit, disk_mib=role.resources.disk_mib or job.disk_mib)
 
 

@@ -77,7 +77,7 @@ class Manifests:
         return pods.MANAGED | own
 
     def _jobs(self, job: JobTemplate, part: Part, lanes: int) -> Iterator[Object]:
-        units = [job.unit.asking_as(role) for role in job.unit.roles] or [job.unit]
+        units = [job.unit.for_role(role) for role in job.unit.roles] or [job.unit]
         (leader, leaders), *_ = part.pods.items()
         has_crew, first = sum(part.pods.values()) > 1, 0
         options = job.unit.options_of(Options)

@@ -36,7 +36,7 @@ def check(plan: Plan, site: Site, runtime: str | None) -> None:
     check_no_urls(plan, "Kubernetes")
     for mount in plan.mounts:
         mounts.find(mount, keys.table(SiteTable).volumes)
-    for asked in {each.resources for unit in plan.units for each in unit.askers}:
+    for asked in {each.resources for unit in plan.units for each in unit.requesters}:
         _check_request(asked, site)
     if plan.priority:
         progress.say("Kubernetes has no `priority` by number; use kubernetes.priority_class.")

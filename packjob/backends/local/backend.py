@@ -151,7 +151,7 @@ def _needs(unit: Unit) -> list[Need]:
     counts = [role.replicas for role in unit.roles] or [1]
     return [
         Need(each.resources.cpus, each.resources.gpus, each.resources.memory_mib, each.gpu_fit)
-        for each, count in zip(unit.askers, counts, strict=True)
+        for each, count in zip(unit.requesters, counts, strict=True)
         for _ in range(count)
     ]
 

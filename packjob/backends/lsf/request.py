@@ -68,7 +68,7 @@ def joined(settings: Mapping[str, object]) -> str:
 
 
 def _keenest(unit: Unit) -> Unit:
-    return unit.asking_as(role) if isinstance(role := unit.max_gpu_role, Role) else unit
+    return unit.for_role(role) if isinstance(role := unit.max_gpu_role, Role) else unit
 
 
 def _all_of(selections: list[str]) -> str:

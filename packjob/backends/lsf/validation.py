@@ -35,7 +35,7 @@ def _check(unit: Unit, site: Site) -> None:
         unit.resources.queue,
     ):
         quoting.word(text or "")
-    with_gpus = [each.resources for each in unit.askers if each.resources.gpus]
+    with_gpus = [each.resources for each in unit.requesters if each.resources.gpus]
     if any(asked.gpu_capability for asked in with_gpus) and not site.file.gpu_types:
         raise InputError(
             "LSF cannot be asked for a GPU's capability. Ask with --gpu-type instead, "

@@ -108,7 +108,7 @@ def _script(name: str) -> str:
 
 
 def _check(unit: Unit, site: Site) -> None:
-    stage, requests = unit.options_of(Options).stage, (each.resources for each in unit.askers)
+    stage, requests = unit.options_of(Options).stage, (each.resources for each in unit.requesters)
     is_choosy = any(r.gpus and (r.gpu_memory_mib or r.gpu_capability) for r in requests)
     if is_choosy and not site.file.gpu_types:
         raise InputError(

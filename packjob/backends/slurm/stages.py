@@ -19,7 +19,7 @@ def scripts(job: JobTemplate) -> list[str]:
 def components(unit: Unit) -> list[tuple[Unit, int]]:
     """What a group's replicas ask for, and how many in a row ask for the same."""
     runs = (list(alike) for _, alike in itertools.groupby(unit.roles, lambda role: role.resources))
-    return [(unit.asking_as(alike[0]), sum(role.replicas for role in alike)) for alike in runs]
+    return [(unit.for_role(alike[0]), sum(role.replicas for role in alike)) for alike in runs]
 
 
 def chain(job: JobTemplate) -> dict[str, list[Line]]:

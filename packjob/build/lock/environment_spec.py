@@ -76,7 +76,7 @@ def of_project(project: Project) -> list[EnvironmentSpec]:
     }
     for row, point in project.sweep.points(project.vocabulary):
         form = forms.get(row.index, usual)
-        environments.enrol(variants, variant := form.variant(point), form.place)
+        environments.add_variant(variants, variant := form.variant(point), form.place)
         uses[variant.name, project.script(row, point)] = None
     return list({asked.name: asked for asked in _each(project, variants, [*uses])}.values())
 
@@ -95,7 +95,7 @@ def _each(
     by_use = {}
     by_name: dict[str, EnvironmentSpec] = {}
     for name, main in dict.fromkeys(uses):
-        asked = gather(project.within(variants[name]), main, name)
+        asked = gather(project.with_environment(variants[name]), main, name)
         by_use[name, main] = by_name.setdefault(asked.name, asked)
     return [by_use[use] for use in uses]
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from packjob.spec.sweeps.sweep import MOST_UNITS
+from packjob.spec.sweeps.sweep import MAX_UNITS
 
 _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::0*([1-9]\d{0,8}))?)?")
 
@@ -22,6 +22,6 @@ class Array:
         ranges = [range(int(p[1]), int(p[2] or p[1]) + 1, int(p[3] or 1)) for p in parts if p]
         if len(ranges) < len(parts) or not all(ranges) or not re.fullmatch(r"\d{0,9}", limit):
             raise ValueError(f'"{text}" is no list of indexes. Write one like 1-19:2,25%4.')
-        if sum(map(len, ranges)) > MOST_UNITS:
-            raise ValueError(f"a sweep has at most {MOST_UNITS:,} units. Import it in parts.")
+        if sum(map(len, ranges)) > MAX_UNITS:
+            raise ValueError(f"a sweep has at most {MAX_UNITS:,} units. Import it in parts.")
         return cls(sorted({index for each in ranges for index in each}), int(limit or 0) or None)

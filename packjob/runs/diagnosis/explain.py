@@ -30,7 +30,7 @@ def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus,
     budget = MOST_EXPLAINED
     for unit in units:
         if unit.state == State.QUEUED:
-            key = repr([(each.resources, each.gpu_fit) for each in unit.member.planned.askers])
+            key = repr([(each.resources, each.gpu_fit) for each in unit.member.planned.requesters])
             if key not in waits and (budget := budget - 1) >= 0:
                 waits[key] = explain(run, unit)
             found = waits.get(key)
@@ -70,7 +70,7 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
     if isinstance(found, Finding):
         return found
     if found:
-        requests = (asker.resources for asker in unit.member.planned.askers)
+        requests = (asker.resources for asker in unit.member.planned.requesters)
         asked = _asked(run, unit, max(requests, key=lambda request: request.memory_mib))
         lines = [] if trouble else tracebacks.ending(log)[-1:]
         return limits.finding(found, run, unit, asked, lines)
@@ -95,7 +95,7 @@ def _obstacle(run: Run, unit: UnitStatus) -> Finding | None:
     if run.site_folder is None:
         return None
     there, ticket = run.ticket(unit.member)
-    for asker in unit.member.planned.askers:
+    for asker in unit.member.planned.requesters:
         asked = _asked(run, unit, asker.resources)
         survey = run.backend.survey(there, ticket, asked)
         fit = asker.gpu_fit if asked.gpu_fit else None

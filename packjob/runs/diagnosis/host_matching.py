@@ -44,7 +44,7 @@ class Ask:
     @classmethod
     def of_flags(cls, site: Site, flags: Flags) -> Self:
         usual = Resources(gpus=1, queue=site.file.queue)
-        return cls("the request", resources.settle(flags, base=usual))
+        return cls("the request", resources.merge(flags, base=usual))
 
     @classmethod
     def of_project(cls, folder: Path, site: Site, flags: Flags, given: Mapping[str, str]) -> Self:
@@ -54,11 +54,11 @@ class Ask:
             project = Project.load(folder, Overrides({**stand_ins, **given}))
         # The project may name no command. Any will do, except that it would replace the roles.
         planned = plan.make(project, site, flags, [] if project.file.roles else ["true"])
-        pairs = ((unit, asker) for unit in planned.units for asker in unit.askers)
+        pairs = ((unit, asker) for unit in planned.units for asker in unit.requesters)
         unit, asker = max(pairs, key=lambda pair: _demand(pair[1].resources))
         name = unit.name if asker is unit else f"{unit.name}: {asker.name}"
         fit = _locked_fit(project, replace(planned, units=[unit])) if asker.resources.gpus else None
-        return cls(name, asker.resources, gpus.settle(asker.resources, fit))
+        return cls(name, asker.resources, gpus.effective_fit(asker.resources, fit))
 
     def verdict(self, node: Node) -> Verdict:
         asked, queues = self.resources, node.queues or {}

@@ -96,7 +96,7 @@ class JobFiles:
 
 def _rules(receipt: RunRecord) -> Rules:
     plan, submitted = receipt.plan, datetime.fromisoformat(receipt.created)
-    borrowed = [paths.place(path) for path in receipt.inputs if paths.loan(path)]
+    borrowed = [paths.place(path) for path in receipt.inputs if paths.run_input(path)]
     patterns = outputs.compiled(plan.outputs)
     return Rules(patterns, plan.checkpoint, borrowed, int(submitted.timestamp()) * 10**9)
 

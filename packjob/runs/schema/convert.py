@@ -17,7 +17,7 @@ from packjob.spec.paths import Mount
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.tables.environments import Variant
-from packjob.spec.units import Own, Role, Unit
+from packjob.spec.units import ProjectSettings, Role, Unit
 from packjob.store.cache import Blob
 
 _SCHEMAS: dict[type, type] = {
@@ -32,7 +32,7 @@ _SCHEMAS: dict[type, type] = {
     Role: stored.Role,
     Resources: stored.Resources,
     Fit: stored.GpuFit,
-    Own: stored.ProjectSettings,
+    ProjectSettings: stored.ProjectSettings,
     Variant: stored.Variant,
     Mount: stored.Mount,
     Blob: stored.Blob,
@@ -98,7 +98,7 @@ class _Reader:
     def _unit(self, unit: stored.Unit) -> Unit:
         roles = [Role(**self._request(role, stored.Role)) for role in unit["roles"]]
         fields = self._request(unit, stored.Unit)
-        return Unit(**_converted(fields, roles=roles, own=Own(**unit["own"])))
+        return Unit(**_converted(fields, roles=roles, own=ProjectSettings(**unit["own"])))
 
     def _request(self, part: stored.Unit | stored.Role, schema: type) -> dict[str, Any]:
         """Convert the fields that a unit and a role have in common."""

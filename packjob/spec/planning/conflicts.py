@@ -20,7 +20,7 @@ def check_places(places: Mapping[str, str], where: str) -> None:
     for path, place in ((path, PurePosixPath(text)) for path, text in places.items()):
         for shared in filter(by_place.__contains__, [place, *place.parents][:-1]):
             other = by_place[shared]
-            if other != path and not (paths.is_own(path) and paths.is_own(other)):
+            if other != path and not (paths.is_in_project(path) and paths.is_in_project(other)):
                 raise InputError(
                     f"{where}: {path} and {other} would both be at {shared} in the working "
                     "folder. Take one out, or list a link to it that has another name."

@@ -52,7 +52,7 @@ def units(mould: UnitTemplate, job_name: str) -> tuple[list[Unit], dict[str, Var
         labels = names.of_units([(draft.row.index, draft.pairs) for draft in drafts.values()])
     found = []
     for (digest, draft), name in zip(drafts.items(), labels, strict=True):
-        environments.enrol(variants, draft.variant, draft.mould.environment.place)
+        environments.add_variant(variants, draft.variant, draft.mould.environment.place)
         unit = _final(draft, name) if draft.is_provisional else draft.unit
         found.append(replace(unit, name=name, hash=digest))
     return found, variants

@@ -22,7 +22,7 @@ _KEYS = frozenset(Request.model_fields)
 def fitted(units: Sequence[Unit], site: Site, fits: Sequence[Fit | None]) -> list[Unit]:
     @functools.cache
     def choice(asked: Resources, fit: Fit | None) -> tuple[Fit | None, list[str]]:
-        own = gpus.settle(asked, fit)
+        own = gpus.effective_fit(asked, fit)
         return own, gpus.pick(site.file.gpu_types, asked, own, site.document.place("gpu_types"))
 
     def fit_part(part: Part, fit: Fit | None) -> Part:
@@ -62,4 +62,4 @@ def _resized(part: Part, given: tuple[tuple[str, object], ...]) -> Part:
 
 @functools.lru_cache(maxsize=4096)
 def _settled(base: Resources, given: tuple[tuple[str, Any], ...]) -> Resources:
-    return resources.settle(Request.model_construct(**dict(given)), base=base)
+    return resources.merge(Request.model_construct(**dict(given)), base=base)

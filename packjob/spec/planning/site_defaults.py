@@ -9,14 +9,14 @@ from packjob.spec.planning import scheduling
 from packjob.spec.planning.scheduling import Tables
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
-from packjob.spec.units import Own, Role, Unit
+from packjob.spec.units import ProjectSettings, Role, Unit
 
 
 def moved(units: Sequence[Unit], site: Site) -> list[Unit]:
     """Their hashes stay."""
     lent, known = site.env, dict[tuple[str, Resources], dict[str, Any]]()
 
-    def settled(own: Own, asked: Resources) -> dict[str, Any]:
+    def settled(own: ProjectSettings, asked: Resources) -> dict[str, Any]:
         """The fields in which a site has a say, shared by the units that ask for the same."""
         if (key := (repr([own.queue, own.tables]), asked)) not in known:
             asked = replace(asked, queue=own.queue or site.file.queue)
@@ -25,7 +25,7 @@ def moved(units: Sequence[Unit], site: Site) -> list[Unit]:
             known[key] = {"options": options, "resources": asked}
         return known[key]
 
-    def move_role(role: Role, own: Own) -> Role:
+    def move_role(role: Role, own: ProjectSettings) -> Role:
         return replace(role, **settled(own, role.resources), gpu_fit=None, gpu_types=[])
 
     return [

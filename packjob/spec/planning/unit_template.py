@@ -22,7 +22,7 @@ from packjob.spec.tables.roles import RolesForm
 from packjob.spec.templating.forms import Form
 from packjob.spec.templating.templates import Template
 from packjob.spec.templating.variables import Scope
-from packjob.spec.units import Own, Role, Unit
+from packjob.spec.units import ProjectSettings, Role, Unit
 
 Shared = TypeVar("Shared")
 
@@ -42,7 +42,7 @@ class UnitTemplate:
         self._shared: dict[str, object] = {}
         self._settled = functools.cache(self._settle)
         self._options: dict[tuple[int, Resources], dict[str, object]] = {}
-        self._owns: dict[tuple[object, ...], Own] = {}
+        self._owns: dict[tuple[object, ...], ProjectSettings] = {}
         self._read(document)
         self.environment = EnvironmentForm(document, vocabulary)
 
@@ -56,7 +56,7 @@ class UnitTemplate:
         if not row.overrides:
             return self
         mould, document = copy.copy(self), self.project.document
-        mould._read(row.laid_over(document))
+        mould._read(row.applied_to(document))
         if "environment" in row.overrides:
             mould.environment = EnvironmentForm(document, self.project.vocabulary, row)
         return mould
@@ -127,7 +127,7 @@ class UnitTemplate:
 
     def _settle(self, *requests: Request) -> Resources:
         site = Request.model_construct(queue=self._site.file.queue)
-        return self._share(resources.settle(site, *requests, self._flags))
+        return self._share(resources.merge(site, *requests, self._flags))
 
     def _scheduling(self, tables: Tables, asked: Resources) -> dict[str, object]:
         key = (id(tables), asked)  # its form keeps it alive
@@ -136,10 +136,10 @@ class UnitTemplate:
             self._options[key] = self._share(merged)
         return self._options[key]
 
-    def _own(self, tables: Tables, queue: str | None, *env: str) -> Own:
+    def _own(self, tables: Tables, queue: str | None, *env: str) -> ProjectSettings:
         if (key := (id(tables), queue, env)) not in self._owns:
             written = tables.model_dump(exclude={"repeat"}, exclude_defaults=True)
-            self._owns[key] = Own(list(env), queue, written)
+            self._owns[key] = ProjectSettings(list(env), queue, written)
         return self._owns[key]
 
     def _share(self, value: Shared) -> Shared:

@@ -16,7 +16,7 @@ from packjob.spec.sweeps.exclusions import Exclusion, Values
 from packjob.spec.templating.templates import Template
 from packjob.spec.templating.variables import Point, Scope, Vocabulary
 
-MOST_UNITS = 100_000
+MAX_UNITS = 100_000
 
 TABLES = ("env", "resources", "environment")
 
@@ -29,7 +29,7 @@ class Row:
     overrides: dict[str, object] = field(default_factory=dict)
     exclusions: list[Exclusion] = field(default_factory=list)
 
-    def laid_over(self, document: Document) -> Document:
+    def applied_to(self, document: Document) -> Document:
         data = dict(document.data) if isinstance(document.data, dict) else {}
         for key, value in self.overrides.items():
             under = data.get(key)
@@ -83,9 +83,9 @@ class Sweep:
         """Those that no exclusion takes. The variables are in the order of `names`."""
         grids = [self._grid(row, vocabulary.given) for row in self.rows]
         size = sum(math.prod(map(len, grid.values())) for grid in grids)
-        if size > MOST_UNITS:
+        if size > MAX_UNITS:
             raise InputError(
-                f"{self.place}: it has {size:,} units, past the limit of {MOST_UNITS:,}. "
+                f"{self.place}: it has {size:,} units, past the limit of {MAX_UNITS:,}. "
                 "Shorten a list, or submit it in parts with --var."
             )
         for exclusion in self.exclusions:

@@ -72,7 +72,7 @@ class Variant:
 class EnvironmentForm:
     def __init__(self, document: Document, vocabulary: Vocabulary, row: Row | None = None) -> None:
         """`row` is one that changes the table."""
-        document = row.laid_over(document) if row else document
+        document = row.applied_to(document) if row else document
         self._vocabulary, self._row = vocabulary, row.index if row else None
         self._form = Form(document, ("environment",), Environment, vocabulary.template)
         changed = row.overrides["environment"] if row else None
@@ -109,7 +109,7 @@ class EnvironmentForm:
             yield key, value if isinstance(value, str) else "+".join(value)
 
 
-def enrol(variants: dict[str, Variant], variant: Variant, place: str) -> None:
+def add_variant(variants: dict[str, Variant], variant: Variant, place: str) -> None:
     if variants.setdefault(variant.name, variant).keys != variant.keys:
         raise InputError(
             f'{place}: two different environments would both be named "{variant.name}". '

@@ -21,7 +21,7 @@ class GpuType(Section):
     feature: Line | None = None  # of the nodes that have it; on Kubernetes, their label's value
 
 
-def settle(asked: Resources, fit: Fit | None) -> Fit | None:
+def effective_fit(asked: Resources, fit: Fit | None) -> Fit | None:
     """The user's own `gpu_capability` replaces the environment's least, and may lift its limit."""
     if fit is None or not asked.gpus or not asked.gpu_fit:
         return None

@@ -18,7 +18,7 @@ from packjob.spec.templating.expressions import Expression
 from packjob.spec.templating.forms import Form
 from packjob.spec.templating.variables import LATE, Scope, Vocabulary
 
-MOST_REPLICAS = 1000
+MAX_REPLICAS = 1000
 SPREAD = "with roles, each replica is one task. Remove it, and set a role's `replicas`."
 
 _FOLDERS = ("attempt", "repeat", "resubmitted")
@@ -93,10 +93,10 @@ class RolesForm:
     def filled(self, scope: Scope) -> list[Part]:
         """Main roles first."""
         tables = {name: form.filled(scope.evaluate) for name, form in self._forms.items()}
-        if (count := sum(table.replicas for table in tables.values())) > MOST_REPLICAS:
+        if (count := sum(table.replicas for table in tables.values())) > MAX_REPLICAS:
             raise InputError(
                 f"{self._document.place('roles')}: {count:,} replicas are past the limit of "
-                f"{MOST_REPLICAS:,} in a unit. Lower `replicas`."
+                f"{MAX_REPLICAS:,} in a unit. Lower `replicas`."
             )
         has_main = any(table.main for table in tables.values())
         if all(table.main is False for table in tables.values()):

@@ -18,7 +18,7 @@ from packjob.spec.parsing.document import Document
 from packjob.spec.parsing.schema import NAME
 from packjob.spec.resources import Request, Resources
 from packjob.spec.tables.project_file import ProjectFile
-from packjob.spec.tables.roles import MOST_REPLICAS
+from packjob.spec.tables.roles import MAX_REPLICAS
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 from packjob.submit.export import archive, layers
@@ -67,11 +67,13 @@ def _faults(record: RunRecord) -> Iterator[str]:
         yield "its platform is not that of its locks"
     counts = [plan.at_once or 1, plan.deadline_s, *(unit.repeat for unit in plan.units)]
     counts += [role.replicas for unit in plan.units for role in unit.roles]
-    if min(counts) < 1 or any(unit.roles and unit.tasks > MOST_REPLICAS for unit in plan.units):
+    if min(counts) < 1 or any(unit.roles and unit.tasks > MAX_REPLICAS for unit in plan.units):
         yield "a count is out of range"
     inputs = [record.inputs, *(each.inputs for unit in record.units for each in unit.attempts)]
     for path in {path for each in inputs for path in each}:
-        if paths.input_path(path) != path or not (paths.loan(path) or paths.place(path) == path):
+        if paths.input_path(path) != path or not (
+            paths.run_input(path) or paths.place(path) == path
+        ):
             yield f"the input {path} lies outside the project"
     for pattern, texts in (
         (_RUN, [record.run]),

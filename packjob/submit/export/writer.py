@@ -88,9 +88,9 @@ def _check_inputs(record: RunRecord, archives: Iterable[Blob], cache: Cache) -> 
 
 def _public(record: RunRecord, images: dict[str, Image]) -> RunRecord:
     def portable(path: str) -> str:
-        return path if paths.loan(path) or paths.is_url(path) else paths.place(path)
+        return path if paths.run_input(path) or paths.is_url(path) else paths.place(path)
 
-    bare = plan.placed(record.plan, Site())
+    bare = plan.for_site(record.plan, Site())
     return replace(
         record,
         site=None,

@@ -125,7 +125,7 @@ def _planned(plan: Plan, receipt: RunRecord, site: Site, changes: Flags) -> Plan
     )
     fits = list(map(cuda.fit, receipt.locks))
     own_fits = [fits[unit.lock] for unit in receipt.units]
-    return plans.fitted(plans.placed(plan, site), site, platform, own_fits)
+    return plans.with_gpu_fit(plans.for_site(plan, site), site, platform, own_fits)
 
 
 def _tell_changes(then: Plan, now: Plan) -> None:

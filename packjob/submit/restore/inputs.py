@@ -46,7 +46,7 @@ class Search:
         """Brings the others within reach. `unit` is the one whose checkpoint they are."""
         is_own = self.runs and not (receipt.origin and receipt.origin.file)
         for path, blob in inputs.items():
-            is_declared_here = is_own and not paths.loan(path)
+            is_declared_here = is_own and not paths.run_input(path)
             if self.cache.has(blob) and not is_declared_here:
                 continue
             if (now := self._today(receipt, path, unit, blob)) == blob:
@@ -58,7 +58,9 @@ class Search:
 
     def _today(self, receipt: RunRecord, path: str, unit: str | None, then: Blob) -> Blob | None:
         """An input may have been packed with its own times or without, so both are tried."""
-        has_times = bool(paths.loan(path)) or paths.is_checkpoint(path, receipt.plan.checkpoint)
+        has_times = bool(paths.run_input(path)) or paths.is_checkpoint(
+            path, receipt.plan.checkpoint
+        )
         with suppress(InputError):
             now = self._packed(receipt, path, unit, has_times)
             is_as_then = (
@@ -68,7 +70,7 @@ class Search:
         return None
 
     def _packed(self, receipt: RunRecord, path: str, unit: str | None, timed: bool) -> Blob | None:
-        if not (lent := paths.loan(path)):
+        if not (lent := paths.run_input(path)):
             return input_archives.pack(self.cache, self.project, path, "inputs", timed)
         lender = Run(folder.find(self.project, lent[0]))
         named = {unit, *(part for each in receipt.plan.inputs for part in each.split("/"))}
