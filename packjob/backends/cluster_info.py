@@ -62,7 +62,7 @@ class Asker:
     def must(self, command: Sequence[str]) -> str:
         reply = self.host.run(".", ["timeout", str(PATIENCE_S), *command])
         if reply.code:
-            cause = f"no answer in {PATIENCE_S} s" if reply.code == _TIMED_OUT else reply.told
+            cause = f"no answer in {PATIENCE_S} s" if reply.code == _TIMED_OUT else reply.cause
             raise PackjobError(f"{command[0]} on {self.host.name} failed: {cause.rstrip('.')}.")
         return reply.stdout
 

@@ -6,7 +6,7 @@ from packjob.agent.protocol import RESULTS, task_folder
 from packjob.errors import InputError, suggestion
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit
-from packjob.transport.base import MOST_READ
+from packjob.transport.base import READ_LIMIT
 
 
 class Logs:
@@ -24,7 +24,7 @@ class Logs:
                 while data := host.read(there, unit.prefix + name, self._sizes.get(key, 0)):
                     self._sizes[key] = self._sizes.get(key, 0) + len(data)
                     yield data
-                    if len(data) < MOST_READ:
+                    if len(data) < READ_LIMIT:
                         break
 
     def _names(self, unit: RunUnit, log: str) -> list[list[str]]:

@@ -24,7 +24,7 @@ class LoginNode:
     @classmethod
     def of(cls, host: Transport, programs: Iterable[str]) -> Self:
         reply = host.run(".", process.script(_SCRIPT.read_text(), *programs))
-        return cls.parse(reply.answer_of(f"sh on {host.name}"))
+        return cls.parse(reply.output_of(f"sh on {host.name}"))
 
     @classmethod
     def parse(cls, answer: str) -> Self:

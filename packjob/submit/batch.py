@@ -120,12 +120,12 @@ class Dispatch:
         for part in self._parts:
             shared |= part.own_blobs
             layers.update(part.job.node_image.blobs if part.job.node_image else ())
-        there = host.ship(run, submitted, shared, layers, self._cache)
+        there = host.upload(run, submitted, shared, layers, self._cache)
         if self._is_orchestrated:
             return there
         if self._plan.cache and (reply := host.run(there, ["mkdir", "-p", self._plan.cache])).code:
             raise PackjobError(
-                f"{self._target.site.document.place('cache')}: {reply.told}. "
+                f"{self._target.site.document.place('cache')}: {reply.cause}. "
                 "Name a folder that you may write to."
             )
         if values := secrets.values(self._plan):

@@ -120,7 +120,7 @@ class Borrower:
             far = host.run(there, ["true"]).code == 0 and locate(host, there)
             if far and _attempt(far) >= _attempt(root):
                 progress.say(f"Taking {path} from run {lender.path.name} on {host.name}")
-                return host.store.adopt(f"{there}/{far}", path)
+                return host.store.archive(f"{there}/{far}", path)
         elif there and not lender.is_home(unit) and locate(lender.site_host, there):
             fetcher.fetch(lender.narrowed([unit.name]), [] if path == "." else [f"/{path}"])
             root = locate(LocalTransport(), str(lender.path))
@@ -128,7 +128,7 @@ class Borrower:
 
     def _shares_site(self, lender: Run) -> bool:
         theirs, own = lender.site_host.login, self.target.transport.login
-        return bool(theirs and own and theirs.place == own.place)
+        return bool(theirs and own and theirs.location == own.location)
 
 
 def _attempt(root: str | None) -> float:

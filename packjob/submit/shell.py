@@ -69,7 +69,7 @@ def enter(submission: Submission) -> Run:
 
 def _attach(run: Run) -> None:
     there, ticket = run.ticket(run.members[0])
-    with run.site_host.beside(
+    with run.site_host.exec_in_job(
         there, run.backend.exec_command(there, ticket), process.script(_ATTACH)
     ) as session:
         if os.isatty(0):  # Ctrl-C still gives up while the node unpacks the image
@@ -86,7 +86,7 @@ def _type(session: Session) -> None:
         while data := os.read(0, 1 << 16):
             session.stdin.write(data)
             session.stdin.flush()
-    session.hang_up()
+    session.close_stdin()
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""Where a scheduler's commands run: here, or over ssh."""
+"""Run commands and move files on a site, which is this machine or a remote one."""

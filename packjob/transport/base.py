@@ -1,4 +1,4 @@
-"""What a host is."""
+"""The interface through which a backend runs commands and moves files on a site."""
 
 import time
 from abc import ABC, abstractmethod
@@ -13,40 +13,43 @@ from packjob.store.cache import Blob, Cache, chunks
 from packjob.transport import process
 from packjob.transport.process import Session
 
-NOT_FOUND = 127
-KNOCKS = 60
-MOST_READ = 4 << 20
-BLOBS = "blobs"  # in the store; and a link to that, among the submitted files of a job with layers
+NOT_FOUND = 127  # the shell's exit code for a command that does not exist
+EXEC_ATTEMPTS = 60
+READ_LIMIT = 4 << 20
+# The store's folder of blobs. A job that needs layers has a link of this name to that folder.
+BLOBS = "blobs"
 
 
 @dataclass(frozen=True)
 class Reply:
+    """The exit code and the output of a command that has ended."""
+
     code: int
     stdout: str
     stderr: str
 
     @property
-    def told(self) -> str:
-        """The cause of a failure, on one line."""
+    def cause(self) -> str:
+        """Return the cause of a failure, on one line."""
         return " ".join((self.stderr.strip() or self.stdout).split()) or f"exit code {self.code}"
 
-    def answer_of(self, program: str) -> str:
-        """What a scheduler's command printed, if it succeeded."""
+    def output_of(self, program: str) -> str:
+        """Return stdout, or raise an error that names `program` if the command failed."""
         if self.code:
-            raise PackjobError(f"{program} failed: {self.told}\nTry again later.")
+            raise PackjobError(f"{program} failed: {self.cause}\nTry again later.")
         return self.stdout
 
 
 @dataclass(frozen=True)
 class ExecCommand:
-    """A scheduler's way to run `pipes.BOOT` beside a running job, in the folder where it began."""
+    """A command that runs `process.BOOTSTRAP` on a running job's node, in its initial folder."""
 
     command: list[str]
-    too_early: str | None = None  # in its message, if a later try may work
+    retry_if: str | None = None  # if its stderr contains this, a later attempt may work
 
 
 class Login(Protocol):
-    """A dataclass that says how to reach a site. run.json keeps it, as the site may be edited."""
+    """Says how to reach a site. It is stored in run.json, since the site's file may change."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -54,28 +57,30 @@ class Login(Protocol):
     def store(self) -> str: ...
 
     @property
-    def place(self) -> object:
-        """Two logins whose places are equal see the same files."""
+    def location(self) -> object:
+        """Return a value that is equal for all logins that see the same files."""
 
 
 class Transport(ABC):
+    """Runs commands and moves files on a site. Each `folder` is a path on that site."""
+
     name: str
-    login: Login | None = None  # None: it is this machine
+    login: Login | None = None  # None for this machine
 
     @abstractmethod
     def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:
-        """A command that is not there gives the code NOT_FOUND."""
+        """Start a command in a folder. Its exit code is NOT_FOUND if it does not exist."""
 
     @abstractmethod
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
-        """Up to MOST_READ bytes of a file, and none if it is not there."""
+        """Return up to READ_LIMIT bytes of a file, or no bytes if it does not exist."""
 
     @abstractmethod
     def read_all(self, folder: str, names: Sequence[str]) -> dict[str, bytes]:
-        """Small files of text, in one call. Those that are not there are left out."""
+        """Read several small text files in one call, leaving out those that do not exist."""
 
     @abstractmethod
-    def ship(
+    def upload(
         self,
         run: Path,
         submitted: str,
@@ -83,55 +88,59 @@ class Transport(ABC):
         layers: Collection[Blob],
         cache: Cache,
     ) -> str:
-        """Make a run's `submitted` folder available on the host, and give the run's path there.
+        """Make a run's `submitted` folder available on the site, and return the run's path there.
 
-        `shared` names the files that other runs may have sent already.
+        `shared` names the files that other runs may have uploaded already.
         `layers` go to the store and have no name of their own in the folder.
         """
 
     @abstractmethod
     def discard(self, folder: str) -> None:
-        """Undo `ship`."""
+        """Remove the copy of a run's folder that `upload` made."""
 
     def run(self, folder: str, command: Sequence[str], lines: Sequence[str] = ()) -> Reply:
-        """`lines` are its input, of which there may be more than a command line holds."""
+        """Run a command to its end. `lines` are its stdin, so they may be of any number."""
         with self.session(folder, command) as session:
-            stdout = session.exchange(lines).decode(errors="replace")
+            stdout = session.communicate(lines).decode(errors="replace")
         return Reply(session.code, stdout, session.stderr)
 
     def stream(self, folder: str, name: str, start: int) -> Iterator[bytes]:
-        """The rest of a file of any size, in one call."""
+        """Yield a file of any size from the offset `start` on, in one call."""
         with self.session(folder, ["tail", "-c", f"+{start + 1}", name]) as session:
-            session.hang_up()
+            session.close_stdin()
             yield from chunks(session.stdout)
 
     def write(self, folder: str, name: str, content: bytes) -> None:
-        """A file that only the user can read. Its content is in no process's arguments."""
+        """Write a file that only the user can read. The content never shows in a process list."""
         text = 'umask 077 && cat >"$1.$$" && mv -f -- "$1.$$" "$1" || { rm -f -- "$1.$$"; false; }'
         with self.session(folder, process.script(text, name)) as session:
             session.stdin.write(content)
         if session.code:
             raise PackjobError(
-                f"{self.name}: {folder}/{name} cannot be written: {session.told}. "
+                f"{self.name}: {folder}/{name} cannot be written: {session.cause}. "
                 "Check that the folder is writable and within your quota."
             )
 
     @contextmanager
-    def beside(self, folder: str, door: ExecCommand, command: Sequence[str]) -> Iterator[Session]:
-        """A command beside a running job."""
-        for _ in range(KNOCKS):
-            with self._knock(folder, door) as session:
-                if has_entered := session.enter(command):
+    def exec_in_job(
+        self, folder: str, exec_command: ExecCommand, command: Sequence[str]
+    ) -> Iterator[Session]:
+        """Start a command on the node of a running job."""
+        for _ in range(EXEC_ATTEMPTS):
+            with self._start_exec(folder, exec_command) as session:
+                if has_started := session.start_command(command):
                     yield session
-            if has_entered:
+            if has_started:
                 return
-            if not (door.too_early and door.too_early in session.stderr):
+            if not (exec_command.retry_if and exec_command.retry_if in session.stderr):
                 break
             time.sleep(1)
         raise PackjobError(
-            f"{door.command[0]} cannot reach the job: {session.told}. "
+            f"{exec_command.command[0]} cannot reach the job: {session.cause}. "
             "The job may have ended, or the site may not allow it. See `packjob status`."
         )
 
-    def _knock(self, folder: str, door: ExecCommand) -> AbstractContextManager[Session]:
-        return self.session(folder, door.command)
+    def _start_exec(
+        self, folder: str, exec_command: ExecCommand
+    ) -> AbstractContextManager[Session]:
+        return self.session(folder, exec_command.command)

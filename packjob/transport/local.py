@@ -1,4 +1,4 @@
-"""This machine. The scheduler works in the run's own folder."""
+"""The transport for this machine, where the scheduler works in the run's own folder."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from packjob import atomic
 from packjob.store.cache import Blob, Cache
 from packjob.transport import process
-from packjob.transport.base import BLOBS, MOST_READ, Transport
+from packjob.transport.base import BLOBS, READ_LIMIT, Transport
 from packjob.transport.process import Session
 from packjob.transport.store import Store
 
@@ -17,24 +17,24 @@ class LocalTransport(Transport):
     name = "this machine"
 
     def __init__(self, store: str | None = None) -> None:
-        """A cluster's nodes need a `store`: they may not see the cache, which is also trimmed."""
+        """Pass a `store` for a cluster: its nodes may not see the cache, and gc empties that."""
         self._store = store
 
     def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:
-        return process.started(process.script('exec "$@"', *command), folder)
+        return process.spawn(process.script('exec "$@"', *command), folder)
 
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
         try:
             with open(f"{folder}/{name}", "rb") as file:  # noqa: PTH123 (a Path costs more than the read)
                 file.seek(start)
-                return file.read(MOST_READ)
+                return file.read(READ_LIMIT)
         except (FileNotFoundError, NotADirectoryError):
             return b""
 
     def read_all(self, folder: str, names: Sequence[str]) -> dict[str, bytes]:
         return {name: content for name in names if (content := self.read(folder, name))}
 
-    def ship(
+    def upload(
         self,
         run: Path,
         submitted: str,
@@ -44,10 +44,12 @@ class LocalTransport(Transport):
     ) -> str:
         if self._store is None:
             return str(run)
-        # Over ssh too, a relative path starts at home.
+        # A relative path starts in the home folder, as it does over ssh.
         store = Path.home() / re.sub(r"^~(/|$)", "", self._store)
         linked = {name: b for name, b in shared.items() if (run / submitted / name).is_symlink()}
-        Store(str(store), str(store), process.started).stock([*linked.values(), *layers], cache)
+        Store(str(store), str(store), process.spawn).upload_missing(
+            [*linked.values(), *layers], cache
+        )
         blobs = store / BLOBS
         for name, blob in linked.items():
             atomic.link(run / submitted / name, str(blobs / blob.sha256))

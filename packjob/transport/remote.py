@@ -1,4 +1,4 @@
-"""A host elsewhere. Its store keeps blobs by hash, and a copy of each run's folder."""
+"""The transport for a remote site, whose store keeps blobs and a copy of each run's folder."""
 
 import io
 import os
@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Protocol
 
 from packjob.store.cache import Blob, Cache
-from packjob.transport.base import BLOBS, MOST_READ, Transport
+from packjob.transport.base import BLOBS, READ_LIMIT, Transport
 from packjob.transport.process import Session
 from packjob.transport.store import Store, command_for
 
 
 class Connection(Protocol):
+    """Starts commands on the remote site."""
+
     @property
     def destination(self) -> str: ...
 
@@ -32,16 +34,16 @@ class RemoteTransport(Transport):
         return self._connection.session(command_for("run", folder, *command))
 
     def read(self, folder: str, name: str, start: int = 0) -> bytes:
-        return self.store.ask("read", folder, name, str(start), str(MOST_READ))
+        return self.store.call("read", folder, name, str(start), str(READ_LIMIT))
 
     def read_all(self, folder: str, names: Sequence[str]) -> dict[str, bytes]:
         if not names:
             return {}
         with self._connection.session(command_for("read-all", folder)) as session:
-            pieces = session.exchange(names).split(b"\0")
+            pieces = session.communicate(names).split(b"\0")
         return dict(zip(map(os.fsdecode, pieces[::2]), pieces[1::2], strict=False))
 
-    def ship(
+    def upload(
         self,
         run: Path,
         submitted: str,
@@ -49,25 +51,25 @@ class RemoteTransport(Transport):
         layers: Collection[Blob],
         cache: Cache,
     ) -> str:
-        elsewhere = self._elsewhere()
-        shared = {name: blob for name, blob in shared.items() if name not in elsewhere}
-        self.store.stock([*shared.values(), *layers], cache)
+        provided = self._provided_files()
+        shared = {name: blob for name, blob in shared.items() if name not in provided}
+        self.store.upload_missing([*shared.values(), *layers], cache)
         links = {name: f"{BLOBS}/{blob.sha256}" for name, blob in shared.items()}
-        links.update(elsewhere)
-        layout = _layout(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))
-        there = self.store.ask("lay", self.store.folder, run.name, stdin=[layout])
-        return there.decode().removesuffix("\n")
+        links.update(provided)
+        archive = _archive(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))
+        path = self.store.call("unpack-run", self.store.folder, run.name, stdin=[archive])
+        return path.decode().removesuffix("\n")
 
     def discard(self, folder: str) -> None:
-        self.store.ask("discard", folder)
+        self.store.call("discard", folder)
 
-    def _elsewhere(self) -> Mapping[str, str]:
-        """The submitted files that reach a job in another way, each with its path there."""
+    def _provided_files(self) -> Mapping[str, str]:
+        """Return the submitted files that a job gets in another way, with their paths there."""
         return {}
 
 
-def _layout(run: Path, submitted: str, links: Mapping[str, str]) -> bytes:
-    """The submitted files as a tar file, some of them as links into the store."""
+def _archive(run: Path, submitted: str, links: Mapping[str, str]) -> bytes:
+    """Return a tar file of the submitted files, in which `links` point into the store."""
     buffer, top = io.BytesIO(), run / submitted
     present = (path for path in top.rglob("*") if path.is_symlink() or path.is_file())
     with tarfile.open(fileobj=buffer, mode="w") as tar:

@@ -1,4 +1,4 @@
-"""Commands on another machine, through the system's ssh and so with all of the user's config."""
+"""The transport over ssh. It runs the system's client, so all of the user's config applies."""
 
 import functools
 import os
@@ -15,7 +15,7 @@ from packjob.transport.process import Session
 from packjob.transport.remote import RemoteTransport
 
 SSH_FAILED = 255
-# Long enough for a few commands in a row to be asked for a second factor only once.
+# The connection stays open this long, so that commands in a row need only one second factor.
 PERSIST = "10m"
 
 
@@ -26,13 +26,14 @@ class Connection:
 
     @contextmanager
     def session(self, command: Sequence[str]) -> Iterator[Session]:
-        with process.started([*self._ssh, "--", self.destination, process.BOOT]) as session:
-            if started := session.enter(command):
+        with process.spawn([*self._ssh, "--", self.destination, process.BOOTSTRAP]) as session:
+            if started := session.start_command(command):
                 yield session
         if session.code == SSH_FAILED or not started:
-            said = redacted(" ".join(session.stderr.split()[-60:])).rstrip(".")
+            cause = redacted(" ".join(session.stderr.split()[-60:])).rstrip(".")
+            cause = cause or "the connection broke"
             raise PackjobError(
-                f"the host {self.destination} cannot be reached: {said or 'the connection broke'}. "
+                f"the host {self.destination} cannot be reached: {cause}. "
                 f"Check that `{shlex.join(['ssh', *self.options, self.destination])}` works."
             )
 
@@ -40,15 +41,17 @@ class Connection:
     def _ssh(self) -> list[str]:
         ssh = ["ssh", *self.options, "-T", "-oRemoteCommand=none"]
         try:
-            own = subprocess.run([*ssh, "-G", "--", self.destination], capture_output=True).stdout
+            config = subprocess.run(
+                [*ssh, "-G", "--", self.destination], capture_output=True
+            ).stdout
         except FileNotFoundError:
             raise PackjobError("there is no ssh on PATH. Install the OpenSSH client.") from None
-        # A connection that the user shares already is used as it is.
-        if b"\ncontrolpath " not in own:
-            ssh += [f"-oControlPath={_sockets()}/%C", "-oControlMaster=auto"]
+        # If the user has set up connection sharing, those settings stay.
+        if b"\ncontrolpath " not in config:
+            ssh += [f"-oControlPath={_socket_folder()}/%C", "-oControlMaster=auto"]
             ssh += [f"-oControlPersist={PERSIST}"]
         for option, unset in (("ConnectTimeout", b"none"), ("ServerAliveInterval", b"0")):
-            if b"\n%s %s\n" % (option.lower().encode(), unset) in own:
+            if b"\n%s %s\n" % (option.lower().encode(), unset) in config:
                 ssh.append(f"-o{option}=30")
         return ssh
 
@@ -60,7 +63,7 @@ class SshLogin:
     store: str
 
     @property
-    def place(self) -> object:
+    def location(self) -> object:
         return self.ssh
 
 
@@ -70,8 +73,8 @@ class SshTransport(RemoteTransport):
         self.login = login
 
 
-def _sockets() -> Path:
-    """A private folder with a short path: a socket's may have only 104 bytes."""
+def _socket_folder() -> Path:
+    """Return a private folder with a short path, since a socket's is limited to 104 bytes."""
     folder = Path(f"/tmp/packjob-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()

@@ -15,39 +15,41 @@ _SCRIPT = Path(__file__).with_suffix(".sh")
 
 
 def command_for(*words: str) -> list[str]:
+    """Return the command that runs one action of store.sh."""
     return process.script(_SCRIPT.read_text(), *words)
 
 
 @dataclass(frozen=True)
 class Store:
-    host: str
+    site_name: str
     folder: str
     start: Callable[[Sequence[str]], AbstractContextManager[Session]]
 
-    def stock(self, blobs: Collection[Blob], cache: Cache) -> None:
-        """Send those that are missing there, or damaged."""
+    def upload_missing(self, blobs: Collection[Blob], cache: Cache) -> None:
+        """Upload the blobs that the store lacks or has a damaged copy of."""
         by_hash = {blob.sha256: blob for blob in blobs}
-        if missing := self.ask("lacks", self.folder, *by_hash).decode().split():
+        if missing := self.call("missing", self.folder, *by_hash).decode().split():
             count = progress.counted(len(missing), "file")
-            with progress.step(f"Sending {count} to {self.host}") as meter:
+            with progress.step(f"Sending {count} to {self.site_name}") as meter:
                 for blob in map(by_hash.__getitem__, missing):
                     content = meter.watch(blob.sha256[:12], cache.read(blob), blob.size)
-                    self.ask("put", self.folder, blob.sha256, stdin=content)
+                    self.call("put", self.folder, blob.sha256, stdin=content)
 
-    def adopt(self, folder: str, path: str) -> Blob:
-        """Add a path that is on the site already, as a .tar with its times and modes."""
-        sha256, size = self.ask("adopt", self.folder, folder, path).decode().split()
+    def archive(self, folder: str, path: str) -> Blob:
+        """Store a path that is on the site already, as a tar file that keeps times and modes."""
+        sha256, size = self.call("archive", self.folder, folder, path).decode().split()
         return Blob(sha256, int(size))
 
-    def ask(self, *words: str, stdin: Iterable[bytes] = ()) -> bytes:
+    def call(self, *words: str, stdin: Iterable[bytes] = ()) -> bytes:
+        """Run one action of store.sh, and return its output."""
         with self.start(command_for(*words)) as session:
             with suppress(BrokenPipeError):
                 session.stdin.writelines(stdin)
-            session.hang_up()
-            answer = session.stdout.read()
+            session.close_stdin()
+            output = session.stdout.read()
         if session.code:
             raise PackjobError(
-                f"{self.host}: {words[1]}: {session.stderr.strip()}. Check that the folder is "
+                f"{self.site_name}: {words[1]}: {session.stderr.strip()}. Check that the folder is "
                 "writable and within your quota, or set `store:` in the site's file."
             )
-        return answer
+        return output

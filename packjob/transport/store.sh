@@ -1,5 +1,5 @@
 #!/bin/sh
-# packjob's side of a site, sent along with each call so that nothing need be installed there.
+# Manages a site's store. It is sent with each call, so that nothing has to be installed there.
 # Usage: store.sh ACTION FOLDER [ARGUMENT...]
 set -eu
 
@@ -11,26 +11,26 @@ case $folder in
     \~/*) folder=$HOME/${folder#??} ;;
 esac
 
-start_draft() {
+start_temporary() {
     umask 077
     mkdir -p -- "$folder/blobs"
-    draft=$folder/blobs/.draft.$(uname -n).$$
-    trap 'rm -f -- "$draft"' EXIT
+    temporary=$folder/blobs/.draft.$(uname -n).$$
+    trap 'rm -f -- "$temporary"' EXIT
     trap 'exit 1' HUP PIPE TERM
 }
 
-# A blob is hashed again only if its size or its time has changed since it last was.
+# A blob is hashed again only if its size or its time has changed since the last check.
 stamp() { stat -c '%s %y' -- "$folder/blobs/$1" 2>/dev/null; }
 
-note_checked() {
+mark_checked() {
     (umask 077 && mkdir -p -- "$folder/checked" && stamp "$1" >"$folder/checked/$1") 2>/dev/null || :
 }
 
-is_whole() {
+is_intact() {
     now=$(stamp "$1") || return 1
     [ -f "$folder/checked/$1" ] && read -r checked <"$folder/checked/$1" && [ "$checked" = "$now" ] &&
         return
-    [ "$(sha256sum <"$folder/blobs/$1")" = "$1  -" ] && note_checked "$1"
+    [ "$(sha256sum <"$folder/blobs/$1")" = "$1  -" ] && mark_checked "$1"
 }
 
 case $action in
@@ -44,32 +44,32 @@ case $action in
     read-all) # with names on stdin; prints each one and its content, with a NUL after both
         cd -- "$folder" && LC_ALL=C xargs -d '\n' grep -sazHZ '' --
         ;;
-    lacks) # SHA256...
+    missing) # SHA256...; prints those that are missing or damaged
         for sha256; do
-            is_whole "$sha256" || echo "$sha256"
+            is_intact "$sha256" || echo "$sha256"
         done
         ;;
     put) # SHA256, with the content on stdin
-        start_draft
-        cat >"$draft"
-        if [ "$(sha256sum <"$draft")" != "$1  -" ]; then
+        start_temporary
+        cat >"$temporary"
+        if [ "$(sha256sum <"$temporary")" != "$1  -" ]; then
             echo "the upload arrived damaged" >&2
             exit 1
         fi
-        mv -f -- "$draft" "$folder/blobs/$1"
-        note_checked "$1"
+        mv -f -- "$temporary" "$folder/blobs/$1"
+        mark_checked "$1"
         ;;
-    adopt) # FOLDER PATH; prints the archive's sha256 and size
-        start_draft
+    archive) # FOLDER PATH; prints the archive's sha256 and size
+        start_temporary
         tar -cf - -C "$1" --sort=name --owner=0 --group=0 --numeric-owner --format=posix \
             --pax-option='exthdr.name=%d/PaxHeaders/%f,delete=atime,delete=ctime' \
-            --no-unquote -- "$2" >"$draft"
-        sha256=$(sha256sum <"$draft")
-        echo "${sha256%% *} $(wc -c <"$draft")"
-        mv -f -- "$draft" "$folder/blobs/${sha256%% *}"
-        note_checked "${sha256%% *}"
+            --no-unquote -- "$2" >"$temporary"
+        sha256=$(sha256sum <"$temporary")
+        echo "${sha256%% *} $(wc -c <"$temporary")"
+        mv -f -- "$temporary" "$folder/blobs/${sha256%% *}"
+        mark_checked "${sha256%% *}"
         ;;
-    lay) # RUN, with a tar file on stdin; prints the run's folder
+    unpack-run) # RUN, with a tar file on stdin; prints the run's folder
         umask 077
         mkdir -p -- "$folder/runs/$1"
         cd -- "$folder/runs/$1"

@@ -173,7 +173,7 @@ def test_a_fetched_file_of_an_earlier_attempt_is_not_missed(ended):
 def test_a_sites_slow_clock_hides_no_change(data, monkeypatch):
     class Shell:
         destination = "lab"
-        session = staticmethod(process.started)
+        session = staticmethod(process.spawn)
 
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 3600)

@@ -42,13 +42,13 @@ def submit(
         watch.read()
     except PackjobError:
         raise PackjobError(
-            f"{program} on {host.name} gave no job id: {reply.told}\n{watch.scheduler} does not "
+            f"{program} on {host.name} gave no job id: {reply.cause}\n{watch.scheduler} does not "
             "answer, and may have taken the job. Ask later with `packjob status`."
         ) from None
     taken, total = len(watch.ids), sum(len(job.names) for job in jobs) or 1
     if taken == total:
         return watch.given[0]
-    refusal = f"{program} on {host.name} refused the job: {reply.told}"
+    refusal = f"{program} on {host.name} refused the job: {reply.cause}"
     remedy = "`packjob why` may tell what fits; `packjob submit --dry-run` shows what was sent."
     if taken:
         remedy = f"It took {taken} of {total} units. `packjob retry` submits the others."

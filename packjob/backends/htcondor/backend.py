@@ -78,7 +78,7 @@ class HTCondor(Backend):
         if printed and not reply.code:
             return printed[1]
         raise RefusedError(
-            f"{command[0]} on {self.transport.name} refused the job: {reply.told}\n"
+            f"{command[0]} on {self.transport.name} refused the job: {reply.cause}\n"
             "See what was sent with `packjob submit --dry-run`."
         )
 
@@ -108,7 +108,7 @@ class HTCondor(Backend):
         ).code:
             trails = watch.history().trails  # which shows if they had just ended
             if not all(trails[proc].state.is_final for proc in chosen & trails.keys()):
-                reply.answer_of("condor_rm")
+                reply.output_of("condor_rm")
 
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         machines = survey.machines(self._tell(folder, *survey.question(resources.gpus > 0)))
@@ -122,7 +122,7 @@ class HTCondor(Backend):
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         job_id = f"{self._watch(folder).history().cluster}.{handle.position}"
-        return ExecCommand(["condor_ssh_to_job", job_id, process.BOOT], "-auto-retry")
+        return ExecCommand(["condor_ssh_to_job", job_id, process.BOOTSTRAP], "-auto-retry")
 
     def _prepare(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> None:
         first = jobs[0]
@@ -141,13 +141,13 @@ class HTCondor(Backend):
             _script("folders.sh"), *(["baggage"] if first.plan.restarts else [])
         )
         if (reply := self.transport.run(folder, command, folders)).code:
-            raise PackjobError(f"{self.transport.name}: {reply.told}. Check your quota there.")
+            raise PackjobError(f"{self.transport.name}: {reply.cause}. Check your quota there.")
 
     def _tell(self, folder: str, *command: str) -> str:
         self._check_presence(
             command[0], reply := self.transport.run(folder, schedd.command(*command))
         )
-        return reply.answer_of(command[0])
+        return reply.output_of(command[0])
 
     def _check_presence(self, program: str, reply: Reply) -> None:
         if reply.code == NOT_FOUND:

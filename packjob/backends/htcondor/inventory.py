@@ -45,7 +45,7 @@ class _Slot(NamedTuple):
 def read(host: Transport, scope: Scope) -> Inventory:
     if scope.queue:
         raise InputError("--queue: HTCondor has no queues. Choose machines with --hosts PATTERN.")
-    return parse(*(ask(host, *command).answer_of(command[0]) for command in (SLOTS, DEVICES)))
+    return parse(*(ask(host, *command).output_of(command[0]) for command in (SLOTS, DEVICES)))
 
 
 def parse(listing: str, devices: str) -> Inventory:

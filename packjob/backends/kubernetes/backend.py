@@ -68,7 +68,7 @@ class Kubernetes(Backend):
         return VolumeTransport(records.parse(login, KubeLogin, "run.json: login"))
 
     def check_retry(self, run: str, earlier: Login, site: Site) -> None:
-        if isinstance(earlier, KubeLogin) and earlier.place != self.transport.login.place:
+        if isinstance(earlier, KubeLogin) and earlier.location != self.transport.login.location:
             raise InputError(
                 f"{site.document.place('kubernetes')}: run {run} has the context "
                 f"{earlier.namespace.context}, the namespace {earlier.namespace.name} and the "
@@ -135,7 +135,7 @@ class Kubernetes(Backend):
         watch = self._read(folder)
         for pod in watch.scene().pods(watch.seats[handle.position][:1], "Running"):
             inside = posixpath.join(folder, handle.folder)
-            name, script = pod["metadata"]["name"], f'cd "$1" && {process.BOOT}'
+            name, script = pod["metadata"]["name"], f'cd "$1" && {process.BOOTSTRAP}'
             return ExecCommand(transfer_pod.entering(self._kubectl, name, script, inside))
         raise PackjobError("the job's pod has ended. See `packjob status`.")
 

@@ -47,7 +47,7 @@ class Kubectl:
         file = table.kubeconfig and os.path.abspath(os.path.expanduser(table.kubeconfig))  # noqa: PTH100, PTH111 (Path's fails on ~nobody)
         reply = _run([_program(), *_file_flags(file), "config", "view", "--output=json"])
         if reply.code:
-            raise InputError(f"the kubeconfig cannot be read: {cause_in(reply.told)}. Mend it.")
+            raise InputError(f"the kubeconfig cannot be read: {cause_in(reply.cause)}. Mend it.")
         config = json.loads(reply.stdout)
         contexts = {each["name"]: each["context"] for each in config.get("contexts") or ()}
         if not contexts:

@@ -24,8 +24,8 @@ def each(kubectl: Kubectl, path: str, selector: str = "") -> Iterator[Object]:
     prefix = urlsplit(server).path.rstrip("/") if "://" in server else ""
     url = f"{prefix}/api/v1/{path}?{query}"
     command = kubectl.command("get", f"--raw={url}", f"--request-timeout={PATIENCE_S}s")
-    with process.started(command) as session:
-        session.hang_up()
+    with process.spawn(command) as session:
+        session.close_stdin()
         text = io.TextIOWrapper(session.stdout, errors="replace")
         is_whole = yield from items(text)
         text.detach()

@@ -25,5 +25,5 @@ class KubeLogin:
     platform: str | None
 
     @property
-    def place(self) -> object:
+    def location(self) -> object:
         return self.namespace, self.claim

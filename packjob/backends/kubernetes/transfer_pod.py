@@ -32,7 +32,7 @@ def store_label(login: KubeLogin) -> dict[str, str]:
     return {pods.STORE_LABEL: records.fingerprint([login.claim, login.user, login.group])[:10]}
 
 
-def entering(kubectl: Kubectl, pod: str, script: str = process.BOOT, *words: str) -> list[str]:
+def entering(kubectl: Kubectl, pod: str, script: str = process.BOOTSTRAP, *words: str) -> list[str]:
     inside = process.script(script, *words)
     return kubectl.command("exec", "--stdin", pod, f"--container={pods.CONTAINER}", "--", *inside)
 
@@ -48,8 +48,8 @@ class TransferPod:
     def session(self, command: Sequence[str]) -> Iterator[Session]:
         for is_last in (False, True):
             pod = self._pod = self._pod or self._summon()
-            with process.started(entering(self._kubectl, pod)) as session:
-                if has_entered := session.enter(process.script(_ERRAND, *command)):
+            with process.spawn(entering(self._kubectl, pod)) as session:
+                if has_entered := session.start_command(process.script(_ERRAND, *command)):
                     yield session
             if has_entered and self._has_ended_by_itself(session):
                 return

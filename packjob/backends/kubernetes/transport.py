@@ -22,8 +22,10 @@ class VolumeTransport(RemoteTransport):
         self.porter = TransferPod(self.kubectl, login)
         super().__init__(self.porter, places.store(login.store))
 
-    def _elsewhere(self) -> Mapping[str, str]:
+    def _provided_files(self) -> Mapping[str, str]:
         return {AGENT: places.AGENT, SECRETS: f"{places.SECRETS}/{SECRETS}"}
 
-    def _knock(self, folder: str, door: ExecCommand) -> AbstractContextManager[Session]:
-        return process.started(door.command)
+    def _start_exec(
+        self, folder: str, exec_command: ExecCommand
+    ) -> AbstractContextManager[Session]:
+        return process.spawn(exec_command.command)

@@ -128,7 +128,9 @@ class Local(Backend):
         return Survey([Machine(socket.gethostname(), parallel.cpus(), None, None, gpus)])
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
-        return ExecCommand(["sh", "-c", f'cd "$1" && {process.BOOT}', "packjob", handle.folder])
+        return ExecCommand(
+            ["sh", "-c", f'cd "$1" && {process.BOOTSTRAP}', "packjob", handle.folder]
+        )
 
 
 def _order(job: JobTemplate) -> LocalJob:

@@ -68,7 +68,7 @@ class Lsf(Backend):
 
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         call = self._watch(folder).call
-        slots = call(*survey.SLOTS).answer_of(survey.SLOTS[0])
+        slots = call(*survey.SLOTS).output_of(survey.SLOTS[0])
         sizes = call(*survey.SIZES).stdout
         gpus = call(*survey.GPUS).stdout if resources.gpus else ""
         limits = call(*survey.LIMITS, resources.queue).stdout if resources.queue else ""

@@ -26,7 +26,7 @@ def read(host: Transport, scope: Scope) -> Inventory:
     jobs = _table(host, ["bjobs", "-X", "-u", "all"], JOB_COLUMNS)
     reply = ask(host, "bhosts", "-gpu", "-l", unset=_FORMATS)
     devices = listings.devices(reply.stdout)
-    notes = [] if devices else [f"LSF tells of no GPUs: {reply.told[:200]}"]
+    notes = [] if devices else [f"LSF tells of no GPUs: {reply.cause[:200]}"]
 
     running = [
         (listings.base_id(job), user, listings.slots(exec_host))
@@ -97,8 +97,8 @@ def _table(host: Transport, command: Sequence[str], columns: Sequence[str]) -> l
         is_silent = not (reply.code or reply.stdout.strip())
         if is_silent or _NO_JOBS.search(reply.stdout + reply.stderr):  # with either exit code
             return []
-        reply.answer_of(program)
-    raise ValueError(f'{program} printed "{reply.told[:80]}"')
+        reply.output_of(program)
+    raise ValueError(f'{program} printed "{reply.cause[:80]}"')
 
 
 def _members(host: Transport, groups: Sequence[str]) -> list[Row]:
@@ -115,7 +115,7 @@ def _of_hosts(rows: Iterable[Row]) -> list[Row]:
 def _of_queue(host: Transport, queue: str) -> set[str] | None:
     """Empty if it has all hosts, and None if LSF does not tell."""
     reply = host.run(".", ["bqueues", "-l", queue]) if _NAME.fullmatch(queue) else None
-    if reply is None or "no such queue" in reply.told.lower():
+    if reply is None or "no such queue" in reply.cause.lower():
         raise InputError(f'--queue: there is no queue "{queue}". `bqueues` lists them.')
     if reply.code or "HOSTS:" not in reply.stdout:
         return None

@@ -40,13 +40,13 @@ class StatusReader(status.StatusReader):
         if ids:
             reply = self.call("bkill", *flags, lines=ids)
             if not all(map(_TOO_LATE.search, reply.stderr.strip().splitlines())):
-                reply.answer_of("bkill")
+                reply.output_of("bkill")
 
     def _rows(self, *ids: str) -> dict[str, Row]:
         """By id. With none given, of all the jobs from this folder."""
         reply = self.call("bjobs", "-a", "-o", states.FIELDS, "-json", *ids)
         if (found := states.rows(reply.stdout + reply.stderr)) is None:
-            raise UnansweredError(f"bjobs failed: {reply.told}\nTry again later.")
+            raise UnansweredError(f"bjobs failed: {reply.cause}\nTry again later.")
         return {row.id: row for row in found if self._is_own(row.folder)}
 
     def _settings(self) -> list[str]:

@@ -87,19 +87,26 @@ class Slurm(Backend):
             each.partition("_")[0] if are_all else each for each in reversed(ids)
         )
         if chosen:
-            watch.call("scancel", lines=list(chosen)).answer_of("scancel")
+            watch.call("scancel", lines=list(chosen)).output_of("scancel")
             watch.note_cancelled(handles)
 
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         (watch := self._watch(folder)).read()
-        told = watch.call(*survey.QUESTION).answer_of(survey.QUESTION[0])
+        told = watch.call(*survey.QUESTION).output_of(survey.QUESTION[0])
         return Survey(survey.machines(told, resources.queue))
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         (watch := self._watch(folder)).read()
         step = ["--overlap", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet"]
         return ExecCommand(
-            ["srun", f"--jobid={watch.ids.get(handle.position)}", *step, "sh", "-c", process.BOOT]
+            [
+                "srun",
+                f"--jobid={watch.ids.get(handle.position)}",
+                *step,
+                "sh",
+                "-c",
+                process.BOOTSTRAP,
+            ]
         )
 
 

@@ -52,7 +52,7 @@ _SHARE = re.compile(r"(?:^| Nodes=)(\S+) CPU_IDs=(\S+) Mem=\d+(?: GRES(?:_IDX)?=
 
 
 def read(host: Transport, scope: Scope) -> Inventory:
-    nodes, jobs = (ask(host, *each, unset=_SETTINGS).answer_of(each[0]) for each in (NODES, JOBS))
+    nodes, jobs = (ask(host, *each, unset=_SETTINGS).output_of(each[0]) for each in (NODES, JOBS))
     return parse(nodes, jobs, scope.queue)
 
 

@@ -47,7 +47,7 @@ class StatusReader(status.StatusReader):
         if reply.code and "Invalid job id" not in reply.stderr:
             if self._last:  # a controller that restarts does not end a wait
                 return {}
-            reply.answer_of("squeue")
+            reply.output_of("squeue")
         # Of a heterogeneous job, the first component counts.
         listed = {row[0].removesuffix("+0"): row[1:3] for row in self._own_rows(reply.stdout)}
         seen = {
@@ -82,7 +82,7 @@ class StatusReader(status.StatusReader):
 
     def _own_ids(self) -> set[str]:
         reply = self.call("squeue", "--me", "--noheader", "--all", "--format=%i|%Z")
-        return {re.split(r"\D", row[0])[0] for row in self._own_rows(reply.answer_of("squeue"))}
+        return {re.split(r"\D", row[0])[0] for row in self._own_rows(reply.output_of("squeue"))}
 
     def _own_rows(self, listing: str) -> list[list[str]]:
         rows = _ROW_START.split(listing)

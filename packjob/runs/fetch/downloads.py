@@ -74,7 +74,7 @@ class Downloads:
                         assert content is not None
                         self._receive(missing[member.name], chunks(content), meter)
                         self._place(missing.pop(member.name))
-                cause = cause or (session.stderr and session.told)
+                cause = cause or (session.stderr and session.cause)
         if self._failures:
             raise PackjobError(f"{self._failures[0]}. The other files have arrived.")
         for name in (name for name in missing if prefix_of(name) in ended):

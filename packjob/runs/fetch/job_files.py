@@ -35,7 +35,7 @@ class JobFiles:
 
     @classmethod
     def beside(cls, host: Transport, folder: str, door: ExecCommand) -> Self:
-        return cls("the job's node", partial(host.beside, folder, door))
+        return cls("the job's node", partial(host.exec_in_job, folder, door))
 
     def stream(self, *words: str) -> AbstractContextManager[Session]:
         return self._start(process.script(_SCRIPT.read_text(), *words))
@@ -84,11 +84,11 @@ class JobFiles:
         with self.stream(*words) as session:
             # The end of its input would close a way into a job.
             answer = (
-                session.stdout.read() if words[0] == "list-sandbox" else session.exchange(lines)
+                session.stdout.read() if words[0] == "list-sandbox" else session.communicate(lines)
             )
         if session.code:
             raise PackjobError(
-                f"{self.where}: the run's folder cannot be used: {session.told}. "
+                f"{self.where}: the run's folder cannot be used: {session.cause}. "
                 "Check that it is still there, and within your quota."
             )
         return os.fsdecode(answer)

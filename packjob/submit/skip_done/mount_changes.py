@@ -79,7 +79,7 @@ class Inspector:
 
     def _ask(self, *command: str) -> str:
         with self._host.session("/", command) as session:
-            answer = session.exchange([])
+            answer = session.communicate([])
         if session.code:
-            raise PackjobError(session.stderr.strip().partition("\n")[0] or session.told)
+            raise PackjobError(session.stderr.strip().partition("\n")[0] or session.cause)
         return os.fsdecode(answer)

@@ -61,7 +61,7 @@ class Judge:
     def _mount(self, source: str, run: Run, units: list[UnitStatus]) -> str | None:
         receipt, target = run.receipt, self._target
         then, now = (
-            login and login.place for login in (run.site_host.login, target.transport.login)
+            login and login.location for login in (run.site_host.login, target.transport.login)
         )
         if (receipt.site, receipt.scheduler, then) != (target.site.name, target.scheduler, now):
             return "was another site's"
