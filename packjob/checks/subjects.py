@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from packjob.agent.protocol import CODE
-from packjob.backends.job_template import SUBMITTED
 from packjob.build.archives import entries, overlay, sdist
 from packjob.build.image import archive, code, labels
 from packjob.build.lock import lockfile
@@ -16,7 +14,7 @@ from packjob.checks.files import Listing
 from packjob.errors import InputError
 from packjob.pins import Environment
 from packjob.runs import folder
-from packjob.runs import record as receipt
+from packjob.runs.layout import RunLayout
 from packjob.spec.backend_config import BackendOptions
 from packjob.spec.tables.environments import DEFAULT
 from packjob.spec.units import Role, Unit
@@ -47,7 +45,7 @@ class Subject:
 def find(project: Path, name: str, platform: str, cache: Cache) -> Subject:
     """Load a run, lock or image. `platform` chooses if a lock or a registry has several."""
     path = project / name
-    if (path / receipt.FILE).is_file() or (path.name == receipt.FILE and path.is_file()):
+    if (path / RunLayout.RECORD).is_file() or (path.name == RunLayout.RECORD and path.is_file()):
         return _run(path if path.is_dir() else path.parent, cache)
     if path.suffix == ".tar" and path.is_file():
         return _image(archive.load(cache, path), cache)
@@ -79,7 +77,7 @@ def _lock(path: Path, platform: str) -> Subject:
 
 
 def _run(run: Path, cache: Cache) -> Subject:
-    record = folder.read_receipt(run)
+    record = folder.read_record(run)
     job = {
         "git commit": record.git_commit,
         "git tree": {True: "dirty", False: "clean", None: None}[record.git_dirty],
@@ -90,7 +88,7 @@ def _run(run: Path, cache: Cache) -> Subject:
         "account": record.plan.account,
     }
     inputs = record.inputs | record.units[0].attempts[0].inputs
-    with entries.explain_errors(str(snapshot := run / SUBMITTED / CODE), "Compare another run."):
+    with entries.explain_errors(str(snapshot := run / RunLayout.CODE), "Compare another run."):
         listing = Listing().add(sdist.read(snapshot))
     sent = {
         "code": _code(listing, ""),

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packjob import progress
-from packjob.agent.protocol import CODE
-from packjob.backends.job_template import SUBMITTED
 from packjob.build.image.build import build
 from packjob.build.lock import environment_spec, tools
 from packjob.build.lock.sources import Sources
@@ -15,6 +13,7 @@ from packjob.checks.files import Difference
 from packjob.errors import PackjobError
 from packjob.pins import Environment
 from packjob.runs import folder
+from packjob.runs.layout import RunLayout
 from packjob.spec.paths import Mount, is_inside
 from packjob.spec.project import Project
 from packjob.store.cache import Cache
@@ -78,8 +77,8 @@ def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> 
 
 def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
     """By environment: from the run's own locks and code, whatever the project has become."""
-    receipt, verdicts = folder.read_receipt(run), {}
-    with images.thawed(run / SUBMITTED / CODE, cache) as project:
+    receipt, verdicts = folder.read_record(run), {}
+    with images.thawed(run / RunLayout.CODE, cache) as project:
         pairs = zip(
             receipt.units,
             environment_spec.of_units(Project.load(project), receipt.plan),

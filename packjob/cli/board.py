@@ -101,8 +101,8 @@ class Board:
         run, units = self._runs[path], self._units[path]
         report.point_to_why(units)
         if _has_ended(units) and any(
-            not run.is_home(unit) or (unit.path / "scratch/results").exists()
-            for unit in run.members
+            not run.is_fetched(unit) or (unit.path / "scratch/results").exists()
+            for unit in run.units
         ):
             progress.say("Bring its results home with `packjob fetch`.")
 

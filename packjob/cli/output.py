@@ -19,11 +19,11 @@ class Output:
     def show(self, units: list[UnitStatus] | None) -> None:
         """What is new. With `units`, nothing is read of those that wait or were read to the end."""
         if units is None:
-            self._pass_on(self._run.members[0])
+            self._pass_on(self._run.units[0])
         for unit in units or ():
             key = (unit.name, unit.attempts)
             if key not in self._whole and (unit.state != "queued" or unit.host):
-                self._pass_on(unit.member)
+                self._pass_on(unit.run_unit)
                 if unit.state.is_final:
                     self._whole.add(key)
 
@@ -31,7 +31,7 @@ class Output:
         for log, stream in ((STDOUT, sys.stdout.buffer), (STDERR, sys.stderr.buffer)):
             for data in self._logs.new(unit, log):
                 name, end = self._last.get(log, ("", b"\n"))
-                if name != unit.name and len(self._run.members) > 1:
+                if name != unit.name and len(self._run.units) > 1:
                     start = "" if end == b"\n" else "\n"
                     stream.write(f"{start}==> {unit.name} <==\n".encode())
                 stream.write(data)

@@ -34,7 +34,7 @@ def resources(asked: "Resources") -> str:
 
 
 def document(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
-    receipt = run.receipt
+    receipt = run.record
     where = {"site": receipt.site, "scheduler": receipt.scheduler, "runtime": receipt.runtime}
     names = {"run": receipt.run, "rerun_of": receipt.origin and receipt.origin.run}
     return {**names, **where, "units": [unit.document() for unit in units]}
@@ -62,7 +62,7 @@ def submitted(path: Path, wait: bool, json: bool, names: Sequence[str] = ()) -> 
             print(path.name)
         return
     run = Run(path, names)
-    units, left = follow(run, None if json or len(run.members) > 1 else Output(run)), 0
+    units, left = follow(run, None if json or len(run.units) > 1 else Output(run)), 0
     if any(unit.state.is_final for unit in units):
         left = fetcher.fetch_unasked(run).left_bytes
     ending(run, units)
@@ -95,7 +95,7 @@ def findings(explained: "list[tuple[UnitStatus, Finding]]") -> None:
         for line in found.evidence:
             print("    " + "".join(c if c.isprintable() else " " for c in line))
         if advice := found.advice:
-            own, whole = f"retry {unit.member.handle}", f"retry {unit.member.run.name}"
+            own, whole = f"retry {unit.run_unit.as_argument}", f"retry {unit.run_unit.run.name}"
             print(advice.replace(own, whole) if others else advice)
 
 
@@ -134,7 +134,7 @@ def ending(run: "Run", units: "list[UnitStatus]", home: Path | None = None) -> N
             f"`packjob results` gives a table. The files are in {os.path.relpath(home)}/units"
         )
     else:
-        outputs(home / first.member.prefix)
+        outputs(home / first.run_unit.prefix)
 
 
 def point_to_why(units: "list[UnitStatus]") -> None:
@@ -161,5 +161,5 @@ def and_others(names: Sequence[str]) -> str:
 
 
 def _verdict(unit: "UnitStatus") -> str:
-    thing = f"Unit {unit.name}" if unit.member.prefix else f"Run {unit.member.run.name}"
+    thing = f"Unit {unit.name}" if unit.run_unit.prefix else f"Run {unit.run_unit.run.name}"
     return f"{thing} {'failed' if unit.state == 'failed' else f'is {unit.state}'}"

@@ -95,9 +95,9 @@ def export(
     writer.check_destination(output, force)
     project, cache = Path.cwd(), Cache(folders.cache())
     with cache.in_use():
-        original = Original.of_run(folder.find(project, run), cache).narrowed(unit or [])
+        original = Original.of_run(folder.find(project, run), cache).select(unit or [])
         writer.export(original, project, output, not no_inputs, cache)
-    name, size = original.receipt.run, output.stat().st_size
+    name, size = original.record.run, output.stat().st_size
     progress.say(f"Exported run {name} as {output}, {progress.size(size)}")
     if json:
         print(records.dumps({"run": name, "path": str(output), "size": size}), end="")

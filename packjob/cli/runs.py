@@ -56,7 +56,7 @@ def logs(
     if follow:
         report.follow(found, output)
     else:
-        output.show(found.status() if len(found.members) > 1 else None)
+        output.show(found.status() if len(found.units) > 1 else None)
 
 
 @app.command()

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from packjob import records
 from packjob.backends.job_status import FailureReason, JobStatus, State
+from packjob.runs.layout import RunLayout
 
-FILE = ".fetched"
 VERSION = 1
 
 # By a unit's name: the batch that was fetched, and the job's last status.
@@ -32,7 +32,7 @@ class _Stored:
 
 
 def read(run: Path) -> Units:
-    if not (path := run / FILE).exists():
+    if not (path := run / RunLayout.FETCHED).exists():
         return {}
     stored = records.read(path, _Stored, VERSION, "Remove that file.").units
     return {name: (n, JobStatus(*vars(seen).values())) for name, (n, seen) in stored.items()}
@@ -40,4 +40,4 @@ def read(run: Path) -> Units:
 
 def write(run: Path, units: Units) -> None:
     stored = {name: (n, _StoredStatus(*vars(seen).values())) for name, (n, seen) in units.items()}
-    records.write(run / FILE, _Stored(stored), VERSION, is_large=True)
+    records.write(run / RunLayout.FETCHED, _Stored(stored), VERSION, is_large=True)

@@ -12,11 +12,11 @@ from packjob import atomic, folders, progress, records
 from packjob.errors import InputError, suggestion
 from packjob.runs import location
 from packjob.runs import record as receipt
+from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
 from packjob.runs.schema import convert, stored
 
 LATEST = "latest"
-_LOCK = ".lock"
 
 
 def new_name(now: datetime) -> str:
@@ -64,14 +64,14 @@ def turn(run: Path) -> Iterator[None]:
             yield
             return
     progress.say(f"Waiting for another packjob command that is at run {run.name}")
-    with (run / _LOCK).open("a") as file:
+    with (run / RunLayout.LOCK).open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
 @contextmanager
 def turn_if_free(run: Path) -> Iterator[bool]:
-    with (run / _LOCK).open("a") as file:
+    with (run / RunLayout.LOCK).open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -98,19 +98,23 @@ def _restore_index(project: Path) -> None:
 
 
 def _listed(project: Path) -> list[Path]:
-    return sorted(path.parent for path in (project / folders.RUNS).glob(f"[0-9]*/{receipt.FILE}"))
+    return sorted(
+        path.parent for path in (project / folders.RUNS).glob(f"[0-9]*/{RunLayout.RECORD}")
+    )
 
 
-def write_receipt(run: Path, record: RunRecord) -> None:
-    atomic.write(run / receipt.FILE, convert.dumps(record, len(record.units) > records.MANY))
+def write_record(run: Path, record: RunRecord) -> None:
+    atomic.write(run / RunLayout.RECORD, convert.dumps(record, len(record.units) > records.MANY))
 
 
-def read_receipt(run: Path, remedy: str | None = None) -> RunRecord:
+def read_record(run: Path, remedy: str | None = None) -> RunRecord:
     remedy = remedy or f"Restore it in {run}, or remove that folder."
-    data = records.read(run / receipt.FILE, stored.Run, stored.VERSION, remedy, receipt.MAX_BYTES)
+    data = records.read(
+        run / RunLayout.RECORD, stored.Run, stored.VERSION, remedy, receipt.MAX_BYTES
+    )
     record = convert.to_record(data)
     if fault := next(record.faults(), None):
-        raise InputError(f"{receipt.FILE}: {fault}. {remedy}")
+        raise InputError(f"{RunLayout.RECORD}: {fault}. {remedy}")
     return record
 
 
@@ -120,7 +124,7 @@ def find(project: Path, wanted: str) -> Path:
     name = Path(wanted).name
     _restore_index(project)
     is_copy = name == LATEST and not (runs / name).is_symlink()
-    if name and not is_copy and (runs / name / receipt.FILE).exists():
+    if name and not is_copy and (runs / name / RunLayout.RECORD).exists():
         return (runs / name).resolve()
     known = [path.name for path in every(project)]
     if not known:

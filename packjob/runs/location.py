@@ -5,9 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from packjob import atomic
-from packjob.runs import record
-
-FILE = ".location"
+from packjob.runs.layout import RunLayout
 
 
 def claim(run: Path, final: Path) -> None:
@@ -18,15 +16,15 @@ def claim(run: Path, final: Path) -> None:
     for name in ("objects", "refs"):
         (run / ".git" / name).mkdir(parents=True, exist_ok=True)
     (run / ".git/HEAD").write_text("ref: refs/heads/packjob-run\n")
-    with atomic.writing(run / FILE) as file:
+    with atomic.writing(run / RunLayout.LOCATION) as file:
         file.write(os.fsencode(final.resolve()))
 
 
 def original(run: Path) -> Path:
     """The folder that this one is a copy of. A folder that was moved is the original."""
     with suppress(OSError):
-        noted = Path(os.fsdecode((run / FILE).read_bytes()))
-        if (noted / record.FILE).exists():
+        noted = Path(os.fsdecode((run / RunLayout.LOCATION).read_bytes()))
+        if (noted / RunLayout.RECORD).exists():
             return run if noted.samefile(run) else noted
     with suppress(OSError):  # someone else's project may be read-only
         claim(run, run)

@@ -17,7 +17,7 @@ class Logs:
 
     def new(self, unit: RunUnit, log: str) -> Iterator[bytes]:
         """What a log has gained since the last call."""
-        host, there = self._run.where(unit)
+        host, there = self._run.locate(unit)
         for names in self._names(unit, log):
             key = (unit.name, unit.attempt.number, names[0])
             for name in names:

@@ -12,7 +12,6 @@ from packjob.spec.resources import MAX_REPEATS
 from packjob.spec.units import Unit
 from packjob.store.cache import Blob
 
-FILE = "run.json"
 MAX_BYTES = 1 << 30
 
 _NOT_IN_A_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"  # the other surrogates stand for bytes

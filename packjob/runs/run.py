@@ -13,8 +13,9 @@ from packjob.backends import registry, submit_once
 from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.backends.job_template import SUBMITTED
 from packjob.errors import InputError
-from packjob.runs import backoff, exit_records, fetched, folder, location, record
+from packjob.runs import backoff, exit_records, fetched, folder, location
 from packjob.runs import unit as member
+from packjob.runs.layout import RunLayout
 from packjob.runs.unit import RunUnit, UnitStatus
 from packjob.transport.base import Transport
 from packjob.transport.local import LocalTransport
@@ -34,7 +35,7 @@ class Run:
     @property
     def is_in_place(self) -> bool:
         """Whether its scheduler works in this very folder."""
-        return self.receipt.login is None and self.site_folder == str(self.path)
+        return self.record.login is None and self.site_folder == str(self.path)
 
     @property
     def project(self) -> Path:
@@ -42,41 +43,41 @@ class Run:
 
     @property
     def is_sweep(self) -> bool:
-        return len(self.receipt.units) > 1
+        return len(self.record.units) > 1
 
-    def narrowed(self, names: Sequence[str]) -> "Run":
+    def select(self, names: Sequence[str]) -> "Run":
         """The same run, with only some units and with any turn that this has."""
         other = copy.copy(self)
-        other._wanted, other.members = names, member.chosen(self._everyone, names)
+        other._wanted, other.units = names, member.chosen(self._everyone, names)
         return other
 
     def with_skipped(self) -> Iterator[tuple["Run", dict[str, str]]]:
         """The runs that did some of its units, and then itself, with the units' names here."""
         earlier: dict[str, dict[str, str]] = defaultdict(dict)
-        for skipped in self.receipt.skipped:
+        for skipped in self.record.skipped:
             earlier[skipped.run][skipped.name_there] = skipped.name
         for name, units in earlier.items():
-            if (self.path.with_name(name) / record.FILE).exists():
+            if (self.path.with_name(name) / RunLayout.RECORD).exists():
                 yield Run(self.path.with_name(name), list(units)), units
             else:
                 progress.say(
                     f"Run {name}, which did {progress.counted(len(units), 'unit')}, is gone."
                 )
-        yield self, {unit.name: unit.name for unit in self.members}
+        yield self, {unit.name: unit.name for unit in self.units}
 
-    def is_home(self, unit: RunUnit) -> bool:
+    def is_fetched(self, unit: RunUnit) -> bool:
         batch, _ = self._fetched.get(unit.name, (None, None))
         return self.is_in_place or self.site_folder is None or batch == unit.attempt.batch
 
-    def where(self, unit: RunUnit) -> tuple[Transport, str]:
+    def locate(self, unit: RunUnit) -> tuple[Transport, str]:
         """The host to read a unit on, and the run's folder there."""
-        if self.is_home(unit):
+        if self.is_fetched(unit):
             return LocalTransport(), str(self.path)
-        return self.site_host, self.site_folder or ""
+        return self.transport, self.site_folder or ""
 
-    def ticket(self, unit: RunUnit) -> tuple[str, JobHandle]:
+    def handle(self, unit: RunUnit) -> tuple[str, JobHandle]:
         """With the folder of its batch on the site."""
-        batch = self.receipt.batches[unit.attempt.batch].folder
+        batch = self.record.batches[unit.attempt.batch].folder
         there, own = f"{self.site_folder}", unit.prefix.removesuffix("/") or "."
         if batch != ".":  # a sweep's retry
             there, own = f"{there}/{batch}", f"../{own}"
@@ -84,7 +85,7 @@ class Run:
         return there, JobHandle(unit.attempt.position, own, replicas)
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Keeps other commands from changing the run."""
         had_turn = self._has_turn
         with nullcontext() if had_turn else folder.turn(self.path):
@@ -97,17 +98,17 @@ class Run:
 
     def status(self) -> list[UnitStatus]:
         self._refresh()
-        unknown = [unit for unit in self.members if unit.name not in self._ended]
+        unknown = [unit for unit in self.units if unit.name not in self._ended]
         found: dict[str, UnitStatus] = {}
         for batch in _by_batch(unknown):
-            home = [unit for unit in batch if self.is_home(unit)]
-            away = [unit for unit in batch if not self.is_home(unit)]
+            home = [unit for unit in batch if self.is_fetched(unit)]
+            away = [unit for unit in batch if not self.is_fetched(unit)]
             for units in filter(None, [home, away]):
                 found |= {unit.name: unit for unit in self._statuses(units)}
-        self._ended |= {name: unit for name, unit in found.items() if unit.record}
-        statuses = [found.get(unit.name) or self._ended[unit.name] for unit in self.members]
-        if self.receipt.plan.secrets:
-            self._forget_secrets([unit.member for unit in statuses if unit.has_surely_ended])
+        self._ended |= {name: unit for name, unit in found.items() if unit.exit_record}
+        statuses = [found.get(unit.name) or self._ended[unit.name] for unit in self.units]
+        if self.record.plan.secrets:
+            self._forget_secrets([unit.run_unit for unit in statuses if unit.has_surely_ended])
         return statuses
 
     def follow(
@@ -125,22 +126,24 @@ class Run:
 
     def cancel(self) -> list[UnitStatus]:
         """Gives the units as it found them. A job that is being submitted is waited for."""
-        with self.turn():
-            found = self.follow(lambda unit: unit.sighting != _BEING_SUBMITTED)
+        with self.locked():
+            found = self.follow(lambda unit: unit.job_status != _BEING_SUBMITTED)
             asked = {unit.name for unit in found}
             spared = {unit.attempt.batch for unit in self._everyone if unit.name not in asked}
-            for batch in _by_batch(unit.member for unit in found if not unit.state.is_final):
+            for batch in _by_batch(unit.run_unit for unit in found if not unit.state.is_final):
                 there, tickets = self._tickets(batch)
                 self.backend.cancel(there, tickets, batch[0].attempt.batch not in spared)
             return found
 
     def mark_fetched(self, units: Iterable[UnitStatus]) -> None:
-        self._fetched |= {unit.name: (unit.member.attempt.batch, unit.sighting) for unit in units}
+        self._fetched |= {
+            unit.name: (unit.run_unit.attempt.batch, unit.job_status) for unit in units
+        }
         fetched.write(self.path, self._fetched)
         self._version = self._on_disk()
 
     def _on_disk(self) -> list[tuple[int, int]]:
-        paths = (self.path / record.FILE, self.path / fetched.FILE)
+        paths = (self.path / RunLayout.RECORD, self.path / RunLayout.FETCHED)
         stats = [path.stat() for path in paths if path.exists()]
         return [(stat.st_ino, stat.st_mtime_ns) for stat in stats]
 
@@ -150,19 +153,19 @@ class Run:
 
     def _read(self) -> None:
         self._version = self._on_disk()
-        self.receipt = folder.read_receipt(self.path)
-        self._everyone = RunUnit.every(self.path, self.receipt)
-        for skipped in (each for each in self.receipt.skipped if each.name in self._wanted):
+        self.record = folder.read_record(self.path)
+        self._everyone = RunUnit.every(self.path, self.record)
+        for skipped in (each for each in self.record.skipped if each.name in self._wanted):
             raise InputError(f"--unit: run {skipped.run} did {skipped.name}. Name that run.")
-        self.members = member.chosen(self._everyone, self._wanted)
+        self.units = member.chosen(self._everyone, self._wanted)
         self._fetched: fetched.Units = fetched.read(self.path)
         self._ended: dict[str, UnitStatus] = {}
         self._without_secrets: set[str] = set()
-        kind = registry.load(self.receipt.scheduler)
-        self.site_host = kind.reconnect(self.receipt.login)
+        kind = registry.load(self.record.scheduler)
+        self.transport = kind.reconnect(self.record.login)
         original = location.original(self.path)
-        self.site_folder = self.receipt.folder if self.receipt.login else self._place(original)
-        self.backend = kind(self.site_host)
+        self.site_folder = self.record.folder if self.record.login else self._place(original)
+        self.backend = kind(self.transport)
 
     def _place(self, original: Path) -> str:
         """The jobs of a run that was copied before its files were all in place work elsewhere."""
@@ -177,13 +180,13 @@ class Run:
 
     def _tickets(self, batch: Sequence[RunUnit]) -> tuple[str, list[JobHandle]]:
         """Of units that have one batch."""
-        pairs = list(map(self.ticket, batch))
+        pairs = list(map(self.handle, batch))
         return pairs[0][0], [ticket for _, ticket in pairs]
 
     def _statuses(self, units: list[RunUnit]) -> Iterator[UnitStatus]:
         """Of units that have one batch, and are read on one host."""
-        sightings, (host, there) = self._observe(units), self.where(units[0])
-        job_id = self.receipt.batches[units[0].attempt.batch].job_id
+        sightings, (host, there) = self._observe(units), self.locate(units[0])
+        job_id = self.record.batches[units[0].attempt.batch].job_id
         ended = [u for u, seen in zip(units, sightings, strict=True) if seen.state.is_final]
         ends = exit_records.exits(host, there, ended)
         silent = [
@@ -195,15 +198,15 @@ class Run:
 
     def _observe(self, units: list[RunUnit]) -> list[JobStatus]:
         first = units[0]
-        if self.site_folder and not self.is_in_place and self.is_home(first):
+        if self.site_folder and not self.is_in_place and self.is_fetched(first):
             return [self._fetched[unit.name][1] for unit in units]
         there, tickets = self._tickets(units)
-        has_id = self.receipt.batches[first.attempt.batch].job_id
+        has_id = self.record.batches[first.attempt.batch].job_id
         if has_id and (seen := self.backend.status(there, tickets)):
             return seen
         with self._undisturbed() as is_settled:
             if not is_settled or (
-                self.site_folder and submit_once.is_under_way(self.site_host, there)
+                self.site_folder and submit_once.is_under_way(self.transport, there)
             ):
                 return [_BEING_SUBMITTED] * len(units)
             seen = self.backend.status(there, tickets) if self.site_folder else None
@@ -217,15 +220,15 @@ class Run:
 
     def _forget_secrets(self, ended: list[RunUnit]) -> None:
         """Of the batches that have ended. Under the run's lock, or they might be a retry's."""
-        names, batches = {unit.name for unit in ended}, self.receipt.batches
+        names, batches = {unit.name for unit in ended}, self.record.batches
         live = {batches[u.attempt.batch].folder for u in self._everyone if u.name not in names}
         over = {batch.folder for batch in batches} - live - self._without_secrets
-        is_left_alone = not self.is_in_place and all(map(self.is_home, self._everyone))
+        is_left_alone = not self.is_in_place and all(map(self.is_fetched, self._everyone))
         if over and self.site_folder and not is_left_alone:
             with self._undisturbed() as is_settled:
                 if is_settled:
                     files = [posixpath.join(batch, SUBMITTED, SECRETS) for batch in over]
-                    self.site_host.run(self.site_folder, ["rm", "-f", *files])
+                    self.transport.run(self.site_folder, ["rm", "-f", *files])
                     self._without_secrets |= over
 
 

@@ -10,8 +10,8 @@ from typing import Self
 
 from packjob.agent.records import Exit, Progress
 from packjob.backends.job_status import JobStatus, State
-from packjob.backends.job_template import UNITS
 from packjob.errors import InputError, suggestion
+from packjob.runs.layout import RunLayout
 from packjob.runs.record import Attempt, RunRecord, UnitRecord
 from packjob.spec.units import Unit
 
@@ -32,23 +32,27 @@ class RunUnit:
     record: UnitRecord
     attempt: Attempt
     planned: Unit
-    prefix: str  # of its files' names in the run's folder
+    layout: RunLayout
 
     @classmethod
     def every(cls, run: Path, receipt: RunRecord) -> list[Self]:
         members = []
         for own, planned in zip(receipt.units, receipt.plan.units, strict=True):
             last = own.attempts[-1]
-            prefix = f"{UNITS}/{own.name}/" if len(receipt.units) > 1 else ""
-            members.append(cls(run, own.name, own, last, last.unit or planned, prefix))
+            layout = RunLayout.of_unit(own.name, len(receipt.units) > 1)
+            members.append(cls(run, own.name, own, last, last.unit or planned, layout))
         return members
+
+    @property
+    def prefix(self) -> str:
+        return self.layout.prefix
 
     @property
     def path(self) -> Path:
         return self.run / self.prefix
 
     @property
-    def handle(self) -> str:
+    def as_argument(self) -> str:
         """What names it after a command."""
         return f"{self.run.name} --unit {shlex.quote(self.name)}" if self.prefix else self.run.name
 
@@ -66,9 +70,9 @@ class UnitStatus:
     peak_memory_mib: int | None
     detail: str | None
     # What it was made from.
-    member: RunUnit
-    sighting: JobStatus
-    record: Exit | None
+    run_unit: RunUnit
+    job_status: JobStatus
+    exit_record: Exit | None
 
     @classmethod
     def of(
@@ -101,15 +105,15 @@ class UnitStatus:
             peak_memory_mib=max(seen.peak_memory_mib or 0, (told and told.peak_memory_mib) or 0)
             or None,
             detail=detail,
-            member=member,
-            sighting=seen,
-            record=record,
+            run_unit=member,
+            job_status=seen,
+            exit_record=record,
         )
 
     @property
     def has_surely_ended(self) -> bool:
         """A job that its scheduler has only failed to list may be running."""
-        return self.state.is_final and bool(self.record or not self.sighting.is_unlisted)
+        return self.state.is_final and bool(self.exit_record or not self.job_status.is_unlisted)
 
     def document(self) -> dict[str, object]:
         return {key: getattr(self, key) for key in _PUBLIC}

@@ -68,8 +68,8 @@ def check(
             raise
         except PackjobError as error:
             return [*found, verdicts.of_refusal(str(error), site.file.scheduler)]
-        job_id = run.receipt.batches[0].job_id
-        found.append(verdicts.fine("submission", f"{run.receipt.scheduler} took job {job_id}"))
+        job_id = run.record.batches[0].job_id
+        found.append(verdicts.fine("submission", f"{run.record.scheduler} took job {job_id}"))
         progress.say(f"Waiting up to {time_text(patience_s)} for job {job_id} to start")
         return [*found, *verdicts.of_job(_outcome(run, _awaited(run, patience_s), patience_s))]
 
@@ -97,7 +97,7 @@ def _awaited(run: Run, patience_s: int) -> UnitStatus:
 
 
 def _outcome(run: Run, unit: UnitStatus, patience_s: int) -> Outcome:
-    host, there = run.where(unit.member)
+    host, there = run.locate(unit.run_unit)
     stdout, stderr = (host.read(there, log).decode(errors="replace") for log in (STDOUT, STDERR))
     return Outcome(
         state=unit.state,
@@ -106,12 +106,12 @@ def _outcome(run: Run, unit: UnitStatus, patience_s: int) -> Outcome:
         stdout=stdout,
         stderr=stderr,
         patience_s=patience_s,
-        runtime=run.receipt.runtime,
+        runtime=run.record.runtime,
         works_in_place=run.backend.capabilities.shares_folder
         and run.backend.capabilities.has_nodes,
-        mounts=[mount.source for mount in run.receipt.plan.mounts],
-        asked=unit.member.planned.resources,
-        scheduler=run.receipt.scheduler,
+        mounts=[mount.source for mount in run.record.plan.mounts],
+        asked=unit.run_unit.planned.resources,
+        scheduler=run.record.scheduler,
     )
 
 

@@ -11,10 +11,10 @@ from packjob import atomic, git
 from packjob.agent.protocol import AGENT, CODE
 from packjob.agent.selection import is_within
 from packjob.agent.task import Archive
-from packjob.backends.job_template import SUBMITTED
 from packjob.build.lock import libraries
 from packjob.errors import InputError
 from packjob.pins import Environment
+from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
 from packjob.runtimes.agent_zip import agent_archive
 from packjob.spec import paths
@@ -56,9 +56,9 @@ class JobBundle:
 
     @classmethod
     def of_run(cls, run: Path, receipt: RunRecord, cache: Cache) -> Self:
-        if (code := cache.add([(run / SUBMITTED / CODE).read_bytes()])).sha256 != receipt.snapshot:
+        if (code := cache.add([(run / RunLayout.CODE).read_bytes()])).sha256 != receipt.snapshot:
             raise InputError(
-                f"{run / SUBMITTED / CODE}: it is not the snapshot that was submitted. "
+                f"{run / RunLayout.CODE}: it is not the snapshot that was submitted. "
                 "Restore it, or submit anew."
             )
         return cls.recorded(receipt, code, cache)

@@ -118,13 +118,13 @@ class Submission:
             with folder.removed_on(BaseException, path):
                 there = self.dispatch.ship(path)
                 if self.target.transport.login:
-                    folder.write_receipt(path, receipt := replace(receipt, folder=there))
+                    folder.write_record(path, receipt := replace(receipt, folder=there))
             # Only a refusal makes it certain that there is no job. Else the run stays.
             with folder.removed_on(
                 RefusedError, path, lambda: self.target.transport.discard(there)
             ):
                 job_id = self.dispatch.hand_over(there)
-            folder.write_receipt(path, replace(receipt, batches=[Batch(job_id=job_id)]))
+            folder.write_record(path, replace(receipt, batches=[Batch(job_id=job_id)]))
         return path
 
     def run_here(
@@ -137,7 +137,7 @@ class Submission:
         with self._recorded(terminal) as (path, receipt), folder.removed_on(BaseException, path):
             self.dispatch.ship(path)
             job = self.target.backend.claim_foreground(str(path))
-            folder.write_receipt(path, replace(receipt, batches=[Batch(job_id=job.job_id)]))
+            folder.write_record(path, replace(receipt, batches=[Batch(job_id=job.job_id)]))
         with around():
             path = Path(job.run(echo, terminal is None))
         return Run(path)
@@ -149,7 +149,7 @@ class Submission:
 
         def fill(draft: Path) -> None:
             self.dispatch.fill(draft, terminal)
-            folder.write_receipt(draft, receipt)
+            folder.write_record(draft, receipt)
 
         with folder.made(self._identity.folder, self.name, fill) as path:
             needs.register(path, receipt, self._cache)

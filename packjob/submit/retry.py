@@ -34,18 +34,18 @@ MOST_NAMED = 3
 
 def retry(run: Run, changes: Request, cache: Cache) -> int:
     """Gives the number of units started. One that waits is replaced only by another kind."""
-    if run.receipt.plan.is_shell:
+    if run.record.plan.is_shell:
         raise InputError(
             f"run {run.path.name} was a shell. Name another run, or start a new `packjob shell`."
         )
-    with run.turn(), cache.in_use():
-        receipt = run.receipt
+    with run.locked(), cache.in_use():
+        receipt = run.record
         unfinished = [
             unit for unit in run.status() if unit.state not in (State.DONE, State.RUNNING)
         ]
-        asked = {unit.name: fitting.resized(unit.member.planned, changes) for unit in unfinished}
+        asked = {unit.name: fitting.resized(unit.run_unit.planned, changes) for unit in unfinished}
         chosen = [
-            u for u in unfinished if u.state != State.QUEUED or asked[u.name] != u.member.planned
+            u for u in unfinished if u.state != State.QUEUED or asked[u.name] != u.run_unit.planned
         ]
         if not chosen:
             return 0
@@ -53,24 +53,24 @@ def retry(run: Run, changes: Request, cache: Cache) -> int:
         # Whatever can refuse does so before the last attempts are touched.
         site, fits = Site.load(receipt.site), list(map(cuda.fit, receipt.locks))
         plan = replace(receipt.plan, units=[asked[unit.name] for unit in chosen])
-        own_fits = [fits[unit.member.record.lock] for unit in chosen]
+        own_fits = [fits[unit.run_unit.record.lock] for unit in chosen]
         plan = plans.with_gpu_fit(plan, site, receipt.locks[0].platform, own_fits)
         secrets.values(plan)
         target = Target.validated(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
         _check_place(run, {unit.name for unit in chosen}, target)
         carried = JobBundle.of_run(run.path, receipt, cache)
-        part = replace(receipt, plan=plan, units=[unit.member.record for unit in chosen])
+        part = replace(receipt, plan=plan, units=[unit.run_unit.record for unit in chosen])
         rebuilding.check_own(part, cache)
         images = rebuilding.images(part, carried.code, run.project, cache, must_match=True)
         absent = {path: blob for path, blob in receipt.inputs.items() if not cache.has(blob)}
         for loss in Search(run.project, [run], cache, target).losses(part, absent):
             raise InputError(f"{loss}. Restore it, or use `packjob submit --from {receipt.run}`.")
 
-        if not (ended := _ended(run.narrowed([unit.name for unit in chosen]))):
+        if not (ended := _ended(run.select([unit.name for unit in chosen]))):
             return 0
         units, loads = {unit.name: unit for unit in plan.units}, []
         for last in ended:
-            member = last.member
+            member = last.run_unit
             saved = run_inputs.Borrower(target, cache).checkpoint(run, member, plan.checkpoint)
             own = bundle.merged(member.attempt.inputs, saved)
             built = (receipt.locks[member.record.lock], images[member.record.image])
@@ -109,7 +109,7 @@ def _send(
     run: Run, ended: list[UnitStatus], target: Target, dispatch: Dispatch, cache: Cache
 ) -> None:
     dispatch.deliver_images()
-    before = run.receipt
+    before = run.record
     if run.is_in_place:  # a copy of an ended run becomes a run of its own
         location.claim(run.path, run.path)
     attempts = dispatch.attempts(len(before.batches), is_planned=False)
@@ -122,13 +122,13 @@ def _send(
 
     def record(receipt: RunRecord, job_id: str | None = None) -> RunRecord:
         batches = [*before.batches, Batch(dispatch.folder, job_id)]
-        folder.write_receipt(run.path, replace(receipt, batches=batches))
+        folder.write_record(run.path, replace(receipt, batches=batches))
         return receipt
 
     # From here on, a crash leaves attempts that the next retry moves aside in their turn.
     receipt = record(replace(before, units=units, login=target.stored_login))
     needs.register(run.path, receipt, cache)
-    _set_aside(run, target, {unit.member.prefix: attempt_folder(unit.attempts) for unit in ended})
+    _set_aside(run, target, {unit.run_unit.prefix: attempt_folder(unit.attempts) for unit in ended})
     dispatch.fill(run.path)
     there = dispatch.ship(run.path)
     receipt = record(replace(receipt, folder=there if target.transport.login else None))
@@ -137,7 +137,7 @@ def _send(
 
 def _check_place(run: Run, retried: set[str], target: Target) -> None:
     """A run has one folder on one site, in which each of its units is looked for."""
-    then, now, name = run.site_host.login, target.transport.login, run.path.name
+    then, now, name = run.transport.login, target.transport.login, run.path.name
     place, anew = target.site.document.place, f"make a new run with `packjob rerun {name}`"
     if (then is None) != (now is None):
         raise InputError(
@@ -152,8 +152,8 @@ def _check_place(run: Run, retried: set[str], target: Target) -> None:
     if then is None or now is None:
         return
     target.backend.check_retry(name, then, target.site)
-    others = (unit for unit in run.narrowed([]).members if unit.name not in retried)
-    if then.store != now.store and not all(map(run.is_home, others)):
+    others = (unit for unit in run.select([]).units if unit.name not in retried)
+    if then.store != now.store and not all(map(run.is_fetched, others)):
         raise InputError(
             f"{place('store')}: the other units of run {name} are in {then.store}. Put that back, "
             f"or first bring them home with `packjob fetch {name}`."
@@ -163,6 +163,6 @@ def _check_place(run: Run, retried: set[str], target: Target) -> None:
 def _set_aside(run: Run, target: Target, folders: dict[str, str]) -> None:
     FetchManifest(run.path).note_moved(folders)
     JobFiles.within(LocalTransport(), str(run.path)).set_aside(folders)
-    there = run.receipt.folder
+    there = run.record.folder
     if there and target.transport.run(there, ["true"]).code == 0:  # or the site has cleared it away
         JobFiles.within(target.transport, there).set_aside(folders)

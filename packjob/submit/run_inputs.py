@@ -52,14 +52,14 @@ class Borrower:
 
     def starting_points(self, lender: Run, plan: Plan) -> dict[str, dict[str, Blob]]:
         """For --from, by unit. Each goes on from its namesake, or all from a run's only unit."""
-        names = plan.checkpoint or lender.receipt.plan.checkpoint
+        names = plan.checkpoint or lender.record.plan.checkpoint
         if not names:
             raise InputError(
                 "--from: the project names no checkpoint. Add a line like `checkpoint: [ckpt/]` "
                 "to packjob.yaml, with the paths at which the job saves."
             )
         own, found = {unit.name for unit in plan.units}, {}
-        is_lone = len(lender.members) + len(lender.receipt.skipped) == 1
+        is_lone = len(lender.units) + len(lender.record.skipped) == 1
         for run, names_here in lender.with_skipped():
             for unit in self._ended(run, must_be_done=False):
                 is_wanted = is_lone or names_here[unit.name] in own
@@ -94,13 +94,13 @@ class Borrower:
             if must_be_done and unit.state != State.DONE:
                 raise InputError(
                     f"inputs: run {name} is not done ({unit.state}), so its files may be "
-                    f"unfinished. Finish it with `packjob retry {unit.member.handle}`, or pass "
-                    "--unfinished-inputs to take them as they are."
+                    f"unfinished. Finish it with `packjob retry {unit.run_unit.as_argument}`, "
+                    "or pass --unfinished-inputs to take them as they are."
                 )
-        return lender.members
+        return lender.units
 
     def _is_out_of_reach(self, lender: Run) -> bool:
-        return self.is_dry_run and not all(map(lender.is_home, lender.members))
+        return self.is_dry_run and not all(map(lender.is_fetched, lender.units))
 
     def _borrow(
         self, lender: Run, unit: RunUnit, path: str, in_any_attempt: bool = False
@@ -121,13 +121,13 @@ class Borrower:
             if far and _attempt(far) >= _attempt(root):
                 progress.say(f"Taking {path} from run {lender.path.name} on {host.name}")
                 return host.store.archive(f"{there}/{far}", path)
-        elif there and not lender.is_home(unit) and locate(lender.site_host, there):
-            fetcher.fetch(lender.narrowed([unit.name]), [] if path == "." else [f"/{path}"])
+        elif there and not lender.is_fetched(unit) and locate(lender.transport, there):
+            fetcher.fetch(lender.select([unit.name]), [] if path == "." else [f"/{path}"])
             root = locate(LocalTransport(), str(lender.path))
         return input_archives.verbatim(self.cache, lender.path / root, path) if root else None
 
     def _shares_site(self, lender: Run) -> bool:
-        theirs, own = lender.site_host.login, self.target.transport.login
+        theirs, own = lender.transport.login, self.target.transport.login
         return bool(theirs and own and theirs.location == own.location)
 
 
@@ -141,14 +141,14 @@ def _attempt(root: str | None) -> float:
 def _named(lender: Run, path: str) -> tuple[Run, str]:
     """The unit with which a path into a sweep starts, and the rest of the path."""
     name, _, inner = path.removeprefix(f"{UNITS}/").partition("/")
-    has_named_units = lender.receipt.plan.swept or lender.is_sweep
+    has_named_units = lender.record.plan.swept or lender.is_sweep
     for run, names_here in lender.with_skipped() if has_named_units else ():
         for there in (there for there, here in names_here.items() if here == name):
-            return run.narrowed([there]), inner or "."
-    if lender.is_sweep or lender.receipt.skipped:
+            return run.select([there]), inner or "."
+    if lender.is_sweep or lender.record.skipped:
         raise InputError(
             f"inputs: run {lender.path.name} has several units. "
-            f"Name one, as in run:{lender.path.name}/{lender.members[0].name}/PATH."
+            f"Name one, as in run:{lender.path.name}/{lender.units[0].name}/PATH."
         )
     return lender, path
 

@@ -56,7 +56,7 @@ def enter(submission: Submission) -> Run:
     run = Run(submission.submit(Terminal(True, size)))
     try:
         progress.say(
-            f"Waiting for job {run.receipt.batches[0].job_id} to start. Ctrl-C gives it up."
+            f"Waiting for job {run.record.batches[0].job_id} to start. Ctrl-C gives it up."
         )
         if run.follow(lambda unit: unit.state != State.QUEUED)[0].state == State.RUNNING:
             _attach(run)
@@ -68,8 +68,8 @@ def enter(submission: Submission) -> Run:
 
 
 def _attach(run: Run) -> None:
-    there, ticket = run.ticket(run.members[0])
-    with run.site_host.exec_in_job(
+    there, ticket = run.handle(run.units[0])
+    with run.transport.exec_in_job(
         there, run.backend.exec_command(there, ticket), process.script(_ATTACH)
     ) as session:
         if os.isatty(0):  # Ctrl-C still gives up while the node unpacks the image

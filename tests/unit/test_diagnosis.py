@@ -168,11 +168,13 @@ def why(make, monkeypatch, tmp_path):
     def explained(detail, code=None, cause=None, trouble=None, log=""):
         plan = make("mounts: [/lab/sets:/data]")
         monkeypatch.setattr(explain, "_last_words", lambda *_: log)
-        run = SimpleNamespace(receipt=SimpleNamespace(plan=plan), project=tmp_path)
+        run = SimpleNamespace(record=SimpleNamespace(plan=plan), project=tmp_path)
         record = None if code is None else Exit("u", 1, code, detail, "n", 0, 1, cause=cause)
-        unit = SimpleNamespace(state=State.FAILED, detail=detail, exit_code=code, record=record)
-        unit.member = SimpleNamespace(handle="RUN")
-        unit.sighting = JobStatus(State.FAILED, detail, trouble)
+        unit = SimpleNamespace(
+            state=State.FAILED, detail=detail, exit_code=code, exit_record=record
+        )
+        unit.run_unit = SimpleNamespace(as_argument="RUN")
+        unit.job_status = JobStatus(State.FAILED, detail, trouble)
         return explain.explain(run, unit)
 
     return explained

@@ -52,9 +52,9 @@ def ended(tmp_path, data):
 
     def run(host=None, **keys):
         path = shutil.copytree(KEPT, tmp_path / "project/packjob-runs" / KEPT.name)
-        receipt = folder.read_receipt(path)
+        receipt = folder.read_record(path)
         keys = {"mounts": [Mount(f"{data}/current/train", "/data", False)]} | keys
-        folder.write_receipt(path, replace(receipt, plan=replace(receipt.plan, **keys)))
+        folder.write_record(path, replace(receipt, plan=replace(receipt.plan, **keys)))
         os.utime(path / "submitted/code.tar.gz", (0, 0))
         now, record = next_tick(tmp_path), Exit.load(path / "exit.json")
         own = {"started": now, "ended": now, "host": host or socket.gethostname()}
@@ -67,7 +67,7 @@ def ended(tmp_path, data):
 
 def reason(run, is_vouched=False, target=(), **keys):
     here = Target(Site(), "local", run.backend, "isolate", None)
-    judge = Judge(replace(run.receipt.plan, **keys), replace(here, **dict(target)), is_vouched)
+    judge = Judge(replace(run.record.plan, **keys), replace(here, **dict(target)), is_vouched)
     return judge.stale(run, run.status()).get("kept")
 
 
@@ -129,7 +129,7 @@ def test_another_nodes_own_disk_does_not_count(ended, monkeypatch):
 def test_a_clusters_docker_engine_may_see_another_disk(ended, monkeypatch):
     monkeypatch.setattr(mount_changes, "SHARED", set())
     run = ended()
-    run.receipt = replace(run.receipt, scheduler="htcondor", runtime="docker")
+    run.record = replace(run.record, scheduler="htcondor", runtime="docker")
     assert "not on a shared file system" in reason(run, target={"scheduler": "htcondor"})
 
 

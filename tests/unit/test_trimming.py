@@ -25,7 +25,7 @@ def submitted(tmp_path, cache):
 
     def record(project="study", name=KEPT.name):
         then, blobs = (
-            folder.read_receipt(KEPT),
+            folder.read_record(KEPT),
             [cache.add([f"{name}{n}".encode()]) for n in "0123"],
         )
         image = Image.assemble(cache, "linux/amd64", [], {})
@@ -38,7 +38,7 @@ def submitted(tmp_path, cache):
 
         def fill(draft):
             shutil.copytree(KEPT, draft, symlinks=True, dirs_exist_ok=True)
-            folder.write_receipt(draft, receipt)
+            folder.write_record(draft, receipt)
 
         with folder.made(tmp_path / project, name, fill) as run:
             needs.register(run, receipt, cache)

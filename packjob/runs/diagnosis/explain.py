@@ -30,7 +30,9 @@ def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus,
     budget = MOST_EXPLAINED
     for unit in units:
         if unit.state == State.QUEUED:
-            key = repr([(each.resources, each.gpu_fit) for each in unit.member.planned.requesters])
+            key = repr(
+                [(each.resources, each.gpu_fit) for each in unit.run_unit.planned.requesters]
+            )
             if key not in waits and (budget := budget - 1) >= 0:
                 waits[key] = explain(run, unit)
             found = waits.get(key)
@@ -39,13 +41,13 @@ def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus,
         else:
             found = explain(run, unit)
         if not found:
-            advice = f"Ask for it: `packjob why {unit.member.handle}`."
+            advice = f"Ask for it: `packjob why {unit.run_unit.as_argument}`."
             found = Finding(unit.state, "It was not looked into.", advice)
         yield unit, found
 
 
 def explain(run: Run, unit: UnitStatus) -> Finding:
-    name, record = unit.member.handle, unit.record
+    name, record = unit.run_unit.as_argument, unit.exit_record
     if unit.state in (State.DONE, State.RUNNING):
         return Finding(unit.state, "Nothing is wrong.")
     if unit.state == State.CANCELLED:
@@ -56,11 +58,11 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
         if not (unmet := _obstacle(run, unit)):
             return Finding(unit.state, waits, "Wait: `packjob status --watch`.")
         return (
-            start_failures.failed_mount("\n".join(unmet.evidence), run.receipt.plan.mounts) or unmet
+            start_failures.failed_mount("\n".join(unmet.evidence), run.record.plan.mounts) or unmet
         )
 
     log = _last_words(run, unit, STDERR)
-    trouble = unit.sighting.reason or _CAUSES.get(record.cause if record else None)
+    trouble = unit.job_status.reason or _CAUSES.get(record.cause if record else None)
     if trouble in (None, FailureReason.IMAGE) and (failure := _failed_start(run, unit, log)):
         return failure
     if not trouble and record and record.cause == Cause.SIGNAL:
@@ -70,7 +72,7 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
     if isinstance(found, Finding):
         return found
     if found:
-        requests = (asker.resources for asker in unit.member.planned.requesters)
+        requests = (asker.resources for asker in unit.run_unit.planned.requesters)
         asked = _asked(run, unit, max(requests, key=lambda request: request.memory_mib))
         lines = [] if trouble else tracebacks.ending(log)[-1:]
         return limits.finding(found, run, unit, asked, lines)
@@ -80,13 +82,13 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
 
 
 def _failed_start(run: Run, unit: UnitStatus, log: str) -> Finding | None:
-    if unit.record and unit.record.exit_code not in _NOT_STARTED:
+    if unit.exit_record and unit.exit_record.exit_code not in _NOT_STARTED:
         return None
     detail = unit.detail or ""
-    if mount := start_failures.failed_mount(f"{log}\n{detail}", run.receipt.plan.mounts):
+    if mount := start_failures.failed_mount(f"{log}\n{detail}", run.record.plan.mounts):
         return mount
     for problem in (detail, *re.findall(r"^packjob: (.*)", log, re.M)[-1:]):
-        if (cause := start_failures.cause_of(problem)) and not unit.sighting.reason:
+        if (cause := start_failures.cause_of(problem)) and not unit.job_status.reason:
             return Finding(cause, _sentence(problem))
     return None
 
@@ -94,27 +96,27 @@ def _failed_start(run: Run, unit: UnitStatus, log: str) -> Finding | None:
 def _obstacle(run: Run, unit: UnitStatus) -> Finding | None:
     if run.site_folder is None:
         return None
-    there, ticket = run.ticket(unit.member)
-    for asker in unit.member.planned.requesters:
+    there, ticket = run.handle(unit.run_unit)
+    for asker in unit.run_unit.planned.requesters:
         asked = _asked(run, unit, asker.resources)
         survey = run.backend.survey(there, ticket, asked)
         fit = asker.gpu_fit if asked.gpu_fit else None
-        if found := waiting.obstacle(asked, fit, survey, unit.member.handle):
+        if found := waiting.obstacle(asked, fit, survey, unit.run_unit.as_argument):
             return found
     return None
 
 
 def _asked(run: Run, unit: UnitStatus, own: Resources) -> Resources:
     """With what packjob and the scheduler have added to the user's request."""
-    worked_out = None if run.backend.capabilities.shares_folder else unit.member.attempt.disk_mib
+    worked_out = None if run.backend.capabilities.shares_folder else unit.run_unit.attempt.disk_mib
     memory_mib = (
-        own.memory_mib if unit.member.planned.roles else max(unit.memory_mib, own.memory_mib)
+        own.memory_mib if unit.run_unit.planned.roles else max(unit.memory_mib, own.memory_mib)
     )
     return replace(own, memory_mib=memory_mib, disk_mib=own.disk_mib or worked_out)
 
 
 def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
-    retry, detail = f"`packjob retry {unit.member.handle}`", unit.detail or ""
+    retry, detail = f"`packjob retry {unit.run_unit.as_argument}`", unit.detail or ""
     lines = tracebacks.ending(log) or tracebacks.ending(_last_words(run, unit, STDOUT))[-3:]
     if unit.state == State.HELD:
         return Finding(
@@ -123,10 +125,10 @@ def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
     if unit.state == State.LOST:
         advice = f"`packjob fetch` brings what is left, and {retry} starts it again."
         return Finding(unit.state, _sentence(detail), advice, lines[-3:])
-    if unit.record is None or (unit.record.exit_code in _NOT_STARTED and detail):
+    if unit.exit_record is None or (unit.exit_record.exit_code in _NOT_STARTED and detail):
         return Finding("start", _sentence(detail))  # which holds its own remedy
-    summary = _sentence(detail) if detail else _crash(unit.record.exit_code)
-    if run.receipt.plan.is_shell:
+    summary = _sentence(detail) if detail else _crash(unit.exit_record.exit_code)
+    if run.record.plan.is_shell:
         return Finding("done", "Nothing is wrong: that is the shell's last command's exit code.")
     advice = "Fix it, try it here with `packjob run`, and run `packjob submit` again."
     return Finding("crash", summary, advice, lines)
@@ -141,11 +143,11 @@ def _crash(code: int) -> str:
 
 def _last_words(run: Run, unit: UnitStatus, log: str) -> str:
     """Of the last attempt, and in a group of the replica that failed."""
-    member, record = unit.member, unit.record
+    member, record = unit.run_unit, unit.exit_record
     if record and 0 < record.task < len(member.planned.replicas):
         repeat = f"repeat-{record.repeat}/" if member.planned.repeat > 1 else ""
         log = f"{repeat}{member.planned.replicas[record.task]}/{log}"
-    host, there = run.where(member)
+    host, there = run.locate(member)
     tail = host.run(there, ["tail", "-c", str(TAIL_BYTES), member.prefix + log]).stdout
     return re.split(f"(?=packjob: {ATTEMPT_NOTICE})".format(r"\d+"), tail)[-1]
 

@@ -11,11 +11,11 @@ from packjob.spec.resources import Resources
 def finding(
     trouble: FailureReason, run: Run, unit: UnitStatus, asked: Resources, lines: list[str]
 ) -> Finding:
-    retry = f"packjob retry {unit.member.handle}"
+    retry = f"packjob retry {unit.run_unit.as_argument}"
     is_by_policy = BY_POLICY in (unit.detail or "")
-    was_evicted = unit.sighting.reason in (FailureReason.DISK, FailureReason.NODE)
+    was_evicted = unit.job_status.reason in (FailureReason.DISK, FailureReason.NODE)
     is_telling = (
-        unit.state == State.HELD or unit.member.planned.roles or was_evicted or is_by_policy
+        unit.state == State.HELD or unit.run_unit.planned.roles or was_evicted or is_by_policy
     )
     told = lines or [*filter(None, [unit.detail if is_telling else None])]
     match trouble:
@@ -27,7 +27,7 @@ def finding(
             summary = "It ran for longer than the pool allows."
             advice = (
                 f"Go on from its checkpoint: `{retry}`."
-                if run.receipt.plan.checkpoint
+                if run.record.plan.checkpoint
                 else "Set `checkpoint:` and a `time` within the pool's limit, and submit again."
             )
         case FailureReason.POLICY:
@@ -36,7 +36,7 @@ def finding(
         case FailureReason.TIME:
             more = time_text(2 * asked.time_s) if asked.time_s else "TIME"
             summary = "It was stopped at its time limit" + (
-                ", with no new checkpoint." if run.receipt.plan.checkpoint else "."
+                ", with no new checkpoint." if run.record.plan.checkpoint else "."
             )
             advice = f"Ask for more: `{retry} --time {more}`."
         case FailureReason.DISK:

@@ -13,13 +13,11 @@ from packjob import progress, records
 from packjob.agent import files
 from packjob.errors import PackjobError
 from packjob.runs.fetch.job_files import JobFiles
-from packjob.runs.fetch.listing import JobFile, prefix_of
+from packjob.runs.fetch.listing import JobFile
 from packjob.runs.fetch.manifest import FetchManifest
+from packjob.runs.layout import RunLayout
 from packjob.store.cache import chunks
 
-# For files of a running job that are not among its final outputs, or that HTCondor would overwrite.
-SO_FAR = "so-far"
-_ARRIVING = ".arriving"
 _NAMES_AT_ONCE = 500
 
 
@@ -35,7 +33,7 @@ class Downloads:
             return True
         origin = self._ledger.origin(each.name, path)
         if origin is None:
-            self.kept.add(prefix_of(each.name))
+            self.kept.add(RunLayout.prefix_of(each.name))
         if origin is None and not self._ledger.has_seen(each.name, each.stamp):
             progress.say(
                 f"Keeping your own {os.path.relpath(path)}. For the job's, move it and fetch again."
@@ -46,11 +44,11 @@ class Downloads:
         """What the job has since removed is no output, but the user may have wanted it."""
         for name in self._ledger.current(prefixes) - names:
             if (path := self._home / name).is_file() and self._ledger.origin(name, path):
-                os.renames(path, self._home / SO_FAR / name)
+                os.renames(path, self._home / RunLayout.SO_FAR / name)
 
     def take(self, source: JobFiles, wanted: list[JobFile], ended: Container[str]) -> None:
         """Only of the units that have `ended` is a file missed if it does not come."""
-        (self._home / _ARRIVING).mkdir(exist_ok=True)
+        (self._home / RunLayout.DOWNLOADS).mkdir(exist_ok=True)
         title = f"Fetching {progress.counted(len(wanted), 'file')} from {source.where}"
         missing, cause = {each.source: each for each in wanted}, ""
         with progress.step(title) as meter:
@@ -77,7 +75,7 @@ class Downloads:
                 cause = cause or (session.stderr and session.cause)
         if self._failures:
             raise PackjobError(f"{self._failures[0]}. The other files have arrived.")
-        for name in (name for name in missing if prefix_of(name) in ended):
+        for name in (name for name in missing if RunLayout.prefix_of(name) in ended):
             raise PackjobError(
                 f"{source.where}: {name} did not arrive: {cause or 'it was cut'}. "
                 "Run `packjob fetch` again; it goes on from there."
@@ -91,10 +89,10 @@ class Downloads:
                 os.utime(path, ns=(each.time_ns, each.time_ns))
 
     def tidy(self) -> None:
-        shutil.rmtree(self._home / _ARRIVING, ignore_errors=True)
+        shutil.rmtree(self._home / RunLayout.DOWNLOADS, ignore_errors=True)
 
     def _draft(self, each: JobFile) -> Path:
-        return self._home / _ARRIVING / records.fingerprint([each.name, each.stamp])
+        return self._home / RunLayout.DOWNLOADS / records.fingerprint([each.name, each.stamp])
 
     def _receive(self, each: JobFile, content: Iterable[bytes], meter: progress.Meter) -> None:
         with self._draft(each).open("ab") as file:

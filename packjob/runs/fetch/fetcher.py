@@ -11,9 +11,10 @@ from packjob.agent import files
 from packjob.agent.protocol import CHECKPOINT_TIMES, EXIT_RECORD, METRICS, OPENED, RESULTS
 from packjob.backends.job_status import State
 from packjob.errors import InputError, PackjobError
-from packjob.runs.fetch.downloads import SO_FAR, Downloads
+from packjob.runs.fetch.downloads import Downloads
 from packjob.runs.fetch.job_files import JobFiles
-from packjob.runs.fetch.listing import JobFile, prefix_of
+from packjob.runs.fetch.listing import JobFile
+from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit, UnitStatus
 from packjob.spec.settings import Settings
@@ -29,7 +30,7 @@ class Fetched:
 
 def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> Fetched:
     """Logs and records always come. Outputs do if they fit `only`, and together `most_bytes`."""
-    with run.turn():
+    with run.locked():
         units = run.status()
         choose = partial(_fitting, only=only)
         running = [unit for unit in units if unit.state == State.RUNNING]
@@ -41,10 +42,10 @@ def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> 
                 if not (units := [unit for unit in units if unit.state.is_final]):
                     return early
             return _bring(run, units, None, choose, most_bytes)
-        there, ticket = run.ticket(running[0].member)
-        node = JobFiles.beside(run.site_host, there, run.backend.exec_command(there, ticket))
+        there, ticket = run.handle(running[0].run_unit)
+        node = JobFiles.beside(run.transport, there, run.backend.exec_command(there, ticket))
         try:
-            inside = {each.name: (node, each) for each in node.of_sandbox(running[0], run.receipt)}
+            inside = {each.name: (node, each) for each in node.of_sandbox(running[0], run.record)}
         except PackjobError:
             if run.status()[0].state == State.RUNNING:
                 raise
@@ -63,10 +64,12 @@ def fetch_metrics(run: Run) -> list[UnitStatus]:
     def light(found: list[JobFile]) -> list[JobFile]:
         return [each for each in found if each.output in (None, METRICS)]
 
-    with run.turn():
+    with run.locked():
         units = run.status()
         away = [
-            u for u in units if (u.state.is_final if run.is_in_place else not run.is_home(u.member))
+            u
+            for u in units
+            if (u.state.is_final if run.is_in_place else not run.is_fetched(u.run_unit))
         ]
         _bring(run, away, None, light, None)
         return units
@@ -80,17 +83,19 @@ def _bring(
     most_bytes: int | None,
 ) -> Fetched:
     if run.is_in_place:
-        units = [unit for unit in units if not unit.record or _is_unsettled(unit.member.path)]
+        units = [
+            unit for unit in units if not unit.exit_record or _is_unsettled(unit.run_unit.path)
+        ]
     if run.site_folder is None or not units:
         return Fetched(run.path)
-    own = JobFiles.within(run.site_host, run.site_folder)
-    found = {each.name: (own, each) for each in own.of_run(units, run.receipt)} | (inside or {})
+    own = JobFiles.within(run.transport, run.site_folder)
+    found = {each.name: (own, each) for each in own.of_run(units, run.record)} | (inside or {})
     if run.is_in_place:
         found = {name: pair for name, pair in found.items() if pair[1].source != name}
 
     folders = [each for _, each in found.values() if each.is_folder and each.output]
     found = {name: pair for name, pair in found.items() if not pair[1].is_folder}
-    home = run.path / SO_FAR if inside is not None and run.is_in_place else run.path
+    home = run.path / RunLayout.SO_FAR if inside is not None and run.is_in_place else run.path
     arrivals = Downloads(home)
     chosen = choose([each for _, each in found.values()])
     wanted = [each for each in chosen if arrivals.lacks(each)]
@@ -99,28 +104,28 @@ def _bring(
         left = []
     else:
         wanted = [each for each in wanted if not each.output]
-    ended = {unit.member.prefix: unit for unit in units if unit.has_surely_ended}
+    ended = {unit.run_unit.prefix: unit for unit in units if unit.has_surely_ended}
     for source in {found[each.name][0] for each in wanted}:
         arrivals.take(source, [each for each in wanted if found[each.name][0] is source], ended)
 
-    arriving = {prefix for prefix, unit in ended.items() if _is_arriving(run, unit.member)}
+    arriving = {prefix for prefix, unit in ended.items() if _is_arriving(run, unit.run_unit)}
     arrivals.set_aside_all_but(set(found), arriving)
     arrivals.set_times(folders)
     behind = (found.keys() - {each.name for each in chosen}) | {each.name for each in left}
     for name in behind:
-        ended.pop(prefix_of(name), None)
+        ended.pop(RunLayout.prefix_of(name), None)
     _finish(run, arrivals, list(ended.values()))
-    if len(ended) == len(run.receipt.units):
+    if len(ended) == len(run.record.units):
         arrivals.tidy()
     return Fetched(home, sum(each.size for each in left))
 
 
 def _finish(run: Run, arrivals: Downloads, whole: list[UnitStatus]) -> None:
     if not run.is_in_place:
-        if new := [unit for unit in whole if not run.is_home(unit.member)]:
+        if new := [unit for unit in whole if not run.is_fetched(unit.run_unit)]:
             run.mark_fetched(new)
         return
-    for unit in (unit.member for unit in whole if _is_arriving(run, unit.member)):
+    for unit in (unit.run_unit for unit in whole if _is_arriving(run, unit.run_unit)):
         if (unit.path / EXIT_RECORD).exists() and unit.prefix not in arrivals.kept:
             scratch = unit.path / "scratch"
             files.remove(scratch / RESULTS if (scratch / OPENED).exists() else scratch)
@@ -128,7 +133,9 @@ def _finish(run: Run, arrivals: Downloads, whole: list[UnitStatus]) -> None:
 
 def _is_arriving(run: Run, unit: RunUnit) -> bool:
     """Whether its results have yet to take the place of what was fetched while it ran."""
-    return (unit.path / "scratch" / RESULTS).exists() if run.is_in_place else not run.is_home(unit)
+    return (
+        (unit.path / "scratch" / RESULTS).exists() if run.is_in_place else not run.is_fetched(unit)
+    )
 
 
 def _is_unsettled(unit: Path) -> bool:

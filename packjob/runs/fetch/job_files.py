@@ -14,6 +14,7 @@ from packjob.backends.job_status import State
 from packjob.errors import PackjobError
 from packjob.runs.fetch import listing
 from packjob.runs.fetch.listing import JobFile, Rules
+from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
 from packjob.runs.unit import RunUnit, UnitStatus
 from packjob.spec import outputs, paths
@@ -43,17 +44,17 @@ class JobFiles:
     def of_run(self, units: Sequence[UnitStatus], receipt: RunRecord) -> list[JobFile]:
         """The files of some units and the scheduler's own logs, with the checkpoints' folders."""
         stopped = [
-            f"{'ended' if unit.state.is_final else 'held'} {unit.member.prefix or '.'}"
+            f"{'ended' if unit.state.is_final else 'held'} {unit.run_unit.prefix or '.'}"
             for unit in units
             if unit.state.is_final or unit.state == State.HELD
         ]
         action = "list-ended" if all(unit.state.is_final for unit in units) else "list-running"
         by_unit = defaultdict(list)
         for each in self._list(action, receipt, stopped):
-            prefix = listing.prefix_of(each.source)
+            prefix = RunLayout.prefix_of(each.source)
             by_unit[prefix].append(replace(each, name=each.source.removeprefix(prefix)))
         common = _rules(receipt)
-        rules = {"": common} | {unit.member.prefix: _of_unit(common, unit) for unit in units}
+        rules = {"": common} | {unit.run_unit.prefix: _of_unit(common, unit) for unit in units}
         return [
             each
             for prefix, own in rules.items()
@@ -65,7 +66,7 @@ class JobFiles:
             replace(each, name=f"scratch/{each.source.removeprefix('scratch/')}")
             for each in self._list("list-sandbox", receipt)
         )
-        return listing.placed(found, unit.member.prefix, _of_unit(_rules(receipt), unit))
+        return listing.placed(found, unit.run_unit.prefix, _of_unit(_rules(receipt), unit))
 
     def locate(self, unit: RunUnit, path: str, in_any_attempt: bool) -> str | None:
         """The folder that has the newest version of an output, also if the job was killed."""
@@ -104,8 +105,8 @@ def _rules(receipt: RunRecord) -> Rules:
 def _of_unit(common: Rules, unit: UnitStatus) -> Rules:
     return replace(
         common,
-        borrowed=[*common.borrowed, *map(paths.place, unit.member.attempt.inputs)],
-        repeats=unit.member.planned.repeat,
+        borrowed=[*common.borrowed, *map(paths.place, unit.run_unit.attempt.inputs)],
+        repeats=unit.run_unit.planned.repeat,
         attempt=unit.attempts,
         has_ended=unit.state.is_final,
     )

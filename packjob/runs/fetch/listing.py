@@ -9,12 +9,10 @@ from typing import Self
 from packjob.agent import selection
 from packjob.agent.protocol import EXIT_RECORD, JOB, OPENED, OUTPUTS, RESULTS, attempt_folder
 from packjob.agent.selection import Pattern
-from packjob.backends.job_template import UNITS
+from packjob.runs.layout import RunLayout
 from packjob.spec import paths
 
-_UNIT = re.compile(rf"(?:{UNITS}/[^/]+/)?")
-_OUTPUT = re.compile(rf"{_UNIT.pattern}(?:attempt-\d+/)?(?:repeat-\d+/)?{OUTPUTS}/(.+)", re.S)
-_IN_SCRATCH = re.compile(r"(attempt-\d+/)?scratch/(.+)", re.S)
+_IN_SCRATCH = re.compile(f"({RunLayout.ATTEMPT_PATTERN}/)?{RunLayout.SCRATCH}/(?P<path>.+)", re.S)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +44,7 @@ class JobFile:
     @property
     def output(self) -> str | None:
         """Its path among the outputs. None for a log or a record."""
-        return found[1] if (found := _OUTPUT.fullmatch(self.name)) else None
+        return RunLayout.output_of(self.name)
 
 
 @dataclass(frozen=True)
@@ -62,18 +60,13 @@ class Rules:
     has_ended: bool = True
 
 
-def prefix_of(name: str) -> str:
-    """The folder of the unit to which a file in a run's folder belongs."""
-    return found[0] if (found := _UNIT.match(name)) else ""
-
-
 def placed(found: Iterable[JobFile], prefix: str, rules: Rules) -> list[JobFile]:
     """Name a unit's files, whose names start at its folder. Of two alike, the later wins."""
     named: dict[str, JobFile] = {}
     scratches: dict[str, dict[str, JobFile]] = defaultdict(dict)  # by attempt, and then by path
     for each in found:
         if inner := _IN_SCRATCH.fullmatch(each.name):
-            scratches[inner[1] or ""][inner[2]] = each
+            scratches[inner[1] or ""][inner["path"]] = each
         else:
             named[each.name] = each
     for attempt, scratch in scratches.items():
@@ -134,5 +127,5 @@ def _is_input(name: str, each: JobFile, rules: Rules) -> bool:
 
 
 def _current_repeat(results: Iterable[str]) -> int:
-    ended = (re.fullmatch(rf"repeat-(\d+)/{EXIT_RECORD}", name) for name in results)
+    ended = (re.fullmatch(f"{RunLayout.REPEAT_PATTERN}/{EXIT_RECORD}", name) for name in results)
     return max((int(found[1]) for found in ended if found), default=-1) + 1

@@ -8,16 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from packjob.agent.protocol import attempt_folder
-from packjob.runs.fetch.listing import prefix_of
-
-FILE = ".ledger"
+from packjob.runs.layout import RunLayout
 
 
 class FetchManifest:
     """A line is added before its file is put in place, so a crash leaves nothing unaccounted."""
 
     def __init__(self, run: Path) -> None:
-        self._path = run / FILE
+        self._path = run / RunLayout.FETCH_MANIFEST
         self._known: dict[str, dict[str, str]] = defaultdict(dict)
         for line in self._path.read_text().splitlines() if self._path.exists() else ():
             with suppress(ValueError):  # it is blank, or was cut short
@@ -29,7 +27,7 @@ class FetchManifest:
         return {
             name
             for name in self._known
-            if (prefix := prefix_of(name)) in prefixes
+            if (prefix := RunLayout.prefix_of(name)) in prefixes
             and not name.startswith(prefix + attempt_folder(""))
         }
 
@@ -53,7 +51,7 @@ class FetchManifest:
     def note_moved(self, folders: Mapping[str, str]) -> None:
         """As by `JobFiles.set_aside`."""
         for name in self.current(folders):
-            prefix = prefix_of(name)
+            prefix = RunLayout.prefix_of(name)
             for here, there in self._known[name].items():
                 self._add(f"{prefix}{folders[prefix]}/{name.removeprefix(prefix)}", here, there)
 

@@ -11,10 +11,10 @@ from packjob.agent.files import mount_points
 from packjob.build.image import build
 from packjob.build.lock import lockfile
 from packjob.errors import InputError
-from packjob.runs import record
 from packjob.runs.gc import holders
 from packjob.runs.gc.holders import Holders
 from packjob.runs.gc.needs import Needs, Note
+from packjob.runs.layout import RunLayout
 from packjob.store import layout
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
@@ -123,7 +123,7 @@ def _report(runs: Holders) -> list[str]:
     """Say which runs could not be read, and give the paths of the missing ones."""
     for note in runs.damaged:
         progress.say(
-            f"{note.folder / record.FILE} cannot be read. Keeping {_what([note])}. "
+            f"{note.folder / RunLayout.RECORD} cannot be read. Keeping {_what([note])}. "
             "Restore the file, or remove the run's folder."
         )
     names = {note.folder.name for note in runs.readable}  # a copy of these needs the same files

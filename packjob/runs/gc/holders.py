@@ -8,9 +8,9 @@ from pathlib import Path
 from packjob import folders
 from packjob.errors import PackjobError
 from packjob.runs import folder
-from packjob.runs import record as receipt
 from packjob.runs.gc import needs
 from packjob.runs.gc.needs import Needs, Note
+from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
 from packjob.store.cache import Cache
 
@@ -42,7 +42,7 @@ def find(cache: Cache, projects: Iterable[Path]) -> Holders:
     present = {note.folder for note in notes if _is_folder(note.folder)}
     for home in homes:
         with suppress(OSError):
-            present.update(path.parent for path in home.glob(f"[!.]*/{receipt.FILE}"))
+            present.update(path.parent for path in home.glob(f"[!.]*/{RunLayout.RECORD}"))
     earlier = {note.key: note for note in notes}
     by_name = {note.folder.name: note.needs for note in notes if note.needs}
     for run in sorted(path for path in present if path.name != folder.LATEST):
@@ -65,7 +65,7 @@ def find(cache: Cache, projects: Iterable[Path]) -> Holders:
 
 def _needs(run: Path) -> Needs | None:
     try:
-        record = folder.read_receipt(run)
+        record = folder.read_record(run)
     except (PackjobError, OSError):
         return None
     is_over = False

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from packjob.agent.protocol import RESULTS
 from packjob.backends.job_status import State
 from packjob.runs.fetch import fetcher
 from packjob.runs.results.source import Source
@@ -18,13 +17,13 @@ def sources(path: Path) -> tuple[Plan, list[Source]]:
         for run, names in latest.with_skipped()
         for unit in fetcher.fetch_metrics(run)
     }
-    gone = [each for each in latest.receipt.skipped if each.name not in found]
+    gone = [each for each in latest.record.skipped if each.name not in found]
     lost = [Source(each.name, each.run, State.LOST, None, {}, 1, path / each.name) for each in gone]
-    return latest.receipt.plan, [*lost, *found.values()]
+    return latest.record.plan, [*lost, *found.values()]
 
 
 def _source(unit: UnitStatus, name: str, is_in_place: bool) -> Source:
-    member, planned = unit.member, unit.member.planned
+    member, planned = unit.run_unit, unit.run_unit.planned
     is_at_work = is_in_place and planned.repeat > 1 and not unit.state.is_final
     return Source(
         unit=name,
@@ -33,6 +32,6 @@ def _source(unit: UnitStatus, name: str, is_in_place: bool) -> Source:
         seconds=unit.seconds,
         vars=planned.vars,
         repeats=planned.repeat,
-        folder=member.path / "scratch" / RESULTS if is_at_work else member.path,
+        folder=member.run / member.layout.staged_results if is_at_work else member.path,
         replicas=planned.replicas,
     )

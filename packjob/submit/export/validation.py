@@ -11,7 +11,7 @@ from packjob.agent.protocol import CODE
 from packjob.build.archives.entries import READ_ERRORS
 from packjob.errors import InputError
 from packjob.runs import folder
-from packjob.runs import record as receipt
+from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
 from packjob.spec import paths
 from packjob.spec.parsing.document import Document
@@ -31,12 +31,14 @@ _UNITS = {"memory_mib": "M", "disk_mib": "M", "gpu_memory_mib": "M", "time_s": "
 
 def admit(path: Path, cache: Cache) -> Original:
     files = archive.read(path, cache)
-    if not {receipt.FILE, CODE} <= files.keys():
-        raise archive.damaged(path, f"it lacks {receipt.FILE} or {CODE}")
+    if not {RunLayout.RECORD, CODE} <= files.keys():
+        raise archive.damaged(path, f"it lacks {RunLayout.RECORD} or {CODE}")
     with cache.workspace() as scratch:
-        (scratch / receipt.FILE).symlink_to(cache.path(files[receipt.FILE].sha256).absolute())
+        (scratch / RunLayout.RECORD).symlink_to(
+            cache.path(files[RunLayout.RECORD].sha256).absolute()
+        )
         try:
-            record = folder.read_receipt(scratch, "Ask for a new export.")
+            record = folder.read_record(scratch, "Ask for a new export.")
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     try:
@@ -100,10 +102,10 @@ def _check_keys(record: RunRecord) -> None:
         "account": plan.own_account,
         "metrics": plan.metrics,
     }
-    ProjectFile.of(Document(receipt.FILE, {k: v for k, v in keys.items() if v is not None}))
+    ProjectFile.of(Document(RunLayout.RECORD, {k: v for k, v in keys.items() if v is not None}))
     parts = ((part, unit.own) for unit in plan.units for part in unit.with_roles)
     for asked in {replace(part.resources, queue=own.queue) for part, own in parts}:
-        Request.of(Document(receipt.FILE, _written(asked)))
+        Request.of(Document(RunLayout.RECORD, _written(asked)))
 
 
 def _written(asked: Resources) -> dict[str, str]:

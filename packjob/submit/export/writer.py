@@ -10,7 +10,7 @@ from packjob.agent.protocol import CODE
 from packjob.build.lock import local, tools
 from packjob.errors import InputError
 from packjob.runs import folder
-from packjob.runs import record as receipt
+from packjob.runs.layout import RunLayout
 from packjob.runs.record import Origin, RunRecord
 from packjob.spec import paths, plan
 from packjob.spec.site import Site
@@ -37,7 +37,7 @@ def check_destination(path: Path, force: bool) -> None:
 
 
 def export(original: Original, project: Path, path: Path, has_inputs: bool, cache: Cache) -> None:
-    record, files = original.receipt, dict[str, Blob]()
+    record, files = original.record, dict[str, Blob]()
     _check_code(original, project, cache)
     if has_inputs:
         if losses := original.losses(Search(project, original.runs, cache)):
@@ -53,8 +53,8 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
 
     public = _public(record, images)
     with cache.workspace() as scratch:
-        folder.write_receipt(scratch, public)
-        own = {receipt.FILE: cache.adopt(scratch / receipt.FILE, None), CODE: original.code}
+        folder.write_record(scratch, public)
+        own = {RunLayout.RECORD: cache.adopt(scratch / RunLayout.RECORD, None), CODE: original.code}
     archive.write(path, own | files | _layout(images, cache), cache)
 
     for thing in [*(f"the mount {m}" for m in public.plan.mounts), *public.plan.urls]:
@@ -71,7 +71,7 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
 
 def _check_code(original: Original, project: Path, cache: Cache) -> None:
     """An export has the run's own bytes, so a file cannot be left out of it."""
-    record, code = original.receipt, cache.path(original.code.sha256)
+    record, code = original.record, cache.path(original.code.sha256)
     leaks.refuse("the export", leaks.in_code(code), f"{leaks.REMEDY} {_AGAIN}")
     leaks.refuse("the export", leaks.in_units(record.plan.units), f"{leaks.UNIT_REMEDY} {_AGAIN}")
     for index in sorted({unit.lock for unit in record.units}):

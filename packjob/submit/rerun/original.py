@@ -24,14 +24,14 @@ from packjob.submit.restore.inputs import Loss, Search
 class Original:
     """Each unit has one attempt: with the first one's checkpoint, and the last one's resources."""
 
-    receipt: RunRecord
+    record: RunRecord
     code: Blob
     runs: Sequence[Run] = ()  # that ran its units; none if it is read from an export
 
     @classmethod
     def of_run(cls, path: Path, cache: Cache) -> Self:
         """With the units that it skipped, as the runs that did them had them."""
-        receipt = (run := Run(path)).receipt
+        receipt = (run := Run(path)).record
         if receipt.plan.is_shell:
             raise InputError(
                 f"run {receipt.run} was a shell, and what was typed there is not recorded. "
@@ -40,7 +40,7 @@ class Original:
         parts = list(run.with_skipped())
         locks: list[Environment] = []
         pairs = [pair for part, names in parts for pair in _units(part, names, receipt.run, locks)]
-        variants = {k: v for part, _ in parts for k, v in part.receipt.plan.environments.items()}
+        variants = {k: v for part, _ in parts for k, v in part.record.plan.environments.items()}
         folded = replace(
             receipt,
             units=[record for record, _ in pairs],
@@ -52,28 +52,28 @@ class Original:
         code = JobBundle.of_run(path, receipt, cache).code
         return cls(folded, code, [part for part, _ in reversed(parts)])
 
-    def narrowed(self, wanted: Sequence[str]) -> Self:
-        chosen = member.chosen(RunUnit.every(Path(), self.receipt), wanted)
-        plan = replace(self.receipt.plan, units=[unit.planned for unit in chosen])
+    def select(self, wanted: Sequence[str]) -> Self:
+        chosen = member.chosen(RunUnit.every(Path(), self.record), wanted)
+        plan = replace(self.record.plan, units=[unit.planned for unit in chosen])
         units = [unit.record for unit in chosen]
-        return replace(self, receipt=replace(self.receipt, units=units, plan=plan))
+        return replace(self, record=replace(self.record, units=units, plan=plan))
 
     @property
     def checkpoints(self) -> dict[tuple[str, Blob], str]:
         """The path and content of each that a unit began at, with the name of such a unit."""
         return {
             pair: unit.name
-            for unit in self.receipt.units
+            for unit in self.record.units
             for pair in unit.attempts[0].inputs.items()
         }
 
     def losses(self, search: Search) -> dict[Blob, Loss]:
         """By what was recorded. The other inputs are brought within reach."""
-        wanted = dict.fromkeys(self.receipt.inputs.items()) | self.checkpoints
+        wanted = dict.fromkeys(self.record.inputs.items()) | self.checkpoints
         return {
             blob: loss
             for (path, blob), unit in wanted.items()
-            for loss in search.losses(self.receipt, {path: blob}, unit)
+            for loss in search.losses(self.record, {path: blob}, unit)
         }
 
 
@@ -89,12 +89,12 @@ def _units(
 ) -> Iterator[tuple[UnitRecord, Unit]]:
     """Adds the locks that they need to `locks`."""
     places = {}
-    for index in sorted({unit.record.lock for unit in run.members}):
-        if (locked := run.receipt.locks[index]) not in locks:
+    for index in sorted({unit.record.lock for unit in run.units}):
+        if (locked := run.record.locks[index]) not in locks:
             locks.append(locked)
         places[index] = locks.index(locked)
-    plan = replace(run.receipt.plan, units=[unit.planned for unit in run.members])
-    for unit, planned in zip(run.members, renamed(plan, run.receipt.run, whole).units, strict=True):
+    plan = replace(run.record.plan, units=[unit.planned for unit in run.units])
+    for unit, planned in zip(run.units, renamed(plan, run.record.run, whole).units, strict=True):
         name, record = names[unit.name], unit.record
         attempt = Attempt(1, 0, 0, unit.attempt.disk_mib, inputs=record.attempts[0].inputs)
         yield (

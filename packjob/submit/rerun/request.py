@@ -45,8 +45,8 @@ class Choices:
 def prepare(project: Path, wanted: str, choices: Choices, cache: Cache) -> Submission:
     """`wanted` names a run of the project, or an export."""
     original, origin = _opened(project, wanted, cache)
-    original = original.narrowed(choices.units)
-    receipt, is_foreign = original.receipt, not original.runs
+    original = original.select(choices.units)
+    receipt, is_foreign = original.record, not original.runs
     site, kind, runtime = _destination(receipt, choices, is_foreign)
 
     plan = trust.settled(receipt.plan, choices.is_trusted) if is_foreign else receipt.plan
@@ -82,12 +82,12 @@ def prepare(project: Path, wanted: str, choices: Choices, cache: Cache) -> Submi
 def _opened(project: Path, wanted: str, cache: Cache) -> tuple[Original, Origin]:
     if (path := Path(wanted)).is_file():
         original = validation.admit(path, cache)
-        return original, Origin(original.receipt.run, str(path.absolute()))
+        return original, Origin(original.record.run, str(path.absolute()))
     if path.suffix:
         raise InputError(f"{wanted}: there is no such file. Name an export, or a run.")
     original = Original.of_run(folder.find(project, wanted), cache)
-    earlier = original.receipt.origin
-    return original, Origin(original.receipt.run, earlier.file if earlier else None)
+    earlier = original.record.origin
+    return original, Origin(original.record.run, earlier.file if earlier else None)
 
 
 def _destination(

@@ -75,7 +75,7 @@ class Search:
         lender = Run(folder.find(self.project, lent[0]))
         named = {unit, *(part for each in receipt.plan.inputs for part in each.split("/"))}
         files = JobFiles.within(LocalTransport(), str(lender.path))
-        for member in (m for m in lender.members if not lender.is_sweep or m.name in named):
+        for member in (m for m in lender.units if not lender.is_sweep or m.name in named):
             if root := files.locate(member, lent[1], unit is not None):
                 return input_archives.verbatim(self.cache, lender.path / root, lent[1], timed)
         return None
@@ -83,7 +83,7 @@ class Search:
     def _restore(self, run: Run, blob: Blob) -> bool:
         """From the store of the run's site, which may be out of reach by now."""
         with suppress(PackjobError, OSError):
-            if not run.receipt.login:
+            if not run.record.login:
                 links = (path.resolve() for path in (run.path / SUBMITTED).rglob("input-*.tar"))
                 for copy in (path for path in links if path.name == blob.sha256):
                     with copy.open("rb") as file:
@@ -92,11 +92,11 @@ class Search:
                 if self.is_dry_run:
                     return True
                 there, name = posixpath.normpath(f"{run.site_folder}/../../{BLOBS}"), blob.sha256
-                if run.site_host.run(there, ["test", "-f", name]).code:
+                if run.transport.run(there, ["test", "-f", name]).code:
                     return False
-                if not (self.target and self.target.transport.login == run.site_host.login):
-                    with progress.step(f"Fetching an input from {run.site_host.name}") as meter:
-                        content = run.site_host.stream(there, name, 0)
+                if not (self.target and self.target.transport.login == run.transport.login):
+                    with progress.step(f"Fetching an input from {run.transport.name}") as meter:
+                        content = run.transport.stream(there, name, 0)
                         self.cache.add(meter.watch("input", content, blob.size), blob.sha256)
                 return True
         return False

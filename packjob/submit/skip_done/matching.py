@@ -8,12 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from packjob import progress, records
-from packjob.agent.protocol import CODE
 from packjob.backends.job_status import State
-from packjob.backends.job_template import SUBMITTED
 from packjob.build.lock import lockfile
 from packjob.errors import PackjobError
 from packjob.runs import folder
+from packjob.runs.layout import RunLayout
 from packjob.runs.record import Skipped
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
@@ -52,16 +51,14 @@ def done(
             run = Run(path)
             near[path] = {
                 planned[m.planned.hash]
-                for m in run.members
+                for m in run.units
                 if m.planned.hash in planned and m.record.hash not in wanted
             }
             names = [
-                m.name
-                for m in run.members
-                if m.record.hash in wanted and m.record.hash not in found
+                m.name for m in run.units if m.record.hash in wanted and m.record.hash not in found
             ]
             for unit in _reusable(run, names, judge):
-                key = unit.member.record.hash
+                key = unit.run_unit.record.hash
                 found[key] = Skipped(wanted[key], path.name, unit.name)
         except PackjobError as error:
             progress.say(f"Run {path.name} does not count: {error}")
@@ -72,10 +69,10 @@ def done(
 
 def _reusable(run: Run, names: list[str], judge: Judge) -> list[UnitStatus]:
     """Give those of the named units that are done and still count, and say why others do not."""
-    if judge.is_dry_run and names and not all(map(run.is_home, run.narrowed(names).members)):
+    if judge.is_dry_run and names and not all(map(run.is_fetched, run.select(names).units)):
         progress.say(f"A dry run does not ask the site which units run {run.path.name} has done.")
         return []
-    units = [u for u in run.narrowed(names).status() if u.state == State.DONE] if names else []
+    units = [u for u in run.select(names).status() if u.state == State.DONE] if names else []
     stale = judge.stale(run, units) if units else {}
     for reason, count in Counter(stale.values()).items():
         part = f" for {progress.counted(count, 'unit')}" if count < len(units) else ""
@@ -95,7 +92,7 @@ def _common(plan: Plan, cargo: JobBundle, cache: Cache) -> str:
 
 def _change(run: Path, code: Path) -> str:
     with suppress(OSError, tarfile.TarError):
-        then, now = _files(run / SUBMITTED / CODE), _files(code)
+        then, now = _files(run / RunLayout.CODE), _files(code)
         if changed := sorted({name for name, _ in then.items() ^ now.items()}):
             names = ", ".join(changed[:MOST_NAMED])
             if len(changed) > MOST_NAMED:

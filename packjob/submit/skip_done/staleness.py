@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from packjob.agent.protocol import CODE, EXIT_RECORD, OUTPUTS, attempt_folder
-from packjob.backends.job_template import SUBMITTED
+from packjob.agent.protocol import EXIT_RECORD, OUTPUTS, attempt_folder
 from packjob.build.archives.entries import CA_BUNDLE
 from packjob.errors import PackjobError
-from packjob.runs.fetch.downloads import SO_FAR
-from packjob.runs.fetch.listing import prefix_of
 from packjob.runs.fetch.manifest import FetchManifest
+from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 from packjob.spec.plan import Plan
@@ -33,7 +31,7 @@ class Judge:
 
     def stale(self, run: Run, units: list[UnitStatus]) -> dict[str, str]:
         """Give the reason for each of these finished units that does not count, by name."""
-        if reason := self._settings(run.receipt.plan) or self._data(run, units):
+        if reason := self._settings(run.record.plan) or self._data(run, units):
             return {unit.name: reason for unit in units}
         reasons = dict(_removed(run, units))
         for unit in () if self._is_vouched else units:
@@ -59,9 +57,9 @@ class Judge:
         return None
 
     def _mount(self, source: str, run: Run, units: list[UnitStatus]) -> str | None:
-        receipt, target = run.receipt, self._target
+        receipt, target = run.record, self._target
         then, now = (
-            login and login.location for login in (run.site_host.login, target.transport.login)
+            login and login.location for login in (run.transport.login, target.transport.login)
         )
         if (receipt.site, receipt.scheduler, then) != (target.site.name, target.scheduler, now):
             return "was another site's"
@@ -81,19 +79,22 @@ class Judge:
 
 def _start(run: Run, unit: UnitStatus) -> float:
     """Give a time of this machine's clock before which the unit has read nothing."""
-    if run.receipt.scheduler == "local" and unit.attempts == 1 and unit.record:
-        return unit.record.started
-    return datetime.fromisoformat(run.receipt.created).timestamp()
+    if run.record.scheduler == "local" and unit.attempts == 1 and unit.exit_record:
+        return unit.exit_record.started
+    return datetime.fromisoformat(run.record.created).timestamp()
 
 
 def _removed(run: Run, units: list[UnitStatus]) -> Iterator[tuple[str, str]]:
     """Yield the units that lack a fetched file, or their whole folder of outputs."""
-    by_prefix = {unit.member.prefix: unit for unit in units}
+    by_prefix = {unit.run_unit.prefix: unit for unit in units}
     fetched = FetchManifest(run.path).current(by_prefix)
     for name in (name for name in fetched if not os.path.lexists(run.path / name)):
-        unit = by_prefix[prefix := prefix_of(name)]
+        unit = by_prefix[prefix := RunLayout.prefix_of(name)]
         # A file that only an earlier attempt had, or that the job itself removed, was set aside.
-        asides = [run.path / SO_FAR / prefix, *unit.member.path.glob(attempt_folder("*"))]
+        asides = [
+            run.path / RunLayout.SO_FAR / prefix,
+            *unit.run_unit.path.glob(attempt_folder("*")),
+        ]
         if not any(os.path.lexists(aside / name.removeprefix(prefix)) for aside in asides):
             yield unit.name, "some of its fetched files have been removed"
     for unit in units if run.is_in_place else ():
@@ -103,16 +104,16 @@ def _removed(run: Run, units: list[UnitStatus]) -> Iterator[tuple[str, str]]:
 
 def _has_touched_outputs(run: Run, unit: UnitStatus) -> bool:
     """A job that works in the run's folder lists no outputs, but writes its exit record last."""
-    if not (run.is_in_place and run.backend.capabilities.shares_folder and unit.record):
+    if not (run.is_in_place and run.backend.capabilities.shares_folder and unit.exit_record):
         return False
-    code, record = run.path / SUBMITTED / CODE, unit.member.path / EXIT_RECORD
-    if not record.exists() or not code.exists() or code.stat().st_mtime > unit.record.ended:
+    code, record = run.path / RunLayout.CODE, unit.run_unit.path / EXIT_RECORD
+    if not record.exists() or not code.exists() or code.stat().st_mtime > unit.exit_record.ended:
         return False  # the run was copied without its dates
     inside = (Path(inner) for top in _outputs(unit) for inner, _, _ in os.walk(top))
     return any(path.stat().st_mtime_ns > record.stat().st_mtime_ns for path in inside)
 
 
 def _outputs(unit: UnitStatus) -> list[Path]:
-    path, repeats = unit.member.path, unit.member.planned.repeat
+    path, repeats = unit.run_unit.path, unit.run_unit.planned.repeat
     tops = [path / f"repeat-{n}" for n in range(repeats)] if repeats > 1 else [path]
     return [top / OUTPUTS for top in tops]

@@ -1,0 +1,95 @@
+"""The names of everything in a run's folder. docs/runs.md shows them to users."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from packjob.agent import protocol
+from packjob.backends.job_template import SUBMITTED, UNITS
+
+
+@dataclass(frozen=True, slots=True)
+class RunLayout:
+    """Gives paths relative to the run's folder, so they are the same here and on the site.
+
+    An instance stands for one unit. A run's only unit has the run's folder itself.
+    """
+
+    prefix: str = ""  # the unit's folder, with a final slash
+
+    RECORD: ClassVar = "run.json"
+    CODE: ClassVar = f"{SUBMITTED}/{protocol.CODE}"
+    LOCK: ClassVar = ".lock"
+    LOCATION: ClassVar = ".location"
+    FETCHED: ClassVar = ".fetched"
+    FETCH_MANIFEST: ClassVar = ".ledger"
+    DOWNLOADS: ClassVar = ".arriving"
+    # It holds what was fetched from a running job and is not among the job's final outputs.
+    SO_FAR: ClassVar = "so-far"
+    UNITS: ClassVar = UNITS
+    # In a unit's folder, on a backend whose jobs work there.
+    SCRATCH: ClassVar = "scratch"
+
+    # Python and `find -regextype posix-extended` read these patterns alike.
+    UNIT_PATTERN: ClassVar = f"({UNITS}/[^/]+/)?"
+    ATTEMPT_PATTERN: ClassVar = protocol.attempt_folder("([0-9]+)")
+    REPEAT_PATTERN: ClassVar = "repeat-([0-9]+)"
+    # These entries belong to packjob or to a scheduler, and are never fetched.
+    INTERNAL_PATTERN: ClassVar = (
+        rf"\.[^/]*|{SUBMITTED}|resubmitted-[0-9]+|slurm|lsf|{SO_FAR}|run\.json"
+        r"|(baggage|attempt)[-0-9]*\.tar"
+    )
+
+    @classmethod
+    def of_unit(cls, name: str, is_sweep: bool) -> Self:
+        return cls(f"{UNITS}/{name}/" if is_sweep else "")
+
+    @classmethod
+    def prefix_of(cls, path: str) -> str:
+        """Return the prefix of the unit to which a file belongs."""
+        return found[0] if (found := _UNIT.match(path)) else ""
+
+    @staticmethod
+    def output_of(path: str) -> str | None:
+        """Return a file's path among its unit's outputs, or None if it is a log or a record."""
+        return found["output"] if (found := _OUTPUT.fullmatch(path)) else None
+
+    @staticmethod
+    def batch(number: int, is_sweep: bool) -> str:
+        """Return the folder of a run's batch. Only the retries of a sweep have their own."""
+        return f"resubmitted-{number}" if number and is_sweep else "."
+
+    @staticmethod
+    def submitted(batch: str = ".") -> str:
+        return posixpath.normpath(f"{batch}/{SUBMITTED}")
+
+    @staticmethod
+    def repeats(count: int) -> list[str]:
+        """Return the prefix of each repeat's files, within a unit's folder or its results."""
+        return [f"repeat-{number}/" for number in range(count)] if count > 1 else [""]
+
+    @property
+    def exit_record(self) -> str:
+        return self.prefix + protocol.EXIT_RECORD
+
+    @property
+    def scratch(self) -> str:
+        return self.prefix + self.SCRATCH
+
+    @property
+    def progress(self) -> str:
+        return f"{self.scratch}/{protocol.PROGRESS}"
+
+    @property
+    def staged_results(self) -> str:
+        """The folder in which the agent collects results, until it moves them to the unit's."""
+        return f"{self.scratch}/{protocol.RESULTS}"
+
+
+_UNIT = re.compile(RunLayout.UNIT_PATTERN)
+_OUTPUT = re.compile(
+    f"{RunLayout.UNIT_PATTERN}({RunLayout.ATTEMPT_PATTERN}/)?({RunLayout.REPEAT_PATTERN}/)?"
+    f"{protocol.OUTPUTS}/(?P<output>.+)",
+    re.S,
+)
