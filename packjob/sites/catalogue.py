@@ -8,8 +8,8 @@ from pathlib import Path
 from packjob import atomic, folders, progress
 from packjob.backends import registry
 from packjob.backends.base import Backend
+from packjob.backends.kubernetes.client.kubectl import Kubectl
 from packjob.backends.kubernetes.config import SiteTable
-from packjob.backends.kubernetes.kubectl import Kubectl
 from packjob.errors import InputError
 from packjob.sites import choices, site_file, summary
 from packjob.sites.discovery import KUBERNETES, Discovery, discover

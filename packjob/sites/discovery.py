@@ -8,7 +8,7 @@ from packjob import progress
 from packjob.backends.cluster_info import Asker, Cluster
 from packjob.backends.htcondor import discovery
 from packjob.backends.kubernetes.discovery import look as kubernetes
-from packjob.backends.kubernetes.transport import VolumeTransport
+from packjob.backends.kubernetes.transfer.transport import VolumeTransport
 from packjob.backends.lsf import discovery as lsf
 from packjob.backends.slurm import discovery as slurm
 from packjob.errors import InputError, PackjobError, suggestion

@@ -16,9 +16,9 @@ from packjob.agent import gpus
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.backends import registry
 from packjob.backends.job_status import State
-from packjob.backends.kubernetes import places
+from packjob.backends.kubernetes import pod_paths
 from packjob.backends.kubernetes.discovery import access
-from packjob.backends.kubernetes.transport import VolumeTransport
+from packjob.backends.kubernetes.transfer.transport import VolumeTransport
 from packjob.errors import InputError, PackjobError
 from packjob.runs import folder
 from packjob.runs.diagnosis import explain
@@ -145,7 +145,7 @@ def _withdraw(project: Path, host: Transport, store: str) -> None:
             _await_end(run)
         if isinstance(host, VolumeTransport):
             if runs or host.porter.is_there():  # else nothing was sent, and none may start
-                host.discard(places.store(store))
+                host.discard(pod_paths.store(store))
         elif isinstance(host, RemoteTransport):
             host.discard(store)
     except PackjobError as error:

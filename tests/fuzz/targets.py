@@ -12,9 +12,9 @@ import typer
 
 from packjob import folders, records
 from packjob.backends import inventory
-from packjob.backends.htcondor import events
 from packjob.backends.htcondor import inventory as htcondor
-from packjob.backends.lsf import states
+from packjob.backends.htcondor.status import events
+from packjob.backends.lsf.status import states
 from packjob.build.archives import entries
 from packjob.build.archives.contents import Contents
 from packjob.build.archives.layer import LayerStream

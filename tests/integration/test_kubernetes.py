@@ -9,7 +9,7 @@ import httpx
 import pytest
 import yaml
 
-from packjob.backends.kubernetes.transfer_pod import REPOSITORY
+from packjob.backends.kubernetes.transfer.transfer_pod import REPOSITORY
 from tests import servers
 from tests.integration.toys import toy
 from tests.integration.user import REPOSITORY as CHECKOUT

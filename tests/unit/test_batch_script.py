@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from packjob.backends.job_status import State
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.slurm import batch_script, quoting, states
+from packjob.backends.slurm.render import batch_script, quoting
+from packjob.backends.slurm.status import states
 from packjob.errors import InputError
 from packjob.spec import plan
 from packjob.spec.flags import Flags

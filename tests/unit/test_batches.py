@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packjob.agent.roles import placeholders
-from packjob.backends.htcondor import submit_file
+from packjob.backends.htcondor.render import submit_file
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.slurm import arrays, batch_script
+from packjob.backends.slurm import arrays
+from packjob.backends.slurm.render import batch_script
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.project import Project

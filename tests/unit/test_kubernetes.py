@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 from packjob.agent.pods.index_mapping import IndexMapping
 from packjob.backends.job_status import FailureReason, State
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.kubernetes import layout, places, states
+from packjob.backends.kubernetes import pod_paths
 from packjob.backends.kubernetes.backend import Kubernetes
-from packjob.backends.kubernetes.login import KubeLogin, Namespace
-from packjob.backends.kubernetes.transport import VolumeTransport
+from packjob.backends.kubernetes.client.login import KubeLogin, Namespace
+from packjob.backends.kubernetes.render import layout
+from packjob.backends.kubernetes.status import states
+from packjob.backends.kubernetes.transfer.transport import VolumeTransport
 from packjob.errors import InputError
 from packjob.spec import plan
 from packjob.spec.site import Site
@@ -149,7 +151,7 @@ def test_roles_whose_names_look_alike_get_a_job_each(render):
 
 @pytest.mark.parametrize("store", ["~/a/b", "/a/b/", "a/b", "../a/b"])
 def test_the_store_is_within_the_claim(store):
-    assert places.in_claim(places.store(store)) == "a/b"
+    assert pod_paths.in_claim(pod_paths.store(store)) == "a/b"
 
 
 @given(st.builds(IndexMapping))

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from packjob.backends.kubernetes import amounts, inventory, kubectl, listing
+from packjob.backends.kubernetes import inventory
+from packjob.backends.kubernetes.client import kubectl, listing, quantities
 from packjob.spec.site import Site, path_of
 
 GPU = "nvidia.com/gpu"
@@ -150,7 +151,7 @@ def hosts(shown, *keys):
     ],
 )
 def test_a_quantity_is_read_in_each_of_its_notations(text, thousandths):
-    assert amounts.parse(text) == thousandths
+    assert quantities.parse(text) == thousandths
 
 
 SIDECAR = container("500m", restartPolicy="Always")

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from packjob.backends.job_status import FailureReason, State
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.lsf import arrays, job_script, quoting, states, survey
+from packjob.backends.lsf import arrays
+from packjob.backends.lsf.render import job_script, quoting
+from packjob.backends.lsf.status import states, survey
 from packjob.backends.machines import Gpu, Machine
 from packjob.errors import InputError
 from packjob.spec import plan

@@ -10,8 +10,8 @@ import pytest
 from packjob import records
 from packjob.backends.job_status import JobStatus, State
 from packjob.backends.kubernetes.backend import Kubernetes
-from packjob.backends.kubernetes.login import KubeLogin, Namespace
-from packjob.backends.kubernetes.transport import VolumeTransport
+from packjob.backends.kubernetes.client.login import KubeLogin, Namespace
+from packjob.backends.kubernetes.transfer.transport import VolumeTransport
 from packjob.runs import fetched
 from packjob.spec.project import Project
 from packjob.store.oci import Image

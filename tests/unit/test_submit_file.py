@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from packjob.backends.htcondor import events, quoting, submit_file
+from packjob.backends.htcondor.render import quoting, submit_file
+from packjob.backends.htcondor.status import events
 from packjob.backends.job_status import FailureReason, State
 from packjob.backends.job_template import JobTemplate
 from packjob.errors import InputError

@@ -8,9 +8,11 @@ from pathlib import Path
 from packjob import progress
 from packjob.backends import submit_once
 from packjob.backends.base import Backend, Capabilities, RefusedError
-from packjob.backends.htcondor import groups, schedd, submit_file, survey, universes
+from packjob.backends.htcondor import schedd
 from packjob.backends.htcondor.config import SiteTable
-from packjob.backends.htcondor.status import UNWANTED, StatusReader, procs
+from packjob.backends.htcondor.render import groups, submit_file, universes
+from packjob.backends.htcondor.status import survey
+from packjob.backends.htcondor.status.reader import UNWANTED, StatusReader, procs
 from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.machines import Survey

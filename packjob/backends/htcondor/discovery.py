@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from packjob.backends.cluster_info import Asker, Cluster, Setting
-from packjob.backends.htcondor import survey
+from packjob.backends.htcondor.status import survey
 from packjob.spec.site import SiteFile
 
 Ad = dict[str, Any]

@@ -9,23 +9,18 @@ from packjob import records
 from packjob.backends.base import Backend, Capabilities, RefusedError
 from packjob.backends.job_status import JobHandle, JobStatus
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.kubernetes import (
-    events,
-    layout,
-    machines,
-    manifests,
-    pods,
-    preflight,
-    transfer_pod,
-    validation,
-)
+from packjob.backends.kubernetes import pods, preflight, validation
+from packjob.backends.kubernetes.client import events
+from packjob.backends.kubernetes.client.kubectl import Kubectl, objects_in
+from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.backends.kubernetes.config import Options, SiteTable
-from packjob.backends.kubernetes.kubectl import Kubectl, objects_in
-from packjob.backends.kubernetes.layout import Layout
-from packjob.backends.kubernetes.login import KubeLogin
-from packjob.backends.kubernetes.manifests import Manifests
-from packjob.backends.kubernetes.status import StatusReader
-from packjob.backends.kubernetes.transport import VolumeTransport
+from packjob.backends.kubernetes.render import layout, manifests
+from packjob.backends.kubernetes.render.layout import Layout
+from packjob.backends.kubernetes.render.manifests import Manifests
+from packjob.backends.kubernetes.status import machines
+from packjob.backends.kubernetes.status.reader import StatusReader
+from packjob.backends.kubernetes.transfer import transfer_pod
+from packjob.backends.kubernetes.transfer.transport import VolumeTransport
 from packjob.backends.machines import Survey
 from packjob.errors import InputError, PackjobError
 from packjob.spec.plan import Plan

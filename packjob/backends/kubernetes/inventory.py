@@ -8,12 +8,13 @@ from contextlib import suppress
 from packjob import progress
 from packjob.backends import inventory
 from packjob.backends.inventory import Inventory, Node, Quota, Scope
-from packjob.backends.kubernetes import amounts, listing, machines
-from packjob.backends.kubernetes.amounts import ONE
+from packjob.backends.kubernetes.client import listing, quantities
+from packjob.backends.kubernetes.client.kubectl import ForbiddenError, Kubectl, Object
+from packjob.backends.kubernetes.client.quantities import ONE
 from packjob.backends.kubernetes.config import SiteTable
-from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object
-from packjob.backends.kubernetes.machines import KubeNode
-from packjob.backends.kubernetes.transport import VolumeTransport
+from packjob.backends.kubernetes.status import machines
+from packjob.backends.kubernetes.status.machines import KubeNode
+from packjob.backends.kubernetes.transfer.transport import VolumeTransport
 from packjob.errors import InputError
 from packjob.transport.base import Transport
 
@@ -61,10 +62,10 @@ def requests(pod: Object) -> Counter[str]:
     granted = {state["name"]: state.get("allocatedResources") for state in states}
 
     def own(part: Object) -> Counter[str]:
-        return amounts.of(part.get("resources", {}).get("requests"))
+        return quantities.of(part.get("resources", {}).get("requests"))
 
     def size(container: Object) -> Counter[str]:
-        return own(container) | amounts.of(granted.get(container["name"]))
+        return own(container) | quantities.of(granted.get(container["name"]))
 
     total, peak = Counter[str](), Counter[str]()
     for container in spec.get("initContainers", ()):
@@ -74,7 +75,9 @@ def requests(pod: Object) -> Counter[str]:
             peak |= total + size(container)
     for container in spec["containers"]:
         total.update(size(container))
-    return Counter({**(total | peak), **own(spec), _PODS: ONE}) + amounts.of(spec.get("overhead"))
+    return Counter({**(total | peak), **own(spec), _PODS: ONE}) + quantities.of(
+        spec.get("overhead")
+    )
 
 
 def _holdings(kubectl: Kubectl, path: str) -> Holdings:

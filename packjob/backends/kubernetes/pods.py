@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from packjob import platforms
+from packjob.backends.kubernetes.client.kubectl import Object
+from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.backends.kubernetes.config import OWN_PREFIX
-from packjob.backends.kubernetes.kubectl import Object
-from packjob.backends.kubernetes.login import KubeLogin
 
 CONTAINER = "job"
 STORE = "store"  # the claim's name among a pod's volumes

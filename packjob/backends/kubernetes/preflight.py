@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from packjob.backends.kubernetes import events
-from packjob.backends.kubernetes.kubectl import (
+from packjob.backends.kubernetes.client import events
+from packjob.backends.kubernetes.client.kubectl import (
     ForbiddenError,
     Kubectl,
     Object,

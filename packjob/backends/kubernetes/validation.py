@@ -3,8 +3,8 @@
 import re
 
 from packjob import progress
-from packjob.backends.kubernetes import mounts
 from packjob.backends.kubernetes.config import LABEL_REMEDY, LABEL_VALUE, SiteTable
+from packjob.backends.kubernetes.render import mounts
 from packjob.backends.validation import check_no_urls
 from packjob.errors import InputError
 from packjob.spec.plan import Plan

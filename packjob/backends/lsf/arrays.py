@@ -7,7 +7,7 @@ from functools import partial
 from packjob.backends.batch import arrays
 from packjob.backends.batch.arrays import Array
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.lsf import job_script
+from packjob.backends.lsf.render import job_script
 
 QUESTION = ("bparams", "-a")
 USUAL_SIZE = 1000

@@ -12,8 +12,10 @@ from packjob.backends.batch import scripts, submission
 from packjob.backends.batch.arrays import FILE
 from packjob.backends.job_status import JobHandle, JobStatus
 from packjob.backends.job_template import SUBMITTED, JobTemplate
-from packjob.backends.lsf import arrays, job_script, survey, validation
-from packjob.backends.lsf.status import StatusReader
+from packjob.backends.lsf import arrays, validation
+from packjob.backends.lsf.render import job_script
+from packjob.backends.lsf.status import survey
+from packjob.backends.lsf.status.reader import StatusReader
 from packjob.backends.machines import Survey
 from packjob.errors import InputError
 from packjob.runtimes import entry

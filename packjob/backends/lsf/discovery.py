@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from packjob.backends.cluster_info import Asker, Cluster, Queue, Setting
-from packjob.backends.lsf import arrays, survey
+from packjob.backends.lsf import arrays
+from packjob.backends.lsf.status import survey
 from packjob.spec.site import SiteFile
 
 

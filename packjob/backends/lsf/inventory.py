@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from packjob.backends.inventory import UNNAMED, Claim, Inventory, Node, Scope, ask, is_named
-from packjob.backends.lsf import listings
-from packjob.backends.lsf.listings import HOST_COLUMNS, JOB_COLUMNS, Devices
+from packjob.backends.lsf.status import listings
+from packjob.backends.lsf.status.listings import HOST_COLUMNS, JOB_COLUMNS, Devices
 from packjob.backends.machines import Gpu, Machine
 from packjob.errors import InputError
 from packjob.transport.base import Transport

@@ -1,7 +1,7 @@
 """What LSF cannot run, told before anything is built."""
 
-from packjob.backends.lsf import options, quoting
 from packjob.backends.lsf.config import Options
+from packjob.backends.lsf.render import options, quoting
 from packjob.backends.validation import check_no_urls
 from packjob.errors import InputError
 from packjob.spec.plan import Plan

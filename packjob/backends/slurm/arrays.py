@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from packjob.backends.batch import arrays
 from packjob.backends.batch.arrays import Array
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.slurm import batch_script, stages
+from packjob.backends.slurm.render import batch_script, stages
 
 QUESTION = ("scontrol", "show", "config")
 USUAL_SIZE = 1001

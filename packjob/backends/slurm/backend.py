@@ -13,9 +13,11 @@ from packjob.backends.batch.arrays import FILE
 from packjob.backends.job_status import JobHandle, JobStatus
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.machines import Survey
-from packjob.backends.slurm import arrays, batch_script, stages, survey
+from packjob.backends.slurm import arrays
 from packjob.backends.slurm.config import Options
-from packjob.backends.slurm.status import StatusReader
+from packjob.backends.slurm.render import batch_script, stages
+from packjob.backends.slurm.status import survey
+from packjob.backends.slurm.status.reader import StatusReader
 from packjob.backends.validation import check_no_urls
 from packjob.errors import InputError
 from packjob.runtimes import entry

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from packjob.backends.cluster_info import Asker, Cluster, Queue, Setting
 from packjob.backends.machines import Machine
-from packjob.backends.slurm import arrays, survey
+from packjob.backends.slurm import arrays
+from packjob.backends.slurm.status import survey
 from packjob.spec.site import SiteFile
 
 

@@ -4,7 +4,7 @@ import json
 import re
 
 from packjob.backends.kubernetes import preflight
-from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl
+from packjob.backends.kubernetes.client.kubectl import ForbiddenError, Kubectl
 from packjob.errors import InputError, PackjobError
 
 OLDEST = (1, 29)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from packjob.backends.cluster_info import Setting
-from packjob.backends.kubernetes.kubectl import Kubectl, Object
+from packjob.backends.kubernetes.client.kubectl import Kubectl, Object
 from packjob.errors import InputError, suggestion
 
 OWN = "packjob"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from packjob.backends.cluster_info import Setting
 from packjob.backends.kubernetes.config import SiteTable
-from packjob.backends.kubernetes.machines import KubeNode
+from packjob.backends.kubernetes.status.machines import KubeNode
 from packjob.spec.parsing.quantities import size_text
 
 # Where GPU feature discovery does not run, one of these may name the model.

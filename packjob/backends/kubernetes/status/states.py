@@ -7,8 +7,8 @@ from datetime import datetime
 
 from packjob.backends.job_status import FailureReason, JobStatus, State
 from packjob.backends.kubernetes import pods
-from packjob.backends.kubernetes.kubectl import Object
-from packjob.backends.kubernetes.layout import Seat
+from packjob.backends.kubernetes.client.kubectl import Object
+from packjob.backends.kubernetes.render.layout import Seat
 
 INDEX = "batch.kubernetes.io/job-completion-index"
 TAKEN_AWAY = "its pod was evicted, preempted or deleted"

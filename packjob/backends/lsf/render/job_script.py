@@ -7,8 +7,8 @@ from packjob.backends import comments
 from packjob.backends.batch import arrays, scripts
 from packjob.backends.batch.scripts import Line, call
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.lsf import options, quoting, request
 from packjob.backends.lsf.config import Options
+from packjob.backends.lsf.render import options, quoting, request
 from packjob.runtimes import entry
 from packjob.spec.tables.gpus import GpuType
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from packjob.backends.inventory import UNNAMED
-from packjob.backends.kubernetes import amounts, listing, pods
-from packjob.backends.kubernetes.amounts import MIB, ONE
-from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object
+from packjob.backends.kubernetes import pods
+from packjob.backends.kubernetes.client import listing, quantities
+from packjob.backends.kubernetes.client.kubectl import ForbiddenError, Kubectl, Object
+from packjob.backends.kubernetes.client.quantities import MIB, ONE
 from packjob.backends.machines import Gpu, Machine
 
 _NVIDIA = "nvidia.com/"
@@ -46,7 +47,7 @@ class KubeNode:
             is_ready=is_ready,
             is_cordoned=is_cordoned,
             taints=taints,
-            allocatable=amounts.of(node.get("status", {}).get("allocatable")),
+            allocatable=quantities.of(node.get("status", {}).get("allocatable")),
             gpu_resource=gpu_resource,
             gpu_label=gpu_label,
         )

@@ -1,7 +1,7 @@
 """The options that a site and a project add to packjob's own."""
 
 from packjob.backends.batch.scripts import Line, paired
-from packjob.backends.lsf import quoting
+from packjob.backends.lsf.render import quoting
 from packjob.errors import InputError
 
 _OURS = {

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from packjob.backends.htcondor import schedd
-from packjob.backends.htcondor.events import FACTORY, EventLog, JobHistory
-from packjob.backends.htcondor.submit_file import EVENT_LOG
+from packjob.backends.htcondor.render.submit_file import EVENT_LOG
+from packjob.backends.htcondor.status.events import FACTORY, EventLog, JobHistory
 from packjob.backends.job_status import (
     BY_POLICY,
     UNLISTED,

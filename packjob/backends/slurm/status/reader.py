@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from packjob.agent.protocol import ATTEMPT_NOTICE, STDERR
 from packjob.backends.batch import status
 from packjob.backends.job_status import UNLISTED, FailureReason, JobHandle, JobStatus, State
-from packjob.backends.slurm import batch_script, states
+from packjob.backends.slurm.render import batch_script
+from packjob.backends.slurm.status import states
 
 _ID = re.compile(r"Submitted batch job (\d+)|^(\d+)(?:;.*)?$", re.M)
 _FORGOTTEN = JobStatus(State.LOST, f"Slurm {UNLISTED}")

@@ -7,8 +7,8 @@ from packjob.agent.protocol import STDERR, STDOUT
 from packjob.backends import comments
 from packjob.backends.batch import arrays, gpus, scripts
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.slurm import quoting, stages
 from packjob.backends.slurm.config import Options
+from packjob.backends.slurm.render import quoting, stages
 from packjob.spec.tables.gpus import GpuType
 from packjob.spec.units import Unit
 

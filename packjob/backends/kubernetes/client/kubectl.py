@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from packjob import folders
+from packjob.backends.kubernetes.client.login import Namespace
 from packjob.backends.kubernetes.config import SiteTable
-from packjob.backends.kubernetes.login import Namespace
 from packjob.errors import InputError, PackjobError, redacted, suggestion
 from packjob.transport.base import Reply
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from packjob.backends.htcondor.restarts import OF_DISK, OUT_OF_RESOURCES
+from packjob.backends.htcondor.render.restarts import OF_DISK, OUT_OF_RESOURCES
 from packjob.backends.job_status import BY_POLICY, FailureReason, State
 
 _END = b"\n...\n"

@@ -7,10 +7,11 @@ from packjob.agent import protocol
 from packjob.agent.pods.index_mapping import IndexMapping
 from packjob.agent.protocol import ADDRESS_VARIABLE, NODE_VARIABLE, PACKING_S
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.kubernetes import mounts, places, pods
+from packjob.backends.kubernetes import pod_paths, pods
+from packjob.backends.kubernetes.client.kubectl import Object
+from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.backends.kubernetes.config import Options, SiteTable
-from packjob.backends.kubernetes.kubectl import Object
-from packjob.backends.kubernetes.login import KubeLogin
+from packjob.backends.kubernetes.render import mounts
 from packjob.spec.site import SiteFile
 from packjob.spec.units import Unit
 
@@ -28,7 +29,7 @@ def render(
 ) -> Object:
     """`unit` asks as one of its pods does. `batch` names the Service and the Secret."""
     plan, options, asked = job.plan, unit.options_of(Options), unit.resources
-    store = places.store(login.store)
+    store = pod_paths.store(login.store)
     run = f"{store}/runs/{job.run}"
     volumes, placed = mounts.render(plan.mounts, keys.table(SiteTable))
     volumes += [
@@ -50,11 +51,11 @@ def render(
         "env": _variables(asked.gpus),
         "resources": {"requests": size, "limits": size},
         "volumeMounts": [
-            pods.mount(pods.STORE, store, places.in_claim(store), writable=False),
-            pods.mount(pods.STORE, run, places.in_claim(run)),
+            pods.mount(pods.STORE, store, pod_paths.in_claim(store), writable=False),
+            pods.mount(pods.STORE, run, pod_paths.in_claim(run)),
             pods.mount("tmp", "/tmp"),
             pods.mount("shm", "/dev/shm"),
-            *([pods.mount("secrets", places.SECRETS, writable=False)] if plan.secrets else []),
+            *([pods.mount("secrets", pod_paths.SECRETS, writable=False)] if plan.secrets else []),
             *placed,
         ],
     }

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from packjob import folders, platforms, progress, records
-from packjob.backends.kubernetes import events, places, pods
-from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object
-from packjob.backends.kubernetes.login import KubeLogin
+from packjob.backends.kubernetes import pod_paths, pods
+from packjob.backends.kubernetes.client import events
+from packjob.backends.kubernetes.client.kubectl import ForbiddenError, Kubectl, Object
+from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.errors import PackjobError
 from packjob.store.cache import Cache
 from packjob.store.registry.reference import Reference
@@ -140,7 +141,7 @@ class TransferPod:
             "image": image,
             "command": process.script(_SCRIPT.read_text().replace("$", "$$"), str(IDLE_S)),
             "resources": {"requests": _SIZE, "limits": _LIMITS},
-            "volumeMounts": [pods.mount(pods.STORE, places.CLAIM)],
+            "volumeMounts": [pods.mount(pods.STORE, pod_paths.CLAIM)],
         }
         on = pods.platform(self._login.platform)
         spec = pods.pruned(pods.spec(self._login, container, [], nodeSelector=on))

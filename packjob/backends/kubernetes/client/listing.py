@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from typing import TextIO
 from urllib.parse import urlencode, urlsplit
 
-from packjob.backends.kubernetes.kubectl import PATIENCE_S, Kubectl, Object
+from packjob.backends.kubernetes.client.kubectl import PATIENCE_S, Kubectl, Object
 from packjob.transport import process
 
 _PIECE = 1 << 20

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from packjob.backends.batch import status
 from packjob.backends.job_status import FailureReason, JobHandle, JobStatus, State
-from packjob.backends.lsf import job_script, states
-from packjob.backends.lsf.states import Row
+from packjob.backends.lsf.render import job_script
+from packjob.backends.lsf.status import states
+from packjob.backends.lsf.status.states import Row
 from packjob.errors import PackjobError
 from packjob.transport import process
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from packjob.backends.kubernetes.kubectl import ForbiddenError, Kubectl, Object
+from packjob.backends.kubernetes.client.kubectl import ForbiddenError, Kubectl, Object
 
 OVER_QUOTA = "exceeded quota"
 

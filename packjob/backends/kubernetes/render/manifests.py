@@ -12,11 +12,13 @@ from packjob.agent.pods.index_mapping import IndexMapping
 from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, SECRETS
 from packjob.backends import comments
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.kubernetes import pods, template, transfer_pod
+from packjob.backends.kubernetes import pods
+from packjob.backends.kubernetes.client.kubectl import Object
+from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.backends.kubernetes.config import OWN_PREFIX, Options, SiteTable
-from packjob.backends.kubernetes.kubectl import Object
-from packjob.backends.kubernetes.layout import Layout, Part
-from packjob.backends.kubernetes.login import KubeLogin
+from packjob.backends.kubernetes.render import pod_template
+from packjob.backends.kubernetes.render.layout import Layout, Part
+from packjob.backends.kubernetes.transfer import transfer_pod
 from packjob.errors import InputError
 from packjob.spec.site import SiteFile
 
@@ -94,7 +96,7 @@ class Manifests:
                 "annotations": options.annotations | account or None,
             }
             queue = {self.keys.table(SiteTable).queue_label: unit.resources.queue}
-            spec = template.render(job, unit, seating, self.layout.name, self.keys, self.login)
+            spec = pod_template.render(job, unit, seating, self.layout.name, self.keys, self.login)
             yield {
                 "apiVersion": "batch/v1",
                 "kind": "Job",

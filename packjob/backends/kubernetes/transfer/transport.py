@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
 from packjob.agent.protocol import AGENT, SECRETS
-from packjob.backends.kubernetes import places
-from packjob.backends.kubernetes.kubectl import Kubectl
-from packjob.backends.kubernetes.login import KubeLogin
-from packjob.backends.kubernetes.transfer_pod import TransferPod
+from packjob.backends.kubernetes import pod_paths
+from packjob.backends.kubernetes.client.kubectl import Kubectl
+from packjob.backends.kubernetes.client.login import KubeLogin
+from packjob.backends.kubernetes.transfer.transfer_pod import TransferPod
 from packjob.transport import process
 from packjob.transport.base import ExecCommand
 from packjob.transport.process import Session
@@ -20,10 +20,10 @@ class VolumeTransport(RemoteTransport):
     def __init__(self, login: KubeLogin) -> None:
         self.login, self.kubectl = login, Kubectl(login.namespace)
         self.porter = TransferPod(self.kubectl, login)
-        super().__init__(self.porter, places.store(login.store))
+        super().__init__(self.porter, pod_paths.store(login.store))
 
     def _provided_files(self) -> Mapping[str, str]:
-        return {AGENT: places.AGENT, SECRETS: f"{places.SECRETS}/{SECRETS}"}
+        return {AGENT: pod_paths.AGENT, SECRETS: f"{pod_paths.SECRETS}/{SECRETS}"}
 
     def _start_exec(
         self, folder: str, exec_command: ExecCommand

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from packjob.backends.kubernetes import pods
+from packjob.backends.kubernetes.client.kubectl import Object
 from packjob.backends.kubernetes.config import SiteTable, Volume
-from packjob.backends.kubernetes.kubectl import Object
 from packjob.errors import InputError
 from packjob.spec.paths import Mount
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packjob.agent.protocol import LEADER_VARIABLE, RANK_VARIABLE
 from packjob.backends import comments
-from packjob.backends.htcondor import quoting
+from packjob.backends.htcondor.render import quoting
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 
 SUBMIT_FILE = "conductor.sub"

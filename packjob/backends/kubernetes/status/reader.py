@@ -6,11 +6,13 @@ from packjob.agent.records import Cause, Exit
 from packjob.backends import status
 from packjob.backends.job_status import FailureReason, JobHandle, JobStatus, State
 from packjob.backends.job_template import SUBMITTED
-from packjob.backends.kubernetes import layout, pods, states
-from packjob.backends.kubernetes.kubectl import Object
-from packjob.backends.kubernetes.layout import Layout, Seat
-from packjob.backends.kubernetes.states import BatchObjects
-from packjob.backends.kubernetes.transport import VolumeTransport
+from packjob.backends.kubernetes import pods
+from packjob.backends.kubernetes.client.kubectl import Object
+from packjob.backends.kubernetes.render import layout
+from packjob.backends.kubernetes.render.layout import Layout, Seat
+from packjob.backends.kubernetes.status import states
+from packjob.backends.kubernetes.status.states import BatchObjects
+from packjob.backends.kubernetes.transfer.transport import VolumeTransport
 
 _LAYOUT = f"{SUBMITTED}/{layout.FILE}"
 _REMOVE = ("delete", "--ignore-not-found", "--wait=false")

@@ -1,0 +1,1 @@
+"""Write the submit file for a batch."""

@@ -1,0 +1,1 @@
+"""Read the state of jobs and machines from HTCondor."""

@@ -1,0 +1,1 @@
+"""Call the cluster's API through kubectl."""

@@ -1,0 +1,1 @@
+"""Write the manifests for a batch."""

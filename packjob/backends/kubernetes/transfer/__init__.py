@@ -1,0 +1,1 @@
+"""Move files to and from the volume claim, through a transfer pod."""

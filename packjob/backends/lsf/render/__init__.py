@@ -1,0 +1,1 @@
+"""Write the job script for bsub."""

@@ -1,0 +1,1 @@
+"""Write the batch script for sbatch."""
