@@ -49,7 +49,7 @@ def add(name: str, flags: Mapping[str, str | None], overwrite: bool) -> tuple[Pa
             "--force to replace it."
         )
     if given.scheduler == KUBERNETES:  # for a message that names the flag
-        Kubectl.chosen(given.table(SiteTable), "with --context")
+        Kubectl.from_kubeconfig(given.table(SiteTable), "with --context")
     host = login_host(given)
     progress.say(f"Looking at {host.name}")
     found = discover(host, given)

@@ -127,7 +127,7 @@ def _passing(site: Site, host: Transport, cache: Cache) -> Iterator[tuple[Site, 
             top.mkdir(mode=0o700, parents=True)
         undo.callback(shutil.rmtree, top, ignore_errors=True)
         undo.callback(needs.forget, top, cache)
-        if isinstance(host, VolumeTransport) and not host.porter.is_there():
+        if isinstance(host, VolumeTransport) and not host.transfer_pod.is_running():
             undo.callback(_dismiss, host)
         undo.callback(_withdraw, project := top / "project", host, store)
         for name, text in _PROJECT.items():
@@ -144,7 +144,7 @@ def _withdraw(project: Path, host: Transport, store: str) -> None:
             run.cancel()
             _await_end(run)
         if isinstance(host, VolumeTransport):
-            if runs or host.porter.is_there():  # else nothing was sent, and none may start
+            if runs or host.transfer_pod.is_running():  # else nothing was sent, and none may start
                 host.discard(pod_paths.store(store))
         elif isinstance(host, RemoteTransport):
             host.discard(store)
@@ -154,7 +154,7 @@ def _withdraw(project: Path, host: Transport, store: str) -> None:
 
 def _dismiss(host: VolumeTransport) -> None:
     with suppress(PackjobError):  # it goes by itself in the end
-        host.porter.dismiss()
+        host.transfer_pod.stop_if_idle()
 
 
 def _await_end(run: Run) -> None:

@@ -85,7 +85,7 @@ def test_arrays_are_as_large_as_allowed_and_wait_only_for_a_limit(jobs, keys, ex
     ],
 )
 def test_the_sites_lower_limit_counts(config, most):
-    assert arrays.largest(config) == most
+    assert arrays.max_size(config) == most
 
 
 @given(st.lists(st.sampled_from(["{", "}", "{{", "}}", "port", "{{port}}", "{{{{}}"])).map("".join))

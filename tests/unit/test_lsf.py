@@ -106,7 +106,7 @@ def test_a_command_cannot_add_a_line(directives):
 
 def test_arrays_count_from_one_and_wait_for_each_other_under_at_once(job):
     sweep = job("name: my lab\nat_once: 2", names=list("abcde"), part="part-1")
-    assert list(map(str, arrays.split([sweep], arrays.largest("\tMAX_JOB_ARRAY_SIZE = 3\n")))) == [
+    assert list(map(str, arrays.split([sweep], arrays.max_size("\tMAX_JOB_ARRAY_SIZE = 3\n")))) == [
         "0 3 submitted/part-1/job.bsub 0 0 my_lab[1-3]%2",
         "3 2 submitted/part-1/job.bsub 3 1 my_lab[1-2]",
     ]

@@ -113,7 +113,7 @@ class HTCondor(Backend):
                 reply.output_of("condor_rm")
 
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
-        machines = survey.machines(self._tell(folder, *survey.question(resources.gpus > 0)))
+        machines = survey.machines(self._tell(folder, *survey.command(resources.gpus > 0)))
         history = self._watch(folder).history()
         trail = history.trails.get(handle.position)
         if trail is None or trail.state != State.QUEUED:

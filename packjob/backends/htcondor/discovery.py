@@ -18,7 +18,7 @@ _LIMITS = {"jobs_in_a_submission": "MAX_JOBS_PER_SUBMISSION", "jobs_queued": "MA
 
 
 def look(ask: Asker, given: SiteFile) -> Cluster:
-    slots = ask.must(survey.question(wants_gpus=True))
+    slots = ask.must(survey.command(wants_gpus=True))
     names = [*_LIMITS.values(), "FILESYSTEM_DOMAIN"]
     config = {name: ask.may(["condor_config_val", name]).strip() for name in names}
     return parse(ask.may(["condor_version"]), slots, config, bool(given.registry))

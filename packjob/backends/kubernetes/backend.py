@@ -46,7 +46,7 @@ class Kubernetes(Backend):
     def connect(cls, site: SiteFile) -> VolumeTransport:
         table = site.table(SiteTable)
         login = KubeLogin(
-            namespace=Kubectl.chosen(table).namespace,
+            namespace=Kubectl.from_kubeconfig(table).namespace,
             claim=table.claim,
             store=site.store,
             registry=site.registry,

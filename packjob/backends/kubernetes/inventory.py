@@ -31,7 +31,7 @@ def read(host: Transport, scope: Scope) -> Inventory:
         raise InputError("--queue: Kubernetes' nodes are in no queue. Choose some with --hosts.")
     assert isinstance(host, VolumeTransport)
     kubectl, table, notes = host.kubectl, scope.site.table(SiteTable), []
-    nodes = machines.listed(kubectl, table.gpu_resource, table.gpu_label)
+    nodes = machines.list_nodes(kubectl, table.gpu_resource, table.gpu_label)
     try:
         held, sees_all = _holdings(kubectl, _PODS), True
     except ForbiddenError:
@@ -82,7 +82,7 @@ def requests(pod: Object) -> Counter[str]:
 
 def _holdings(kubectl: Kubectl, path: str) -> Holdings:
     held: Holdings = defaultdict(lambda: defaultdict(Counter))
-    for pod in listing.each(kubectl, path, _HOLDING):
+    for pod in listing.stream(kubectl, path, _HOLDING):
         held[pod["spec"]["nodeName"]][pod["metadata"]["namespace"]].update(requests(pod))
     return held
 
@@ -94,7 +94,7 @@ def _node(node: KubeNode, held: dict[str, Counter[str]], tolerations: Collection
     obstacles = [
         *(["cordoned"] if node.is_cordoned else []),
         *(["full"] if 0 < node.allocatable[_PODS] <= taken[_PODS] else []),
-        *(f"tainted {taint}" for taint in node.barriers(tolerations)),
+        *(f"tainted {taint}" for taint in node.untolerated_taints(tolerations)),
     ]
     return Node(
         name=node.name,

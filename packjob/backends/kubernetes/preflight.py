@@ -27,7 +27,7 @@ _SEE = "See what would be sent with `packjob submit --dry-run`."
 
 def vet(kubectl: Kubectl, jobs: list[Object], belongings: list[Object]) -> None:
     others = [("create", f"{each['kind'].lower()}s", "") for each in belongings]
-    if lacking := denied(kubectl, [*RIGHTS, *others]):
+    if lacking := missing_rights(kubectl, [*RIGHTS, *others]):
         raise ForbiddenError(
             f"{kubectl.name}: you may not {', '.join(lacking)} there. Check the context and the "
             "namespace, or ask the admin for those rights, which are all in the role `edit`."
@@ -46,7 +46,7 @@ def vet(kubectl: Kubectl, jobs: list[Object], belongings: list[Object]) -> None:
     _check_pods(kubectl, templates[:MOST_PODS_TRIED])
 
 
-def denied(kubectl: Kubectl, rights: Iterable[tuple[str, str, str]]) -> list[str]:
+def missing_rights(kubectl: Kubectl, rights: Iterable[tuple[str, str, str]]) -> list[str]:
     """Each as a verb and its resource."""
     questions = [
         {
@@ -58,7 +58,7 @@ def denied(kubectl: Kubectl, rights: Iterable[tuple[str, str, str]]) -> list[str
         for kind, _, part in [name.partition("/")]
         for asked in [{"verb": verb, "group": group, "resource": kind, "subresource": part}]
     ]
-    answers = kubectl.must("create", "--validate=false", "--output=json", objects=questions)
+    answers = kubectl.check_output("create", "--validate=false", "--output=json", objects=questions)
     return [
         f"{asked['verb']} {asked['resource']}/{asked.get('subresource', '')}".rstrip("/")
         for answer in objects_in(answers)

@@ -9,11 +9,11 @@ from packjob.backends.batch.arrays import Array
 from packjob.backends.job_template import JobTemplate
 from packjob.backends.lsf.render import job_script
 
-QUESTION = ("bparams", "-a")
+LIMIT_COMMAND = ("bparams", "-a")
 USUAL_SIZE = 1000
 
 
-def largest(parameters: str) -> int:
+def max_size(parameters: str) -> int:
     found = re.search(r"\bMAX_JOB_ARRAY_SIZE\s*=\s*(\d+)", parameters)
     return int(found[1]) if found else USUAL_SIZE
 

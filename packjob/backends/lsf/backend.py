@@ -56,8 +56,8 @@ class Lsf(Backend):
 
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         watch, command = self._watch(folder), site.file.submit_command or ["bsub"]
-        parameters = self.transport.run(folder, arrays.QUESTION).stdout if jobs[0].part else ""
-        lines = "".join(f"{array}\n" for array in arrays.split(jobs, arrays.largest(parameters)))
+        parameters = self.transport.run(folder, arrays.LIMIT_COMMAND).stdout if jobs[0].part else ""
+        lines = "".join(f"{array}\n" for array in arrays.split(jobs, arrays.max_size(parameters)))
         self.transport.write(folder, FILE, lines.encode())
         whole = process.script(scripts.text(__package__, "arrays.sh"), *command)
         return submission.submit(watch, jobs, command[0], whole, _LOGIN_VARIABLES)

@@ -11,7 +11,14 @@ from packjob.spec.site import SiteFile
 
 def look(ask: Asker, given: SiteFile) -> Cluster:
     slots = ask.must(survey.SLOTS)
-    others = (survey.SIZES, survey.GPUS, survey.LIMITS, arrays.QUESTION, ["bapp", "-l"], ["lsid"])
+    others = (
+        survey.SIZES,
+        survey.GPUS,
+        survey.LIMITS,
+        arrays.LIMIT_COMMAND,
+        ["bapp", "-l"],
+        ["lsid"],
+    )
     return parse(slots, *map(ask.may, others))
 
 
@@ -26,7 +33,7 @@ def parse(
         version=next(iter(re.findall(r"LSF\D*(\d+(?:\.\d+)+)", identity)), None),
         machines=survey.machines(slots, sizes, gpus, ""),
         queues=[queue(*block) for block in _blocks("QUEUE", queues)],
-        limits={"jobs_in_an_array": arrays.largest(parameters)} if parameters else {},
+        limits={"jobs_in_an_array": arrays.max_size(parameters)} if parameters else {},
         settings=list(_for_docker(profiles)),
     )
 

@@ -8,11 +8,11 @@ from packjob.backends.batch.arrays import Array
 from packjob.backends.job_template import JobTemplate
 from packjob.backends.slurm.render import batch_script, stages
 
-QUESTION = ("scontrol", "show", "config")
+LIMIT_COMMAND = ("scontrol", "show", "config")
 USUAL_SIZE = 1001
 
 
-def largest(config: str) -> int:
+def max_size(config: str) -> int:
     limits = re.findall(r"^MaxArraySize\s*= (\d+)|max_array_tasks=(\d+)", config, re.M)
     return min((int("".join(limit)) for limit in limits), default=USUAL_SIZE)
 

@@ -72,7 +72,7 @@ class Slurm(Backend):
         ]
         whole = [*command, f"{SUBMITTED}/{batch_script.NAME}"]
         if first.part:
-            most = arrays.largest(self.transport.run(folder, arrays.QUESTION).stdout)
+            most = arrays.max_size(self.transport.run(folder, arrays.LIMIT_COMMAND).stdout)
             lines = "".join(f"{array}\n" for array in arrays.split(jobs, most))
             self.transport.write(folder, FILE, lines.encode())
             whole = process.script(_script("arrays.sh"), *command)
@@ -94,7 +94,7 @@ class Slurm(Backend):
 
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         (watch := self._watch(folder)).read()
-        told = watch.call(*survey.QUESTION).output_of(survey.QUESTION[0])
+        told = watch.call(*survey.COMMAND).output_of(survey.COMMAND[0])
         return Survey(survey.machines(told, resources.queue))
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:

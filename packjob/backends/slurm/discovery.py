@@ -11,8 +11,8 @@ from packjob.spec.site import SiteFile
 
 
 def look(ask: Asker, given: SiteFile) -> Cluster:
-    nodes = ask.must(survey.QUESTION)
-    return parse(ask.may(["sinfo", "--version"]), nodes, ask.may(arrays.QUESTION))
+    nodes = ask.must(survey.COMMAND)
+    return parse(ask.may(["sinfo", "--version"]), nodes, ask.may(arrays.LIMIT_COMMAND))
 
 
 def parse(version: str, nodes: str, config: str) -> Cluster:
@@ -25,7 +25,7 @@ def parse(version: str, nodes: str, config: str) -> Cluster:
         version=next(iter(re.findall(r"\d[\w.-]*", version)), None),
         machines=list(machines.values()),
         queues=queues,
-        limits={"jobs_in_an_array": arrays.largest(config)} if config else {},
+        limits={"jobs_in_an_array": arrays.max_size(config)} if config else {},
         settings=list(_for_queue(queues)),
     )
 

@@ -9,7 +9,7 @@ from packjob.backends.machines import Gpu, Machine
 _SIZES = ("Machine", "TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk")
 
 
-def question(wants_gpus: bool) -> list[str]:
+def command(wants_gpus: bool) -> list[str]:
     """Each GPU is an attribute under its own name, so a job that wants one needs whole ads."""
     asked = ["condor_status", "-json", "-constraint", "DynamicSlot =!= true"]
     return asked if wants_gpus else [*asked, "-attributes", ",".join(_SIZES)]

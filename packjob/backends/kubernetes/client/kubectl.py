@@ -19,7 +19,7 @@ from packjob.transport.base import Reply
 Object = dict[str, Any]
 
 CLIENT = "kubernetes-client 1.34.*"
-PATIENCE_S = 120
+TIMEOUT_S = 120
 
 _DENIAL = re.compile(r'cannot (\w+) resource "([\w/]+)"')
 _BAD_LOGIN = re.compile(
@@ -40,7 +40,7 @@ class Kubectl:
         self._flags = [*_file_flags(namespace.kubeconfig), *own]
 
     @classmethod
-    def chosen(
+    def from_kubeconfig(
         cls, table: SiteTable, how: str = "as kubernetes.context in the site's file"
     ) -> Self:
         """The kubeconfig decides what the site leaves open. The cluster is not asked."""
@@ -77,14 +77,14 @@ class Kubectl:
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
         return _run(self.command(*words, "--filename=-"), listed)
 
-    def must(self, *words: str, objects: Sequence[Object] = ()) -> str:
+    def check_output(self, *words: str, objects: Sequence[Object] = ()) -> str:
         if (reply := self.call(*words, objects=objects)).code:
             raise self.failure(reply.stderr)
         return reply.stdout
 
     def get(self, *words: str) -> list[Object]:
         """The objects of some kinds or names. One that is not there is left out."""
-        return objects_in(self.must("get", *words, "--ignore-not-found", "--output=json"))
+        return objects_in(self.check_output("get", *words, "--ignore-not-found", "--output=json"))
 
     def failure(self, stderr: str) -> PackjobError:
         """For what kubectl printed as it failed."""
@@ -132,10 +132,10 @@ def _file_flags(kubeconfig: str | None) -> list[str]:
 def _run(command: list[str], stdin: str = "") -> Reply:
     try:
         done = subprocess.run(
-            command, input=stdin, capture_output=True, errors="replace", timeout=PATIENCE_S
+            command, input=stdin, capture_output=True, errors="replace", timeout=TIMEOUT_S
         )
     except subprocess.TimeoutExpired:
-        return Reply(1, "", f"Unable to connect: no answer in {PATIENCE_S} s")
+        return Reply(1, "", f"Unable to connect: no answer in {TIMEOUT_S} s")
     return Reply(done.returncode, done.stdout, done.stderr)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from typing import TextIO
 from urllib.parse import urlencode, urlsplit
 
-from packjob.backends.kubernetes.client.kubectl import PATIENCE_S, Kubectl, Object
+from packjob.backends.kubernetes.client.kubectl import TIMEOUT_S, Kubectl, Object
 from packjob.transport import process
 
 _PIECE = 1 << 20
@@ -15,15 +15,17 @@ _START = re.compile(r'"items":\s*(\[|null)')
 _GAP = re.compile(r"[\s,]*")
 
 
-def each(kubectl: Kubectl, path: str, selector: str = "") -> Iterator[Object]:
+def stream(kubectl: Kubectl, path: str, selector: str = "") -> Iterator[Object]:
     """`path` is within the core API, and `selector` is for fields."""
     # --raw drops the path of the server's address, by which a proxy tells its clusters apart.
-    server = kubectl.must("config", "view", "--minify", "--output=jsonpath={..cluster.server}")
+    server = kubectl.check_output(
+        "config", "view", "--minify", "--output=jsonpath={..cluster.server}"
+    )
     # At this version the server answers from its cache.
     query = urlencode({"fieldSelector": selector, "resourceVersion": 0})
     prefix = urlsplit(server).path.rstrip("/") if "://" in server else ""
     url = f"{prefix}/api/v1/{path}?{query}"
-    command = kubectl.command("get", f"--raw={url}", f"--request-timeout={PATIENCE_S}s")
+    command = kubectl.command("get", f"--raw={url}", f"--request-timeout={TIMEOUT_S}s")
     with process.spawn(command) as session:
         session.close_stdin()
         text = io.TextIOWrapper(session.stdout, errors="replace")

@@ -19,7 +19,9 @@ REMEDY = "Ask the admin for the role `edit` in the namespace, which has all that
 
 
 def version(kubectl: Kubectl) -> str:
-    told = json.loads(kubectl.must("version", "--output=json"))["serverVersion"]["gitVersion"]
+    told = json.loads(kubectl.check_output("version", "--output=json"))["serverVersion"][
+        "gitVersion"
+    ]
     if tuple(map(int, re.findall(r"\d+", told)[:2])) < OLDEST:
         raise PackjobError(
             f"{kubectl.name}: the cluster runs Kubernetes {told}, and packjob needs "
@@ -31,7 +33,7 @@ def version(kubectl: Kubectl) -> str:
 def check_rights(kubectl: Kubectl) -> list[str]:
     """Gives a warning for each missing right that only some jobs need."""
     optional = [(verb, kind, "") for verb, kind in map(str.split, _OPTIONAL)]
-    lacks = preflight.denied(kubectl, [*preflight.RIGHTS, *optional])
+    lacks = preflight.missing_rights(kubectl, [*preflight.RIGHTS, *optional])
     if any(right not in _OPTIONAL for right in lacks):
         raise ForbiddenError(
             f"{kubectl.name}: you may not {', '.join(lacks)} there. Check the context and the "

@@ -33,7 +33,7 @@ def _look(kubectl: Kubectl, given: SiteFile) -> Cluster:
     version, lacks = access.version(kubectl), access.check_rights(kubectl)
     access.check_namespace(kubectl)
     claim = claims.choose(_claims(kubectl), table.claim, kubectl)
-    listed = machines.listed(kubectl, table.gpu_resource, table.gpu_label)
+    listed = machines.list_nodes(kubectl, table.gpu_resource, table.gpu_label)
     seen = nodes.adapted(listed or [], table)
     queues = _names(_may(kubectl, "localqueues.kueue.x-k8s.io"))
     warnings = [f"{lack} {access.REMEDY}" for lack in lacks]

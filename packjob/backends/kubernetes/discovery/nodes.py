@@ -51,7 +51,7 @@ def settings(nodes: list[KubeNode], usual: SiteTable) -> Iterator[Setting]:
         if None in models:
             reason = f"With these, no job would go to the GPU nodes that lack the label {label}."
         yield Setting("gpu_types", dict(sorted(types.items())), reason, is_offer=None in models)
-    if taints := sorted({taint for node in own for taint in node.barriers(())}):
+    if taints := sorted({taint for node in own for taint in node.untolerated_taints(())}):
         reason = "Some GPU nodes have these taints. Keep those of the nodes that you may use."
         yield Setting("kubernetes.tolerations", taints, reason, is_offer=True)
 

@@ -80,7 +80,7 @@ class KubeNode:
         """All the names under which it offers GPUs, or parts of them."""
         return list(filter(_GPU_RESOURCE.fullmatch, +self.allocatable))
 
-    def barriers(self, tolerations: Collection[str]) -> list[str]:
+    def untolerated_taints(self, tolerations: Collection[str]) -> list[str]:
         """The taints that keep off a job with GPUs, which tolerates that of their resource."""
 
         def is_tolerated(taint: str) -> bool:
@@ -111,10 +111,10 @@ class KubeNode:
         return int(text) if text.isdecimal() else None
 
 
-def listed(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[KubeNode] | None:
+def list_nodes(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[KubeNode] | None:
     """None if the user may not list nodes."""
     try:
-        nodes = listing.each(kubectl, "nodes")
+        nodes = listing.stream(kubectl, "nodes")
         return [KubeNode.parse(node, gpu_resource, gpu_label) for node in nodes]
     except ForbiddenError:
         return None
@@ -122,4 +122,4 @@ def listed(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[KubeNode
 
 def fitting(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[Machine]:
     """Every node's whole size. There are none if the user may not list nodes."""
-    return [node.machine() for node in listed(kubectl, gpu_resource, gpu_label) or ()]
+    return [node.machine() for node in list_nodes(kubectl, gpu_resource, gpu_label) or ()]

@@ -35,11 +35,11 @@ class StatusReader(status.StatusReader):
 
     def remove_all(self) -> None:
         """The Jobs own the rest."""
-        self._kubectl.must(*_REMOVE, "jobs", self._selector)
+        self._kubectl.check_output(*_REMOVE, "jobs", self._selector)
 
     def remove(self, chosen: Iterable[Object]) -> None:
         if names := [f"pod/{pod['metadata']['name']}" for pod in chosen]:
-            self._kubectl.must(*_REMOVE, *names)
+            self._kubectl.check_output(*_REMOVE, *names)
 
     def note_ended(self, ended: dict[int, JobStatus]) -> None:
         super().note_ended(ended)

@@ -60,14 +60,14 @@ class TransferPod:
             # The pod may just have ended, and is then listed as running for a while longer.
             self._kubectl.call("wait", "--for=delete", f"--timeout={LAG_S}s", f"pod/{pod}")
 
-    def is_there(self) -> bool:
+    def is_running(self) -> bool:
         return bool(self._pods())
 
-    def dismiss(self) -> None:
+    def stop_if_idle(self) -> None:
         """Before its time, unless a command is running in it."""
         for pod in self._pods():
             if self._kubectl.call("exec", pod, "--", *process.script(_IS_IDLE)).code == 0:
-                self._kubectl.must(
+                self._kubectl.check_output(
                     "delete", "job", self._name, "--ignore-not-found", "--cascade=foreground"
                 )
 

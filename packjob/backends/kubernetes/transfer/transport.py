@@ -19,8 +19,8 @@ class VolumeTransport(RemoteTransport):
 
     def __init__(self, login: KubeLogin) -> None:
         self.login, self.kubectl = login, Kubectl(login.namespace)
-        self.porter = TransferPod(self.kubectl, login)
-        super().__init__(self.porter, pod_paths.store(login.store))
+        self.transfer_pod = TransferPod(self.kubectl, login)
+        super().__init__(self.transfer_pod, pod_paths.store(login.store))
 
     def _provided_files(self) -> Mapping[str, str]:
         return {AGENT: pod_paths.AGENT, SECRETS: f"{pod_paths.SECRETS}/{SECRETS}"}

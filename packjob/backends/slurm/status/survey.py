@@ -5,7 +5,7 @@ import re
 from packjob.backends.machines import Gpu, Machine
 from packjob.backends.slurm import notation
 
-QUESTION = ["sinfo", "--noheader", "--Node", "--format=%N|%P|%c|%m|%d|%l|%G"]
+COMMAND = ["sinfo", "--noheader", "--Node", "--format=%N|%P|%c|%m|%d|%l|%G"]
 
 
 def machines(answer: str, partition: str | None) -> list[Machine]:
