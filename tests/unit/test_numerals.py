@@ -26,6 +26,25 @@ def test_any_float_comes_back_as_it_was_printed(tmp_path_factory, value, pattern
     assert repr(found) == repr(value)
 
 
+@seed(1)
+@given(
+    value=st.floats(),
+    other=st.floats(),
+    form=st.sampled_from(["%r", "%g", "%.3e", "tensor(%r)", "tensor(%r, device='cuda:0')"]),
+    number=st.sampled_from([r"[\d.]+", r"\d+\.\d+", r"[0-9]+\.[0-9]{1,4}", r"\d+(?:\.\d+)?"]),
+    shape=st.sampled_from(["^7 V$", "loss V acc", "train O val V", "^O V$", "val V, train O$"]),
+)
+def test_the_last_line_counts_whatever_form_its_numbers_have(
+    tmp_path_factory, value, other, form, number, shape
+):
+    pattern = shape.replace("O", number).replace("V", f"({number})").replace("7", r"\d+")
+    line = shape.strip("^$").replace("O", "{}").replace("V", "{v}")
+    text = f"{line.format(1.5, v=7.5)}\n{line.format(form % other, v=form % value)}\n"
+    expected = float((form if "tensor" not in form else "%r") % value)
+    found = read(tmp_path_factory.getbasetemp(), pattern, text)
+    assert float(found) == expected or str(found) == str(expected) == "nan"
+
+
 @pytest.mark.parametrize(
     ("pattern", "line", "expected"),
     [
@@ -58,6 +77,15 @@ def test_any_float_comes_back_as_it_was_printed(tmp_path_factory, value, pattern
         (r"on \d+-(\d+)", "on 2024-05-17", "5"),
         (r"commit (\d+)", "commit 12e4f", "12"),
         (r"size (\S+)", "size 5k", "None"),
+        (r"^\d+ ([\d.]+)$", "6 0.1\n7 3.9e-08", "3.9e-08"),
+        (r"loss ([\d.]+) acc", "loss 0.5 acc, loss 3.2e-05 acc", "3.2e-05"),
+        (r"(?i)LOSS ([\d.]+) acc", "loss 3.2e-05 acc", "3.2e-05"),
+        (r"loss.*: (\d+)$", "loss a: 1\nloss a: 0.5", "0.5"),
+        (r"tokens (\d+) seen", "tokens 9 seen\ntokens 1,234 seen", "1234"),
+        (r"train [\d.]+.*?([\d.]+)", "train 3e-05 val 0.5 step 10", "0.5"),
+        (r"(\d+\.\d{4})", "0.1234\ntook 1.5 s for 3 epochs", "0.1234"),
+        (r"loss.*?(\d+\.\d+)", "loss 0.5\nloss plot 3 saved", "0.5"),
+        (r"(?<=\d: )(\d+)|never", "1: 5", "5"),
         (r"loss.*?(\d+\.\d+)", "loss at step 10: 0.5", "0.5"),
     ],
 )

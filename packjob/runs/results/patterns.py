@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from packjob.errors import InputError
-from packjob.runs.results import numerals, values
+from packjob.runs.results import numerals, values, widening
 from packjob.runs.results.problems import Problems
 from packjob.spec.tables import metrics
 
@@ -84,15 +84,14 @@ class _Window:
         return self.text.replace("\r", "\n").replace("\b", "\n").split("\n")
 
     def last_match(self, pattern: re.Pattern[str]) -> tuple[int, str] | None:
-        place, wide = len(self.text) + 1, numerals.widened(pattern)
-        search = numerals.searcher(pattern)
+        place, wide = len(self.text) + 1, widening.widen(pattern)
+        if wide.literal not in self.text:
+            return None
         for line in reversed(self._lines):
             place -= len(line) + 1
-            if not search(line):
-                continue
-            for match in reversed(list(wide.finditer(line))):
+            for match in reversed(wide.matches(line)):
                 if match[1] is not None and self.start < place + match.end() <= self.stop:
-                    number = numerals.whole(match, pattern.pattern)
+                    number = numerals.whole_number(match, pattern.pattern)
                     return self.first_line + self.text.count("\n", 0, place), number
         return None
 
