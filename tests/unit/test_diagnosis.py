@@ -9,7 +9,14 @@ from packjob.backends.job_status import FailureReason, JobStatus, State
 from packjob.backends.local.backend import Local
 from packjob.backends.machines import Gpu, Machine, Survey
 from packjob.errors import InputError
-from packjob.runs.diagnosis import error_patterns, explain, start_failures, tracebacks, waiting
+from packjob.runs.diagnosis import (
+    error_patterns,
+    explain,
+    limits,
+    start_failures,
+    tracebacks,
+    waiting,
+)
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
@@ -34,12 +41,45 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3\n    
         ),
         ("OSError: [Errno 122] Disk quota exceeded", "disk"),
         ("numpy.core._exceptions._ArrayMemoryError: Unable to allocate 74.5 GiB", "memory"),
+        ("OSError: data/x.txt not found.", "input"),
+        ("OSError: model weights not found.", None),
         ("ValueError: too many values", None),
     ],
 )
 def test_a_last_line_has_its_cause(tmp_path, last_line, cause):
     found = error_patterns.find(f"{TRACEBACK}{last_line}\n", 1, "RUN", tmp_path)
     assert getattr(found, "cause", found) == cause
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "data/x y.txt not found.",
+        "File data/x y.txt does not exist",
+        'No such file or directory: "data/x y.txt"',
+    ],
+)
+def test_a_librarys_own_message_names_the_missing_file(tmp_path, message):
+    found = error_patterns.find(f"{TRACEBACK}FileNotFoundError: {message}\n", 1, "RUN", tmp_path)
+    assert (found.cause, found.summary) == ("input", "The job did not find data/x y.txt.")
+
+
+@pytest.mark.parametrize(
+    ("message", "advice"),
+    [
+        ("Unable to allocate 72.8 TiB for an array", "Check the array's shape"),
+        ("Unable to allocate 74.5 GiB for an array", "--memory 79G"),
+        ("Unable to allocate 763. MiB for an array", "--memory 8G"),
+        ("can't allocate memory: you tried to allocate 21474836480 bytes.", "--memory 24G"),
+    ],
+)
+def test_the_memory_that_is_advised_holds_the_failed_allocation(message, advice):
+    size = error_patterns.failed_allocation_mib(f"{TRACEBACK}MemoryError: {message}\n")
+    member = SimpleNamespace(handle="RUN", planned=SimpleNamespace(roles=[]))
+    unit = SimpleNamespace(member=member, state=State.FAILED, detail=None, memory_mib=4096)
+    unit.sighting = JobStatus(State.FAILED)
+    found = limits.finding(FailureReason.MEMORY, None, unit, Resources(memory_mib=4096), [], size)
+    assert advice in found.advice
 
 
 def test_what_the_job_got_past_is_not_the_cause(tmp_path):

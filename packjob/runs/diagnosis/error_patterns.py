@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +21,15 @@ _PROVIDERS = {
     "dotenv": "python-dotenv",
 }
 _NO_ROOM = r"No space left on device|Disk quota exceeded"
+# As Python, numpy, pandas and libraries that are written in Rust report it.
+_MISSING_FILE = re.compile(
+    r"(?:FileNotFoundError.*:|open file) '(.+)'"
+    r"|(?:FileNotFoundError|OSError): (\S+) not found\.$|FileNotFoundError: (.+) not found\.$"
+    r"|FileNotFoundError: (?:\[Errno 2\] )?File '?(.+?)'? does not exist"
+    r"|FileNotFoundError: No such file or directory(?: \(os error 2\))?: \"?([^\"]+)"
+)
+_ALLOCATION = re.compile(r"(?:Unable|you tried) to allocate ([\d.]+) ?(bytes|[KMGTPE]iB)")
+_UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
 @dataclass(frozen=True)
@@ -100,6 +110,15 @@ def find(
     return next(filter(None, found), None)
 
 
+def failed_allocation_mib(log: str) -> float:
+    """Return the size of the allocation on which numpy or PyTorch failed, or 0 if none did."""
+    lines = [*(line for cause in tracebacks.causes(log) for line in cause), *tracebacks.ending(log)]
+    for number, unit in _ALLOCATION.findall("\n".join(lines))[-1:]:
+        with suppress(ValueError):
+            return float(number) * 1024.0 ** (_UNITS.index(unit) - 2)
+    return 0
+
+
 def _missing(end: list[str], project: Path) -> Finding | None:
     """From the very last line, since scripts often print such an error and go on."""
     last, again = "".join(end[-1:]), "run `packjob submit` again"
@@ -115,9 +134,9 @@ def _missing(end: list[str], project: Path) -> Finding | None:
             advice = f"Add {_PROVIDERS.get(top, top)} to the project's dependencies"
         summary = f"The environment has no module {name}."
         return Finding("module", summary, f"{advice}, and {again}.", end[-3:])
-    if not (path := re.search(r"(?:FileNotFoundError.*:|open file) '(.+)'", last)):
+    if not (path := _MISSING_FILE.search(last)):
         return None
-    name = path[1].rpartition("/work/")[2]
+    name = next(filter(None, path.groups())).rpartition("/work/")[2]
     if any("_execute_child" in line for line in end):
         advice = f"List its package under `system:` or `conda:`, and {again}."
         return Finding("module", f"The environment has no program {name}.", advice, end[-1:])

@@ -75,7 +75,8 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
         requests = (asker.resources for asker in unit.run_unit.planned.requesters)
         asked = _asked(run, unit, max(requests, key=lambda request: request.memory_mib))
         lines = [] if trouble else tracebacks.ending(log)[-1:]
-        return limits.finding(found, run, unit, asked, lines)
+        allocation_mib = 0 if trouble else error_patterns.failed_allocation_mib(log)
+        return limits.finding(found, run, unit, asked, lines, allocation_mib)
     if unit.state == State.FAILED and not record and (unmet := _obstacle(run, unit)):
         return unmet  # for which the scheduler refused it
     return _unexplained(run, unit, log)

@@ -1,5 +1,7 @@
 """What to do about a limit or a fault for which a job was stopped or held."""
 
+import math
+
 from packjob.backends.job_status import BY_POLICY, FailureReason, State
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.runs.run import Run
@@ -7,9 +9,16 @@ from packjob.runs.unit import UnitStatus
 from packjob.spec.parsing.quantities import size_text, time_text
 from packjob.spec.resources import Resources
 
+MOST_MEMORY_MIB = 2 << 20  # hardly any cluster has a node with more than 2 TiB
+
 
 def finding(
-    trouble: FailureReason, run: Run, unit: UnitStatus, asked: Resources, lines: list[str]
+    trouble: FailureReason,
+    run: Run,
+    unit: UnitStatus,
+    asked: Resources,
+    lines: list[str],
+    allocation_mib: float,
 ) -> Finding:
     retry = f"packjob retry {unit.run_unit.as_argument}"
     is_by_policy = BY_POLICY in (unit.detail or "")
@@ -19,8 +28,16 @@ def finding(
     )
     told = lines or [*filter(None, [unit.detail if is_telling else None])]
     match trouble:
+        case FailureReason.MEMORY if allocation_mib > MOST_MEMORY_MIB:
+            summary = "It tried to allocate more memory at once than a machine has."
+            advice = (
+                "Asking for more will not help. Check the array's shape, or work on it in parts, "
+                "and run `packjob submit` again."
+            )
         case FailureReason.MEMORY:
-            more = size_text(2 * asked.memory_mib)
+            needed_gib = math.ceil((asked.memory_mib + allocation_mib) / 1024)
+            is_large = allocation_mib > asked.memory_mib
+            more = size_text(needed_gib * 1024 if is_large else 2 * asked.memory_mib)
             summary = f"It ran out of memory, having asked for {size_text(unit.memory_mib)}."
             advice = f"Ask for more: `{retry} --memory {more}`."
         case FailureReason.TIME if is_by_policy:
