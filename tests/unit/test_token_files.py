@@ -11,9 +11,10 @@ import pytest
 from packjob.build.lock.base import dockerfile
 from packjob.errors import InputError
 from packjob.spec.project import Project
-from packjob.store import leaks, snapshot
+from packjob.store import input_archives, leaks, snapshot
 from packjob.store.cache import sha256_of
 from packjob.store.selection import exclusions
+from packjob.submit.export import private_files
 from tests.unit.test_formats import KEPT
 from tests.unit.test_snapshot import names
 
@@ -133,3 +134,35 @@ def test_a_released_run_with_a_token_is_not_exported(
     outcome = packjob("export", run.name, "-o", "run.tar")
     assert (outcome.code, name in outcome.stderr, remedy in outcome.stderr) == (2, True, True)
     assert not (folder / "run.tar").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "mode", "is_private"),
+    [
+        ("notes.private", "my pin", 0o600, True),
+        ("notes.private", "my pin", 0o644, True),
+        ("notes.private", "my pin", None, True),  # removed since
+        ("raw/diary.txt", "my pin", 0o600, True),
+        ("raw/labels.txt", "cat", 0o644, False),
+        ("rows.csv", "1,2", 0o644, False),
+        (".DS_Store", "\0", 0o644, False),
+        ("labels.txt", "cat", 0o600, False),
+    ],
+)
+def test_a_private_input_that_git_ignores_globally_is_not_exported(
+    write, packjob, cache, tmp_path, name, content, mode, is_private
+):
+    (tmp_path / "settings/git").mkdir(parents=True)
+    (tmp_path / "settings/git/ignore").write_text("*.private\nraw/\n*.csv\n.DS_Store\n")
+    folder = write({f"data/{name}": content, ".gitignore": "data/\n"})
+    shutil.copytree(KEPT[0] / "project", folder, True, dirs_exist_ok=True)
+    blob = input_archives.pack(cache, folder, "data", "inputs")
+    (folder / "data" / name).chmod(mode) if mode else (folder / "data" / name).unlink()
+    found = list(private_files.in_input(folder, "data", cache.path(blob.sha256)))
+    assert found == [f"data/{name}"] * is_private
+    if is_private:
+        run = min(folder.glob("packjob-runs/2*"))
+        record = json.loads((run / "run.json").read_text()) | {"inputs": {"data": vars(blob)}}
+        (run / "run.json").write_text(json.dumps(record))
+        outcome = packjob("export", run.name, "-o", "run.tar")
+        assert (outcome.code, f"in data/{name}. Your global git" in outcome.stderr) == (2, True)

@@ -60,6 +60,12 @@ class Ignores:
         return _covers([rules for rules in self.files if rules.is_own], path)
 
 
+def global_patterns(project: Path) -> GitIgnoreSpec:
+    """Return the patterns of the user's global ignore file."""
+    found = _read(project, git.exclude_files(project)[:1])
+    return found[0].patterns if found else GitIgnoreSpec([])
+
+
 def _covers(files: Iterable[_Rules], path: Path) -> bool:
     slash = "/" if path.is_dir() and not path.is_symlink() else ""
     for rules in reversed([*files]):

@@ -18,7 +18,7 @@ from packjob.store import leaks, oci
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 from packjob.store.selection import exclusions
-from packjob.submit.export import archive
+from packjob.submit.export import archive, private_files
 from packjob.submit.rerun.original import Original
 from packjob.submit.restore import images as rebuilding
 from packjob.submit.restore.inputs import Search
@@ -44,7 +44,7 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
             told = "; ".join(map(str, losses.values()))
             raise InputError(f"{told}. Restore that, or pass --no-inputs.")
         inputs = dict.fromkeys([*record.inputs.values(), *(b for _, b in original.checkpoints)])
-        _check_inputs(record, inputs, cache)
+        _check_inputs(record, inputs, project, cache)
         files |= {f"inputs/{number}.tar": blob for number, blob in enumerate(inputs, 1)}
     rebuilding.check_own(record, cache)
     images = rebuilding.images(record, original.code, project, cache, must_match=True)
@@ -78,12 +78,16 @@ def _check_code(original: Original, project: Path, cache: Cache) -> None:
         local.check_shareable("the export", project, record.locks[index], cache)
 
 
-def _check_inputs(record: RunRecord, archives: Iterable[Blob], cache: Cache) -> None:
+def _check_inputs(record: RunRecord, archives: Iterable[Blob], project: Path, cache: Cache) -> None:
     """An input from outside the project has only its last name in its archive."""
     names = [path for path in record.inputs if exclusions.has_secret_name(Path(path))]
     names += [name for blob in archives for name in leaks.in_input(cache.path(blob.sha256))]
     remedy = "Pass --no-inputs, or take it out of the inputs and submit again."
     leaks.refuse("the export", names, remedy)
+    for path, blob in record.inputs.items():
+        if not paths.loan(path):
+            private = private_files.in_input(project, path, cache.path(blob.sha256))
+            leaks.refuse("the export", private, private_files.REMEDY)
 
 
 def _public(record: RunRecord, images: dict[str, Image]) -> RunRecord:
