@@ -1,5 +1,6 @@
 """Take one run's outputs as another's inputs. On the same site they do not leave it."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.fetch import fetcher
 from packjob.runs.fetch.job_files import JobFiles
+from packjob.runs.layout import RunLayout
+from packjob.runs.output_changes import OutputChanges
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit
 from packjob.spec import paths
@@ -42,10 +45,7 @@ class Borrower:
             if blob is None and path.startswith(f"{OUTPUTS}/"):  # as it stands in the run's folder
                 blob = self._borrow(lender, unit, path := path.partition("/")[2])
             if blob is None:
-                raise InputError(
-                    f"inputs: run {lender.path.name} has no output {path}. "
-                    "Write run:RUN/PATH with the path at which that job wrote it."
-                )
+                raise _missing(lender, unit, path)
             found[_key(lender, path)], places[written] = blob, path
         conflicts.check_places(places, "inputs")
         return found
@@ -124,11 +124,54 @@ class Borrower:
         elif there and not lender.is_fetched(unit) and locate(lender.transport, there):
             fetcher.fetch(lender.select([unit.name]), [] if path == "." else [f"/{path}"])
             root = locate(LocalTransport(), str(lender.path))
-        return input_archives.verbatim(self.cache, lender.path / root, path) if root else None
+        if not root:
+            return None
+        _check_unchanged(lender, unit, lender.path / root / path, in_any_attempt)
+        return input_archives.verbatim(self.cache, lender.path / root, path)
 
     def _shares_site(self, lender: Run) -> bool:
         theirs, own = lender.transport.login, self.target.transport.login
         return bool(theirs and own and theirs.location == own.location)
+
+
+def _missing(run: Run, unit: RunUnit, path: str) -> InputError:
+    """Return the error for an output that the last attempt lacks."""
+    name, (host, there) = run.path.name, run.locate(unit)
+    root = JobFiles.within(host, there).locate(unit, path, in_any_attempt=True)
+    if not (attempt := re.search(r"/(attempt-\d+)/", root or "")):
+        return InputError(
+            f"inputs: run {name} has no output {path}. "
+            "Write run:RUN/PATH with the path at which that job wrote it."
+        )
+    file = os.path.relpath(unit.path / attempt[1] / OUTPUTS / path)
+    return InputError(
+        f"inputs: the last attempt of run {name} did not write {path}; it is only in "
+        f"{attempt[1]}/. To use that one, run `packjob fetch {unit.as_argument}`, copy {file} into "
+        "the project, and list the copy under `inputs:`."
+    )
+
+
+def _check_unchanged(run: Run, unit: RunUnit, output: Path, is_checkpoint: bool) -> None:
+    """Refuse an output that the user has changed. A checkpoint may be repaired by hand."""
+    if output.is_relative_to(run.path / RunLayout.SO_FAR):  # the job never finished these
+        return
+    changes = OutputChanges(run)
+    removed = (path for _, path in changes.removed([unit]) if path.is_relative_to(output))
+    if not (changed := changes.first_changed(unit, output) or next(removed, None)):
+        return
+    cause = f"{os.path.relpath(changed)} has changed since run {run.path.name} wrote it"
+    if is_checkpoint:
+        progress.say(f"{cause}. Using the checkpoint as it is now.")
+        return
+    original = (
+        f"move it away and run `packjob fetch {unit.as_argument}`"
+        if run.record.login
+        else f"run `packjob rerun {unit.as_argument}` and name the new run"
+    )
+    raise InputError(
+        f"inputs: {cause}. To use your version, copy it into the project and list the copy under "
+        f"`inputs:`. For the job's own, {original}."
+    )
 
 
 def _attempt(root: str | None) -> float:

@@ -75,9 +75,9 @@ def test_a_librarys_own_message_names_the_missing_file(tmp_path, message):
 )
 def test_the_memory_that_is_advised_holds_the_failed_allocation(message, advice):
     size = error_patterns.failed_allocation_mib(f"{TRACEBACK}MemoryError: {message}\n")
-    member = SimpleNamespace(handle="RUN", planned=SimpleNamespace(roles=[]))
-    unit = SimpleNamespace(member=member, state=State.FAILED, detail=None, memory_mib=4096)
-    unit.sighting = JobStatus(State.FAILED)
+    member = SimpleNamespace(as_argument="RUN", planned=SimpleNamespace(roles=[]))
+    unit = SimpleNamespace(run_unit=member, state=State.FAILED, detail=None, memory_mib=4096)
+    unit.job_status = JobStatus(State.FAILED)
     found = limits.finding(FailureReason.MEMORY, None, unit, Resources(memory_mib=4096), [], size)
     assert advice in found.advice
 

@@ -11,11 +11,13 @@ import pytest
 
 from packjob.agent.records import Exit
 from packjob.backends.local.backend import Local
+from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.run import Run
 from packjob.spec.paths import Mount
 from packjob.spec.site import Site
+from packjob.submit import run_inputs
 from packjob.submit.skip_done import mount_changes
 from packjob.submit.skip_done.staleness import Judge
 from packjob.submit.target import Target
@@ -151,9 +153,58 @@ def test_other_settings_do_not_count(ended, key):
 
 def test_removed_outputs_do_not_count(ended):
     ((run := ended()).path / "outputs/metrics.json").unlink()
-    assert "removed from its outputs" in reason(run)
+    assert "outputs has changed" in reason(run)
     (run.path / "outputs").rmdir()
     assert reason(run, is_vouched=True) == "its outputs have been removed"
+
+
+def edit(path):
+    path.write_text("{}")
+
+
+def replace_by_older(path):
+    (older := path.parents[2] / "older").write_text("{}")
+    os.utime(older, (0, 0))
+    older.rename(path)
+
+
+def fetched(run):
+    """Make it a run on a site whose files have all been fetched."""
+    run.mark_fetched(run.status())
+    FetchManifest(run.path).note("outputs/metrics.json", run.path / "outputs/metrics.json", "1 1")
+    run.record = replace(run.record, login={"ssh": "lab"})
+
+
+def as_input(run, cache, path):
+    here = Target(Site(), "local", run.backend, "isolate", None)
+    plan = replace(run.record.plan, inputs=[f"run:{run.path.name}/{path}"])
+    return run_inputs.Borrower(here, cache).inputs(run.project, plan)
+
+
+@pytest.mark.parametrize("change", [edit, replace_by_older])
+@pytest.mark.parametrize("is_fetched", [False, True])
+def test_an_edited_output_does_not_count(ended, change, is_fetched):
+    run = ended(mounts=[])
+    if is_fetched:
+        fetched(run)
+    assert reason(run) is None
+    change(run.path / "outputs/metrics.json")
+    assert "outputs/metrics.json has changed" in reason(run)
+
+
+@pytest.mark.parametrize("change", [edit, replace_by_older])
+def test_an_edited_output_is_no_input(ended, cache, change):
+    ((run := ended()).path / "outputs/plot.png").touch()
+    assert list(as_input(run, cache, "metrics.json")) == [f"run:{run.path.name}/metrics.json"]
+    change(run.path / "outputs/metrics.json")
+    with pytest.raises(InputError, match=r"outputs/metrics\.json has changed since"):
+        as_input(run, cache, "metrics.json")
+
+
+def test_an_input_that_only_an_earlier_attempt_wrote_is_named(ended, cache):
+    os.renames((run := ended()).path / "outputs", run.path / "attempt-1/outputs")
+    with pytest.raises(InputError, match=r"attempt-1/outputs/metrics\.json"):
+        as_input(run, cache, "metrics.json")
 
 
 def test_a_fetched_file_that_was_removed_does_not_count(ended):

@@ -1,15 +1,13 @@
 """Why a unit that is done, and has the right hash, may still not stand for a new one."""
 
-import os
-from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from packjob.agent.protocol import EXIT_RECORD, OUTPUTS, attempt_folder
+from packjob.agent.protocol import OUTPUTS
 from packjob.build.archives.entries import CA_BUNDLE
 from packjob.errors import PackjobError
-from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.layout import RunLayout
+from packjob.runs.output_changes import OutputChanges
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 from packjob.spec.plan import Plan
@@ -33,10 +31,16 @@ class Judge:
         """Give the reason for each of these finished units that does not count, by name."""
         if reason := self._settings(run.record.plan) or self._data(run, units):
             return {unit.name: reason for unit in units}
-        reasons = dict(_removed(run, units))
-        for unit in () if self._is_vouched else units:
-            if _has_touched_outputs(run, unit):
-                reasons[unit.name] = f"files were removed from its outputs, or added. {_VOUCH}"
+        changes = OutputChanges(run)
+        removed = changes.removed([unit.run_unit for unit in units])
+        reasons = {unit.name: "some of its fetched files have been removed" for unit, _ in removed}
+        for unit in units:
+            if run.is_in_place and not all(path.is_dir() for path in _outputs(unit)):
+                reasons[unit.name] = "its outputs have been removed"
+            for top in () if self._is_vouched or unit.name in reasons else _outputs(unit):
+                if changed := changes.first_changed(unit.run_unit, top):
+                    name = changed.relative_to(unit.run_unit.path)
+                    reasons[unit.name] = f"{name} has changed since the job wrote it. {_VOUCH}"
         return reasons
 
     def _settings(self, then: Plan) -> str | None:
@@ -84,36 +88,6 @@ def _start(run: Run, unit: UnitStatus) -> float:
     return datetime.fromisoformat(run.record.created).timestamp()
 
 
-def _removed(run: Run, units: list[UnitStatus]) -> Iterator[tuple[str, str]]:
-    """Yield the units that lack a fetched file, or their whole folder of outputs."""
-    by_prefix = {unit.run_unit.prefix: unit for unit in units}
-    fetched = FetchManifest(run.path).current(by_prefix)
-    for name in (name for name in fetched if not os.path.lexists(run.path / name)):
-        unit = by_prefix[prefix := RunLayout.prefix_of(name)]
-        # A file that only an earlier attempt had, or that the job itself removed, was set aside.
-        asides = [
-            run.path / RunLayout.SO_FAR / prefix,
-            *unit.run_unit.path.glob(attempt_folder("*")),
-        ]
-        if not any(os.path.lexists(aside / name.removeprefix(prefix)) for aside in asides):
-            yield unit.name, "some of its fetched files have been removed"
-    for unit in units if run.is_in_place else ():
-        if not all(path.is_dir() for path in _outputs(unit)):
-            yield unit.name, "its outputs have been removed"
-
-
-def _has_touched_outputs(run: Run, unit: UnitStatus) -> bool:
-    """A job that works in the run's folder lists no outputs, but writes its exit record last."""
-    if not (run.is_in_place and run.backend.capabilities.shares_folder and unit.exit_record):
-        return False
-    code, record = run.path / RunLayout.CODE, unit.run_unit.path / EXIT_RECORD
-    if not record.exists() or not code.exists() or code.stat().st_mtime > unit.exit_record.ended:
-        return False  # the run was copied without its dates
-    inside = (Path(inner) for top in _outputs(unit) for inner, _, _ in os.walk(top))
-    return any(path.stat().st_mtime_ns > record.stat().st_mtime_ns for path in inside)
-
-
 def _outputs(unit: UnitStatus) -> list[Path]:
-    path, repeats = unit.run_unit.path, unit.run_unit.planned.repeat
-    tops = [path / f"repeat-{n}" for n in range(repeats)] if repeats > 1 else [path]
-    return [top / OUTPUTS for top in tops]
+    repeats = RunLayout.repeats(unit.run_unit.planned.repeat)
+    return [unit.run_unit.path / repeat / OUTPUTS for repeat in repeats]

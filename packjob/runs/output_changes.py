@@ -1,0 +1,82 @@
+"""Find the outputs that the user has edited, added or removed since their job ended."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from packjob.agent.protocol import EXIT_RECORD, OUTPUTS, attempt_folder
+from packjob.agent.records import Exit
+from packjob.runs.fetch.manifest import FetchManifest
+from packjob.runs.layout import RunLayout
+from packjob.runs.run import Run
+from packjob.runs.unit import RunUnit
+
+
+class OutputChanges:
+    """Compares a run's folder with its fetch manifest.
+
+    A job that ran in that very folder has no manifest, so its files' times are compared with the
+    time at which it ended.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._manifest = run, FetchManifest(run.path)
+
+    def removed(self, units: list[RunUnit]) -> Iterator[tuple[RunUnit, Path]]:
+        """Yield the fetched files of these units that are no longer there."""
+        top, by_prefix = self._run.path, {unit.prefix: unit for unit in units}
+        for name in sorted(self._manifest.current(by_prefix)):
+            if os.path.lexists(top / name):
+                continue
+            unit = by_prefix[prefix := RunLayout.prefix_of(name)]
+            # A file that only an earlier attempt had, or that the job itself removed, was moved.
+            others = [top / RunLayout.SO_FAR / prefix, *unit.path.glob(attempt_folder("*"))]
+            if not any(os.path.lexists(other / name.removeprefix(prefix)) for other in others):
+                yield unit, top / name
+
+    def first_changed(self, unit: RunUnit, top: Path) -> Path | None:
+        """Return a file or folder at or under `top` that is not as the job left it."""
+        ended_ns = None if self._run.record.login else self._ended_ns(unit, top)
+        found = [top, *sorted(top.rglob("*"))] if top.is_dir() else [top]
+        files = [path for path in found if path.is_file() or path.is_symlink()]
+        has_fetched = False
+        for path in files:
+            if self._manifest.origin(path.relative_to(self._run.path).as_posix(), path) is not None:
+                has_fetched = True
+            elif self._run.record.login or (ended_ns and self._is_newer(path, ended_ns)):
+                return path
+        if has_fetched or not ended_ns:  # a fetch changes the times of folders
+            return None
+        # The time of a folder shows that a file was removed from it.
+        return next((p for p in found if p.is_dir() and self._is_newer(p, ended_ns)), None)
+
+    def _ended_ns(self, unit: RunUnit, output: Path) -> int | None:
+        """Return when an attempt's files were all in place, or None if that is not known."""
+        run, code = self._run, self._run.path / RunLayout.CODE
+        inner = output.relative_to(unit.path).parts
+        is_earlier = inner[0].startswith(attempt_folder(""))
+        attempt = unit.path / inner[0] if is_earlier else unit.path
+        marks = [attempt / EXIT_RECORD]  # which the agent moves there last
+        if OUTPUTS not in inner[:3] or RunLayout.SCRATCH in inner[:2] or not marks[0].exists():
+            return None
+        if not run.backend.capabilities.shares_folder:
+            # Such a scheduler copies the files in any order, and then writes to its log.
+            batch = run.path / run.record.batches[unit.attempt.batch].folder
+            if not (logs := [*batch.glob("*.log"), *attempt.glob("*.log")]):
+                return None
+            marks += logs
+        ended_ns = max(mark.stat().st_mtime_ns for mark in marks)
+        # A copy that kept no dates has written all its files within moments, in any order.
+        record = Exit.load(marks[0])
+        is_undated = not record or not code.exists() or code.stat().st_mtime > record.ended
+        return None if is_undated else ended_ns
+
+    def _is_newer(self, path: Path, ended_ns: int) -> bool:
+        own = path.lstat()
+        if own.st_ctime_ns <= ended_ns:  # whatever date the job gave it
+            return False
+        # A file that was moved here keeps its date, but changes that of its folder. Only in the
+        # original run does the change time tell which file it was.
+        is_original = (self._run.path / RunLayout.CODE).stat().st_ctime_ns <= ended_ns
+        was_moved = is_original and path.parent.stat().st_mtime_ns > ended_ns
+        return own.st_mtime_ns > ended_ns or (was_moved and not path.is_dir())
