@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from benchmarks.bench import Bench, Command, installed
-from packjob.pools import system
+from packjob.pools import image as pool_image
 from packjob.store.cache import Cache
 
 ROUNDS = 30
@@ -34,7 +34,7 @@ def submitted(bench: Bench) -> Path:
 
 def apptainer(bench: Bench) -> Command:
     cache = Cache(bench.folder / "cache")
-    shutil.unpack_archive(cache.path(system.apptainer(cache).sha256), bench.folder, "gztar")
+    shutil.unpack_archive(cache.path(pool_image.apptainer(cache).sha256), bench.folder, "gztar")
     path = f"PATH={bench.folder}/opt/apptainer/bin:{os.environ['PATH']}"
     return [*AS_NOBODY * (os.getuid() == 0), "env", path, "apptainer", "-s", "exec", "--contain"]
 

@@ -1,4 +1,4 @@
-"""The platforms that an image can be for, under the name that each tool gives them."""
+"""The platforms that an image can be built for, with the name that each tool uses for them."""
 
 import platform
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ class Platform:
     architecture: str  # OCI's name, and Debian's
     machine: str  # the kernel's name, and that of wheels
     conda: str
-    htcondor: str
     loader: str  # Debian's dynamic loader, within its folder of libraries
 
     @property
@@ -20,10 +19,8 @@ class Platform:
 
 
 PLATFORMS = {
-    "linux/amd64": Platform("amd64", "x86_64", "linux-64", "X86_64", "ld-linux-x86-64.so.2"),
-    "linux/arm64": Platform(
-        "arm64", "aarch64", "linux-aarch64", "aarch64", "ld-linux-aarch64.so.1"
-    ),
+    "linux/amd64": Platform("amd64", "x86_64", "linux-64", "ld-linux-x86-64.so.2"),
+    "linux/arm64": Platform("arm64", "aarch64", "linux-aarch64", "ld-linux-aarch64.so.1"),
 }
 
 
@@ -32,16 +29,16 @@ def parse(text: str) -> str:
     for name, known in PLATFORMS.items():
         if wanted in (known.architecture, known.machine):
             return name
-    raise ValueError(f'"{text}" is not a platform of packjob\'s. Write {" or ".join(PLATFORMS)}.')
+    raise ValueError(f'"{text}" is not a supported platform. Write {" or ".join(PLATFORMS)}.')
 
 
 def of_processor() -> str:
-    """The platform that this machine's Docker runs without emulation."""
+    """Return the platform that this machine's Docker runs without emulation."""
     return "linux/arm64" if platform.machine() in ("arm64", "aarch64") else DEFAULT
 
 
 def runs_here(name: str) -> bool:
-    """Whether this machine's own kernel runs the platform's programs."""
+    """Check whether this machine's own kernel runs the platform's programs."""
     return (platform.system(), platform.machine()) == ("Linux", PLATFORMS[name].machine)
 
 

@@ -1,4 +1,4 @@
-"""What a cluster's machines can give a job."""
+"""Describe the resources that a cluster's machines can give a job."""
 
 from dataclasses import dataclass, field
 
@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class Gpu:
     name: str
-    memory_mib: int | None = None  # None: the scheduler does not tell
+    memory_mib: int | None = None  # None: the scheduler does not report it
     capability: float | None = None
     cuda: int | None = None  # the newest major version that its driver runs
 
 
 @dataclass(frozen=True)
 class Machine:
-    """All that one could give a job, however much of it is in use."""
+    """Holds the most that one machine could give a job, however much of it is in use."""
 
     name: str
     cpus: int
@@ -25,6 +25,8 @@ class Machine:
 
 @dataclass(frozen=True)
 class Survey:
+    """Lists where a waiting job might run, for `packjob why`."""
+
     machines: list[Machine]
     unmet: list[str] = field(default_factory=list)  # other conditions, in the scheduler's terms
     holdup: str | None = None  # what else the scheduler says keeps the job from starting

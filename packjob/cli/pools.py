@@ -1,17 +1,17 @@
-"""pool up and pool down."""
+"""The commands `pool up` and `pool down`."""
 
 from typing import Annotated
 
 import typer
 
-from packjob import folders, progress
+from packjob import progress
 
 app = typer.Typer(
     name="pool", no_args_is_help=True, help="Start and stop a mini cluster in Docker."
 )
 
 Kind = Annotated[
-    str, typer.Argument(metavar="KIND", help="The scheduler: htcondor, slurm or kubernetes.")
+    str, typer.Argument(metavar="KIND", help="A scheduler, such as htcondor, slurm or kubernetes.")
 ]
 
 
@@ -21,12 +21,9 @@ def up(kind: Kind) -> None:
 
     Example: packjob pool up slurm
     """
-    from packjob.pools.pool import Pool
-    from packjob.store.cache import Cache
+    from packjob.api.pools import pool_up
 
-    pool = Pool(kind)
-    pool.up(Cache(folders.cache()))
-    progress.say(f"The pool is up. Try `packjob submit --site {pool.site} --gpus 1 --wait`.")
+    progress.say(f"The pool is up. Try `packjob submit --site {pool_up(kind)} --gpus 1 --wait`.")
 
 
 @app.command()
@@ -35,7 +32,7 @@ def down(kind: Kind) -> None:
 
     Example: packjob pool down slurm
     """
-    from packjob.pools.pool import Pool
+    from packjob.api.pools import pool_down
 
-    Pool(kind).down()
+    pool_down(kind)
     progress.say("The pool is down")

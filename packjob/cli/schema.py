@@ -1,4 +1,4 @@
-"""schema."""
+"""The command `schema`."""
 
 from typing import Annotated
 
@@ -9,7 +9,9 @@ app = typer.Typer()
 
 @app.command()
 def schema(
-    site: Annotated[bool, typer.Option("--site", help="That of a site's file instead.")] = False,
+    site: Annotated[
+        bool, typer.Option("--site", help="Print the schema of a site file instead.")
+    ] = False,
 ) -> None:
     """Print a JSON Schema of packjob.yaml, with which an editor completes and checks its keys.
 

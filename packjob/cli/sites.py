@@ -1,92 +1,86 @@
-"""site add, site list and site check."""
+"""The commands `site add`, `site list` and `site check`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from packjob import folders, progress, records
 from packjob.cli import tables
+from packjob.cli.backend_flags import WithBackendFlags
 from packjob.cli.options import Json, RuntimeName, complete_site, takes_resources
 from packjob.errors import InputError
+
+if TYPE_CHECKING:
+    from packjob.api.sites import AddedSite, SiteEntry
 
 app = typer.Typer(name="site", no_args_is_help=True, help="Add, list and check clusters.")
 
 
-@app.command()
+@app.command(cls=WithBackendFlags)
 def add(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="What --site is to call it.")],
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The name to give to --site.")],
     ssh: Annotated[
         str | None, typer.Option(metavar="HOST", help="The login node; else this machine.")
     ] = None,
     ssh_options: Annotated[
-        str | None, typer.Option(metavar="WORDS", help='More for ssh, such as "-p 2222".')
+        str | None, typer.Option(metavar="WORDS", help='More arguments for ssh, such as "-p 2222".')
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="NAME", help="htcondor, slurm, lsf or kubernetes.")
+        str | None, typer.Option(metavar="NAME", help="Such as htcondor, slurm, lsf or kubernetes.")
     ] = None,
     registry: Annotated[
-        str | None, typer.Option(metavar="HOST/PATH", help="Where its nodes can pull from.")
-    ] = None,
-    context: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Kubernetes: else the current one.")
-    ] = None,
-    namespace: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Kubernetes: else the context's.")
-    ] = None,
-    kubeconfig: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Kubernetes: else kubectl's usual one.")
-    ] = None,
-    claim: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Kubernetes: the volume claim for runs.")
+        str | None,
+        typer.Option(metavar="HOST/PATH", help="A registry that its nodes can pull from."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the site's file.")] = False,
     json: Json = False,
 ) -> None:
-    """Look at a cluster, and write its site's file. Submits nothing.
+    """Query a cluster and write its site file. Nothing is submitted.
 
     Example: packjob site add lab --ssh alex@login.example.org
     """
-    from packjob.sites import catalogue, summary
+    from packjob.api.sites import add_site
+    from packjob.sites import summary
 
-    flags = {"ssh": ssh, "ssh_options": ssh_options, "scheduler": scheduler, "registry": registry}
-    flags |= {"context": context, "namespace": namespace, "kubeconfig": kubeconfig, "claim": claim}
-    path, found = catalogue.add(name, flags, force)
+    keys = {"ssh": ssh, "ssh_options": ssh_options, "scheduler": scheduler, "registry": registry}
+    added = add_site(name, force=force, **keys, **context.obj)
     if json:
-        print(records.dumps({"site": name, "path": str(path), **summary.document(found)}), end="")
+        print(records.dumps(_added_as_json(added)), end="")
     else:
-        print("\n".join(summary.lines(found)))
-    for warning in found.cluster.warnings:
+        print("\n".join(summary.lines(added.info)))
+    for warning in added.info.cluster.warnings:
         progress.say(f"Warning: {warning}")
     progress.say(
-        f"Wrote {path}\nTry its nodes with `packjob site check {name}`, and use it with "
+        f"Wrote {added.path}\nTry its nodes with `packjob site check {name}`, and use it with "
         f"`packjob submit --site {name}`."
     )
 
 
 @app.command("list")
 def list_sites(json: Json = False) -> None:
-    """List the sites, without asking any of them.
+    """List the sites, without contacting any of them.
 
     Example: packjob site list
     """
-    from packjob.sites import catalogue
+    from packjob.api import sites
 
-    sites = list(catalogue.every())
+    entries = sites.list_sites()
     if json:
-        print(records.dumps({"sites": sites}), end="")
-    elif not sites:
+        print(records.dumps({"sites": list(map(_entry_as_json, entries))}), end="")
+    elif not entries:
         progress.say(
-            "There are no sites yet. Add one with `packjob site add NAME --ssh HOST`, or for "
-            "Kubernetes with --context NAME."
+            "There are no sites yet. Add one with `packjob site add NAME --ssh HOST`. For a "
+            "cluster with no login node, see `packjob site add --help`."
         )
     else:
         rows = [
             [
-                f"{site.name} (default)" if site.default else site.name,
+                f"{site.name} (default)" if site.is_default else site.name,
                 site.scheduler or "-",
-                site.where,
+                site.problem or site.location or "",
             ]
-            for site in sites
+            for site in entries
         ]
         print(tables.table(["SITE", "SCHEDULER", "HOST"], rows))
 
@@ -137,3 +131,47 @@ def check(
         ]
         print(tables.table(["CHECK", "RESULT", "DETAIL"], rows))
     raise typer.Exit(0 if works else 1)
+
+
+def _added_as_json(added: "AddedSite") -> dict[str, object]:
+    from packjob.sites import discovery
+
+    info, cluster, login = added.info, added.info.cluster, added.info.login
+    with_flags = [name for name, each in discovery.by_backend().items() if each.flags]
+    return {
+        "site": added.name,
+        "path": str(added.path),
+        "scheduler": info.scheduler,
+        "version": cluster.version,
+        "machines": info.machine_count,
+        "gpus": info.gpus,
+        "queues": [
+            {"name": q.name, "is_default": q.is_default, "time_s": q.time_s, "has_gpus": q.has_gpus}
+            for q in cluster.queues
+        ],
+        "limits": cluster.limits,
+        "runtimes": cluster.runtimes,
+        "login": login
+        and {
+            "user_namespaces": login.has_user_namespaces,
+            "apptainer": discovery.APPTAINER in login.programs,
+        },
+        "shared_folders": login.shared_folders if login else {},
+        **{name: cluster.flag_values if name == info.scheduler else None for name in with_flags},
+        "warnings": cluster.warnings,
+    }
+
+
+def _entry_as_json(site: "SiteEntry") -> dict[str, object]:
+    from packjob.sites import discovery
+
+    flags = (key for each in discovery.by_backend().values() for key in each.flags)
+    return {
+        **{key: site.flag_values.get(key) for key in flags},
+        "name": site.name,
+        "path": str(site.path),
+        "default": site.is_default,
+        "scheduler": site.scheduler,
+        "ssh": site.ssh,
+        "problem": site.problem,
+    }

@@ -1,4 +1,4 @@
-"""A mini cluster's image as one layer of its packages' files, made without running anything."""
+"""Make a mini cluster's image as one layer of its packages' files, without running anything."""
 
 import re
 from collections.abc import Iterator
@@ -23,11 +23,11 @@ _PATH = f"/usr/local/bin:/{PREFIX}/bin:/usr/sbin:/usr/bin"
 
 
 def load(client: DockerClient, name: str, wanted: dict[str, Any], root: Path, cache: Cache) -> None:
-    """`wanted` is a packages.toml, and `root` holds the cluster's own files."""
+    """Load the image into Docker. `wanted` is a packages.toml, and `root` has extra files."""
     platform, how = platforms.of_processor(), wanted["unpacked"]
     remedy = "Start the pool on an x86-64 machine."
-    forged = tools.solved(cache, wanted["conda"], remedy, platforms.PLATFORMS[platform].conda)
-    package_files.fetch(cache, forged, Channels().locate)
+    conda = tools.solved(cache, wanted["conda"], remedy, platforms.PLATFORMS[platform].conda)
+    package_files.fetch(cache, conda, Channels().locate)
     debian, index = release.load(wanted["suite"], platform, cache)
     packages = index.closure(wanted["packages"], how["without"])
     package_files.fetch(cache, packages, partial(mirrors.locate, debian=debian))
@@ -35,19 +35,19 @@ def load(client: DockerClient, name: str, wanted: dict[str, Any], root: Path, ca
     progress.say("Unpacking the pool's system")
     links = (Link(path, target) for path, target in how["links"].items())
     system = Contents(cache, packages).as_system(platform)
-    entries = chain(_own(root), links, system, Contents(cache, forged))
+    entries = chain(_own(root), links, system, Contents(cache, conda))
     used = (entry for entry in entries if not re.fullmatch(how["unused"], entry.path))
     # An empty piece would end the request's body.
     tar = filter(None, layer.tar(as_tree(used)))
-    said = client.api.import_image_from_data(tar, *name.split(":"), changes=[f"ENV PATH={_PATH}"])
+    reply = client.api.import_image_from_data(tar, *name.split(":"), changes=[f"ENV PATH={_PATH}"])
     if not client.images.list(name):
         raise PackjobError(
-            f"Docker refused the pool's image: {said.strip()}\nCheck that it has 1 GiB of room."
+            f"Docker refused the pool's image: {reply.strip()}\nCheck that it has 1 GiB of room."
         )
 
 
 def _own(root: Path) -> Iterator[Entry]:
-    """With plain modes, whatever the user's umask was."""
+    """Yield the files with fixed modes, whatever the user's umask was."""
     for path in sorted(root.rglob("*")):
         if path.is_file():
             mode = 0o755 if path.parent.name == "bin" else 0o644

@@ -1,1 +1,1 @@
-"""A site's file from a look at its cluster, and a trial of it with one tiny job."""
+"""Write a site file from what its cluster reports, and test a site with one small job."""

@@ -1,87 +1,100 @@
-"""A look at a cluster, in a number of calls that its size does not change."""
+"""Find a site's scheduler and query it, in a number of calls that is the same for any size."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from packjob import progress
-from packjob.backends.cluster_info import Asker, Cluster
-from packjob.backends.htcondor import discovery
-from packjob.backends.kubernetes.discovery import look as kubernetes
-from packjob.backends.kubernetes.transfer.transport import VolumeTransport
-from packjob.backends.lsf import discovery as lsf
-from packjob.backends.slurm import discovery as slurm
+from packjob import plugins, progress
+from packjob.backends import registry
+from packjob.backends.base import Backend
+from packjob.backends.cluster_info import Cluster, Discovery
 from packjob.errors import InputError, PackjobError, suggestion
-from packjob.sites.login import LoginNode
+from packjob.sites.login_node import LoginNode
 from packjob.spec.site import SiteFile
 from packjob.transport.base import Transport
 
-# With the command that gives each away. Slurm comes before LSF, since it can bring a `bsub` too.
-_SCHEDULERS: dict[str, tuple[str, Callable[[Asker, SiteFile], Cluster]]] = {
-    "htcondor": ("condor_submit", discovery.look),
-    "slurm": ("sbatch", slurm.look),
-    "lsf": ("bsub", lsf.look),
-}
-KUBERNETES = "kubernetes"
-BIDDING = "condor_submit_bid"
 APPTAINER = "apptainer"
 
 
 @dataclass(frozen=True)
-class Discovery:
+class SiteInfo:
+    """Holds all that `site add` found out about a site."""
+
     scheduler: str
     cluster: Cluster
-    login: LoginNode | None  # Kubernetes has none
+    login: LoginNode | None  # None: the site has no login node
 
     @property
     def gpus(self) -> dict[str, int]:
-        """How many there are of each model, the commonest first."""
+        """Count the GPUs of each model, the most common first."""
         names = (gpu.name for machine in self.cluster.machines or () for gpu in machine.gpus)
         return dict(Counter(names).most_common())
 
     @property
     def machine_count(self) -> int | None:
-        """HTCondor lists a machine once for each of its slots."""
+        """Count by name, because a scheduler may list a machine once for each of its slots."""
         machines = self.cluster.machines
         return None if machines is None else len({machine.name for machine in machines})
 
 
-def discover(host: Transport, given: SiteFile) -> Discovery:
-    """Takes the first scheduler that answers: a machine may have the mere commands of another."""
-    if isinstance(host, VolumeTransport):
-        return Discovery(KUBERNETES, kubernetes.look(host.kubectl, given), None)
-    if given.scheduler and given.scheduler not in _SCHEDULERS:
+def by_backend() -> dict[str, Discovery]:
+    """Return the discovery of each backend that has one."""
+    modules = {name: plugins.optional_module(name, "discovery") for name in plugins.names()}
+    return {name: module.DISCOVERY for name, module in modules.items() if module}
+
+
+def connect(site: SiteFile) -> Transport:
+    """Return the way to reach a site whose scheduler may not be known yet."""
+    return (registry.load(site.scheduler) if site.scheduler else Backend).connect(site)
+
+
+def discover(given: SiteFile) -> SiteInfo:
+    """Use the first scheduler that answers, since a machine may have only another's commands."""
+    known, wanted = by_backend(), given.scheduler
+    if wanted and wanted not in known:
         raise InputError(
-            f'--scheduler: "{given.scheduler}" is not a cluster\'s scheduler. '
-            f"{suggestion(given.scheduler, [*_SCHEDULERS, KUBERNETES])}"
+            f'--scheduler: `site add` cannot query "{wanted}". {suggestion(wanted, known)}'
         )
-    wanted = {name: kind for name, kind in _SCHEDULERS.items() if given.scheduler in (None, name)}
-    signs = [sign for sign, _ in wanted.values()]
-    login = LoginNode.of(host, [*signs, BIDDING, APPTAINER])
+    if wanted:
+        known[wanted].check_flags(given)
+    transport = connect(given)
+    progress.say(f"Querying {transport.name}")
+    if wanted and not known[wanted].has_login_node:
+        return SiteInfo(wanted, known[wanted].discover(transport, given), None)
+
+    commands = {
+        name: command
+        for name, command in registry.submit_commands().items()
+        if name in known and wanted in (None, name)
+    }
+    login = LoginNode.of(transport, [*commands.values(), APPTAINER])
+    installed = [name for name, command in commands.items() if command in login.programs]
     failures = []
-    for name, (sign, look) in wanted.items():
-        if sign not in login.programs:
-            continue
+    for name in [wanted] if wanted and not commands else installed:
         try:
-            cluster = look(Asker(host), given)
+            cluster = known[name].discover(transport, given)
         except PackjobError as error:
             failures.append(str(error))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            failures.append(f"what {name} on {host.name} answers cannot be read: {error}.")
+            failures.append(f"the output of {name} on {transport.name} cannot be read: {error}.")
         else:
             for failure in failures:
-                progress.say(f"Taking {name}, since {failure}")
-            return Discovery(name, cluster, login)
+                progress.say(f"Using {name}, since {failure}")
+            return SiteInfo(name, cluster, login)
     if failures:
         raise PackjobError(f"{' '.join(failures)}\nTry again later, or tell the cluster's admin.")
-    raise PackjobError(f"there is no {' or '.join(signs)} on {host.name}. {_way_in(given)}")
+    others = (name for name, each in known.items() if not each.has_login_node)
+    raise PackjobError(
+        f"there is no {' or '.join(commands.values())} on {transport.name}. "
+        f"{_remedy(given, others)}"
+    )
 
 
-def _way_in(given: SiteFile) -> str:
+def _remedy(given: SiteFile, without_login_node: Iterable[str]) -> str:
     if not given.ssh:
         return (
-            "Name the cluster's login node with --ssh HOST, or load its module. For your "
-            "kubeconfig's cluster, pass --scheduler kubernetes."
+            "Name the cluster's login node with --ssh HOST, or load its module. For a cluster "
+            f"with no login node, pass --scheduler {' or '.join(without_login_node)}."
         )
     return (
         "Check that it is the cluster's login node. If only a login shell has the command, "

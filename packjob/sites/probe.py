@@ -1,4 +1,4 @@
-"""The job of `site check`. It runs in the image, and prints what it has there as a line of JSON."""
+"""Print the job's shared memory and first GPU as JSON. `site check` runs this in the image."""
 
 import json
 import shutil

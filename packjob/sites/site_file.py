@@ -1,4 +1,4 @@
-"""Settings as the text of a site's file."""
+"""Render settings as the text of a site file."""
 
 import math
 import textwrap
@@ -17,7 +17,7 @@ _HEADING = "Written by `packjob site add`, and yours to edit. It found:"
 
 def render(facts: Sequence[str], settings: Iterable[Setting]) -> str:
     text = [*_comment(_HEADING), *(line for fact in facts for line in _comment(f"  {fact}")), ""]
-    ordered = sorted(settings, key=lambda each: (_table(each), each.is_offer))
+    ordered = sorted(settings, key=lambda each: (_table(each), each.is_suggestion))
     for table, members in groupby(ordered, _table):
         lines = [line for setting in members for line in _lines(setting)]
         inner = (line and f"  {line}" for line in dropwhile(not_, lines))
@@ -35,11 +35,11 @@ def _lines(setting: Setting) -> Iterator[str]:
     entry = {setting.key.rpartition(".")[2]: setting.value}
     style = None if isinstance(setting.value, list | dict) else False
     dumped = yaml.safe_dump(entry, default_flow_style=style, sort_keys=False, width=math.inf)
-    yield from (f"# {line}" if setting.is_offer else line for line in dumped.splitlines())
+    yield from (f"# {line}" if setting.is_suggestion else line for line in dumped.splitlines())
 
 
 def _comment(text: str) -> list[str]:
-    """The cluster's own words are in it, and none may start a line."""
+    """Wrap text as a comment. It may quote the cluster, so control characters are replaced."""
     printable = "".join(each if each.isprintable() else " " for each in text)
     hanging = "#     " if text.startswith(" ") else "# "
     return textwrap.wrap(

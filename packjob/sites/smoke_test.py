@@ -26,7 +26,7 @@ from packjob.runs.gc import needs
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 from packjob.sites import probe, verdicts
-from packjob.sites.catalogue import login_host
+from packjob.sites.discovery import connect
 from packjob.sites.verdicts import Outcome, Verdict
 from packjob.spec import plan
 from packjob.spec.flags import Flags
@@ -55,7 +55,7 @@ def check(
 ) -> list[Verdict]:
     """Ends at the first failure. A fault on this side, as in the build, is raised instead."""
     try:
-        found = list(_login(host := login_host(site.file)))
+        found = list(_login(host := connect(site.file)))
     except PackjobError as error:
         return [verdicts.failed("login", str(error))]
 

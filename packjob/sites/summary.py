@@ -1,23 +1,23 @@
-"""What was found at a site, for people and for programs."""
+"""Describe what `site add` found, for the terminal and for the top of the site file."""
 
 from collections.abc import Iterable
 
 from packjob import progress
-from packjob.backends.cluster_info import Queue, Tenancy
-from packjob.sites.discovery import APPTAINER, Discovery
-from packjob.sites.login import LoginNode
+from packjob.backends.cluster_info import Queue
+from packjob.sites.discovery import APPTAINER, SiteInfo
+from packjob.sites.login_node import LoginNode
 from packjob.spec.parsing.quantities import size_text, time_text
 
 MOST_LISTED = 12
 
 
-def lines(found: Discovery) -> list[str]:
+def lines(found: SiteInfo) -> list[str]:
     cluster, login = found.cluster, found.login
     gpus = _listed(f"{count} x {name}" for name, count in found.gpus.items()) or "none"
     limits = (f"{count} {name.replace('_', ' ')}" for name, count in cluster.limits.items())
     facts = {
         "scheduler": f"{found.scheduler} {cluster.version or ''}".strip(),
-        **(_of_tenancy(cluster.tenancy) if cluster.tenancy else {}),
+        **{key: value or "not chosen" for key, value in cluster.flag_values.items()},
         "machines": _machines(found),
         "GPUs": "" if cluster.machines is None else gpus,
         "queues": _listed(map(_queue, cluster.queues)),
@@ -28,32 +28,7 @@ def lines(found: Discovery) -> list[str]:
     return [f"{name:<{width}}  {text}" for name, text in facts.items() if text]
 
 
-def document(found: Discovery) -> dict[str, object]:
-    cluster, login = found.cluster, found.login
-    return {
-        "scheduler": found.scheduler,
-        "version": cluster.version,
-        "machines": found.machine_count,
-        "gpus": found.gpus,
-        "queues": cluster.queues,
-        "limits": cluster.limits,
-        "runtimes": cluster.runtimes,
-        "login": login
-        and {
-            "user_namespaces": login.has_user_namespaces,
-            "apptainer": APPTAINER in login.programs,
-        },
-        "shared_folders": login.shared_folders if login else {},
-        "kubernetes": cluster.tenancy,
-        "warnings": cluster.warnings,
-    }
-
-
-def _of_tenancy(own: Tenancy) -> dict[str, str]:
-    return {"context": own.context, "namespace": own.namespace, "claim": own.claim or "not chosen"}
-
-
-def _of_login(found: Discovery, login: LoginNode) -> dict[str, str]:
+def _of_login(found: SiteInfo, login: LoginNode) -> dict[str, str]:
     folders = (f"{path} ({kind})" for path, kind in login.shared_folders.items())
     return {
         "runtimes": _runtimes(found, login),
@@ -61,7 +36,7 @@ def _of_login(found: Discovery, login: LoginNode) -> dict[str, str]:
     }
 
 
-def _machines(found: Discovery) -> str:
+def _machines(found: SiteInfo) -> str:
     if not (machines := found.cluster.machines):
         return "you may not list them" if machines is None else "none at present"
     cpus = progress.counted(max(machine.cpus for machine in machines), "CPU")
@@ -77,7 +52,7 @@ def _queue(queue: Queue) -> str:
     return f"{queue.name} ({notes})" if notes else queue.name
 
 
-def _runtimes(found: Discovery, login: LoginNode) -> str:
+def _runtimes(found: SiteInfo, login: LoginNode) -> str:
     if counts := found.cluster.runtimes:
         names = {"docker": "Docker", "isolate": "user namespaces", "apptainer": "Apptainer"}
         each = _listed(f"{names[runtime]} on {count}" for runtime, count in counts.items())

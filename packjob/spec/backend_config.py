@@ -46,12 +46,19 @@ class BackendConfig:
     merge: Callable[[Any, Any, MergeContext], BackendOptions | None]
     # Replaces the project's table when an export is run without --trust.
     untrusted_table: Mapping[str, object] = field(default_factory=dict)
+    # Keys of the project's table whose templates may name resources, which `merge` fills in.
+    deferred_keys: tuple[str, ...] = ()
 
 
 @functools.cache
 def configs() -> dict[str, BackendConfig]:
     modules = {name: plugins.optional_module(name, "config") for name in plugins.names()}
     return {name: module.CONFIG for name, module in modules.items() if module}
+
+
+@functools.cache
+def deferred_keys() -> set[tuple[str, str]]:
+    return {(name, key) for name, config in configs().items() for key in config.deferred_keys}
 
 
 class WithBackendTables(Section):

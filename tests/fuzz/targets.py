@@ -31,7 +31,7 @@ from packjob.store.cache import Cache
 from packjob.transport.base import Reply
 from tests import archives
 from tests.fuzz import seeds
-from tests.unit import test_census as listings
+from tests.unit import test_gpu_inventory as listings
 
 KEPT = sorted(Path(__file__).parents[1].glob("formats/*/project"))[-1]
 RUN = "packjob-runs/latest"
@@ -128,7 +128,7 @@ def every():
         found[Path(name).name] = Target([(KEPT / name).read_bytes()], partial(_kept, name))
     for kind, answers in ANSWERS.items():
         for number, (call, answer) in enumerate(answers.items(), 1):
-            found[f"{kind}-{number}"] = Target([answer.encode()], partial(_census, kind, call))
+            found[f"{kind}-{number}"] = Target([answer.encode()], partial(_inventory, kind, call))
     return found | _packages()
 
 
@@ -225,7 +225,7 @@ class _Cluster:
         return Reply(0, self._answers.get(call, ""), "")
 
 
-def _census(kind, call, data):
+def _inventory(kind, call, data):
     cluster = _Cluster(ANSWERS[kind] | {call: data.decode(errors="replace")})
     taken = inventory.take(kind, cluster, inventory.Scope())
     return taken.users(), [node.group for node in taken.nodes]

@@ -12,7 +12,7 @@ import pytest
 from packjob.agent import files
 from packjob.backends.mini.service import LOOPBACK
 from packjob.build.lock.debian import mirrors
-from packjob.pools import system
+from packjob.pools import image as pool_image
 from packjob.store.cache import Cache
 from tests import servers
 from tests.integration import minis
@@ -153,7 +153,7 @@ def submit(request):
 def apptainer(newcomer, shared):
     """Gives a user as one who has the pools' Apptainer on PATH."""
     cache = Cache(Path(newcomer().env["PACKJOB_CACHE"]))
-    archive = cache.path(system.apptainer(cache).sha256)
+    archive = cache.path(pool_image.apptainer(cache).sha256)
     subprocess.run(["tar", "-xf", archive, "-C", shared], check=True)
     path = f"{os.environ['PATH']}:{shared}/opt/apptainer/bin"
     # As root it mounts by itself, which a container that runs the tests may not allow.

@@ -12,8 +12,8 @@ import pytest
 from uv import find_uv_bin
 
 from packjob.build.lock import tools
-from packjob.pools import system
-from packjob.pools.pool import KINDS
+from packjob.pools import image
+from packjob.pools.pool import kinds
 from packjob.store.cache import Cache
 from tests.integration.user import REPOSITORY
 
@@ -64,9 +64,10 @@ def check_main_job(user, *flags):
 def test_a_wheel_runs_the_main_job_and_holds_the_mini_clusters(clone, digits):
     programs = install(clone, "whl")
     check_main_job(replace(digits, program=[programs / "packjob"]), "--scheduler=local")
-    ask = "from packjob.pools import pool, system; print(*map(system.tag, pool.KINDS))"
+    ask = "from packjob.pools import image, pool; print(*map(image.tag, pool.kinds()))"
     tags = call(programs / "python", "-c", ask, folder=programs).split()
-    assert tags == list(map(system.tag, KINDS))
+    assert tags == list(map(image.tag, kinds()))
+    assert len(tags) == 3
 
 
 @pytest.mark.exhaustive

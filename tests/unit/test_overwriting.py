@@ -12,7 +12,7 @@ from packjob import engine
 from packjob.backends.htcondor import mini_cluster
 from packjob.build.image import archive
 from packjob.errors import InputError
-from packjob.pools import system
+from packjob.pools import image as pool_image
 from packjob.pools.pool import Pool
 from packjob.store.oci import Image
 
@@ -21,13 +21,13 @@ from packjob.store.oci import Image
 def pool(monkeypatch):
     """A pool whose engine has nothing, and whose only file is its key."""
 
-    def assemble(pool, _):
+    def start(pool):
         (pool.folder / "key").write_text("the pool's")
         return {}
 
     monkeypatch.setattr(engine, "connect", lambda _: MagicMock(api=APIClient.__new__(APIClient)))
-    monkeypatch.setattr(system, "ensure", lambda *_: None)
-    monkeypatch.setattr(mini_cluster, "assemble", assemble)
+    monkeypatch.setattr(pool_image, "ensure", lambda *_: None)
+    monkeypatch.setattr(mini_cluster, "start", start)
     return Pool("htcondor")
 
 

@@ -14,9 +14,10 @@ from packjob.backends.job_status import State
 from packjob.backends.slurm import discovery as slurm
 from packjob.errors import PackjobError
 from packjob.runs.diagnosis.error_patterns import Finding
-from packjob.sites import choices, site_file, summary, verdicts
-from packjob.sites.discovery import Discovery
-from packjob.sites.login import LoginNode
+from packjob.sites import site_file, summary, verdicts
+from packjob.sites.discovery import SiteInfo
+from packjob.sites.login_node import LoginNode
+from packjob.sites.settings import choose
 from packjob.sites.verdicts import Outcome
 from packjob.spec.parsing import document
 from packjob.spec.resources import Resources
@@ -31,19 +32,21 @@ LOGIN = LoginNode("x86_64", [], True, "/home/alex", {}, [])
 CONFIG = {"MAX_JOBS_PER_SUBMISSION": "20000", "MAX_JOBS_PER_OWNER": "", "FILESYSTEM_DOMAIN": "lab"}
 
 
-def pool(*machines, registry=None, login=LOGIN):
+def pool(*machines, registry=None, login=LOGIN, takes_bids=False):
     sizes = {"TotalSlotCpus": 8, "TotalSlotMemory": 1024, "TotalSlotDisk": 1024, "Arch": "X86_64"}
     ads = [{"Machine": f"m{n}", **sizes, **own} for n, own in enumerate(machines)]
-    cluster = discovery.parse("$CondorVersion: 24.0.3 $", json.dumps(ads), CONFIG, bool(registry))
-    return written(Discovery("htcondor", cluster, login), registry=registry)
+    cluster = discovery.parse(
+        "$CondorVersion: 24.0.3 $", json.dumps(ads), CONFIG, bool(registry), takes_bids
+    )
+    return written(SiteInfo("htcondor", cluster, login), registry=registry)
 
 
 def partitions(nodes=NODES, login=LOGIN):
-    return written(Discovery("slurm", slurm.parse("slurm 23.02.7", nodes, ""), login))
+    return written(SiteInfo("slurm", slurm.parse("slurm 23.02.7", nodes, ""), login))
 
 
 def written(found, **given):
-    chosen = choices.settings(found, SiteFile.model_construct(**given))
+    chosen = choose(found, SiteFile.model_construct(**given))
     return site_file.render(summary.lines(found), chosen)
 
 
@@ -74,7 +77,7 @@ def slurm_commands(nodes=NODES):
     }
 
 
-def test_a_site_is_added_from_what_the_scheduler_tells(packjob, commands):
+def test_a_site_is_added_from_what_the_scheduler_reports(packjob, commands):
     commands(**slurm_commands())
     found = packjob("site", "add", "lab", "--json").json
     assert (found["version"], found["machines"], found["gpus"]) == ("23.02.7", 2, {"a100": 4})
@@ -101,7 +104,7 @@ QUEUE: long
 """
 
 
-def test_lsf_is_added_with_whatever_it_is_willing_to_tell(packjob, commands):
+def test_lsf_is_added_with_whatever_it_reports(packjob, commands):
     commands(bsub="", bhosts='[ "$2" = -o ] && printf "mgmt1 0\\ngpu01 32\\n"')
     bare = packjob("site", "add", "bare", "--json").json
     assert (bare["scheduler"], bare["machines"], bare["version"]) == ("lsf", 1, None)
@@ -121,10 +124,10 @@ def test_lsf_is_added_with_whatever_it_is_willing_to_tell(packjob, commands):
 def test_a_large_cluster_takes_no_more_calls(packjob, commands):
     nodes = "".join(f"n{n}|p{n % 20}|8|1024|0|30:00|gpu:t{n % 30}:2\n" for n in range(2000))
     calls = commands(**slurm_commands(nodes))
-    told = packjob("site", "add", "lab").stdout
+    printed = packjob("site", "add", "lab").stdout
     assert calls.read_text().split() == ["sinfo", "sinfo", "scontrol"]
-    assert "2000, with up to 8 CPUs" in told
-    assert "and 8 more" in told
+    assert "2000, with up to 8 CPUs" in printed
+    assert "and 8 more" in printed
 
 
 def test_a_file_is_replaced_only_when_asked(packjob, commands, site):
@@ -246,9 +249,9 @@ def test_the_store_leaves_a_home_that_the_nodes_may_not_see(mounts, store):
     assert keys(partitions(login=login)).store == store
 
 
-def test_what_is_offered_is_not_set_and_loads_once_it_is_uncommented():
-    login = replace(LOGIN, programs=["condor_submit_bid"], shared_folders={"/data": "nfs"})
-    text = pool(DOCKER | {"FileSystemDomain": "lab"}, login=login)
+def test_a_suggestion_is_not_set_and_loads_once_it_is_uncommented():
+    login = replace(LOGIN, shared_folders={"/data": "nfs"})
+    text = pool(DOCKER | {"FileSystemDomain": "lab"}, login=login, takes_bids=True)
     assert keys(text).model_fields_set == {"scheduler"}
     taken = keys(re.sub(r"(?m)^( *)# (?=[a-z_]+: )", r"\1", text))
     assert (taken.submit_command[0], taken.mounts[0].source) == ("condor_submit_bid", "/data")
@@ -258,7 +261,7 @@ def test_what_is_offered_is_not_set_and_loads_once_it_is_uncommented():
 @settings(max_examples=50)
 @given(st.text(st.characters(exclude_characters="\0"), max_size=20))
 def test_any_text_stays_text_in_the_file(text):
-    offer = Setting("gpu_types", {text: {"memory": text}}, text, is_offer=True)
+    offer = Setting("gpu_types", {text: {"memory": text}}, text, is_suggestion=True)
     chosen = keys(site_file.render([text], [Setting("ssh_options", [text], text), offer]))
     assert (chosen.ssh_options, chosen.model_fields_set) == ([text], {"ssh_options"})
 
@@ -275,13 +278,13 @@ def judged(shared_memory_mib=4096, gpu=None, **changes):
 def test_what_only_hinders_jobs_is_a_warning_with_a_request_to_the_admin():
     assert {verdict.status for verdict in judged().values()} == {"ok"}
     fallback = "packjob: bubblewrap cannot start on node1 (denied), so Apptainer isolates the job."
-    found = judged(64, stderr=fallback, asked=Resources(gpus=1))
-    for check, wish in (
+    found = judged(64, scheduler="htcondor", stderr=fallback, asked=Resources(gpus=1))
+    for check, advice in (
         ("runtime", "namespaces"),
         ("shared memory", "SHM_SIZE"),
         ("GPU", "driver"),
     ):
-        assert (found[check].status, wish in found[check].remedy) == ("warning", True)
+        assert (found[check].status, advice in found[check].remedy) == ("warning", True)
 
 
 def test_remedies_on_kubernetes_name_its_own_keys():
@@ -294,7 +297,7 @@ def test_remedies_on_kubernetes_name_its_own_keys():
     assert "fs_group" in verdicts.of_refusal("mkdir: Permission denied", "kubernetes").remedy
 
 
-def test_a_gpu_is_told_as_an_entry_of_the_sites_table():
+def test_a_gpu_is_shown_as_an_entry_of_the_sites_table():
     gpu = {"name": "Tesla T4", "capability": None, "memory": "15360M", "driver": "550.54"}
     detail = judged(gpu=gpu, asked=Resources(gpus=1, gpu_type="t4"))["GPU"].detail
     entry = keys(f"gpu_types:\n  {detail.partition('`, ')[2]}").gpu_types["t4"]

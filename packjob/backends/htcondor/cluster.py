@@ -1,4 +1,4 @@
-"""Many jobs as one cluster: a single `queue` statement, with a row for each job."""
+"""Submit many jobs as one HTCondor cluster: one `queue` statement, with a row for each job."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,29 +18,29 @@ Sections = dict[str, Lines]  # by title
 
 
 class Row(NamedTuple):
-    """The name comes last, where it may hold commas. A column that is empty is left out."""
+    """One job in the `queue` statement. The unit comes last, where it may contain commas."""
 
     part: str
-    kind: str  # the number of its set of lines
+    kind: str  # the number of its set of submit commands
     task: str
     logs: str
     unit: str
 
 
 def rows(job: JobTemplate, kinds: Sequence[int]) -> Iterator[Row]:
-    """`kinds` has one for each role. The leader's logs are the unit's."""
-    seats = [(str(kinds[0]), "", "")]
+    """Yield a row for each job. `kinds` has a number per role. The leader logs for the unit."""
+    replicas = [(str(kinds[0]), "", "")]
     if job.unit.roles:
         own = (
             kind for kind, r in zip(kinds, job.unit.roles, strict=True) for _ in range(r.replicas)
         )
         named = enumerate(zip(own, job.unit.replicas, strict=True))
-        seats = [(str(kind), str(rank), name if rank else ".") for rank, (kind, name) in named]
-    return (Row(job.part, *seat, name) for name in job.names or [""] for seat in seats)
+        replicas = [(str(kind), str(rank), name if rank else ".") for rank, (kind, name) in named]
+    return (Row(job.part, *each, name) for name in job.names or [""] for each in replicas)
 
 
 def merged(kinds: Sequence[Sections]) -> Iterator[tuple[str, Lines]]:
-    """A line that differs between the kinds takes its value from a macro of the row's kind."""
+    """Merge the kinds' commands. One that differs reads a macro that the row's kind selects."""
     macros: list[Lines] = [{} for _ in kinds]
     for title in kinds[0]:
         lines: Lines = {}
@@ -57,8 +57,8 @@ def merged(kinds: Sequence[Sections]) -> Iterator[tuple[str, Lines]]:
         yield f"The jobs of kind {number}.", own
 
 
-def pace(job: JobTemplate, count: int) -> Lines:
-    """Groups are held to `at_once` by their conductor."""
+def throttle(job: JobTemplate, count: int) -> Lines:
+    """Limit how many jobs are queued at once. For groups, their coordinator applies `at_once`."""
     lines: Lines = {}
     if count > (most := max(MOST_IDLE, 2 * job.unit.tasks)):
         lines["max_idle"] = most
@@ -70,6 +70,7 @@ def pace(job: JobTemplate, count: int) -> Lines:
 
 
 def queue(table: Sequence[Row], kinds: int) -> list[str]:
+    """Render the `queue` statement, without the columns that are empty."""
     shown = [
         n for n, name in enumerate(Row._fields) if table[0][n] and (name != "kind" or kinds > 1)
     ]

@@ -79,4 +79,11 @@ def _merge(site: SiteTable, project: ProjectTable, context: MergeContext) -> Opt
 # Through Chirp, a job could read and write any of the user's files on the access point.
 _NO_CHIRP = {"attributes": {"WantIOProxy": "false"}}
 
-CONFIG = BackendConfig(ProjectTable, SiteTable, Options, _merge, untrusted_table=_NO_CHIRP)
+CONFIG = BackendConfig(
+    ProjectTable,
+    SiteTable,
+    Options,
+    _merge,
+    untrusted_table=_NO_CHIRP,
+    deferred_keys=("attributes",),
+)

@@ -1,4 +1,4 @@
-"""A pool's census, from its slots. Those show the jobs of every access point."""
+"""Read a pool's GPUs from its slots, which show the jobs of every access point."""
 
 import json
 import re
@@ -6,7 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from packjob.backends.inventory import UNNAMED, Claim, Inventory, Node, Scope, ask, plausible
+from packjob.backends.inventory import (
+    UNNAMED,
+    Allocation,
+    Inventory,
+    Node,
+    Scope,
+    check_count,
+    query,
+)
 from packjob.backends.machines import Gpu, Machine
 from packjob.errors import InputError
 from packjob.transport.base import Transport
@@ -42,10 +50,12 @@ class _Slot(NamedTuple):
     sizes: list[str]  # those that it has left, and then its whole ones
 
 
-def read(host: Transport, scope: Scope) -> Inventory:
+def read(transport: Transport, scope: Scope) -> Inventory:
     if scope.queue:
         raise InputError("--queue: HTCondor has no queues. Choose machines with --hosts PATTERN.")
-    return parse(*(ask(host, *command).output_of(command[0]) for command in (SLOTS, DEVICES)))
+    return parse(
+        *(query(transport, *command).output_of(command[0]) for command in (SLOTS, DEVICES))
+    )
 
 
 def parse(listing: str, devices: str) -> Inventory:
@@ -54,23 +64,23 @@ def parse(listing: str, devices: str) -> Inventory:
         machines[name].append(slot)
     for ad in json.loads(devices.strip() or "[]"):
         facts[ad.get("Machine")].update(ad)
-    census = Inventory([], [])
+    inventory = Inventory([], [])
     for name, slots in machines.items():
         # A GPU that the admin has divided or repeated is listed once for each job that it takes.
         held = Counter(gpu for slot in slots if slot.is_taken for gpu in slot.gpus)
         shares = Counter(gpu for slot in slots if not slot.is_dynamic for gpu in slot.gpus) | held
         gpus = {gpu: _gpu(gpu, facts[name]) for gpu in shares}
-        census.nodes.append(_node(name, slots, gpus, shares, held))
+        inventory.nodes.append(_node(name, slots, gpus, shares, held))
         for slot in slots:
             if slot.is_taken and slot.owner != _UNSET:
                 whole = slot.gpus and [gpu for gpu in slot.gpus if shares[gpu] == 1]
                 parts = slot.gpus and [gpu for gpu in slot.gpus if shares[gpu] > 1]
-                census.claims.append(Claim(slot.owner, name, slot.cpus, whole, parts))
-    return census
+                inventory.allocations.append(Allocation(slot.owner, name, slot.cpus, whole, parts))
+    return inventory
 
 
 def _slots(listing: str) -> Iterator[tuple[str, _Slot]]:
-    """Each with its machine."""
+    """Yield each slot with the name of its machine."""
     for place, line in enumerate(filter(None, map(str.strip, listing.splitlines()))):
         if len(row := line.split("\t")) != len(COLUMNS):
             raise ValueError(f'condor_status printed "{line[:80]}"')
@@ -81,7 +91,7 @@ def _slots(listing: str) -> Iterator[tuple[str, _Slot]]:
         elif start == "false" and state != "Drained":
             state = "Owner"
         # A machine may only count its GPUs, and then they are given names.
-        gpus = _ids(ids) or [f"{place}.{number}" for number in range(plausible(_number(count)))]
+        gpus = _ids(ids) or [f"{place}.{number}" for number in range(check_count(_number(count)))]
         user, cpus = owner.partition("@")[0], _number(sizes[0])
         yield name, _Slot(kind == "Dynamic", is_taken, state, user, cpus, gpus, offline_ids, sizes)
 
@@ -100,8 +110,8 @@ def _node(
         return Machine(name, cpus, memory_mib, disk_kib >> 10, [gpus[gpu] for gpu in ids])
 
     # A partitionable slot need not list the GPUs that it has handed out.
-    lent = held.keys() - {gpu for slot in tops for gpu in slot.gpus}
-    machines = [machine(slot.sizes[3:], {*slot.gpus, *lent}) for slot in tops]
+    handed_out = held.keys() - {gpu for slot in tops for gpu in slot.gpus}
+    machines = [machine(slot.sizes[3:], {*slot.gpus, *handed_out}) for slot in tops]
     return Node(
         name=name,
         status=tops[0].state if tops and not opened else "Claimed" if used else "Unclaimed",
@@ -117,7 +127,7 @@ def _node(
 
 
 def _gpu(name: str, facts: dict[str, Any]) -> Gpu:
-    """From its own ad, or else from what a pool before 9.8 tells of this device or of all."""
+    """Describe a GPU from its own ad, or from the attributes that pools before 9.8 use."""
     own = facts.get(f"GPUs_{name.replace('-', '_')}") or {}
     model, memory, capability, cuda = (
         own.get(key) or facts.get(f"GPUs_{key}") or facts.get(name + key) or facts.get(f"CUDA{key}")
@@ -127,7 +137,7 @@ def _gpu(name: str, facts: dict[str, Any]) -> Gpu:
 
 
 def _ids(listing: str) -> list[str]:
-    """Of a text with commas, or a list of texts."""
+    """Parse GPU ids from a string with commas, or from a list of strings."""
     return [] if listing == _UNSET else re.findall(r'[^\s,"{}]+', listing)
 
 

@@ -6,37 +6,37 @@ from packjob.backends.mini import ssh
 from packjob.backends.mini.service import (
     LOOPBACK,
     SANDBOXING,
+    PoolContext,
     Service,
-    Start,
-    await_ready,
-    published,
-    trusted,
+    ca_certificates,
+    published_port,
+    wait_until_ready,
 )
-from packjob.pools.pool import Pool
 
 REGISTRY_PORT = 5000
 SOCKET = "/var/run/docker.sock"
 
 
-def assemble(pool: Pool, start: Start) -> dict[str, object]:
+def start(pool: PoolContext) -> dict[str, object]:
+    """Start the containers, wait until they take jobs, and return the site file's keys."""
     serve = ["docker-registry", "serve", "/etc/docker/registry/mini-pool.yml"]
-    registry = start(Service("registry", serve, REGISTRY_PORT))
+    registry = pool.start(Service("registry", serve, REGISTRY_PORT))
     # Mounted at the path that it has on Docker's host, where jobs' containers look for it.
-    execute = pool.client.volumes.create(pool.name, labels=pool.labels).attrs["Mountpoint"]
+    execute = pool.create_volume().attrs["Mountpoint"]
     env = {
         "POOL_NAME": pool.name,
         "POOL_EXECUTE": execute,
         "POOL_PUBLIC_KEY": ssh.make_key(pool.folder),
     }
-    bundle, mounts = trusted()
+    bundle, mounts = ca_certificates()
     # A container's own layer can be slow with a sweep's thousands of folders.
-    home = pool.client.volumes.create(f"{pool.name}-home", labels=pool.labels).name
+    home = pool.create_volume("-home").name
     volumes = {_engine_socket(): SOCKET, pool.name: execute, home: "/home"} | bundle
     # It takes the address of Docker's usual bridge for itself, and so cannot be on that one.
-    network = pool.client.networks.create(pool.name, labels=pool.labels).name
+    network = pool.create_network()
     options = SANDBOXING | {"network": network, "cap_add": ["NET_ADMIN"]}
-    machine = start(Service("machine", ["start-pool"], ssh.PORT, env, volumes, options))
-    await_ready(
+    machine = pool.start(Service("machine", ["start-pool"], ssh.PORT, env, volumes, options))
+    wait_until_ready(
         machine,
         ["condor_status", "-constraint", "HasDocker", "-format", "ready%.0s", "Name"],
         "ready",
@@ -46,7 +46,7 @@ def assemble(pool: Pool, start: Start) -> dict[str, object]:
     return {
         "scheduler": "htcondor",
         **ssh.site_keys(pool.folder, machine),
-        "registry": f"{LOOPBACK}:{published(registry, REGISTRY_PORT)}",
+        "registry": f"{LOOPBACK}:{published_port(registry, REGISTRY_PORT)}",
         "mounts": mounts,
         "htcondor": {"mount_variable": "mount"},
     }

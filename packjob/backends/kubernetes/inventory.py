@@ -1,4 +1,4 @@
-"""A Kubernetes cluster's census, from its nodes and what their pods request."""
+"""Read a Kubernetes cluster's GPUs from its nodes and their pods' requests."""
 
 import math
 from collections import Counter, defaultdict
@@ -26,11 +26,11 @@ _HOLDING = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 _PODS = "pods"
 
 
-def read(host: Transport, scope: Scope) -> Inventory:
+def read(transport: Transport, scope: Scope) -> Inventory:
     if scope.queue:
         raise InputError("--queue: Kubernetes' nodes are in no queue. Choose some with --hosts.")
-    assert isinstance(host, VolumeTransport)
-    kubectl, table, notes = host.kubectl, scope.site.table(SiteTable), []
+    assert isinstance(transport, VolumeTransport)
+    kubectl, table, notes = transport.kubectl, scope.site.table(SiteTable), []
     nodes = machines.list_nodes(kubectl, table.gpu_resource, table.gpu_label)
     try:
         held, sees_all = _holdings(kubectl, _PODS), True
@@ -46,7 +46,7 @@ def read(host: Transport, scope: Scope) -> Inventory:
         )
     return Inventory(
         nodes=[_node(node, held[node.name], table.tolerations) for node in nodes or ()],
-        claims=list(_claims(held, nodes or (), table.gpu_resource)),
+        allocations=list(_allocations(held, nodes or (), table.gpu_resource)),
         notes=[*notes, *_other_gpus(nodes or (), table.gpu_resource)],
         quotas=list(_quotas(kubectl, table.gpu_resource)),
         sees_hosts=nodes is not None,
@@ -55,7 +55,7 @@ def read(host: Transport, scope: Scope) -> Inventory:
 
 
 def requests(pod: Object) -> Counter[str]:
-    """Init containers run in turn, each beside the sidecars that started before it."""
+    """Sum a pod's requests. Init containers run in turn, beside the sidecars before them."""
     spec, status = pod["spec"], pod.get("status", {})
     states = (*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ()))
     # A container that is being resized holds the larger of its two sizes.
@@ -111,18 +111,21 @@ def _node(node: KubeNode, held: dict[str, Counter[str]], tolerations: Collection
     )
 
 
-def _claims(
+def _allocations(
     held: Holdings, nodes: Collection[KubeNode], resource: str
-) -> Iterator[inventory.Claim]:
-    """Kubernetes does not tell which GPUs a pod has. Shares are handed out over all in turn."""
+) -> Iterator[inventory.Allocation]:
+    """Assume that shares are spread evenly, since Kubernetes does not say which GPU a pod has."""
     shared = {n.name: len(n.machine().gpus) // n.replicas for n in nodes if n.replicas > 1}
     for host, namespaces in held.items():
         for name, own in namespaces.items():
-            claim, gpus = inventory.Claim(name, host, own["cpu"] / ONE), range(own[resource] // ONE)
+            allocation, gpus = (
+                inventory.Allocation(name, host, own["cpu"] / ONE),
+                range(own[resource] // ONE),
+            )
             if host in shared:
-                yield claim._replace(shared=gpus[: shared[host]])
+                yield allocation._replace(shared=gpus[: shared[host]])
             else:
-                yield claim._replace(exclusive=gpus)
+                yield allocation._replace(exclusive=gpus)
 
 
 def _other_gpus(nodes: Collection[KubeNode], resource: str) -> Iterator[str]:

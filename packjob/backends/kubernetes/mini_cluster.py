@@ -6,13 +6,18 @@ from pathlib import Path
 import yaml
 from docker.models.containers import Container
 
-from packjob.backends.mini.service import LOOPBACK, Service, Start, await_ready, published
-from packjob.pools.pool import Pool
+from packjob.backends.mini.service import (
+    LOOPBACK,
+    PoolContext,
+    Service,
+    published_port,
+    wait_until_ready,
+)
 
 API_PORT = 443
 REGISTRY_PORT = 5000
 CREDENTIALS = "/var/lib/pki"  # on the node
-# As the node's labels have them.
+# These match the node's labels.
 GPU_TYPES = {"NVIDIA-A100-SXM4-80GB": {"capability": "8.0", "memory": "80G", "driver": "595"}}
 
 # What a container needs to run containers. Without SYS_PTRACE, only root's pods would start.
@@ -23,20 +28,21 @@ _NESTING: dict[str, object] = {
 }
 
 
-def assemble(pool: Pool, start: Start) -> dict[str, object]:
-    pool.client.networks.create(pool.name, labels=pool.labels)
+def start(pool: PoolContext) -> dict[str, object]:
+    """Start the containers, wait until they take jobs, and return the site file's keys."""
+    pool.create_network()
 
     def machine(
         role: str, command: list[str], port: int, env: dict[str, str], **options: object
     ) -> Container:
         # A container's own layer is slow, and overlayfs can't be stacked on it.
-        data = pool.client.volumes.create(f"{pool.name}-{role}", labels=pool.labels).name
+        data = pool.create_volume(f"-{role}").name
         placed = {"hostname": role, "network": pool.name, **options}
-        return start(Service(role, command, port, env, {data: "/var"}, placed))
+        return pool.start(Service(role, command, port, env, {data: "/var"}, placed))
 
     serve = ["docker-registry", "serve", "/etc/docker/registry/mini-pool.yml"]
     registry = machine("registry", serve, REGISTRY_PORT, {})
-    name = f"{LOOPBACK}:{published(registry, REGISTRY_PORT)}"
+    name = f"{LOOPBACK}:{published_port(registry, REGISTRY_PORT)}"
     address = registry.attrs["NetworkSettings"]["Networks"][pool.name]["IPAddress"]
     env = {
         "POOL_REGISTRY": name,
@@ -44,7 +50,7 @@ def assemble(pool: Pool, start: Start) -> dict[str, object]:
         "KUBECONFIG": "/etc/kubernetes/admin.yaml",
     }
     node = machine("machine", ["start-kubernetes"], API_PORT, env, **_NESTING)
-    await_ready(
+    wait_until_ready(
         node,
         ["busybox", "cat", "/run/ready"],
         "ready",
@@ -66,7 +72,7 @@ def _write_kubeconfig(path: Path, node: Container) -> None:
         for name in ("ca.crt", "researcher.token")
     )
     cluster = {
-        "server": f"https://{LOOPBACK}:{published(node, API_PORT)}",
+        "server": f"https://{LOOPBACK}:{published_port(node, API_PORT)}",
         "certificate-authority-data": base64.b64encode(authority).decode(),
     }
     context = {"cluster": "mini", "user": "researcher", "namespace": "research"}

@@ -1,16 +1,24 @@
-"""An LSF cluster. It has to list its hosts; any other answer may be missing."""
+"""Query an LSF cluster for `site add`. Only its list of hosts is required."""
 
 import re
 from collections.abc import Iterator
 
-from packjob.backends.cluster_info import Asker, Cluster, Queue, Setting
+from packjob.backends.cluster_info import (
+    Cluster,
+    Discovery,
+    Queue,
+    Setting,
+    output_if_allowed,
+    output_of,
+)
 from packjob.backends.lsf import arrays
 from packjob.backends.lsf.status import survey
 from packjob.spec.site import SiteFile
+from packjob.transport.base import Transport
 
 
-def look(ask: Asker, given: SiteFile) -> Cluster:
-    slots = ask.must(survey.SLOTS)
+def discover(transport: Transport, given: SiteFile) -> Cluster:
+    slots = output_of(transport, survey.SLOTS)
     others = (
         survey.SIZES,
         survey.GPUS,
@@ -19,7 +27,7 @@ def look(ask: Asker, given: SiteFile) -> Cluster:
         ["bapp", "-l"],
         ["lsid"],
     )
-    return parse(slots, *map(ask.may, others))
+    return parse(slots, *(output_if_allowed(transport, each) for each in others))
 
 
 def parse(
@@ -39,14 +47,17 @@ def parse(
 
 
 def _blocks(title: str, listing: str) -> Iterator[tuple[str, str]]:
-    """Each name of a long listing, with its text."""
+    """Split a long listing into each name and its text."""
     _, *pieces = re.split(rf"^{title}: *(\S+)", listing, flags=re.M)
     return zip(pieces[::2], pieces[1::2], strict=True)
 
 
 def _for_docker(profiles: str) -> Iterator[Setting]:
-    """Only offered: a profile may be tied to one image."""
+    """Only suggest a profile, because it may be tied to one image."""
     blocks = _blocks("APPLICATION NAME", profiles)
     if names := [name for name, text in blocks if re.search(r"CONTAINER:\s*\S*docker\[", text)]:
         reason = f"For Docker, with a `registry:`. The profiles that start it: {', '.join(names)}."
-        yield Setting("lsf.application", names[0], reason, is_offer=True)
+        yield Setting("lsf.application", names[0], reason, is_suggestion=True)
+
+
+DISCOVERY = Discovery(discover)

@@ -1,29 +1,33 @@
-"""One container of a mini cluster."""
+"""Describe, start and wait for the containers of a mini cluster."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from docker import APIClient
+from docker import APIClient, DockerClient
 from docker.models.containers import Container
+from docker.models.volumes import Volume
 
 from packjob.errors import PackjobError
 from packjob.runtimes import machine
 
 LOOPBACK = "127.0.0.1"
-PATIENCE_S = 120
+TIMEOUT_S = 120
 
-_WHOLE_PROC = "systempaths=unconfined"
+_SYSTEM_PATHS = "systempaths=unconfined"
 # What a container needs before an ordinary user can make a sandbox in it, and mount a SIF by FUSE.
 SANDBOXING: dict[str, object] = {
-    "security_opt": ["seccomp=unconfined", "apparmor=unconfined", _WHOLE_PROC],
+    "security_opt": ["seccomp=unconfined", "apparmor=unconfined", _SYSTEM_PATHS],
     "device_cgroup_rules": ["c 10:229 rwm"],
 }
 
 
 @dataclass(frozen=True)
 class Service:
+    """Describes one container of a mini cluster."""
+
     role: str
     command: list[str]
     port: int | None  # published on loopback
@@ -35,36 +39,56 @@ class Service:
 Start = Callable[[Service], Container]
 
 
-class Unmasking(APIClient):  # type: ignore[misc]
-    """Docker's command line translates `systempaths` for the engine, and its SDK does not."""
+@dataclass(frozen=True)
+class PoolContext:
+    """Gives a backend's `mini_cluster.start` what it needs. `pool down` removes what it makes."""
+
+    name: str
+    folder: Path  # for keys and client configuration
+    labels: dict[str, str]
+    client: DockerClient
+    start: Start
+
+    def create_network(self) -> str:
+        return str(self.client.networks.create(self.name, labels=self.labels).name)
+
+    def create_volume(self, suffix: str = "") -> Volume:
+        return self.client.volumes.create(self.name + suffix, labels=self.labels)
+
+
+class SystemPathsClient(APIClient):  # type: ignore[misc]
+    """Translates `systempaths` for the engine, as Docker's CLI does and its SDK does not."""
 
     def create_container_from_config(self, config: Any, *others: Any, **named: Any) -> Any:
         host = config.get("HostConfig") or {}
-        if _WHOLE_PROC in (given := host.get("SecurityOpt", [])):
-            host.update(MaskedPaths=[], ReadonlyPaths=[], SecurityOpt=[*{*given} - {_WHOLE_PROC}])
+        if _SYSTEM_PATHS in (given := host.get("SecurityOpt", [])):
+            host.update(MaskedPaths=[], ReadonlyPaths=[], SecurityOpt=[*{*given} - {_SYSTEM_PATHS}])
         return super().create_container_from_config(config, *others, **named)
 
 
-def trusted() -> tuple[dict[str, str], list[str]]:
-    """Jobs use this machine's network, and so need its trust: as volumes, and as mounts."""
+def ca_certificates() -> tuple[dict[str, str], list[str]]:
+    """Return this machine's CA bundle as volumes and as mounts, since jobs use its network."""
     binds = machine.trust()
     volumes = {str(bind.source): f"{bind.source}:ro" for bind in binds}
     return volumes, [f"{bind.source}:{bind.target}:ro" for bind in binds]
 
 
-def published(container: Container, port: int) -> int:
+def published_port(container: Container, port: int) -> int:
     container.reload()
     return int(container.ports[f"{port}/tcp"][0]["HostPort"])
 
 
-def await_ready(front: Container, question: list[str], answer: str, lack: str, remedy: str) -> None:
-    deadline = time.monotonic() + PATIENCE_S
+def wait_until_ready(
+    container: Container, command: list[str], expected: str, problem: str, remedy: str
+) -> None:
+    """Run a command in the container until its output starts with `expected`."""
+    deadline = time.monotonic() + TIMEOUT_S
     while time.monotonic() < deadline:
-        front.reload()
-        if front.status == "exited":
+        container.reload()
+        if container.status == "exited":
             break
-        if front.exec_run(question).output.startswith(answer.encode()):
+        if container.exec_run(command).output.startswith(expected.encode()):
             return
         time.sleep(0.5)
-    said = front.logs(tail=10).decode(errors="replace").strip()
-    raise PackjobError(f"the pool offered {lack}: {said or f'none in {PATIENCE_S} s'}. {remedy}")
+    log = container.logs(tail=10).decode(errors="replace").strip()
+    raise PackjobError(f"the pool offered {problem}: {log or f'none in {TIMEOUT_S} s'}. {remedy}")

@@ -1,11 +1,11 @@
-"""The way into a mini cluster: ssh, with keys that belong to that pool alone."""
+"""Set up ssh to a mini cluster, with keys that only this pool uses."""
 
 import subprocess
 from pathlib import Path
 
 from docker.models.containers import Container
 
-from packjob.backends.mini.service import LOOPBACK, published
+from packjob.backends.mini.service import LOOPBACK, published_port
 from packjob.errors import PackjobError
 
 USER = "researcher"
@@ -13,7 +13,7 @@ PORT = 22
 
 
 def make_key(folder: Path) -> str:
-    """Gives the public half."""
+    """Create a key pair in the folder, and return the public key."""
     command = ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", USER, "-f", str(folder / "key")]
     try:
         subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
@@ -23,7 +23,7 @@ def make_key(folder: Path) -> str:
 
 
 def site_keys(folder: Path, machine: Container) -> dict[str, object]:
-    port = published(machine, PORT)
+    port = published_port(machine, PORT)
     host_key = machine.exec_run(["cat", "/etc/ssh/ssh_host_ed25519_key.pub"]).output.decode()
     (folder / "known_hosts").write_text(f"[{LOOPBACK}]:{port} {host_key}")
     (folder / "ssh_config").write_text(

@@ -1,18 +1,30 @@
-"""A Slurm cluster, which knows its GPUs only by name and nothing of its nodes' runtimes."""
+"""Query a Slurm cluster for `site add`. Slurm only names its GPUs, and reports no runtimes."""
 
 import re
 from collections.abc import Iterator
 
-from packjob.backends.cluster_info import Asker, Cluster, Queue, Setting
+from packjob.backends.cluster_info import (
+    Cluster,
+    Discovery,
+    Queue,
+    Setting,
+    output_if_allowed,
+    output_of,
+)
 from packjob.backends.machines import Machine
 from packjob.backends.slurm import arrays
 from packjob.backends.slurm.status import survey
 from packjob.spec.site import SiteFile
+from packjob.transport.base import Transport
 
 
-def look(ask: Asker, given: SiteFile) -> Cluster:
-    nodes = ask.must(survey.COMMAND)
-    return parse(ask.may(["sinfo", "--version"]), nodes, ask.may(arrays.LIMIT_COMMAND))
+def discover(transport: Transport, given: SiteFile) -> Cluster:
+    nodes = output_of(transport, survey.COMMAND)
+    return parse(
+        output_if_allowed(transport, ["sinfo", "--version"]),
+        nodes,
+        output_if_allowed(transport, arrays.LIMIT_COMMAND),
+    )
 
 
 def parse(version: str, nodes: str, config: str) -> Cluster:
@@ -34,3 +46,6 @@ def _for_queue(queues: list[Queue]) -> Iterator[Setting]:
     if queues and not any(queue.is_default for queue in queues):
         reason = "The cluster has no default partition, and this is the first that it lists."
         yield Setting("queue", queues[0].name, reason)
+
+
+DISCOVERY = Discovery(discover)

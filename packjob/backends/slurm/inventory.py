@@ -1,4 +1,4 @@
-"""A Slurm cluster's census, from sinfo and scontrol."""
+"""Read a Slurm cluster's GPUs and their users from sinfo and scontrol."""
 
 import functools
 import re
@@ -9,12 +9,12 @@ from typing import NamedTuple
 from packjob.backends.inventory import (
     DEFAULT_QUEUE,
     UNNAMED,
-    Claim,
+    Allocation,
     Inventory,
     Node,
     Scope,
-    ask,
-    plausible,
+    check_count,
+    query,
 )
 from packjob.backends.machines import Gpu, Machine
 from packjob.backends.slurm import notation
@@ -23,7 +23,7 @@ from packjob.transport.base import Transport
 
 
 class _Row(NamedTuple):
-    """A node in one of its partitions. The names are sinfo's."""
+    """Describes a node in one of its partitions, with sinfo's field names."""
 
     nodelist: str
     partition: str
@@ -40,7 +40,7 @@ class _Row(NamedTuple):
 
 
 NODES = ("sinfo", "--noheader", "--Node", f"--Format={','.join(f'{n}:|' for n in _Row._fields)}")
-# squeue tells a job's GPUs only where they are accounted for, and never on which nodes they are.
+# squeue shows a job's GPUs only where they are accounted for, and never on which nodes they are.
 JOBS = ("scontrol", "--all", "--oneliner", "--details", "show", "job")
 _SETTINGS = ("SINFO_FORMAT", "SINFO_PARTITION", "SLURM_CLUSTERS")
 
@@ -51,8 +51,10 @@ _JOB = re.compile(r" UserId=(\S+)\(\d+\) GroupId=(.*)")
 _SHARE = re.compile(r"(?:^| Nodes=)(\S+) CPU_IDs=(\S+) Mem=\d+(?: GRES(?:_IDX)?=(\S*))?")
 
 
-def read(host: Transport, scope: Scope) -> Inventory:
-    nodes, jobs = (ask(host, *each, unset=_SETTINGS).output_of(each[0]) for each in (NODES, JOBS))
+def read(transport: Transport, scope: Scope) -> Inventory:
+    nodes, jobs = (
+        query(transport, *each, unset=_SETTINGS).output_of(each[0]) for each in (NODES, JOBS)
+    )
     return parse(nodes, jobs, scope.queue)
 
 
@@ -69,8 +71,8 @@ def parse(nodes: str, jobs: str, queue: str | None) -> Inventory:
     for row in rows:
         if row.partition.removesuffix("*") in wanted:
             by_node[row.nodelist].append(row)
-    claims = list(_claims(jobs, wanted if queue else None))
-    return Inventory(list(map(_node, by_node.values())), claims)
+    allocations = list(_allocations(jobs, wanted if queue else None))
+    return Inventory(list(map(_node, by_node.values())), allocations)
 
 
 def _node(rows: Sequence[_Row]) -> Node:
@@ -83,7 +85,7 @@ def _node(rows: Sequence[_Row]) -> Node:
     used, idle, _, cpus = map(int, row.cpusstate.split("/"))
     memory, taken, disk = (int(text.rstrip("+")) for text in (row.memory, row.allocmem, row.disk))
     gpus, free, shareable = _gpus(row.gres, row.gresused)
-    # Where memory is not scheduled, a node claims 1 MiB.
+    # Where memory is not scheduled, a node reports 1 MiB.
     total, left = (memory, max(memory - taken, 0)) if memory > 1 else (None, None)
     return Node(
         name=row.nodelist,
@@ -103,13 +105,13 @@ def _node(rows: Sequence[_Row]) -> Node:
 
 @functools.cache
 def _gpus(configured: str, used: str) -> tuple[list[Gpu], list[Gpu], int]:
-    """All of them, those that nobody holds, and how many have a share left."""
+    """Return all GPUs, those that nobody holds, and how many have a share left."""
     own, busy = notation.gres(configured), notation.gres(used)
     gpus = [
         Gpu(each.model or UNNAMED)
         for each in own
         if not each.is_share
-        for _ in range(plausible(each.number))
+        for _ in range(check_count(each.number))
     ]
     free, shareable = list(gpus), 0
 
@@ -130,13 +132,13 @@ def _gpus(configured: str, used: str) -> tuple[list[Gpu], list[Gpu], int]:
 
 
 def _loads(shares: notation.Gres, each_has: int) -> list[tuple[int, int]]:
-    """Where Slurm tells only their number, shares are taken to fill one GPU after another."""
+    """Return each GPU's used and total shares. Given only a sum, fill one GPU after another."""
     if any(used for used, _ in shares.loads):
         return shares.loads
     return [(min(left, each_has), each_has) for left in range(shares.number, 0, -each_has)]
 
 
-def _claims(jobs: str, partitions: Container[str] | None) -> Iterator[Claim]:
+def _allocations(jobs: str, partitions: Container[str] | None) -> Iterator[Allocation]:
     for job in _JOB.finditer(jobs):
         user, rest = job.groups()
         # What the user wrote, such as a comment or a command, comes after MinCPUsNode.
@@ -145,11 +147,11 @@ def _claims(jobs: str, partitions: Container[str] | None) -> Iterator[Claim]:
         if " JobState=RUNNING " in facts and (partitions is None or partition in partitions):
             for hosts, cpus, listing in _SHARE.findall(shares):
                 count, held = len(notation.numbers(cpus)), _held(listing) if listing else ()
-                yield from (Claim(user, host, count, *held) for host in notation.hosts(hosts))
+                yield from (Allocation(user, host, count, *held) for host in notation.hosts(hosts))
 
 
 def _held(listing: str) -> tuple[list[object], list[object]]:
-    """Whole GPUs and shared ones. Where Slurm does not tell which, they are like no others."""
+    """Return whole GPUs and shared ones. One that has no index counts as distinct."""
     whole, parts = list[object](), list[object]()
     for each in notation.gres(listing):
         count = min(each.number, 1) if each.is_share else each.number

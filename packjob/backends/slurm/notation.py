@@ -6,7 +6,7 @@ import math
 import re
 from typing import NamedTuple
 
-from packjob.backends.inventory import plausible
+from packjob.backends.inventory import check_count
 from packjob.spec.parsing import quantities
 
 _DEVICES = re.compile(r"(?:^|,)(gpu|shard|mps)(?![\w-])([^,(]*(?:\(null\)[^,(]*)?)(\(.*?\))?")
@@ -28,7 +28,9 @@ def numbers(ranges: str) -> list[str]:
     return [
         str(number).zfill(len(first))
         for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranges)
-        for number in range(int(first), int(first) + plausible(int(last or first) - int(first)) + 1)
+        for number in range(
+            int(first), int(first) + check_count(int(last or first) - int(first)) + 1
+        )
     ]
 
 
@@ -39,7 +41,7 @@ def hosts(hostlist: str) -> list[str]:
     for item in re.findall(r"(?:[^,\[]|\[.*?\])+", hostlist):
         pieces = enumerate(re.split(r"[\[\]]", item))
         choices = [numbers(piece) if place % 2 else [piece] for place, piece in pieces]
-        plausible(math.prod(map(len, choices)))
+        check_count(math.prod(map(len, choices)))
         found += map("".join, itertools.product(*choices))
     return found
 

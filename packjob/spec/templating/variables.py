@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from packjob.errors import InputError, suggestion
+from packjob.spec import backend_config
 from packjob.spec.parsing.document import Blank, Document, Keys
 from packjob.spec.parsing.schema import NAME
 from packjob.spec.resources import Resources
@@ -63,8 +64,8 @@ class Vocabulary:
         return {*self.declared, *self.given, *self.swept}
 
     def template(self, text: str, keys: Keys, place: str) -> Template:
-        """In HTCondor's attributes, what names the request waits until that is known."""
-        if keys[:2] != ("htcondor", "attributes"):
+        """Parse a template. Under a deferred key, what names a resource is left for the backend."""
+        if keys[:2] not in backend_config.deferred_keys():
             return templates.parse(text, place, self.own)
         ours = (self.own | self.built_in.keys()) - vars(Resources()).keys()
         return templates.parse(text, place, self.own, ours.issuperset)

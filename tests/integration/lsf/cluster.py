@@ -6,7 +6,7 @@ import re
 import signal
 import threading
 
-from packjob.backends.mini.service import trusted
+from packjob.backends.mini.service import ca_certificates
 from tests.integration.lsf import request
 from tests.integration.lsf.job import Job
 from tests.integration.lsf.request import RefusedError
@@ -20,7 +20,7 @@ class Cluster:
     def __init__(self, folder, sites):
         self._sites = sites
         self._keys = {"scheduler": "lsf", "store": f"{folder}/store", "node_cache": str(folder)}
-        self._keys["mounts"] = trusted()[1]
+        self._keys["mounts"] = ca_certificates()[1]
         self.bin, self.spool = folder / "bin", folder / "spool"
         self.jobs, self.calls, self.largest_array, self.is_down = [], [], 1000, False
         self.lock, self._ids = threading.RLock(), itertools.count(101)

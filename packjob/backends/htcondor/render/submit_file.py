@@ -13,7 +13,7 @@ from packjob.backends.htcondor.render import groups, quoting, restarts, universe
 from packjob.backends.htcondor.render.universes import Universe
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.errors import InputError
-from packjob.platforms import DEFAULT, PLATFORMS
+from packjob.platforms import DEFAULT
 from packjob.spec.site import Site
 from packjob.spec.tables import gpus
 from packjob.spec.units import Role, Unit
@@ -33,6 +33,8 @@ _OURS = {
     *("transfer_input_files", "transfer_output_files", "output", "error", "log"),
 }
 
+_ARCH = {"linux/amd64": "X86_64", "linux/arm64": "aarch64"}
+
 
 def render(jobs: Sequence[JobTemplate], site: Site) -> str:
     kinds: dict[str, tuple[int, Sections]] = {}
@@ -47,7 +49,7 @@ def render(jobs: Sequence[JobTemplate], site: Site) -> str:
     for title, lines in cluster.merged([sections for _, sections in kinds.values()]):
         text += _section(title, lines)
     text += _section(
-        "The schedd makes the jobs as there is room.", cluster.pace(jobs[0], len(rows))
+        "The schedd makes the jobs as there is room.", cluster.throttle(jobs[0], len(rows))
     )
     return "\n".join([*text, "", *cluster.queue(rows, len(kinds)), ""])
 
@@ -142,7 +144,7 @@ def _needs(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
     asked = job.unit.resources
     is_legacy = site.gpu_attributes == "legacy"
     gpu = _gpu_tests(job.unit, site) if asked.gpus else []
-    processor = PLATFORMS[job.plan.platform or DEFAULT].htcondor
+    processor = _ARCH[job.plan.platform or DEFAULT]
     machine = [f'TARGET.Arch == "{processor}"', *universe.requirements, *(gpu if is_legacy else [])]
     machine += [f"({test})" for test in job.unit.options_of(Options).requirements]
     machine += [groups.GATE] if job.unit.roles else []

@@ -1,4 +1,4 @@
-"""Which of a namespace's volume claims is to hold the store."""
+"""Choose the volume claim that will hold a site's store."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from packjob.backends.cluster_info import Setting
 from packjob.backends.kubernetes.client.kubectl import Kubectl, Object
 from packjob.errors import InputError, suggestion
 
-OWN = "packjob"
+DEFAULT_NAME = "packjob"
 MANY, ONCE = "ReadWriteMany", "ReadWriteOnce"
 
 _KEY = "kubernetes.claim"
@@ -16,7 +16,7 @@ _REASON = "The volume claim that keeps runs' logs and outputs until they are fet
 _MANIFEST = f"""\
 apiVersion: v1
 kind: PersistentVolumeClaim
-metadata: {{name: {OWN}}}
+metadata: {{name: {DEFAULT_NAME}}}
 spec:
   accessModes: [{MANY}]
   resources: {{requests: {{storage: 100Gi}}}}
@@ -26,9 +26,9 @@ spec:
 @dataclass(frozen=True)
 class VolumeClaim:
     name: str
-    mode: str | None  # the widest in which several pods can write files to it
+    mode: str | None  # its best access mode in which several pods can write files
     is_bound: bool
-    is_owned: bool  # by another object, which may take it away
+    is_owned: bool  # by another object, which may delete it
 
     @classmethod
     def parse(cls, claim: Object) -> Self:
@@ -47,17 +47,21 @@ class Choice:
 
 
 def choose(claims: list[VolumeClaim] | None, given: str | None, kubectl: Kubectl) -> Choice:
-    """`claims` is None if the user may not list them."""
+    """Use the given claim, or else the best one. `claims` is None if they may not be listed."""
     if claims is None:
-        told = "You may not list volume claims. Ask the admin for one"
-        return Choice(given, [Setting(_KEY, given, _REASON)], []) if given else _open(OWN, told)
+        problem = "You may not list volume claims. Ask the admin for one"
+        return (
+            Choice(given, [Setting(_KEY, given, _REASON)], [])
+            if given
+            else _undecided(DEFAULT_NAME, problem)
+        )
     best = [_named(claims, given, kubectl)] if given else _best(claims)
     if len(best) > 1:
         names = ", ".join(each.name for each in best)
-        return _open(best[0].name, f"Several claims could keep runs: {names}. Choose one")
-    name = best[0].name if best else OWN
+        return _undecided(best[0].name, f"Several claims could keep runs: {names}. Choose one")
+    name = best[0].name if best else DEFAULT_NAME
     settings = [Setting(_KEY, name, _REASON), *_volumes(claims, name)]
-    return Choice(name, settings, list(_doubts(best[0]) if best else [_lack(kubectl)]))
+    return Choice(name, settings, list(_warnings(best[0]) if best else [_no_claim(kubectl)]))
 
 
 def _named(claims: list[VolumeClaim], name: str, kubectl: Kubectl) -> VolumeClaim:
@@ -74,26 +78,26 @@ def _named(claims: list[VolumeClaim], name: str, kubectl: Kubectl) -> VolumeClai
 
 def _best(claims: list[VolumeClaim]) -> list[VolumeClaim]:
     def rank(claim: VolumeClaim) -> tuple[bool, bool]:
-        return claim.name == OWN, claim.mode == MANY
+        return claim.name == DEFAULT_NAME, claim.mode == MANY
 
     usable = [each for each in claims if each.mode and not each.is_owned]
     top = max(map(rank, usable), default=None)
     return [each for each in usable if rank(each) == top]
 
 
-def _open(example: str, told: str) -> Choice:
-    offer = Setting(_KEY, example, _REASON, is_offer=True)
-    return Choice(None, [offer], [f"{told}, and set it as {_KEY} in the site's file."])
+def _undecided(example: str, problem: str) -> Choice:
+    suggested = Setting(_KEY, example, _REASON, is_suggestion=True)
+    return Choice(None, [suggested], [f"{problem}, and set it as {_KEY} in the site's file."])
 
 
-def _lack(kubectl: Kubectl) -> str:
+def _no_claim(kubectl: Kubectl) -> str:
     return (
         "The namespace has no volume claim to keep runs in. Save this as claim.yaml, and run "
         f"{kubectl.hint('apply', '-f', 'claim.yaml')}:\n\n{_MANIFEST}\n"
     )
 
 
-def _doubts(claim: VolumeClaim) -> Iterator[str]:
+def _warnings(claim: VolumeClaim) -> Iterator[str]:
     if claim.mode == ONCE:
         yield (
             f"The claim {claim.name} is {ONCE}, which works only where all pods land on one node. "
@@ -107,4 +111,4 @@ def _volumes(claims: list[VolumeClaim], own: str) -> Iterator[Setting]:
     if others := [each.name for each in claims if each.name != own and not each.is_owned][:5]:
         reason = "Other claims, each at the path by which `mounts:` can then name it."
         volumes = {f"/{name}": f"claim:{name}" for name in others}
-        yield Setting("kubernetes.volumes", volumes, reason, is_offer=True)
+        yield Setting("kubernetes.volumes", volumes, reason, is_suggestion=True)

@@ -1,4 +1,4 @@
-"""The keys that follow from a cluster's nodes."""
+"""Derive a site's GPU keys and its platform from the cluster's nodes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,8 +17,8 @@ _LABELS = (
 )
 
 
-def adapted(nodes: list[KubeNode], usual: SiteTable) -> list[KubeNode]:
-    """With the resource and the label by which this cluster knows its GPUs."""
+def with_gpu_keys(nodes: list[KubeNode], usual: SiteTable) -> list[KubeNode]:
+    """Return the nodes with the resource and the label that this cluster uses for GPUs."""
     resources = Counter(name for node in nodes for name in node.gpu_resources)
     if not resources:
         return nodes
@@ -31,7 +31,7 @@ def adapted(nodes: list[KubeNode], usual: SiteTable) -> list[KubeNode]:
 
 
 def processor(nodes: list[KubeNode]) -> str | None:
-    """That of most nodes with GPUs, or else of most nodes."""
+    """Return the processor of most GPU nodes, or else of most nodes."""
     kinds = Counter(node.labels.get("kubernetes.io/arch") for node in _with_gpus(nodes) or nodes)
     return max(kinds, key=kinds.__getitem__, default=None)
 
@@ -47,13 +47,15 @@ def settings(nodes: list[KubeNode], usual: SiteTable) -> Iterator[Setting]:
     for node in own:
         models[node.labels.get(label)].append(node)
     if types := {name: _facts(alike) for name, alike in models.items() if name}:
-        reason = "As the nodes' labels have them. A job gets only these, so add any that come."
+        reason = "From the nodes' labels. A job gets only these types, so add any new ones."
         if None in models:
             reason = f"With these, no job would go to the GPU nodes that lack the label {label}."
-        yield Setting("gpu_types", dict(sorted(types.items())), reason, is_offer=None in models)
+        yield Setting(
+            "gpu_types", dict(sorted(types.items())), reason, is_suggestion=None in models
+        )
     if taints := sorted({taint for node in own for taint in node.untolerated_taints(())}):
         reason = "Some GPU nodes have these taints. Keep those of the nodes that you may use."
-        yield Setting("kubernetes.tolerations", taints, reason, is_offer=True)
+        yield Setting("kubernetes.tolerations", taints, reason, is_suggestion=True)
 
 
 def _with_gpus(nodes: list[KubeNode]) -> list[KubeNode]:
@@ -61,7 +63,7 @@ def _with_gpus(nodes: list[KubeNode]) -> list[KubeNode]:
 
 
 def _facts(nodes: list[KubeNode]) -> dict[str, object]:
-    """What every node of a model has at least."""
+    """Return the least capability, memory and driver among the nodes of one model."""
 
     def least(values: Iterable[float | None]) -> float | None:
         return min(filter(None, values), default=None)

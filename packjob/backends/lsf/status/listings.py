@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 
-from packjob.backends.inventory import plausible
+from packjob.backends.inventory import check_count
 from packjob.backends.machines import Gpu
 from packjob.spec.parsing import quantities
 
@@ -74,7 +74,7 @@ def devices(listing: str) -> dict[str, Devices]:
             summary = [word.upper() for word in words]
         elif summary:
             counts = {n: int(w) for n, w in zip(summary, words, strict=False) if w.isdecimal()}
-            own.count, summary = plausible(counts.get("NGPUS", 0)), []
+            own.count, summary = check_count(counts.get("NGPUS", 0)), []
             own.shared_available = counts.get("NGPUS_SHARED_AVAIL", 0)
             own.exclusive_available = counts.get("NGPUS_EXCLUSIVE_AVAIL", 0)
         elif first.isdecimal() and len(words) > 3:

@@ -1,4 +1,4 @@
-"""The machine on which a site's jobs are submitted."""
+"""Inspect the machine on which a site's jobs are submitted."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,32 +15,32 @@ _SCRIPT = Path(__file__).with_suffix(".sh")
 @dataclass(frozen=True)
 class LoginNode:
     processor: str
-    programs: list[str]  # of those that were looked for
+    programs: list[str]  # those of the given ones that are on PATH
     has_user_namespaces: bool
     home: str
     shared_folders: dict[str, str]  # the kind of each network file system, by where it is mounted
     own_folders: list[str]  # besides home, those that the user may write to
 
     @classmethod
-    def of(cls, host: Transport, programs: Iterable[str]) -> Self:
-        reply = host.run(".", process.script(_SCRIPT.read_text(), *programs))
-        return cls.parse(reply.output_of(f"sh on {host.name}"))
+    def of(cls, transport: Transport, programs: Iterable[str]) -> Self:
+        reply = transport.run(".", process.script(_SCRIPT.read_text(), *programs))
+        return cls.parse(reply.output_of(f"sh on {transport.name}"))
 
     @classmethod
     def parse(cls, answer: str) -> Self:
-        told = defaultdict(list)
+        facts = defaultdict(list)
         for word, _, value in (line.partition(" ") for line in answer.splitlines()):
             if value:
-                told[word].append(value)
+                facts[word].append(value)
         return cls(
-            processor="".join(told["processor"]),
-            programs=told["program"],
-            has_user_namespaces=bool(told["namespaces"]),
-            home="".join(told["home"]),
-            shared_folders=dict(mount.split() for mount in told["mount"]),
-            own_folders=list(dict.fromkeys(told["own"])),
+            processor="".join(facts["processor"]),
+            programs=facts["program"],
+            has_user_namespaces=bool(facts["namespaces"]),
+            home="".join(facts["home"]),
+            shared_folders=dict(mount.split() for mount in facts["mount"]),
+            own_folders=list(dict.fromkeys(facts["own"])),
         )
 
     def is_shared(self, folder: str) -> bool:
-        """Whether it lies on a network file system. A local disk may be exported all the same."""
+        """Check whether a folder is on a network file system. An exported local disk is missed."""
         return any(map(PurePosixPath(folder).is_relative_to, self.shared_folders))

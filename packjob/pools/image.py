@@ -1,4 +1,4 @@
-"""A mini cluster's Docker image, made of Debian's and conda-forge's packages, and images/."""
+"""Build a mini cluster's Docker image from Debian's and conda-forge's packages."""
 
 import hashlib
 import tarfile
@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from docker import DockerClient, errors
 
-from packjob import engine, folders, platforms, progress, records
+from packjob import engine, folders, platforms, plugins, progress, records
 from packjob.build.archives.contents import Contents
 from packjob.build.archives.entries import as_tree
 from packjob.build.archives.layer import LayerStream
@@ -21,10 +21,16 @@ from packjob.pools import unpacked
 from packjob.store.cache import Blob, Cache
 
 APPTAINER = "apptainer 1.4.*"
+MODULE = "mini_cluster"
+
+
+def mini_cluster(kind: str) -> Any:
+    """Import a backend's mini cluster module."""
+    return plugins.optional_module(kind, MODULE)
 
 
 def tag(kind: str) -> str:
-    """Changes whenever the image's definition does."""
+    """Return the image's name, which changes whenever its definition does."""
     hasher = hashlib.sha256()
     for path in _definition(kind).values():
         hasher.update(path.read_bytes())
@@ -36,8 +42,8 @@ def ensure(client: DockerClient, kind: str, cache: Cache) -> None:
     with cache.lock(f"pool-{kind}"):
         if client.images.list(name):
             return
-        if "unpacked" in (wanted := _wanted(kind)):
-            unpacked.load(client, name, wanted, folders.IMAGES / kind / "root", cache)
+        if "unpacked" in (wanted := _package_list(kind)):
+            unpacked.load(client, name, wanted, _folder(kind) / "root", cache)
             return
         with tempfile.TemporaryFile(dir=cache.scratch()) as context:
             _write_context(context, kind, cache)
@@ -46,29 +52,33 @@ def ensure(client: DockerClient, kind: str, cache: Cache) -> None:
 
 
 def apptainer(cache: Cache) -> Blob:
-    """conda-forge's, as a .tar.gz that puts it under opt/apptainer."""
+    """Return conda-forge's Apptainer as a .tar.gz that unpacks to opt/apptainer."""
     subdir = platforms.PLATFORMS[platforms.of_processor()].conda
     packages = tools.solved(cache, [APPTAINER], "Start the pool on an x86-64 machine.", subdir)
     key = records.fingerprint(packages)
     return cache.derived("archives", key, lambda: tools.archive(cache, packages, "opt/apptainer"))
 
 
-def _wanted(kind: str) -> dict[str, Any]:
-    return tomllib.loads((folders.IMAGES / kind / "packages.toml").read_text())
+def _folder(kind: str) -> Path:
+    return Path(mini_cluster(kind).__file__).with_name("mini_image")
+
+
+def _package_list(kind: str) -> dict[str, Any]:
+    return tomllib.loads((_folder(kind) / "packages.toml").read_text())
 
 
 def _definition(kind: str) -> dict[str, Path]:
-    """What all kinds share, and this one's own, by their names in the build's context."""
+    """Return the shared files and the backend's own, by their names in the build context."""
     return {
         str(path.relative_to(folder)): path
-        for folder in (folders.IMAGES / "pool", folders.IMAGES / kind)
+        for folder in (folders.IMAGES / "pool", _folder(kind))
         for path in sorted(folder.rglob("*"))
         if path.is_file()
     }
 
 
 def _write_context(file: IO[bytes], kind: str, cache: Cache) -> None:
-    wanted = _wanted(kind)
+    wanted = _package_list(kind)
     debian, index = release.load(wanted["suite"], platforms.of_processor(), cache)
     essential = index.closure([*index.essential(), "mawk"])  # of the awks, the smallest
     everything = index.closure([package.name for package in essential] + wanted["packages"])

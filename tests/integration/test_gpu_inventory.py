@@ -11,19 +11,19 @@ from tests.integration.user import until
 SUBMIT_FILE = ["executable=/bin/sleep", "arguments=300", "request_gpus=1", "request_cpus=3"]
 
 
-def census(user, site, *flags):
+def list_gpus(user, site, *flags):
     return json.loads(user("gpus", "--site", site, "--json", *flags).stdout)
 
 
 def once_held(user, site, count, *flags):
-    """The census after the one user has come to hold that many GPUs."""
+    """Return the listing once the only user holds that many GPUs."""
 
     def held():
-        return [each["gpus_exclusive"] for each in census(user, site, *flags)["users"]]
+        return [each["gpus_exclusive"] for each in list_gpus(user, site, *flags)["users"]]
 
     until(lambda: held() == [count], 60)
     # In the first that shows them, the jobs may have started after the hosts were read.
-    return census(user, site, *flags)
+    return list_gpus(user, site, *flags)
 
 
 def test_it_agrees_with_htcondor(pool, newcomer):
@@ -46,7 +46,7 @@ def test_it_agrees_with_slurm(cluster, newcomer):
     jobs = [cluster.ask(*sbatch, *flags).strip() for flags in asked]
     try:
         now = once_held(newcomer(), "mini-slurm", 3, "--gpus=1")
-        short = census(newcomer(), "mini-slurm", "--queue=short")
+        short = list_gpus(newcomer(), "mini-slurm", "--queue=short")
     finally:
         cluster.ask("scancel", *jobs)
     assert [(h["host"], h["gpus_exclusive"], h["cpus_used"], h["fits"]) for h in now["hosts"]] == [
@@ -74,7 +74,7 @@ def test_it_agrees_with_kubernetes(kubernetes, newcomer):
     spec = {"nodeName": "machine", "initContainers": early, "containers": [container("a", "1", 1)]}
     admin("run", "holder", "--image=none", f"--overrides={json.dumps({'spec': spec})}")
     try:
-        now = census(
+        now = list_gpus(
             newcomer(), "mini-kubernetes", "--gpus=2", "--hosts=nvidia.com/gpu.family=ampere"
         )
         millicpus = int(re.search(r"holder +(\d+)m", admin("describe", "node", "machine"))[1])
@@ -99,5 +99,5 @@ def test_a_host_whose_driver_cannot_run_the_lock_does_not_fit(cluster, plain):
     text = "--no-index\n-f wheels\ntorch\nnvidia-cuda-runtime"
     user = plain("resources: {gpus: 1}").write(wheels | {"requirements.txt": text})
     user("lock")
-    assert [host["lacks"] for host in census(user, "mini-slurm")["hosts"]] == ["gpu-fit", None]
-    assert not any(h["lacks"] for h in census(user, "mini-slurm", "--gpu-fit=false")["hosts"])
+    assert [host["lacks"] for host in list_gpus(user, "mini-slurm")["hosts"]] == ["gpu-fit", None]
+    assert not any(h["lacks"] for h in list_gpus(user, "mini-slurm", "--gpu-fit=false")["hosts"])

@@ -1,6 +1,6 @@
 #!/bin/sh
-# What a login node has, as lines of a word and its value. It changes nothing.
-# Usage: login.sh PROGRAM..., which are looked for on PATH
+# Prints facts about a login node, each as a key and its value. It changes nothing.
+# Usage: login_node.sh PROGRAM..., which are looked for on PATH
 set -u
 
 echo "processor $(uname -m)"
@@ -15,7 +15,7 @@ mounts=$(sed -nE "s/^[^ ]+ ([^ \\]+) ($shared) .*/\\1 \\2/p" /proc/mounts)
 printf '%s\n' "$mounts" | sed 's/^/mount /'
 echo "home $(cd && pwd -P)"
 
-# A mount whose server is gone would hang for ever, so the search has a time limit.
+# A mount whose server is gone would hang forever, so the search has a time limit.
 # shellcheck disable=SC2016 # the inner shell expands them
 {
     printf '%s\n' "${SCRATCH-}" "${WORK-}"

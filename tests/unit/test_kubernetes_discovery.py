@@ -324,7 +324,7 @@ def test_a_user_with_few_rights_gets_a_site_and_is_told_what_it_lacks(add, answe
         (["--claim=wrok"], {}, 2, 'Did you mean "work"?'),
         (["--kubeconfig=nowhere"], {}, 2, "--kubeconfig: there is no file"),
         (["--ssh=lab"], {}, 2, "--ssh: Kubernetes is reached"),
-        (["--scheduler=slurm", "--claim=a"], {}, 2, "--claim is for Kubernetes"),
+        (["--scheduler=slurm", "--claim=a"], {}, 2, "--claim is for kubernetes"),
         ([], {" create ": rights("jobs", "secrets")}, 1, "may not create jobs, create secrets"),
         ([], {" version ": {"serverVersion": {"gitVersion": "v1.28.9"}}}, 1, "1.29 or later"),
         ([], {" version ": "<html>"}, 1, "cannot be read"),
