@@ -49,9 +49,9 @@ EXIT_RECORD = "exit.json"
 METRICS = "metrics.json"  # an output, whether it is declared or not
 STDOUT = "stdout"
 STDERR = "stderr"
-# Also in its scratch space: the working folder, within one that takes what the job writes beside
-# it; HOME; the Progress; and the two pipes of a far shell.
-JOB, WORK, HOME = "job", "job/work", "home"
+# Also in the scratch folder. The working folder lies deep in JOB, so that a path such as
+# ../../results stays clear of packjob's own folders.
+JOB, WORK, HOME = "job", "job/d3/d2/d1/work", "home"
 PROGRESS = "progress.json"
 NOTES = "notes"
 OPENED = f"{NOTES}/before"  # is there from a repeat's start until all is gathered

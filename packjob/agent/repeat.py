@@ -118,7 +118,7 @@ class Repeat:
         """`rank` is that of a replica with a scratch space of its own."""
         self._scratch.release_reserve()
         task, record, speaks_for_unit = self._task, self._summary(), rank == 0
-        gathering = self._scratch.gather()
+        gathering = self._scratch.gather(self._submitted)
         if gathering.failures:
             warn(problem := gathering.problem)
             record = replace(record, exit_code=record.exit_code or AGENT_FAILED, problem=problem)
@@ -158,7 +158,7 @@ class Repeat:
         if self._transfer:
             self._transfer.keep_last_upload()
         # The last attempt may have been killed before it could gather its files.
-        if (gathering := self._scratch.gather()).failures:
+        if (gathering := self._scratch.gather(self._submitted)).failures:
             raise SetupError(gathering.problem)
         self._scratch.clear()
         restarts.recover(task, self._scratch.path / RESULTS, self._submitted)

@@ -9,14 +9,16 @@ import re
 from dataclasses import dataclass
 from typing import Collection, Sequence
 
-from .protocol import HOME, JOB, METRICS, WORK
+from .protocol import HOME, METRICS, WORK
 
 # Among the outputs: what the job wrote under HOME, and beside its working folder.
 FROM_HOME, FROM_PARENT = "_home", "_parent"
+# The job's own files of these names get one more underscore, so that no two outputs collide.
+_RESERVED = re.compile(r"_+(home|parent)(/|$)")
 
 _NOT_FROM_HOME = re.compile(
     # Caches and downloads.
-    r"(\.(cache|conda|cupy|keras/(datasets|models)|npm|nv|torch|triton)"
+    r"(\.(cache|conda|cupy|keras/datasets|npm|nv|triton)"
     r"|nltk_data|scikit_learn_data|tensorflow_datasets"
     # Logins, and what was typed in a shell.
     r"|\.(aws|azure|config/(gcloud|gh)|docker|git-credentials|huggingface|kaggle|netrc|ssh)"
@@ -48,11 +50,13 @@ def output_name(path: str) -> str | None:
     top, _, rest = path.partition("/")
     if "__pycache__" in path.split("/") or _NOT_THE_JOBS.fullmatch(top):
         return None
-    if path.startswith(f"{WORK}/"):
-        return path[len(WORK) + 1 :]
     if top == HOME:
         return None if _NOT_FROM_HOME.match(rest) else f"{FROM_HOME}/{rest}"
-    return f"{FROM_PARENT}/{rest}" if top == JOB else f"{FROM_PARENT}/{FROM_PARENT}/{path}"
+    folder, parents = f"{WORK}/", ""
+    while not path.startswith(folder):
+        folder, parents = folder[: folder.rfind("/", 0, -1) + 1], f"{parents}{FROM_PARENT}/"
+    inner = path[len(folder) :]
+    return parents + ("_" + inner if _RESERVED.match(inner) else inner)
 
 
 def is_within(name: str, tops: Sequence[str]) -> bool:

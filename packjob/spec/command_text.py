@@ -7,6 +7,8 @@ from packjob.spec.parsing.schema import split
 
 # Stands for an expression while a command is split. A user's text holds no NUL.
 HOLE = "\0"
+# Commands that run the rest of their words as a command.
+WRAPPERS = ("time", "exec", "nice", "nohup")
 # A continuation, a comment, a word, or any other character.
 _TOKEN = re.compile(r"""\\\n|#[^\n]*|(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s\\'"])+|.""", re.S)
 

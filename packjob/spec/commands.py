@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import PlainValidator
 
 from packjob.errors import InputError
-from packjob.spec.command_text import HOLE, check_program, lines, open_quotes, uncommented
+from packjob.spec.command_text import HOLE, WRAPPERS, check_program, lines, open_quotes, uncommented
 from packjob.spec.parsing.schema import Section, Variables
 from packjob.spec.templating.expressions import Expression
 from packjob.spec.templating.forms import Parse
@@ -64,17 +64,25 @@ class Lines:
                 commands[-1] += words
             else:
                 commands.append(_with_interpreter(words))
-        if len(commands) == 1:
+        if len(commands) == 1 and not _is_timed(commands[0]):
             return commands[0], {}
         calls, arguments = [], list[str]()
         for words in commands:
-            calls.append(f'"${{@:{len(arguments) + 1}:{len(words)}}}"')
+            keyword, words = ("time ", words[1:]) if _is_timed(words) else ("", words)
+            calls.append(f'{keyword}"${{@:{len(arguments) + 1}:{len(words)}}}"')
             arguments += words
         return [*STRICT_SHELL, "; ".join(calls), "bash", *arguments], {}
 
 
 def _with_interpreter(words: list[str]) -> list[str]:
+    if words[0] in WRAPPERS and words[1:]:
+        return [words[0], *_with_interpreter(words[1:])]
     return ["python", *words] if words[0].endswith(".py") else words
+
+
+def _is_timed(words: list[str]) -> bool:
+    """Return whether the line needs bash's `time`. Few images have a program of that name."""
+    return words[0] == "time" and len(words) > 1 and not words[1].startswith("-")
 
 
 @dataclass(frozen=True)

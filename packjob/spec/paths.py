@@ -8,6 +8,8 @@ from pathlib import PurePosixPath
 from typing import Self
 
 RUN_PREFIX = "run:"
+# HOME, a variable, or the folders among the outputs for what was written elsewhere.
+_ELSEWHERE = re.compile(r"[~$]|_+(home|parent)(/|$)")
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,10 @@ def input_path(text: str) -> str:
 
 
 def checkpoint_path(text: str) -> str:
-    if not is_inside(path := posixpath.normpath(text)):
+    if not is_inside(path := posixpath.normpath(text)) or _ELSEWHERE.match(path):
         raise ValueError(
-            f'"{text}" is outside the job\'s working folder. Write a relative path, '
-            "or have the job write to a mount."
+            f'"{text}" is outside the job\'s working folder, so it would not be restored. Have the '
+            "job save to a relative path such as ckpt/ and name that, or have it write to a mount."
         )
     if path == "." or re.search(r"[*?[]", path):
         raise ValueError(

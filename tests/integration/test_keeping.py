@@ -194,6 +194,23 @@ def test_a_sweep_goes_on_in_a_project_that_was_renamed(gated):
     assert not user.folder.exists()
 
 
+def test_a_job_whose_project_moved_to_another_file_system_is_not_run_twice(gated, tmp_path):
+    user, release = gated
+    user.write({"packjob.yaml": (user.folder / "packjob.yaml").read_text() + "\ncheckpoint: ckpt"})
+    user(*LOCAL, "sh", "-c", f"echo step >>ckpt; {GATED}")
+    user.awaits("ready")
+    subprocess.run(["cp", "-a", user.folder, tmp_path / "moved"], check=True)
+    shutil.rmtree(user.folder)
+    moved = user.at(tmp_path / "moved")
+    assert (moved.unit()["state"], "was deleted" in moved.unit()["detail"]) == ("running", True)
+    assert "Nothing to retry" in moved("retry").stderr
+    moved("cancel")
+    moved.reaches("cancelled")
+    release()
+    moved("retry", "--wait")
+    assert moved.outputs == {"ckpt": b"step\nstep\n", "model": b"whole\n"}
+
+
 def test_a_dry_run_changes_nothing_on_the_site(cluster, plain):
     def state():
         return cluster.ask("sh", "-c", "find ~/.packjob -printf '%p %s %C@\\n'")

@@ -3,8 +3,10 @@
 import errno
 import hashlib
 import io
+import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -17,6 +19,8 @@ from hypothesis import strategies as st
 
 from packjob.agent import selection
 from packjob.agent.errors import SetupError
+from packjob.agent.protocol import WORK
+from packjob.agent.records import Exit
 from packjob.agent.repeat import Repeat
 from packjob.agent.storage import checkpoints, outputs, workspace
 from packjob.agent.task import Archive, Task
@@ -31,7 +35,7 @@ class Node:
 
     def __init__(self, top):
         self.scratch, self.submitted = top / "scratch", top / "submitted"
-        self.work, self.outputs = self.scratch / "job/work", self.scratch / "results/outputs"
+        self.work, self.outputs = self.scratch / WORK, self.scratch / "results/outputs"
         for folder in (self.scratch / "notes", self.outputs, self.submitted):
             folder.mkdir(parents=True)
 
@@ -53,7 +57,8 @@ class Node:
 
     def write(self, files):
         for name, text in files.items():
-            (path := self.work / name).parent.mkdir(parents=True, exist_ok=True)
+            path = self.work / name.replace("~", str(self.scratch / "home"))
+            path.parent.mkdir(parents=True, exist_ok=True)
             if text.startswith(LINK):
                 path.symlink_to(text[len(LINK) :])
             else:
@@ -66,7 +71,7 @@ class Node:
         texts = patterns and list(map(output_pattern, patterns))
         task = replace(TASK, outputs=compiled(texts), checkpoint=list(checkpoint))
         gathering = outputs.Gathering(self.scratch, task, self.outputs, self.scratch / "replaced")
-        gathering.run(before)
+        gathering.run(before, self.submitted)
         return gathering
 
     @property
@@ -82,10 +87,49 @@ def node(tmp_path):
 
 def test_files_beside_the_working_folder_and_at_home_are_outputs_but_caches_and_logins_not(node):
     kept = {"../results/a": "_parent/results/a", "../../up": "_parent/_parent/up", "m.pt": "m.pt"}
-    kept["../../home/.ray/trial"] = "_home/.ray/trial"
-    others = ["../../home/.cache/hub", "../../home/.netrc", "../../tmp/x", "undeclared"]
+    kept |= {f"~/{name}": f"_home/{name}" for name in (".ray/trial", ".keras/models/m", ".torch/m")}
+    others = ["~/.cache/hub", "~/.netrc", "~/../tmp/x", "undeclared"]
     node.gather(dict.fromkeys([*kept, *others], "x"), ["*.pt"])
     assert node.gathered.keys() == {*kept.values()}
+
+
+def test_no_two_places_share_a_name_among_the_outputs(node):
+    places = ["~/m", "_home/m", "__home/m", "../m", "_parent/m", "../_parent/m", "../../m"]
+    node.gather({place: place for place in places})
+    assert sorted(node.gathered.values()) == sorted(places)
+    assert (node.gathered["_home/m"], node.gathered["__home/m"]) == ("~/m", "_home/m")
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, 4])
+def test_each_repeat_keeps_what_it_wrote_above_the_working_folder(node, depth):
+    names = ["results/x", "results/exit.json", "tmp/x", "notes/before", "home/.cache/x"]
+    for number in range(2):
+        repeat = Repeat(replace(TASK, repeats=2), number, node.scratch, node.submitted, False)
+        assert repeat.open()
+        node.write({"../" * depth + name: f"{number} {name}" for name in names})
+        Exit("unit", 1, 0, None, "node", 0, 1).save(node.scratch / "notes/exit.json")
+        repeat.close(lambda: False)
+    for number, name in itertools.product(range(2), names):
+        path = node.scratch / f"results/repeat-{number}/outputs" / ("_parent/" * depth + name)
+        assert path.read_text() == f"{number} {name}"
+
+
+def test_a_file_is_an_output_if_its_content_changed_whatever_its_size_and_time(node):
+    code = node.archive({"template": "new", "config": "old", "script": "old", "data": "old"})
+    repeat = Repeat(replace(TASK, archives=[code]), 0, node.scratch, node.submitted, False)
+    assert repeat.open()
+    shutil.copy2(node.work / "template", node.work / "config")
+    (node.work / "script").chmod(0o755)
+    os.link(node.work / "data", node.scratch / "notes/second-name")
+    repeat.close(lambda: False)
+    assert node.gathered == {"config": "new"}
+
+
+def test_a_link_to_a_folder_brings_what_the_job_wrote_there(node, capsys):
+    links = {"best": f"{LINK}runs/7", "runs/up": f"{LINK}..", "best-data": f"{LINK}data"}
+    node.gather({"runs/7/a/w": "7", **links}, ["best*"], code={"data/x": "given"})
+    assert node.gathered == {"best/a/w": "7"}
+    assert "best-data is a link to data, which holds no new file" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -176,7 +220,7 @@ def test_what_is_written_through_a_link_that_led_nowhere_is_an_output(node, tmp_
     before = outputs.survey(node.scratch)
     (node.work / "runs").resolve().mkdir(parents=True)
     node.write({"runs/model": "x"})
-    outputs.Gathering(node.scratch, TASK, node.outputs, tmp_path).run(before)
+    outputs.Gathering(node.scratch, TASK, node.outputs, tmp_path).run(before, node.submitted)
     assert node.gathered == {f"_parent{tmp_path}/elsewhere/model": "x"}
 
 

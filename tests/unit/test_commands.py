@@ -79,9 +79,22 @@ def test_arguments_that_would_run_as_a_program_are_refused(plan, line, shell):
         "sh <<END | cat\nexit 3\nEND",
         "sh -c 'exit 3' &&\n  echo no",
         "case a in a) sh -c 'exit 3' && echo no ;; esac",
+        "(sh -c 'exit 3'; true) && echo no",
+        "true && { sh -c 'exit 3'; true; } && echo no",
+        "true && (sh -c 'exit 3'; true)",
+        "f() { sh -c 'exit 3'; true; }; f && echo no",
+        "eval '(exit 3)' && echo no",
+        "sh -c 'exit 3' & true &\nwait",
+        "for n in 3 0; do (exit $n) & done; tail -f --pid $! /dev/null; wait",
+        "sh -c 'exit 3' && echo no & wait",
+        "true & (sh -c 'exit 3' & wait)",
+        "export X=$(exit 3)",
+        'export A=1 X="a$(true && exit 3)" B&&echo no',
+        "f() { local -r x=`exit 3`; }; f",
     ],
 )
 def test_no_failure_is_passed_over(run, line):
+    assert run(line) == (3, "")
     assert run(f"{line}\necho after") == (3, "")
 
 
@@ -103,10 +116,33 @@ def test_no_failure_is_passed_over(run, line):
         "sleep 600 &\njobs -p | xargs kill",
         "true && true &\nwait",
         "say.py | cat >/dev/null",
+        "true a && [ $_ = a ] || exit",
+        "eval 'false; true' && true",
+        "[ -f absent ] && (echo no) && echo no",
+        "sleep 600 & kill $!; wait",
+        "false & wait $! || true; wait",
+        "false & wait || true; true & wait",
+        "true & (true & wait); echo $((1 & 2)) >/dev/null; wait",
+        "cat <<END >/dev/null &\nx\nEND\nwait",
+        "export X=$(which absent)",
+        "set +e; export X=$(exit 3)",
+        "X=1; export X=2 Y=$(echo $X ' *') Z+=z; bash -c '[[ $X$Y$Z = \"21  *z\" ]]'",
+        "x=1; f() { local x=$(echo 2) y=(a); local x=$(echo 3); [ $x = 3 ]; }; f; [ $x = 1 ]",
     ],
 )
 def test_what_is_no_failure_goes_on(run, line):
     assert run(f"{line}\necho after") == (0, "after")
+
+
+def test_a_value_keeps_its_place_in_a_declaration(run):
+    text = 'export A={{x}} B="$(echo {{y}})" C=$(true){{x}}\nsay.py "$A" "$B" "$C"'
+    assert run(text, var=["x=a b", "y=$c"]) == (0, "a b|$c|a b")
+
+
+@EITHER
+@pytest.mark.parametrize("wrapper", ["time", "nice", "time nohup"])
+def test_a_script_runs_with_python_behind_a_wrapper(run, shell, wrapper):
+    assert run(f"{wrapper} say.py a", shell) == (0, "a")
 
 
 @EITHER

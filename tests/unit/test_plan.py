@@ -98,6 +98,8 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("checkpoint: ckpt\nrepeat: 2", "each repeat starts afresh"),
         ("secrets: [HF_TOKEN=hf_abc]", "Export its value instead.\n"),
         ("inputs: https://me:pw@example.org/a", "which everyone reads"),
+        ("checkpoint: [~/ckpt]", "relative path such as ckpt/"),
+        ("checkpoint: $HOME/ckpt", "relative path such as ckpt/"),
         ("inputs: 'run:latest/../../x'", "Write run:RUN/PATH"),
         ("metrics:\n  loss: 'loss [0-9.]+'", ":2: metrics.loss: the pattern has 0 groups"),
         ("metrics: {loss: '(a)(b)'}", "has 2 groups"),

@@ -43,11 +43,11 @@ def proxy(tmp_path):
 
 @pytest.fixture
 def ckpt(tmp_path):
-    for name in ("job/work/ckpt", "results/outputs/ckpt", "notes"):
+    for name in ("job/d3/d2/d1/work/ckpt", "results/outputs/ckpt", "notes"):
         (tmp_path / "scratch" / name).mkdir(parents=True)
     (tmp_path / "scratch/results/outputs/ckpt/of-the-last-attempt").touch()
-    (tmp_path / "scratch/job/work/ckpt/w").write_text("1")
-    return tmp_path / "scratch/job/work/ckpt"
+    (tmp_path / "scratch/job/d3/d2/d1/work/ckpt/w").write_text("1")
+    return tmp_path / "scratch/job/d3/d2/d1/work/ckpt"
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from typing import Callable, Dict, List
 from .. import files, selection
 from ..protocol import EXIT_RECORD, OPENED, RESULTS, WORK, warn
 from ..task import Task
-from . import checkpoints
+from . import checkpoints, workspace
 
 # By its path in the scratch space, enough about each file to tell later whether it changed.
 Survey = Dict[str, List[int]]
@@ -33,7 +33,12 @@ def survey(
             on_error(path, error)
             continue
         if not stat.S_ISDIR(status.st_mode):
-            found[_within(scratch, path)] = [status.st_ino, status.st_size, status.st_mtime_ns]
+            found[_within(scratch, path)] = [
+                status.st_ino,
+                status.st_size,
+                status.st_mtime_ns,
+                status.st_ctime_ns,
+            ]
     return found
 
 
@@ -64,16 +69,22 @@ class Gathering:
         folder = self._outputs.relative_to(self._scratch / RESULTS)
         return {f"{folder}/{_name(_within(self._scratch, path))}": path for path in self.failures}
 
-    def run(self, before: Survey) -> None:
+    def run(self, before: Survey, submitted: Path) -> None:
         task, now = self._task, survey(self._scratch, self.failures.__setitem__)
-        changed = [path for path, stamp in now.items() if before.get(path) != stamp]
+        changed = [path for path, stamp in now.items() if before.get(path, [])[:-1] != stamp[:-1]]
         tops = checkpoints.locations(self._scratch, task.checkpoint)
         saved = [_within(self._scratch, top) for top in tops.values()]
         self.has_new_checkpoint = any(selection.is_within(path, saved) for path in changed)
 
         declared = [f"{WORK}/{name}" for name in task.checkpoint]
-        others = [path for path in changed if not selection.is_within(path, declared)]
-        sources = {path: real for path in others if (real := self._source(path, now))}
+        written = {
+            p for p in now if before.get(p) != now[p] and not selection.is_within(p, declared)
+        }
+        # Only the ctime shows a rewrite that kept the size and the mtime. A chmod or a new hard
+        # link moves it too, so the content decides.
+        written -= workspace.unchanged(task, submitted, self._scratch, written.difference(changed))
+        own = sorted({*changed, *written})
+        sources = dict(pair for path in sorted(written) for pair in self._sources(path, now, own))
         kept = [path for path in now if selection.is_within(path, declared)]
         missing = selection.unmatched(list(map(_name, [*sources, *kept])), task.outputs)
         # A replica that is a separate job cannot see what the others wrote.
@@ -87,18 +98,31 @@ class Gathering:
         if self.failures and not missing:
             self._move_all({path: sources[path] for path in sources.keys() - wanted})
 
-    def _source(self, path: str, now: Survey) -> Path | None:
-        """The plain file that a path stands for, if that is one of the job's own."""
+    def _sources(self, path: str, now: Survey, written: list[str]) -> list[tuple[str, Path]]:
+        """Return the outputs that a path stands for, each with the plain file that holds it.
+
+        A link to a folder stands for the files that the job has written in that folder.
+        """
         own = self._scratch / path
         real = Path(os.path.realpath(own)) if own.is_symlink() else own
         is_inside = self._scratch in real.parents
         if is_inside and _within(self._scratch, real) in now and real.is_file():
-            return real
+            return [(path, real)]
+        if is_inside and real not in own.parents:
+            top = f"{_within(self._scratch, real)}/"
+            inner = {each[len(top) :] for each in written if each.startswith(top)}
+            plain = [n for n in inner if (real / n).is_file() and not (real / n).is_symlink()]
+            if plain:
+                return [(f"{path}/{name}", real / name) for name in plain]
         with suppress(OSError):  # it has vanished
-            kind = f"a link to {os.readlink(own)}" if own.is_symlink() else "not a plain file"
+            kind = "not a plain file"
+            if own.is_symlink():
+                cause = "holds the link" if real in own.parents else "holds no new file"
+                cause = cause if is_inside else "is outside the job's folders"
+                kind = f"a link to {os.readlink(own)}, which {cause}"
             if os.path.lexists(own) and selection.is_wanted(_name(path), self._task.outputs):
-                warn(f"{_name(path)} is {kind}; only the job's own files are outputs.")
-        return None
+                warn(f"{_name(path)} is {kind}. It is left out of the outputs.")
+        return []
 
     def _move_all(self, sources: dict[str, Path]) -> None:
         # Links first, while what they point at is still in place.

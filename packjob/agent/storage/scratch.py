@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from . import checkpoints, outputs, workspace
 
 # Held back from the job, so that its outputs can be gathered and recorded on a disk that it filled.
 RESERVE_BYTES = 256 << 10
+COARSEST_CLOCK_S = 2
 
 
 class Scratch:
@@ -46,17 +48,18 @@ class Scratch:
         if names and is_restart and not checkpoints.locations(self.path, names):
             warn(f"no checkpoint is left at {', '.join(names)}, so the job starts without one.")
         (self.notes / "reserve").write_bytes(os.urandom(RESERVE_BYTES))
+        _await_clock_tick(self.notes / "reserve")
         self.note(Path(OPENED).name, outputs.survey(self.path))
 
     def release_reserve(self) -> None:
         files.remove(self.notes / "reserve")
 
-    def gather(self) -> outputs.Gathering:
+    def gather(self, submitted: Path) -> outputs.Gathering:
         """The note of what was there before stays until every file has been gathered."""
         replaced = self.results / attempt_folder(self._task.attempt - 1) / OUTPUTS
         gathering = outputs.Gathering(self.path, self._task, self.outputs, replaced)
         if (note := self.path / OPENED).exists():
-            gathering.run(json.loads(note.read_text()))
+            gathering.run(json.loads(note.read_text()), submitted)
             if not gathering.failures:
                 note.unlink()
         return gathering
@@ -73,3 +76,11 @@ class Scratch:
 
     def noted(self, name: str) -> Any:
         return json.loads((self.notes / name).read_text())
+
+
+def _await_clock_tick(probe: Path) -> None:
+    """Wait until the file system's clock has moved, so that any later change gets a new ctime."""
+    first, deadline = probe.stat().st_ctime_ns, time.monotonic() + COARSEST_CLOCK_S
+    while probe.stat().st_ctime_ns == first and time.monotonic() < deadline:
+        time.sleep(0.002)
+        probe.touch()

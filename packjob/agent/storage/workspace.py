@@ -7,6 +7,7 @@ import os
 import stat
 import tarfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, BinaryIO, cast
 
@@ -61,7 +62,7 @@ def unpack(tar: tarfile.TarFile, folder: Path, title: str) -> list[Path]:
             else:
                 tar.extract(member, folder, numeric_owner=True)
             links += [path] * member.issym()
-        elif not _is_same(tar, member, path):
+        elif member.islnk() or not _is_same(tar, member, path):
             raise SetupError(
                 f"{title} would replace {member.name}, which the project or another input has. "
                 "List that file in .packjobignore, or name a narrower input."
@@ -70,6 +71,19 @@ def unpack(tar: tarfile.TarFile, folder: Path, title: str) -> list[Path]:
         inner.chmod(member.mode | stat.S_IRWXU)
         os.utime(inner, (member.mtime, member.mtime))
     return links
+
+
+def unchanged(task: Task, submitted: Path, scratch: Path, paths: set[str]) -> set[str]:
+    """Return those of some paths in the scratch folder that still hold what an archive has."""
+    same = set()
+    for archive in task.archives if paths else ():
+        # If the archive cannot be read, the files count as changed and are kept.
+        with suppress(OSError, tarfile.TarError), tarfile.open(submitted / archive.file) as tar:
+            for member in tar:
+                path = os.path.normpath(f"{WORK}/{member.name}")
+                if path in paths and _is_same(tar, member, scratch / path):
+                    same.add(path)
+    return same
 
 
 def _unpack_checked(archive: Archive, path: Path, work: Path) -> list[Path]:
@@ -109,7 +123,7 @@ def _made(folder: Path, inner: Path) -> Path:
 
 def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> bool:
     """Two inputs may both hold a file, as `data/` and `data/a.csv` do."""
-    if not member.isfile() or path.is_symlink() or not path.is_file():
+    if not (member.isfile() or member.islnk()) or path.is_symlink() or not path.is_file():
         return False
     content = cast(IO[bytes], tar.extractfile(member))
     with path.open("rb") as file:
@@ -122,7 +136,7 @@ def _keep_in_reach(link: Path, scratch: Path, mounts: list[str]) -> None:
     real = Path(os.path.realpath(link))
     if not real.exists() and not {scratch, *map(Path, mounts)} & {real, *real.parents}:
         link.unlink()
-        link.symlink_to(scratch / JOB / real.relative_to("/"))
+        link.symlink_to((scratch / WORK).parent / real.relative_to("/"))
 
 
 class _Hashing:

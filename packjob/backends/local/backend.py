@@ -29,6 +29,11 @@ from packjob.store.cache import Cache
 from packjob.transport import process
 from packjob.transport.base import ExecCommand
 
+_FOLDER_DELETED = (
+    "the folder that it works in was deleted, so it can write only to its mounts. To go on from "
+    "the files in this copy, run `packjob cancel` and then `packjob retry`."
+)
+
 
 class Local(Backend):
     capabilities = Capabilities(has_nodes=False, takes_sif=True)
@@ -76,16 +81,17 @@ class Local(Backend):
                 pass_fds=[claimed.fileno()],
                 start_new_session=True,
             )
+            pid_lock.write_pid(batch, worker.pid)
         return str(worker.pid)
 
     def claim_foreground(self, folder: str) -> ForegroundJob:
         claimed = pid_lock.claim(batch := Path(folder))
-        pid_lock.announce(batch)
+        pid_lock.write_pid(batch, os.getpid())
 
         def run(echo: bool, log: bool) -> str:
             from packjob.backends.local import worker_pool
 
-            with claimed:
+            with claimed, pid_lock.cleared_after(claimed):
                 return str(worker_pool.in_turn(batch, Cache(folders.cache()), echo, log))
 
         return ForegroundJob(str(os.getpid()), run)
@@ -97,9 +103,9 @@ class Local(Backend):
             waiting = JobStatus(State.CANCELLED)
         else:
             waiting = JobStatus(State.QUEUED if pid_lock.is_alive(batch) else State.LOST)
-        taken = {path.name for path in batch.glob(f"{pid_lock.DESKS}/*")}
+        taken = {path.name for path in batch.glob(f"{pid_lock.WORKERS}/*")}
         return [
-            _at(pid_lock.desk(batch, handle), waiting)
+            _at(pid_lock.state_folder(batch, handle), waiting)
             if handle.folder == "." or str(handle.position) in taken
             else waiting
             for handle in handles
@@ -107,17 +113,17 @@ class Local(Backend):
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         batch = Path(folder)
-        where, _ = pid_lock.whereabouts(batch) or (socket.gethostname(), None)
+        where, _ = pid_lock.read_pid(batch) or (socket.gethostname(), None)
         if where != socket.gethostname():
             raise PackjobError(f"the run is running on {where}. Cancel it from there.")
         if are_all:  # first, so that no other unit starts meanwhile
             (batch / pid_lock.CANCELLED).touch()
-        desks = [pid_lock.desk(batch, handle) for handle in handles]
+        desks = [pid_lock.state_folder(batch, handle) for handle in handles]
         pids = set()
         for desk in [batch, *filter(Path.exists, desks)] if are_all else desks:
             desk.mkdir(parents=True, exist_ok=True)
             (desk / pid_lock.CANCELLED).touch()  # which a worker that is still starting looks for
-            if (found := pid_lock.whereabouts(desk)) and pid_lock.is_alive(desk):
+            if (found := pid_lock.read_pid(desk)) and pid_lock.is_alive(desk):
                 pids.add(found[1])
         for pid in pids:
             with suppress(ProcessLookupError):
@@ -160,7 +166,8 @@ def _needs(unit: Unit) -> list[Need]:
 
 def _at(desk: Path, waiting: JobStatus) -> JobStatus:
     if pid_lock.is_alive(desk):
-        return JobStatus(State.RUNNING if (desk / pid_lock.STARTED).exists() else State.QUEUED)
+        state = State.RUNNING if (desk / pid_lock.STARTED).exists() else State.QUEUED
+        return JobStatus(state, _FOLDER_DELETED if pid_lock.has_lost_its_folder(desk) else None)
     if (desk / pid_lock.CANCELLED).exists():
         return JobStatus(State.CANCELLED)
     return JobStatus(State.LOST) if (desk / pid_lock.STARTED).exists() else waiting

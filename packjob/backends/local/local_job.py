@@ -62,7 +62,7 @@ class LocalBatch:
         named = ((order, name) for order in self.orders for name in order.units)
         for position, (order, name) in enumerate(named):
             folder = f"{self.units_folder}/{name}" if order.way_back else "."
-            desk = pid_lock.desk(batch, JobHandle(position, folder))
+            desk = pid_lock.state_folder(batch, JobHandle(position, folder))
             yield Entry(order, name, batch / folder, desk)
 
     @classmethod

@@ -5,7 +5,7 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from multiprocessing import connection
 from pathlib import Path
 
@@ -40,10 +40,12 @@ def _in_turn(batch: Path, cache: Cache, echo: bool, log: bool) -> None:
     """A signal stops all units."""
     for entry in LocalBatch.load(batch).entries(batch):
         if _is_wanted(batch, entry):
-            with _seated(batch, entry):
+            with ExitStack() as stack:
                 if entry.desk != batch:
                     progress.say(f"Running {entry.name}")
-                    pid_lock.announce(entry.desk)
+                    lock = stack.enter_context(pid_lock.claim(entry.desk))
+                    stack.enter_context(pid_lock.cleared_after(lock))
+                    pid_lock.write_pid(entry.desk, os.getpid())
                 names, count = _gpus(entry.order)
                 was_signalled = worker.execute(entry, cache, names[:count], echo, log)
                 if was_signalled and entry.desk != batch and _is_wanted(batch, entry):
@@ -54,7 +56,6 @@ def _in_turn(batch: Path, cache: Cache, echo: bool, log: bool) -> None:
 
 def main(batch: Path) -> None:
     """As many at once as there is room for, each in a process that inherits its slots."""
-    pid_lock.announce(batch)
     cache, orders = Cache(folders.cache()), LocalBatch.load(batch)
     cpus = [f"cpu-{number}" for number in range(parallel.cpus())]
     forking = multiprocessing.get_context("fork")
@@ -77,7 +78,7 @@ def main(batch: Path) -> None:
 
 
 def _work(batch: Path, entry: Entry, cache: Cache, gpus: list[str]) -> None:
-    pid_lock.announce(entry.desk)
+    pid_lock.write_pid(entry.desk, os.getpid())
     if _is_wanted(batch, entry):
         entry.folder.mkdir(parents=True, exist_ok=True)
         with (entry.folder / STDERR).open("a") as log, redirect_stderr(log), _reporting():

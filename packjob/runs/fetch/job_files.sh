@@ -14,7 +14,7 @@ list() { # START SCRATCH [TEST...], where SCRATCH is a pattern and the tests lea
         -regex "$scratch(results/(\.exit\.json|baggage\.tar)|tmp|home/\.cache|notes/.*/.*)" \) \
         -prune -o -type d ! -perm -500 -exec chmod u+rx {} \; -false -o \
         \( -type f -o -type "$also" \) \
-        \( ! -regex "$scratch(job/)?work/.*" -o ! -newermt 1999-12-30 -o -newermt 2000-01-03 \) \
+        \( ! -regex "$scratch(job/d3/d2/d1/)?work/.*" -o ! -newermt 1999-12-30 -o -newermt 2000-01-03 \) \
         \( -readable -o -exec chmod u+r {} \; -o -true \) -printf '%y %m %s %T@ %p\0'
 }
 
@@ -87,7 +87,7 @@ locate() { # UNIT_FOLDER PATH [any]
         [ "$attempt" != . ] || early=so-far/$1
         # A working folder counts while its repeat is open, but never whole, since it holds the code.
         if [ -e "$at/scratch/notes/before" ] && [ "$2" != . ]; then
-            for work in "$at/scratch/job/work" "$at/scratch/work"; do
+            for work in "$at/scratch/job/d3/d2/d1/work" "$at/scratch/work"; do
                 ! holds_a_file "$work" "$2" || exec printf %s "$work"
             done
         fi

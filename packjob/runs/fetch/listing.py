@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from packjob.agent import selection
-from packjob.agent.protocol import EXIT_RECORD, JOB, OPENED, OUTPUTS, RESULTS, attempt_folder
+from packjob.agent.protocol import EXIT_RECORD, OPENED, OUTPUTS, RESULTS, WORK, attempt_folder
 from packjob.agent.selection import Pattern
 from packjob.runs.layout import RunLayout
 from packjob.spec import paths
@@ -106,7 +106,7 @@ def _written(scratch: dict[str, JobFile], rules: Rules) -> dict[str, JobFile]:
     found = {}
     for path, each in scratch.items():
         # A run of version 0.1.0 has its working folder at the top.
-        name = selection.output_name(f"{JOB}/{path}" if path.startswith("work/") else path)
+        name = selection.output_name(re.sub("^work/", f"{WORK}/", path))
         if name and (
             selection.is_within(name, rules.checkpoint) or not _is_input(name, each, rules)
         ):
