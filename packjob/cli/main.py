@@ -1,10 +1,10 @@
 """The program, and the one place where a failure is printed."""
 
 import errno
-import gc
 import io
 import os
 import sys
+from gc import set_threshold
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +14,7 @@ from packjob import __version__, progress
 from packjob.cli import (
     build,
     diff,
+    gc,
     gpus,
     import_,
     init,
@@ -26,7 +27,6 @@ from packjob.cli import (
     sbom,
     schema,
     sites,
-    trimming,
     verify,
 )
 from packjob.cli.reporter import TerminalReporter
@@ -44,7 +44,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 _IN_ORDER = (
-    *(init, lock, build, trimming, import_, jobs, runs, reruns, results),
+    *(init, lock, build, gc, import_, jobs, runs, reruns, results),
     *(verify, diff, sbom, gpus, sites, pools, schema),
 )
 for commands in _IN_ORDER:
@@ -77,7 +77,7 @@ def packjob(
 
 @progress.reporting(TerminalReporter())
 def main() -> None:
-    gc.set_threshold(100_000)  # a large sweep is a million objects, and none of them garbage
+    set_threshold(100_000)  # a large sweep is a million objects, and none of them garbage
     try:
         app(prog_name="packjob")
     except PackjobError as error:

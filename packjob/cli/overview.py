@@ -26,7 +26,7 @@ _COLUMNS = ["HOST", "MODEL", "MEMORY", "FREE", "SHARED", "STATUS", "CPUS IN USE"
 class Overview:
     def __init__(self, census: Inventory, ask: Ask | None) -> None:
         self._census, self._ask, self._users = census, ask, census.users()
-        self._all = sorted(census.nodes, key=lambda node: values.rank(node.name))
+        self._all = sorted(census.nodes, key=lambda node: values.sort_key(node.name))
         self._hosts = [node for node in self._all if node.gpus]
         self._verdicts = {node.name: self._verdict(ask, node) for node in self._all} if ask else {}
         self._knows_use = census.sees_hosts and census.sees_all_jobs
@@ -34,7 +34,7 @@ class Overview:
 
     @property
     def notes(self) -> list[str]:
-        notes = list(map(values.harmless, self._census.notes))
+        notes = list(map(values.printable, self._census.notes))
         if not (ask := self._ask) or not self._census.sees_hosts:
             return notes
         asked = ask.resources
@@ -163,12 +163,12 @@ class Overview:
     def _job(self) -> Iterator[str]:
         if not (ask := self._ask):
             return
-        lines = [f"Hosts that fit {values.harmless(ask.name)} ({report.resources(ask.resources)})"]
+        lines = [f"Hosts that fit {values.printable(ask.name)} ({report.resources(ask.resources)})"]
         for when in self._whens:
             names = self._fitting(when)
             rest = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
             lines.append(
-                f"{when}: {values.harmless(', '.join(names[:MOST_NAMED])) or 'none'}{rest}"
+                f"{when}: {values.printable(', '.join(names[:MOST_NAMED])) or 'none'}{rest}"
             )
         yield "\n".join(lines)
 
@@ -185,4 +185,4 @@ def _load(nodes: Sequence[Node]) -> dict[str, object]:
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
-    return tables.table(header, [list(map(values.harmless, row)) for row in rows])
+    return tables.table(header, [list(map(values.printable, row)) for row in rows])

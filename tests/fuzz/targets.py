@@ -25,7 +25,7 @@ from packjob.pins import Package, Python
 from packjob.runs.results import formats, groups, rows
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.problems import Problems
-from packjob.runs.results.source import Source
+from packjob.runs.results.unit_files import UnitFiles
 from packjob.spec.project import Project
 from packjob.store.cache import Cache
 from packjob.transport.base import Reply
@@ -207,8 +207,8 @@ def _kept(name, data):
 def _metrics(data):
     Path("outputs").mkdir()
     Path("outputs/metrics.json").write_bytes(data)
-    found = rows.gather([Source("a", "b", "done", 1, {}, 1, Path())], {}, problems := Problems())
-    merged, columns = groups.of_units(found), Columns.of(found, is_grouped=True)
+    found = rows.gather([UnitFiles("a", "b", "done", 1, {}, 1, Path())], {}, problems := Problems())
+    merged, columns = groups.by_unit(found), Columns.of(found, is_grouped=True)
     header, (cells,) = formats.as_cells(merged, columns, [], has_units=True)
     print(*problems.summary(), *header, *cells)
     print(formats.as_csv(merged, columns), formats.as_json(merged))

@@ -12,7 +12,7 @@ USUAL = [r"loss ([\d.]+)", r"loss (\d+)", r"loss.*?([\d.]+)", r"loss.*(\d+)", r"
 
 def read(folder, pattern, text):
     (log := folder / "stdout").write_text(text)
-    return patterns.read([log], patterns.compiled({"m": pattern}, []), Problems()).get("m")
+    return patterns.read([log], patterns.compile_all({"m": pattern}, []), Problems()).get("m")
 
 
 @seed(1)

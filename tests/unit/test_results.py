@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -11,11 +12,11 @@ from hypothesis import strategies as st
 
 import packjob.runs.results as package
 from packjob.agent.records import Exit
-from packjob.cli import results as command
-from packjob.runs.results import chart, patterns, rows
+from packjob.runs import folder
+from packjob.runs.results import chart, patterns, rows, unit_files
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.problems import Problems
-from packjob.runs.results.source import Source
+from packjob.runs.results.unit_files import UnitFiles
 
 METRICS = "outputs/metrics.json"
 LOSS = r"loss=loss (\S+)"
@@ -36,8 +37,8 @@ def unit(write, sources):
 
     def add(files, ended="done", repeats=1, of_run="r2", **variables):
         name = f"u{len(sources)}"
-        folder = write({f"{name}/{path}": content for path, content in files.items()}) / name
-        sources.append(Source(name, of_run, ended, 1.5, variables, repeats, folder))
+        path = write({f"{name}/{file}": content for file, content in files.items()}) / name
+        sources.append(UnitFiles(name, of_run, ended, 1.5, variables, repeats, path))
 
     return add
 
@@ -59,8 +60,9 @@ def measured(unit):
 @pytest.fixture
 def results(packjob, sources, monkeypatch):
     def call(*words, planned=None):
-        swept = list(sources[0].vars)
-        monkeypatch.setattr(command, "_open", lambda _: (sources, swept, planned or {}))
+        plan = SimpleNamespace(swept=list(sources[0].vars), metrics=planned or {})
+        monkeypatch.setattr(folder, "find", lambda project, _: project)
+        monkeypatch.setattr(unit_files, "of_run", lambda _: (plan, sources))
         return packjob("results", *words)
 
     return call
@@ -78,8 +80,8 @@ def test_each_unit_has_a_row_with_its_variables_and_metrics(unit, results):
         "u0    1e-2  0       done    1.5      0.001  0.9      1200000\n"
         "u1    0.1   0       queued  1.5      -      -        -\n"
     )
-    told = results("--json").json["rows"]
-    assert told[1] == {
+    printed = results("--json").json["rows"]
+    assert printed[1] == {
         "unit": "u1",
         "run": "r2",
         "repeat": 0,
@@ -88,7 +90,7 @@ def test_each_unit_has_a_row_with_its_variables_and_metrics(unit, results):
         "vars": {"lr": "0.1"},
         "metrics": {"val.acc": None, "steps": None},
     }
-    assert list(map(json.loads, results("--jsonl").stdout.splitlines())) == told
+    assert list(map(json.loads, results("--jsonl").stdout.splitlines())) == printed
 
 
 def test_the_table_names_runs_only_if_there_are_several(unit, results):
@@ -147,7 +149,7 @@ def test_a_value_that_is_no_number_is_named_with_its_line(unit, results, value, 
 
 
 @pytest.mark.parametrize(
-    ("content", "told"),
+    ("content", "printed"),
     [
         ("", ":1: not valid JSON"),
         ('{"a": 1,\n"b', ":2: not valid JSON: Unterminated string. "),
@@ -160,21 +162,21 @@ def test_a_value_that_is_no_number_is_named_with_its_line(unit, results, value, 
     ],
     ids=range(8),
 )
-def test_a_damaged_file_costs_only_its_own_cells(unit, results, content, told):
+def test_a_damaged_file_costs_only_its_own_cells(unit, results, content, printed):
     unit({METRICS: content})
     unit({METRICS: '{"z": 1}'})
     outcome = results("--json")
     assert [metrics["z"] for metrics in each(outcome, "metrics")] == [None, 1]
-    assert f"u0/{METRICS}{told}" in outcome.stderr
+    assert f"u0/{METRICS}{printed}" in outcome.stderr
 
 
 def test_problems_are_summarised(unit, results):
     for _ in range(30):
         unit({METRICS: json.dumps({f"m{n}": "text" for n in range(12)})})
-    told = results().stderr.splitlines()
-    assert len(told) == 11
-    assert told[0].endswith("(29 more like it)")
-    assert "And 60 more" in told[-1]
+    printed = results().stderr.splitlines()
+    assert len(printed) == 11
+    assert printed[0].endswith("(29 more like it)")
+    assert "And 60 more" in printed[-1]
 
 
 def test_a_table_has_a_limit_of_metrics(unit, results):
@@ -209,14 +211,14 @@ def test_a_value_is_whole_wherever_a_block_ends(tmp_path_factory, edge, before, 
     log = tmp_path_factory.getbasetemp() / "stdout"
     lead = filler * (patterns.BLOCK - edge - before)
     log.write_bytes(f"{lead}12\x1b[0m34.5 s{filler * 2 * patterns.BLOCK}".encode())
-    wanted = patterns.compiled({"front": r"([\d.]+) s", "back": r"(\d[\d.]*)"}, [])
+    wanted = patterns.compile_all({"front": r"([\d.]+) s", "back": r"(\d[\d.]*)"}, [])
     assert patterns.read([log], wanted, Problems()) == {"front": 1234.5, "back": 1234.5}
 
 
 def test_a_huge_line_is_read_in_little_memory(tmp_path):
     (log := tmp_path / "stdout").write_text("." * (8 << 20) + " loss 7 " + "." * (8 << 20))
     tracemalloc.start()
-    found = patterns.read([log], patterns.compiled({}, [LOSS]), Problems())
+    found = patterns.read([log], patterns.compile_all({}, [LOSS]), Problems())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert found == {"loss": 7}
@@ -320,7 +322,7 @@ def test_a_jobs_text_cannot_steer_the_terminal(unit, results):
 
 
 @pytest.mark.parametrize(
-    ("words", "told"),
+    ("words", "printed"),
     [
         ("--sort -los", '--sort: there is no column "los". Did you mean "loss"?'),
         ("--by loss", '--by: there is no variable "loss". Choose from: lr.'),
@@ -335,16 +337,16 @@ def test_a_jobs_text_cannot_steer_the_terminal(unit, results):
         ("--plot a.png --y lr", '--y: there is no metric "lr".'),
     ],
 )
-def test_a_wrong_flag_is_refused_with_a_remedy(measured, results, words, told):
+def test_a_wrong_flag_is_refused_with_a_remedy(measured, results, words, printed):
     measured(1, 2, lr="1")
     outcome = results(*words.split())
     assert (outcome.code, outcome.stdout) == (2, "")
-    assert told in outcome.stderr
+    assert printed in outcome.stderr
 
 
 def charted(sources):
     found = rows.gather(sources, {}, Problems())
-    return chart.of(found, Columns.of(found), list(sources[0].vars), None, None)
+    return chart.build(found, Columns.of(found), list(sources[0].vars), None, None)
 
 
 def test_a_chart_has_a_line_for_each_other_value_and_notes_what_failed(measured, sources):
@@ -413,8 +415,8 @@ def test_a_value_too_large_for_an_axis_is_refused(measured, results):
 
 def test_only_a_plot_needs_matplotlib(unit, results, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.delitem(sys.modules, "packjob.runs.results.plot", raising=False)
-    monkeypatch.delattr(package, "plot", raising=False)
+    monkeypatch.delitem(sys.modules, "packjob.runs.results.drawing", raising=False)
+    monkeypatch.delattr(package, "drawing", raising=False)
     unit({})
     assert results().code == 0
     assert "packjob[plot]" in results("--plot", "a.png").stderr

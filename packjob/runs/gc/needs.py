@@ -1,4 +1,4 @@
-"""The cache's note of each run, which says what the run needs even when its folder is not found."""
+"""Keep an index of runs in the cache, which says what a run uses even if its folder is gone."""
 
 import os
 from collections.abc import Iterator
@@ -11,36 +11,38 @@ from packjob import records
 from packjob.runs.record import RunRecord
 from packjob.store.cache import Cache
 
-KIND = "runs"  # of the cache's notes
+KIND = "runs"  # the index's folder in the cache
 
 
 @dataclass(frozen=True)
-class Needs:
+class References:
+    """Lists the files of the cache that a run refers to."""
+
     blobs: list[str]
     images: list[str]  # by digest
     unpacked: list[str]  # the images that a local job may be running in, by their config's hash
 
     @classmethod
-    def of(cls, receipt: RunRecord, is_over: bool = False) -> Self:
-        attempts = (attempt for unit in receipt.units for attempt in unit.attempts)
-        inputs = (receipt.inputs, *(attempt.inputs for attempt in attempts))
-        blobs = {receipt.snapshot, *(blob.sha256 for each in inputs for blob in each.values())}
-        blobs.update(file.sha256 for locked in receipt.locks for file in locked.all_files)
-        images = {unit.image for unit in receipt.units}
-        images.update(locked.base.digest for locked in receipt.locks if locked.base)
-        running = receipt.units if receipt.scheduler == "local" and not is_over else []
+    def of(cls, record: RunRecord, has_ended: bool = False) -> Self:
+        attempts = (attempt for unit in record.units for attempt in unit.attempts)
+        inputs = (record.inputs, *(attempt.inputs for attempt in attempts))
+        blobs = {record.snapshot, *(blob.sha256 for each in inputs for blob in each.values())}
+        blobs.update(file.sha256 for locked in record.locks for file in locked.all_files)
+        images = {unit.image for unit in record.units}
+        images.update(locked.base.digest for locked in record.locks if locked.base)
+        running = record.units if record.scheduler == "local" and not has_ended else []
         unpacked = {unit.content.removeprefix("sha256:") for unit in running}
         return cls(sorted(blobs), sorted(images), sorted(unpacked))
 
 
 @dataclass(frozen=True)
-class Note:
+class IndexEntry:
     path: str  # of the run's folder
-    identity: str | None  # of the folder around it, as it was then
-    needs: Needs | None  # None if they are not known. packjob 0.1.0 noted only the path.
+    identity: str | None  # of the packjob-runs folder, when the entry was made
+    needs: References | None  # None if unknown. packjob 0.1.0 stored only the path.
 
     @classmethod
-    def of(cls, run: Path, needs: Needs | None) -> Self:
+    def of(cls, run: Path, needs: References | None) -> Self:
         return cls(str(run), identity_of(run.parent), needs)
 
     @property
@@ -49,38 +51,38 @@ class Note:
 
     @property
     def key(self) -> str:
-        """A project that takes another's path does not take over its notes."""
+        """The key has the identity, so a project at another's old path gets entries of its own."""
         return records.fingerprint([self.path, self.identity])
 
     @property
     def is_deleted(self) -> bool:
-        """Whether the run is gone from the very folder that it was in."""
+        """Whether the run is gone although the folder that held it is still there."""
         if self.identity is None or self.identity != identity_of(self.folder.parent):
             return False
         return not os.path.lexists(self.path)
 
 
-def register(run: Path, receipt: RunRecord, cache: Cache) -> None:
-    """Note a run at its present path, so that `packjob gc` keeps what its receipt names."""
-    note = Note.of(run, Needs.of(receipt))
-    cache.put_json(KIND, note.key, note)
+def register(run: Path, record: RunRecord, cache: Cache) -> None:
+    """Add a run to the index at its present path, so that `packjob gc` keeps what it uses."""
+    entry = IndexEntry.of(run, References.of(record))
+    cache.put_json(KIND, entry.key, entry)
 
 
 def forget(project: Path, cache: Cache) -> None:
-    """Drop the notes of a project that packjob itself is about to remove."""
-    for key, note in noted(cache):
-        if note.folder.is_relative_to(project):
+    """Drop the entries of a project that packjob itself is about to remove."""
+    for key, entry in entries(cache):
+        if entry.folder.is_relative_to(project):
             cache.delete_json(KIND, key)
 
 
-def noted(cache: Cache) -> Iterator[tuple[str, Note]]:
-    """Yield each note with its key in the cache."""
+def entries(cache: Cache) -> Iterator[tuple[str, IndexEntry]]:
+    """Yield each entry with its key in the cache."""
     for key, value in cache.all_json(KIND).items():
         match value:
             case str():
-                yield key, Note(value, None, None)
+                yield key, IndexEntry(value, None, None)
             case {"path": str(path), "identity": identity, "needs": needs}:
-                yield key, Note(path, identity, needs and Needs(**needs))
+                yield key, IndexEntry(path, identity, needs and References(**needs))
 
 
 def identity_of(runs: Path) -> str | None:

@@ -1,1 +1,1 @@
-"""From the files that units have left to a table of metrics, and a plot of it."""
+"""Read the metrics that units wrote or printed, and show them as a table or a plot."""

@@ -1,4 +1,4 @@
-"""A table's columns, the names that flags know them by, and sorting by them."""
+"""Name a table's columns, find them by the names that flags give, and sort by them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _OF_ROWS = ("unit", "run", "repeat", "state")
 _OF_GROUPS = ("unit", "run", "state", "done", "total")
 _FIXED = {*_OF_ROWS, *_OF_GROUPS, "seconds"}
 # A name that starts so would read as another column's, or as a descending sort.
-_TAKEN_STARTS = ("vars.", "metrics.", "min(", "max(", "-")
+_RESERVED_PREFIXES = ("vars.", "metrics.", "min(", "max(", "-")
 
 
 class Kind(StrEnum):
@@ -27,7 +27,7 @@ class Kind(StrEnum):
 class Column:
     kind: Kind
     name: str
-    label: str  # no other column has it
+    label: str  # unique among the columns
 
     def value(self, row: Row) -> str | float | None:
         tables = {Kind.FIXED: vars(row), Kind.VARIABLE: row.vars, Kind.METRIC: row.metrics}
@@ -41,7 +41,7 @@ class Column:
 class Columns:
     fixed: list[Column]
     variables: list[Column]
-    figures: list[Column]  # the wall time, and then the metrics
+    measures: list[Column]  # the wall time, and then the metrics
 
     @classmethod
     def of(cls, rows: Sequence[Row], is_grouped: bool = False) -> Self:
@@ -50,8 +50,10 @@ class Columns:
 
         def column(kind: Kind, name: str) -> Column:
             is_shared = name in _FIXED or (name in variables and name in metrics)
-            is_clear = name and not is_shared and not name.startswith(_TAKEN_STARTS)
-            return Column(kind, name, name if is_clear or kind == Kind.FIXED else f"{kind}.{name}")
+            is_unambiguous = name and not is_shared and not name.startswith(_RESERVED_PREFIXES)
+            return Column(
+                kind, name, name if is_unambiguous or kind == Kind.FIXED else f"{kind}.{name}"
+            )
 
         return cls(
             [column(Kind.FIXED, name) for name in (_OF_GROUPS if is_grouped else _OF_ROWS)],
@@ -60,44 +62,44 @@ class Columns:
         )
 
     @property
-    def every(self) -> list[Column]:
-        return [*self.fixed, *self.variables, *self.figures]
+    def all(self) -> list[Column]:
+        return [*self.fixed, *self.variables, *self.measures]
 
     def variable(self, flag: str, name: str) -> Column:
         return _find(flag, name, "variable", self.variables)
 
-    def figure(self, flag: str, name: str) -> Column:
-        return _find(flag, name, "metric", self.figures)
+    def measure(self, flag: str, name: str) -> Column:
+        return _find(flag, name, "metric", self.measures)
 
-    def ordered(self, rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
-        """By the first key, and then the next. -KEY is descending.
+    def sort(self, rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
+        """Return the rows sorted by the first key, and then by the next. -KEY is descending.
 
         In both directions nan and inf come after the numbers, and missing values last.
         """
         result = list(rows)
         for key in reversed(keys):
-            column = _find("--sort", key.removeprefix("-"), "column", self.every)
+            column = _find("--sort", key.removeprefix("-"), "column", self.all)
             cells = [(column.value(row), row) for row in result]
-            diverged = [row for value, row in cells if values.has_diverged(value)]
+            not_finite = [row for value, row in cells if values.is_not_finite(value)]
             missing = [row for value, row in cells if value is None]
             known = [
-                (values.rank(value), row)
+                (values.sort_key(value), row)
                 for value, row in cells
-                if value is not None and not values.has_diverged(value)
+                if value is not None and not values.is_not_finite(value)
             ]
             known.sort(key=lambda pair: pair[0], reverse=key.startswith("-"))
-            result = [row for _, row in known] + diverged + missing
+            result = [row for _, row in known] + not_finite + missing
         return result
 
 
 def _find(flag: str, name: str, noun: str, among: list[Column]) -> Column:
     exact = [each for each in among if name in (each.label, f"{each.kind}.{each.name}")]
-    fitting = exact or [each for each in among if each.name == name]
-    if len(fitting) == 1:
-        return fitting[0]
-    if fitting:
-        choices = " or ".join(each.label for each in fitting)
+    matching = exact or [each for each in among if each.name == name]
+    if len(matching) == 1:
+        return matching[0]
+    if matching:
+        choices = " or ".join(each.label for each in matching)
         raise InputError(f'{flag}: "{name}" is both a variable and a metric. Write {choices}.')
-    labels = [values.harmless(each.label) for each in among]
+    labels = [values.printable(each.label) for each in among]
     remedy = suggestion(name, labels) if labels else "Leave the flag out: the run has none."
     raise InputError(f'{flag}: there is no {noun} "{name}". {remedy}')

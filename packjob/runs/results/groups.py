@@ -1,4 +1,4 @@
-"""Rows merged into their median and spread."""
+"""Merge rows into groups, with the median, minimum and maximum of each metric."""
 
 import math
 from collections import defaultdict
@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from packjob.runs.results import values
 from packjob.runs.results.rows import Row
 
-# A group has the first of these that any of its rows has.
+# A group's state is the first of these that any of its rows has.
 _STATES = ("failed", "lost", "held", "running", "queued", "cancelled", "done")
 
 
 @dataclass(frozen=True)
 class Spread:
-    """If any value is nan or inf, so is the median. The ends leave out nan."""
+    """Sums up several values. If any is nan or inf, so is the median. min and max skip nan."""
 
     median: float
     min: float
@@ -24,7 +24,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Group(Row):
-    """Its `seconds` and `metrics` are medians, and its `vars` those that its rows share."""
+    """Merges rows: `seconds` and `metrics` are medians, and `vars` are those that all share."""
 
     done: int
     total: int
@@ -32,12 +32,13 @@ class Group(Row):
     metrics_spread: dict[str, Spread | None]
 
 
-def of_units(rows: Iterable[Row]) -> list[Group]:
+def by_unit(rows: Iterable[Row]) -> list[Group]:
+    """Merge the repeats of each unit."""
     return [_merge(each[0].unit, each) for each in _split(rows, lambda row: (row.run, row.unit))]
 
 
-def by(names: Sequence[str], rows: Iterable[Row]) -> list[Group]:
-    """One group for each combination of these variables' values."""
+def by_variables(names: Sequence[str], rows: Iterable[Row]) -> list[Group]:
+    """Return one group for each combination of these variables' values."""
     parts = _split(rows, lambda row: tuple(map(row.vars.get, names)))
     return [_merge(title(names, each[0]), each) for each in parts]
 
@@ -72,12 +73,12 @@ def _merge(unit: str, rows: list[Row]) -> Group:
     )
 
 
-def _spread(figures: Iterable[float | None]) -> Spread | None:
-    if not (given := [figure for figure in figures if figure is not None]):
+def _spread(numbers: Iterable[float | None]) -> Spread | None:
+    if not (given := [number for number in numbers if number is not None]):
         return None
-    known = sorted(figure for figure in given if not math.isnan(figure)) or [math.nan]
-    if diverged := list(filter(values.has_diverged, given)):
-        return Spread(sum(diverged), known[0], known[-1], len(given))  # inf and -inf give nan
+    known = sorted(number for number in given if not math.isnan(number)) or [math.nan]
+    if not_finite := list(filter(values.is_not_finite, given)):
+        return Spread(sum(not_finite), known[0], known[-1], len(given))  # inf and -inf give nan
     low, high = known[(len(known) - 1) // 2], known[len(known) // 2]
     # Halved first, because the sum of two finite numbers may not be.
     return Spread(low if low == high else low / 2 + high / 2, known[0], known[-1], len(known))

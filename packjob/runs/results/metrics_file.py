@@ -1,4 +1,4 @@
-"""The metrics.json that a job may write."""
+"""Read the metrics.json that a job may write."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from packjob.runs.results.problems import Problems
 
 MOST_LEVELS = 8
 
-_FORM = 'Have the job write one object, such as {"loss": 0.25}.'
+_REMEDY = 'Have the job write one object, such as {"loss": 0.25}.'
 _TOO_DEEP = f"nested deeper than the limit of {MOST_LEVELS} levels"
 # A string, and the colon that makes it a key. One that is never closed matches too, or the search
 # would start over at each quote in it.
@@ -32,16 +32,16 @@ def read(path: Path, problems: Problems) -> dict[str, float | None]:
     for entry in _flattened(_load(path, problems)):
         name, value = entry.name, entry.value
         if name in found:
-            message = f"{values.brief(name)} is given twice. Give each metric a name of its own."
+            message = f"{values.shorten(name)} is given twice. Give each metric a name of its own."
             problems.add_at("twice", path, entry.line, message)
             found[name] = None
         elif isinstance(value, dict):
-            problems.add_at("deep", path, entry.line, f"{_TOO_DEEP}. {_FORM}")
+            problems.add_at("deep", path, entry.line, f"{_TOO_DEEP}. {_REMEDY}")
         else:
-            found[name] = values.figure(value) if isinstance(value, str) else None
+            found[name] = values.parse_metric(value) if isinstance(value, str) else None
             if found[name] is None:
                 remedy = "Have the job write one there, or keep that value in another file."
-                problems.add_no_number(path, entry.line, name, _shown(value), remedy)
+                problems.add_no_number(path, entry.line, name, _describe(value), remedy)
     return found
 
 
@@ -49,11 +49,11 @@ def _load(path: Path, problems: Problems) -> dict[str, object]:
     line: int | None = 1
     try:
         source = _with_lines("\n".join(text.lines(text.read(path))))
-        # Numbers stay text, so that 0.9 and "0.9" are judged alike.
+        # Numbers stay text, so that 0.9 and "0.9" are read alike.
         data = json.loads(source, parse_int=str, parse_float=str, parse_constant=str)
         if isinstance(data, dict):
             return data
-        cause = f"{_shown(data)} is not an object"
+        cause = f"{_describe(data)} is not an object"
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
@@ -65,27 +65,27 @@ def _load(path: Path, problems: Problems) -> dict[str, object]:
         line, cause = error.lineno, f"not valid JSON: {re.sub('( starting)? at$', '', error.msg)}"
     except RecursionError:
         line, cause = None, _TOO_DEEP
-    problems.add_at(cause, path, line, f"{cause}. {_FORM}")
+    problems.add_at(cause, path, line, f"{cause}. {_REMEDY}")
     return {}
 
 
 def _with_lines(source: str) -> str:
-    """Writes each key as "LINE PLACE KEY": json tells no places, and drops a key that repeats."""
+    """Rewrite each key as "LINE OFFSET KEY": json gives no positions, and drops repeated keys."""
     line, counted = 1, 0
 
-    def placed(string: re.Match[str]) -> str:
+    def with_position(string: re.Match[str]) -> str:
         nonlocal line, counted
         if not string[1]:
             return string[0]
         line, counted = line + source.count("\n", counted, string.start()), string.start()
         return f'"{line} {counted} {string[0][1:]}'
 
-    return _STRING.sub(placed, source)
+    return _STRING.sub(with_position, source)
 
 
 def _flattened(table: dict[str, object], within: tuple[str, ...] = ()) -> Iterator[_Entry]:
-    for placed, value in table.items():
-        line, _, key = placed.split(" ", 2)
+    for positioned, value in table.items():
+        line, _, key = positioned.split(" ", 2)
         keys = (*within, key)
         if isinstance(value, dict) and len(keys) < MOST_LEVELS:
             yield from _flattened(value, keys)
@@ -93,7 +93,7 @@ def _flattened(table: dict[str, object], within: tuple[str, ...] = ()) -> Iterat
             yield _Entry(".".join(keys), int(line), value)
 
 
-def _shown(value: object) -> str:
+def _describe(value: object) -> str:
     if isinstance(value, str):
-        return f'"{values.brief(value)}"'
+        return f'"{values.shorten(value)}"'
     return "a list" if isinstance(value, list) else json.dumps(value)

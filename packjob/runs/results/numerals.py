@@ -54,7 +54,7 @@ def whole_number(match: re.Match[str], pattern: str) -> str:
     if not (_BEFORE.fullmatch(before) and _AFTER.fullmatch(after)):
         # The group has taken a dash or a dot itself, as `(-?\d+)` does in step-1.5.
         rest = line[start : max(end, numeral.end())]
-        return rest if values.figure(rest) is not None else caught
+        return rest if values.parse_metric(rest) is not None else caught
     number = numeral["number"].replace("\u2212", "-")
     if number.lstrip("+-").startswith("0,"):  # a decimal comma, which is not read
         return number

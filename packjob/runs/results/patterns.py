@@ -1,4 +1,4 @@
-"""Metrics that a job prints."""
+"""Read the metrics that a job prints, by regular expressions."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,12 +17,12 @@ LONGEST_MATCH = 4096
 BLOCK = 8 * LONGEST_MATCH
 
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;:]*[mK]|\(B)")
-# What follows one of these is drawn somewhere else, and must not lengthen the number before it.
+# Text after a cursor move is drawn somewhere else, and must not lengthen the number before it.
 _MOVE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
-def compiled(planned: Mapping[str, str], given: Sequence[str]) -> Patterns:
-    """The plan's patterns, and those of --metric in addition or in their place."""
+def compile_all(planned: Mapping[str, str], given: Sequence[str]) -> Patterns:
+    """Compile the plan's patterns and those of --metric, which replace any of the same name."""
     found = {name: _compile(f"metrics.{name}", pattern) for name, pattern in planned.items()}
     for pair in given:
         name, _, pattern = pair.partition("=")
@@ -40,7 +40,7 @@ def _compile(where: str, pattern: str) -> re.Pattern[str]:
 
 
 def read(logs: Sequence[Path], patterns: Patterns, problems: Problems) -> dict[str, float | None]:
-    """Each pattern's last match in the first log that has one."""
+    """Return the value of each pattern's last match, from the first log that has one."""
     found: dict[str, float | None] = {}
     for log in logs:
         if not (wanted := {name: each for name, each in patterns.items() if name not in found}):
@@ -51,10 +51,10 @@ def read(logs: Sequence[Path], patterns: Patterns, problems: Problems) -> dict[s
             problems.add_unreadable(log, error)
             break
         for name, (line, match) in matches.items():
-            found[name] = values.figure(match)
+            found[name] = values.parse_metric(match)
             if found[name] is None:
                 remedy = "If the job printed one, correct the pattern with --metric."
-                problems.add_no_number(log, line, name, f'"{values.brief(match)}"', remedy)
+                problems.add_no_number(log, line, name, f'"{values.shorten(match)}"', remedy)
     return found
 
 
@@ -69,9 +69,9 @@ def _last_matches(log: Path, patterns: Patterns) -> dict[str, tuple[int, str]]:
 
 @dataclass(frozen=True)
 class _Window:
-    """A part of a log. It answers for matches that end after `start` and by `stop`.
+    """Holds a part of a log, and finds the matches that end after `start` and by `stop`.
 
-    The text beyond those is shared with its neighbours, so that no match is cut short.
+    The text outside that range overlaps with its neighbours, so that no match is cut short.
     """
 
     text: str
@@ -84,15 +84,15 @@ class _Window:
         return self.text.replace("\r", "\n").replace("\b", "\n").split("\n")
 
     def last_match(self, pattern: re.Pattern[str]) -> tuple[int, str] | None:
-        place, wide = len(self.text) + 1, widening.widen(pattern)
+        offset, wide = len(self.text) + 1, widening.widen(pattern)
         if wide.literal not in self.text:
             return None
         for line in reversed(self._lines):
-            place -= len(line) + 1
+            offset -= len(line) + 1
             for match in reversed(wide.matches(line)):
-                if match[1] is not None and self.start < place + match.end() <= self.stop:
+                if match[1] is not None and self.start < offset + match.end() <= self.stop:
                     number = numerals.whole_number(match, pattern.pattern)
-                    return self.first_line + self.text.count("\n", 0, place), number
+                    return self.first_line + self.text.count("\n", 0, offset), number
         return None
 
 

@@ -1,4 +1,4 @@
-"""What could not be read. It leaves a cell empty, and never stops the table."""
+"""Collect the problems in reading metrics. Each leaves a cell empty, and none stops the table."""
 
 import os
 from collections import Counter
@@ -6,11 +6,11 @@ from pathlib import Path
 
 from packjob.runs.results import values
 
-MOST_TOLD = 10
+MOST_SHOWN = 10
 
 
 class Problems:
-    """All units of a sweep tend to have the same one, so only the first of a kind is told."""
+    """Keeps only the first problem of each kind, since a sweep's units tend to share them."""
 
     def __init__(self) -> None:
         self._first: dict[str, str] = {}
@@ -27,15 +27,15 @@ class Problems:
         self.add_at("unreadable", path, None, f"{error.strerror}. Check it and its permissions.")
 
     def add_no_number(self, path: Path, line: int, name: str, shown: str, remedy: str) -> None:
-        message = f"{values.brief(name)}: {shown} is not a number. {remedy}"
+        message = f"{values.shorten(name)}: {shown} is not a number. {remedy}"
         self.add_at(f"value of {name}", path, line, message)
 
     def summary(self) -> list[str]:
         counts = list(self._counts.items())
         lines = []
-        for kind, count in counts[:MOST_TOLD]:
-            first = values.harmless(self._first[kind])
+        for kind, count in counts[:MOST_SHOWN]:
+            first = values.printable(self._first[kind])
             lines.append(f"{first} ({count - 1} more like it)" if count > 1 else first)
-        if rest := sum(count for _, count in counts[MOST_TOLD:]):
+        if rest := sum(count for _, count in counts[MOST_SHOWN:]):
             lines.append(f"And {rest} more, which show once these are fixed.")
         return lines

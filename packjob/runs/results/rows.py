@@ -1,4 +1,4 @@
-"""One row for each unit and repeat."""
+"""Build one row for each unit and repeat."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from packjob.runs.results import metrics_file, patterns
 from packjob.runs.results.patterns import Patterns
 from packjob.runs.results.problems import Problems
-from packjob.runs.results.source import Source
+from packjob.runs.results.unit_files import UnitFiles
 
 MOST_METRICS = 500
 
@@ -22,13 +22,13 @@ class Row:
     metrics: dict[str, float | None]
 
 
-def gather(sources: Iterable[Source], wanted: Patterns, problems: Problems) -> list[Row]:
-    """All rows have the same metrics, in the same order: the patterns', and then the files'."""
+def gather(units: Iterable[UnitFiles], wanted: Patterns, problems: Problems) -> list[Row]:
+    """Return rows that all have the same metrics: first the patterns', then the files'."""
     rows: list[Row] = []
     blank: dict[str, float | None] = dict.fromkeys(wanted)
     matched: set[str] = set()
-    for source in sources:
-        for number, repeat in enumerate(source.each_repeat()):
+    for unit in units:
+        for number, repeat in enumerate(unit.each_repeat()):
             written = metrics_file.read(repeat.metrics_file, problems)
             printed = patterns.read(repeat.logs(), wanted, problems) if wanted else {}
             matched.update(printed)
@@ -39,7 +39,7 @@ def gather(sources: Iterable[Source], wanted: Patterns, problems: Problems) -> l
                 problems.add_at("many", repeat.metrics_file, None, message)
             kept = {name: value for name, value in written.items() if name in blank} | printed
             state, seconds = repeat.state, repeat.seconds
-            rows.append(Row(source.unit, source.run, number, state, seconds, source.vars, kept))
+            rows.append(Row(unit.unit, unit.run, number, state, seconds, unit.vars, kept))
     if any(row.state == "done" for row in rows):
         for name in (name for name in wanted if name not in matched):
             cause = f'no line of stdout matches "{wanted[name].pattern}"'

@@ -1,4 +1,4 @@
-"""What counts as a number, and how a job's text is shown."""
+"""Parse numbers, and make a job's text safe to print."""
 
 import math
 import re
@@ -7,40 +7,40 @@ _NUMBER = re.compile(r"[+-]?(?:(\d{1,18})|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.I | re.ASCII)
 
 
-def number(text: str) -> float | None:
-    """None unless it is a finite decimal. A whole number stays whole."""
+def parse_number(text: str) -> float | None:
+    """Return a finite decimal number, or None. An integer stays an int."""
     if not (found := _NUMBER.fullmatch(text.strip())):
         return None
     value = int(found[0]) if found[1] else float(found[0])
     return value if math.isfinite(value) else None
 
 
-def figure(text: str) -> float | None:
-    """A metric's value is a number, or nan, inf or -inf."""
-    return float(text) if _NOT_FINITE.fullmatch(text.strip()) else number(text)
+def parse_metric(text: str) -> float | None:
+    """Return a number, nan, inf or -inf, or None if the text is none of these."""
+    return float(text) if _NOT_FINITE.fullmatch(text.strip()) else parse_number(text)
 
 
-def has_diverged(value: object) -> bool:
+def is_not_finite(value: object) -> bool:
     return isinstance(value, float) and not math.isfinite(value)
 
 
-def rank(value: str | float) -> tuple[bool, float, str]:
-    """Orders numbers by size, and after them text, with n2 before n10."""
+def sort_key(value: str | float) -> tuple[bool, float, str]:
+    """Return a key that sorts numbers by size and then text, with n2 before n10."""
     if not isinstance(value, str):
         return False, value, ""
-    if (size := number(value)) is not None:
+    if (size := parse_number(value)) is not None:
         return False, size, ""
     return True, 0, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value)
 
 
-def harmless(text: str) -> str:
-    """With an escape for each character that a terminal would act on, or not show."""
+def printable(text: str) -> str:
+    """Escape each character that a terminal would act on, or would not show."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def brief(text: str, most: int = 40) -> str:
-    """Harmless, and without its middle if it is long: paths and names differ at either end."""
+def shorten(text: str, most: int = 40) -> str:
+    """Escape a text, and cut out the middle of a long one, since names differ at either end."""
     half = most // 2
-    return harmless(text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}")
+    return printable(text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}")

@@ -1,11 +1,11 @@
-"""gc."""
+"""The `gc` command."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from packjob import folders, progress, records
+from packjob import progress, records
 from packjob.cli.options import Json
 
 app = typer.Typer()
@@ -18,7 +18,7 @@ def gc(
     ] = False,
     forget_missing: Annotated[
         bool,
-        typer.Option("--forget-missing", help="Take the runs that are not found for deleted."),
+        typer.Option("--forget-missing", help="Treat runs that are not found as deleted."),
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say what it would free.")
@@ -29,16 +29,11 @@ def gc(
 
     Example: packjob gc --dry-run
     """
-    from packjob.runs.gc.collect import trim
-    from packjob.store.cache import Cache
+    from packjob.api import gc as api
 
-    trimmed = trim(
-        Cache(folders.cache()),
-        Path.cwd(),
-        keep_projects=not everything,
-        forget_missing=forget_missing,
-        dry_run=dry_run,
+    result = api.gc(
+        Path.cwd(), keep_projects=not everything, forget_missing=forget_missing, dry_run=dry_run
     )
-    progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(trimmed.freed)}")
+    progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(result.freed)}")
     if json:
-        print(records.dumps(trimmed), end="")
+        print(records.dumps({"freed": result.freed, "missing": result.missing}), end="")

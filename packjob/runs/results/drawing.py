@@ -1,4 +1,4 @@
-"""A chart as a picture. Importing this module imports matplotlib."""
+"""Draw a chart into a file. Importing this module imports matplotlib."""
 
 import math
 import warnings
@@ -25,24 +25,24 @@ MOST_NOTES = 6
 MOST_TICKS = 16
 
 _MARK = "Drawn by packjob results"
-# By format, the metadata that holds the mark.
+# For each format, the metadata field that holds the mark.
 _FIELDS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
-_MOST_SEARCHED = 64 << 20
+_MOST_SEARCHED_BYTES = 64 << 20
 _LARGEST = 1e300
 _MARKERS = "osD^vPX"
 
 
-def check(path: Path, force: bool) -> None:
-    """That a plot can be written there, and would replace nothing but another."""
+def check_destination(path: Path, force: bool) -> None:
+    """Refuse a path that cannot be written, or that holds anything but an earlier plot."""
     if _format(path) not in _FIELDS:
-        raise InputError(f"--plot: {path} names no known format. End it in .png, .svg or .pdf.")
+        raise InputError(f"--plot: {path} has no known format. End it in .png, .svg or .pdf.")
     if not path.parent.is_dir():
         raise InputError(f"--plot: there is no folder {path.parent}. Make it, or correct the path.")
     if path.is_dir():
         raise InputError(f"--plot: {path} is a folder. Choose another name.")
-    if (path.exists() or path.is_symlink()) and not force and not _is_ours(path):
+    if (path.exists() or path.is_symlink()) and not force and not _is_own_plot(path):
         raise InputError(
-            f"--plot: {path} exists, and is no plot of packjob's. "
+            f"--plot: {path} exists, and packjob did not draw it. "
             "Choose another name, or replace it with --force."
         )
 
@@ -52,19 +52,19 @@ def write(chart: Chart, path: Path) -> None:
     spreads = [point.spread for point in points if point.spread]
     if not spreads and not any(point.has_diverged for point in points):
         raise PackjobError(
-            f"--plot: no repeat is done with a value of {values.brief(chart.y)}. "
+            f"--plot: no repeat is done with a value of {values.shorten(chart.y)}. "
             "See `packjob status`, or choose another metric with --y."
         )
     if any(max(spread.max, -spread.min) > _LARGEST for spread in spreads):
         raise PackjobError(
-            f"--plot: {values.brief(chart.y)} has a value beyond {_LARGEST}, which no axis holds. "
-            "Choose another metric with --y."
+            f"--plot: {values.shorten(chart.y)} has a value beyond {_LARGEST}, "
+            "which cannot be drawn. Choose another metric with --y."
         )
     with (
         matplotlib.rc_context(
             {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
         ),
-        warnings.catch_warnings(action="ignore"),  # of each letter that the font lacks
+        warnings.catch_warnings(action="ignore"),  # about each letter that the font lacks
         atomic.writing(path) as file,
     ):
         kind = _format(path)
@@ -77,24 +77,24 @@ def _format(path: Path) -> str:
     return path.suffix[1:].lower()
 
 
-def _is_ours(path: Path) -> bool:
-    is_likely = path.is_file() and path.stat().st_size <= _MOST_SEARCHED
-    return is_likely and _MARK.encode() in path.read_bytes()
+def _is_own_plot(path: Path) -> bool:
+    is_small_file = path.is_file() and path.stat().st_size <= _MOST_SEARCHED_BYTES
+    return is_small_file and _MARK.encode() in path.read_bytes()
 
 
 def _draw(chart: Chart) -> Figure:
     figure = Figure(figsize=(7, 4.2))
     axes = figure.subplots()
-    keys = [_line(axes, chart, n, points) for n, points in enumerate(chart.lines.values())]
-    _mark_x(axes, chart.x)
+    handles = [_draw_line(axes, chart, n, points) for n, points in enumerate(chart.lines.values())]
+    _label_x_axis(axes, chart.x)
     axes.autoscale_view()
-    axes.set_ylabel(values.brief(chart.y))
-    axes.set_title("Median, with bars from the least to the most", loc="left", size=9, color="0.35")
+    axes.set_ylabel(values.shorten(chart.y))
+    axes.set_title("Median, with bars from minimum to maximum", loc="left", size=9, color="0.35")
     axes.grid(color="0.92")
     axes.spines[["top", "right"]].set_visible(False)
-    if len(keys) > 1:
-        labels = [values.brief(label, 60) for label in chart.lines]
-        axes.legend(keys, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    if len(handles) > 1:
+        labels = [values.shorten(label, 60) for label in chart.lines]
+        axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     if chart.notes:
         notes = ["Hollow or missing:", *chart.notes[:MOST_NOTES]]
         if rest := chart.notes[MOST_NOTES:]:
@@ -104,40 +104,42 @@ def _draw(chart: Chart) -> Figure:
     return figure
 
 
-def _line(axes: Axes, chart: Chart, number: int, points: list[Point]) -> Line2D:
-    """A point with no value leaves a gap. Categories stand side by side, and are not joined."""
-    is_apart, count = chart.x.scale == "categories", len(chart.lines)
-    shift = (number - (count - 1) / 2) * 0.5 / count if is_apart else 0
+def _draw_line(axes: Axes, chart: Chart, number: int, points: list[Point]) -> Line2D:
+    """Draw one line, with a gap where a value is missing. Categories are not joined."""
+    has_categories, count = chart.x.scale == "categories", len(chart.lines)
+    shift = (number - (count - 1) / 2) * 0.5 / count if has_categories else 0
     colour, marker = f"C{number % 10}", _MARKERS[number % len(_MARKERS)]
     xs = [point.x + shift for point in points]
     ys = [point.spread.median if point.spread else math.nan for point in points]
-    (line,) = axes.plot(xs, ys, color=colour, marker=marker, linestyle="" if is_apart else "-")
+    (line,) = axes.plot(
+        xs, ys, color=colour, marker=marker, linestyle="" if has_categories else "-"
+    )
     bars = [(x, p.spread.min, p.spread.max) for x, p in zip(xs, points, strict=True) if p.spread]
     if bars:
         at, least, most = zip(*bars, strict=True)
         axes.vlines(at, least, most, color=colour, linewidth=1)
         axes.plot(at * 2, least + most, "_", color=colour)
-    hollow = [math.nan if point.is_whole else y for point, y in zip(points, ys, strict=True)]
+    hollow = [math.nan if point.is_complete else y for point, y in zip(points, ys, strict=True)]
     axes.plot(xs, hollow, marker, color=colour, markerfacecolor="white")
     return line
 
 
-def _mark_x(axes: Axes, axis: Axis) -> None:
-    places = list(axis.places.values())
-    axes.set_xlabel(values.brief(axis.label))
+def _label_x_axis(axes: Axes, axis: Axis) -> None:
+    positions = list(axis.positions.values())
+    axes.set_xlabel(values.shorten(axis.label))
     # Also where no point has a value, so that its absence shows.
-    axes.update_datalim([(place, 0) for place in places], updatey=False)
+    axes.update_datalim([(position, 0) for position in positions], updatey=False)
     if axis.scale == "categories":
-        axes.set_xlim(-0.5, len(places) - 0.5)
+        axes.set_xlim(-0.5, len(positions) - 0.5)
     elif axis.scale == "log":
         axes.set_xscale("log")
     elif axis.scale == "symlog":
-        axes.set_xscale("symlog", linthresh=places[1])
-    elif any((b - a) * MOST_TICKS < places[-1] - places[0] for a, b in pairwise(places)):
+        axes.set_xscale("symlog", linthresh=positions[1])
+    elif any((b - a) * MOST_TICKS < positions[-1] - positions[0] for a, b in pairwise(positions)):
         return  # a tick at each value would be crowded
-    step = math.ceil(len(places) / MOST_TICKS)
-    labels = [values.brief(text, 24) for text in list(axis.places)[::step]]
-    axes.set_xticks(places[::step], labels)
+    step = math.ceil(len(positions) / MOST_TICKS)
+    labels = [values.shorten(text, 24) for text in list(axis.positions)[::step]]
+    axes.set_xticks(positions[::step], labels)
     axes.set_xticks([], minor=True)
     if max(map(len, labels)) * len(labels) > 56:
-        axes.figure.autofmt_xdate()  # slants them, be they dates or not
+        axes.figure.autofmt_xdate()  # slants the labels, even if they are not dates

@@ -1,4 +1,4 @@
-"""A unit whose files are on this machine, and what became of each of its repeats."""
+"""Find each unit's logs and metrics on this machine, and the state of each of its repeats."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,12 @@ from pathlib import Path
 from packjob import records
 from packjob.agent.protocol import EXIT_RECORD, OUTPUTS, STDOUT
 from packjob.agent.records import Exit
+from packjob.backends.job_status import State
+from packjob.runs.fetch import fetcher
+from packjob.runs.layout import RunLayout
+from packjob.runs.run import Run
+from packjob.runs.unit import UnitStatus
+from packjob.spec.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class Repeat:
         return self.folder / OUTPUTS / "metrics.json"
 
     def logs(self) -> list[Path]:
-        """Its own stdout, or else its tasks' from the lowest up; and then its replicas'."""
+        """Return the repeat's stdout, or else its tasks' in order, and then its replicas'."""
         of_replicas = [self.folder / name / STDOUT for name in self.replicas]
         if (own := self.folder / STDOUT).exists():
             return [own, *filter(Path.exists, of_replicas[1:])]
@@ -31,21 +37,21 @@ class Repeat:
 
 
 @dataclass(frozen=True)
-class Source:
+class UnitFiles:
     unit: str
-    run: str  # an earlier one, if the unit was done already
+    run: str  # an earlier run, if --skip-done left the unit to it
     state: str
     seconds: float | None
     vars: dict[str, str]
     repeats: int
-    folder: Path  # not there if the unit never started
-    replicas: Sequence[str] = ()  # the first one's logs are the unit's
+    folder: Path  # does not exist if the unit never started
+    replicas: Sequence[str] = ()  # the first replica's logs are the unit's own
 
     def each_repeat(self) -> Iterator[Repeat]:
         if self.repeats == 1:
             yield Repeat(self.state, self.seconds, self.folder, self.replicas)
             return
-        folders = [self.folder / f"repeat-{number}" for number in range(self.repeats)]
+        folders = [self.folder / prefix for prefix in RunLayout.repeats(self.repeats)]
         last = max((n for n, folder in enumerate(folders) if folder.exists()), default=0)
         is_reached = True
         for number, folder in enumerate(folders):
@@ -66,5 +72,35 @@ class Source:
         return "done" if record.succeeded else "failed"
 
 
-# By a unit's state, that of the repeats after the one at which it stands or ended.
+# Maps a unit's state to that of the repeats that it has not reached.
 _UNREACHED = {"running": "queued", "failed": "cancelled"}
+
+
+def of_run(path: Path) -> tuple[Plan, list[UnitFiles]]:
+    """Fetch a run's logs and metrics, and return its plan and units, skipped ones included."""
+    latest = Run(path)
+    found = {
+        names[unit.name]: _of_unit(unit, names[unit.name], run.is_in_place)
+        for run, names in latest.with_skipped()
+        for unit in fetcher.fetch_metrics(run)
+    }
+    gone = [each for each in latest.record.skipped if each.name not in found]
+    lost = [
+        UnitFiles(each.name, each.run, State.LOST, None, {}, 1, path / each.name) for each in gone
+    ]
+    return latest.record.plan, [*lost, *found.values()]
+
+
+def _of_unit(unit: UnitStatus, name: str, is_in_place: bool) -> UnitFiles:
+    run_unit, planned = unit.run_unit, unit.run_unit.planned
+    is_running_here = is_in_place and planned.repeat > 1 and not unit.state.is_final
+    return UnitFiles(
+        unit=name,
+        run=run_unit.run.name,
+        state=str(unit.state),
+        seconds=unit.seconds,
+        vars=planned.vars,
+        repeats=planned.repeat,
+        folder=run_unit.run / run_unit.layout.staged_results if is_running_here else run_unit.path,
+        replicas=planned.replicas,
+    )

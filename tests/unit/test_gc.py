@@ -23,7 +23,7 @@ HASH = "ab" * 32
 def submitted(tmp_path, cache):
     """Records a run with an input, three attempts' checkpoints and an image."""
 
-    def record(project="study", name=KEPT.name):
+    def submit(project="study", name=KEPT.name):
         then, blobs = (
             folder.read_record(KEPT),
             [cache.add([f"{name}{n}".encode()]) for n in "0123"],
@@ -31,20 +31,20 @@ def submitted(tmp_path, cache):
         image = Image.assemble(cache, "linux/amd64", [], {})
         attempts = [replace(then.units[0].attempts[0], inputs={"ckpt": b}) for b in blobs[1:]]
         own = {"attempts": attempts, "image": image.digest, "content": image.config.digest}
-        receipt = replace(
+        record = replace(
             then, run=name, inputs={"data": blobs[0]}, units=[replace(u, **own) for u in then.units]
         )
         (cache.root / "roots" / image.config.sha256).mkdir(parents=True, exist_ok=True)
 
         def fill(draft):
             shutil.copytree(KEPT, draft, symlinks=True, dirs_exist_ok=True)
-            folder.write_record(draft, receipt)
+            folder.write_record(draft, record)
 
         with folder.made(tmp_path / project, name, fill) as run:
-            needs.register(run, receipt, cache)
+            needs.register(run, record, cache)
         return run, [*blobs, *image.blobs]
 
-    return record
+    return submit
 
 
 def as_released(cache, run):
@@ -154,7 +154,7 @@ def test_deleting_a_run_in_a_copy_leaves_the_absent_original_its_files(
 
 @pytest.mark.parametrize("is_old", [False, True])
 @pytest.mark.parametrize("text", ["{", json.dumps({"version": 99}), None])
-def test_a_damaged_receipt_costs_no_input(submitted, cache, packjob, text, is_old):
+def test_a_damaged_record_costs_no_input(submitted, cache, packjob, text, is_old):
     run, blobs = submitted()
     if is_old:
         as_released(cache, run)

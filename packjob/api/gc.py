@@ -1,0 +1,33 @@
+"""Remove from the cache what no run and no project needs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from packjob import folders
+from packjob.runs.gc import collect, known_runs
+from packjob.store.cache import Cache
+
+
+@dataclass(frozen=True)
+class GcResult:
+    freed: int  # in bytes
+    missing: list[str]  # the folders of the runs that were not found, and whose files were kept
+
+
+def gc(
+    folder: Path, *, keep_projects: bool = True, forget_missing: bool = False, dry_run: bool = False
+) -> GcResult:
+    """Remove the cache's unused files. `folder` counts as a project, besides the known ones.
+
+    Without `keep_projects`, only what runs need is kept. With `forget_missing`, a run that is not
+    found counts as deleted.
+    """
+    with (cache := Cache(folders.cache())).in_use(exclusive=True):
+        projects = [folder, *cache.registered("projects")]
+        runs = known_runs.find(cache, projects)
+        if forget_missing:
+            runs.missing.clear()
+        if not dry_run:
+            runs.save(cache)
+        freed = collect.remove_unused(cache, runs.all, projects if keep_projects else [], dry_run)
+        return GcResult(freed, runs.report())
