@@ -30,6 +30,13 @@ from .task import Task
 _ATTEMPTS = attempt_folder("*")
 
 
+def count_start(path: Path, job: str) -> int:
+    """Record a start of a job in a file, and return how many came before. start.sh does so too."""
+    with path.open("a") as file:
+        file.write(f"{job}\n")
+    return path.read_text().splitlines().count(job) - 1
+
+
 def recover(task: Task, results: Path, submitted: Path) -> None:
     """Move what the last attempt left aside. The outputs of a job with a checkpoint add up."""
     results.mkdir(exist_ok=True)

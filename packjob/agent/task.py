@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -104,3 +105,9 @@ class Task:
         data["roles"] = [Role(**role) for role in data["roles"]]
         data["terminal"] = data["terminal"] and Terminal(**data["terminal"])
         return cls(**data)
+
+
+def unit_at(task_file: Path, index: int) -> str:
+    """Return the name of the unit at a position in a sweep, as unit.sh does for a batch script."""
+    with task_file.with_name(VARIANTS).open() as lines:
+        return next(itertools.islice(lines, index, None)).partition("\t")[0]

@@ -5,29 +5,26 @@ It starts in the batch's folder on the claim. Its index in its Job tells its uni
 
 from __future__ import annotations
 
-import itertools
 import os
 import signal
 import time
 from pathlib import Path
 
+from .. import restarts, steps
 from ..process import logs, ranks
 from ..protocol import (
     AGAIN,
     AGENT_FAILED,
     CANCELLED,
     EXIT_RECORD,
-    OPENED,
-    REPEAT_VARIABLE,
     RESTARTS_VARIABLE,
     RESULTS,
     UNIT_VARIABLE,
-    VARIANTS,
     incomplete,
 )
 from ..records import Cause, Exit
 from ..storage import outputs
-from ..task import Task
+from ..task import Task, unit_at
 from .agents import Agents
 from .index_mapping import IndexMapping
 from .pod_group import Hand, PodGroup
@@ -36,12 +33,12 @@ from .pod_group import Hand, PodGroup
 def main(task_file: Path, arguments: list[str]) -> int:
     seating = IndexMapping.parse(arguments)
     number, place = divmod(int(os.environ["JOB_COMPLETION_INDEX"]), seating.pods)
-    if Path(CANCELLED).exists() and str(seating.position + number) in _words(Path(CANCELLED)):
+    cancelled = Path(CANCELLED).read_text().split() if Path(CANCELLED).exists() else []
+    if str(seating.position + number) in cancelled:
         return 0
     folder = Path.cwd()
     if seating.units:
-        with task_file.with_name(VARIANTS).open() as lines:
-            name = next(itertools.islice(lines, number, None)).partition("\t")[0]
+        name = unit_at(task_file, number)
         folder, os.environ[UNIT_VARIABLE] = (folder / seating.units / name).resolve(), name
     if (folder / EXIT_RECORD).exists():  # its group has given it up
         return 0
@@ -103,10 +100,8 @@ class _Pod:
         return int(order.get("end", self._cut_short))
 
     def _work(self, crew: PodGroup) -> tuple[int, Exit | None]:
-        starts, codes = self._scratch / "starts", []
-        env = {RESTARTS_VARIABLE: str(len(_words(starts)) if starts.exists() else 0)}
-        with starts.open("a") as file:
-            file.write(f"{ranks.host()}\n")
+        earlier = restarts.count_start(self._scratch / "starts", str(self._task.attempt))
+        codes: list[int | None] = []
 
         def hear(code: int | None) -> None:
             codes.append(code)
@@ -114,22 +109,23 @@ class _Pod:
                 crew.tell(stop=True)
                 self._agents.stop()
 
-        def run_all(env: dict[str, str]) -> None:
-            crew.tell(run=env)
-            self._agents.run(self._ranks, env, self._are_tied, crew.report)
-            crew.await_reports(hear)
+        def step(verb: str, env: dict[str, str]) -> None:
+            env = {**env, RESTARTS_VARIABLE: str(earlier)}
+            if verb == "run":
+                crew.tell(run=env)
+                self._agents.run(self._ranks, env, self._are_tied, crew.report)
+                crew.await_reports(hear)
+            else:
+                codes.append(self._agents.call(verb, env))
 
         path = self._scratch / RESULTS / EXIT_RECORD
         last = Exit.load(path)  # of an earlier start
-        if self._task.tasks == 1:
-            run_all(env)
-        for repeat in range(self._task.repeats if self._task.tasks > 1 else 0):
-            self._agents.call("open", own := {**env, REPEAT_VARIABLE: str(repeat)})
-            if (self._scratch / OPENED).exists():
-                run_all(own)
-            codes.append(self._agents.call("close", own))
-            if path.exists() or self._agents.is_leaving:
-                break
+        if self._task.tasks == 1:  # its agent does the repeats itself
+            step("run", {})
+        else:
+            steps.run_repeats(
+                self._task.repeats, self._scratch, step, lambda: self._agents.is_leaving
+            )
         record = Exit.load(path)
         if record is None or record == last:
             return self._cut_short if self._agents.is_leaving else AGENT_FAILED, None
@@ -149,7 +145,3 @@ class _Pod:
             os.write(self._log, f"packjob: {problem}\n".encode())
             Exit(task.unit, task.attempt, AGENT_FAILED, problem, ranks.host(), *times).save(path)
         return AGENT_FAILED
-
-
-def _words(path: Path) -> list[str]:
-    return path.read_text().split()

@@ -12,27 +12,13 @@ setsid=setsid
 # shellcheck source=/dev/null
 . "$here/entry.conf"
 # shellcheck source-path=SCRIPTDIR
+. "$here/results.sh"
+# shellcheck source-path=SCRIPTDIR
 . "$here/unpack.sh"
 # shellcheck source-path=SCRIPTDIR
 . "$here/view.sh"
 # shellcheck source-path=SCRIPTDIR
 . "$here/runtimes.sh"
-
-# Ends the unit with an exit record such as the agent writes, since the agent cannot run.
-fail() {
-    printf 'packjob: %s\n' "$*" >&2
-    results=$scratch/results
-    [ "$is_in_place" = no ] || results=.
-    mkdir -p -- "$results"
-    cause=$(printf %s "$*" | tr -s '\001-\037' ' ' | sed 's/[\\"]/\\&/g')
-    draft=$results/.exit.$(uname -n).$$ now=$(date +%s)
-    printf '{"version": 1, "unit": %s, "attempt": %s, "exit_code": 125, "problem": "%s",
- "host": "%s", "started": %s, "ended": %s, "repeat": %s, "task": 0}\n' \
-        "${unit_json:-\"${PACKJOB_UNIT-}\"}" $((attempt + ${PACKJOB_RESTARTS-0})) "$cause" "$(uname -n)" "$now" "$now" \
-        "${PACKJOB_REPEAT-0}" >"$draft"
-    mv -f -- "$draft" "$results/exit.json"
-    exit 125
-}
 
 # A signal would kill the sandbox before the job could handle it. So the sandbox ignores signals,
 # and the agent reads their names from a pipe.
@@ -58,21 +44,6 @@ start() {
         was_signalled=no code=0
         wait $! || code=$?
     done
-}
-
-# Where no scheduler carries the results, they move up beside the logs. What the user has
-# fetched there already stays, and packjob merges the rest in.
-# So does all that the agent could not gather. The paths are relative: the folder may have moved.
-deliver() {
-    for result in scratch/results/*; do
-        [ ! -e "$result" ] || [ -e "${result##*/}" ] || mv -- "$result" .
-    done
-    [ -e exit.json ] && [ ! -e scratch/notes/before ] || return 0
-    for part in scratch/*; do
-        [ "$part" = scratch/results ] || rm -rf -- "$part" 2>/dev/null ||
-            { chmod -R u+rwX -- "$part" && rm -rf -- "$part"; } || :
-    done
-    rmdir -- scratch/results scratch 2>/dev/null || :
 }
 
 # sh has only these few descriptors, and MPI's may be one of them.

@@ -164,7 +164,7 @@ def deliver(scratch: Path, unit: Path) -> None:
     for path in sorted(results.iterdir(), key=lambda path: path.name == EXIT_RECORD):
         if not (unit / path.name).exists():
             path.rename(unit / path.name)
-    if not (scratch / OPENED).exists():
+    if (unit / EXIT_RECORD).exists() and not (scratch / OPENED).exists():
         for path in set(scratch.iterdir()) - {results}:
             files.remove(path)
     with suppress(OSError):

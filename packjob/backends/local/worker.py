@@ -7,12 +7,11 @@ import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from packjob import atomic
-from packjob.agent import protocol
+from packjob.agent import protocol, steps
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.agent.records import Exit
 from packjob.agent.storage import outputs
@@ -37,7 +36,7 @@ def execute(
     if order.way_back:
         atomic.link(folder / SUBMITTED, order.way_back)
     runner = runtime.find(order.runtime, cache)
-    record: Exit | None = None
+    record_file = scratch / protocol.RESULTS / protocol.EXIT_RECORD
     with ExitStack() as stack:
         sinks = [
             _sink(stack.enter_context(path.open("ab", 0)), own.buffer if echo else None)
@@ -46,41 +45,36 @@ def execute(
         ]
         relay = stack.enter_context(relaying())
 
-        def together(chosen: list[Launch], env: dict[str, str], *verb: str) -> None:
-            told = (
-                replace(each, env=each.env | env, command=[*each.command, *verb]) for each in chosen
-            )
-            _run_all(map(runner.start, told), relay, sinks)
+        def step(verb: str, env: dict[str, str]) -> None:
+            launches = _launches(entry, cache, gpus, verb, env)
+            _run_all(map(runner.start, launches if verb == "run" else launches[:1]), relay, sinks)
 
-        for number in itertools.count():
-            launches = _launches(entry, cache, gpus)
-            if len(launches) == 1:
-                together(launches, {protocol.RESTARTS_VARIABLE: str(number)})
-            else:
-                together(launches[:1], repeat := {protocol.REPEAT_VARIABLE: str(number)}, "open")
-                if (scratch / protocol.OPENED).exists():
-                    together(launches, repeat, "run")
-                together(launches[:1], repeat, "close")
-            last, record = record, Exit.load(scratch / protocol.RESULTS / protocol.EXIT_RECORD)
-            has_repeats_left = len(launches) > 1 and number + 1 < order.repeats
-            goes_on = record.goes_on and record != last if record else has_repeats_left
-            if relay.was_signalled or not goes_on:
-                break
-    if record:  # without one the scratch folder stays: it may hold all that the job made
+        if len(order.tasks) > 1:
+            steps.run_repeats(order.repeats, scratch, step, lambda: relay.was_signalled)
+        else:  # its agent does the repeats itself, and may ask for another attempt
+            for restarts in itertools.count():
+                last = Exit.load(record_file)
+                step("run", {protocol.RESTARTS_VARIABLE: str(restarts)})
+                record = Exit.load(record_file)
+                if relay.was_signalled or not record or record == last or not record.goes_on:
+                    break
+    if Exit.load(record_file):  # or else the scratch folder may hold all that the job made
         outputs.deliver(scratch, folder)
     return relay.was_signalled
 
 
-def _launches(entry: Entry, cache: Cache, gpus: list[str]) -> list[Launch]:
+def _launches(
+    entry: Entry, cache: Cache, gpus: list[str], verb: str, env: dict[str, str]
+) -> list[Launch]:
     order, submitted, free = entry.order, entry.folder / SUBMITTED, iter(gpus)
     files = [Bind((submitted / name).resolve(), f"{runtime.FILES}/{name}") for name in order.files]
     mounts = [Bind(Path(mount.source), mount.target, mount.writable) for mount in order.mounts]
-    image, env = Image.load(cache, order.image), machine.variables(order.pass_env)
+    image, env = Image.load(cache, order.image), machine.variables(order.pass_env) | env
     return [
         Launch(
             unit=entry.name,
             image=image,
-            command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
+            command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES), verb],
             env=env
             | {"CUDA_VISIBLE_DEVICES": ",".join(own), protocol.UNIT_VARIABLE: entry.name}
             | ({protocol.RANK_VARIABLE: str(rank)} if len(order.tasks) > 1 else {}),
