@@ -39,6 +39,7 @@ def gather(write):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \t\n"])
 def test_a_file_asks_for_the_same_however_it_was_saved(gather, name, text, pip, encoding, end):
     clean = gather({name: text}).inputs
+    end = end.replace("\t", " ") if name.endswith(".yml") else end  # PyYAML refuses the tab
     saved = gather({name: text.replace("\n", end).encode(encoding)})
     assert [line.text for line in saved.requirements().pip] == pip
     assert saved.inputs == clean

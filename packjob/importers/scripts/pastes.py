@@ -1,4 +1,4 @@
-"""A script's own lines, apart from those of the page or the terminal that it was copied from."""
+"""Separate a pasted script from the text of the web page or terminal around it."""
 
 import re
 from dataclasses import replace
@@ -11,8 +11,8 @@ _FENCE = re.compile(r"\s*(```|~~~|</?(pre|code)\b)")
 # A program too may have a capital, but then it has an option, a variable or just a file or two.
 _COMMAND = r"Rscript\b|.*( --?\w|[$<>=])|\S+( \S+)? \S*\w[./]\w+$"
 _SENTENCE = rf"(?!{_COMMAND})([A-Z][a-z]+|I|A)(?:[\s,:.!?\x27\u2019]|$)"
-_PROMPT = r"\S*[$%] |\[.*\]\$ |(sbatch|bsub)( <)? \S+$|[A-Z]\w+ .*\b(sbatch|bsub)\b"
-_PROSE = re.compile(rf"\s*+(?:{_SENTENCE}|{_PROMPT}|©|[-=*_]{{3,}}$)")
+_PROMPT = r"\S*[$%] |\[.*\]\$ |(sbatch|bsub)( <)? \S+$"
+_PROSE = re.compile(rf"\s*+(?:{_SENTENCE}|{_PROMPT}|[-=*_]{{3,}}$)")
 # It could be either, and is taken for prose only in the company of prose.
 _WORDS = re.compile(r"\s*+(?![./}]|(python|echo|srun|exit|wait|fi|done|esac)\d?\b)[^=$]*")
 

@@ -1,6 +1,5 @@
 """A YAML file, read so that every value keeps its text and its line."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from typing import Self
 
 import yaml
 
+from packjob import text
 from packjob.errors import InputError
 
 MAX_BYTES = 1 << 20
@@ -19,6 +19,7 @@ Keys = tuple[str | int, ...]
 
 # Of the surrogates, the rest stand for the bytes of a name that is not UTF-8.
 _UNSENDABLE = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
+_NO_BREAK_SPACE = re.compile(r" *(?:- *)?(?:[\w.+-]+: *)?\xa0")
 
 
 class Blank(str):
@@ -57,9 +58,9 @@ class Document:
         return self.place(*keys[:-1])
 
 
-def objection(text: str) -> str | None:
+def objection(value: str) -> str | None:
     """Why no job can be given the text, which an escape can bring about."""
-    if not (found := _UNSENDABLE.search(text)):
+    if not (found := _UNSENDABLE.search(value)):
         return None
     if found[0] == "\0":
         return "a NUL character cannot reach a job"
@@ -92,20 +93,17 @@ def read(path: Path, name: str) -> Document:
 
 
 def parse(source: bytes, name: str) -> Document:
+    _check_spaces(source, name)
     try:
-        root = yaml.compose(_tidied(source.decode(json.detect_encoding(source))), yaml.BaseLoader)
+        root = yaml.compose(source, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(
-            f"{name}:{line}: not valid YAML: {error.problem}. Indent with spaces, not tabs, "
-            'and quote a value that holds ": " or starts with a symbol.'
-        ) from None
-    except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
+        raise _syntax_error(error, name) from None
+    except yaml.reader.ReaderError as error:
         raise InputError(f"{name}: not text: {error.reason}. Save it as UTF-8.") from None
     except (ValueError, OverflowError):
         raise InputError(
-            f"{name}: not valid YAML: the number of a \\U escape or of %YAML is too large. "
-            "Mend it, or use single quotes around a backslash."
+            f"{name}: invalid YAML: the number of a \\U escape or of %YAML is too large. "
+            "For a literal backslash, put the value in single quotes."
         ) from None
     except RecursionError:
         raise InputError(_too_deep(name)) from None
@@ -115,12 +113,24 @@ def parse(source: bytes, name: str) -> Document:
     return Document(name, reader.value(root, ()), reader.lines)
 
 
-def _tidied(source: str) -> str:
-    """Without the tabs at a line's end, or the no-break spaces of a web page, that YAML minds."""
-    lines = re.split(r"\r\n?|\n", source)
-    ends = (bare if "\t" in line[len(bare := line.rstrip()) :] else line for line in lines)
-    lead = r"(?m)^[ \xa0]*(?:-[ \xa0]+)?(?:[\w.+-]+:[ \xa0]+)?"
-    return re.sub(lead, lambda found: found[0].replace("\xa0", " "), "\n".join(ends))
+def _check_spaces(source: bytes, name: str) -> None:
+    """Refuse no-break spaces in a line's structure. YAML would read them as part of a value."""
+    for number, line in enumerate(text.lines(text.decode(source)), 1):
+        if _NO_BREAK_SPACE.match(line):
+            raise InputError(
+                f"{name}:{number}: the line has a no-break space, as text from a web page often "
+                "does. Retype its spaces."
+            )
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, name: str) -> InputError:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if r"'\t'" in str(error.problem):
+        cause = "the line has a tab. Indent with spaces, not tabs, and remove tabs at its end."
+    else:
+        cause = f'{error.problem}. Check the indentation, and quote a value that has ": " or '
+        cause += "starts with a symbol."
+    return InputError(f"{name}:{line}: invalid YAML: {cause}")
 
 
 def _too_deep(name: str) -> str:
@@ -143,8 +153,8 @@ class _Reader:
             return self._mapping(node, keys)
         if isinstance(node, yaml.SequenceNode):
             return [self._child(item, item, (*keys, i)) for i, item in enumerate(node.value)]
-        text, quoted = self._text(node), getattr(node, "style", None)
-        return Blank(text) if not quoted and text in ("", "~", "null") else text
+        value, quoted = self._text(node), getattr(node, "style", None)
+        return Blank(value) if not quoted and value in ("", "~", "null") else value
 
     def _text(self, node: yaml.Node) -> str:
         if cause := objection(node.value):
