@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-MOST_LENGTH = 1000
+MAX_LENGTH = 1000
 
 _SPELLINGS = {"&&": " and ", "||": " or ", "=?=": " is ", "=!=": " isnt ", "!": " not "}
 _SPELLINGS |= {"{": "[", "}": "]", "my.": "", "10#": ""}
@@ -61,7 +61,7 @@ def evaluate(text: str, names: Names | None = None) -> float | None:
 
 @functools.lru_cache(maxsize=1024)
 def _parsed(text: str) -> ast.expr:
-    if len(text) > MOST_LENGTH or "#" in text.replace("10#", "") or "\\" in text:
+    if len(text) > MAX_LENGTH or "#" in text.replace("10#", "") or "\\" in text:
         raise ValueError(text)
     source = _SPELT.sub(lambda found: _SPELLINGS[found[0]], text.lower())
     if re.search(r"(?<![\w.])\d+[a-df-z]", source):  # Python would warn of it

@@ -11,7 +11,7 @@ from packjob.importers.job import COMMAND, Job, Key, Line, Notes, Value
 from packjob.importers.patterns import Column, escaped
 from packjob.spec.commands import SHELL
 from packjob.spec.resources import Resources
-from packjob.spec.templating.variables import LATE
+from packjob.spec.templating.variables import NODE_VARIABLES
 
 Table = dict[str, Any]
 
@@ -19,7 +19,7 @@ _LENIENT = "set +e +o pipefail"
 _READS_EXIT_CODES = re.compile(r"\$\{?\?|PIPESTATUS|\btrap\b.*\b(ERR|(SIG)?(USR[12]|TERM))\b")
 _BY_ROW = ("command", "env", "resources", "environment")
 _BY_VARIABLE = ("htcondor", "slurm", "lsf")
-_RESERVED = {*_BY_ROW, *LATE, *vars(Resources()), "exclude", "user", "run", "unit"}
+_RESERVED = {*_BY_ROW, *NODE_VARIABLES, *vars(Resources()), "exclude", "user", "run", "unit"}
 _RESERVED |= {"commit", "git_commit"}
 _NOTHING: dict[Key, str] = {("htcondor", "requirements"): "true", ("htcondor", "submit"): ""}
 

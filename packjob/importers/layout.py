@@ -11,7 +11,7 @@ import yaml
 from packjob.importers.job import Line
 
 WIDTH = 100
-MOST_QUOTED = 200
+MAX_QUOTED = 200
 
 _COMMENTS = {
     "name": "",
@@ -76,7 +76,7 @@ def listed(notes: Iterable[tuple[Line, str]]) -> list[str]:
         found += textwrap.wrap(_one_line(remark), WIDTH - 2)
         for line in lines:
             quoted = _one_line(f"{line.place}: {line.text}")
-            found.append(f"    {quoted[:MOST_QUOTED]}{'...' if quoted[MOST_QUOTED:] else ''}")
+            found.append(f"    {quoted[:MAX_QUOTED]}{'...' if quoted[MAX_QUOTED:] else ''}")
     return found
 
 

@@ -1,1 +1,1 @@
-"""packjob.yaml, site files and flags, resolved to a plan."""
+"""Read packjob.yaml, site files and flags, and resolve them to a plan."""

@@ -12,7 +12,7 @@ from packjob.errors import InputError
 from packjob.spec.command_text import HOLE, WRAPPERS, check_program, lines, open_quotes, uncommented
 from packjob.spec.parsing.schema import Section, Variables
 from packjob.spec.templating.expressions import Expression
-from packjob.spec.templating.forms import Parse
+from packjob.spec.templating.table_templates import Parse
 from packjob.spec.templating.templates import Template, ValueOf
 
 SHELL = ["bash", "-c"]

@@ -9,9 +9,9 @@ commands.Launch:
   env: Environment variables for the job.
 
 project_file.ProjectFile:
-  name: The job's name; the folder's if left out.
+  name: The job's name; the folder's name if left out.
   vars: Variables for {{name}}, with their defaults. One that is null must be given with --var.
-  environment: What the image holds.
+  environment: The packages and base of the image.
   resources: What the job asks the scheduler for.
   inputs: Data to send once, by hash. Each is a path, run:RUN/PATH or a URL.
   outputs: Patterns, as in .gitignore, for the files to keep; every file made or changed if left out.
@@ -24,21 +24,21 @@ project_file.ProjectFile:
   priority: The job's priority, as a whole number.
   repeat: How many times each unit runs.
   sweep: Variables with lists of values, for a unit with each combination; or a list of such rows.
-  at_once: The most units that run at a time.
+  at_once: The maximum number of units that run at a time.
   roles: In place of command, the parts that run together and find each other, by name.
   deadline: The time within which all replicas of a unit's roles must start, such as 30m.
   metrics: Regular expressions for stdout by name, each with one group around the number.
 
 sweep:
   command: Replaces the command for this row; only in a list of rows.
-  env: A table beats the file's env, key by key. A value or a list is a variable.
-  resources: A table beats the file's resources, key by key. A value or a list is a variable.
-  environment: A table beats the file's environment, key by key. A value or a list is a variable.
+  env: A table overrides the file's env, key by key. A value or a list is a variable.
+  resources: A table overrides the file's resources, key by key. A value or a list is a variable.
+  environment: A table overrides the file's environment, key by key. A value or a list is a variable.
   exclude: The points to leave out, as a table of values or a list of such tables.
 
 environments.Environment:
-  python: The Python version, from 3.8 on, such as "3.12". It beats every dependency file.
-  requirements: The dependency file to take; found by itself if left out.
+  python: The Python version, from 3.8 on, such as "3.12". It overrides every dependency file.
+  requirements: The dependency file to use; detected if left out.
   extras: Optional groups of a pyproject.toml, a setup.py or a lock.
   conda: conda packages, such as openmpi or ffmpeg=7.
   channels: The conda channels to try first.
@@ -46,20 +46,20 @@ environments.Environment:
   build_tools: Python packages for every source build, such as setuptools<70.
   base: An image to build on, which the lock pins by digest.
   dockerfile: The path of a Dockerfile whose image is built on.
-  nix: true to realise the lock as a Nix closure, or a flake's reference.
+  nix: true to build the lock as a Nix closure, or a flake's reference.
 
 resources.Request:
   nodes: How many nodes; 1 if left out.
   tasks_per_node: How many ranks on each node; 1 if left out.
   cpus: CPUs for each task; 1 if left out.
   memory: Memory for each node, with a unit, such as 512M or 16G; 4G if left out.
-  disk: Disk for each node, with a unit; worked out from the image and the inputs if left out.
+  disk: Disk for each node, with a unit; computed from the image and the inputs if left out.
   gpus: GPUs for each node; none if left out.
   gpu_type: A whole word of the GPU's model name, such as A100.
-  gpu_memory: The least memory that each GPU must have, such as 40G.
-  gpu_capability: The least compute capability that each GPU must have, such as 8.0.
-  gpu_fit: false leaves out what the locked packages ask of a GPU.
-  time: The time limit, such as 45m, 1h30m, 2d or 01:30:00; the site's if left out.
+  gpu_memory: The minimum memory that each GPU must have, such as 40G.
+  gpu_capability: The minimum compute capability that each GPU must have, such as 8.0.
+  gpu_fit: false ignores the GPU requirements of the locked packages.
+  time: The time limit, such as 45m, 1h30m, 2d or 01:30:00; the site's default if left out.
   queue: Slurm's partition, or the queue on LSF or Kubernetes.
   exclusive: Whether to ask Slurm or LSF for whole nodes.
 
@@ -84,7 +84,7 @@ site.SiteFile:
   queue: The partition or queue, unless a project names one.
   mounts: Mounts for every job, each as SOURCE[:TARGET][:ro].
   env: Environment variables for every job.
-  pass_env: The variables that are let into the job, such as NCCL_*.
+  pass_env: The variables that pass from the node into the job, such as NCCL_*.
   gpu_types: The site's GPUs, by name.
 
 gpus.GpuType:

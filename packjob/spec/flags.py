@@ -1,4 +1,4 @@
-"""What the command line says of a job."""
+"""Parse the command-line flags that describe a job."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -40,7 +40,7 @@ def pairs(flag: str, given: Sequence[str]) -> dict[str, str]:
 
 
 def lists(given: Sequence[str]) -> dict[str, list[str]]:
-    """The values of each `--sweep K=a,b`. A name that is given twice has those of both."""
+    """Return the values of each `--sweep K=a,b`. A name that is given twice gets both lists."""
     found: dict[str, list[str]] = {}
     for pair in given:
         name, _, text = pair.partition("=")
@@ -70,18 +70,18 @@ def _split(name: str, text: str) -> Iterator[str]:
 
 
 def _end_of_value(name: str, text: str, start: int) -> int:
-    """A value ends at the first comma that is within no brackets."""
-    awaited: list[str] = []
-    for place, char in enumerate(text[start:], start):
+    """Return the index of the first comma outside brackets, or the end of the text."""
+    closers: list[str] = []
+    for index, char in enumerate(text[start:], start):
         if char in _CLOSERS:
-            awaited.append(_CLOSERS[char])
-        elif awaited[-1:] == [char]:
-            awaited.pop()
-        elif char == "," and not awaited:
-            return place
-    if awaited and "," in text[start:]:
+            closers.append(_CLOSERS[char])
+        elif closers[-1:] == [char]:
+            closers.pop()
+        elif char == "," and not closers:
+            return index
+    if closers and "," in text[start:]:
         raise InputError(
-            f'--sweep: {name}={text} has a bracket that is never closed. Add the "{awaited[-1]}", '
+            f'--sweep: {name}={text} has a bracket that is never closed. Add the "{closers[-1]}", '
             "or put that value in double quotes."
         )
     return len(text)

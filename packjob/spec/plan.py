@@ -1,4 +1,4 @@
-"""What is to run. Flags beat packjob.yaml, which beats the site."""
+"""Build the plan of a run. Flags override packjob.yaml, which overrides the site file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -29,7 +29,7 @@ class Plan:
     pass_env: list[str] = field(default_factory=list)
     account: str | None = None
     priority: int | None = None
-    platform: str | None = None  # None: the scheduler's usual one
+    platform: str | None = None  # None: the scheduler's default
     nix: bool = False  # whether --nix was given
     checkpoint: list[str] = field(default_factory=list)
     retries: int = 0
@@ -38,12 +38,12 @@ class Plan:
     is_shell: bool = False
     cache: str | None = None  # the site's folder, which is also among the mounts
     swept: list[str] = field(default_factory=list)  # the variables that the sweep sets
-    at_once: int | None = None  # how many units may run
-    deadline_s: int = DEADLINE_S  # for all of a unit's replicas to start, from the first's start
+    at_once: int | None = None  # how many units may run at the same time
+    deadline_s: int = DEADLINE_S  # all replicas must start within this time of the first
     metrics: dict[str, str] = field(default_factory=dict)  # patterns for stdout, by name
     environments: dict[str, Variant] = field(default_factory=dict)  # by name
     unused: list[str] = field(default_factory=list)  # the swept variables that nothing uses
-    own_mounts: list[Mount] = field(default_factory=list)  # those that are not the site's
+    own_mounts: list[Mount] = field(default_factory=list)  # the project's, without the site's
     own_account: str | None = None
 
     @property
@@ -87,21 +87,21 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         project.document.place("inputs"),
     )
     _check_restarts(plan, project, flags)
-    return _furnished(plan, site)
+    return _with_site_settings(plan, site)
 
 
 def for_site(plan: Plan, site: Site) -> Plan:
-    """The plan as it would have been made for another site. It has yet to be `fitted`."""
-    return _furnished(replace(plan, units=site_defaults.moved(plan.units, site)), site)
+    """Return the plan as it would be for another site. Call `with_gpu_fit` on the result."""
+    return _with_site_settings(replace(plan, units=site_defaults.moved(plan.units, site)), site)
 
 
 def with_gpu_fit(plan: Plan, site: Site, platform: str, fits: Sequence[Fit | None]) -> Plan:
-    """The plan with what each unit's locked environment asks of a machine."""
+    """Add the GPU requirements of each unit's locked environment to the plan."""
     return replace(plan, platform=platform, units=fitting.fitted(plan.units, site, fits))
 
 
 def warnings(plan: Plan) -> list[str]:
-    """What is allowed, but is seldom what the user meant."""
+    """Return warnings about settings that are valid but probably unintended."""
     found = []
     if plan.unused:
         found.append(
@@ -111,8 +111,9 @@ def warnings(plan: Plan) -> list[str]:
     for unit in plan.units:
         parts = unit.requesters
         requests = [part.resources for part in parts]
-        if not any(asked.gpus for asked in requests) and any(
-            asked.gpu_type or asked.gpu_memory_mib or asked.gpu_capability for asked in requests
+        if not any(request.gpus for request in requests) and any(
+            request.gpu_type or request.gpu_memory_mib or request.gpu_capability
+            for request in requests
         ):
             found.append("The job describes a GPU but asks for none. Add --gpus 1 to get one.")
         if symbols := [word for part in parts for word in part.command if word in _SHELL_SYMBOLS]:
@@ -122,7 +123,7 @@ def warnings(plan: Plan) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _furnished(plan: Plan, site: Site) -> Plan:
+def _with_site_settings(plan: Plan, site: Site) -> Plan:
     cache = site.file.cache
     mounts = [*filter(None, [cache]), *site.file.mounts, *plan.own_mounts]
     conflicts.check_mounts(mounts)
@@ -139,12 +140,12 @@ def _check_restarts(plan: Plan, project: Project, flags: Flags) -> None:
     place = project.document.place
     if plan.checkpoint and any(unit.repeat > 1 for unit in plan.units):
         raise InputError(
-            f"{place('checkpoint')}: each repeat starts afresh, so there is no "
-            "checkpoint to go on from. Remove one of `checkpoint` and `repeat`."
+            f"{place('checkpoint')}: each repeat starts from scratch, so there is no "
+            "checkpoint to resume from. Remove one of `checkpoint` and `repeat`."
         )
     if plan.restarts and plan.units[0].roles:
         retries = "--retries" if flags.retries else place("retries")
         raise InputError(
-            f"{place('checkpoint') if plan.checkpoint else retries}: a scheduler cannot start "
-            "roles again together. Remove it; `packjob retry` starts a whole group again."
+            f"{place('checkpoint') if plan.checkpoint else retries}: a scheduler cannot restart "
+            "roles together. Remove it, and use `packjob retry` to restart the whole group."
         )

@@ -1,4 +1,4 @@
-"""A project folder and its packjob.yaml."""
+"""Load a project folder and its packjob.yaml."""
 
 import functools
 import getpass
@@ -21,11 +21,11 @@ from packjob.spec.tables.project_file import ProjectFile
 from packjob.spec.templating import templates
 from packjob.spec.templating.variables import (
     BuiltIns,
+    Namespace,
     Point,
     Scope,
     UnsetError,
     VaryingError,
-    Vocabulary,
 )
 
 FILE = "packjob.yaml"
@@ -40,63 +40,68 @@ def script_of(command: Iterable[str]) -> str | None:
 
 @dataclass(frozen=True)
 class Overrides:
-    """What one command adds to a project's file."""
+    """Holds the variables, sweep and names that the command line adds to packjob.yaml."""
 
     vars: Mapping[str, str] = field(default_factory=dict)
-    run: str | None = None  # None: no run is being made
+    run: str | None = None  # None if the command creates no run
     name: str | None = None
     sweep: Mapping[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Project:
-    """Its file has the values that all units share, but commands and `env` are as written."""
+    """Holds a project's folder and settings.
+
+    In `file`, the templates that all units share are filled in, except in commands and `env`.
+    """
 
     folder: Path
     file: ProjectFile
     document: Document
-    vocabulary: Vocabulary
+    namespace: Namespace
     sweep: Sweep
-    unset: list[InputError]  # for which keys were left out; that hinders no build
+    unset: list[InputError]  # why keys were omitted; a build does not need them
     run: str | None
 
     @classmethod
-    def load(cls, folder: Path, occasion: Overrides | None = None) -> Self:
-        source, now = _source(folder), occasion or Overrides()
-        sweep = Sweep.read(source, now.sweep)
+    def load(cls, folder: Path, overrides: Overrides | None = None) -> Self:
+        source, extra = _source(folder), overrides or Overrides()
+        sweep = Sweep.read(source, extra.sweep)
 
         @functools.cache
         def commit() -> str:
             if found := git.commit(folder):
                 return found
-            raise UnsetError(f"{FILE}: it uses git's commit, and {folder} has none. Make one.")
+            raise UnsetError(f"{FILE}: it uses git's commit, and {folder} has none. Commit first.")
 
         def unit() -> str:
             if sweep.is_set:
                 raise VaryingError("unit")
-            if now.name or not isinstance(own := source.at("name"), str):
-                return now.name or folder.name or "job"
-            return vocabulary.template(own, ("name",), source.place("name")).filled(scope.evaluate)
+            if extra.name or not isinstance(written := source.at("name"), str):
+                return extra.name or folder.name or "job"
+            return namespace.template(written, ("name",), source.place("name")).filled(
+                scope.evaluate
+            )
 
         built_in: BuiltIns = {
             "user": functools.cache(getpass.getuser),
-            "run": lambda: now.run or "RUN",
+            "run": lambda: extra.run or "RUN",
             "unit": unit,
             "commit": commit,
             "git_commit": commit,
         }
-        vocabulary = Vocabulary(source, now.vars, sweep.names, built_in)
-        scope = Scope(vocabulary, None, built_in)
-        filled, unset = _shared(vocabulary, scope)
+        namespace = Namespace(source, extra.vars, sweep.names, built_in)
+        scope = Scope(namespace, None, built_in)
+        filled, unset = _shared(namespace, scope)
         keys = ProjectFile.of(filled) if filled.data != {} else ProjectFile.model_construct()
-        return cls(folder, keys, source, vocabulary, sweep, unset, now.run)
+        return cls(folder, keys, source, namespace, sweep, unset, extra.run)
 
     @property
     def name(self) -> str:
         return self.file.name or self.folder.name or "job"
 
     def with_environment(self, variant: Variant) -> Self:
-        """The project as if that were its one environment."""
+        """Return the project with this variant as its only environment."""
         source = self.document
         if variant.row is not None and variant.row < len(self.sweep.rows):
             source = self.sweep.rows[variant.row].applied_to(source)
@@ -106,13 +111,16 @@ class Project:
         return replace(self, file=file, document=source)
 
     def script(self, row: Row | None = None, point: Point | None = None) -> str | None:
-        """The script that the file's own command runs. Only the words up to it need values."""
+        """Return the Python script in the file's command.
+
+        Words after it may have unset variables.
+        """
         roles = sorted(self.file.roles.values(), key=lambda role: not role.main)
         command: object = roles[0].command if roles else self.file.command
         command = row.overrides.get("command", command) if row else command
         if not isinstance(command, str | list):
-            return self.obvious_script
-        scope = Scope(self.vocabulary, point)
+            return self.default_script
+        scope = Scope(self.namespace, point)
 
         def filled(word: str) -> str:
             with suppress(InputError, VaryingError):
@@ -123,7 +131,7 @@ class Project:
         return script_of(filled(word) for word in words if isinstance(word, str))
 
     @functools.cached_property
-    def obvious_script(self) -> str | None:
+    def default_script(self) -> str | None:
         scripts = {path.name for path in self.folder.glob("[!._]*.py")} - {"setup.py"}
         usual = [name for name in ("train.py", "main.py") if name in scripts]
         if usual:
@@ -139,21 +147,25 @@ def _source(folder: Path) -> Document:
     return Document(FILE)
 
 
-def _shared(vocabulary: Vocabulary, scope: Scope) -> tuple[Document, list[InputError]]:
-    """The file with its values in place, less those that lack a variable or differ by unit."""
-    source, unset = vocabulary.source, list[InputError]()
-    _ = vocabulary.declared  # a fault there is told before those that follow from it
+def _shared(namespace: Namespace, scope: Scope) -> tuple[Document, list[InputError]]:
+    """Fill in the file's templates, omitting values that are unset or differ between units."""
+    source, unset = namespace.source, list[InputError]()
+    _ = namespace.declared  # report an error in `vars` before the errors that it causes
 
     def fill(keys: Keys, text: str) -> str | None:
         if "{{" not in text or not keys or _is_kept_as_written(keys):
             return text
         place = source.place(*keys)
         try:
-            return vocabulary.template(text, keys, place).filled(scope.evaluate)
+            return namespace.template(text, keys, place).filled(scope.evaluate)
         except (UnsetError, VaryingError) as error:
             # A key that may vary is filled for each unit, which reports what is missing.
             if keys[0] not in (*_VARYING, *configs()):
-                unset.append(error if isinstance(error, UnsetError) else _fixed(place, str(error)))
+                unset.append(
+                    error
+                    if isinstance(error, UnsetError)
+                    else _not_variable_error(place, str(error))
+                )
             return None
 
     return replace(source, data=document.rewritten(source.data, fill)), unset
@@ -164,8 +176,8 @@ def _is_kept_as_written(keys: Keys) -> bool:
     return keys[0] in ("vars", "sweep", "metrics") or inner[:1] in (("command",), ("env",))
 
 
-def _fixed(place: str, name: str) -> InputError:
+def _not_variable_error(place: str, name: str) -> InputError:
     return InputError(
         f'{place}: all units share this key, so it cannot depend on "{name}", which differs '
-        f"between them. Take it out; what may vary is {', '.join([*_VARYING, *configs()])}."
+        f"between them. Remove it. The keys that may vary are {', '.join([*_VARYING, *configs()])}."
     )

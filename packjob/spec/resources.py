@@ -1,4 +1,4 @@
-"""What a job asks a scheduler for."""
+"""The resources that a job requests from a scheduler."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,13 +20,13 @@ class Resources:
     tasks_per_node: int = 1
     cpus: int = 1
     memory_mib: int = 4096
-    disk_mib: int | None = None  # None: worked out from the image and the inputs
+    disk_mib: int | None = None  # None: computed from the image and the inputs
     gpus: int = 0
     gpu_type: str | None = None
     gpu_memory_mib: int | None = None
     gpu_capability: str | None = None
-    gpu_fit: bool = True  # whether the environment's own needs are added
-    time_s: int | None = None  # None: the site's own limit
+    gpu_fit: bool = True  # whether to add the locked packages' GPU requirements
+    time_s: int | None = None  # None: the site's default limit
     queue: str | None = None
     exclusive: bool = False
 
@@ -36,7 +36,7 @@ class Resources:
 
 
 class Request(Section):
-    """The `resources` table, and the flags of the same names."""
+    """Describes the `resources` table and the flags of the same names."""
 
     nodes: Count | None = None
     tasks_per_node: Count | None = None
@@ -62,11 +62,11 @@ _WITH_UNIT = {
 
 
 def merge(*requests: Request, base: Resources | None = None) -> Resources:
-    """Later requests beat earlier ones, key by key."""
-    asked = {
+    """Merge requests key by key. Later ones override earlier ones."""
+    values = {
         _WITH_UNIT.get(key, key): value
         for request in requests
         for key, value in request
         if value is not None and key in Request.model_fields
     }
-    return replace(base or Resources(), **asked)
+    return replace(base or Resources(), **values)

@@ -1,4 +1,4 @@
-"""The user's own settings: config.yaml in the config folder, or PACKJOB_KEY variables."""
+"""Load the user's settings from config.yaml in the config folder and from PACKJOB_* variables."""
 
 import os
 from typing import Annotated, Self

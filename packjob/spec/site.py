@@ -1,4 +1,4 @@
-"""What belongs to a cluster and not to a project: sites/NAME.yaml in the config folder."""
+"""Load a cluster's settings from sites/NAME.yaml in the config folder."""
 
 import re
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ Destination = Annotated[
     str, matching(r"[^-\s]\S*", "Write what you give ssh: HOST, USER@HOST or an alias.")
 ]
 
-# The variables that move a library's downloads, each with its place in a site's cache folder.
+# The variables that set where libraries store downloads, and their folders in a site's cache.
 _CACHES = {
     "HF_HOME": "huggingface",
     "TORCH_HOME": "torch",
@@ -71,14 +71,14 @@ class Site:
 
     @property
     def env(self) -> dict[str, str]:
-        """The variables that it gives each job."""
+        """Return the environment variables that the site sets for every job."""
         cache = self.file.cache
         cached = {name: f"{cache.target}/{sub}" for name, sub in _CACHES.items()} if cache else {}
         return cached | self.file.env
 
     @classmethod
     def chosen(cls, name: str | None) -> Self:
-        """The named site, or else the one in the user's settings."""
+        """Load the named site, or else the default site from the user's settings."""
         return cls.load(name or Settings.load().site)
 
     @classmethod
@@ -98,7 +98,5 @@ class Site:
 
 def path_of(name: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]*", name):
-        raise InputError(
-            f'site "{name}": that is not a name. Give NAME for the file sites/NAME.yaml.'
-        )
+        raise InputError(f'site "{name}": invalid name. Pass the NAME of the file sites/NAME.yaml.')
     return folders.config() / "sites" / f"{name}.yaml"

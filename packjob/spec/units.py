@@ -1,4 +1,4 @@
-"""One point of a sweep, with all that it asks for."""
+"""A unit is one point of a sweep: a command with its variables and resources."""
 
 import functools
 import hashlib
@@ -20,13 +20,16 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 @dataclass(frozen=True)
 class Role:
-    """Its command and variables hold what only a node knows, as node/late.py writes it."""
+    """Describes one role of a unit.
+
+    Its command and variables may contain placeholders that the agent fills in on the node.
+    """
 
     name: str
     replicas: int
     is_main: bool
     command: list[str]
-    env: dict[str, str]  # besides the unit's
+    env: dict[str, str]  # in addition to the unit's
     resources: Resources  # of each replica
     options: dict[str, object] = field(default_factory=dict)
     gpu_fit: Fit | None = None
@@ -35,28 +38,28 @@ class Role:
 
 @dataclass(frozen=True)
 class ProjectSettings:
-    """What the project and the flags gave a unit, of all that a site may give too."""
+    """Records which of a unit's settings came from the project or flags, and not from the site."""
 
     env: list[str] = field(default_factory=list)  # the names
     queue: str | None = None
-    tables: dict[str, object] = field(default_factory=dict)  # the schedulers', as written
+    tables: dict[str, object] = field(default_factory=dict)  # the backend tables, as written
 
 
 @dataclass(frozen=True)
 class Unit:
     name: str
-    command: list[str]  # with roles, that of the first main one
+    command: list[str]  # with roles, the first main role's command
     env: dict[str, str]
     resources: Resources
     options: dict[str, object] = field(default_factory=dict)  # each backend's, by its name
     repeat: int = 1
     vars: dict[str, str] = field(default_factory=dict)
     base: str | None = None  # None: packjob's own base
-    gpu_fit: Fit | None = None  # these two are known only once there is a lock
+    gpu_fit: Fit | None = None  # this and gpu_types are set once there is a lock
     gpu_types: list[str] = field(default_factory=list)
-    roles: list[Role] = field(default_factory=list)  # the first is a main one
-    hash: str = ""  # of all that is known without a lock
-    environment: str = DEFAULT  # its name among the plan's
+    roles: list[Role] = field(default_factory=list)  # the first is a main role
+    hash: str = ""  # covers everything that is known without a lock
+    environment: str = DEFAULT  # a key of Plan.environments
     own: ProjectSettings = field(default_factory=ProjectSettings)
 
     @property
@@ -69,7 +72,7 @@ class Unit:
 
     @property
     def requesters(self) -> "Sequence[Unit | Role]":
-        """Those whose requests reach the scheduler."""
+        """Return the parts that request resources: the roles, or else the unit itself."""
         return self.roles or [self]
 
     @property
@@ -78,7 +81,7 @@ class Unit:
 
     @property
     def max_gpu_role(self) -> "Unit | Role":
-        """Of those, the one that asks for most GPUs."""
+        """Return the requester that asks for the most GPUs."""
         return max(self.requesters, key=lambda each: each.resources.gpus)
 
     def options_of(self, kind: type[Options]) -> Options:
@@ -86,23 +89,31 @@ class Unit:
         return next((each for each in self.options.values() if isinstance(each, kind)), kind())
 
     def for_role(self, role: Role) -> Self:
-        """The unit with what one replica of a role needs."""
+        """Return the unit with the resources and options of one replica of the role."""
         fitted = replace(self, gpu_fit=role.gpu_fit, gpu_types=role.gpu_types)
         return replace(fitted, resources=role.resources, options=role.options)
 
 
 def fingerprint(unit: Unit, environment: Mapping[str, object]) -> str:
     roles = {
-        role.name: [role.replicas, role.is_main, role.command, role.env, _stated(role.resources)]
+        role.name: [
+            role.replicas,
+            role.is_main,
+            role.command,
+            role.env,
+            _without_defaults(role.resources),
+        ]
         for role in unit.roles
     }
-    runs = roles or unit.command  # which of the main roles is first is only an order of keys
-    facts = [unit.vars, runs, unit.env, _stated(unit.resources), unit.repeat, environment]
+    runs = roles or unit.command  # the order of the main roles must not change the hash
+    facts = [unit.vars, runs, unit.env, _without_defaults(unit.resources), unit.repeat, environment]
     return hashlib.sha256(_CANONICAL.encode(facts).encode()).hexdigest()[:16]
 
 
 @functools.lru_cache(maxsize=4096)
-def _stated(asked: Resources) -> str:
-    """Without the defaults, so that a packjob which knows more resources gives the same hash."""
-    usual = vars(Resources())
-    return _CANONICAL.encode({k: value for k, value in vars(asked).items() if value != usual[k]})
+def _without_defaults(resources: Resources) -> str:
+    """Serialize the non-default resources, so that adding a resource to packjob changes no hash."""
+    defaults = vars(Resources())
+    return _CANONICAL.encode(
+        {k: value for k, value in vars(resources).items() if value != defaults[k]}
+    )

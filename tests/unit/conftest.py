@@ -53,11 +53,11 @@ def site(tmp_path):
 
 @pytest.fixture
 def make(write):
-    """Plans a packjob.yaml. The flags that are not the plan's own are the occasion's."""
+    """Plans a packjob.yaml. The flags that are not the plan's own are the overrides's."""
 
     def planned(text, *command, var=(), sweep=(), env=(), run=None, site=None, **flags):
-        occasion = Overrides(pairs("--var", var), run, sweep=lists(sweep))
-        project = Project.load(write({"packjob.yaml": dedent(text), "train.py": ""}), occasion)
+        overrides = Overrides(pairs("--var", var), run, sweep=lists(sweep))
+        project = Project.load(write({"packjob.yaml": dedent(text), "train.py": ""}), overrides)
         return plan.make(project, Site.load(site), Flags.parse(flags, env), command)
 
     return planned

@@ -99,7 +99,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("name: café".encode("cp1252"), "Save it as UTF-8"),
         ("checkpoint: ../ckpt", "outside the job's working folder"),
         ("checkpoint: '*.pt'", "is not one file or folder"),
-        ("checkpoint: ckpt\nrepeat: 2", "each repeat starts afresh"),
+        ("checkpoint: ckpt\nrepeat: 2", "each repeat starts from scratch"),
         ("secrets: [HF_TOKEN=hf_abc]", "Export its value instead.\n"),
         ("inputs: https://me:pw@example.org/a", "which everyone reads"),
         ("checkpoint: [~/ckpt]", "relative path such as ckpt/"),

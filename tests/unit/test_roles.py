@@ -123,7 +123,7 @@ def role(*lines):
         (role("command: a", "replica: 2"), "", 'Did you mean "replicas"?'),
         (role("command: a", "gpus: 1"), "", 'It belongs under "resources:"'),
         (role("command: a", "replicas: 0"), "", "yaml:4: roles.server.replicas: 0 is too low"),
-        (role("command: a", "replicas: 1001"), "", "1,001 replicas are past the limit of 1,000"),
+        (role("command: a", "replicas: 1001"), "", "1,001 replicas exceed the limit of 1,000"),
         (role("command: a", "resources: {time: 1h}"), "", "resources.time: all roles share it"),
         (role("command: a", "resources: {nodes: 1}"), "", "set a role's `replicas`"),
         (role("command: a") + "resources: {nodes: 2}", "", "yaml:4: resources.nodes: with roles"),
@@ -136,7 +136,7 @@ def role(*lines):
         (role("command: a {{port}}") + "vars: {port: 1}", "", '"port" is both your variable'),
         (role("command: a") + "env: {P: '{{port}}'}", "", "only in a role's own `command`"),
         ("roles: {my-role: {command: a}}", "", '"my-role" is not a valid name'),
-        ("roles: {a: {command: a}, A: {command: a}}", "", "only case tells it"),
+        ("roles: {a: {command: a}, A: {command: a}}", "", "only in case"),
         ("roles: {a: python a.py}", "", "roles.a: expected a table"),
     ],
 )

@@ -200,7 +200,7 @@ HUGE = json.dumps({name: list(range(100)) for name in "abcdef"})
         ("sweep:\n  seed: 1\n  exclude: {sed: 1}", "", ':3: sweep.exclude.sed: unknown name "sed"'),
         ("sweep: [{seed: 1}, exclude: {sed: 1}]", "", 'Did you mean "seed"?'),
         ("sweep: {a: [1, 2], exclude: {a: 1}}", "--var=a=1", "sweep: every unit is excluded"),
-        (f"sweep: {HUGE}", "", "it has 1,000,000,000,000 units, past the limit of 100,000"),
+        (f"sweep: {HUGE}", "", "it has 1,000,000,000,000 units, more than the limit of 100,000"),
         ("vars: {seed: 1}\nsweep: {sead: 2}", "", 'yaml:2: sweep.sead: nothing uses "sead". Did'),
         (GRID, "--sweep=sead=1,2", '--sweep: nothing uses "sead". Did you mean "seed"?'),
         (GRID, "--var=sead=1", 'Did you mean "seed"?'),

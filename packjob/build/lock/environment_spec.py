@@ -16,7 +16,7 @@ from packjob.spec.commands import words_of
 from packjob.spec.planning import usage
 from packjob.spec.project import FILE, Project, script_of
 from packjob.spec.tables import environments
-from packjob.spec.tables.environments import DEFAULT, Environment, EnvironmentForm, Variant
+from packjob.spec.tables.environments import DEFAULT, Environment, EnvironmentTemplate, Variant
 
 if TYPE_CHECKING:
     from packjob.spec.plan import Plan
@@ -68,13 +68,13 @@ def of_project(project: Project) -> list[EnvironmentSpec]:
     usage.unused(project)
     uses: dict[tuple[str, str | None], None] = {}
     variants: dict[str, Variant] = {}
-    usual = EnvironmentForm(project.document, project.vocabulary)
+    usual = EnvironmentTemplate(project.document, project.namespace)
     forms = {
-        row.index: EnvironmentForm(project.document, project.vocabulary, row)
+        row.index: EnvironmentTemplate(project.document, project.namespace, row)
         for row in project.sweep.rows
         if "environment" in row.overrides
     }
-    for row, point in project.sweep.points(project.vocabulary):
+    for row, point in project.sweep.points(project.namespace):
         form = forms.get(row.index, usual)
         environments.add_variant(variants, variant := form.variant(point), form.place)
         uses[variant.name, project.script(row, point)] = None

@@ -9,7 +9,7 @@ from packjob.importers import remarks, variables
 from packjob.importers.htcondor import long_ads, policies, quoting, translation
 from packjob.importers.htcondor.description import Description, spellings
 from packjob.importers.job import Job, Line, Notes, check_count
-from packjob.spec.parsing.document import objection
+from packjob.spec.parsing.document import invalid_character
 
 START = re.compile(r'(?m)^[ \t]*(?:\[\s*\]\s*$|(?:\[\s*)?\{\s*")')
 
@@ -103,7 +103,7 @@ def _definitions(file: str, ad: dict[str, object], notes: Notes) -> dict[str, tu
         command, expression = _COMMANDS.get(name.lower()), _expression(value)
         text = value if isinstance(value, str) and expression.startswith('"') else expression
         line = Line(file, 0, name)
-        if cause := objection(name + expression):
+        if cause := invalid_character(name + expression):
             raise line.error(f"{name}: {cause}. Remove the escape.")
         if not command:
             if value is not None and not _added().fullmatch(name):

@@ -11,9 +11,9 @@ from packjob import credentials
 from packjob.importers import arithmetic, secrets
 from packjob.importers.job import Line, Notes
 
-MOST_DEPTH = 50
-MOST_STEPS = 10_000
-MOST_LENGTH = 100_000
+MAX_DEPTH = 50
+MAX_STEPS = 10_000
+MAX_LENGTH = 100_000
 
 _FUNCTIONS = (
     "ENV|EVAL|INT|REAL|CHOICE|SUBSTR|BASENAME|DIRNAME|RANDOM_CHOICE|RANDOM_INTEGER|F[abdfnpquwx]*"
@@ -51,12 +51,12 @@ class Macros:
 
     def expand(self, text: str, line: Line) -> str:
         self._steps = 0
-        return self._expanded(text, line, MOST_DEPTH).replace(_DOLLAR, "$")
+        return self._expanded(text, line, MAX_DEPTH).replace(_DOLLAR, "$")
 
     def _expanded(self, text: str, line: Line, depth: int) -> str:
         while found := _MACRO.search(text):
             self._steps += 1
-            if not depth or self._steps > MOST_STEPS:
+            if not depth or self._steps > MAX_STEPS:
                 raise line.error("its macros refer to each other without end. Mend them.")
             try:
                 value = self._called(found[1], found[2], line, depth - 1)
@@ -144,6 +144,6 @@ def _number(text: str) -> float:
 
 
 def _bounded(text: str, line: Line) -> str:
-    if len(text) > MOST_LENGTH:
-        raise line.error(f"it grows past {MOST_LENGTH:,} characters. Keep data in a file.")
+    if len(text) > MAX_LENGTH:
+        raise line.error(f"it grows past {MAX_LENGTH:,} characters. Keep data in a file.")
     return text

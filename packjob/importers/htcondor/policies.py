@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from packjob.importers import arithmetic
 
-MOST_BRACKETS = 20  # that are taken off, since each costs a reading of the whole text
+MAX_BRACKETS = 20  # that are taken off, since each costs a reading of the whole text
 
 _NOW = r"(?:time|currenttime|servertime)"
 _START = r"(?:jobcurrentstart(?:executing)?date|jobstartdate|shadowbday|(enteredcurrentstatus))"
@@ -30,7 +30,7 @@ def joined(parts: list[str], joint: str) -> str:
 
 def bare(expression: str) -> str:
     expression = expression.strip()
-    for _ in range(MOST_BRACKETS):
+    for _ in range(MAX_BRACKETS):
         if not re.fullmatch(r"\( *\)", _outline(expression)):
             break
         expression = expression[1:-1].strip()

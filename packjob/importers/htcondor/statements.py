@@ -12,7 +12,7 @@ from packjob.importers.htcondor.macros import Macros
 from packjob.importers.job import Line, Notes
 
 VERSION = (25, 7, 2)  # of the condor_submit whose reading this follows
-MOST_INCLUDES = 100
+MAX_INCLUDES = 100
 
 _DEFINITION = re.compile(r"(?i)(\+\s*|my\.)?([\w.]+)\s*(@?=)\s*(.*)", re.S)
 _QUEUE = re.compile(r"(?i)queue(?:\s+(?!\s*=)(.*))?")
@@ -71,8 +71,8 @@ class Statements:
 
     def _included(self, manner: str, name: str, line: Line) -> Iterator[Queue]:
         self._includes += 1
-        if self._includes > MOST_INCLUDES:
-            raise line.error(f"more than {MOST_INCLUDES} files are included. Break the circle.")
+        if self._includes > MAX_INCLUDES:
+            raise line.error(f"more than {MAX_INCLUDES} files are included. Break the circle.")
         if "command" in manner or name.endswith("|"):
             self._notes.add(line, "Left out: packjob runs no command. Include its output instead.")
         elif path := beside(name, line):

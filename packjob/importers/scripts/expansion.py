@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from packjob.importers import arithmetic
 
-MOST_LENGTH = 100_000
+MAX_LENGTH = 100_000
 
 Scope = Mapping[str, list[str]]  # a plain variable is an array of one
 
@@ -90,6 +90,6 @@ def _sum(text: str, scope: Scope) -> int:
 
 
 def _bounded(text: str) -> str:
-    if len(text) > MOST_LENGTH:
+    if len(text) > MAX_LENGTH:
         raise DynamicError
     return text

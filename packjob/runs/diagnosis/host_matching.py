@@ -117,7 +117,7 @@ def _stand_ins(project: Project) -> dict[str, str]:
         if _DECISIVE.intersection(keys) and not {"command", "env"}.intersection(keys)
         for name in templates.parse(text, FILE).names
     }
-    unset = {name for name, default in project.vocabulary.declared.items() if default is None}
+    unset = {name for name, default in project.namespace.declared.items() if default is None}
     return dict.fromkeys(unset - needed - {*project.sweep.names}, "1")
 
 

@@ -1,7 +1,7 @@
-"""A user's file as a JSON Schema, for editors. It judges keys and shapes, and packjob the values.
+"""Generate the JSON Schemas that editors use. They check keys and shapes; packjob checks values.
 
-pydantic's own would describe what the values become. An editor sees them as YAML types them:
-packjob's text may be a number, a truth value or null there.
+pydantic's schema would describe the converted values. An editor sees the YAML types instead, where
+a value that packjob reads as text may be a number, a boolean or null.
 """
 
 import functools
@@ -28,11 +28,11 @@ _TEXT: Schema = {"type": _SCALARS}
 _TEXTS: Schema = {"type": [*_SCALARS, "array"], "items": _TEXT}
 _TEMPLATE: Schema = {"type": ["string", "null"], "pattern": r"\{\{"}
 _SPEC_FOLDER = Path(__file__).parents[1]
-_TRUTHS = ("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")
+_BOOLEANS = ("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")
 
 
 def text(file: type[Section], title: str) -> str:
-    """With each list of plain values on one line."""
+    """Return the schema as JSON, with each list of scalars on one line."""
     whole = json.dumps({"$schema": DIALECT, "title": title, **_Writer().table(file)}, indent=2)
     return re.sub(r"\[\n[^]{]*\]", lambda found: json.dumps(json.loads(found[0])), whole) + "\n"
 
@@ -51,30 +51,32 @@ class _Writer:
 
     def _value(self, kind: Any) -> Schema:
         origin, inner = get_origin(kind), [each for each in get_args(kind) if each is not NoneType]
-        if origin in (Annotated, Union, UnionType):  # of text and a list, the list takes both
+        if origin in (Annotated, Union, UnionType):  # a list's schema also accepts text
             return self._value(next((k for k in inner if get_origin(k) is list), inner[0]))
-        if origin is list:  # one value stands for a list of one
+        if origin is list:  # a single value is read as a list of one
             return _TEXTS
         if origin is dict:
             return {"type": ["object", "null"], "additionalProperties": self._value(inner[1])}
         if origin is Literal:
             return {"enum": [*inner, None]}
         if kind is bool:
-            return {"anyOf": [{"type": "boolean"}, _TEMPLATE, _spellings_of_truth()]}
+            return {"anyOf": [{"type": "boolean"}, _TEMPLATE, _other_booleans()]}
         return self.table(kind) if issubclass(kind, Section) else _TEXT
 
     def _sweep(self) -> Schema:
-        """Each of its keys that is not packjob's own is a variable."""
-        told = _load(_SPEC_FOLDER)["sweep"]
+        """Return the schema of `sweep`, in which every unreserved key is a variable."""
+        descriptions = _load(_SPEC_FOLDER)["sweep"]
         points = {"type": ["object", "null"], "additionalProperties": _TEXTS}
         keys = {name: _or_values(self._key(ProjectFile, name)) for name in TABLES}
         keys |= {"exclude": _or_list(points), "command": self._key(Launch, "command")}
-        described = {name: own | {"description": told[name]} for name, own in keys.items()}
+        described = {
+            name: schema | {"description": descriptions[name]} for name, schema in keys.items()
+        }
         return _or_list(points | {"properties": described})
 
 
 def _descriptions(model: type) -> dict[str, str]:
-    """Read the descriptions of a model's own keys from the file beside its module."""
+    """Read the descriptions of a model's keys from spec's or its backend's descriptions.yaml."""
     if not issubclass(model, Section) or not model.model_fields:
         return {}
     name = f"{model.__module__.rpartition('.')[2]}.{model.__name__}"
@@ -88,9 +90,11 @@ def _load(folder: Path) -> dict[str, dict[str, str]]:
     return dict(yaml.safe_load(path.read_bytes())) if path.exists() else {}
 
 
-def _spellings_of_truth() -> Schema:
-    """A pattern and a range, so that an editor offers only true and false."""
-    words = ("".join(f"[{each}{each.upper()}]" for each in word) for word in _TRUTHS)
+def _other_booleans() -> Schema:
+    """Accept the other spellings of booleans by pattern, so that editors suggest only true and
+    false.
+    """
+    words = ("".join(f"[{each}{each.upper()}]" for each in word) for word in _BOOLEANS)
     pattern = f"^({'|'.join(words)})$"
     return {"type": ["string", "integer"], "pattern": pattern, "minimum": 0, "maximum": 1}
 

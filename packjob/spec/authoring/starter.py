@@ -1,4 +1,4 @@
-"""The packjob.yaml that `packjob init` writes."""
+"""Write the packjob.yaml for `packjob init`."""
 
 import re
 import shlex
@@ -13,7 +13,7 @@ from packjob.spec.project import FILE, Project
 
 
 def write(project: Project, dependency_file: str | None) -> None:
-    script = project.obvious_script
+    script = project.default_script
     command = _scalar(shlex.join(["python", script or "train.py"]))
     requirements = _scalar(dependency_file or "requirements.txt")
     text = Template(Path(__file__).with_name("starter.yaml").read_text()).substitute(

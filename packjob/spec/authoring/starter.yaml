@@ -1,4 +1,4 @@
-# Every key is optional, and flags beat this file. `packjob plan` shows the result.
+# Every key is optional, and flags override this file. `packjob plan` shows the result.
 name: $name
 
 # Split into words as a shell would, but run without one unless `shell: true`.
@@ -29,12 +29,12 @@ resources:
 # inputs: [datasets/]
 # mounts: [/scratch/imagenet:/data:ro]
 
-# What comes home. If left out: every file that the job made or changed.
+# The files to fetch. Default: every file that the job made or changed.
 # outputs: [logs/]
 
 # A job that is evicted or near its time limit starts again with these paths as it left them.
 # checkpoint: [ckpt/]
 # retries: 2
 
-# Taken from your shell at submit time, and kept out of the queue and the receipt.
+# Taken from your shell at submit time, and kept out of the queue and run.json.
 # secrets: [HF_TOKEN]

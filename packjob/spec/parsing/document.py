@@ -1,4 +1,4 @@
-"""A YAML file, read so that every value keeps its text and its line."""
+"""Read a YAML file, keeping every value as text together with its line number."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -17,13 +17,16 @@ MAX_VALUES = 200_000  # counted with aliases expanded
 
 Keys = tuple[str | int, ...]
 
-# Of the surrogates, the rest stand for the bytes of a name that is not UTF-8.
+# The remaining surrogates are allowed: they encode the bytes of a file name that is not UTF-8.
 _UNSENDABLE = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
 _NO_BREAK_SPACE = re.compile(r" *(?:- *)?(?:[\w.+-]+: *)?\xa0")
 
 
 class Blank(str):
-    """Nothing, ~ or null: an unset key where there is a default, and text elsewhere."""
+    """Marks an empty value, ~ or null.
+
+    It means unset for a key with a default, and text elsewhere.
+    """
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,10 @@ class Document:
     name: str
     data: object = field(default_factory=dict)
     lines: dict[Keys, int] = field(default_factory=dict)
-    over: dict[str, Keys] = field(default_factory=dict)  # where what was laid over a key stands
+    overridden: dict[str, Keys] = field(default_factory=dict)  # the path of each key's override
 
     def at(self, *keys: str | int) -> object:
-        """None if nothing stands there."""
+        """Return the value at these keys, or None if there is none."""
         value = self.data
         for key in keys:
             if isinstance(value, list) and isinstance(key, int):
@@ -47,19 +50,19 @@ class Document:
         return replace(self, data={k: self.at(k) for k in keys if self.at(k) is not None})
 
     def place(self, *keys: str | int) -> str:
-        """Where a value stands, as in `packjob.yaml:7: resources.memory`."""
+        """Return a value's location for messages, such as `packjob.yaml:7: resources.memory`."""
         if not keys:
             return self.name
-        laid_over = (*self.over.get(str(keys[0]), keys[:1]), *keys[1:])
-        for path in (laid_over, keys):
+        overriding = (*self.overridden.get(str(keys[0]), keys[:1]), *keys[1:])
+        for path in (overriding, keys):
             if path in self.lines:
                 dotted = ".".join(key for key in path if isinstance(key, str))
                 return f"{self.name}:{self.lines[path]}: {dotted}"
         return self.place(*keys[:-1])
 
 
-def objection(value: str) -> str | None:
-    """Why no job can be given the text, which an escape can bring about."""
+def invalid_character(value: str) -> str | None:
+    """Return why the text cannot be passed to a job, if so. YAML escapes can produce such text."""
     if not (found := _UNSENDABLE.search(value)):
         return None
     if found[0] == "\0":
@@ -76,7 +79,7 @@ def texts(value: object, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
 
 
 def rewritten(value: object, change: Callable[[Keys, str], str | None], keys: Keys = ()) -> object:
-    """A copy with each text changed, or left out where `change` gives None."""
+    """Return a copy with `change` applied to each string. A result of None drops the string."""
     if isinstance(value, dict):
         pairs = ((key, rewritten(inner, change, (*keys, key))) for key, inner in value.items())
         return {key: inner for key, inner in pairs if inner is not None}
@@ -157,7 +160,7 @@ class _Reader:
         return Blank(value) if not quoted and value in ("", "~", "null") else value
 
     def _text(self, node: yaml.Node) -> str:
-        if cause := objection(node.value):
+        if cause := invalid_character(node.value):
             raise InputError(f"{self._at(node)}: {cause}. Remove the escape.")
         return str(node.value)
 

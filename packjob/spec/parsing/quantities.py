@@ -1,4 +1,4 @@
-"""Sizes, durations and counts as people type them. A ValueError says how to mend the text."""
+"""Parse and format sizes, durations and counts. Each ValueError says how to correct the text."""
 
 import math
 import re
@@ -20,7 +20,7 @@ _LONGEST_S = 3650 * 86400
 
 
 def mebibytes(text: str) -> int:
-    """16G, 16GB and 16GiB are all 16 * 1024 MiB, as schedulers count. Rounds up."""
+    """Parse a size, rounding up. As in schedulers, 16G, 16GB and 16GiB are all 16 * 1024 MiB."""
     if re.fullmatch(_NUMBER, text):
         raise ValueError(f'"{text}" has no unit. Write {text}G or {text}M.')
     match = re.fullmatch(_NUMBER + r"\s*([kmgt])i?b?", text.lower())
@@ -30,7 +30,7 @@ def mebibytes(text: str) -> int:
 
 
 def seconds(text: str) -> int:
-    """90m, 1h30m, 2 days, 01:30:00 or 2-12:00:00."""
+    """Parse a duration such as 90m, 1h30m, 2 days, 01:30:00 or 2-12:00:00."""
     if re.fullmatch(_NUMBER, text):
         raise ValueError(f'"{text}" has no unit. Write {text}h or {text}m.')
     if short := re.fullmatch(r"(\d+):(\d+)", text):
@@ -58,7 +58,7 @@ def whole(text: str, least: int, most: int | None = None) -> int:
 
 
 def capability(text: str) -> str:
-    """An NVIDIA compute capability, as MAJOR.MINOR."""
+    """Parse an NVIDIA compute capability, and return it as MAJOR.MINOR."""
     match = re.fullmatch(r"(1?[0-9])(?:\.([0-9]))?", text)
     if not match:
         raise ValueError(f'"{text}" is not a compute capability. Write one like 7.5 or 8.0.')
@@ -66,11 +66,11 @@ def capability(text: str) -> str:
 
 
 def size_text(mib: float) -> str:
-    """As `mebibytes` reads it."""
+    """Format a size so that `mebibytes` can parse it."""
     return f"{mib / 1024:.0f}G" if mib % 1024 == 0 else f"{mib:.0f}M"
 
 
 def time_text(span: float) -> str:
-    """As `seconds` reads it."""
+    """Format a duration so that `seconds` can parse it."""
     counts = (span // 86400, span // 3600 % 24, span // 60 % 60, span % 60)
     return "".join(f"{n:.0f}{unit}" for n, unit in zip(counts, "dhms", strict=True) if n)

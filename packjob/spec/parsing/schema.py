@@ -1,4 +1,4 @@
-"""The parts from which a user's files are described, and their errors in plain words."""
+"""Base models and field types for users' files, with readable validation errors."""
 
 import re
 import shlex
@@ -33,7 +33,7 @@ _EXPECTED = {
 
 
 class KeyedError(ValueError):
-    """A fault in one entry of the table that is being checked."""
+    """Reports an error in one key of the table that is being validated."""
 
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
@@ -41,7 +41,7 @@ class KeyedError(ValueError):
 
 
 class Section(BaseModel):
-    """A table with fixed keys, all of them optional."""
+    """Is the base of tables with fixed keys, all of them optional."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -56,7 +56,7 @@ class Section(BaseModel):
             message = cause or _EXPECTED.get(first["type"], f"{first['msg']}.")
             where = place(keys) if place else document.place(*keys)
             raise InputError(f"{where}: {message}") from None
-        except UnicodeEncodeError as error:  # pydantic holds no message with bytes outside UTF-8
+        except UnicodeEncodeError as error:  # pydantic cannot hold a message that is not UTF-8
             raise InputError(f"{document.name}: {error.object}") from None
 
     @model_validator(mode="before")
@@ -78,7 +78,7 @@ class Section(BaseModel):
 
 
 def parsed(parse: Callable[[str], object]) -> PlainValidator:
-    """A field whose value `parse` makes from one piece of text."""
+    """Return a validator that converts a field's text with `parse`."""
 
     def validate(value: object) -> object:
         if not isinstance(value, str):
@@ -98,7 +98,7 @@ def matching(pattern: str, remedy: str) -> PlainValidator:
 
 
 def named(pattern: str, remedy: str) -> BeforeValidator:
-    """A table whose keys the user chooses, within a pattern."""
+    """Return a validator for a table whose keys are chosen by the user and must match a pattern."""
 
     def check(table: object) -> object:
         for key in table if isinstance(table, dict) else ():
@@ -113,10 +113,10 @@ def split(text: str) -> list[str]:
     try:
         return shlex.split(text.replace("\\\n", ""))
     except ValueError as error:
-        raise ValueError(f"{str(error).lower()}. Mend the quotes, or write a list.") from None
+        raise ValueError(f"{str(error).lower()}. Close the quotes, or write a list.") from None
 
 
-# One value stands for a list of one.
+# A single value is read as a list of one.
 Many = Annotated[list[Item], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Words = Annotated[list[str], BeforeValidator(lambda v: split(v) if isinstance(v, str) else v)]
 Line = Annotated[str, matching(r"[^\r\n]+", "Write one line of text.")]

@@ -1,4 +1,4 @@
-"""The format's number, by which a later packjob's files can tell this one to keep off."""
+"""Check a file's `version` key, so that files for a newer packjob are refused."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +22,7 @@ class Versioned(Section):
 
 
 def read(path: Path, name: str) -> Document:
-    """The number comes before all other keys, which a newer format may have changed."""
+    """Read a file and check its version first, since a newer format may have changed other keys."""
     source = document.read(path, name)
     if source.at("version") and (found := Versioned.of(source.only("version")).version) > VERSION:
         raise NewerFormatError(name, found, VERSION)

@@ -1,4 +1,4 @@
-"""Refuse inputs and mounts that would take each other's place, or that of the job's own files."""
+"""Refuse inputs and mounts that would overlap each other or the job's own files."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
@@ -7,7 +7,7 @@ from packjob.errors import InputError
 from packjob.spec import paths
 from packjob.spec.paths import Mount
 
-_OWN_FOLDERS = ("/packjob", "/packjob-submitted")
+_JOB_FOLDERS = ("/packjob", "/packjob-submitted")
 
 
 def check_inputs(inputs: Sequence[str], where: str) -> None:
@@ -15,7 +15,10 @@ def check_inputs(inputs: Sequence[str], where: str) -> None:
 
 
 def check_places(places: Mapping[str, str], where: str) -> None:
-    """Takes each input's place. Paths of the project may overlap, as they hold the same files."""
+    """Check a map from input to destination.
+
+    Project paths may overlap: their files are the same.
+    """
     by_place = {PurePosixPath(place): path for path, place in places.items()}
     for path, place in ((path, PurePosixPath(text)) for path, text in places.items()):
         for shared in filter(by_place.__contains__, [place, *place.parents][:-1]):
@@ -29,7 +32,7 @@ def check_places(places: Mapping[str, str], where: str) -> None:
 
 def check_mounts(mounts: Sequence[Mount]) -> None:
     for mount in mounts:
-        if any(map(PurePosixPath(mount.target).is_relative_to, _OWN_FOLDERS)):
+        if any(map(PurePosixPath(mount.target).is_relative_to, _JOB_FOLDERS)):
             raise InputError(
                 f"the mount {mount} lies in the job's own folders, which are cleared between "
                 "attempts and differ between runtimes. Give it a target such as /data; a link in "

@@ -1,4 +1,4 @@
-"""From a sweep's points to units that are distinct, named and hashed."""
+"""Expand a sweep into distinct units, each with a name and a hash."""
 
 import gc
 from collections.abc import Iterator
@@ -17,14 +17,14 @@ from packjob.spec.units import Unit, fingerprint
 
 @dataclass(frozen=True)
 class _Draft:
-    """A unit with stand-ins for what changes between runs, its own name included."""
+    """Holds a unit with placeholders for the values that change between runs, such as its name."""
 
     row: Row
     point: Point
-    mould: UnitTemplate
+    template: UnitTemplate
     variant: Variant
     unit: Unit
-    is_provisional: bool
+    uses_placeholders: bool
 
     @property
     def pairs(self) -> names.Pairs:
@@ -32,8 +32,8 @@ class _Draft:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
-    """All that is made here is kept, so looking for garbage would take a third of the time."""
+def _gc_paused() -> Iterator[None]:
+    """Pause garbage collection, which would free nothing here and take a third of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -43,67 +43,67 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-@_without_collection()
-def units(mould: UnitTemplate, job_name: str) -> tuple[list[Unit], dict[str, Variant]]:
-    """With their environments."""
-    drafts, variants = _distinct(mould), dict[str, Variant]()
+@_gc_paused()
+def units(template: UnitTemplate, job_name: str) -> tuple[list[Unit], dict[str, Variant]]:
+    """Return the units and their environments."""
+    drafts, variants = _distinct(template), dict[str, Variant]()
     labels = [job_name]
-    if mould.project.sweep.is_set:
+    if template.project.sweep.is_set:
         labels = names.of_units([(draft.row.index, draft.pairs) for draft in drafts.values()])
     found = []
     for (digest, draft), name in zip(drafts.items(), labels, strict=True):
-        environments.add_variant(variants, draft.variant, draft.mould.environment.place)
-        unit = _final(draft, name) if draft.is_provisional else draft.unit
+        environments.add_variant(variants, draft.variant, draft.template.environment.place)
+        unit = _final(draft, name) if draft.uses_placeholders else draft.unit
         found.append(replace(unit, name=name, hash=digest))
     return found, variants
 
 
-def _distinct(mould: UnitTemplate) -> dict[str, _Draft]:
-    """By hash."""
-    sweep, vocabulary = mould.project.sweep, mould.project.vocabulary
-    has_flags = bool(mould.has_flags or sweep.given or vocabulary.given)
+def _distinct(template: UnitTemplate) -> dict[str, _Draft]:
+    """Return the drafts by hash. Refuse duplicates unless the command line caused them."""
+    sweep, namespace = template.project.sweep, template.project.namespace
+    has_flags = bool(template.has_flags or sweep.given or namespace.given)
     drafts: dict[str, _Draft] = {}
-    moulds: dict[int, UnitTemplate] = {}
-    for row, point in sweep.points(vocabulary):
-        if row.index not in moulds:
-            moulds[row.index] = mould.under(row)
-        draft = _draft(row, point, moulds[row.index])
+    templates: dict[int, UnitTemplate] = {}
+    for row, point in sweep.points(namespace):
+        if row.index not in templates:
+            templates[row.index] = template.for_row(row)
+        draft = _draft(row, point, templates[row.index])
         first = drafts.setdefault(fingerprint(draft.unit, draft.variant.keys), draft)
         if first is not draft and (not has_flags or _is_written_twice(first, draft)):
-            raise _twins(first, draft)
+            raise _duplicate_error(first, draft)
     return drafts
 
 
-def _draft(row: Row, point: Point, mould: UnitTemplate) -> _Draft:
-    scope = Scope(mould.project.vocabulary, point)
+def _draft(row: Row, point: Point, template: UnitTemplate) -> _Draft:
+    scope = Scope(template.project.namespace, point)
     try:
-        variant = mould.environment.variant(point)
-        unit = mould.unit("", scope, variant)
+        variant = template.environment.variant(point)
+        unit = template.unit("", scope, variant)
     except UnsetError:
         raise
     except InputError as error:
         values = ", ".join(f"{name}={v}" for name, v in point.items() if isinstance(v, str))
         raise InputError(f"{error} (with {values})" if values else str(error)) from None
-    return _Draft(row, point, mould, variant, unit, scope.is_provisional)
+    return _Draft(row, point, template, variant, unit, scope.uses_placeholders)
 
 
 def _final(draft: _Draft, name: str) -> Unit:
-    vocabulary = draft.mould.project.vocabulary
-    scope = Scope(vocabulary, draft.point, {**vocabulary.built_in, "unit": lambda: name})
-    return draft.mould.unit(name, scope, draft.variant)
+    namespace = draft.template.project.namespace
+    scope = Scope(namespace, draft.point, {**namespace.built_in, "unit": lambda: name})
+    return draft.template.unit(name, scope, draft.variant)
 
 
 def _is_written_twice(first: _Draft, second: _Draft) -> bool:
-    """Whether the two would be equal without the command line."""
-    project = first.mould.project
-    replaced = {*project.sweep.given, *project.vocabulary.given}
+    """Return whether the two units would be equal without the command line's flags."""
+    project = first.template.project
+    replaced = {*project.sweep.given, *project.namespace.given}
     return (first.point, first.row.overrides) == (second.point, second.row.overrides) and all(
         first.row.lists.get(name) == second.row.lists.get(name) for name in replaced
     )
 
 
-def _twins(first: _Draft, second: _Draft) -> InputError:
-    document, row = first.mould.project.document, second.row
+def _duplicate_error(first: _Draft, second: _Draft) -> InputError:
+    document, row = first.template.project.document, second.row
     unit = f"the unit {names.label(second.pairs)}" if second.pairs else "its unit"
     if first.row is row:
         place, cause = document.place(*row.keys), f"it has {unit} twice"

@@ -1,4 +1,4 @@
-"""Units changed after they were planned: by their lock, or by the flags of a retry."""
+"""Update planned units with the GPU requirements of their lock, or with a retry's resources."""
 
 import functools
 from collections.abc import Sequence
@@ -21,17 +21,19 @@ _KEYS = frozenset(Request.model_fields)
 
 def fitted(units: Sequence[Unit], site: Site, fits: Sequence[Fit | None]) -> list[Unit]:
     @functools.cache
-    def choice(asked: Resources, fit: Fit | None) -> tuple[Fit | None, list[str]]:
-        own = gpus.effective_fit(asked, fit)
-        return own, gpus.pick(site.file.gpu_types, asked, own, site.document.place("gpu_types"))
+    def choice(requested: Resources, fit: Fit | None) -> tuple[Fit | None, list[str]]:
+        effective = gpus.effective_fit(requested, fit)
+        return effective, gpus.pick(
+            site.file.gpu_types, requested, effective, site.document.place("gpu_types")
+        )
 
     def fit_part(part: Part, fit: Fit | None) -> Part:
-        own, types = choice(part.resources, fit)
-        is_same = (own, types) == (part.gpu_fit, part.gpu_types)
-        return part if is_same else replace(part, gpu_fit=own, gpu_types=types)
+        effective, types = choice(part.resources, fit)
+        is_same = (effective, types) == (part.gpu_fit, part.gpu_types)
+        return part if is_same else replace(part, gpu_fit=effective, gpu_types=types)
 
     def fit_unit(unit: Unit, fit: Fit | None) -> Unit:
-        if unit.roles:  # which are what runs, so the unit's own request needs to fit no GPU
+        if unit.roles:  # only the roles run, so the unit's request need not match a GPU
             return replace(unit, roles=[fit_part(role, fit) for role in unit.roles])
         return fit_part(unit, fit)
 
@@ -39,27 +41,27 @@ def fitted(units: Sequence[Unit], site: Site, fits: Sequence[Fit | None]) -> lis
 
 
 def resized(unit: Unit, changes: Request) -> Unit:
-    """The unit with other resources, and with what is computed from them. Its hash stays."""
+    """Return the unit with new resources and recomputed options. Its hash does not change."""
     given = tuple((key, getattr(changes, key)) for key in changes.model_fields_set & _KEYS)
     changed = _resized(unit, given)
     if changes.queue:
         changed = replace(changed, own=replace(unit.own, queue=changes.queue))
     if not unit.roles:
         return changed
-    if key := roles.spread(changed.resources):
-        raise InputError(f"--{key.replace('_', '-')}: {roles.SPREAD}")
+    if key := roles.multi_task_key(changed.resources):
+        raise InputError(f"--{key.replace('_', '-')}: {roles.ONE_TASK_PER_REPLICA}")
     return replace(changed, roles=[_resized(role, given) for role in unit.roles])
 
 
 def _resized(part: Part, given: tuple[tuple[str, object], ...]) -> Part:
-    asked = _settled(part.resources, given)
+    requested = _merged(part.resources, given)
     options = {
-        name: each.resized(asked) if isinstance(each, BackendOptions) else each
+        name: each.resized(requested) if isinstance(each, BackendOptions) else each
         for name, each in part.options.items()
     }
-    return replace(part, resources=asked, options=options)
+    return replace(part, resources=requested, options=options)
 
 
 @functools.lru_cache(maxsize=4096)
-def _settled(base: Resources, given: tuple[tuple[str, Any], ...]) -> Resources:
+def _merged(base: Resources, given: tuple[tuple[str, Any], ...]) -> Resources:
     return resources.merge(Request.model_construct(**dict(given)), base=base)

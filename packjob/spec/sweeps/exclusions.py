@@ -1,4 +1,4 @@
-"""The points that a sweep leaves out."""
+"""Read `exclude`, which lists the points that a sweep leaves out."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ Values = list[str | Template]
 
 @dataclass(frozen=True)
 class Exclusion:
-    """It takes a point where each of its variables has one of the listed values."""
+    """Matches a point if each of its variables has one of the listed values."""
 
     values: dict[str, Values]
     places: dict[str, str]
@@ -26,8 +26,8 @@ class Exclusion:
                 advice = suggestion(name, known) if known else "Sweep it, or remove it here."
                 raise InputError(f'{place}: unknown name "{name}". {advice}')
 
-    def takes(self, scope: Scope, listed: Mapping[str, Values]) -> bool:
-        """0.10 equals 0.1, unless the row has `listed` the very text, as with 3.1 and 3.10."""
+    def matches(self, scope: Scope, listed: Mapping[str, Values]) -> bool:
+        """Compare as numbers (0.10 equals 0.1), unless the row lists both, as with 3.1 and 3.10."""
         for name, values in self.values.items():
             try:
                 value = scope.value(name, self.places[name])
@@ -50,7 +50,7 @@ def read(document: Document, keys: Keys) -> list[Exclusion]:
 
 
 def values(document: Document, keys: Keys, written: object) -> Values:
-    """A variable's value or list, in a row or in an exclusion."""
+    """Read a variable's value or list of values, in a row or in an exclusion."""
     place, items = document.place(*keys), written if isinstance(written, list) else [written]
     if not items or (isinstance(written, Blank) and not written):
         cause = "it has no value" if items else "the list is empty"

@@ -1,4 +1,4 @@
-"""The `sweep` key: rows, each of which stands for every combination of its lists."""
+"""Read the `sweep` key: a list of rows, each of which expands to every combination of its lists."""
 
 import itertools
 import math
@@ -14,7 +14,7 @@ from packjob.spec.parsing.schema import NAME
 from packjob.spec.sweeps import exclusions
 from packjob.spec.sweeps.exclusions import Exclusion, Values
 from packjob.spec.templating.templates import Template
-from packjob.spec.templating.variables import Point, Scope, Vocabulary
+from packjob.spec.templating.variables import Namespace, Point, Scope
 
 MAX_UNITS = 100_000
 
@@ -25,27 +25,31 @@ TABLES = ("env", "resources", "environment")
 class Row:
     index: int = 0
     keys: Keys = ()
-    lists: dict[str, Values] = field(default_factory=dict)  # as the file has them
+    lists: dict[str, Values] = field(default_factory=dict)  # as written in the file
     overrides: dict[str, object] = field(default_factory=dict)
     exclusions: list[Exclusion] = field(default_factory=list)
 
     def applied_to(self, document: Document) -> Document:
         data = dict(document.data) if isinstance(document.data, dict) else {}
         for key, value in self.overrides.items():
-            under = data.get(key)
+            original = data.get(key)
             data[key] = (
-                under | value if isinstance(under, dict) and isinstance(value, dict) else value
+                original | value
+                if isinstance(original, dict) and isinstance(value, dict)
+                else value
             )
-        return replace(document, data=data, over={key: (*self.keys, key) for key in self.overrides})
+        return replace(
+            document, data=data, overridden={key: (*self.keys, key) for key in self.overrides}
+        )
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """A job that sweeps nothing has one row, which sets nothing."""
+    """Holds a sweep's rows and exclusions. A job without a sweep has one empty row."""
 
     place: str
     rows: list[Row]
-    exclusions: list[Exclusion]  # of all rows
+    exclusions: list[Exclusion]  # those that apply to every row
     given: Mapping[str, list[str]]
 
     @classmethod
@@ -79,27 +83,27 @@ class Sweep:
             dict.fromkeys([*(name for row in self.rows for name in row.lists), *self.given])
         )
 
-    def points(self, vocabulary: Vocabulary) -> Iterator[tuple[Row, Point]]:
-        """Those that no exclusion takes. The variables are in the order of `names`."""
-        grids = [self._grid(row, vocabulary.given) for row in self.rows]
+    def points(self, namespace: Namespace) -> Iterator[tuple[Row, Point]]:
+        """Yield the points that are not excluded, with their variables in the order of `names`."""
+        grids = [self._grid(row, namespace.given) for row in self.rows]
         size = sum(math.prod(map(len, grid.values())) for grid in grids)
         if size > MAX_UNITS:
             raise InputError(
-                f"{self.place}: it has {size:,} units, past the limit of {MAX_UNITS:,}. "
+                f"{self.place}: it has {size:,} units, more than the limit of {MAX_UNITS:,}. "
                 "Shorten a list, or submit it in parts with --var."
             )
         for exclusion in self.exclusions:
-            exclusion.check(vocabulary.own)
+            exclusion.check(namespace.user_names)
         is_empty = True
         for row, grid in zip(self.rows, grids, strict=True):
             for exclusion in row.exclusions:
-                exclusion.check({*grid, *vocabulary.declared, *vocabulary.given})
+                exclusion.check({*grid, *namespace.declared, *namespace.given})
             rules, listed = row.exclusions + self.exclusions, grid | row.lists
             for values in itertools.product(*grid.values()):
                 point = dict(zip(grid, values, strict=True))
                 if rules:
-                    scope = Scope(vocabulary, point)
-                    if any(rule.takes(scope, listed) for rule in rules):
+                    scope = Scope(namespace, point)
+                    if any(rule.matches(scope, listed) for rule in rules):
                         continue
                 is_empty = False
                 yield row, point

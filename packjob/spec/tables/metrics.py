@@ -1,4 +1,4 @@
-"""The `metrics` table: patterns that find a number in what a job prints."""
+"""Validate the `metrics` table, whose patterns find a number in a job's output."""
 
 import re
 from typing import Annotated
@@ -9,11 +9,11 @@ from packjob.spec.parsing.schema import named
 
 
 def compiled(text: str) -> re.Pattern[str]:
-    """A ValueError says how to correct the text."""
+    """Compile a pattern with exactly one group. A ValueError says how to correct it."""
     try:
         pattern = re.compile(text)
     except (re.error, ValueError, OverflowError, RecursionError) as error:
-        raise ValueError(f"not a regular expression: {error}. Correct it.") from None
+        raise ValueError(f"not a regular expression: {error}.") from None
     if pattern.groups != 1:
         raise ValueError(
             f"the pattern has {pattern.groups} groups. Put ( ) around the number alone, "

@@ -1,4 +1,4 @@
-"""The `roles` table: parts of a unit that run together and find each other."""
+"""Read the `roles` table, which lists the parts of a unit that run together and communicate."""
 
 import functools
 import re
@@ -15,24 +15,26 @@ from packjob.spec.parsing.document import Document
 from packjob.spec.parsing.schema import NAME, NAME_REMEDY, KeyedError, named
 from packjob.spec.resources import Count, Request, Resources
 from packjob.spec.templating.expressions import Expression
-from packjob.spec.templating.forms import Form
-from packjob.spec.templating.variables import LATE, Scope, Vocabulary
+from packjob.spec.templating.table_templates import TableTemplate
+from packjob.spec.templating.variables import NODE_VARIABLES, Namespace, Scope
 
 MAX_REPLICAS = 1000
-SPREAD = "with roles, each replica is one task. Remove it, and set a role's `replicas`."
+ONE_TASK_PER_REPLICA = (
+    "with roles, each replica is one task. Remove it, and set a role's `replicas`."
+)
 
 _FOLDERS = ("attempt", "repeat", "resubmitted")
-_SPREADING = ("nodes", "tasks_per_node")
-# Stands on both sides of a node's value until the text around it is escaped.
+_MULTI_TASK_KEYS = ("nodes", "tasks_per_node")
+# Delimits a node variable until the text around it has been escaped.
 _MARK = "\0"
 
 
 class _RoleRequest(Request):
     @model_validator(mode="after")
     def _is_for_one_replica(self) -> Self:
-        for key in _SPREADING:
+        for key in _MULTI_TASK_KEYS:
             if getattr(self, key) is not None:
-                raise KeyedError(key, SPREAD)
+                raise KeyedError(key, ONE_TASK_PER_REPLICA)
         for key in ("time", "queue", "exclusive"):
             if getattr(self, key) is not None:
                 raise KeyedError(key, "all roles share it. Move it to `resources:` at the top.")
@@ -51,7 +53,7 @@ def _distinct(roles: dict[str, RoleTable]) -> dict[str, RoleTable]:
         if name.lower() in _FOLDERS:
             raise KeyedError(name, f"a run has folders named {name.lower()}-N already. Rename it.")
         if (other := seen.setdefault(name.lower(), name)) != name:
-            raise KeyedError(name, f'only case tells it from "{other}". Rename one of them.')
+            raise KeyedError(name, f'it differs from "{other}" only in case. Rename one of them.')
     return roles
 
 
@@ -60,7 +62,7 @@ Roles = Annotated[dict[str, RoleTable], named(NAME, NAME_REMEDY), AfterValidator
 
 @dataclass(frozen=True)
 class Part:
-    """A role as its own table has it, for one unit."""
+    """Holds one role's table with its templates filled in for one unit."""
 
     name: str
     replicas: int
@@ -70,39 +72,41 @@ class Part:
     request: Request
 
 
-def spread(asked: Resources) -> str | None:
-    """The first key that asks for more than one task."""
-    return next((key for key in _SPREADING if getattr(asked, key) > 1), None)
+def multi_task_key(resources: Resources) -> str | None:
+    """Return the first resource key that requests more than one task."""
+    return next((key for key in _MULTI_TASK_KEYS if getattr(resources, key) > 1), None)
 
 
-class RolesForm:
+class RolesTemplate:
     def __init__(
-        self, document: Document, vocabulary: Vocabulary, tables: dict[str, RoleTable], shell: bool
+        self, document: Document, namespace: Namespace, tables: dict[str, RoleTable], shell: bool
     ) -> None:
-        """`shell` holds for the roles that do not set their own."""
-        self._document, self._vocabulary, self._shell = document, vocabulary, shell
+        """`shell` is the default for roles that do not set it."""
+        self._document, self._namespace, self._shell = document, namespace, shell
         self._tables, self._command = tables, functools.cache(self._parse)
         self._env = {
             name: table.templates(
-                functools.partial(document.place, "roles", name), vocabulary.template
+                functools.partial(document.place, "roles", name), namespace.template
             )
             for name, table in tables.items()
         }
-        self._forms = {name: self._form(name) for name in tables}
+        self._templates = {name: self._template(name) for name in tables}
 
     def filled(self, scope: Scope) -> list[Part]:
-        """Main roles first."""
-        tables = {name: form.filled(scope.evaluate) for name, form in self._forms.items()}
+        """Return the roles for one unit, with the main roles first."""
+        tables = {
+            name: template.filled(scope.evaluate) for name, template in self._templates.items()
+        }
         if (count := sum(table.replicas for table in tables.values())) > MAX_REPLICAS:
             raise InputError(
-                f"{self._document.place('roles')}: {count:,} replicas are past the limit of "
+                f"{self._document.place('roles')}: {count:,} replicas exceed the limit of "
                 f"{MAX_REPLICAS:,} in a unit. Lower `replicas`."
             )
         has_main = any(table.main for table in tables.values())
         if all(table.main is False for table in tables.values()):
             raise InputError(
                 f"{self._document.place('roles')}: none is main, so the unit would never end. "
-                "Set `main: true` on the role that it is to wait for."
+                "Set `main: true` on the role to wait for."
             )
         value_of, parts = functools.partial(self._evaluate, scope), []
         for name, table in tables.items():
@@ -114,25 +118,25 @@ class RolesForm:
             parts.append(Part(name, table.replicas, is_main, words, env, table.resources))
         return sorted(parts, key=lambda part: not part.is_main)
 
-    def _form(self, name: str) -> Form[RoleTable]:
-        """Of all but its command and variables, which may hold a node's values."""
+    def _template(self, name: str) -> TableTemplate[RoleTable]:
+        """Return a role's table without `command` and `env`, which may use values from the node."""
         found = {key: self._document.at("roles", name, key) for key in RoleTable.model_fields}
         kept = {k: v for k, v in found.items() if v is not None and k not in ("command", "env")}
         document = replace(self._document, data={"roles": {name: kept}})
-        return Form(document, ("roles", name), RoleTable, self._vocabulary.template)
+        return TableTemplate(document, ("roles", name), RoleTable, self._namespace.template)
 
     def _parse(self, name: str, has_shell: bool) -> Command:
         place = self._document.place("roles", name, "command")
         if (written := self._tables[name].command) is None:
             raise InputError(f"{place}: it has nothing to run. Give it a `command:`.")
-        return commands.parse(written, has_shell, place, self._vocabulary.template)
+        return commands.parse(written, has_shell, place, self._namespace.template)
 
     def _evaluate(self, scope: Scope, expression: Expression) -> str:
-        name = next((name for name in expression.names if name in LATE), None)
+        name = next((name for name in expression.names if name in NODE_VARIABLES), None)
         if name is None:
             return scope.evaluate(expression)
         source, place = expression.source, expression.place
-        if name in self._vocabulary.own:
+        if name in self._namespace.user_names:
             raise InputError(
                 f'{place}: "{name}" is both your variable and a value that a role gets on its '
                 "node. Rename your variable."
@@ -141,7 +145,7 @@ class RolesForm:
         if not found:
             alone = "addresses.ROLE" if name == "addresses" else name
             raise InputError(
-                f'{place}: cannot work out "{source}": {name} is known only on the node. '
+                f'{place}: cannot evaluate "{source}": {name} is known only on the node. '
                 f"Write {{{{{alone}}}}} alone in its braces, and compute in the job."
             )
         if found[1] and found[1] not in self._tables:

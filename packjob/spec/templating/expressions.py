@@ -1,4 +1,4 @@
-"""What stands between double braces: a name, or sandboxed arithmetic."""
+"""Parse and evaluate the text between double braces: a name, or sandboxed arithmetic."""
 
 import functools
 from collections.abc import Callable
@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from packjob.errors import InputError
-from packjob.spec.parsing.document import objection
+from packjob.spec.parsing.document import invalid_character
 
 if TYPE_CHECKING:
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-MOST_EXPONENT = 1024
+MAX_EXPONENT = 1024
 
-# No method, and none of the filters that can pad or repeat a text to any length.
+# Methods are not allowed, and neither are filters that can pad or repeat text to any length.
 _FILTERS = ("abs", "float", "int", "length", "lower", "max", "min", "string", "upper")
-# Jinja writes Python, and passes on what Python makes of that.
-_FAULTS = (ArithmeticError, NameError, RecursionError, SyntaxError, TypeError, ValueError)
+# Jinja compiles to Python, and lets Python's errors through.
+_PYTHON_ERRORS = (ArithmeticError, NameError, RecursionError, SyntaxError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,17 @@ class Expression:
 
     @classmethod
     def parse(cls, text: str, place: str) -> Self | None:
-        """None if it is text for another program, such as JSON or a Go template."""
+        """Parse an expression.
+
+        Return None for text meant for another program, such as JSON or Go.
+        """
         if (source := text.strip()).isidentifier():
             return cls(source, (source,), place, True)
         names = _names_in(source)
         return None if names is None else cls(source, names, place, False)
 
     def evaluate(self, *values: object) -> str:
-        """Takes a value for each of its names."""
+        """Return the result, given a value for each name in `names`."""
         if self.is_name:
             return str(values[0])
 
@@ -44,15 +47,15 @@ class Expression:
 
         try:
             return _result(self.source, *values)
-        except (TemplateError, *_FAULTS) as error:
+        except (TemplateError, *_PYTHON_ERRORS) as error:
             raise InputError(
-                f'{self.place}: cannot work out "{self.source}": {str(error).rstrip(".")}. Mend it.'
+                f'{self.place}: cannot evaluate "{self.source}": {str(error).rstrip(".")}.'
             ) from None
 
 
 @functools.lru_cache(maxsize=4096)
 def number(text: str) -> object:
-    """The text itself, if it is no number."""
+    """Convert text to a number, or return it unchanged if it is not one."""
     for kind in (int, float):
         with suppress(ValueError):
             return kind(text)
@@ -65,7 +68,7 @@ def _names_in(source: str) -> tuple[str, ...] | None:
 
     try:
         tree = _sandbox().parse(f"{{{{ {source} }}}}")
-    except (TemplateSyntaxError, *_FAULTS):
+    except (TemplateSyntaxError, *_PYTHON_ERRORS):
         return None
     return tuple(sorted({node.name for node in tree.find_all(nodes.Name)}))
 
@@ -73,7 +76,7 @@ def _names_in(source: str) -> tuple[str, ...] | None:
 @functools.lru_cache(maxsize=4096, typed=True)
 def _result(source: str, *values: object) -> str:
     result = _compiled(source)(**dict(zip(_names_in(source) or (), values, strict=True)))
-    if cause := objection(text := str(result)):
+    if cause := invalid_character(text := str(result)):
         raise ValueError(cause)
     return text.lower() if isinstance(result, bool) else text
 
@@ -100,12 +103,12 @@ def _sandbox() -> "ImmutableSandboxedEnvironment":
         def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
             if not all(isinstance(side, int | float) for side in (left, right)):
                 raise TypeError(f"{operator} needs numbers")
-            if operator == "**" and max(abs(left) ** 0.125, abs(right)) > MOST_EXPONENT:
+            if operator == "**" and max(abs(left) ** 0.125, abs(right)) > MAX_EXPONENT:
                 raise OverflowError("the power is too large")
             return super().call_binop(context, operator, left, right)
 
     def rounded(value: float, precision: int = 0, method: Any = "common") -> float:
-        if abs(precision) > MOST_EXPONENT:
+        if abs(precision) > MAX_EXPONENT:
             raise OverflowError("the precision is too large")
         return filters.do_round(value, precision, method)
 

@@ -1,4 +1,7 @@
-"""Text with expressions in it, such as `{{label}}` or `{{time_s // 3600}}`."""
+"""Parse and fill text with expressions in it, such as `{{label}}` or `{{time_s
+
+3600}}`.
+"""
 
 import functools
 import re
@@ -9,7 +12,7 @@ from packjob.errors import InputError, suggestion
 from packjob.spec.resources import Resources
 from packjob.spec.templating.expressions import Expression
 
-MOST_LENGTH = 100_000
+MAX_LENGTH = 100_000
 
 _BRACES = re.compile(r"(?<!\$)\{\{(.{1,1000}?)\}\}")
 
@@ -30,14 +33,14 @@ class Template:
         return [name for expression in self.expressions for name in expression.names]
 
     def filled(self, value_of: ValueOf) -> str:
-        """What `value_of` gives is not read again."""
+        """Replace each expression with its value. The values are not expanded again."""
         text, growth = "", 0
         for piece in self.pieces:
             if not isinstance(piece, str):
                 piece = value_of(piece)
-                if (growth := growth + len(piece)) > MOST_LENGTH:
+                if (growth := growth + len(piece)) > MAX_LENGTH:
                     raise InputError(
-                        f"{self.place}: it grows past {MOST_LENGTH} characters. Use a file."
+                        f"{self.place}: it grows past {MAX_LENGTH} characters. Use a file."
                     )
             text += piece
         return text
@@ -46,21 +49,23 @@ class Template:
 def parse(
     text: str,
     place: str,
-    own: Container[str] | None = (),
-    takes: Callable[[set[str]], bool] = lambda _: True,
+    declared: Container[str] | None = (),
+    accepts: Callable[[set[str]], bool] = lambda _: True,
 ) -> Template:
-    """An expression stays text unless `takes` accepts its names.
+    """Parse a template. An expression stays literal text unless `accepts` is true for its names.
 
-    Braces that hold no expression are text too, unless they start with an `own` name, or `own`
-    is None.
+    Braces that contain no valid expression are literal text too. They are an error if they start
+    with one of the `declared` names, or if `declared` is None.
     """
     pieces: list[str | Expression] = []
     end = 0
     for found in _BRACES.finditer(text):
         expression = Expression.parse(found[1], place)
-        if not expression and (own is None or re.split(r"\W", found[1].strip())[0] in own):
-            raise InputError(f'{place}: "{found[0]}" is not a whole expression. Mend it.')
-        if expression and takes(set(expression.names)):
+        if not expression and (
+            declared is None or re.split(r"\W", found[1].strip())[0] in declared
+        ):
+            raise InputError(f'{place}: "{found[0]}" is not a complete expression.')
+        if expression and accepts(set(expression.names)):
             pieces += [text[end : found.start()], expression]
             end = found.end()
     return Template(tuple(filter(None, [*pieces, text[end:]])), place)
@@ -68,7 +73,7 @@ def parse(
 
 @functools.lru_cache(maxsize=4096)
 def from_request(text: str, resources: Resources, place: str) -> str | None:
-    """None if an expression needs what was not asked for."""
+    """Fill a template from the resources. Return None if it uses one that was not requested."""
     known, template = vars(resources), parse(text, place, None)
     for name in template.names:
         if name not in known:

@@ -7,7 +7,7 @@ from packjob.spec.site import Site
 
 
 class Tables(WithBackendTables):
-    """The keys that may vary between units, but that no row of a sweep replaces."""
+    """Holds the keys that may vary between units but that a sweep row cannot override."""
 
     repeat: Repeats = 1
 

@@ -1,4 +1,4 @@
-"""A table of packjob.yaml with templates in it, checked once for each way of filling them."""
+"""Fill in a table's templates, and validate the table once for each distinct set of values."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +12,7 @@ Table = TypeVar("Table", bound=Section)
 Parse = Callable[[str, Keys, str], Template]  # takes a text, its keys and its place
 
 
-class Form(Generic[Table]):
+class TableTemplate(Generic[Table]):
     def __init__(self, document: Document, keys: Keys, kind: type[Table], parse: Parse) -> None:
         self._document, self._keys, self._kind = document, keys, kind
         self._data = {} if (data := document.at(*keys)) is None else data
@@ -24,7 +24,7 @@ class Form(Generic[Table]):
         }
 
     def filled(self, value_of: ValueOf) -> Table:
-        """Equal values give the same object."""
+        """Return the validated table. Equal values return the same object."""
         values = tuple([template.filled(value_of) for template in self.templates.values()])
         if values not in self._tables:
             data = rewritten(
