@@ -1,1 +1,1 @@
-"""From an existing submit file, job ad or batch script to packjob.yaml."""
+"""Convert an existing submit file, job ad or batch script to packjob.yaml."""

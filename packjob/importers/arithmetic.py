@@ -1,4 +1,4 @@
-"""Sums and tests as ClassAds and the shell write them, worked out with no code being run."""
+"""Evaluate ClassAd and shell arithmetic and comparisons without running any code."""
 
 import ast
 import functools
@@ -9,21 +9,21 @@ from typing import Any
 
 MAX_LENGTH = 1000
 
-_SPELLINGS = {"&&": " and ", "||": " or ", "=?=": " is ", "=!=": " isnt ", "!": " not "}
-_SPELLINGS |= {"{": "[", "}": "]", "my.": "", "10#": ""}
-_SPELT = re.compile(r"&&|\|\||=[?!]=|!(?!=)|[{}]|\bmy\.|\b10#")
+_PYTHON_SYNTAX = {"&&": " and ", "||": " or ", "=?=": " is ", "=!=": " isnt ", "!": " not "}
+_PYTHON_SYNTAX |= {"{": "[", "}": "]", "my.": "", "10#": ""}
+_FOREIGN_SYNTAX = re.compile(r"&&|\|\||=[?!]=|!(?!=)|[{}]|\bmy\.|\b10#")
 _CONSTANTS = {"true": True, "false": False, "undefined": None}
 
 
 def _divided(left: float, right: float) -> float:
-    """Whole numbers give a whole one, rounded toward zero."""
+    """Divide. Two integers give an integer, rounded toward zero."""
     return int(left / right) if isinstance(left + right, int) else left / right
 
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
-    ast.Mult: lambda left, right: +left * +right,  # the signs refuse a list
+    ast.Mult: lambda left, right: +left * +right,  # unary plus raises for a list
     ast.Div: _divided,
     ast.Mod: lambda left, right: left - right * _divided(left, right),
     ast.USub: operator.neg,
@@ -51,7 +51,10 @@ Names = Mapping[str, float | None]
 
 
 def evaluate(text: str, names: Names | None = None) -> float | None:
-    """None unless it comes to a number. `names` are in lower case, and None is `undefined`."""
+    """Return the result if it is a number, else None.
+
+    `names` must be in lower case. A value of None means `undefined`.
+    """
     try:
         result = _value(_parsed(text), {**_CONSTANTS, **(names or {})})
     except (ArithmeticError, LookupError, SyntaxError, TypeError, ValueError, RecursionError):
@@ -63,8 +66,8 @@ def evaluate(text: str, names: Names | None = None) -> float | None:
 def _parsed(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH or "#" in text.replace("10#", "") or "\\" in text:
         raise ValueError(text)
-    source = _SPELT.sub(lambda found: _SPELLINGS[found[0]], text.lower())
-    if re.search(r"(?<![\w.])\d+[a-df-z]", source):  # Python would warn of it
+    source = _FOREIGN_SYNTAX.sub(lambda found: _PYTHON_SYNTAX[found[0]], text.lower())
+    if re.search(r"(?<![\w.])\d+[a-df-z]", source):  # Python's parser would print a warning
         raise ValueError(text)
     return ast.parse(re.sub(r"\bisnt\b", "is not", source).strip(), mode="eval").body
 

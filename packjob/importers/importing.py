@@ -1,4 +1,4 @@
-"""From a user's file to the text of packjob.yaml."""
+"""Read a user's job file and return the text of a packjob.yaml."""
 
 import re
 from collections.abc import Callable
@@ -7,25 +7,25 @@ from pathlib import Path
 
 from packjob import text
 from packjob.errors import InputError
-from packjob.importers import admission, layout, remarks, secrets
-from packjob.importers.folding import Folding
+from packjob.importers import messages, rendering, secrets, validation
 from packjob.importers.htcondor import job_ads, long_ads, submit_file
 from packjob.importers.job import Job, Line, Notes
+from packjob.importers.merging import JobMerger
 from packjob.importers.scripts import bsub, sbatch
 from packjob.spec.parsing import document
 
 Reader = Callable[[str, str, Notes], list[Job]]
 
-_COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
+_ANSI_COLORS = re.compile(r"\x1b\[[\d;]*[mK]")
 _TYPESET = re.compile(r"(?<![^\s=])(?:[\u2018\u201c-\u201e]|-?[\u2010-\u2015\u2212]-?[A-Za-z])")
 
-# What shows each kind of file. The earliest sign decides, and with none it is a submit file.
-_SIGNS: dict[re.Pattern[str], Reader] = {
+# The earliest match in a file decides its kind. The default is a submit file.
+_SIGNATURES: dict[re.Pattern[str], Reader] = {
     re.compile(rf"(?m)^[ \t]*{sbatch.DIRECTIVE.pattern}"): sbatch.read,
     re.compile(rf"(?m)^[ \t]*{bsub.DIRECTIVE.pattern}"): bsub.read,
     re.compile(r"(?im)^[ \t]*executable[ \t]+="): submit_file.read,
     job_ads.START: job_ads.read,
-    long_ads.SIGN: job_ads.read,
+    long_ads.SIGNATURE: job_ads.read,
 }
 
 
@@ -37,48 +37,50 @@ class Imported:
 
 
 def read(path: Path) -> Imported:
-    file, source, notes, vault = str(path), _source(path), Notes(), secrets.Vault()
-    vault.hidden(source)
+    file, source, notes, redactor = str(path), _source(path), Notes(), secrets.Redactor()
+    redactor.redact(source)
     try:
-        jobs = [vault.cleared(job) for job in _reader(source)(file, source, notes)]
+        jobs = [redactor.redact_job(job) for job in _reader(source)(file, source, notes)]
     except InputError as error:
-        raise InputError(vault.hidden(str(error))) from None
+        raise InputError(redactor.redact(str(error))) from None
     except RecursionError:
         raise InputError(f"{file}: nested too deeply to read. Flatten it.") from None
     if not jobs:
         raise InputError(f"{file}: it makes no job. Check its count or its items, or the query.")
     _note_typesetting(file, source, notes)
-    jobs = admission.admitted(jobs, file, notes)
-    admission.note_paths(jobs, file, notes)
-    table = Folding(jobs, file, notes).table()
-    listed = layout.listed(
-        (replace(line, text=vault.hidden(line.text)), remark) for line, remark in notes
+    jobs = validation.without_invalid(jobs, file, notes)
+    validation.note_paths(jobs, file, notes)
+    table = JobMerger(jobs, file, notes).table()
+    listed = rendering.listed(
+        (replace(line, text=redactor.redact(line.text)), message) for line, message in notes
     )
-    result = layout.render(table, file, listed)
+    result = rendering.render(table, file, listed)
     if len(result.encode()) > document.MAX_BYTES:
-        raise InputError(f"{file}: its packjob.yaml would pass 1 MiB. Import it in parts.")
+        raise InputError(f"{file}: its packjob.yaml would exceed 1 MiB. Import it in parts.")
     return Imported(result, len(jobs), listed)
 
 
 def _source(path: Path) -> str:
     if not path.exists() or path.is_dir():
-        raise InputError(f"{path}: there is no such file. Mend the path.")
+        raise InputError(f"{path}: there is no such file.")
     source = "\n".join(text.lines(text.read(path)))
     if "\0" in source:
         raise InputError(f"{path}: not text. Give a submit file, a job's ad or a batch script.")
-    return _COLOURS.sub("", source).replace("\xa0", " ")  # as a terminal or a web page left it
+    return _ANSI_COLORS.sub("", source).replace("\xa0", " ")  # from a terminal or a web page
 
 
 def _note_typesetting(file: str, source: str, notes: Notes) -> None:
-    """Web pages and word processors change quotes and dashes, which is hard to see."""
-    remark = "Its curly quotes or long dashes count as letters. Retype them, and import again."
-    stray = {line.number for line, said in notes if said == remarks.STRAY}
+    """Note the curly quotes and long dashes that web pages add, which are hard to see."""
+    message = "It has curly quotes or long dashes. Retype them in ASCII, and import again."
+    skipped = {line.number for line, note in notes if note == messages.NOT_IN_FILE}
     for number, line in enumerate(source.split("\n"), 1):
         is_comment = re.match(r"\s*#(?!SBATCH|BSUB)", line)
-        if _TYPESET.search(line) and not is_comment and number not in stray:
-            notes.add(Line(file, number, line), remark)
+        if _TYPESET.search(line) and not is_comment and number not in skipped:
+            notes.add(Line(file, number, line), message)
 
 
 def _reader(source: str) -> Reader:
-    found = {sign.start(): read for each, read in _SIGNS.items() if (sign := each.search(source))}
+    found = {
+        match.start(): read for each, read in _SIGNATURES.items() if (match := each.search(source))
+    }
     return found[min(found)] if found else submit_file.read

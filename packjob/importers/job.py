@@ -1,4 +1,4 @@
-"""What a reader gives: each job that the scheduler would make, and notes on the rest."""
+"""The result of reading a file: the jobs that a scheduler would create, and notes for the user."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,16 +16,16 @@ SECRETS: Key = ("secrets",)
 
 @dataclass(frozen=True)
 class Job:
-    keys: Keys  # of packjob.yaml, by path. Their text is plain, and no template
-    variables: dict[str, str]  # what tells it from the file's other jobs, the most telling first
+    keys: Keys  # packjob.yaml's keys, by path; the values are literal text, not templates
+    variables: dict[str, str]  # what differs between the file's jobs, most descriptive first
 
 
 @dataclass(frozen=True)
 class Line:
-    """A piece of the user's file."""
+    """Holds a line of the user's file, or a part of one."""
 
     file: str
-    number: int  # 0 if it stands on no line of its own
+    number: int  # 0 if there is no single line
     text: str
 
     @property
@@ -37,16 +37,16 @@ class Line:
 
 
 class Notes:
-    """What was left out or changed. A line gets each remark once, however many jobs it made."""
+    """Collects notes on what was left out or changed. Each message is kept once per line."""
 
     def __init__(self) -> None:
-        self._remarks: dict[tuple[Line, str], None] = {}
+        self._messages: dict[tuple[Line, str], None] = {}
 
-    def add(self, line: Line, remark: str) -> None:
-        self._remarks[line, remark] = None
+    def add(self, line: Line, message: str) -> None:
+        self._messages[line, message] = None
 
     def __iter__(self) -> Iterator[tuple[Line, str]]:
-        return iter(sorted(self._remarks, key=lambda note: (not note[0].number, note[0].number)))
+        return iter(sorted(self._messages, key=lambda note: (not note[0].number, note[0].number)))
 
 
 def check_count(jobs: int, line: Line) -> None:
@@ -56,6 +56,6 @@ def check_count(jobs: int, line: Line) -> None:
         )
 
 
-def resources(**asked: object) -> Keys:
-    """Those that have a value."""
-    return {("resources", name): str(value) for name, value in asked.items() if value}
+def resources(**values: object) -> Keys:
+    """Return `resources` keys for the arguments that have a value."""
+    return {("resources", name): str(value) for name, value in values.items() if value}

@@ -1,17 +1,17 @@
-"""The words before a job's own program that start it somewhere, which packjob does itself."""
+"""Remove launchers such as srun or `uv run` from a command, since packjob does their work."""
 
 import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from packjob.importers import remarks
+from packjob.importers import messages
 from packjob.importers.job import Keys, Line, Notes
 
 _PYTHON = re.compile(r"python[\d.]*|torchrun|accelerate|deepspeed")
-_USUAL = re.compile(rf"(/usr)?/bin/.*|(.*/)?({_PYTHON.pattern}|bash|sh|uv|conda|Rscript|julia)")
+_IN_IMAGE = re.compile(rf"(/usr)?/bin/.*|(.*/)?({_PYTHON.pattern}|bash|sh|uv|conda|Rscript|julia)")
 
-# The options of each that take the next word. Any other is a switch, or has its value after =.
+# Each launcher's options that take the next word. The others are switches, or use --name=value.
 _TASKS = (
     "-n -N -c -G -t -p -A -J -o -e -w -x -m -C -D --ntasks --nodes --cpus-per-task --gpus --gres"
     " --ntasks-per-node --gpus-per-task --gpus-per-node --mem --mem-per-cpu --time --mpi --output"
@@ -22,7 +22,7 @@ _RANKS = (
     "-n -np --np -N -c -x -H -f -ppn -npernode --npernode -host --host -hosts -hostfile --hostfile"
     " -machinefile --machinefile -map-by --map-by -bind-to --bind-to --rank-by -wdir --wdir"
 )
-_PAIRS = ("-mca", "--mca", "-genv", "-env")  # these take two
+_PAIRS = ("-mca", "--mca", "-genv", "-env")  # these take two words
 _CONTAINER = "-B --bind -H --home -W --workdir --pwd --cwd --env --env-file -o --overlay -S --mount"
 _ENVIRONMENT = (
     "-n --name -p --prefix --cwd -e --environment --python --with --with-requirements --extra"
@@ -43,28 +43,28 @@ _PARALLEL = ("srun", "blaunch", "mpirun", "mpiexec", "mpiexec.hydra")
 
 @dataclass(frozen=True)
 class Launch:
-    length: int  # how many words give way
-    instead: list[str]
+    length: int  # the number of leading words to replace
+    replacement: list[str]
     keys: Keys
     is_parallel: bool = False
 
 
-def is_usual(program: str) -> bool:
-    """Whether an image has the program, or what takes its place."""
-    return bool(_USUAL.fullmatch(program))
+def is_in_image(program: str) -> bool:
+    """Return whether an image normally has the program, or an equivalent."""
+    return bool(_IN_IMAGE.fullmatch(program))
 
 
 def base(image: str, line: Line, notes: Notes) -> Keys:
     is_file = re.search(r"^[/.~$]|\.(sif|simg|img|sqsh)$|/$|://", image) or ":" not in image
     if image.startswith("docker://") or not is_file:
         return {("environment", "base"): image.removeprefix("docker://").replace("#", "/")}
-    notes.add(line, remarks.IMAGE_FILE)
+    notes.add(line, messages.IMAGE_FILE)
     return {}
 
 
 def unwrapped(words: list[str], line: Line, notes: Notes) -> tuple[list[str], Keys]:
     found = launch(words, line, notes)
-    return found.instead + words[found.length :], found.keys
+    return found.replacement + words[found.length :], found.keys
 
 
 def launch(words: Sequence[str], line: Line, notes: Notes) -> Launch:
@@ -72,21 +72,21 @@ def launch(words: Sequence[str], line: Line, notes: Notes) -> Launch:
     while name := _launcher(words[start:]):
         options, end = _options(words, start + len(name.split()), _LAUNCHERS[name].split())
         is_container = _LAUNCHERS[name] is _CONTAINER
-        following = end + 1 if is_container else end  # its image stands before the program
+        following = end + 1 if is_container else end  # the image comes before the program
         if following >= len(words):
             break
-        own = replace(line, text=" ".join(words[start:following]))
+        launcher_line = replace(line, text=" ".join(words[start:following]))
         if name in _PARALLEL:
-            notes.add(own, "Left out: packjob starts the command once for each task.")
+            notes.add(launcher_line, "Left out: packjob starts the command once for each task.")
         elif not is_container:
-            notes.add(own, remarks.PACKAGED)
-        keys |= _world(options, words[end] if is_container else None, own, notes)
+            notes.add(launcher_line, messages.PACKAGED)
+        keys |= _launcher_keys(options, words[end] if is_container else None, launcher_line, notes)
         is_parallel |= name in _PARALLEL
         is_module = name == "uv run" and words[end - 1] in ("-m", "--module")
         start = following
     folder, program = posixpath.split(words[start])
     if folder.endswith("bin") and _PYTHON.fullmatch(program):
-        notes.add(replace(line, text=words[start]), remarks.PACKAGED)
+        notes.add(replace(line, text=words[start]), messages.PACKAGED)
         return Launch(start + 1, [re.sub(r"3\.\d+$", "3", program)], keys, is_parallel)
     if is_module:
         return Launch(start, ["python", "-m"], keys, is_parallel)
@@ -109,8 +109,10 @@ def _options(words: Sequence[str], at: int, valued: list[str]) -> tuple[list[tup
     return found, at
 
 
-def _world(options: list[tuple[str, str]], image: str | None, line: Line, notes: Notes) -> Keys:
-    """The image, mounts and variables that a launcher would have given the program."""
+def _launcher_keys(
+    options: list[tuple[str, str]], image: str | None, line: Line, notes: Notes
+) -> Keys:
+    """Return keys for the image, mounts and variables that the launcher's options set."""
     keys, mounts = Keys(), list[str]()
     for name, value in options:
         if name in ("-B", "--bind", "--container-mounts") and "$" not in value:
@@ -122,7 +124,7 @@ def _world(options: list[tuple[str, str]], image: str | None, line: Line, notes:
     if mounts:
         keys["mounts",] = mounts
     if image and "$" in image:
-        notes.add(line, remarks.IMAGE_FILE)
+        notes.add(line, messages.IMAGE_FILE)
     elif image and (found := base(image, line, notes)):
         notes.add(line, "Left out: packjob enters the image itself, as `environment.base`.")
         keys |= found

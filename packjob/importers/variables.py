@@ -1,4 +1,4 @@
-"""A job's environment variables, less those that describe a machine or a login."""
+"""Import a job's environment variables, except those that describe a machine or a login."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from packjob import credentials
-from packjob.importers import remarks, secrets
+from packjob.importers import messages, secrets
 from packjob.importers.job import Keys, Line, Notes
 
 # They would hide the image's own programs and libraries.
@@ -21,22 +21,22 @@ _OF_LOGIN = re.compile(
 
 def keys(pairs: Mapping[str, str], line: Line, notes: Notes) -> Keys:
     for name in filter(_OF_MACHINE.fullmatch, pairs):
-        notes.add(replace(line, text=name), remarks.PACKAGED)
+        notes.add(replace(line, text=name), messages.PACKAGED)
     return {("env", n): value for n, value in pairs.items() if not _OF_MACHINE.fullmatch(n)}
 
 
 def listed(text: str, line: Line, notes: Notes) -> dict[str, str]:
-    """Reads a list like `ALL,A=1,B`, where a name alone is that of a variable to pass on."""
+    """Parse a list like `ALL,A=1,B`, where a bare name is a variable to inherit."""
     entries = re.findall(r"""\s*([^\s,=]+)(=(?:'[^']*'|"[^"]*"|[^,])*)?""", text)
     names = [name for name, value in entries if not value and name.lower() not in ("none", "nil")]
     if "all" in map(str.lower, names):
-        notes.add(line, remarks.INHERITED)
-    own = {name: value[1:].strip("'\"") for name, value in entries if value}
-    return inherited([name for name in names if name.lower() != "all"], line, notes) | own
+        notes.add(line, messages.INHERITED)
+    assigned = {name: value[1:].strip("'\"") for name, value in entries if value}
+    return inherited([name for name in names if name.lower() != "all"], line, notes) | assigned
 
 
 def inherited(names: list[str], line: Line, notes: Notes) -> dict[str, str]:
-    """Those that the scheduler would have taken from the user's shell."""
+    """Return the variables that the scheduler would have copied from the user's shell."""
     if names:
         notes.add(line, "Its variables have the values of this shell, and are not read again.")
     pairs = {name: os.environ[name] for name in names if name in os.environ}
@@ -45,7 +45,7 @@ def inherited(names: list[str], line: Line, notes: Notes) -> dict[str, str]:
 
 
 def without_login(pairs: dict[str, str], line: Line, notes: Notes) -> dict[str, str]:
-    """For variables that may be the copy of a whole shell's."""
+    """Remove login variables if the list looks like a copy of a whole shell environment."""
     login = list(filter(_OF_LOGIN.fullmatch, pairs))
     if not {"SHELL", "SHLVL", "LOGNAME", "PWD", "USER"} & pairs.keys() or len(login) < 2:
         return pairs

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from packjob.importers import importing, layout
-from packjob.importers.folding import Folding
+from packjob.importers import importing, rendering
 from packjob.importers.job import COMMAND, Job, Notes
+from packjob.importers.merging import JobMerger
 from packjob.runs.schema import convert
 from packjob.spec import plan
 from packjob.spec.flags import Flags
@@ -42,7 +42,7 @@ def plan_of(folder):
 
 @pytest.fixture
 def imported(write, monkeypatch):
-    """Gives the plan of a file, and under "told" what the import said."""
+    """Gives the plan of a file, and under "notes" what the import said."""
     monkeypatch.setenv("PROJECT_DIR", "proj")
     monkeypatch.setenv("LAB_USER", "alex")
 
@@ -50,7 +50,7 @@ def imported(write, monkeypatch):
         monkeypatch.chdir(write({"job": content, **dict(files)}))
         found = importing.read(Path("job"))
         made = json.loads(convert.dumps(plan_of(write({"packjob.yaml": found.text}))))
-        return made | {"told": "\n".join(found.notes), "text": found.text}
+        return made | {"notes": "\n".join(found.notes), "text": found.text}
 
     return planned
 
@@ -76,7 +76,7 @@ def test_a_submit_file_gives_the_jobs_that_htcondor_makes(imported, path):
         assert not job["disk_kib"] or 0 <= asked["disk_mib"] * 1024 - job["disk_kib"] < 1024
         assert planned["name"] == (job["batch_name"] or "project")
         image = job["image"] and job["image"].removeprefix("docker://")
-        assert unit["base"] == image or (image.endswith(".sif") and image in planned["told"])
+        assert unit["base"] == image or (image.endswith(".sif") and image in planned["notes"])
         for name in job["custom_attributes"].keys() - {"JobBatchName", "RequestMemory"}:
             value, table = job["custom_attributes"][name], unit["htcondor"]
             text = value if isinstance(value, str) else json.dumps(value)
@@ -108,7 +108,7 @@ def test_a_bsub_script_gives_the_job_that_lsf_makes(imported, path):
     (unit,) = planned["units"]
     assert has(unit, **{name: job[name] for name in ("cpus", "gpus", "time_s", "queue")})
     assert has(unit, memory_mib=job["memory_mib"] or 4096)
-    assert ("Set `memory`" in " ".join(planned["told"].split())) == (job["memory_mib"] is None)
+    assert ("Set `memory`" in " ".join(planned["notes"].split())) == (job["memory_mib"] is None)
     assert planned["name"] == (job["name"] or "project")
     assert unit["command"] == shlex.split(job["command"])
 
@@ -128,7 +128,7 @@ def test_a_file_as_it_is_saved_or_pasted_gives_the_same_jobs(imported, name, sav
     clean = (SAMPLES / name).read_text()
     planned = imported(content := saved(clean))
     assert planned["units"] == imported(clean)["units"]
-    assert isinstance(content, bytes) or "2 votes" in planned["told"]
+    assert isinstance(content, bytes) or "2 votes" in planned["notes"]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ def test_an_array_is_worked_out_for_each_index(imported):
     assert commands(planned) == [["python", "a.py", "--lr", r, f"-s{n}"] for n, r in rates.items()]
     assert planned["units"][2]["env"] == {"OMP_NUM_THREADS": "3", "SLURM_ARRAY_TASK_ID": "5"}
     assert planned["at_once"] == 2
-    assert all(left in planned["told"] for left in ("--mem=9G", "uv run", "module load cuda"))
+    assert all(left in planned["notes"] for left in ("--mem=9G", "uv run", "module load cuda"))
 
 
 def test_shell_code_stays_as_written_but_for_what_packjob_does(imported):
@@ -223,8 +223,8 @@ def test_shell_code_stays_as_written_but_for_what_packjob_does(imported):
     assert unit["command"] == ["bash", "-c", kept % (":", "")]
     assert unit["env"] == {"A": "1", "LSB_JOBINDEX": "4"}
     assert has(unit, nodes=2, tasks_per_node=2, cpus=1)
-    assert "job: $X" in planned["told"]
-    assert "job: /data" in planned["told"]
+    assert "job: $X" in planned["notes"]
+    assert "job: /data" in planned["notes"]
 
 
 @pytest.mark.parametrize(
@@ -331,7 +331,7 @@ def test_an_ad_in_the_long_form_is_read_as_an_ad(imported):
     assert commands(planned) == [["./run.sh", "a b", '"q"', n] for n in "01"]
     assert has(planned["units"][1], cpus=2)
     assert planned["units"][1]["htcondor"]["requirements"] == ["HasX"]
-    assert "job:1: $ condor_q -l" in planned["told"]
+    assert "job:1: $ condor_q -l" in planned["notes"]
 
 
 def test_a_script_that_works_elsewhere_finds_its_way_back(imported):
@@ -345,7 +345,7 @@ def test_a_script_that_works_elsewhere_finds_its_way_back(imported):
 
 
 @pytest.mark.parametrize(
-    ("content", "told"),
+    ("content", "notes"),
     [
         (SBATCH + "\u2013mem=4G\na", "import again.\n    job:2: #SBATCH \u2013mem=4G"),
         (BSUB + "-n 1\na \u201cb c\u201d", "import again.\n    job:3: a"),
@@ -353,8 +353,8 @@ def test_a_script_that_works_elsewhere_finds_its_way_back(imported):
         (SBATCH + "-c1\nsrun singularity run a.sif", "no such command.\n    job:3: srun"),
     ],
 )
-def test_what_would_not_work_as_it_stands_is_pointed_out(imported, content, told):
-    assert told in imported(content)["told"]
+def test_what_would_not_work_as_it_stands_is_pointed_out(imported, content, notes):
+    assert notes in imported(content)["notes"]
 
 
 @pytest.mark.parametrize(
@@ -381,7 +381,7 @@ def test_a_secret_in_a_usual_command_comes_from_a_variable(imported, line, kept)
 @pytest.mark.parametrize(
     ("content", "kept"),
     [
-        (f"{SUBMIT}request_memory = {HUGE}", "only HTCondor can work it out"),
+        (f"{SUBMIT}request_memory = {HUGE}", "only HTCondor can evaluate it"),
         (f"{SUBMIT}require_gpus = GlobalMemoryMb >= {HUGE}", "require_gpus: GlobalMemoryMb >= 99"),
         (f"{SUBMIT}periodic_hold = {'(' * 2000}a{')' * 2000}", "periodic_hold: (((("),
         ('ClusterId = 1\nCmd = "a"\nX = 1\u0663', "+X: 1\u0663"),
@@ -396,12 +396,12 @@ def test_a_value_that_is_past_reading_is_left_to_the_scheduler_or_the_user(impor
 def test_a_name_or_a_program_that_packjob_would_refuse_is_left_out(imported):
     planned = imported(f"{SBATCH}-c1\nmpirun -x 'a b=1' -x C=2 a")
     assert planned["units"][0]["env"] == {"C": "2"}
-    assert '"a b" is not a valid name' in planned["told"]
-    assert "job: command:" in imported(f"{SBATCH}-c1\n'' a", {"train.py": ""})["told"]
+    assert '"a b" is not a valid name' in planned["notes"]
+    assert "job: command:" in imported(f"{SBATCH}-c1\n'' a", {"train.py": ""})["notes"]
 
 
 def test_nothing_in_a_file_is_run(imported, write):
-    assert "touch ran" in imported(SUBMIT + "include command : touch ran")["told"]
+    assert "touch ran" in imported(SUBMIT + "include command : touch ran")["notes"]
     assert commands(imported(SBATCH + "-c1\na $(touch ran)")) == [
         ["bash", "-eo", "pipefail", "-c", "a $(touch ran)"]
     ]
@@ -418,7 +418,7 @@ def test_an_existing_file_is_replaced_only_on_request(packjob, write):
 
 
 @pytest.mark.parametrize(
-    ("content", "told"),
+    ("content", "notes"),
     [
         ("Dear diary", "job: it has no `executable`"),
         ("#SBATCH\n-c1", "job: it has no `executable`"),
@@ -438,18 +438,20 @@ def test_an_existing_file_is_replaced_only_on_request(packjob, write):
         (r'[{"Cmd": "a", "Args": "\ud800"}]', r"job: Args: '\ud800' is only half"),
         (r'[{"Cmd": "a", "Args": "\u0000"}]', "job: Args: a NUL character"),
         pytest.param(f"{SUBMIT}if version > {HUGE}", "neither true nor false", id="version"),
-        pytest.param(f"{SUBMIT}gpus_minimum_runtime = 1.{HUGE[:4300]}", "no version", id="cuda"),
+        pytest.param(
+            f"{SUBMIT}gpus_minimum_runtime = 1.{HUGE[:4300]}", "not a CUDA version", id="cuda"
+        ),
         pytest.param(f"{SUBMIT}queue {'a ' * 5000}1 in x", "has no count", id="names"),
-        (SBATCH + "--time=soon\na", 'job:2: --time: "soon" is no time'),
+        (SBATCH + "--time=soon\na", 'job:2: --time: "soon" is not a time'),
         (SBATCH + "-a 0-999999999\na", "a sweep has at most 100,000 units"),
         (BSUB + "-n 1\nmodule load a", "job: it runs nothing"),
     ],
 )
-def test_bad_input_is_refused_with_its_place(packjob, write, content, told):
+def test_bad_input_is_refused_with_its_place(packjob, write, content, notes):
     folder = write({"job": content})
     outcome = packjob("import", "job")
     assert (outcome.code, [path.name for path in folder.iterdir()]) == (2, ["job"])
-    assert told in outcome.stderr
+    assert notes in outcome.stderr
 
 
 PIECES = st.sampled_from([*"{}$'\"\\ \n\t#:,-~01a\x85é", "{{", "}}", "{{x}}", "null"])
@@ -465,7 +467,9 @@ def test_any_jobs_come_back_from_their_sweep_as_they_were(tmp_path_factory, rows
         for words, env in wanted
     ]
     folder = tmp_path_factory.mktemp("folded")
-    (folder / "packjob.yaml").write_text(layout.render(Folding(jobs, "", Notes()).table(), "", []))
+    (folder / "packjob.yaml").write_text(
+        rendering.render(JobMerger(jobs, "", Notes()).table(), "", [])
+    )
     assert [(unit.command, unit.env) for unit in plan_of(folder).units] == wanted
 
 
@@ -478,4 +482,4 @@ def test_a_script_that_handles_a_failure_itself_still_gets_to(imported):
 def test_any_other_script_ends_at_its_first_failure_and_the_import_says_so(imported):
     planned = imported(f"{SBATCH}-c1\nfalse\necho finished")
     assert subprocess.run(commands(planned)[0]).returncode == 1
-    assert "fails the job" in planned["told"]
+    assert "fails the job" in planned["notes"]

@@ -129,7 +129,7 @@ def role(*lines):
         (role("command: a") + "resources: {nodes: 2}", "", "yaml:4: resources.nodes: with roles"),
         (role("command: a"), "--tasks-per-node=2", "--tasks-per-node: with roles"),
         (role("command: a") + "checkpoint: c", "", "yaml:4: checkpoint: a scheduler cannot"),
-        (role("command: a"), "--retries=1", "`packjob retry` starts a whole group again"),
+        (role("command: a"), "--retries=1", "`packjob retry` to restart the whole group"),
         (role("command: a {{port + 1}}"), "", "Write {{port}} alone in its braces"),
         (role("command: a {{addresses}}"), "", "Write {{addresses.ROLE}} alone"),
         (role("command: a {{addresses.sever}}"), "", 'role "sever". Did you mean "server"?'),

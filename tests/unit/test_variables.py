@@ -93,7 +93,9 @@ DOUBLING = "".join(f"\n  v{n + 1}: '{{{{v{n}}}}}{{{{v{n}}}}}'" for n in range(30
         ("vars: {n: 1, a: '{{n + 1e999}}'}", "", "cannot evaluate"),
         ("vars: {n: 1, a: '{{n + 1\u0663.0}}'}", "", "not a complete expression"),
         (r"""vars: {a: '{{"\ud800"}}'}""", "", "only half of a character"),
-        pytest.param(f"vars: {{n: 1, a: '{{{{{'n+' * 250}n}}}}'}}", "", "cannot work", id="long"),
+        pytest.param(
+            f"vars: {{n: 1, a: '{{{{{'n+' * 250}n}}}}'}}", "", "cannot evaluate", id="long"
+        ),
         pytest.param(f"vars:\n  v0: a{DOUBLING}", "", "grows past", id="doubling"),
     ],
 )

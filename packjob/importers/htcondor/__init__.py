@@ -1,1 +1,1 @@
-"""Submit files and job ads, read as HTCondor reads them."""
+"""Read submit files and job ads as HTCondor does."""

@@ -1,4 +1,4 @@
-"""One job's submit commands, whether a file or an ad gave them."""
+"""Hold one job's submit commands, from a submit file or a job ad."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from packjob.importers.job import Line, Notes
 
 Parsed = TypeVar("Parsed")
 
-# A command also goes by the name of the attribute that it sets, which is mostly its own without _.
+# A command may be written as the attribute that it sets, which is usually its name without "_".
 _ATTRIBUTES = {
     "accounting_group": "acctgroup",
     "accounting_group_user": "acctgroupuser",
@@ -35,7 +35,7 @@ _ALSO_WITH_PLUS = ("request_", "batch_name", "periodic_", "allowed_")
 
 @functools.cache
 def spellings(command: str) -> tuple[str, ...]:
-    """The one that wins comes first."""
+    """Return the names of a command, highest precedence first."""
     if command.startswith("+"):
         return (command,)
     attribute = _ATTRIBUTES.get(command, command.replace("_", ""))
@@ -55,7 +55,10 @@ class Description:
         return self.definitions[self._name(command)][1]
 
     def take(self, command: str) -> str:
-        """Its value, or nothing. What is never taken is listed as left out."""
+        """Return the command's value, or "", and mark it as used.
+
+        Unused ones are listed as left out.
+        """
         if not (name := self._name(command)):
             return ""
         self.taken.add(name)
@@ -69,11 +72,11 @@ class Description:
         except ValueError as error:
             raise self.line(command).error(f"{command}: {error}") from None
 
-    def note(self, command: str, remark: str) -> None:
-        """Takes the command, and remarks on it if it is there."""
+    def note(self, command: str, message: str) -> None:
+        """Mark the command as used, and add the note if the job has it."""
         if name := self._name(command):
             self.taken.add(name)
-            self.notes.add(self.line(command), remark)
+            self.notes.add(self.line(command), message)
 
     def _name(self, command: str) -> str:
         return next(filter(self.definitions.__contains__, spellings(command)), "")

@@ -1,11 +1,11 @@
-"""The jobs that condor_q or condor_history printed, with `-json` or `-long`."""
+"""Read the jobs that condor_q or condor_history printed with `-json` or `-long`."""
 
 import functools
 import json
 import re
 from pathlib import Path
 
-from packjob.importers import remarks, variables
+from packjob.importers import messages, variables
 from packjob.importers.htcondor import long_ads, policies, quoting, translation
 from packjob.importers.htcondor.description import Description, spellings
 from packjob.importers.job import Job, Line, Notes, check_count
@@ -40,7 +40,7 @@ _COMMANDS = {
     "transferoutput": "transfer_output_files",
     "transfercheckpoint": "transfer_checkpoint_files",
 }
-# As `command=value`: what condor_submit writes where the user wrote nothing.
+# As `command=value`: the defaults that condor_submit adds.
 _DEFAULTS = re.compile(
     r"(?i)(periodic_\w+|on_exit_hold|nice_user|want_\w+)=false|(rank|priority)=0(\.0)?|\w+=$"
     r"|on_exit_remove=(true|NumJobCompletions > JobMaxRetries .*)|kill_sig=SIGTERM|request_gpus=0"
@@ -56,28 +56,30 @@ _ADDED_TEST = re.compile(
 
 
 def read(file: str, source: str, notes: Notes) -> list[Job]:
-    ads = (long_ads.ads if long_ads.SIGN.match(source) else _ads)(file, source, notes)
+    ads = (long_ads.ads if long_ads.SIGNATURE.match(source) else _ads)(file, source, notes)
     if not all(isinstance(ad, dict) and "cmd" in map(str.lower, ad) for ad in ads):
-        raise Line(file, 0, "").error("it is no job's ad. Save the output of `condor_q -json JOB`.")
+        raise Line(file, 0, "").error(
+            "it is not a job ad. Save the output of `condor_q -json JOB`."
+        )
     check_count(len(ads), Line(file, 0, ""))
     jobs = []
     for ad in ads:
         job = Description(_definitions(file, ad, notes), lambda value, _: value, notes)
         jobs.append(Job(translation.keys(job), {"process": str(ad.get("ProcId", 0))}))
         for name in job.definitions.keys() - job.taken:
-            notes.add(job.definitions[name][1], remarks.UNKNOWN)
+            notes.add(job.definitions[name][1], messages.UNKNOWN)
     return jobs
 
 
 def _ads(file: str, source: str, notes: Notes) -> list[dict[str, object]]:
-    """Several schedds each print a list, and a paste has text around them."""
+    """Parse all JSON lists in the text. Each schedd prints one, and a paste may add other text."""
     ads, position = [], 0
     while True:
         start = START.search(source, position)
         before = source[position : start.start() if start else None]
         for number, text in enumerate(before.split("\n"), source.count("\n", 0, position) + 1):
             if text.strip(" \t,]"):
-                notes.add(Line(file, number, text.strip()), remarks.STRAY)
+                notes.add(Line(file, number, text.strip()), messages.NOT_IN_FILE)
         if not start:
             break
         try:
@@ -93,7 +95,7 @@ def _ads(file: str, source: str, notes: Notes) -> list[dict[str, object]]:
 
 
 def _definitions(file: str, ad: dict[str, object], notes: Notes) -> dict[str, tuple[str, Line]]:
-    """The submit commands that would have made the ad."""
+    """Return the submit commands that would have produced the ad."""
     found, folder = {}, f"{ad.get('Iwd')}/"
     derived = {"AccountingGroup"} if "AcctGroup" in ad else set()
     derived |= {"AcctGroupUser"} if ad.get("AcctGroupUser") == ad.get("Owner") else set()
@@ -106,7 +108,7 @@ def _definitions(file: str, ad: dict[str, object], notes: Notes) -> dict[str, tu
         if cause := invalid_character(name + expression):
             raise line.error(f"{name}: {cause}. Remove the escape.")
         if not command:
-            if value is not None and not _added().fullmatch(name):
+            if value is not None and not _automatic_attributes().fullmatch(name):
                 found[f"+{name.lower()}"] = (expression, line)
         elif not _DEFAULTS.fullmatch(f"{command}={text}"):
             found[command] = (_as_written(name.lower(), text, folder, line, notes), line)
@@ -128,8 +130,8 @@ def _as_written(attribute: str, text: str, folder: str, line: Line, notes: Notes
             pairs = dict(word.partition("=")[::2] for word in quoting.words(text))
         except ValueError as error:
             raise line.error(f"{line.text}: {error}") from None
-        own = variables.without_login(pairs, line, notes)
-        text = " ".join("'" + f"{n}={value}".replace("'", "''") + "'" for n, value in own.items())
+        kept = variables.without_login(pairs, line, notes)
+        text = " ".join("'" + f"{n}={value}".replace("'", "''") + "'" for n, value in kept.items())
     if attribute in ("arguments", "environment"):
         return '"' + text.replace('"', '""') + '"'
     return text
@@ -147,6 +149,6 @@ def _expression(value: object) -> str:
 
 
 @functools.cache
-def _added() -> re.Pattern[str]:
-    lines = Path(__file__).with_name("added.txt").read_text().splitlines()
+def _automatic_attributes() -> re.Pattern[str]:
+    lines = Path(__file__).with_name("automatic_attributes.txt").read_text().splitlines()
     return re.compile("|".join(line for line in lines if line and line[0] != "#"), re.I)

@@ -1,4 +1,4 @@
-"""A submit file's definitions, and the `$( )` macros that draw on them."""
+"""Store a submit file's definitions and expand its `$( )` macros."""
 
 import os
 import posixpath
@@ -18,29 +18,31 @@ MAX_LENGTH = 100_000
 _FUNCTIONS = (
     "ENV|EVAL|INT|REAL|CHOICE|SUBSTR|BASENAME|DIRNAME|RANDOM_CHOICE|RANDOM_INTEGER|F[abdfnpquwx]*"
 )
-# An innermost one. `$$( )` is for the machine to fill.
+# Matches an innermost macro. `$$( )` is left for the execute node to fill in.
 _MACRO = re.compile(
     rf"(?<!\$)\$({_FUNCTIONS}|(?=\([\w.+]*[:)]))\(((?:[^()]|(?<![$A-Z])\([^()]*\))*)\)"
 )
 _DATES = {"year": "%Y", "month": "%m", "day": "%d", "submit_time": "%s"}
-_DOLLAR = "\0"  # stands for one that starts no macro
+_DOLLAR = "\0"  # placeholder for a $ that starts no macro
 
 
 class Macros:
-    """Names ignore case, and a value is expanded only when a job needs it."""
+    """Expands macros on demand. Names are case-insensitive."""
 
     def __init__(self, notes: Notes) -> None:
         self.definitions: dict[str, tuple[str, Line]] = {}
-        self.live: Mapping[str, str] = {}  # what the queue statement sets for the job at hand
+        self.live: Mapping[str, str] = {}  # what the queue statement sets for the current job
         self.used: set[str] = set()
         self._notes, self._random, self._steps = notes, random.Random(0), 0
 
     def define(self, name: str, value: str, line: Line) -> None:
-        """A value that names itself takes in the earlier one."""
+        """Define a macro. A reference to its own name expands to its previous value."""
         name = name.lower()
         earlier = self.definitions.get(name, ("", line))[0]
-        own = rf"(?i)\$\({re.escape(name).replace(re.escape('+'), 'my.')}(?::([^()]*))?\)"
-        value = re.sub(own, lambda found: earlier or found[1] or "", value)
+        self_reference = (
+            rf"(?i)\$\({re.escape(name).replace(re.escape('+'), 'my.')}(?::([^()]*))?\)"
+        )
+        value = re.sub(self_reference, lambda found: earlier or found[1] or "", value)
         self.definitions[name] = (_bounded(value, line), line)
 
     def raw(self, name: str) -> str | None:
@@ -57,18 +59,18 @@ class Macros:
         while found := _MACRO.search(text):
             self._steps += 1
             if not depth or self._steps > MAX_STEPS:
-                raise line.error("its macros refer to each other without end. Mend them.")
+                raise line.error("its macros refer to each other in a loop.")
             try:
                 value = self._called(found[1], found[2], line, depth - 1)
             except (LookupError, TypeError, ValueError, OverflowError):
-                raise line.error(f"cannot work out {found[0]}. Check its arguments.") from None
+                raise line.error(f"cannot evaluate {found[0]}. Check its arguments.") from None
             value = self._expanded(value, line, depth - 1).replace("$", _DOLLAR)
             text = _bounded(text[: found.start()] + value + text[found.end() :], line)
         return text
 
     def _called(self, function: str, body: str, line: Line, depth: int) -> str:
         def value(name: str) -> str:
-            """A function takes a macro's name, or else the value itself."""
+            """Expand a function's argument, which is a macro's name or a literal value."""
             defined = self.raw(name)
             return self._expanded(name if defined is None else defined, line, depth)
 
@@ -92,18 +94,18 @@ class Macros:
         if name.lower() == "dollar":
             return _DOLLAR
         if name.lower() in ("cluster", "clusterid", "jobid"):
-            self._notes.add(line, "Clusters are counted from 1. {{run}} is a run's own name.")
+            self._notes.add(line, "Clusters are counted from 1. {{run}} gives the run's name.")
         if name.lower() in _DATES and self.raw(name) is None:
-            self._notes.add(line, "Its date is fixed at today's. {{run}} has a run's own.")
+            self._notes.add(line, "Its date is fixed at today's. {{run}} contains each run's date.")
             return time.strftime(_DATES[name.lower()])
         return self.raw(name) or default
 
     def _from_shell(self, name: str, default: str, line: Line) -> str:
-        stand_in = secrets.reference(name)
-        if secrets.is_referred_to(stand_in) and credentials.is_secret(
+        reference = secrets.reference(name)
+        if secrets.has_reference(reference) and credentials.is_secret(
             name, os.environ.get(name, "unset")
         ):
-            return stand_in.replace("$", _DOLLAR)
+            return reference.replace("$", _DOLLAR)
         state = "has the value that it has in this shell" if name in os.environ else "is unset here"
         self._notes.add(line, f"$ENV({name}) {state}, and is not read again.")
         return os.environ.get(name, default)

@@ -1,18 +1,18 @@
-"""What a job runs: its image, its command and its variables."""
+"""Convert a job's image, command and environment variables."""
 
 import os
 import re
 import shlex
 from pathlib import Path
 
-from packjob.importers import launchers, remarks, variables
+from packjob.importers import launchers, messages, variables
 from packjob.importers.htcondor import quoting, transfers
 from packjob.importers.htcondor.description import Description
 from packjob.importers.job import COMMAND, Keys
 from packjob.spec import commands, paths
 
 _WRAPPER_BYTES = 1 << 16
-_UNFILLED = "Its $$( ) stays as text, which no machine fills in."
+_UNFILLED = "Its $$( ) is kept as literal text, and is not filled in on the node."
 _SETS_UP = re.compile(r"(?m)^\s*(module\s+load|(conda|mamba|source|\.)\s.*activate|uv\s+run)\b")
 
 
@@ -46,18 +46,18 @@ def _command(job: Description) -> Keys:
 def _executable(job: Description) -> list[str]:
     is_sent = transfers.sends_executable(job)
     if not (name := job.take("executable")):
-        remark = "packjob keeps no entry point of an image. Start `command` with its program."
-        job.note("docker_image" if job.take("docker_image") else "container_image", remark)
+        message = "packjob ignores an image's entry point. Start `command` with its program."
+        job.note("docker_image" if job.take("docker_image") else "container_image", message)
         return []
     if Path(name).is_relative_to(Path.cwd()):
         name, is_sent = f"./{Path(name).relative_to(Path.cwd())}", True
     if name.startswith("/"):
-        if not launchers.is_usual(name):
+        if not launchers.is_in_image(name):
             job.note("executable", "It has to be in the image or a mount, or moved to the project.")
         return [name]
     place = paths.place(name) if name.startswith("../") and is_sent else name
-    if not os.path.isfile(name):  # noqa: PTH113 - which takes a name of any length
-        is_local = is_sent and "/" not in place and not launchers.is_usual(place)
+    if not os.path.isfile(name):  # noqa: PTH113 - Path.is_file raises for long names
+        is_local = is_sent and "/" not in place and not launchers.is_in_image(place)
         return [f"./{place}" if is_local and not name.endswith(".py") else place]
     with Path(name).open(errors="replace") as file:
         start = file.read(_WRAPPER_BYTES)
@@ -65,7 +65,7 @@ def _executable(job: Description) -> list[str]:
         job.note("executable", "This script sets up an environment itself. Take those lines out.")
     if name.endswith(".py"):
         return [place]
-    # HTCondor makes its copy executable, and a snapshot keeps the mode that a file has.
+    # HTCondor makes its copy executable, but a snapshot keeps the file's mode.
     if not os.access(name, os.X_OK) and start.startswith("#!"):
         return [*start[2:].partition("\n")[0].split(), place]
     return [place if "/" in place else f"./{place}"]
@@ -76,12 +76,12 @@ def _environment(job: Description) -> Keys:
     wanted = re.findall(r"[^\s,;]+", job.take("getenv"))
     named = [n for n in wanted if n.isidentifier() and n.lower() not in ("true", "false", "yes")]
     if [name.lower() for name in wanted] != ["false"] and wanted != named:
-        job.note("getenv", remarks.INHERITED)
+        job.note("getenv", messages.INHERITED)
     if named:
         line = job.line("getenv")
         found = variables.keys(variables.inherited(named, line, job.notes), line, job.notes)
-    if own := job.parsed("environment", quoting.environment):
-        found |= variables.keys(own, job.line("environment"), job.notes)
-        if any("$$(" in value for value in own.values()):
+    if assigned := job.parsed("environment", quoting.environment):
+        found |= variables.keys(assigned, job.line("environment"), job.notes)
+        if any("$$(" in value for value in assigned.values()):
             job.note("environment", _UNFILLED)
     return found

@@ -1,4 +1,4 @@
-"""The jobs of one queue statement."""
+"""Expand one queue statement into jobs."""
 
 import glob
 import itertools
@@ -9,7 +9,7 @@ from pathlib import Path
 from packjob import text
 from packjob.importers import arithmetic
 from packjob.importers.htcondor.macros import Macros
-from packjob.importers.htcondor.statements import Queue, beside
+from packjob.importers.htcondor.statements import Queue, find_file
 from packjob.importers.job import Line, Notes, check_count
 
 _HEAD = re.compile(
@@ -20,14 +20,14 @@ _NAMES = re.compile(r"(?:(?<![\w.])[A-Za-z_][\w.]*+[\s,]*+){1,100}+$")
 
 
 def points(queue: Queue, macros: Macros, earlier: int, notes: Notes) -> Iterator[dict[str, str]]:
-    """The variables of each job. `earlier` is the number of jobs that the file has made so far."""
+    """Yield each job's variables. `earlier` is the number of jobs that the file has made so far."""
     line = queue.line
     head = _HEAD.fullmatch(macros.expand(queue.head, line).replace("\n", " "))
     assert head  # every part of it is optional
     kind = (head["kind"] or "").lower()
     named = _NAMES.search(head["front"]) if kind else None
-    usual = ["item"] if kind else []
-    names = re.findall(r"[\w.]+", named[0].lower()) if named else usual
+    default_names = ["item"] if kind else []
+    names = re.findall(r"[\w.]+", named[0].lower()) if named else default_names
     count = arithmetic.evaluate(head["front"][: named.start() if named else None].strip() or "1")
     if count is None or count < 0:
         raise line.error(
@@ -67,7 +67,7 @@ def _from_file(name: str, line: Line) -> list[str]:
             "its jobs come from a command, and packjob runs nothing that it imports. "
             "Save that command's output as items.txt, and write `from items.txt`."
         )
-    if not (path := beside(name, line)):
+    if not (path := find_file(name, line)):
         raise line.error(f'there is no file "{name}" with its jobs. Import where you would submit.')
     *rows, last = (row.strip() for row in text.lines(text.read(path)))
     return [*rows, last] if last else rows
@@ -85,5 +85,5 @@ def _slice(written: str, line: Line) -> slice:
         bounds = slice(*(int(part) if part.strip() else None for part in parts))
         bounds.indices(0)
     except (TypeError, ValueError):
-        raise line.error(f"{written} is no slice. Write it as [START:END:STEP].") from None
+        raise line.error(f"{written} is not a slice. Write it as [START:END:STEP].") from None
     return bounds

@@ -1,4 +1,4 @@
-"""HTCondor's two ways to write a list of words, and its strings."""
+"""Parse HTCondor's strings and its old and new syntax for lists of words."""
 
 import re
 
@@ -17,13 +17,13 @@ def environment(value: str) -> dict[str, str]:
     for pair in filter(None, pairs):
         name, has_value, text = pair.partition("=")
         if not has_value or not re.fullmatch(r"\S+", name):
-            raise ValueError("one of its entries is not NAME=VALUE. Mend it, or its quotes.")
+            raise ValueError("one of its entries is not NAME=VALUE. Check the quotes.")
         found[name] = text
     return found
 
 
 def words(text: str) -> list[str]:
-    """The newer way: blanks split, and single quotes group."""
+    """Split words in the new syntax: spaces separate, and single quotes group."""
     found: list[str] = []
     is_open = False
     for piece in _PIECE.finditer(text):
@@ -38,7 +38,7 @@ def words(text: str) -> list[str]:
 
 
 def string(expression: str) -> str | None:
-    """The text of a ClassAd string, or None for any other expression."""
+    """Return the text of a ClassAd string, or None for any other expression."""
     found = re.fullmatch(r'"((?:\\"|[^"])*)"', expression)
     return found[1].replace('\\"', '"') if found else None
 

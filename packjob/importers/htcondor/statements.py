@@ -1,4 +1,4 @@
-"""A submit file's statements, in the order in which condor_submit would act on them."""
+"""Read a submit file's statements in the order in which condor_submit would execute them."""
 
 import operator
 import re
@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packjob import text
-from packjob.importers import arithmetic, remarks
+from packjob.importers import arithmetic, messages
 from packjob.importers.htcondor.macros import Macros
 from packjob.importers.job import Line, Notes
 
-VERSION = (25, 7, 2)  # of the condor_submit whose reading this follows
+VERSION = (25, 7, 2)  # the version of condor_submit that this imitates
 MAX_INCLUDES = 100
 
 _DEFINITION = re.compile(r"(?i)(\+\s*|my\.)?([\w.]+)\s*(@?=)\s*(.*)", re.S)
 _QUEUE = re.compile(r"(?i)queue(?:\s+(?!\s*=)(.*))?")
 _BRANCH = re.compile(r"(?i)(?:(if|elif)\s+(?!\s*=)(.+)|(else|endif))")
-# It only starts as a statement does.
+# Matches prose from a pasted page that starts with "if" or "queue".
 _SENTENCE = re.compile(
     r"(?i)if\s+(?!defined\b|version\b)[a-z']+,?\s+\w|queue\s+(the|your|it|this)\s"
     r"|queue(\s+(?!(in|from|matching)\b)[a-z]+)+[.:]?$"
@@ -31,12 +31,12 @@ _COMPARISONS |= {">": operator.gt, ">=": operator.ge}
 @dataclass(frozen=True)
 class Queue:
     line: Line
-    head: str  # what follows the word
+    head: str  # the text after "queue"
     rows: list[str]  # the lines between its brackets, if these close on a later line
 
 
 class Statements:
-    """Makes the definitions as it goes, and stops at each queue statement."""
+    """Records the definitions as it reads, and yields each queue statement."""
 
     def __init__(self, macros: Macros, notes: Notes) -> None:
         self._macros, self._notes, self._includes = macros, notes, 0
@@ -46,7 +46,7 @@ class Statements:
         branches: list[bool | None] = []  # None: no further branch of that `if` is to be taken
         for line in _joined(lines):
             if _SENTENCE.match(line.text):
-                self._notes.add(line, remarks.STRAY)
+                self._notes.add(line, messages.NOT_IN_FILE)
             elif branch := _BRANCH.fullmatch(line.text):
                 self._branch((branch[1] or branch[3]).lower(), branch[2], branches, line)
             elif queue := _QUEUE.fullmatch(line.text):
@@ -67,32 +67,32 @@ class Statements:
         elif found := _INCLUDE.fullmatch(line.text):
             yield from self._included(found[1].lower(), self._macros.expand(found[2], line), line)
         else:
-            self._notes.add(line, remarks.STRAY)
+            self._notes.add(line, messages.NOT_IN_FILE)
 
-    def _included(self, manner: str, name: str, line: Line) -> Iterator[Queue]:
+    def _included(self, modifiers: str, name: str, line: Line) -> Iterator[Queue]:
         self._includes += 1
         if self._includes > MAX_INCLUDES:
-            raise line.error(f"more than {MAX_INCLUDES} files are included. Break the circle.")
-        if "command" in manner or name.endswith("|"):
+            raise line.error(f"more than {MAX_INCLUDES} files are included. Check for a loop.")
+        if "command" in modifiers or name.endswith("|"):
             self._notes.add(line, "Left out: packjob runs no command. Include its output instead.")
-        elif path := beside(name, line):
+        elif path := find_file(name, line):
             yield from self.queues(str(path), text.read(path))
         else:
             self._notes.add(line, "Left out: there is no such file here.")
 
     def _branch(self, word: str, test: str, branches: list[bool | None], line: Line) -> None:
         if word == "if":
-            branches.append(self._holds(test, line) if all(branches) else None)
+            branches.append(self._is_true(test, line) if all(branches) else None)
         elif not branches:
-            self._notes.add(line, remarks.STRAY)
+            self._notes.add(line, messages.NOT_IN_FILE)
         elif word == "endif":
             branches.pop()
         elif branches[-1] is False:
-            branches[-1] = word == "else" or self._holds(test, line)
+            branches[-1] = word == "else" or self._is_true(test, line)
         else:
             branches[-1] = None
 
-    def _holds(self, test: str, line: Line) -> bool:
+    def _is_true(self, test: str, line: Line) -> bool:
         test = self._macros.expand(test, line).strip()
         if found := re.fullmatch(r"(?i)(!\s*)?defined\b\s*(.*)", test):
             is_name = re.fullmatch(r"[A-Za-z_][\w.]*", found[2])
@@ -102,17 +102,17 @@ class Statements:
             return bool(_COMPARISONS[found[2]](VERSION[: len(other)], other)) != bool(found[1])
         result = arithmetic.evaluate(test or "no", {"yes": True, "no": False})
         if result is None:
-            raise line.error(f'"{test}" is neither true nor false. Mend the test.')
+            raise line.error(f'"{test}" is neither true nor false.')
         return bool(result)
 
 
-def beside(name: str, line: Line) -> Path | None:
-    """A file that the line names: from here, as for condor_submit, or else from the line's own."""
+def find_file(name: str, line: Line) -> Path | None:
+    """Find a file in the current folder, as condor_submit does, or else next to the line's file."""
     return next(filter(Path.is_file, [Path(name), Path(line.file).parent / name]), None)
 
 
 def _joined(lines: Iterator[Line]) -> Iterator[Line]:
-    """A comment is passed over even within a continued line, and is itself never continued."""
+    """Join continued lines. Comments are skipped even within one, and are never continued."""
     for line in lines:
         if not line.text or line.text.startswith("#"):
             continue

@@ -1,4 +1,4 @@
-"""The jobs of a submit file."""
+"""Read the jobs of a submit file."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from packjob.importers.job import Job, Line, Notes
 
 _PROGRAMS = {"executable", "cmd", "shell", "docker_image", "container_image"}
 _COUNTERS = ("step", "itemindex")
-_UNUSED = "Left out: no command that packjob carries over, and no macro that one uses."
+_UNUSED = "Left out: packjob does not import this command, and no imported command uses it."
 
 
 def read(file: str, source: str, notes: Notes) -> list[Job]:
@@ -43,7 +43,7 @@ def read(file: str, source: str, notes: Notes) -> list[Job]:
 
 
 def _queues(file: str, source: str, macros: Macros, notes: Notes) -> Iterator[Queue]:
-    """A file with no queue statement makes one job."""
+    """Yield the queue statements. A file without one makes one job."""
     last = None
     for last in Statements(macros, notes).queues(file, source):
         yield last

@@ -1,9 +1,9 @@
-"""From one job's submit commands to the keys of packjob.yaml."""
+"""Convert one job's submit commands to packjob.yaml keys."""
 
 import re
 
-from packjob.importers import remarks
-from packjob.importers.htcondor import needs, program, quoting
+from packjob.importers import messages
+from packjob.importers.htcondor import program, quoting, requests
 from packjob.importers.htcondor.description import Description
 from packjob.importers.job import Keys
 
@@ -14,7 +14,7 @@ _PLAIN = {
     "max_retries": "retries",
     "max_materialize": "at_once",
 }
-# They mean the same for the job that packjob submits.
+# These commands are copied unchanged, since they mean the same in packjob's submit file.
 RAW = (
     *("rank", "concurrency_limits", "concurrency_limits_expr", "nice_user"),
     *("accounting_group_user", "notification", "notify_user", "email_attributes"),
@@ -26,13 +26,13 @@ RAW = (
     *("use_x509userproxy", "x509userproxy", "use_oauth_services", "use_scitokens"),
     *("job_machine_attrs", "max_transfer_input_mb", "max_transfer_output_mb"),
 )
-_MOVING = "Left out: packjob moves the job's files itself."
-_ENDING = "Left out: packjob starts a job again only for `retries` and `checkpoint`."
-_REMARKS = {
-    **dict.fromkeys(["output", "error", "log", "stream_output", "stream_error"], remarks.LOGS),
-    **dict.fromkeys(["should_transfer_files", "when_to_transfer_output"], _MOVING),
-    **dict.fromkeys(["transfer_output_remaps", "output_destination"], _MOVING),
-    **dict.fromkeys(["on_exit_remove", "retry_until", "success_exit_code"], _ENDING),
+_TRANSFERS = "Left out: packjob moves the job's files itself."
+_RESTARTS = "Left out: packjob restarts a job only for `retries` and `checkpoint`."
+_MESSAGES = {
+    **dict.fromkeys(["output", "error", "log", "stream_output", "stream_error"], messages.LOGS),
+    **dict.fromkeys(["should_transfer_files", "when_to_transfer_output"], _TRANSFERS),
+    **dict.fromkeys(["transfer_output_remaps", "output_destination"], _TRANSFERS),
+    **dict.fromkeys(["on_exit_remove", "retry_until", "success_exit_code"], _RESTARTS),
     "kill_sig": "Left out: a job is always asked to stop with SIGTERM.",
     "machine_count": "Left out: on HTCondor, parts that run together are `roles`.",
 }
@@ -40,7 +40,7 @@ _LITERAL = re.compile(r"(?i)-?(0|[1-9]\d{0,17})(\.\d+)?|true|false", re.ASCII)
 
 
 def keys(job: Description) -> Keys:
-    found = program.keys(job) | needs.keys(job)
+    found = program.keys(job) | requests.keys(job)
     for command, key in _PLAIN.items():
         if value := job.take(command).strip('"'):
             found[key,] = value
@@ -48,8 +48,8 @@ def keys(job: Description) -> Keys:
         found["htcondor", "requirements"] = requirements
     if job.take("universe").lower() not in ("", "vanilla", "docker", "container"):
         job.note("universe", "Left out: packjob's runtime decides on the universe.")
-    for command, remark in _REMARKS.items():
-        job.note(command, remark)
+    for command, message in _MESSAGES.items():
+        job.note(command, message)
     custom = [name for name in job.definitions if re.fullmatch(r"request_(?!gpu$|cpu$)\w+", name)]
     for command in (*RAW, *(name for name in custom if name not in job.taken)):
         if value := job.take(command):
@@ -58,7 +58,7 @@ def keys(job: Description) -> Keys:
 
 
 def _attributes(job: Description) -> Keys:
-    """`attributes` takes a constant. Any other expression has to be a raw line."""
+    """Put constant attributes under `attributes`, and other expressions under `submit`."""
     found: Keys = {}
     for lower in [name for name in job.definitions if name[0] == "+" and name not in job.taken]:
         written = re.search(re.escape(lower[1:]), job.line(lower).text, re.I)

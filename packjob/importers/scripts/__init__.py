@@ -1,1 +1,1 @@
-"""Batch scripts: their directives, and the shell code below them."""
+"""Read batch scripts: their directives, and the shell code below them."""

@@ -1,4 +1,4 @@
-"""What #SBATCH options ask for, counted as packjob counts: by the node and by the task."""
+"""Convert #SBATCH resource options to packjob's counts per node and per task."""
 
 import math
 import re
@@ -21,12 +21,12 @@ _count = partial(quantities.whole, least=1)
 @dataclass(frozen=True)
 class Allocation:
     keys: Keys
-    options: list[str]  # for what `resources` cannot say
+    options: list[str]  # raw options for what `resources` cannot express
     variables: dict[str, str]  # as Slurm would set them
 
 
 def read(given: Directives, is_parallel: bool) -> Allocation:
-    """`is_parallel` tells whether the script starts the tasks that it asks for."""
+    """Read the options. `is_parallel` is whether the script launches the tasks that it requests."""
     nodes, tasks = _shape(given)
     gpus, model, other_gres = _gpus(given, nodes, tasks)
     tasks = (given.parsed("--ntasks-per-gpu", _count) or 0) * gpus or tasks
@@ -34,12 +34,12 @@ def read(given: Directives, is_parallel: bool) -> Allocation:
     cpus = given.parsed("--cpus-per-task", _count) or math.ceil(for_gpus / tasks) or 1
     memory, seconds = _memory(given, cpus * tasks, gpus), given.parsed("--time", _seconds)
     disk = given.parsed("--tmp", _mebibytes)
-    told = {"NNODES": nodes, "JOB_NUM_NODES": nodes, "NTASKS": nodes * tasks}
-    told |= {"NTASKS_PER_NODE": tasks, "CPUS_PER_TASK": cpus, "CPUS_ON_NODE": cpus * tasks}
-    told |= {"GPUS_ON_NODE": gpus} if gpus else {}
+    variables = {"NNODES": nodes, "JOB_NUM_NODES": nodes, "NTASKS": nodes * tasks}
+    variables |= {"NTASKS_PER_NODE": tasks, "CPUS_PER_TASK": cpus, "CPUS_ON_NODE": cpus * tasks}
+    variables |= {"GPUS_ON_NODE": gpus} if gpus else {}
     if tasks > 1 and not is_parallel:
-        remark = "Its tasks' CPUs go to one task on each node, as no srun or mpirun starts others."
-        given.note("--ntasks-per-node" if "--ntasks-per-node" in given else "--ntasks", remark)
+        message = "Its tasks' CPUs go to one task on each node, as no srun or mpirun starts others."
+        given.note("--ntasks-per-node" if "--ntasks-per-node" in given else "--ntasks", message)
         cpus, tasks = cpus * tasks, 1
     if nodes > 1 and not is_parallel:
         given.note("--nodes", "The command runs on every node, and not only on the first.")
@@ -59,15 +59,15 @@ def read(given: Directives, is_parallel: bool) -> Allocation:
     options = [f"{name}=0" for name, n in (("--mem", memory), ("--time", seconds)) if n == 0]
     options += [f"--exclusive={o.value}" for o in given.every("--exclusive") if o.value]
     options += [f"--gres={other_gres}"] if other_gres else []
-    return Allocation(keys, options, {f"SLURM_{name}": str(n) for name, n in told.items()})
+    return Allocation(keys, options, {f"SLURM_{name}": str(n) for name, n in variables.items()})
 
 
 def _shape(given: Directives) -> tuple[int, int]:
-    """The nodes, and the tasks on each."""
+    """Return the number of nodes and of tasks per node."""
     nodes = given.parsed("--nodes", lambda text: _count(re.split("[-,]", text)[0]))
     total, each = given.parsed("--ntasks", _count), given.parsed("--ntasks-per-node", _count)
     if re.search("[-,]", given.take("--nodes")):
-        given.note("--nodes", "The least of its counts is taken.")
+        given.note("--nodes", "The smallest of its counts is used.")
     if not total:
         return nodes or 1, each or 1
     if total > 1 and not nodes and not each:
@@ -79,21 +79,21 @@ def _shape(given: Directives) -> tuple[int, int]:
 
 
 def _gpus(given: Directives, nodes: int, tasks: int) -> tuple[int, str, str]:
-    """Those of a node, their type, and the whole of --gres if it has more than GPUs."""
+    """Return the GPUs per node, their type, and all of --gres if it requests more than GPUs."""
     gres = given.take("--gres")
     entries = [each.removeprefix("gres/") for each in gres.split(",") if each not in ("", "none")]
-    own = next((each for each in entries if re.fullmatch(r"(?i)gpu(:.*)?", each)), None)
-    count, model = _typed(own[4:]) if own else (0, "")
+    gpu_entry = next((each for each in entries if re.fullmatch(r"(?i)gpu(:.*)?", each)), None)
+    count, model = _typed(gpu_entry[4:]) if gpu_entry else (0, "")
     for name, share in (("--gpus", 1 / nodes), ("--gpus-per-node", 1), ("--gpus-per-task", tasks)):
-        if asked := given.parsed(name, _typed):
-            if name == "--gpus" and asked[0] % nodes:
+        if requested := given.parsed(name, _typed):
+            if name == "--gpus" and requested[0] % nodes:
                 given.note(name, "Rounded up, as all nodes have the same number of GPUs.")
-            count, model = math.ceil(round(asked[0] * share, 6)), asked[1] or model
-    return count, model, gres if any(each != own for each in entries) else ""
+            count, model = math.ceil(round(requested[0] * share, 6)), requested[1] or model
+    return count, model, gres if any(each != gpu_entry for each in entries) else ""
 
 
 def _typed(text: str) -> tuple[int, str]:
-    """Reads [TYPE][:COUNT]."""
+    """Parse [TYPE][:COUNT]."""
     model, _, count = text.rpartition(":")
     return (int(count), model) if re.fullmatch(r"\d{1,9}", count) else (1, text)
 
@@ -114,11 +114,11 @@ def _mebibytes(text: str) -> int:
 
 
 def _seconds(text: str) -> int:
-    """Rounded up to a minute. 0 is no limit."""
+    """Parse a Slurm time, rounded up to a minute. 0 means no limit."""
     if text.lower() in ("infinite", "unlimited", "-1"):
         return 0
     if not re.fullmatch(r"(\d{1,4}-)?\d{1,7}(:\d{1,7}){0,2}", text):
-        raise ValueError(f'"{text}" is no time. Write one like 90, 12:00:00 or 2-00:00:00.')
+        raise ValueError(f'"{text}" is not a time. Write one like 90, 12:00:00 or 2-00:00:00.')
     days, _, clock = text.rpartition("-")
     fields = list(map(int, clock.split(":")))
     units = (3600, 60, 1) if days or len(fields) == 3 else (60, 1)

@@ -1,4 +1,4 @@
-"""The indexes of a job array, which Slurm and LSF write alike."""
+"""Parse job array indexes, which have the same syntax in Slurm and LSF."""
 
 import re
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ class Array:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """As in `1-19:2,25%4`."""
+        """Parse a list such as `1-19:2,25%4`."""
         listed, _, limit = re.sub(r"[\s\[\]]", "", text).partition("%")
         parts = [_RANGE.fullmatch(part) for part in listed.split(",")]
         ranges = [range(int(p[1]), int(p[2] or p[1]) + 1, int(p[3] or 1)) for p in parts if p]
         if len(ranges) < len(parts) or not all(ranges) or not re.fullmatch(r"\d{0,9}", limit):
-            raise ValueError(f'"{text}" is no list of indexes. Write one like 1-19:2,25%4.')
+            raise ValueError(f'"{text}" is not a list of indexes. Write one like 1-19:2,25%4.')
         if sum(map(len, ranges)) > MAX_UNITS:
             raise ValueError(f"a sweep has at most {MAX_UNITS:,} units. Import it in parts.")
         return cls(sorted({index for each in ranges for index in each}), int(limit or 0) or None)

@@ -1,4 +1,4 @@
-"""The shell code of a batch script, as the job's command and variables."""
+"""Convert the shell code of a batch script to the job's command and variables."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from packjob.importers.job import COMMAND, Job, Keys, Line, Notes
 from packjob.importers.scripts import expansion, syntax
 from packjob.importers.scripts.arrays import Array
 from packjob.importers.scripts.expansion import DynamicError
-from packjob.importers.scripts.trimming import Trimming
+from packjob.importers.scripts.rewriting import ScriptRewriter
 from packjob.spec.commands import SHELL
 
 _OTHER_LANGUAGE = re.compile(
@@ -32,25 +32,25 @@ Variables = dict[str, str]
 
 class Body:
     def __init__(self, lines: list[Line], notes: Notes) -> None:
-        self._whole, self._notes = replace(lines[0], number=0, text=""), notes
+        self._file, self._notes = replace(lines[0], number=0, text=""), notes
         self._interpreter = _OTHER_LANGUAGE.match(lines[0].text)
         source = "" if self._interpreter else "\n".join(line.text for line in lines)
-        trimming = Trimming(lines[0], source.encode(), notes)
-        self._script = trimming.script()
-        self._keys, self.is_parallel = trimming.keys, trimming.is_parallel
+        rewriter = ScriptRewriter(lines[0], source.encode(), notes)
+        self._script = rewriter.script()
+        self._keys, self.is_parallel = rewriter.keys, rewriter.is_parallel
         self._tree = syntax.parse(self._script)
         if not self._script and not self._interpreter:
-            raise self._whole.error("it runs nothing. Add the job's command below the directives.")
+            raise self._file.error("it runs nothing. Add the job's command below the directives.")
 
     def array(
         self, array: Array, name: str, given: Variables, exported: Variables, keys: Keys
     ) -> list[Job]:
-        """`name` is that of the variable in which the scheduler gives each job its index."""
+        """Return a job for each index. `name` is the scheduler's variable for the index."""
         jobs = {i: self.job(given, exported | {name: i}, keys) for i in map(str, array.indexes)}
         return [replace(job, variables={"index": i} | job.variables) for i, job in jobs.items()]
 
     def job(self, given: Variables, exported: Variables, keys: Keys) -> Job:
-        """`given` has what the scheduler would tell the script, and `exported` its program too."""
+        """Return one job. The script may read `given`; its program also receives `exported`."""
         scope = {name: [text] for name, text in (given | exported).items()}
         env = dict(exported)
         try:
@@ -59,18 +59,20 @@ class Body:
             env = {name: text for name, text in given.items() if name in self._script} | exported
             scope = {name: [text] for name, text in env.items()}
             command = self._scripted(scope, env)
-        keys = self._keys | keys | variables.keys(env, self._whole, self._notes)
-        own = {
+        keys = self._keys | keys | variables.keys(env, self._file, self._notes)
+        assigned = {
             n.lower(): v[0]
             for n, v in scope.items()
             if len(v) == 1 and n not in {*given, *exported}
         }
-        return Job(keys | {COMMAND: command}, own)
+        return Job(keys | {COMMAND: command}, assigned)
 
     def _plain(self, scope: dict[str, list[str]], env: dict[str, str]) -> list[str]:
-        """Assignments and then one command need no shell."""
+        """Return the command of a script that has only assignments and one command, and needs no
+        shell.
+        """
         if self._interpreter:
-            return [self._interpreter[1], self._whole.file]
+            return [self._interpreter[1], self._file.file]
         *before, last = self._tree.children
         if self._tree.has_error or last.type != "command" or not (words := syntax.words(last)):
             raise DynamicError
@@ -86,7 +88,7 @@ class Body:
         return command
 
     def _scripted(self, scope: dict[str, list[str]], env: dict[str, str]) -> list[str]:
-        """The exports with which it starts move to `env`."""
+        """Return the script as a shell command, moving its leading exports to `env`."""
         start = 0
         with suppress(DynamicError):
             for statement, following in pairwise(self._tree.children):
@@ -94,15 +96,15 @@ class Body:
                     break
                 _assign(statement, scope, env)
                 start = following.start_byte
-        if unset := [name for name in self._free() if name not in scope]:
+        if unset := [name for name in self._unset_variables() if name not in scope]:
             self._notes.add(
-                replace(self._whole, text=" ".join(f"${name}" for name in unset)),
+                replace(self._file, text=" ".join(f"${name}" for name in unset)),
                 "Unset in the job, which has no arguments and inherits nothing. See `env`.",
             )
         return [*SHELL, self._script.encode()[start:].decode()]
 
-    def _free(self) -> Iterator[str]:
-        """The variables that it reads and never sets."""
+    def _unset_variables(self) -> Iterator[str]:
+        """Yield the variables that the script reads but never sets."""
         read = re.findall(
             r"\$\{?([A-Za-z_]\w*+|\d)(?!:?[-=])", re.sub(r"'[^'\n]*'", "", self._script)
         )

@@ -1,9 +1,9 @@
-"""The jobs of a script with #BSUB lines."""
+"""Read the jobs of a script with #BSUB lines."""
 
 import re
 from collections.abc import Iterator
 
-from packjob.importers import remarks, variables
+from packjob.importers import messages, variables
 from packjob.importers.job import Job, Keys, Line, Notes
 from packjob.importers.scripts import directives, pastes, slots
 from packjob.importers.scripts.arrays import Array
@@ -15,15 +15,15 @@ DIRECTIVE = re.compile(MARK + directives.OPENING)
 
 _LOOKALIKE = re.compile(r"(?i)\s*#[#!\s]*[BSU]{4}\s+-")
 _JOINED = re.compile(r"(-[nWM])(\d.*)|(-[RJqP])(\w*[\[_-].*)")
-_REMARKS = {
-    **dict.fromkeys(["-o", "-oo", "-e", "-eo", "-outdir"], remarks.LOGS),
-    **dict.fromkeys(["-r", "-rn", "-Q"], remarks.RESTARTS),
-    **dict.fromkeys(["-i", "-is", "-K", "-I", "-Is", "-Ip"], remarks.UNKNOWN),
+_MESSAGES = {
+    **dict.fromkeys(["-o", "-oo", "-e", "-eo", "-outdir"], messages.LOGS),
+    **dict.fromkeys(["-r", "-rn", "-Q"], messages.RESTARTS),
+    **dict.fromkeys(["-i", "-is", "-K", "-I", "-Is", "-Ip"], messages.UNKNOWN),
     **dict.fromkeys(
         ["-wa", "-wt"], "Left out: at its time limit a job gets SIGTERM, then `grace`."
     ),
-    "-L": remarks.INHERITED,
-    "-cwd": remarks.FOLDER,
+    "-L": messages.INHERITED,
+    "-cwd": messages.FOLDER,
 }
 _PLAIN = {
     "-P": ("account",),
@@ -34,30 +34,32 @@ _PLAIN = {
 
 
 def read(file: str, source: str, notes: Notes) -> list[Job]:
-    lines = pastes.own_lines(file, source, DIRECTIVE, notes)
+    lines = pastes.script_lines(file, source, DIRECTIVE, notes)
     for line in lines:
         if _LOOKALIKE.match(line.text) and not line.text.startswith(MARK):
-            notes.add(line, "Left out: to LSF too it is only a comment.")
-    counting = (line for line in lines if line.text.startswith(MARK))
-    given = Directives((option for line in counting for option in _options(line, notes)), notes)
+            notes.add(line, "Left out: LSF also reads it as a comment.")
+    directive_lines = (line for line in lines if line.text.startswith(MARK))
+    given = Directives(
+        (option for line in directive_lines for option in _options(line, notes)), notes
+    )
     body = Body(lines, notes)
-    asked = slots.read(given, body.is_parallel)
-    keys = asked.keys | {key: text for name, key in _PLAIN.items() if (text := given.take(name))}
-    name, array = given.parsed("-J", _identity) or ("", None)
+    request = slots.read(given, body.is_parallel)
+    keys = request.keys | {key: text for name, key in _PLAIN.items() if (text := given.take(name))}
+    name, array = given.parsed("-J", _name_and_array) or ("", None)
     keys |= {("name",): name} if name else {}
     keys |= {("at_once",): str(array.at_once)} if array and array.at_once else {}
     hooks = _hooks(given, keys)
     exported: dict[str, str] = {}
     for option in given.every("-env"):
         exported = variables.listed(option.value or "", option.line, notes)
-    for each, remark in _REMARKS.items():
-        given.note(each, remark)
+    for each, message in _MESSAGES.items():
+        given.note(each, message)
     kept = [word for o in given.rest() for word in (o.name, o.value) if word is not None]
-    if options := asked.options + hooks + kept:
+    if options := request.options + hooks + kept:
         keys["lsf", "options"] = options
     if array:
-        return body.array(array, "LSB_JOBINDEX", asked.variables, exported, keys)
-    return [body.job(asked.variables | {"LSB_JOBINDEX": "0"}, exported, keys)]
+        return body.array(array, "LSB_JOBINDEX", request.variables, exported, keys)
+    return [body.job(request.variables | {"LSB_JOBINDEX": "0"}, exported, keys)]
 
 
 def _options(line: Line, notes: Notes) -> Iterator[Option]:
@@ -74,16 +76,16 @@ def _options(line: Line, notes: Notes) -> Iterator[Option]:
         if option.name.startswith("-"):
             yield option
         else:
-            notes.add(option.line, "Left out: it is no option.")
+            notes.add(option.line, "Left out: it is not an option.")
 
 
-def _identity(text: str) -> tuple[str, Array | None]:
+def _name_and_array(text: str) -> tuple[str, Array | None]:
     name, is_array, indexes = text.partition("[")
     return name.strip(), Array.parse(indexes) if is_array else None
 
 
 def _hooks(given: Directives, keys: Keys) -> list[str]:
-    """Puts the image of a site's Docker hook among the keys, and gives the other hooks."""
+    """Move the image of a site's Docker hook to `keys`, and return the other hooks."""
     others = []
     for option in given.every("-a"):
         if found := re.fullmatch(r"docker\d*\(\s*(\S+?)\s*\)", option.value or ""):

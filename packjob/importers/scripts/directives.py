@@ -1,4 +1,4 @@
-"""The options on a script's #SBATCH or #BSUB lines."""
+"""Parse the options on a script's #SBATCH or #BSUB lines."""
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ from packjob.importers.job import Line, Notes
 
 Parsed = TypeVar("Parsed")
 
-# What follows the mark on its line: a dash, also as a web page prints it.
+# Matches the dash after #SBATCH or #BSUB, including the long dashes of web pages.
 OPENING = r"[^\S\n]+[-\u2010-\u2015\u2212]"
 
 
@@ -24,11 +24,11 @@ def words(line: Line, mark: str) -> list[str]:
     try:
         return shlex.split(line.text.removeprefix(mark), comments=True)
     except ValueError as error:
-        raise line.error(f"{str(error).lower()}. Mend its quotes.") from None
+        raise line.error(f"{str(error).lower()}. Check the quotes.") from None
 
 
 class Directives:
-    """Of an option that is given twice, the last counts."""
+    """Holds a script's options. If an option is given twice, the last one wins."""
 
     def __init__(self, options: Iterable[Option], notes: Notes) -> None:
         self.notes = notes
@@ -42,14 +42,14 @@ class Directives:
         return [option for option in self._options if option.name == name]
 
     def take(self, name: str) -> str:
-        """Its value, or nothing."""
+        """Return the option's value, or "", and mark it as used."""
         return self.parsed(name, str) or ""
 
     def parsed(self, name: str, parse: Callable[[str], Parsed]) -> Parsed | None:
         if not (given := self.every(name)):
             return None
         for earlier in given[:-1]:
-            self.notes.add(earlier.line, f"Left out: a later {name} takes its place.")
+            self.notes.add(earlier.line, f"Left out: a later {name} overrides it.")
         try:
             if given[-1].value is None:
                 raise ValueError("it has no value. Give one, or remove it.")
@@ -57,15 +57,15 @@ class Directives:
         except ValueError as error:
             raise given[-1].line.error(f"{name}: {error}") from None
 
-    def note(self, name: str, remark: str) -> None:
-        """Takes the option, and remarks on it if it is there."""
+    def note(self, name: str, message: str) -> None:
+        """Mark the option as used, and add the note if the script has it."""
         for option in self.every(name):
-            self.notes.add(option.line, remark)
+            self.notes.add(option.line, message)
 
     def rest(self) -> Iterator[Option]:
         return (option for option in self._options if option.name not in self._taken)
 
 
 def option(name: str, value: str | None, written: list[str], line: Line) -> Option:
-    """A line may hold several, and a note quotes only the one."""
+    """Make an option whose line has only its own words, so that a note quotes just those."""
     return Option(name, value, replace(line, text=" ".join(written)))

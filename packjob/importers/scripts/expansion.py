@@ -1,4 +1,4 @@
-"""The words that a shell would make of some text, where its variables alone decide them."""
+"""Expand shell words whose values depend only on known variables."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,7 @@ _PARAMETER = re.compile(r"(#?)([A-Za-z_]\w*)(?:\[(.+)\])?(?::-(.*))?")
 
 
 class DynamicError(Exception):
-    """Only a shell on the node can tell."""
+    """Signals that the value is known only when a shell runs on the node."""
 
 
 def words(text: str, scope: Scope) -> list[str]:
@@ -32,12 +32,12 @@ def words(text: str, scope: Scope) -> list[str]:
 
 
 def value(text: str, scope: Scope) -> str:
-    """Of an assignment, which is neither split nor matched against files."""
+    """Expand an assignment's value, which is neither split nor globbed."""
     return _bounded("".join(piece or "" for piece in _pieces(text, scope, splits=False)))
 
 
 def _pieces(text: str, scope: Scope, splits: bool) -> Iterator[str | None]:
-    """None stands between two words."""
+    """Yield the pieces of the words, with None between two words."""
     for piece in _BARE.findall(text):
         if piece.isspace():
             yield None
@@ -70,19 +70,19 @@ def _quoted(text: str, scope: Scope) -> str:
 
 def _expanded(dollar: str, scope: Scope) -> str:
     if dollar.startswith("$(("):
-        return str(_sum(dollar[3:-2], scope))
+        return str(_arithmetic(dollar[3:-2], scope))
     found = _PARAMETER.fullmatch(dollar[2:-1] if dollar.startswith("${") else dollar[1:])
     if not found or found[2] not in scope or bool(found[1]) != (found[3] in ("@", "*")):
         raise DynamicError
     items = scope[found[2]]
     if found[1]:
         return str(len(items))
-    index = _sum(found[3], scope) if found[3] else 0
+    index = _arithmetic(found[3], scope) if found[3] else 0
     item = items[index] if -len(items) <= index < len(items) else ""
     return item or value(found[4] or "", scope)
 
 
-def _sum(text: str, scope: Scope) -> int:
+def _arithmetic(text: str, scope: Scope) -> int:
     filled = re.sub(r"\b[A-Za-z_]\w*", lambda n: _expanded(f"${n[0]}", scope), _quoted(text, scope))
     if not isinstance(result := arithmetic.evaluate(filled), int):
         raise DynamicError

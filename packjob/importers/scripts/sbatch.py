@@ -1,9 +1,9 @@
-"""The jobs of a script with #SBATCH lines."""
+"""Read the jobs of a script with #SBATCH lines."""
 
 import re
 from collections.abc import Iterator
 
-from packjob.importers import remarks, variables
+from packjob.importers import messages, variables
 from packjob.importers.job import Job, Line, Notes
 from packjob.importers.scripts import allocation, directives, pastes
 from packjob.importers.scripts.arrays import Array
@@ -22,14 +22,14 @@ _LETTERS = {
     "O": "overcommit", "p": "partition", "q": "qos", "Q": "quiet", "s": "oversubscribe",
     "S": "core-spec", "t": "time", "v": "verbose", "w": "nodelist", "W": "wait", "x": "exclude",
 }  # fmt: skip
-_FORMER = {"tasks-per-node": "ntasks-per-node", "workdir": "chdir"}
-_REMARKS = {
-    **dict.fromkeys(["--output", "--error", "--open-mode"], remarks.LOGS),
-    **dict.fromkeys(["--requeue", "--no-requeue"], remarks.RESTARTS),
-    **dict.fromkeys(["--get-user-env", "--export-file"], remarks.INHERITED),
-    **dict.fromkeys(["--input", "--wait", "--wrap", "--parsable", "--test-only"], remarks.UNKNOWN),
-    "--chdir": remarks.FOLDER,
-    "--signal": "Left out: at its time limit a job gets SIGTERM, and then its `grace` to save.",
+_OLD_NAMES = {"tasks-per-node": "ntasks-per-node", "workdir": "chdir"}
+_MESSAGES = {
+    **dict.fromkeys(["--output", "--error", "--open-mode"], messages.LOGS),
+    **dict.fromkeys(["--requeue", "--no-requeue"], messages.RESTARTS),
+    **dict.fromkeys(["--get-user-env", "--export-file"], messages.INHERITED),
+    **dict.fromkeys(["--input", "--wait", "--wrap", "--parsable", "--test-only"], messages.UNKNOWN),
+    "--chdir": messages.FOLDER,
+    "--signal": "Left out: at its time limit a job gets SIGTERM, then has `grace` time to save.",
 }
 _PLAIN = {
     "--job-name": ("name",),
@@ -39,45 +39,45 @@ _PLAIN = {
     "--constraint": ("slurm", "constraint"),
     "--reservation": ("slurm", "reservation"),
 }
-_NAMES = {*(f"--{name}" for name in _LETTERS.values()), *_REMARKS, *_PLAIN, *allocation.OPTIONS}
+_NAMES = {*(f"--{name}" for name in _LETTERS.values()), *_MESSAGES, *_PLAIN, *allocation.OPTIONS}
 
 
 def read(file: str, source: str, notes: Notes) -> list[Job]:
-    lines = pastes.own_lines(file, source, DIRECTIVE, notes)
+    lines = pastes.script_lines(file, source, DIRECTIVE, notes)
     given = Directives(
-        (o for line in _counting(lines, notes) for o in _options(line, notes)), notes
+        (o for line in _directive_lines(lines, notes) for o in _options(line, notes)), notes
     )
     body = Body(lines, notes)
-    asked = allocation.read(given, body.is_parallel)
-    keys = asked.keys | {key: text for name, key in _PLAIN.items() if (text := given.take(name))}
+    request = allocation.read(given, body.is_parallel)
+    keys = request.keys | {key: text for name, key in _PLAIN.items() if (text := given.take(name))}
     exported = _exported(given)
     array = given.parsed("--array", Array.parse)
     if array and array.at_once:
         keys["at_once",] = str(array.at_once)
-    for name, remark in _REMARKS.items():
-        given.note(name, remark)
+    for name, message in _MESSAGES.items():
+        given.note(name, message)
     kept = [o.name if o.value is None else f"{o.name}={o.value}" for o in given.rest()]
-    if kept or asked.options:
-        keys["slurm", "stages", "sbatch", "options"] = asked.options + kept
-    told = asked.variables | {"SLURM_JOB_NAME": given.take("--job-name") or file}
+    if kept or request.options:
+        keys["slurm", "stages", "sbatch", "options"] = request.options + kept
+    slurm_env = request.variables | {"SLURM_JOB_NAME": given.take("--job-name") or file}
     if not array:
-        return [body.job(told, exported, keys)]
+        return [body.job(slurm_env, exported, keys)]
     bounds = {"COUNT": len(array.indexes), "MIN": array.indexes[0], "MAX": array.indexes[-1]}
-    told |= {f"SLURM_ARRAY_TASK_{name}": str(number) for name, number in bounds.items()}
-    return body.array(array, "SLURM_ARRAY_TASK_ID", told, exported, keys)
+    slurm_env |= {f"SLURM_ARRAY_TASK_{name}": str(number) for name, number in bounds.items()}
+    return body.array(array, "SLURM_ARRAY_TASK_ID", slurm_env, exported, keys)
 
 
-def _counting(lines: list[Line], notes: Notes) -> Iterator[Line]:
-    """sbatch reads those that start a line, up to the first command."""
+def _directive_lines(lines: list[Line], notes: Notes) -> Iterator[Line]:
+    """Yield the directives that sbatch reads: unindented ones before the first command."""
     ended = ""
     for line in lines:
         if not line.text.startswith(MARK):
             if _LOOKALIKE.match(line.text):
-                notes.add(line, "Left out: to Slurm too it is only a comment.")
+                notes.add(line, "Left out: Slurm also reads it as a comment.")
             elif line.text and not line.text.lstrip().startswith("#"):
-                ended = "Left out: Slurm too reads no directive after the first command."
+                ended = "Left out: Slurm also ignores directives after the first command."
         elif ended or line.text.split()[1:2] in (["hetjob"], ["packjob"]):
-            ended = ended or "Left out: parts with needs of their own are `roles`."
+            ended = ended or "Left out: use `roles` for parts with different resources."
             notes.add(line, ended)
         else:
             yield line
@@ -88,7 +88,9 @@ def _options(line: Line, notes: Notes) -> Iterator[Option]:
     while words:
         written = [words.pop(0)]
         if not (found := re.fullmatch(r"--([\w-]+)(?:=(.*))?|-(\w)=?(.+)?", written[0])):
-            notes.add(directives.option("", None, written, line).line, "Left out: it is no option.")
+            notes.add(
+                directives.option("", None, written, line).line, "Left out: it is not an option."
+            )
             continue
         value = found[2] if found[1] else found[4]
         if not value and words and not words[0].startswith("-"):
@@ -97,12 +99,12 @@ def _options(line: Line, notes: Notes) -> Iterator[Option]:
             written.append(value := words.pop(0))
         name = found[1] or _LETTERS.get(found[3])
         if not name:
-            raise line.error(f"sbatch has no option -{found[3]}. Mend it, or remove it.")
-        yield directives.option(_in_full(f"--{_FORMER.get(name, name)}"), value, written, line)
+            raise line.error(f"sbatch has no option -{found[3]}. Correct or remove it.")
+        yield directives.option(_in_full(f"--{_OLD_NAMES.get(name, name)}"), value, written, line)
 
 
 def _in_full(name: str) -> str:
-    """sbatch takes any start of a name that only one option has."""
+    """Expand an abbreviated option. sbatch accepts any unambiguous prefix."""
     longer = [each for each in _NAMES if each.startswith(name)]
     return longer[0] if len(longer) == 1 else name
 

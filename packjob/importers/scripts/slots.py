@@ -1,4 +1,4 @@
-"""What #BSUB options ask for, counted as packjob counts: by the node and by the task."""
+"""Convert #BSUB resource options to packjob's counts per node and per task."""
 
 import math
 import re
@@ -15,10 +15,10 @@ _MEMORY = re.compile(r"([\d.]+)\s*([kmgt]b?)?!?(?:/(task|host|job))?", re.I | re
 
 @dataclass
 class _Requirements:
-    """The sections of all -R options."""
+    """Holds the sections of all -R options."""
 
     select: list[str]
-    terms: dict[str, tuple[str, Line]]  # of span and rusage, where packjob has a key for them
+    terms: dict[str, tuple[str, Line]]  # the span and rusage terms that packjob has keys for
     others: list[str]
 
     def count(self, name: str) -> int | None:
@@ -33,33 +33,33 @@ _COUNTED = re.compile(
 
 
 def read(given: Directives, is_parallel: bool) -> Allocation:
-    """`is_parallel` tells whether the script starts a task in each slot."""
-    wanted = _requirements(given)
+    """Read the options. `is_parallel` is whether the script launches a task in each slot."""
+    requirements = _requirements(given)
     slots = given.parsed("-n", lambda text: quantities.whole(text.split(",")[0], 1)) or 1
-    each = min(wanted.count("ptile") or slots, slots)
-    nodes, cores = math.ceil(slots / each), wanted.count("core") or 1
+    each = min(requirements.count("ptile") or slots, slots)
+    nodes, cores = math.ceil(slots / each), requirements.count("core") or 1
     if "," in given.take("-n"):
-        given.note("-n", "The least of its counts is taken.")
+        given.note("-n", "The smallest of its counts is used.")
     if slots % each:
         given.note("-n", "Rounded up, as all hosts have the same number of slots.")
-    if slots > 1 and not {"hosts", "ptile"} & wanted.terms.keys():
+    if slots > 1 and not {"hosts", "ptile"} & requirements.terms.keys():
         given.note("-n", "Its slots are put on one host. To spread them, set `nodes`.")
     if nodes > 1 and not is_parallel:
         given.note("-n", "The command runs on every host, and not only on the first.")
     gpu = given.parsed("-gpu", lambda text: _gpu(text, each, given)) or {}
-    memory, seconds = _memory(given, wanted, nodes, each), given.parsed("-W", _seconds)
+    memory, seconds = _memory(given, requirements, nodes, each), given.parsed("-W", _seconds)
     keys = resources(
         nodes=nodes > 1 and nodes,
         tasks_per_node=is_parallel and each > 1 and each,
         cpus=cores if is_parallel else cores * each,
         memory=memory and quantities.size_text(memory),
-        **{"gpus": wanted.count("ngpus"), **gpu},
+        **{"gpus": requirements.count("ngpus"), **gpu},
         time=seconds and quantities.time_text(seconds),
         exclusive=given.every("-x") and "true",
     )
-    if select := wanted.select:
+    if select := requirements.select:
         keys["lsf", "select"] = " && ".join(f"({test})" if select[1:] else test for test in select)
-    options = [word for section in wanted.others for word in ("-R", section)]
+    options = [word for section in requirements.others for word in ("-R", section)]
     return Allocation(keys, options, {"LSB_DJOB_NUMPROC": str(slots)})
 
 
@@ -68,7 +68,7 @@ def _requirements(given: Directives) -> _Requirements:
     for option in given.every("-R"):
         text = option.value or ""
         if re.search(r"[{}]|\]\s*\|\|", text):
-            given.notes.add(option.line, "Left out: packjob asks the same of every host.")
+            given.notes.add(option.line, "Left out: all hosts get the same request.")
             continue
         for section, body in [("select", _SECTION.sub("", text)), *_SECTION.findall(text)]:
             if section == "select":
@@ -84,29 +84,31 @@ def _requirements(given: Directives) -> _Requirements:
     return found
 
 
-def _memory(given: Directives, wanted: _Requirements, nodes: int, each: int) -> int | None:
-    """Of a host. Left to the user where it depends on the cluster's settings."""
+def _memory(given: Directives, requirements: _Requirements, nodes: int, each: int) -> int | None:
+    """Return the memory per host, or None with a note if it depends on the cluster's settings."""
     text = given.take("-M")
-    if "mem" in wanted.terms:
+    if "mem" in requirements.terms:
         given.note("-M", "Left out: `memory` is both the reservation and the limit.")
-        text, line = wanted.terms["mem"]
+        text, line = requirements.terms["mem"]
     elif text:
         line = given.every("-M")[-1].line
     else:
         return None
     found = _MEMORY.fullmatch(text)
     if not found or not found[2]:
-        remark = "Left out: its unit is a setting of the cluster. Set `memory`, which is per host."
-        given.notes.add(line, remark)
+        message = "Left out: its unit is a setting of the cluster. Set `memory`, which is per host."
+        given.notes.add(line, message)
         return None
     try:
         size = quantities.mebibytes(found[1] + found[2])
     except ValueError as error:
         raise line.error(str(error)) from None
-    if each > 1 and not found[3] and "mem" in wanted.terms:
+    if each > 1 and not found[3] and "mem" in requirements.terms:
         either = " or ".join(map(quantities.size_text, (size, size * each)))
-        remark = f"Left out: the cluster counts it by the host or the slot. Set `memory`: {either}."
-        given.notes.add(line, remark)
+        message = (
+            f"Left out: the cluster counts it by the host or the slot. Set `memory`: {either}."
+        )
+        given.notes.add(line, message)
         return None
     scope = (found[3] or "host").lower()
     return {"task": size * each, "host": size, "job": math.ceil(size / nodes)}[scope]
@@ -117,17 +119,17 @@ def _gpu(text: str, slots: int, given: Directives) -> dict[str, object]:
     count, _, scope = terms.pop("num", "1").partition("/")
     memory = terms.pop("gmem", "")
     mib = quantities.mebibytes(f"{memory}M" if memory.isdecimal() else memory) if memory else 0
-    asked: dict[str, object] = {
+    requested: dict[str, object] = {
         "gpus": quantities.whole(count, 0) * (slots if scope == "task" else 1),
         "gpu_type": terms.pop("gmodel", None),
         "gpu_memory": mib and quantities.size_text(mib),
     }
     if terms:
-        given.note("-gpu", f"Left out of it, as packjob asks for whole GPUs: {', '.join(terms)}.")
-    return asked
+        given.note("-gpu", f"Left out, as packjob requests whole GPUs: {', '.join(terms)}.")
+    return requested
 
 
 def _seconds(text: str) -> int:
     if not (found := re.fullmatch(r"(?:(\d{1,5}):)?(\d{1,6})(?:/\S+)?", text)):
-        raise ValueError(f'"{text}" is no time. Write [HOURS:]MINUTES, like 90 or 12:30.')
+        raise ValueError(f'"{text}" is not a time. Write [HOURS:]MINUTES, like 90 or 12:30.')
     return int(found[1] or 0) * 3600 + int(found[2]) * 60

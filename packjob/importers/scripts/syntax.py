@@ -1,4 +1,4 @@
-"""Shell code as a tree."""
+"""Parse shell code into a syntax tree."""
 
 from tree_sitter import Node
 
@@ -17,5 +17,5 @@ def text(node: Node) -> str:
 
 
 def words(command: Node) -> list[Node]:
-    """Its program and arguments."""
+    """Return a command's program and arguments."""
     return [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]

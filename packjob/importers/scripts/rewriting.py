@@ -1,4 +1,4 @@
-"""Takes out of a script what packjob does in its place: modules, environments and launchers."""
+"""Remove from a script the setup that packjob replaces: modules, environments and launchers."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from itertools import dropwhile
 
 from tree_sitter import Node
 
-from packjob.importers import launchers, remarks
+from packjob.importers import launchers, messages
 from packjob.importers.job import Keys, Line, Notes
 from packjob.importers.scripts import syntax
 
@@ -28,21 +28,21 @@ _FIRST_HOST = re.compile(
     r"\$\(\s*scontrol show hostnames?\b[^|]*\|\s*(head -(n ?)?1|sed -n '?1p'?)\s*\)"
 )
 _PYTHON = re.compile(r"(\w+)=\S*/bin/python[\d.]*[\"']?")
-_JOINT = re.compile(rb"[ \t]*[;&]?[ \t]*")
-_JOINT_AND_LINE_END = re.compile(_JOINT.pattern + rb"\n?")
+_SEPARATOR = re.compile(rb"[ \t]*[;&]?[ \t]*")
+_SEPARATOR_AND_LINE_END = re.compile(_SEPARATOR.pattern + rb"\n?")
 _SCHEDULERS = ("sbatch", "scontrol", "squeue", "sacct", "scancel", "seff", "bsub", "bjobs")
 _CONTAINERS = ("apptainer", "singularity", "docker", "podman", "shifter", "enroot")
 
-Edit = tuple[int, int, str]  # the bytes from the one place to the other become the text
+Edit = tuple[int, int, str]  # start byte, end byte, replacement
 
 
 @dataclass
-class Trimming:
+class ScriptRewriter:
     first: Line
     source: bytes
     notes: Notes
-    keys: Keys = field(default_factory=dict)  # what the launchers said of the job's world
-    is_parallel: bool = False  # whether one of them started tasks
+    keys: Keys = field(default_factory=dict)  # the image, mounts and variables from the launchers
+    is_parallel: bool = False  # whether a launcher starts tasks
     _has_moved: bool = False  # whether the script has left the folder that it starts in
 
     def script(self) -> str:
@@ -60,20 +60,20 @@ class Trimming:
         children = node.named_children
         if node.type == "comment":
             yield self._removal(node)
-        elif remark := _setup(node, self._has_moved):
-            self.notes.add(self._line(node), remark)
+        elif message := _setup_note(node, self._has_moved):
+            self.notes.add(self._line(node), message)
             is_top = node.parent is not None and node.parent.type == "program"
             yield self._removal(node) if is_top else (node.start_byte, node.end_byte, ":")
         elif _FIRST_HOST.fullmatch(syntax.text(node)) and node.type == "command_substitution":
-            self.notes.add(self._line(node), "Gives way to $MASTER_ADDR, which packjob sets.")
+            self.notes.add(self._line(node), "Replaced by $MASTER_ADDR, which packjob sets.")
             yield node.start_byte, node.end_byte, "${MASTER_ADDR:-localhost}"
         elif node.type == "variable_assignment" and (found := _PYTHON.fullmatch(syntax.text(node))):
-            self.notes.add(self._line(node), remarks.PACKAGED)
+            self.notes.add(self._line(node), messages.PACKAGED)
             yield node.start_byte, node.end_byte, f"{found[1]}=python"
         else:
             is_chain = node.type == "list" and node.children[1].type == "&&"
-            if is_chain and (remark := _setup(children[0], self._has_moved)):
-                self.notes.add(self._line(children[0]), remark)
+            if is_chain and (message := _setup_note(children[0], self._has_moved)):
+                self.notes.add(self._line(children[0]), message)
                 yield node.start_byte, children[1].start_byte, ""
                 children = children[1:]
             elif node.type == "command" and (edit := self._launch(node)):
@@ -90,21 +90,21 @@ class Trimming:
             return None
         self._has_moved |= words[0] in ("cd", "pushd")
         found = launchers.launch(words, line, self.notes)
-        if [*found.instead, *words[found.length :]][0] in _SCHEDULERS + _CONTAINERS:
+        if [*found.replacement, *words[found.length :]][0] in _SCHEDULERS + _CONTAINERS:
             self.notes.add(line, "Kept, but the job's image has no such command.")
         self.keys |= found.keys
         self.is_parallel |= found.is_parallel
         if not found.length:
             return None
         if rest := nodes[found.length :]:
-            return nodes[0].start_byte, rest[0].start_byte, " ".join([*found.instead, ""])
-        return nodes[0].start_byte, nodes[-1].end_byte, shlex.join(found.instead)
+            return nodes[0].start_byte, rest[0].start_byte, " ".join([*found.replacement, ""])
+        return nodes[0].start_byte, nodes[-1].end_byte, shlex.join(found.replacement)
 
     def _removal(self, node: Node) -> Edit:
-        """With its line, if it has that to itself."""
+        """Return an edit that removes the node, and its line if nothing else is on it."""
         line = self.source.rfind(b"\n", 0, node.start_byte) + 1
         before = self.source[line : node.start_byte]
-        ending = _JOINT if before.strip() else _JOINT_AND_LINE_END
+        ending = _SEPARATOR if before.strip() else _SEPARATOR_AND_LINE_END
         after = ending.match(self.source, node.end_byte)
         return line + len(before.rstrip()), after.end() if after else node.end_byte, ""
 
@@ -113,16 +113,16 @@ class Trimming:
         return replace(self.first, number=number, text=syntax.text(node))
 
 
-def _setup(node: Node, has_moved: bool) -> str | None:
-    """The remark on a statement that does nothing but set the job up."""
+def _setup_note(node: Node, has_moved: bool) -> str | None:
+    """Return the note for a statement that only sets up the job, or None for any other."""
     parts = node.named_children
     if node.type == "command":
         words = " ".join(re.sub("[\"']", "", syntax.text(word)) for word in syntax.words(node))
         if _ENVIRONMENT.fullmatch(words):
-            return remarks.PACKAGED
-        return remarks.FOLDER if _FOLDER.fullmatch(words) and not has_moved else None
+            return messages.PACKAGED
+        return messages.FOLDER if _FOLDER.fullmatch(words) and not has_moved else None
     if node.type == "redirected_statement":
-        return _setup(parts[0], has_moved)
-    if node.type == "list" and (node.children[1].type == "||" or _setup(parts[-1], has_moved)):
-        return _setup(parts[0], has_moved)
+        return _setup_note(parts[0], has_moved)
+    if node.type == "list" and (node.children[1].type == "||" or _setup_note(parts[-1], has_moved)):
+        return _setup_note(parts[0], has_moved)
     return None

@@ -1,4 +1,4 @@
-"""Holds jobs against what packjob.yaml takes, and against the world that a job is given."""
+"""Check imported jobs against packjob.yaml's schema and against the folders that a job can see."""
 
 import re
 from dataclasses import replace
@@ -16,7 +16,7 @@ _OUTSIDE = re.compile(
 
 
 def note_paths(jobs: list[Job], file: str, notes: Notes) -> None:
-    """A job sees none of the cluster's folders unless it asks for them."""
+    """Add a note for cluster folders that the jobs use but do not mount."""
     texts = {
         text
         for job in jobs
@@ -26,32 +26,32 @@ def note_paths(jobs: list[Job], file: str, notes: Notes) -> None:
     }
     mounted = {Mount.parse(mount).target for mount in jobs[0].keys.get(("mounts",), [])}
     if folders := sorted({found for text in texts for found in _OUTSIDE.findall(text)} - mounted):
-        remark = "The job sees no folder of the cluster. List those it needs under `mounts`."
-        notes.add(Line(file, 0, " ".join(folders)), remark)
+        message = "The job sees no folder of the cluster. List those it needs under `mounts`."
+        notes.add(Line(file, 0, " ".join(folders)), message)
 
 
-def admitted(jobs: list[Job], file: str, notes: Notes) -> list[Job]:
-    """Without the values that packjob.yaml would refuse."""
-    verdicts: dict[tuple[Key, str], bool] = {}
+def without_invalid(jobs: list[Job], file: str, notes: Notes) -> list[Job]:
+    """Return the jobs without the values that packjob.yaml would refuse, and note each one."""
+    checked: dict[tuple[Key, str], bool] = {}
 
-    def fits(key: Key, value: str) -> bool:
-        if (key, value) not in verdicts:
-            objection = _objection(key, value)
-            verdicts[key, value] = not objection
-            if objection:
-                notes.add(Line(file, 0, f"{'.'.join(key)}: {value}"), f"Left out: {objection}")
-        return verdicts[key, value]
+    def is_valid(key: Key, value: str) -> bool:
+        if (key, value) not in checked:
+            error_text = _validation_error(key, value)
+            checked[key, value] = not error_text
+            if error_text:
+                notes.add(Line(file, 0, f"{'.'.join(key)}: {value}"), f"Left out: {error_text}")
+        return checked[key, value]
 
     def kept(key: Key, value: Value) -> Value | None:
         if key == COMMAND:
-            return value if fits(key, value[0]) else None
-        if key[0] == "env":  # any value will do, but not any name
-            return value if fits(key, "") else None
+            return value if is_valid(key, value[0]) else None
+        if key[0] == "env":  # every value is valid, so check only the name
+            return value if is_valid(key, "") else None
         if key[-1] == "options":
             return value
         if isinstance(value, list):
-            return [each for each in value if fits(key, each)] or None
-        return value if fits(key, value) else None
+            return [each for each in value if is_valid(key, each)] or None
+        return value if is_valid(key, value) else None
 
     return [
         replace(job, keys={k: v for k in job.keys if (v := kept(k, job.keys[k])) is not None})
@@ -59,9 +59,9 @@ def admitted(jobs: list[Job], file: str, notes: Notes) -> list[Job]:
     ]
 
 
-def _objection(key: Key, value: str) -> str | None:
-    if secrets.is_referred_to(value):
-        return "it holds a secret, which only `secrets` can give a job."
+def _validation_error(key: Key, value: str) -> str | None:
+    if secrets.has_reference(value):
+        return "it contains a secret. Pass secrets to a job with `secrets`."
     data: object = value
     for part in reversed(key):
         data = {part: data}

@@ -1,4 +1,4 @@
-"""The text of an imported packjob.yaml, with its comments."""
+"""Write an imported packjob.yaml, with comments."""
 
 import re
 import sys
@@ -22,8 +22,8 @@ _COMMENTS = {
     "env": "The job inherits no other variables.",
     "secrets": "Export these before you submit. Their values were not copied.",
     "inputs": "Sent once, whatever the ignore files say.",
-    "mounts": "On the cluster already.",
-    "outputs": "What comes home.",
+    "mounts": "Folders that are already on the cluster.",
+    "outputs": "The files to fetch.",
     "checkpoint": "Kept from one attempt to the next.",
     "retries": "",
     "account": "",
@@ -31,21 +31,21 @@ _COMMENTS = {
     "vars": "",
     "sweep": "A unit for each job. `packjob plan` lists them.",
     "at_once": "",
-    "htcondor": "For HTCondor alone.",
-    "slurm": "For Slurm alone.",
-    "lsf": "For LSF alone.",
+    "htcondor": "For HTCondor only.",
+    "slurm": "For Slurm only.",
+    "lsf": "For LSF only.",
 }
 _PLAIN_WORD = re.compile(r"(?:[\w./:,=@%+-]|\{\{\w+\}\})+")
 
 
 class _Dumper(yaml.SafeDumper):
-    """packjob reads every value as text, so only what it would take for no value needs quotes."""
+    """Quotes only the values that packjob would read as unset, since it reads the rest as text."""
 
     yaml_implicit_resolvers = {None: [("tag:yaml.org,2002:null", re.compile(r"(|~|null|<<)$"))]}  # noqa: RUF012
 
 
 def _text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
-    # Only within double quotes do such characters come back as they were.
+    # Unprintable characters survive only in double quotes.
     style = None if text.isprintable() else '"'
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
@@ -54,7 +54,7 @@ _Dumper.add_representer(str, _text)
 
 
 def render(table: Mapping[str, Any], file: str, notes: list[str]) -> str:
-    parts = [f"# Imported from {_one_line(file)}. Flags beat this file.\n"]
+    parts = [f"# Imported from {_one_line(file)}. Flags override this file.\n"]
     for key in filter(table.__contains__, _COMMENTS):
         if _COMMENTS[key]:
             parts.append(f"\n# {_COMMENTS[key]}\n")
@@ -62,18 +62,18 @@ def render(table: Mapping[str, Any], file: str, notes: list[str]) -> str:
             parts.append("\n")
         parts.append(_entry(key, table[key]))
     if notes:
-        parts += ["\n# What was not carried over as it stood:\n", *(f"# {n}\n" for n in notes)]
+        parts += ["\n# Left out or changed by the import:\n", *(f"# {n}\n" for n in notes)]
     return "".join(parts)
 
 
 def listed(notes: Iterable[tuple[Line, str]]) -> list[str]:
-    """Each remark, and below it the lines that it is about."""
+    """Format the notes: each message, followed by the lines that it applies to."""
     groups: dict[str, list[Line]] = {}
-    for line, remark in notes:
-        groups.setdefault(remark, []).append(line)
+    for line, message in notes:
+        groups.setdefault(message, []).append(line)
     found = []
-    for remark, lines in groups.items():
-        found += textwrap.wrap(_one_line(remark), WIDTH - 2)
+    for message, lines in groups.items():
+        found += textwrap.wrap(_one_line(message), WIDTH - 2)
         for line in lines:
             quoted = _one_line(f"{line.place}: {line.text}")
             found.append(f"    {quoted[:MAX_QUOTED]}{'...' if quoted[MAX_QUOTED:] else ''}")
@@ -96,9 +96,9 @@ def _entry(key: str, value: Any) -> str:
 
 
 def _is_block(script: str) -> bool:
-    """PyYAML would write no block that has a tab."""
-    is_legible = re.sub(r"[\t\n]", "", script).isprintable()
-    return "\n" in script and is_legible and not re.search(r"^\s|[ \t]\n|\s\Z", script)
+    """Return whether to write the script as a block, which PyYAML would not do if it has a tab."""
+    is_printable = re.sub(r"[\t\n]", "", script).isprintable()
+    return "\n" in script and is_printable and not re.search(r"^\s|[ \t]\n|\s\Z", script)
 
 
 def _holds_no_list(value: Any) -> bool:
@@ -108,7 +108,7 @@ def _holds_no_list(value: Any) -> bool:
 
 
 def _command(words: str | list[str]) -> str | list[str]:
-    """A line, where that needs no quotes."""
+    """Join the words into one line if none of them needs quotes."""
     is_plain = isinstance(words, list) and all(map(_PLAIN_WORD.fullmatch, words))
     return " ".join(words) if is_plain else words
 

@@ -1,13 +1,13 @@
-"""What the notes say of the things that every kind of file has."""
+"""The notes that apply to every kind of imported file."""
 
-STRAY = "Left out, as no part of the job's file."
-UNKNOWN = "Left out: packjob.yaml has no place for it."
+NOT_IN_FILE = "Left out: it is not part of the job's file."
+UNKNOWN = "Left out: packjob.yaml has no equivalent."
 LOGS = "Left out: logs go to the run's folder, and `packjob logs` shows them."
 FOLDER = "Left out: the job starts in a copy of the folder that holds packjob.yaml."
 INHERITED = "Left out: a job inherits no variables. Name those it needs under `env` or `secrets`."
 RESTARTS = "Left out: packjob requeues a job for its `retries` and `checkpoint`."
 PACKAGED = (
-    "Gives way to the packaged environment. List what the job needs in a dependency file, "
+    "Replaced by the packaged environment. List what the job needs in a dependency file, "
     "or under `environment`."
 )
 IMAGE_FILE = (
