@@ -1,1 +1,1 @@
-"""The schedulers, and the hosts on which they are reached."""
+"""One backend for each scheduler, and the code that several backends share."""

@@ -1,4 +1,4 @@
-"""Comments in a submit file or a batch script."""
+"""Write comments for a submit file, a batch script or a manifest."""
 
 import shlex
 import textwrap
@@ -7,11 +7,12 @@ from packjob.backends.job_template import JobTemplate
 
 
 def heading(job: JobTemplate) -> str:
+    """Return the first comment, which names the run and its command."""
     command = textwrap.shorten(shlex.join(job.unit.command), 200)
-    more = ", and the like" if job.part else ""
+    more = " (first unit of a sweep)" if job.part else ""
     return comment(f"Run {job.run}, written by packjob: {command}{more}")
 
 
 def comment(text: str) -> str:
-    """One line, with no backslash at its end to swallow the next."""
+    """Return a one-line comment, without a final backslash that would continue the line."""
     return "# " + "".join(c if c.isprintable() else " " for c in text).rstrip("\\ ")

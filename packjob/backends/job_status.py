@@ -1,4 +1,4 @@
-"""What a scheduler reports about a job."""
+"""The types in which a backend reports on a job."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class State(StrEnum):
 
 
 class FailureReason(StrEnum):
-    """Why a scheduler stopped or held a job."""
+    """The reason for which a scheduler stopped or held a job."""
 
     DISK = "disk"
     IMAGE = "image"
@@ -38,9 +38,10 @@ class FailureReason(StrEnum):
 
 @dataclass(frozen=True)
 class JobStatus:
-    """A backend never reports `done`, and reports `failed` only if it stopped or refused the job.
+    """The state of one job, as its scheduler reports it.
 
-    It reports any other job that has ended as `lost`. The exit record then decides the state.
+    A backend never reports `done`, and reports `failed` only if the scheduler stopped or refused
+    the job. Any other job that has ended is `lost`, and its exit record then decides the state.
     """
 
     state: State
@@ -52,7 +53,7 @@ class JobStatus:
     started: float | None = None
     peak_memory_mib: int | None = None
     memory_mib: int | None = None
-    job_id: str | None = None  # if it is not the batch's
+    job_id: str | None = None  # if it differs from the batch's id
 
     @property
     def is_unlisted(self) -> bool:
@@ -65,5 +66,5 @@ class JobHandle:
     """Identifies a unit among the jobs of its batch."""
 
     position: int = 0
-    folder: str = "."  # the unit's, relative to the batch's
-    replicas: Sequence[str] = ()  # if each replica is a job, they follow from `position` on
+    folder: str = "."  # the unit's folder, relative to the batch's folder
+    replicas: Sequence[str] = ()  # if each replica is a job, their positions start at `position`

@@ -1,4 +1,4 @@
-"""Mounts that lie within other mounts."""
+"""Check mounts that lie within other mounts."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -7,10 +7,13 @@ from packjob.spec.paths import Mount
 
 
 def read_only_point(mount: Mount, mounts: Sequence[Mount]) -> str | None:
-    """The host's path that it is mounted on, if that is in a read-only mount and cannot be made."""
+    """Return the host path of a mount point that lies in a read-only mount, or else None.
+
+    A runtime cannot create such a mount point, so it has to exist already.
+    """
     target = PurePosixPath(mount.target)
-    around = [each for each in mounts if PurePosixPath(each.target) in target.parents]
-    nearest = max(around, key=lambda each: len(each.target), default=None)
+    parents = [each for each in mounts if PurePosixPath(each.target) in target.parents]
+    nearest = max(parents, key=lambda each: len(each.target), default=None)
     if nearest is None or nearest.writable:
         return None
     return str(nearest.source / target.relative_to(nearest.target))

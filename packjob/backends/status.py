@@ -1,4 +1,4 @@
-"""How a batch's units stand. A scheduler forgets a job soon after its end, so the end is noted."""
+"""Read the status of a batch's jobs, and store it once final, since schedulers forget jobs."""
 
 import json
 import time
@@ -14,104 +14,110 @@ from packjob.backends.job_status import FailureReason, JobHandle, JobStatus, Sta
 from packjob.errors import PackjobError
 from packjob.transport.base import Transport
 
-# The controller serves the whole cluster, so a job that is being followed asks it ever less often.
-LONGEST_SILENCE_S = 60
+# The controller serves the whole cluster, so a long wait queries it less and less often.
+MAX_QUERY_INTERVAL_S = 60
 
 
 class StatusReader(ABC):
+    """Reports on one batch. A subclass finds the job ids and queries its scheduler."""
+
     scheduler: ClassVar[str]
 
-    def __init__(self, host: Transport, folder: str, own_files: Sequence[str]) -> None:
-        """`own_files` are those from which `_identify` tells the jobs."""
-        self.host, self.folder, self._own_files = host, folder, own_files
-        self._endings_file, self._cancelled_file = (
+    def __init__(self, transport: Transport, folder: str, id_files: Sequence[str]) -> None:
+        """`id_files` are the files in the batch's folder that `_job_ids` needs."""
+        self.transport, self.folder, self._id_files = transport, folder, id_files
+        self._ended_file, self._cancelled_file = (
             f"{self.scheduler.lower()}.{kind}" for kind in ("end", "cancelled")
         )
-        self._started = self._next_question = time.monotonic()
+        self._started = self._next_query = time.monotonic()
         self._last: dict[int, JobStatus] = {}
         self.ids: dict[int, str] = {}  # by position
         self.is_sweep = False
 
     def read(self) -> None:
-        names = [*self._own_files, self._endings_file, self._cancelled_file]
-        files = self.host.read_all(self.folder, names)
-        self._endings: dict[str, list[str]] = {
+        """Read the job ids, the stored final states and the cancellations from the site."""
+        names = [*self._id_files, self._ended_file, self._cancelled_file]
+        files = self.transport.read_all(self.folder, names)
+        self._ended: dict[str, list[str]] = {
             position: [state, detail]
-            for position, (state, detail) in json.loads(files.get(self._endings_file, "{}")).items()
-            if not JobStatus(State(state), detail).is_unlisted  # as version 0.1.0 noted them
+            for position, (state, detail) in json.loads(files.get(self._ended_file, "{}")).items()
+            if not JobStatus(State(state), detail).is_unlisted  # version 0.1.0 stored these too
         }
         self._cancelled = set(map(int, files.get(self._cancelled_file, b"").split()))
-        self.ids = self._identify(files)
+        self.ids = self._job_ids(files)
 
-    def sightings(self, tickets: Sequence[JobHandle]) -> list[JobStatus] | None:
-        if not self._is_fresh(tickets):
+    def statuses(self, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
+        """Return each job's status, or None if the batch was never submitted."""
+        if not self._is_fresh(handles):
             self.read()
-            if not (self.ids or self._endings):
+            if not (self.ids or self._ended):
                 return None
-            self._look([t for t in tickets if str(t.position) not in self._endings])
-            for position, (state, detail) in self._endings.items():
+            self._refresh([h for h in handles if str(h.position) not in self._ended])
+            for position, (state, detail) in self._ended.items():
                 self._last[int(position)] = JobStatus(
-                    State(state), detail or None, self._trouble_of(detail)
+                    State(state), detail or None, self._failure_reason(detail)
                 )
-        never_taken = JobStatus(State.LOST, f"{self.scheduler} has no trace of it")
-        seen = [self._last.get(ticket.position, never_taken) for ticket in tickets]
+        never_submitted = JobStatus(State.LOST, f"{self.scheduler} has no trace of it")
+        statuses = [self._last.get(handle.position, never_submitted) for handle in handles]
         if self.is_sweep:
             return [
-                replace(s, job_id=self.ids.get(t.position))
-                for s, t in zip(seen, tickets, strict=True)
+                replace(s, job_id=self.ids.get(h.position))
+                for s, h in zip(statuses, handles, strict=True)
             ]
-        return seen
+        return statuses
 
-    def note_ended(self, ended: dict[int, JobStatus]) -> None:
-        self._endings |= {str(at): [seen.state, seen.detail or ""] for at, seen in ended.items()}
-        self.write(self._endings_file, json.dumps(self._endings))
+    def record_ended(self, ended: dict[int, JobStatus]) -> None:
+        self._ended |= {str(position): [s.state, s.detail or ""] for position, s in ended.items()}
+        self.write(self._ended_file, json.dumps(self._ended))
 
-    def note_cancelled(self, tickets: Sequence[JobHandle]) -> None:
-        self._cancelled.update(ticket.position for ticket in tickets)
+    def record_cancelled(self, handles: Sequence[JobHandle]) -> None:
+        self._cancelled.update(handle.position for handle in handles)
         self.write(self._cancelled_file, " ".join(map(str, self._cancelled)))
-        self._next_question = 0
+        self._next_query = 0
 
     def write(self, name: str, text: str) -> None:
         with suppress(PackjobError):  # a full disk must not hide the state
-            self.host.write(self.folder, name, text.encode(errors="replace"))
+            self.transport.write(self.folder, name, text.encode(errors="replace"))
 
     @abstractmethod
-    def _identify(self, files: Mapping[str, bytes]) -> dict[int, str]:
-        """The jobs' ids, by position."""
+    def _job_ids(self, files: Mapping[str, bytes]) -> dict[int, str]:
+        """Return the jobs' ids by position."""
 
     @abstractmethod
-    def _ask(self, tickets: Sequence[JobHandle]) -> dict[int, JobStatus]:
-        """By position. Gives none if the scheduler is away for a moment."""
+    def _query(self, handles: Sequence[JobHandle]) -> dict[int, JobStatus]:
+        """Return the statuses by position, or none while the scheduler is briefly unreachable."""
 
     @abstractmethod
-    def _trouble_of(self, detail: str) -> FailureReason | None: ...
+    def _failure_reason(self, detail: str) -> FailureReason | None:
+        """Return the failure reason that belongs to a stored status detail."""
 
-    def _is_fresh(self, tickets: Sequence[JobHandle]) -> bool:
+    def _is_fresh(self, handles: Sequence[JobHandle]) -> bool:
+        """Return whether the last query is recent enough, and no job has ended since."""
         now = time.monotonic()
-        if now < self._next_question and all(t.position in self._last for t in tickets):
-            live = [t for t in tickets if not self._last[t.position].state.is_final]
-            if not self._records(live):
+        if now < self._next_query and all(h.position in self._last for h in handles):
+            live = [h for h in handles if not self._last[h.position].state.is_final]
+            if not self._exit_records(live):
                 return True
-        self._next_question = now + min((now - self._started) / 10, LONGEST_SILENCE_S)
+        self._next_query = now + min((now - self._started) / 10, MAX_QUERY_INTERVAL_S)
         return False
 
-    def _look(self, tickets: Sequence[JobHandle]) -> None:
-        if not (known := [ticket for ticket in tickets if ticket.position in self.ids]):
+    def _refresh(self, handles: Sequence[JobHandle]) -> None:
+        if not (known := [handle for handle in handles if handle.position in self.ids]):
             return
-        seen = self._ask(known)
-        unlisted = [t for t in known if t.position in seen and seen[t.position].is_unlisted]
-        for position, record in (self._records(unlisted) if unlisted else {}).items():
+        statuses = self._query(known)
+        unlisted = [h for h in known if h.position in statuses and statuses[h.position].is_unlisted]
+        for position, record in (self._exit_records(unlisted) if unlisted else {}).items():
             if not (record and record.goes_on):
-                seen[position] = JobStatus(State.LOST)  # its exit record shows that it has ended
-        # One answer that leaves a job out ends no wait, and no number of them is noted as its end.
-        if doubtful := [ticket for ticket in unlisted if seen[ticket.position].is_unlisted]:
-            seen |= self._ask(doubtful)
-        self._last |= seen
-        if ended := {at: s for at, s in seen.items() if s.state.is_final and not s.is_unlisted}:
-            self.note_ended(ended)
+                statuses[position] = JobStatus(State.LOST)  # the exit record shows its end
+        # A listing can miss a running job. So query again, and never store a miss as the job's end.
+        if still_unlisted := [h for h in unlisted if statuses[h.position].is_unlisted]:
+            statuses |= self._query(still_unlisted)
+        self._last |= statuses
+        if ended := {p: s for p, s in statuses.items() if s.state.is_final and not s.is_unlisted}:
+            self.record_ended(ended)
 
-    def _records(self, tickets: Sequence[JobHandle]) -> dict[int, Exit | None]:
-        """By position, of the units that have one."""
-        names = {f"{ticket.folder}/{EXIT_RECORD}": ticket.position for ticket in tickets}
-        found = self.host.read_all(self.folder, list(names))
+    def _exit_records(self, handles: Sequence[JobHandle]) -> dict[int, Exit | None]:
+        """Return the exit records of the units that have one, by position."""
+        names = {f"{handle.folder}/{EXIT_RECORD}": handle.position for handle in handles}
+        found = self.transport.read_all(self.folder, list(names))
         return {names[name]: Exit.parse(text) for name, text in found.items() if name in names}

@@ -1,13 +1,13 @@
 #!/bin/sh
-# Settles who came first in a run's folder: the command that submits the job, or one that finds
-# no job and says so. Making a link is atomic on every file system, where locks may not work.
+# Decides a race in a run's folder between the command that submits the job and one that finds no
+# job and reports that. It makes a link, which is atomic even on file systems that have no locks.
 # Usage: submit_once.sh submit COMMAND... | submit_once.sh is-under-way
 set -u
-claim=.handover
+claim=.handover # existing runs have this name
 
 if [ "$1" = submit ]; then
     shift
-    trap '' HUP PIPE # it outlives a broken connection
+    trap '' HUP PIPE # keep running if the connection breaks
     ln -s "$(uname -n) $$" "$claim" || exit
     exec "$@"
 fi

@@ -1,11 +1,12 @@
-"""What several schedulers have to refuse."""
+"""Refuse what several schedulers cannot run."""
 
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
+from packjob.spec.site import Site, path_of
 
 
-def check_lone_task(plan: Plan, scheduler: str) -> None:
-    """For a scheduler that gives a job a part of one machine."""
+def check_single_task(plan: Plan, scheduler: str) -> None:
+    """Refuse a job of several tasks, for a scheduler that gives a job one slot."""
     for unit in plan.units:
         if (tasks := unit.resources.tasks) > 1:
             raise InputError(
@@ -15,8 +16,23 @@ def check_lone_task(plan: Plan, scheduler: str) -> None:
 
 
 def check_no_urls(plan: Plan, scheduler: str) -> None:
+    """Refuse inputs that are URLs, for a scheduler that does not download them."""
     for url in plan.urls:
         raise InputError(
             f"inputs: only HTCondor downloads {url}, and {scheduler} does not. Download the file "
             "and list its path, or mount it."
         )
+
+
+def check_registry(site: Site, puller: str, alternative: str = "") -> None:
+    """Refuse a site without a registry, for a scheduler whose nodes pull the image."""
+    if not site.file.registry:
+        raise InputError(
+            f"the site names no registry for {puller} to pull the image from. Put a line like "
+            f"`registry: registry.example.org/you` in {where_to_configure(site)}{alternative}."
+        )
+
+
+def where_to_configure(site: Site) -> str:
+    """Name the site's file for an error message, or say how to make one."""
+    return site.document.name if site.name else f"{path_of('NAME')} and pass --site NAME"

@@ -1,39 +1,39 @@
 #!/bin/sh
-# Run RUN, written by packjob: python train.py 0.1, and the like
+# Run RUN, written by packjob: python train.py 0.1 (first unit of a sweep)
 # Stages: sbatch, repeat, srun, isolate, command
 
-# What the job needs.
+# The resources that the job requests.
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task=1
 #SBATCH --mem-per-cpu=4096M
 #SBATCH --gpus-per-task=1
 
-# Whose job it is.
+# The job's name and accounting.
 #SBATCH --job-name=lab
 
-# It has only the few variables that packjob gives sbatch.
+# Requeueing, logs, and the few variables that packjob gives sbatch.
 #SBATCH --no-requeue
 #SBATCH --export=ALL
 
-# A job for each line of units.tsv.
+# One job runs for each line of units.tsv.
 #SBATCH --output=slurm/%j
 #SBATCH --open-mode=truncate
 
 #SBATCH hetjob
 
-# What the job needs.
+# The resources that the job requests.
 #SBATCH --ntasks=2
 #SBATCH --cpus-per-task=1
 #SBATCH --mem-per-cpu=4096M
 
-# Whose job it is.
+# The job's name and accounting.
 #SBATCH --job-name=lab
 
-# It has only the few variables that packjob gives sbatch.
+# Requeueing, logs, and the few variables that packjob gives sbatch.
 #SBATCH --no-requeue
 #SBATCH --export=ALL
 
-# A job for each line of units.tsv.
+# One job runs for each line of units.tsv.
 #SBATCH --output=slurm/%j
 #SBATCH --open-mode=truncate
 
@@ -41,7 +41,7 @@
 set -- submitted/part-1 units ../../submitted/part-1 $((${1:-0} + ${SLURM_ARRAY_TASK_ID-0} + 1))
 . submitted/part-1/unit.sh
 
-# This shell takes the signals, which srun would answer by killing the tasks.
+# This shell catches the signals, because srun would kill the tasks on receiving one.
 trap : HUP INT QUIT TERM USR1 USR2
 
 # Each stage calls the next. The command itself is in task.json.

@@ -2,7 +2,7 @@
 # Run 20270101-120000-abcdef, written by packjob: python train.py --label 'two words'
 # Stages: sbatch, repeat, srun, isolate, command
 
-# What the job needs.
+# The resources that the job requests.
 #SBATCH --nodes=1
 #SBATCH --ntasks-per-node=2
 #SBATCH --cpus-per-task=3
@@ -14,24 +14,24 @@
 #SBATCH --gres=gpu:a100:1
 #SBATCH --constraint="a100|t4"
 
-# Whose job it is.
+# The job's name and accounting.
 #SBATCH --job-name="fine \"tune\" $(x) #1 it's a\\b"
 #SBATCH --account=robotics
 #SBATCH --qos=normal
 #SBATCH --nice=5
 
-# It has only the few variables that packjob gives sbatch.
+# Requeueing, logs, and the few variables that packjob gives sbatch.
 #SBATCH --no-requeue
 #SBATCH --export=ALL
 #SBATCH --output=stdout
 #SBATCH --error=stderr
 #SBATCH --open-mode=append
 
-# Options of the site and the project, which beat those above.
+# Options from the site and the project, which override those above.
 #SBATCH --hold
 #SBATCH --comment "two words"
 
-# This shell takes the signals, which srun would answer by killing the tasks.
+# This shell catches the signals, because srun would kill the tasks on receiving one.
 trap : HUP INT QUIT TERM USR1 USR2
 
 # Each stage calls the next. The command itself is in task.json.

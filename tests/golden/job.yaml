@@ -1,4 +1,4 @@
-# Run 20270101-120000-abcdef, written by packjob: python client.py 0.1 '{{addresses.model_server}}', and the like
+# Run 20270101-120000-abcdef, written by packjob: python client.py 0.1 '{{addresses.model_server}}' (first unit of a sweep)
 # The agent is the image's last layer. The code and task.json are on the claim.
 # The Secret gets its values as it is sent.
 apiVersion: batch/v1

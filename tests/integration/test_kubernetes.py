@@ -21,7 +21,7 @@ GOLDEN = CHECKOUT / "tests/golden"
 exhaustive = pytest.mark.exhaustive
 
 
-def dismiss_porter(kubernetes):
+def stop_transfer_pod(kubernetes):
     """As it goes by itself, some minutes after the last command."""
     names = kubernetes.admin("get", "jobs", "--output=name").split()
     for name in (name for name in names if REPOSITORY in name):
@@ -52,7 +52,7 @@ def test_the_example_trains_and_comes_home_after_the_cluster_has_forgotten_it(ku
     kubernetes.admin("wait", "--for=condition=Complete", "--timeout=300s", name)
     assert "accuracy" in kubernetes.admin("logs", name)
     kubernetes.admin("delete", name)
-    dismiss_porter(kubernetes)
+    stop_transfer_pod(kubernetes)
 
     assert (digits.unit()["state"], digits.unit()["host"]) == ("done", "machine")
     digits("fetch")
@@ -66,8 +66,10 @@ def test_a_command_outlives_a_porter_that_has_ended_but_is_still_listed(kubernet
     user(*SUBMIT, "--wait", "true")
     for _ in range(3):  # Kubernetes lags by a second or two, so one round may miss the moment
         running = ["get", "pods", "--field-selector=status.phase=Running", "--output=name"]
-        (porter,) = (pod for pod in kubernetes.admin(*running).split() if REPOSITORY in pod)
-        kubernetes.admin("exec", porter, "--", "sh", "-c", "(sleep 0.1; kill 1) >/dev/null 2>&1 &")
+        (transfer_pod,) = (pod for pod in kubernetes.admin(*running).split() if REPOSITORY in pod)
+        kubernetes.admin(
+            "exec", transfer_pod, "--", "sh", "-c", "(sleep 0.1; kill 1) >/dev/null 2>&1 &"
+        )
         user(*SUBMIT, "--wait", "echo", "through")
         assert (user.latest / "stdout").read_text() == "through\n"
 
@@ -181,7 +183,7 @@ def test_a_full_quota_is_named_and_hides_no_log(kubernetes, plain):
         assert "exceeded quota: small" in second.why()[1]
         second("cancel")
     with quota(kubernetes, "requests.cpu=1"):
-        dismiss_porter(kubernetes)
+        stop_transfer_pod(kubernetes)
         assert first("logs").stdout == "ready\n"
         first("cancel")
         first.reaches("cancelled")

@@ -110,7 +110,7 @@ def test_a_word_reads_back_as_it_was(option, text):
 
 
 def test_a_line_break_is_refused():
-    with pytest.raises(InputError, match="no way to hold"):
+    with pytest.raises(InputError, match="cannot hold"):
         quoting.word("a\nb")
 
 
@@ -127,4 +127,4 @@ def test_a_line_break_is_refused():
     ],
 )
 def test_squeue_gives_the_state_but_never_done(state, reason, expected):
-    assert states.of_queue(state, reason).state == expected
+    assert states.from_queue(state, reason).state == expected

@@ -71,21 +71,21 @@ def test_the_schedd_makes_only_as_many_jobs_as_can_run_soon(jobs, keys, count, l
     ],
 )
 def test_arrays_are_as_large_as_allowed_and_wait_only_for_a_limit(jobs, keys, expected):
-    found = arrays.split(jobs(f"sweep: {{lr: [1, 2]}}\n{keys}", 5, 1), most=3)
+    found = arrays.split(jobs(f"sweep: {{lr: [1, 2]}}\n{keys}", 5, 1), limit=3)
     assert [(each.position, each.after, each.indexes) for each in found] == expected
     assert [arrays.Array.parse(str(each)) for each in found] == found
 
 
 @pytest.mark.parametrize(
-    ("config", "most"),
+    ("config", "limit"),
     [
         ("MaxArraySize            = 4001\n", 4001),
         ("MaxArraySize = 100001\nSchedulerParameters = defer,max_array_tasks=500\n", 500),
         ("", 1001),
     ],
 )
-def test_the_sites_lower_limit_counts(config, most):
-    assert arrays.max_size(config) == most
+def test_the_sites_lower_limit_counts(config, limit):
+    assert arrays.max_size(config) == limit
 
 
 @given(st.lists(st.sampled_from(["{", "}", "{{", "}}", "port", "{{port}}", "{{{{}}"])).map("".join))

@@ -1,4 +1,4 @@
-"""What Kubernetes is sent, and what its answers mean. No cluster is asked."""
+"""What Kubernetes is sent, and what its answers mean. No cluster is requested."""
 
 import re
 from pathlib import Path
@@ -117,7 +117,7 @@ def test_jobs_share_out_the_units_that_may_run_at_once(render, at_once, lanes):
         ("", "kubernetes: {claim: a}", {}, "names no registry"),
         ("", "registry: a.org/b", {}, "names no volume claim"),
         ("", SITE + "ssh: login", {}, "ssh: Kubernetes is reached by"),
-        ("", SITE, {"runtime": "isolate"}, "not by isolate"),
+        ("", SITE, {"runtime": "isolate"}, "not with isolate"),
         ("", SITE, {"exclusive": "true"}, "cannot keep other pods off"),
         ("", SITE, {"queue": "my queue"}, '"my queue" cannot be the value of a label'),
         ("", SITE, {"gpus": "1", "gpu_memory": "9G"}, "only by its name"),
@@ -128,7 +128,7 @@ def test_jobs_share_out_the_units_that_may_run_at_once(render, at_once, lanes):
         ("mounts: /scratchy", SITE, {}, "no volume of the site holds /scratchy"),
         ("inputs: https://a.org/b", SITE, {}, "only HTCondor downloads"),
         ("kubernetes: {priority_class: High}", SITE, {}, "packjob.yaml:1: kubernetes.priority"),
-        ("kubernetes: {labels: {packjob/run: a}}", SITE, {}, "packjob/ is taken"),
+        ("kubernetes: {labels: {packjob/run: a}}", SITE, {}, "packjob/ is reserved"),
         ("kubernetes: {labels: {a: b c}}", SITE, {}, "up to 63 letters"),
         ("kubernetes: {namespace: a}", SITE, {}, "belongs in the site's file"),
         ("sweep: {x: [1, 2]}", SITE, {"parts": 2, "at_once": "1"}, "Allow 2 or more"),
@@ -141,7 +141,7 @@ def test_what_cannot_work_is_refused_with_its_cause(render, text, site_text, opt
 
 @given(st.text())
 def test_any_name_gives_one_that_kubernetes_accepts(name):
-    assert re.fullmatch(r"[a-z]([-a-z0-9]{0,18}[a-z0-9])?", layout.word(name, 20))
+    assert re.fullmatch(r"[a-z]([-a-z0-9]{0,18}[a-z0-9])?", layout.dns_label(name, 20))
 
 
 def test_roles_whose_names_look_alike_get_a_job_each(render):
@@ -155,11 +155,11 @@ def test_the_store_is_within_the_claim(store):
 
 
 @given(st.builds(IndexMapping))
-def test_a_pod_reads_the_arguments_that_it_is_given(seating):
-    assert IndexMapping.parse(seating.arguments()) == seating
+def test_a_pod_reads_the_arguments_that_it_is_given(mapping):
+    assert IndexMapping.parse(mapping.arguments()) == mapping
 
 
-def scene(job_status, *pod_statuses, suspend=False):
+def objects(job_status, *pod_statuses, suspend=False):
     meta = {"creationTimestamp": "", "labels": {"job-name": "j"}}
     job = {"kind": "Job", "metadata": meta | {"name": "j"}, "status": job_status}
     return states.BatchObjects(
@@ -172,8 +172,8 @@ def scene(job_status, *pod_statuses, suspend=False):
     )
 
 
-def failed(ending=None, **status):
-    containers = [{"name": "job", "state": {"terminated": ending or {"reason": "Error"}}}]
+def failed(final_status=None, **status):
+    containers = [{"name": "job", "state": {"terminated": final_status or {"reason": "Error"}}}]
     return {"phase": "Failed", "containerStatuses": containers, **status}
 
 
@@ -181,7 +181,7 @@ PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "Preemption
 
 
 @pytest.mark.parametrize(
-    ("pods", "state", "trouble"),
+    ("pods", "state", "reason"),
     [
         ([failed({"reason": "OOMKilled"})], State.FAILED, FailureReason.MEMORY),
         ([failed(reason="DeadlineExceeded")], State.FAILED, FailureReason.TIME),
@@ -195,15 +195,21 @@ PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "Preemption
         ([failed()], State.LOST, None),
     ],
 )
-def test_an_end_without_a_record_is_told_by_the_pod(pods, state, trouble):
-    ended = scene({"failedIndexes": "0"}, *pods)
-    assert ended.live([("j", 0)]) is None
-    seen = ended.ending([("j", 0)], was_signalled=False)
-    assert (seen.state, seen.reason) == (state, trouble)
+def test_an_end_without_a_record_is_told_by_the_pod(pods, state, reason):
+    ended = objects({"failedIndexes": "0"}, *pods)
+    assert ended.live_status([("j", 0)]) is None
+    seen = ended.final_status([("j", 0)], was_signalled=False)
+    assert (seen.state, seen.reason) == (state, reason)
 
 
 def test_a_group_waits_until_all_its_pods_run_and_a_queue_may_hold_it_back():
-    seats = [("j", 0), ("j", 1)]
-    assert scene({}, {"phase": "Running"}, {"phase": "Pending"}).live(seats).state == "queued"
-    assert scene({}, {"phase": "Running"}, {"phase": "Running"}).live(seats).state == "running"
-    assert "not admitted" in scene({}, suspend=True).live(seats).detail
+    indexes = [("j", 0), ("j", 1)]
+    assert (
+        objects({}, {"phase": "Running"}, {"phase": "Pending"}).live_status(indexes).state
+        == "queued"
+    )
+    assert (
+        objects({}, {"phase": "Running"}, {"phase": "Running"}).live_status(indexes).state
+        == "running"
+    )
+    assert "not admitted" in objects({}, suspend=True).live_status(indexes).detail

@@ -117,9 +117,9 @@ def test_arrays_count_from_one_and_wait_for_each_other_under_at_once(job):
     [
         ("lsf: {queue: gpu}", "", "under `resources:`"),
         ("lsf: {select: 'select[a]'}", "", "only what goes inside"),
-        ("lsf: {options: '-J a[1-5]'}", "", "take -J out"),
-        ("lsf: {options: lab}", "", "is no option"),
-        ("lsf: {options: [-Jd, '\"it''s\"']}", "", "no way to hold"),
+        ("lsf: {options: '-J a[1-5]'}", "", "remove -J"),
+        ("lsf: {options: lab}", "", "is not an option"),
+        ("lsf: {options: [-Jd, '\"it''s\"']}", "", "cannot hold"),
         ("resources: {gpus: 1, gpu_capability: 8.0}", "", "under `gpu_types:`"),
         ("", "--runtime=docker", "application: NAME"),
         ("lsf: {application: boxed}", "", "names no registry"),
@@ -151,12 +151,12 @@ def test_a_word_reads_back_as_it_was(text):
 
 
 def test_a_line_break_is_refused():
-    with pytest.raises(InputError, match="no way to hold"):
+    with pytest.raises(InputError, match="cannot hold"):
         quoting.word("a\nb")
 
 
 @pytest.mark.parametrize(
-    ("stat", "reason", "state", "trouble"),
+    ("stat", "reason", "state", "failure"),
     [
         ("PEND", "", State.QUEUED, None),
         ("PSUSP", "", State.HELD, None),
@@ -170,12 +170,12 @@ def test_a_line_break_is_refused():
         ("EXIT", "TERM_REQUEUE_ADMIN: job killed", State.QUEUED, None),
     ],
 )
-def test_bjobs_gives_the_state_but_never_done(stat, reason, state, trouble):
+def test_bjobs_gives_the_state_but_never_done(stat, reason, state, failure):
     own = {"JOBID": "7[2]", "JOBINDEX": "2", "STAT": stat, "EXIT_REASON": reason}
     records = [own | {"PEND_REASON": "", "SUB_CWD": "/a"}, {"JOBID": "8", "ERROR": "is not found"}]
     (row,) = states.rows(f"A notice.\n{json.dumps({'RECORDS': records})}\n")
-    seen = states.of_queue(row)
-    assert (row.id, seen.state, seen.reason) == ("7[2]", state, trouble)
+    seen = states.from_queue(row)
+    assert (row.id, seen.state, seen.reason) == ("7[2]", state, failure)
 
 
 @pytest.mark.parametrize(

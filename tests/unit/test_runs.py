@@ -91,7 +91,7 @@ def test_an_environment_with_damaged_keys_is_not_built_again(change, packjob):
     ("moved", "told"),
     [
         ({"namespace": Namespace("one", "other", None)}, "has the context lab, the namespace one"),
-        ({"claim": "other"}, "and the claim work, and the site now leads elsewhere"),
+        ({"claim": "other"}, "and the claim work, but the site now names others"),
         ({"store": "other"}, "are in ~/.packjob. Put that back"),
     ],
 )

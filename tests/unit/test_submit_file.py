@@ -93,18 +93,18 @@ def event(code, details=""):
     return f"{code} (012.000.000) 2027-01-01 12:00:00 Something.\n{details}...\n"
 
 
-def trail(log):
+def history_of(log):
     """The log comes in pieces that end anywhere."""
     history = events.EventLog()
     for start in range(0, len(log), 7):
         history.add(log[start : start + 7].encode())
     assert history.cluster == "12"
-    return history.trails[0]
+    return history.jobs[0]
 
 
 def test_a_number_that_no_pool_writes_is_passed_over():
     usage = f"\t{'9' * 5000}  -  MemoryUsage of job (MB)\n"
-    seen = trail(event("001") + event("006", usage) + event("005").replace("012", "9" * 5000))
+    seen = history_of(event("001") + event("006", usage) + event("005").replace("012", "9" * 5000))
     assert (seen.state, seen.peak_memory_mib) == (State.RUNNING, None)
 
 
@@ -121,28 +121,31 @@ def test_a_number_that_no_pool_writes_is_passed_over():
     ],
 )
 def test_the_last_event_that_matters_gives_the_state(codes, state):
-    assert trail("".join(map(event, codes.split()))).state == state
+    assert history_of("".join(map(event, codes.split()))).state == state
 
 
 def test_a_hold_that_was_never_logged_is_read_from_the_removal():
     removal = event("009", "\tpackjob: held: Too slow (by user admin) (by user alex)\n")
-    assert trail(event("001") + event("004") + removal).hold == ("Too slow (by user admin)", None)
+    assert history_of(event("001") + event("004") + removal).hold == (
+        "Too slow (by user admin)",
+        None,
+    )
     logged = event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
-    assert trail(logged + removal).hold == ("Out of memory", FailureReason.MEMORY)
+    assert history_of(logged + removal).hold == ("Out of memory", FailureReason.MEMORY)
 
 
 def test_a_half_written_event_does_not_count_yet():
     log = event("000") + event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
-    assert trail(log).detail == "Out of memory"
-    assert trail(log[:-3]).state == State.QUEUED
+    assert history_of(log).detail == "Out of memory"
+    assert history_of(log[:-3]).state == State.QUEUED
 
 
 @given(st.data())
 def test_an_event_that_was_cut_anywhere_hides_no_later_one(data):
     held = event("012", "\tOut of memory\n\tCode 34 Subcode 102\n")
     cut = held[: data.draw(st.integers(0, len(held) - 2))]
-    assert trail(event("000") + cut).state == State.QUEUED
-    assert trail(event("000") + cut + event("001")).state == State.RUNNING
+    assert history_of(event("000") + cut).state == State.QUEUED
+    assert history_of(event("000") + cut + event("001")).state == State.RUNNING
 
 
 def test_a_url_among_the_inputs_is_left_to_htcondor(render):
@@ -150,7 +153,7 @@ def test_a_url_among_the_inputs_is_left_to_htcondor(render):
 
 
 @pytest.mark.parametrize(
-    ("reason", "trouble"),
+    ("reason", "failure"),
     [
         ("Job removed by SYSTEM_PERIODIC_REMOVE due to wall time exceeded allowed max.", "time"),
         ("The system macro SYSTEM_PERIODIC_REMOVE expression 'MemoryUsage > 9' is TRUE", "memory"),
@@ -159,15 +162,15 @@ def test_a_url_among_the_inputs_is_left_to_htcondor(render):
         ("The job attribute PeriodicRemove expression 'member(ProcId,{ 1 })' is TRUE", None),
     ],
 )
-def test_a_removal_by_the_pool_is_a_failure_with_its_cause(reason, trouble):
-    found = trail(event("001") + event("009", f"\t{reason}\n"))
-    assert found.state == (State.FAILED if trouble else State.CANCELLED)
-    assert (found.hold and found.hold[1]) == trouble
+def test_a_removal_by_the_pool_is_a_failure_with_its_cause(reason, failure):
+    found = history_of(event("001") + event("009", f"\t{reason}\n"))
+    assert found.state == (State.FAILED if failure else State.CANCELLED)
+    assert (found.hold and found.hold[1]) == failure
     assert reason in found.detail
 
 
 @pytest.mark.parametrize(
-    ("reason", "codes", "trouble"),
+    ("reason", "codes", "failure"),
     [
         ("Policy", "21 Subcode 102", "memory"),
         ("Policy", "21 Subcode 103", "time"),
@@ -176,7 +179,7 @@ def test_a_removal_by_the_pool_is_a_failure_with_its_cause(reason, trouble):
         ("Too many restarts", "26 Subcode 0", "policy"),
     ],
 )
-def test_a_policys_hold_has_its_cause_also_once_the_pool_removes_it(reason, codes, trouble):
+def test_a_policys_hold_has_its_cause_also_once_the_pool_removes_it(reason, codes, failure):
     held = event("012", f"\t{reason}\n\tCode {codes}\n")
-    assert trail(held).hold[1] == trouble
-    assert trail(held + event("009", "\tHeld for too long\n")).hold[1] == trouble
+    assert history_of(held).hold[1] == failure
+    assert history_of(held + event("009", "\tHeld for too long\n")).hold[1] == failure

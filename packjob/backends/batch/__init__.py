@@ -1,1 +1,1 @@
-"""What Slurm and LSF have in common: a script for each job, run in a folder that nodes share."""
+"""The code that Slurm and LSF share: both run a script in a folder that the nodes can see."""

@@ -1,4 +1,4 @@
-"""The shell scripts that a job's own script calls."""
+"""Load the shell scripts that a job script calls, and write those calls."""
 
 import shlex
 from importlib import resources
@@ -9,7 +9,7 @@ Line = list[str]
 
 
 def text(package: str, name: str) -> str:
-    """A scheduler's own script of that name, or else the one that they share."""
+    """Return the script of that name in a backend's package, or else the shared one."""
     own = resources.files(package) / name
     return (own if own.is_file() else resources.files(__package__) / name).read_text()
 
@@ -18,8 +18,11 @@ def call(name: str, *arguments: object) -> Line:
     return ["sh", f"{SUBMITTED}/{name}", *map(str, arguments)]
 
 
-def into_unit(job: JobTemplate, line_number: str) -> list[str]:
-    """`line_number` is shell arithmetic for the unit's line in its part's list."""
+def enter_unit_folder(job: JobTemplate, line_number: str) -> list[str]:
+    """Return the lines that take a sweep's job to its unit's folder.
+
+    `line_number` is shell arithmetic that gives the unit's line in units.tsv.
+    """
     places = shlex.join([job.submitted, job.units_folder, job.from_unit(job.submitted)])
     return [
         "",
@@ -29,8 +32,8 @@ def into_unit(job: JobTemplate, line_number: str) -> list[str]:
     ]
 
 
-def paired(words: list[str]) -> list[Line]:
-    """An option's value stays on its line."""
+def split_options(words: list[str]) -> list[Line]:
+    """Split arguments into lines, each with one option and its values."""
     lines: list[Line] = []
     for word in words:
         if (word.startswith("-") and word != "-") or not lines:

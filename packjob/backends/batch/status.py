@@ -1,4 +1,4 @@
-"""A batch's jobs and arrays, as its submit command has named them."""
+"""Find a batch's jobs and arrays from the output of its submit command."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,67 +13,68 @@ from packjob.transport.base import NOT_FOUND, Reply, Transport
 
 
 class StatusReader(status.StatusReader):
-    # Patterns for the user's variables that would change what the scheduler's commands see.
-    filters: ClassVar[Sequence[str]]
+    # Patterns for the user's variables that would change which jobs the scheduler's commands list.
+    ignored_variables: ClassVar[Sequence[str]]
 
-    def __init__(self, host: Transport, folder: str) -> None:
-        self.answer_file = f"{self.scheduler.lower()}.id"
-        super().__init__(host, folder, [self.answer_file, arrays.FILE])
-        self.given: list[str] = []  # the ids of whole arrays, and of other jobs
-        self.answer = ""  # of the submit command
+    def __init__(self, transport: Transport, folder: str) -> None:
+        self.output_file = f"{self.scheduler.lower()}.id"
+        super().__init__(transport, folder, [self.output_file, arrays.FILE])
+        self.submitted_ids: list[str] = []  # of whole arrays, and of jobs that are not arrays
+        self.output = ""  # of the submit command
 
     def call(self, *command: str, lines: Sequence[str] = ()) -> Reply:
-        """Runs one of the scheduler's commands, with `lines` as more arguments."""
-        words = ["env", *self._settings(), *(["xargs"] if lines else []), *command]
+        """Run one of the scheduler's commands. `lines` are more arguments, of any number."""
+        words = ["env", *self._environment(), *(["xargs"] if lines else []), *command]
         script = scripts.text(__package__, "without.sh")
-        whole = process.script(script, " ".join(self.filters), *words)
-        if (reply := self.host.run(self.folder, whole, lines)).code == NOT_FOUND:
-            raise PackjobError(self.absence(command[0]))
+        filtered = process.script(script, " ".join(self.ignored_variables), *words)
+        if (reply := self.transport.run(self.folder, filtered, lines)).code == NOT_FOUND:
+            raise PackjobError(self.not_found_message(command[0]))
         return reply
 
-    def absence(self, program: str) -> str:
+    def not_found_message(self, program: str) -> str:
         return (
-            f"there is no {program} on {self.host.name}. Check that it is a login node of "
+            f"there is no {program} on {self.transport.name}. Check that it is a login node of "
             f"{self.scheduler} with the command on PATH; a site's `ssh:` names another host."
         )
 
-    def _identify(self, files: Mapping[str, bytes]) -> dict[int, str]:
-        self.answer = files.get(self.answer_file, b"").decode(errors="replace")
-        given = self._ids_in(self.answer)
+    def _job_ids(self, files: Mapping[str, bytes]) -> dict[int, str]:
+        self.output = files.get(self.output_file, b"").decode(errors="replace")
+        ids = self._ids_in(self.output)
         planned = list(map(Array.parse, files.get(arrays.FILE, b"").decode().splitlines()))
         self.is_sweep = bool(planned)
-        planned, given = (planned, given) if planned else ([Array(0, 1, "", 0, 0)], given[-1:])
-        is_open = (
-            len(given) < len(planned) and str(planned[len(given)].position) not in self._endings
+        if not planned:
+            planned, ids = [Array(0, 1, "", 0, 0)], ids[-1:]
+        may_lack_ids = (
+            len(ids) < len(planned) and str(planned[len(ids)].position) not in self._ended
         )
         # The submit command may be killed, or give up, after the controller has taken the job.
-        if is_open and (found := sorted(self._own_ids() - {*given}, key=int)):
-            given += found
-            self.write(self.answer_file, "\n".join([*self.answer.splitlines(), *found, ""]))
-        self.given = given
+        if may_lack_ids and (found := sorted(self._ids_from_folder() - {*ids}, key=int)):
+            ids += found
+            self.write(self.output_file, "\n".join([*self.output.splitlines(), *found, ""]))
+        self.submitted_ids = ids
         return {
-            array.position + number: self._element(own, number) if array.indexes else own
-            for array, own in zip(planned, given, strict=False)
+            array.position + number: self._element_id(job_id, number) if array.indexes else job_id
+            for array, job_id in zip(planned, ids, strict=False)
             for number in range(array.count)
         }
 
     @abstractmethod
-    def _settings(self) -> list[str]:
-        """The variables that the scheduler's commands get, each as NAME=VALUE."""
+    def _environment(self) -> list[str]:
+        """Return the variables to set for the scheduler's commands, each as NAME=VALUE."""
 
     @abstractmethod
-    def _ids_in(self, answer: str) -> list[str]:
-        """Those in the answer file, where each may also stand alone on a line."""
+    def _ids_in(self, output: str) -> list[str]:
+        """Return the job ids in the submit command's output. An id may also be alone on a line."""
 
     @abstractmethod
-    def _element(self, array: str, number: int) -> str:
-        """The id of an array's job. `number` counts from 0."""
+    def _element_id(self, array: str, number: int) -> str:
+        """Return the id of one job of an array. `number` counts from 0."""
 
     @abstractmethod
-    def _own_ids(self) -> set[str]:
-        """Of the jobs and whole arrays that the scheduler has from this folder."""
+    def _ids_from_folder(self) -> set[str]:
+        """Return the ids of the listed jobs and arrays that were submitted from this folder."""
 
-    def _is_own(self, place: str) -> bool:
-        """Jobs are known by their folder, since the id of a forgotten one may be another's."""
-        tail = self.folder.rpartition("runs/")[2]  # what comes before may lead through links
-        return place.rstrip("/").endswith(f"/{tail}")
+    def _is_own_folder(self, path: str) -> bool:
+        """Return whether a job's folder is this batch's. Schedulers reuse ids, so check both."""
+        tail = self.folder.rpartition("runs/")[2]  # the part before may differ because of links
+        return path.rstrip("/").endswith(f"/{tail}")

@@ -1,1 +1,1 @@
-"""HTCondor, in the docker, container and vanilla universes."""
+"""Run jobs on HTCondor, in the docker, container and vanilla universes."""

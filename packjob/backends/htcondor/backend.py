@@ -1,4 +1,4 @@
-"""HTCondor, through its command-line tools."""
+"""The HTCondor backend. It uses the command-line tools."""
 
 import re
 from collections.abc import Sequence
@@ -12,19 +12,19 @@ from packjob.backends.htcondor import schedd
 from packjob.backends.htcondor.config import SiteTable
 from packjob.backends.htcondor.render import groups, submit_file, universes
 from packjob.backends.htcondor.status import survey
-from packjob.backends.htcondor.status.reader import UNWANTED, StatusReader, procs
+from packjob.backends.htcondor.status.reader import CANCELLED_EARLY, StatusReader, procs
 from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.machines import Survey
-from packjob.backends.validation import check_lone_task
+from packjob.backends.validation import check_registry, check_single_task
 from packjob.errors import InputError, PackjobError
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
-from packjob.spec.site import Site, path_of
+from packjob.spec.site import Site
 from packjob.transport import process
 from packjob.transport.base import BLOBS, NOT_FOUND, ExecCommand, Reply, Transport
 
-_WITH_CONDUCTOR = (
+_SUBMIT_WITH_COORDINATOR = (
     f'"$@" {SUBMITTED}/{groups.SUBMIT_FILE} >/dev/null && "$@" {SUBMITTED}/{submit_file.NAME}'
 )
 
@@ -35,18 +35,13 @@ class HTCondor(Backend):
 
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
-        self._watch = cache(partial(StatusReader, transport))  # by folder
+        self._reader = cache(partial(StatusReader, transport))  # by folder
 
     def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
-        check_lone_task(plan, "HTCondor")
+        check_single_task(plan, "HTCondor")
         runtime = runtime or ("docker" if site.file.registry else "isolate")
-        if runtime == "docker" and not site.file.registry:
-            where = site.document.name if site.name else f"{path_of('NAME')} and pass --site NAME"
-            raise InputError(
-                "the site names no registry for the docker universe to pull the image from. Put a "
-                f"line like `registry: registry.example.org/you` in {where}, "
-                "or use --runtime isolate."
-            )
+        if runtime == "docker":
+            check_registry(site, "the docker universe", ", or use --runtime isolate")
         if any(unit.resources.queue or unit.resources.exclusive for unit in plan.units):
             progress.say("HTCondor has no `queue` and no `exclusive`; use htcondor.requirements.")
         if site.file.table(SiteTable).gpu_attributes == "names" and not site.file.gpu_types:
@@ -55,7 +50,8 @@ class HTCondor(Backend):
         if runtime != "isolate" and site.file.table(SiteTable).mount_variable:
             for mount in (mount for mount in plan.mounts if "," in str(mount)):
                 raise InputError(
-                    f"the mount {mount} has a comma, at which the site splits. Rename it."
+                    f"the mount {mount} contains a comma, which separates mounts on this site. "
+                    "Rename the folder."
                 )
         return runtime
 
@@ -66,16 +62,17 @@ class HTCondor(Backend):
         return files
 
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
-        self._prepare(jobs, folder, site)
-        schedd.note(self.transport, folder)
+        self._prepare_folders(jobs, folder, site)
+        schedd.record(self.transport, folder)
         command = site.file.submit_command or ["condor_submit"]
-        whole = [*command, f"{SUBMITTED}/{submit_file.NAME}"]
+        full_command = [*command, f"{SUBMITTED}/{submit_file.NAME}"]
         if jobs[0].unit.roles:
-            whole = process.script(_WITH_CONDUCTOR, *command)
-        self._check_presence(command[0], reply := submit_once.submit(self.transport, folder, whole))
-        # A site's wrapper may print anything, or hide a failure; the log is what counts.
+            full_command = process.script(_SUBMIT_WITH_COORDINATOR, *command)
+        reply = submit_once.submit(self.transport, folder, full_command)
+        self._check_found(command[0], reply)
+        # A site's wrapper may print anything or hide a failure, so trust the event log first.
         printed = re.search(r"submitted to cluster (\d+)", reply.stdout)
-        if cluster := self._watch(folder).history().cluster:
+        if cluster := self._reader(folder).read_log().cluster:
             return cluster
         if printed and not reply.code:
             return printed[1]
@@ -85,52 +82,53 @@ class HTCondor(Backend):
         )
 
     def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
-        return self._watch(folder).sightings(handles)
+        return self._reader(folder).statuses(handles)
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
-        watch = self._watch(folder)
-        if (cluster := (history := watch.history()).cluster) is None:
+        reader = self._reader(folder)
+        if (cluster := (log := reader.read_log()).cluster) is None:
             return
         rescue = process.script(_script("rescue.sh"), cluster)
-        places = [f"{handle.position} {handle.folder}" for handle in handles]
-        self.transport.run(folder, schedd.command(*rescue), places)
+        lines = [f"{handle.position} {handle.folder}" for handle in handles]
+        self.transport.run(folder, schedd.command(*rescue), lines)
         if are_all:
-            self._tell(folder, "condor_rm", cluster)
+            self._call(folder, "condor_rm", cluster)
             return
         chosen = {proc for handle in handles for proc in procs(handle)}
-        if unmade := chosen - history.trails.keys():
-            numbers = list(map(str, sorted(unmade | watch.unwanted())))
-            test = f"member(ProcId, {{{','.join(numbers)}}})"
-            self._tell(folder, "condor_qedit", cluster, "PeriodicRemove", test)
-            self.transport.write(folder, UNWANTED, " ".join(numbers).encode())
-        trails = watch.history().trails
-        made = [f"{cluster}.{p}" for p in chosen & trails.keys() if not trails[p].state.is_final]
-        if (
-            reply := self.transport.run(folder, schedd.command("xargs", "-r", "condor_rm"), made)
-        ).code:
-            trails = watch.history().trails  # which shows if they had just ended
-            if not all(trails[proc].state.is_final for proc in chosen & trails.keys()):
+        # condor_rm misses the jobs that the factory has not made yet, so those remove themselves.
+        if unmaterialized := chosen - log.jobs.keys():
+            numbers = list(map(str, sorted(unmaterialized | reader.cancelled_early())))
+            expression = f"member(ProcId, {{{','.join(numbers)}}})"
+            self._call(folder, "condor_qedit", cluster, "PeriodicRemove", expression)
+            self.transport.write(folder, CANCELLED_EARLY, " ".join(numbers).encode())
+        jobs = reader.read_log().jobs
+        job_ids = [f"{cluster}.{p}" for p in chosen & jobs.keys() if not jobs[p].state.is_final]
+        reply = self.transport.run(folder, schedd.command("xargs", "-r", "condor_rm"), job_ids)
+        if reply.code:
+            jobs = reader.read_log().jobs  # they may have ended just now
+            if not all(jobs[proc].state.is_final for proc in chosen & jobs.keys()):
                 reply.output_of("condor_rm")
 
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
-        machines = survey.machines(self._tell(folder, *survey.command(resources.gpus > 0)))
-        history = self._watch(folder).history()
-        trail = history.trails.get(handle.position)
-        if trail is None or trail.state != State.QUEUED:
+        machines = survey.machines(self._call(folder, *survey.command(resources.gpus > 0)))
+        log = self._reader(folder).read_log()
+        history = log.jobs.get(handle.position)
+        if history is None or history.state != State.QUEUED:
             return Survey(machines)
-        job_id = f"{history.cluster}.{handle.position}"
-        unmet = survey.unmet(self._tell(folder, "condor_q", "-better-analyze", job_id))
-        return Survey(machines, [test for test in unmet if "PackjobMeeting" not in test])
+        job_id = f"{log.cluster}.{handle.position}"
+        unmet = survey.unmet(self._call(folder, "condor_q", "-better-analyze", job_id))
+        return Survey(machines, [each for each in unmet if "PackjobMeeting" not in each])
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
-        job_id = f"{self._watch(folder).history().cluster}.{handle.position}"
+        job_id = f"{self._reader(folder).read_log().cluster}.{handle.position}"
         return ExecCommand(["condor_ssh_to_job", job_id, process.BOOTSTRAP], "-auto-retry")
 
-    def _prepare(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> None:
+    def _prepare_folders(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> None:
+        """Create the folders and files that the submit file expects."""
         first = jobs[0]
         if site.file.table(SiteTable).shared_filesystem and first.runtime == "isolate":
-            note = f"(cd {BLOBS} && pwd -P) >{universes.BLOBS_NOTE}"
-            self.transport.run(f"{folder}/{SUBMITTED}", ["sh", "-c", note])
+            script = f"(cd {BLOBS} && pwd -P) >{universes.BLOBS_PATH_FILE}"
+            self.transport.run(f"{folder}/{SUBMITTED}", ["sh", "-c", script])
         if not (first.part or first.unit.roles or first.plan.restarts):
             return
         folders = [
@@ -139,19 +137,18 @@ class HTCondor(Backend):
             for unit in [f"{job.units_folder}/{name}" for name in job.names] or ["."]
             for inner in ["", *(f"/{replica}" for replica in job.unit.replicas[1:])]
         ]
-        command = process.script(
-            _script("folders.sh"), *(["baggage"] if first.plan.restarts else [])
-        )
+        flags = ["--checkpoint"] if first.plan.restarts else []
+        command = process.script(_script("folders.sh"), *flags)
         if (reply := self.transport.run(folder, command, folders)).code:
             raise PackjobError(f"{self.transport.name}: {reply.cause}. Check your quota there.")
 
-    def _tell(self, folder: str, *command: str) -> str:
-        self._check_presence(
-            command[0], reply := self.transport.run(folder, schedd.command(*command))
-        )
+    def _call(self, folder: str, *command: str) -> str:
+        """Run a command against the batch's schedd, and return its output."""
+        reply = self.transport.run(folder, schedd.command(*command))
+        self._check_found(command[0], reply)
         return reply.output_of(command[0])
 
-    def _check_presence(self, program: str, reply: Reply) -> None:
+    def _check_found(self, program: str, reply: Reply) -> None:
         if reply.code == NOT_FOUND:
             raise RefusedError(
                 f"there is no {program} on {self.transport.name}. Check that it is an HTCondor "

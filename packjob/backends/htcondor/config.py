@@ -11,7 +11,7 @@ from packjob.spec.templating import templates
 
 def _one_line(text: str) -> str:
     if text.endswith("\\"):
-        raise ValueError("a backslash at the end would swallow the next line. Remove it.")
+        raise ValueError("a backslash at the end would join the next line to it. Remove it.")
     return " ".join(line.strip() for line in text.splitlines())
 
 
@@ -19,7 +19,7 @@ Expression = Annotated[str, parsed(_one_line)]
 
 
 class ProjectTable(Section):
-    """What only HTCondor is told."""
+    """The HTCondor settings of a job."""
 
     requirements: Expression | None = None
     attributes: Annotated[dict[str, Line], named(rf"\+?{NAME}", NAME_REMEDY)] = {}
@@ -27,7 +27,7 @@ class ProjectTable(Section):
 
 
 class SiteTable(ProjectTable):
-    """How the pool is set up, and what each job tells it."""
+    """How the pool is set up, and the HTCondor settings of all its jobs."""
 
     gpu_attributes: Literal["require_gpus", "legacy", "names"] = "require_gpus"
     mount_variable: Annotated[str, matching(NAME, NAME_REMEDY)] | None = None
@@ -36,12 +36,12 @@ class SiteTable(ProjectTable):
 
 @dataclass(frozen=True)
 class Options(BackendOptions):
-    """Both tables, merged for one unit."""
+    """The site's and the project's tables, merged for one unit."""
 
     requirements: list[str] = field(default_factory=list)
     attributes: dict[str, str] = field(default_factory=dict)
     submit: dict[str, str] = field(default_factory=dict)
-    formulas: dict[str, str] = field(default_factory=dict)  # of the attributes that are computed
+    formulas: dict[str, str] = field(default_factory=dict)  # of the computed attributes
 
     def resized(self, resources: Resources) -> Self:
         if not self.formulas:
@@ -58,7 +58,7 @@ class Options(BackendOptions):
 
 
 def _merge(site: SiteTable, project: ProjectTable, context: MergeContext) -> Options:
-    """Requirements add up. An attribute or a line of a later table beats an earlier one."""
+    """Join the requirements. The project's attributes and lines override the site's."""
     options = Options()
     for table, document in ((site, context.site), (project, context.project)):
         if table.requirements:

@@ -1,10 +1,11 @@
 #!/bin/sh
-# Makes the folders that a cluster's jobs write to, which HTCondor does not.
-# Usage: folders.sh [baggage], with the folders on stdin
+# Creates the folders that a cluster's jobs write to, since HTCondor does not.
+# Usage: folders.sh [--checkpoint], with the folders on stdin
 set -eu
 if [ $# = 0 ]; then exec xargs mkdir -p; fi
 
-# What one attempt sends home is an input of the next, so it has to be there from the start.
+# baggage.tar is the checkpoint archive. One attempt returns it and the next takes it as an input,
+# so it has to exist from the start.
 while read -r folder; do
     mkdir -p "$folder"
     : >"$folder/baggage.tar"

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Takes the checkpoint of each job's last eviction from the spool, which goes when the job does.
+# Copies each job's checkpoint archive (baggage.tar) from the spool, where its last eviction left
+# it. HTCondor deletes the spool along with the job.
 # Usage: rescue.sh CLUSTER, with lines of PROC FOLDER on stdin
 set -eu
 spool=$(condor_config_val SPOOL)/$(($1 % 10000))

@@ -1,4 +1,4 @@
-"""Sends a batch's commands to the schedd that took it, since each numbers its own jobs."""
+"""Send a batch's commands to the schedd that took it, since each schedd has its own job ids."""
 
 from pathlib import Path
 
@@ -8,11 +8,11 @@ from packjob.transport.base import Transport
 _SCRIPT = Path(__file__).with_suffix(".sh")
 
 
-def note(host: Transport, folder: str) -> None:
-    """Records which schedd the user has selected now."""
-    host.run(folder, process.script(_SCRIPT.read_text(), "note"))
+def record(transport: Transport, folder: str) -> None:
+    """Save the settings that select the user's current schedd in the batch's folder."""
+    transport.run(folder, process.script(_SCRIPT.read_text(), "record"))
 
 
 def command(*words: str) -> list[str]:
-    """The command with the recorded settings in place of the user's, for the batch's folder."""
+    """Wrap a command so that it uses the saved settings. Run it in the batch's folder."""
     return process.script(_SCRIPT.read_text(), "run", *words)

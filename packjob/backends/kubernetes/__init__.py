@@ -1,1 +1,1 @@
-"""Kubernetes: Indexed Jobs in one namespace, which work in a volume claim."""
+"""Run jobs on Kubernetes, as Indexed Jobs that work on a persistent volume claim."""

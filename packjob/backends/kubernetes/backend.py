@@ -1,4 +1,4 @@
-"""Kubernetes, with ordinary rights in one namespace and nothing installed there."""
+"""The Kubernetes backend. It needs ordinary rights in one namespace, and installs nothing."""
 
 import os
 import posixpath
@@ -29,7 +29,7 @@ from packjob.spec.site import Site, SiteFile
 from packjob.transport import process
 from packjob.transport.base import ExecCommand, Login
 
-# In the scheduler's verdict, if some node would take the pod once it has room.
+# The scheduler's message contains one of these if a node would fit the pod once it has room.
 _BUSY = ("Insufficient", "Too many pods")
 
 
@@ -40,7 +40,7 @@ class Kubernetes(Backend):
     def __init__(self, transport: VolumeTransport) -> None:
         super().__init__(transport)
         self._kubectl = transport.kubectl
-        self._watch = cache(partial(StatusReader, transport))  # by folder
+        self._reader = cache(partial(StatusReader, transport))  # by folder
 
     @classmethod
     def connect(cls, site: SiteFile) -> VolumeTransport:
@@ -67,8 +67,8 @@ class Kubernetes(Backend):
             raise InputError(
                 f"{site.document.place('kubernetes')}: run {run} has the context "
                 f"{earlier.namespace.context}, the namespace {earlier.namespace.name} and the "
-                f"claim {earlier.claim}, and the site now leads elsewhere. Name those in its file, "
-                f"with the kubeconfig of then, or make a new run with `packjob rerun {run}`."
+                f"claim {earlier.claim}, but the site now names others. Put those in its file, "
+                f"with the run's kubeconfig, or make a new run with `packjob rerun {run}`."
             )
 
     def job_access(self, plan: Plan) -> list[str]:
@@ -81,57 +81,62 @@ class Kubernetes(Backend):
         return "docker"
 
     def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
-        made = self._manifests(jobs, site)
-        return {manifests.NAME: made.text(), layout.FILE: records.dumps(made.layout)}
+        batch = self._manifests(jobs, site)
+        return {manifests.NAME: batch.text(), layout.FILE: records.dumps(batch.layout)}
 
     def preflight(self, jobs: Sequence[JobTemplate], site: Site) -> None:
-        made = self._manifests(jobs, site)
-        preflight.vet(self._kubectl, made.jobs(), made.belongings({}))
+        batch = self._manifests(jobs, site)
+        preflight.check(self._kubectl, batch.jobs(), batch.dependents({}))
 
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
-        """The Jobs come first, so that no Secret is ever without an owner. Pods wait for it."""
-        made, secrets = self._manifests(jobs, site), jobs[0].plan.secrets
-        reply = self._kubectl.call("create", "--output=json", objects=made.jobs())
+        """Create the Jobs first, so that a Secret always has an owner. The pods wait for it."""
+        batch, secrets = self._manifests(jobs, site), jobs[0].plan.secrets
+        reply = self._kubectl.call("create", "--output=json", objects=batch.jobs())
         values = {name: os.environ[name] for name in secrets}
-        if not reply.code and (rest := made.belongings(values, objects_in(reply.stdout))):
+        if not reply.code and (rest := batch.dependents(values, objects_in(reply.stdout))):
             reply = self._kubectl.call("create", objects=rest)
         if reply.code:
             self._read(folder).remove_all()
             raise RefusedError(str(preflight.refusal(self._kubectl, reply.stderr)))
-        return made.layout.name
+        return batch.layout.name
 
     def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
-        return self._watch(folder).sightings(handles)
+        return self._reader(folder).statuses(handles)
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
-        """An index cannot be taken out of a Job, so a pod that starts reads the note and ends."""
-        (watch := self._read(folder)).note_cancelled(handles)
+        """Record the cancellation, so that a new pod exits. A Job's indexes cannot be removed."""
+        (reader := self._read(folder)).record_cancelled(handles)
         if are_all:
-            return watch.remove_all()
-        scene, seats = watch.scene(), [s for t in handles for s in watch.seats[t.position]]
-        return watch.remove(scene.pods(seats, "Pending", "Running"))
+            return reader.remove_all()
+        objects, indexes = (
+            reader.objects(),
+            [i for h in handles for i in reader.indexes[h.position]],
+        )
+        return reader.remove(objects.pods(indexes, "Pending", "Running"))
 
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
-        if (made := (watch := self._read(folder)).layout) is None:
+        if (batch_layout := (reader := self._read(folder)).layout) is None:
             return Survey([])
-        nodes = machines.fitting(self._kubectl, made.gpu_resource, made.gpu_label)
-        scene, seats = watch.scene(), watch.seats[handle.position]
-        waiting = scene.pods(seats, "Pending")
-        for verdict in filter(None, map(pods.unplaced, waiting)):
-            if not any(sign in verdict for sign in _BUSY):
-                return Survey(nodes, [verdict])
-            return Survey(nodes, holdup=None if nodes else verdict)
-        jobs = [scene.jobs[name] for name in dict(seats) if name in scene.jobs]
+        nodes = machines.capacities(
+            self._kubectl, batch_layout.gpu_resource, batch_layout.gpu_label
+        )
+        objects, indexes = reader.objects(), reader.indexes[handle.position]
+        waiting = objects.pods(indexes, "Pending")
+        for message in filter(None, map(pods.unschedulable_reason, waiting)):
+            if not any(sign in message for sign in _BUSY):
+                return Survey(nodes, [message])
+            return Survey(nodes, holdup=None if nodes else message)
+        jobs = [objects.jobs[name] for name in dict(indexes) if name in objects.jobs]
         return Survey(
             nodes, holdup=next(iter(events.warnings(self._kubectl, waiting or jobs)), None)
         )
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
-        watch = self._read(folder)
-        for pod in watch.scene().pods(watch.seats[handle.position][:1], "Running"):
+        reader = self._read(folder)
+        for pod in reader.objects().pods(reader.indexes[handle.position][:1], "Running"):
             inside = posixpath.join(folder, handle.folder)
             name, script = pod["metadata"]["name"], f'cd "$1" && {process.BOOTSTRAP}'
-            return ExecCommand(transfer_pod.entering(self._kubectl, name, script, inside))
+            return ExecCommand(transfer_pod.exec_command(self._kubectl, name, script, inside))
         raise PackjobError("the job's pod has ended. See `packjob status`.")
 
     def _manifests(self, jobs: Sequence[JobTemplate], site: Site) -> Manifests:
@@ -140,5 +145,5 @@ class Kubernetes(Backend):
         )
 
     def _read(self, folder: str) -> StatusReader:
-        (watch := self._watch(folder)).read()
-        return watch
+        (reader := self._reader(folder)).read()
+        return reader

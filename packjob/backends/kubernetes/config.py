@@ -29,16 +29,18 @@ _TAINT = rf"{_KEY}(={LABEL_VALUE})?(:(NoSchedule|PreferNoSchedule|NoExecute))?"
 Name = Annotated[str, matching(_DOMAIN, _NAME_REMEDY)]
 Key = Annotated[str, matching(_KEY, _KEY_REMEDY)]
 Value = Annotated[str, matching(LABEL_VALUE, LABEL_REMEDY)]
-_KEYED = named(rf"(?!{OWN_PREFIX}){_KEY}", f"{_KEY_REMEDY} {OWN_PREFIX} is taken.")
+_KEYED = named(rf"(?!{OWN_PREFIX}){_KEY}", f"{_KEY_REMEDY} {OWN_PREFIX} is reserved.")
 Taint = Annotated[str, matching(_TAINT, "Write KEY[=VALUE][:EFFECT], like gpu=true:NoSchedule.")]
 Id = Annotated[int, parsed(partial(quantities.whole, least=1))]
 
 
 @dataclass(frozen=True)
 class Volume:
+    """The volume that holds the source of a mount."""
+
     kind: str  # claim, nfs or node
     source: str = ""  # the claim's name, or the server
-    path: str = ""  # within that
+    path: str = ""  # within the claim, or on the server
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -56,7 +58,7 @@ class Volume:
 
 
 class ProjectTable(Section):
-    """What only Kubernetes is told."""
+    """The Kubernetes settings of a job."""
 
     priority_class: Name | None = None
     runtime_class: Name | None = None
@@ -74,7 +76,7 @@ class ProjectTable(Section):
 
 
 class SiteTable(ProjectTable):
-    """How the cluster is reached, and what each job tells it."""
+    """How the cluster is reached, and the Kubernetes settings of all its jobs."""
 
     kubeconfig: Line | None = None
     context: Line | None = None
@@ -95,7 +97,7 @@ class SiteTable(ProjectTable):
 
 @dataclass(frozen=True)
 class Options(BackendOptions):
-    """Both tables, merged for one unit."""
+    """The site's and the project's tables, merged for one unit."""
 
     priority_class: str | None = None
     runtime_class: str | None = None
@@ -107,7 +109,7 @@ class Options(BackendOptions):
 
 
 def _merge(site: SiteTable, project: ProjectTable, _: MergeContext) -> Options | None:
-    """Tolerations add up. Of the rest, the project's wins. None if neither sets anything."""
+    """Join the tolerations. For other keys, the project wins. Return None if nothing is set."""
     options = Options(
         priority_class=project.priority_class or site.priority_class,
         runtime_class=project.runtime_class or site.runtime_class,

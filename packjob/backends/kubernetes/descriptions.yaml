@@ -10,15 +10,15 @@ config.ProjectTable:
   annotations: More annotations for the job.
 
 config.SiteTable:
-  kubeconfig: The file that kubectl is to read.
-  context: The context that kubectl is to use.
+  kubeconfig: The kubeconfig file for kubectl.
+  context: The context for kubectl.
   namespace: The namespace that the jobs go to.
   claim: The persistent volume claim that holds packjob's store.
   user: The uid that jobs run as; 1000 if left out.
   group: The gid that jobs run as; 1000 if left out.
   fs_group: The pods' fsGroup.
   pull_secrets: The secrets with which the nodes log in to the registry.
-  volumes: What stands behind a mount's source, as claim:NAME[/FOLDER], nfs:SERVER:/PATH or node.
+  volumes: The volume that holds a mount's source, as claim:NAME[/FOLDER], nfs:SERVER:/PATH or node.
   gpu_resource: The resource that counts GPUs; nvidia.com/gpu if left out.
   gpu_label: The node label that names the GPU's model.
   queue_label: The label that puts a job in a queue; Kueue's if left out.

@@ -1,4 +1,4 @@
-"""Where things are within a pod."""
+"""The paths inside a pod."""
 
 import posixpath
 import re
@@ -12,7 +12,7 @@ AGENT = f"/packjob/{protocol.AGENT}"
 
 
 def store(setting: str) -> str:
-    """The claim's top stands for the home folder, and for the root."""
+    """Return the store's path. The claim's top folder stands for both ~ and /."""
     return CLAIM + posixpath.normpath("/" + re.sub(r"^~?/*", "", setting)).rstrip("/")
 
 

@@ -1,10 +1,10 @@
-"""What all of packjob's pods have in common, and what a pod's status tells."""
+"""Build the pod spec that all of packjob's pods share, and read a pod's status."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from packjob import platforms
+from packjob import platforms, records
 from packjob.backends.kubernetes.client.kubectl import Object
 from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.backends.kubernetes.config import OWN_PREFIX
@@ -19,8 +19,8 @@ _START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunCon
 
 
 def spec(login: KubeLogin, container: Object, volumes: list[Object], **more: object) -> Object:
-    """It meets the `restricted` Pod Security Standard, and is given no way to call the cluster."""
-    confined = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    """Return a pod spec that meets the `restricted` Pod Security Standard and has no API token."""
+    restricted = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
     claim = {"name": STORE, "persistentVolumeClaim": {"claimName": login.claim}}
     return {
         "restartPolicy": "Never",
@@ -37,29 +37,29 @@ def spec(login: KubeLogin, container: Object, volumes: list[Object], **more: obj
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         **more,
-        "containers": [{"name": CONTAINER, **container, "securityContext": confined}],
+        "containers": [{"name": CONTAINER, **container, "securityContext": restricted}],
         "volumes": [claim, *volumes],
     }
 
 
 def mount(volume: str, target: str, within: str = "", writable: bool = True) -> Object:
-    own = {"subPath": within or None, "readOnly": None if writable else True}
-    return {"name": volume, "mountPath": target, **own}
+    optional = {"subPath": within or None, "readOnly": None if writable else True}
+    return {"name": volume, "mountPath": target, **optional}
+
+
+def store_label(login: KubeLogin) -> dict[str, str]:
+    """Return a label that is equal for all pods that see the claim as the same user."""
+    return {STORE_LABEL: records.fingerprint([login.claim, login.user, login.group])[:10]}
 
 
 def platform(name: str | None) -> dict[str, str]:
-    """A node selector."""
-    return dict(
-        zip(
-            ("kubernetes.io/os", "kubernetes.io/arch"),
-            (name or platforms.DEFAULT).split("/"),
-            strict=True,
-        )
-    )
+    """Return the node selector for a platform."""
+    system, processor = (name or platforms.DEFAULT).split("/")
+    return {"kubernetes.io/os": system, "kubernetes.io/arch": processor}
 
 
 def pruned(value: Any) -> Any:
-    """Without the keys that say nothing. An empty table may say something, as `emptyDir` does."""
+    """Remove the keys whose value is None or []. An empty mapping stays, as `emptyDir` needs."""
     if isinstance(value, dict):
         return {key: pruned(inner) for key, inner in value.items() if inner not in (None, [])}
     return list(map(pruned, value)) if isinstance(value, list) else value
@@ -70,7 +70,7 @@ def phase(pod: Object) -> str:
 
 
 def state(pod: Object, kind: str) -> Object:
-    """The container's, if it is of that kind: waiting, running or terminated."""
+    """Return the container's state if it is of that kind: waiting, running or terminated."""
     for status in pod.get("status", {}).get("containerStatuses", ()):
         if status["name"] == CONTAINER:
             return dict(status["state"].get(kind, {}))
@@ -82,14 +82,14 @@ def conditions(each: Object, kind: str, status: str = "True") -> Iterator[Object
     return (one for one in found if (one["type"], one["status"]) == (kind, status))
 
 
-def fault(pod: Object) -> str | None:
-    """Why its container cannot start, if waiting is unlikely to help."""
+def start_error(pod: Object) -> str | None:
+    """Return why a pod's container cannot start, if waiting is unlikely to help."""
     waiting = state(pod, "waiting")
     is_faulty = waiting.get("reason") in (*PULL_FAILURES, *_START_FAILURES)
     return f"{waiting['reason']}: {waiting.get('message', '')}" if is_faulty else None
 
 
-def unplaced(pod: Object) -> str | None:
-    """Why it has no node, without what the scheduler then tried in order to make room."""
-    told = (each.get("message", "") for each in conditions(pod, "PodScheduled", "False"))
-    return re.split(" preemption:| no new claims", next(told, ""))[0].rstrip(". ") or None
+def unschedulable_reason(pod: Object) -> str | None:
+    """Return why a pod has no node, without the scheduler's remarks on preemption."""
+    messages = (each.get("message", "") for each in conditions(pod, "PodScheduled", "False"))
+    return re.split(" preemption:| no new claims", next(messages, ""))[0].rstrip(". ") or None

@@ -1,4 +1,4 @@
-"""What the cluster would refuse, found out before any object is made."""
+"""Find out what the cluster would refuse, before any object is created."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,20 +13,20 @@ from packjob.backends.kubernetes.client.kubectl import (
 )
 from packjob.errors import PackjobError, suggestion
 
-# A verb, a resource and its group.
+# Each right is a verb, a resource and its API group.
 RIGHTS = [
     *((verb, "jobs", "batch") for verb in ("create", "list", "delete")),
     *((verb, "pods", "") for verb in ("get", "list", "delete")),
     ("create", "pods/exec", ""),
 ]
-MOST_PODS_TRIED = 20
+MAX_PODS_TRIED = 20
 
 _DRY = ("create", "--dry-run=server", "--output=json")
 _SEE = "See what would be sent with `packjob submit --dry-run`."
 
 
-def vet(kubectl: Kubectl, jobs: list[Object], belongings: list[Object]) -> None:
-    others = [("create", f"{each['kind'].lower()}s", "") for each in belongings]
+def check(kubectl: Kubectl, jobs: list[Object], dependents: list[Object]) -> None:
+    others = [("create", f"{each['kind'].lower()}s", "") for each in dependents]
     if lacking := missing_rights(kubectl, [*RIGHTS, *others]):
         raise ForbiddenError(
             f"{kubectl.name}: you may not {', '.join(lacking)} there. Check the context and the "
@@ -35,35 +35,37 @@ def vet(kubectl: Kubectl, jobs: list[Object], belongings: list[Object]) -> None:
     templates = [job["spec"]["template"] for job in jobs]
     with suppress(ForbiddenError):
         _check_claims(kubectl, templates)
-    if (reply := kubectl.call(*_DRY, objects=[*jobs, *belongings])).code:
+    if (reply := kubectl.call(*_DRY, objects=[*jobs, *dependents])).code:
         raise refusal(kubectl, reply.stderr)
-    for asked, taken in zip(jobs, objects_in(reply.stdout), strict=False):
-        for field in asked["spec"].keys() - taken["spec"].keys():
+    for requested, accepted in zip(jobs, objects_in(reply.stdout), strict=False):
+        for field in requested["spec"].keys() - accepted["spec"].keys():
             raise PackjobError(
                 f"{kubectl.name}: the cluster's Jobs have no {field}. Ask the admin to turn that "
                 "feature on; Kubernetes has it from 1.29."
             )
-    _check_pods(kubectl, templates[:MOST_PODS_TRIED])
+    _check_pods(kubectl, templates[:MAX_PODS_TRIED])
 
 
 def missing_rights(kubectl: Kubectl, rights: Iterable[tuple[str, str, str]]) -> list[str]:
-    """Each as a verb and its resource."""
-    questions = [
+    """Return the rights that the user lacks, each as a verb and a resource."""
+    reviews = [
         {
             "apiVersion": "authorization.k8s.io/v1",
             "kind": "SelfSubjectAccessReview",
-            "spec": {"resourceAttributes": asked | {"namespace": kubectl.namespace.name}},
+            "spec": {"resourceAttributes": requested | {"namespace": kubectl.namespace.name}},
         }
         for verb, name, group in rights
         for kind, _, part in [name.partition("/")]
-        for asked in [{"verb": verb, "group": group, "resource": kind, "subresource": part}]
+        for requested in [{"verb": verb, "group": group, "resource": kind, "subresource": part}]
     ]
-    answers = kubectl.check_output("create", "--validate=false", "--output=json", objects=questions)
+    answers = kubectl.check_output("create", "--validate=false", "--output=json", objects=reviews)
     return [
-        f"{asked['verb']} {asked['resource']}/{asked.get('subresource', '')}".rstrip("/")
+        f"{requested['verb']} {requested['resource']}/{requested.get('subresource', '')}".rstrip(
+            "/"
+        )
         for answer in objects_in(answers)
         if not answer["status"]["allowed"]
-        for asked in [answer["spec"]["resourceAttributes"]]
+        for requested in [answer["spec"]["resourceAttributes"]]
     ]
 
 
@@ -73,22 +75,26 @@ def refusal(kubectl: Kubectl, stderr: str) -> PackjobError:
 
 def _check_claims(kubectl: Kubectl, templates: list[Object]) -> None:
     sources = (volume for each in templates for volume in each["spec"]["volumes"])
-    wanted = {own["claimName"] for each in sources if (own := each.get("persistentVolumeClaim"))}
-    there = {claim["metadata"]["name"] for claim in kubectl.get("persistentvolumeclaims")}
-    for name in sorted(wanted - there):
-        remedy = suggestion(name, there) if there else "Make it as docs/kubernetes.md shows."
+    wanted = {
+        claim_source["claimName"]
+        for each in sources
+        if (claim_source := each.get("persistentVolumeClaim"))
+    }
+    existing = {claim["metadata"]["name"] for claim in kubectl.get("persistentvolumeclaims")}
+    for name in sorted(wanted - existing):
+        remedy = suggestion(name, existing) if existing else "Make it as docs/kubernetes.md shows."
         raise PackjobError(f'{kubectl.name} has no volume claim "{name}". {remedy}')
 
 
 def _check_pods(kubectl: Kubectl, templates: list[Object]) -> None:
-    """A Job is accepted even if none of its pods will be. A full quota may have room later."""
+    """Try the pods too, since a Job is accepted even if its pods are not. Ignore a full quota."""
     tried = [
         {"apiVersion": "v1", "kind": "Pod", **each}
         | {"metadata": each["metadata"] | {"generateName": "packjob-"}}
         for each in templates
     ]
-    excused = (events.OVER_QUOTA, 'cannot create resource "pods"')
-    told = kubectl.call(*_DRY, objects=tried).stderr.splitlines()
-    for line in told:
-        if line.startswith(("Error", "The Pod")) and not any(each in line for each in excused):
+    ignored = (events.OVER_QUOTA, 'cannot create resource "pods"')
+    errors = kubectl.call(*_DRY, objects=tried).stderr.splitlines()
+    for line in errors:
+        if line.startswith(("Error", "The Pod")) and not any(each in line for each in ignored):
             raise refusal(kubectl, line)

@@ -18,7 +18,7 @@ from packjob.backends.local import local_job, pid_lock
 from packjob.backends.local.local_job import LocalBatch, LocalJob, Need
 from packjob.backends.machines import Gpu, Machine, Survey
 from packjob.backends.mounts import read_only_point
-from packjob.backends.validation import check_lone_task, check_no_urls
+from packjob.backends.validation import check_no_urls, check_single_task
 from packjob.errors import InputError, PackjobError
 from packjob.runtimes import machine
 from packjob.spec.plan import Plan
@@ -44,7 +44,7 @@ class Local(Backend):
                 f"{site.document.place('ssh')}: the local scheduler runs only on this machine. "
                 "Leave out --site, or use the site's own scheduler."
             )
-        check_lone_task(plan, "this machine")
+        check_single_task(plan, "this machine")
         check_no_urls(plan, "this machine")
         # A group starts whole, however few CPUs there are.
         cpus = max((unit.resources.cpus for unit in plan.units if not unit.roles), default=0)

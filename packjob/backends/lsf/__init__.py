@@ -1,1 +1,1 @@
-"""LSF, through its command-line tools."""
+"""Run jobs on LSF."""

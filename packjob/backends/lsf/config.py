@@ -10,14 +10,14 @@ Selection = Annotated[
     str, matching(r"[^\[\]\r\n]+", "Write, on one line, only what goes inside select[ ].")
 ]
 
-_ELSEWHERE = {
+_MISPLACED_KEYS = {
     "queue": "Write it under `resources:` or at the top of a site's file.",
     "project": "Write it as `account:`, at the top of the file.",
 }
 
 
 class Table(Section):
-    """What each job tells LSF."""
+    """The LSF settings of a job."""
 
     options: Words = []
     select: Selection | None = None
@@ -26,12 +26,12 @@ class Table(Section):
 
     @classmethod
     def _advice(cls, key: str) -> str:
-        return _ELSEWHERE.get(key) or super()._advice(key)
+        return _MISPLACED_KEYS.get(key) or super()._advice(key)
 
 
 @dataclass(frozen=True)
 class Options(BackendOptions):
-    """Both tables, merged for one unit."""
+    """The site's and the project's tables, merged for one unit."""
 
     options: list[str] = field(default_factory=list)
     select: list[str] = field(default_factory=list)  # all must hold
@@ -40,7 +40,7 @@ class Options(BackendOptions):
 
 
 def _merge(site: Table, project: Table, _: MergeContext) -> Options:
-    """Options and selections add up, the project's last. Of the rest, the project's wins."""
+    """Join the options and the selections, the project's last. For other keys, the project wins."""
     return Options(
         options=site.options + project.options,
         select=[table.select for table in (site, project) if table.select],

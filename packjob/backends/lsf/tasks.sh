@@ -1,29 +1,29 @@
 #!/bin/sh
-# Starts a job's tasks, and stops the others when one fails. Left to itself, blaunch would start
-# one for each slot.
-# Usage: tasks.sh TASKS_PER_HOST SHARES COMMAND..., where SHARES is empty if a host's tasks all
-# see its GPUs, and else has the number of GPUs of each.
+# Starts a job's tasks, and stops the others when one fails. By default blaunch would start one
+# task for each slot.
+# Usage: tasks.sh TASKS_PER_HOST SHARES COMMAND..., where SHARES lists each task's number of GPUs,
+# or is empty if all of a host's tasks see all of its GPUs.
 set -u
 per_host=$1 shares=$2 is_stopped=no
 shift 2
 trap 'is_stopped=yes' INT TERM # LSF signals the tasks itself
 trap : HUP QUIT USR1 USR2
 
-gpus=${CUDA_VISIBLE_DEVICES-} dealt=0
-deal_gpus() {
+gpus=${CUDA_VISIBLE_DEVICES-} assigned=0
+assign_gpus() {
     share=$(echo "$shares" | cut -d ' ' -f $((PACKJOB_RANK + 1)))
     export CUDA_VISIBLE_DEVICES=
     [ "$share" = 0 ] ||
-        CUDA_VISIBLE_DEVICES=$(echo "$gpus," | cut -d , -f $((dealt + 1))-$((dealt + share)))
-    dealt=$((dealt + share))
+        CUDA_VISIBLE_DEVICES=$(echo "$gpus," | cut -d , -f $((assigned + 1))-$((assigned + share)))
+    assigned=$((assigned + share))
 }
 
 export PACKJOB_RANK=0
 running=
-# shellcheck disable=SC2086 # pairs of a host and its slots, of which this host's is the first
+# shellcheck disable=SC2086 # pairs of a host and its slots, starting with this host
 for host in $(printf '%s %s\n' $LSB_MCPU_HOSTS | cut -d ' ' -f 1); do
     for _ in $(seq "$per_host"); do
-        [ -z "$shares" ] || deal_gpus
+        [ -z "$shares" ] || assign_gpus
         if [ "$PACKJOB_RANK" -lt "$per_host" ]; then "$@" & else blaunch -n -z "$host" "$@" & fi
         running="$running $!" PACKJOB_RANK=$((PACKJOB_RANK + 1))
     done

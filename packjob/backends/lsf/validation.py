@@ -1,8 +1,8 @@
-"""What LSF cannot run, told before anything is built."""
+"""Refuse what LSF cannot run, before anything is built."""
 
 from packjob.backends.lsf.config import Options
 from packjob.backends.lsf.render import options, quoting
-from packjob.backends.validation import check_no_urls
+from packjob.backends.validation import check_no_urls, check_registry
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
 from packjob.spec.site import Site
@@ -14,12 +14,13 @@ NO_SHELL = (
 )
 
 
-def runtime_for(plan: Plan, site: Site, named: str | None) -> str:
+def runtime_for(plan: Plan, site: Site, requested: str | None) -> str:
+    """Check the plan, and return the runtime to use."""
     if plan.is_shell:
         raise InputError(NO_SHELL)
     check_no_urls(plan, "LSF")
     has_profile = any(unit.options_of(Options).application for unit in plan.units)
-    runtime = named or ("docker" if has_profile else "isolate")
+    runtime = requested or ("docker" if has_profile else "isolate")
     for unit in plan.units:
         _check(unit, site)
     if runtime == "docker":
@@ -55,11 +56,7 @@ def _check_docker(plan: Plan, site: Site) -> None:
             "LSF starts Docker only through a profile that the site's admin has made. "
             f"Name it as `lsf: {{application: NAME}}`, {instead}"
         )
-    if not site.file.registry:
-        raise InputError(
-            "the site names no registry for LSF's hosts to pull the image from. Put a line like "
-            f"`registry: registry.example.org/you` in its file, {instead}"
-        )
+    check_registry(site, "LSF's hosts", ", or use --runtime isolate")
     if any(unit.resources.nodes > 1 for unit in plan.units):
         raise InputError(f"the image has no blaunch to reach other hosts. Ask for one, {instead}")
     for mount in (mount for mount in plan.mounts if mount.source != mount.target):

@@ -1,1 +1,1 @@
-"""Slurm, as a pipeline of stages."""
+"""Run jobs on Slurm."""

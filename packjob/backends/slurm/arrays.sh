@@ -6,14 +6,14 @@ mkdir -p slurm
 number=0
 while read -r _ _ script offset after indexes; do
     eval "earlier=\${id_$after-}"
-    answer=$("$@" ${indexes:+"--array=$indexes"} ${earlier:+"--dependency=afterany:$earlier"} \
+    output=$("$@" ${indexes:+"--array=$indexes"} ${earlier:+"--dependency=afterany:$earlier"} \
         "$script" "$offset" </dev/null)
-    id=$(printf '%s\n' "$answer" |
+    id=$(printf '%s\n' "$output" |
         sed -n 's/.*Submitted batch job \([0-9]*\).*/\1/p; s/^\([0-9][0-9]*\)\(;.*\)\{0,1\}$/\1/p' |
         tail -n 1)
-    [ -n "$id" ] || { printf '%s\n' "$answer" >&2 && exit 1; }
-    cluster=$(printf '%s\n' "$answer" | sed -n "s/.*job $id on cluster //p; s/^$id;//p")
+    [ -n "$id" ] || { printf '%s\n' "$output" >&2 && exit 1; }
+    cluster=$(printf '%s\n' "$output" | sed -n "s/.*job $id on cluster //p; s/^$id;//p")
     echo "$id${cluster:+;$cluster}"
-    # The next waits for those further back too, or cancelling one would let it start early.
+    # The next array also waits for earlier ones, or cancelling one would let it start early.
     eval "id_$((number += 1))=$(echo "$id${earlier:+:$earlier}" | cut -d : -f -50)"
 done <submitted/arrays

@@ -28,7 +28,7 @@ class StageTable(Section):
 
 
 class StagesTable(Section):
-    """In the order in which they hand over."""
+    """The stages, in the order in which each calls the next."""
 
     sbatch: StageTable = StageTable.model_construct()
     repeat: StageTable = StageTable.model_construct()
@@ -37,7 +37,7 @@ class StagesTable(Section):
     command: StageTable = StageTable.model_construct()
 
     @model_validator(mode="after")
-    def _keeps_what_is_needed(self) -> Self:
+    def _check_stages(self) -> Self:
         for name, stage in self:
             if stage.skip and name in _REQUIRED:
                 raise KeyedError(name, f"this stage cannot be left out: {_REQUIRED[name]}")
@@ -47,7 +47,7 @@ class StagesTable(Section):
 
 
 class Table(Section):
-    """What each job tells Slurm."""
+    """The Slurm settings of a job."""
 
     qos: Line | None = None
     constraint: Line | None = None
@@ -70,19 +70,19 @@ class Stage:
 
 @dataclass(frozen=True)
 class Options(BackendOptions):
-    """Both tables, merged for one unit."""
+    """The site's and the project's tables, merged for one unit."""
 
     qos: str | None = None
     constraint: str | None = None
     reservation: str | None = None
-    stages: dict[str, Stage] = field(default_factory=dict)  # those that were changed
+    stages: dict[str, Stage] = field(default_factory=dict)  # only the changed ones
 
     def stage(self, name: str) -> Stage:
         return self.stages.get(name, Stage())
 
 
 def _merge(site: Table, project: Table, _: MergeContext) -> Options:
-    """The project's options come last, and so win. The site's wrapper goes around the project's."""
+    """Merge the tables. The project's options come last, and its wrapper runs innermost."""
     stages = {
         name: _stage(getattr(site.stages, name), getattr(project.stages, name))
         for name in StagesTable.model_fields

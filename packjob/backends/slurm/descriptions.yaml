@@ -4,14 +4,14 @@ config.Table:
   qos: Slurm's --qos.
   constraint: Slurm's --constraint.
   reservation: Slurm's --reservation. none leaves out the site's.
-  stages: Changes to the steps from the allocation to the command.
+  stages: Changes to the stages that lead from the allocation to the command.
 
 config.StagesTable:
   sbatch: The stage that asks for the allocation.
   repeat: The stage that runs the rest once for each repeat.
   srun: The stage that starts each task.
   isolate: The stage that enters the image.
-  command: The stage that is the job.
+  command: The stage that runs the job's command.
 
 config.StageTable:
   options: More arguments for the stage's program.

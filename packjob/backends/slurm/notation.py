@@ -1,4 +1,4 @@
-"""Slurm's short ways to write times, and lists of numbers, of hosts and of devices."""
+"""Parse Slurm's notation for time limits, number ranges, host lists and GRES."""
 
 import functools
 import itertools
@@ -18,13 +18,13 @@ class Gres(NamedTuple):
     is_share: bool  # shards and MPS are shares of GPUs
     model: str | None
     number: int
-    indices: list[str]  # of the GPUs in use, if they are told
-    loads: list[tuple[int, int]]  # of each GPU, its shares in use and all of them, likewise
+    indices: list[str]  # of the GPUs in use, if Slurm lists them
+    loads: list[tuple[int, int]]  # each GPU's used and total shares, if Slurm lists them
 
 
 @functools.cache
 def numbers(ranges: str) -> list[str]:
-    """08-10,12 is 08, 09, 10 and 12."""
+    """Expand ranges: 08-10,12 gives 08, 09, 10 and 12."""
     return [
         str(number).zfill(len(first))
         for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranges)
@@ -36,7 +36,7 @@ def numbers(ranges: str) -> list[str]:
 
 @functools.cache
 def hosts(hostlist: str) -> list[str]:
-    """a[1-2]b,c is a1b, a2b and c."""
+    """Expand a host list: a[1-2]b,c gives a1b, a2b and c."""
     found: list[str] = []
     for item in re.findall(r"(?:[^,\[]|\[.*?\])+", hostlist):
         pieces = enumerate(re.split(r"[\[\]]", item))
@@ -48,7 +48,7 @@ def hosts(hostlist: str) -> list[str]:
 
 @functools.cache
 def gres(listing: str) -> list[Gres]:
-    """The GPUs in a list such as gpu:a100:2(IDX:0,3),shard:3(3/4,0/4)."""
+    """Return the GPUs in a list such as gpu:a100:2(IDX:0,3),shard:3(3/4,0/4)."""
     found = []
     for name, fields, detail in _DEVICES.findall(listing):
         words = [word for word in fields.split(":") if word not in ("", "(null)", "no_consume")]
@@ -64,7 +64,7 @@ def gres(listing: str) -> list[Gres]:
 
 @functools.cache
 def seconds(limit: str) -> int | None:
-    """None if there is no limit."""
+    """Return a time limit in seconds, or None if it is unlimited."""
     if not limit[:1].isdigit():
         return None
     return quantities.seconds(limit if limit.count(":") > 1 else f"00:{limit}")

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Goes before the repeat stage if the job has retries or a checkpoint: hands the agent what the
-# last attempt left, and puts the job back in the queue when the agent asks for that.
+# Runs before the repeat stage if the job has retries or a checkpoint. It gives the agent the last
+# attempt's results, and requeues the job when the agent's exit code asks for that.
 # Usage: requeue.sh COMMAND...
 set -u
 trap : HUP INT QUIT TERM USR1 USR2 # Slurm signals the tasks itself
@@ -14,9 +14,9 @@ code=$?
 
 case $code in 85 | 86) ;; *) exit "$code" ;; esac
 trap '' TERM # the requeue signals scontrol too
-# The last job of an array has the id of the whole.
+# The last job of an array has the id of the whole array.
 id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
-# A job that Slurm is stopping is Slurm's to requeue: one that was cancelled would come back.
+# Do not requeue a job that Slurm is stopping, or a cancelled job would start again.
 if [ "$(squeue --noheader --jobs="$id" --format=%T)" = RUNNING ] &&
     scontrol requeue "$id" && [ "$code" = 86 ]; then
     scontrol update JobId="$id" MinMemoryNode=$((2 * SLURM_MEM_PER_NODE))

@@ -1,5 +1,7 @@
-"""Roles without the parallel universe: each replica is an ordinary job, which a conductor lets
-start once there is a leader to meet."""
+"""Run roles without the parallel universe.
+
+Each replica is an ordinary job. A coordinator job lets it start once its group's leader runs.
+"""
 
 from pathlib import Path
 
@@ -8,12 +10,13 @@ from packjob.backends import comments
 from packjob.backends.htcondor.render import quoting
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 
+# Stored names call the coordinator "conductor", and the leader's address "PackjobMeeting".
 SUBMIT_FILE = "conductor.sub"
 SCRIPT = "coordinator.sh"
 
-REMARK = f"The job of {SUBMIT_FILE} sets PackjobMeeting: first the leader's, and then the others'."
-# A replica that has lost its machine has lost its group too.
-GATE = '(MY.PackjobMeeting != "none" && (MY.NumJobStarts ?: 0) == 0)'
+COMMENT = f"The job of {SUBMIT_FILE} sets PackjobMeeting to start the leader, and then the rest."
+# A replica starts only once, since one that loses its machine cannot rejoin its group.
+START_CONDITION = '(MY.PackjobMeeting != "none" && (MY.NumJobStarts ?: 0) == 0)'
 
 
 def lines(job: JobTemplate) -> dict[str, object]:
@@ -29,6 +32,7 @@ def variables(job: JobTemplate) -> list[str]:
 
 
 def files(job: JobTemplate) -> dict[str, str]:
+    """Return the coordinator's submit file and script, if the job has roles."""
     if not job.unit.roles:
         return {}
     keys = {
@@ -42,6 +46,6 @@ def files(job: JobTemplate) -> dict[str, str]:
         "+PackjobRun": quoting.string(job.run),
         "accounting_group": job.plan.account,
     }
-    heading = comments.comment(f"Run {job.run}, written by packjob: what {SCRIPT} says it does.")
+    heading = comments.comment(f"Run {job.run}, written by packjob: the group coordinator.")
     text = [heading, *(f"{key} = {value}" for key, value in keys.items() if value), "queue", ""]
     return {SUBMIT_FILE: "\n".join(text), SCRIPT: Path(__file__).with_name(SCRIPT).read_text()}

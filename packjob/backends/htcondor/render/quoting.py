@@ -1,4 +1,4 @@
-"""Text that is to stay text in a submit file."""
+"""Quote text for a submit file."""
 
 import re
 from collections.abc import Sequence
@@ -9,19 +9,19 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 
 
 def literal(text: str) -> str:
-    """Text that neither condor_submit nor the match will take for a macro."""
+    """Escape text so that neither condor_submit nor matchmaking expands it as a macro."""
     if re.search(r"[\r\n\0]", text) or "$(dollar)" in text.lower():
-        raise InputError(f"a submit file has no way to hold the text {text!r}. Change it.")
+        raise InputError(f"a submit file cannot hold the text {text!r}. Change it.")
     return re.sub(r"\$\$?", lambda m: "$$(DOLLARDOLLAR)" if len(m[0]) == 2 else "$(DOLLAR)", text)
 
 
 def string(text: str) -> str:
-    """A ClassAd string. In a submit file a backslash is plain, unless a quote follows it."""
+    """Return a ClassAd string. In a submit file, a backslash escapes only a quote."""
     return '"' + literal(text).replace('"', '\\"') + '"'
 
 
 def value(text: str) -> str:
-    """An attribute's value: a number or a truth value if it looks like one, and else a string."""
+    """Return an attribute's value: a number or a Boolean if it looks like one, else a string."""
     if _NUMBER.fullmatch(text) or text.lower() in ("true", "false"):
         return text
     quoted = re.fullmatch(r'"([^"]*)"', text)
@@ -29,7 +29,7 @@ def value(text: str) -> str:
 
 
 def words(*items: str, raw: Sequence[str] = ()) -> str:
-    """The value of `arguments` or `environment`, in the syntax that has double quotes around it."""
+    """Return the value of `arguments` or `environment`, in the double-quoted syntax."""
 
     def word(item: str) -> str:
         text = literal(item).replace('"', '""')

@@ -1,24 +1,25 @@
-"""The submit file's lines that have HTCondor start a job again."""
+"""Write the submit file's lines that make HTCondor restart a job."""
 
 from packjob.agent import protocol
 from packjob.backends.job_template import JobTemplate
 
-OUT_OF_RESOURCES, OF_DISK = 34, 104
+OUT_OF_RESOURCES, DISK_SUBCODE = 34, 104  # a hold's code, and its subcode for disk space
 
 _MEMORY_HOLDS = "(NumHoldsByReason.JobOutOfResources ?: 0)"
 
 
 def variables(job: JobTemplate) -> list[str]:
-    """Words for `environment`, which HTCondor fills in at each start."""
-    filled = {protocol.RESTARTS_VARIABLE: "MY.NumJobStarts?:0"}
+    """Return entries for `environment` that HTCondor evaluates at each start."""
+    expressions = {protocol.RESTARTS_VARIABLE: "MY.NumJobStarts?:0"}
     if job.plan.retries:
-        filled[protocol.MEMORY_VARIABLE] = "MY.RequestMemory"
-    return [f"{name}=$$([{expression}])" for name, expression in filled.items()]
+        expressions[protocol.MEMORY_VARIABLE] = "MY.RequestMemory"
+    return [f"{name}=$$([{expression}])" for name, expression in expressions.items()]
 
 
 def memory(job: JobTemplate) -> str:
-    asked = job.unit.resources.memory_mib
-    return f"{asked} * pow(2, {_MEMORY_HOLDS})" if job.plan.retries else f"{asked}MB"
+    """Return request_memory. With retries, it doubles after each hold for memory."""
+    requested = job.unit.resources.memory_mib
+    return f"{requested} * pow(2, {_MEMORY_HOLDS})" if job.plan.retries else f"{requested}MB"
 
 
 def lines(job: JobTemplate) -> dict[str, object]:
@@ -28,7 +29,7 @@ def lines(job: JobTemplate) -> dict[str, object]:
         found["on_exit_remove"] = " && ".join(f"ExitCode =!= {code}" for code in codes)
     if plan.retries:
         found["periodic_release"] = (
-            f"HoldReasonCode == {OUT_OF_RESOURCES} && HoldReasonSubCode =!= {OF_DISK} "
+            f"HoldReasonCode == {OUT_OF_RESOURCES} && HoldReasonSubCode =!= {DISK_SUBCODE} "
             f"&& {_MEMORY_HOLDS} <= {plan.retries}"
         )
     return found

@@ -1,4 +1,4 @@
-"""A batch as a submit file."""
+"""Write a batch's submit file."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,12 +22,12 @@ NAME = "job.sub"
 EVENT_LOG = "htcondor.log"
 # After the limit the agent still has to stop the job and gather its outputs.
 BACKSTOP_S = 900
-# Time to send a checkpoint from a machine that wants its slot back, where it allows that long.
+# The time to send a checkpoint on eviction, if the machine allows that long.
 SENDING_S = 480
-MOST_ON_A_LINE = 4
+MAX_FILES_PER_LINE = 4
 
-# A raw line with one of these names would cut packjob off from its job.
-_OURS = {
+# packjob cannot run or follow a job if a raw line overrides one of these.
+_RESERVED = {
     *("universe", "docker_image", "container_image", "executable", "arguments", "args"),
     *("initialdir", "queue"),
     *("transfer_input_files", "transfer_output_files", "output", "error", "log"),
@@ -41,8 +41,8 @@ def render(jobs: Sequence[JobTemplate], site: Site) -> str:
     rows: list[Row] = []
     for job in jobs:
         numbers = []
-        for own in map(partial(_of_role, job), job.unit.roles) if job.unit.roles else [job]:
-            sections = _sections(own, site)
+        for template in map(partial(_for_role, job), job.unit.roles) if job.unit.roles else [job]:
+            sections = _sections(template, site)
             numbers.append(kinds.setdefault(repr(sections), (len(kinds) + 1, sections))[0])
         rows += cluster.rows(job, numbers)
     text = [comments.heading(jobs[0])]
@@ -54,7 +54,7 @@ def render(jobs: Sequence[JobTemplate], site: Site) -> str:
     return "\n".join([*text, "", *cluster.queue(rows, len(kinds)), ""])
 
 
-def _of_role(job: JobTemplate, role: Role) -> JobTemplate:
+def _for_role(job: JobTemplate, role: Role) -> JobTemplate:
     unit = job.unit.for_role(role)
     return replace(job, unit=unit, disk_mib=role.resources.disk_mib or job.disk_mib)
 
@@ -62,27 +62,29 @@ def _of_role(job: JobTemplate, role: Role) -> JobTemplate:
 def _sections(job: JobTemplate, site: Site) -> Sections:
     raw = job.unit.options_of(Options).submit
     replaced = {key.lower() for key in raw}
-    for key in sorted(replaced & _OURS):
+    for key in sorted(replaced & _RESERVED):
         raise InputError(f'htcondor.submit: packjob needs to set "{key}" itself. Remove it.')
 
     job = replace(job, part=job.part and "$(part)")
     universe = universes.of(job, site)
     sections = {
-        universe.remark: universe.lines,
+        universe.comment: universe.lines,
         "The agent unpacks the code and runs the command in task.json.": _agent(job, universe),
         "The agent gathers the outputs and its exit record in one folder.": _results(job, universe),
-        "By Chirp it uploads the checkpoint, and a stopped job's results.": _chirp(job),
+        "The agent uploads checkpoints, and a stopped job's results, through Chirp.": _chirp(job),
         "The agent's exit code asks for another start.": restarts.lines(job),
-        "What the job needs.": _needs(job, universe, site.file.table(SiteTable)),
-        groups.REMARK: groups.lines(job),
-        "Whose job it is.": _identity(job),
-        "Attributes of the project and the site.": _attributes(job),
+        "The resources that the job requests.": _resources(
+            job, universe, site.file.table(SiteTable)
+        ),
+        groups.COMMENT: groups.lines(job),
+        "The job's name and accounting.": _identity(job),
+        "Attributes from the project and the site.": _attributes(job),
     }
     kept = {
         title: {k: v for k, v in lines.items() if v is not None and k.lower() not in replaced}
         for title, lines in sections.items()
     }
-    return kept | {"Lines of the project and the site, as written.": dict(raw)}
+    return kept | {"Lines from the project and the site, as written.": dict(raw)}
 
 
 def _section(title: str, lines: Lines) -> list[str]:
@@ -94,8 +96,8 @@ def _section(title: str, lines: Lines) -> list[str]:
 def _agent(job: JobTemplate, universe: Universe) -> Lines:
     program, *arguments = universe.command
     variables = [f"{name}={value}" for name, value in universe.env.items()]
-    filled = [*restarts.variables(job), *groups.variables(job)]
-    filled += [f"{UNIT_VARIABLE}=$(unit)"] if job.part else []
+    evaluated = [*restarts.variables(job), *groups.variables(job)]
+    evaluated += [f"{UNIT_VARIABLE}=$(unit)"] if job.part else []
     inputs = [
         name if job.part and name == RETURNED_ARCHIVE else job.from_unit(f"{job.submitted}/{name}")
         for name in (*job.files, *universe.files)
@@ -106,14 +108,14 @@ def _agent(job: JobTemplate, universe: Universe) -> Lines:
         "executable": program,
         "transfer_executable": "false",
         "arguments": quoting.words(*arguments),
-        "environment": quoting.words(*variables, raw=filled),
+        "environment": quoting.words(*variables, raw=evaluated),
         "should_transfer_files": "YES",
         "transfer_input_files": _listed([*inputs, *map(quoting.literal, job.plan.urls)]),
     }
 
 
 def _listed(names: list[str]) -> str:
-    return (", " if len(names) <= MOST_ON_A_LINE else ", \\\n    ").join(names)
+    return (", " if len(names) <= MAX_FILES_PER_LINE else ", \\\n    ").join(names)
 
 
 def _results(job: JobTemplate, universe: Universe) -> Lines:
@@ -131,7 +133,7 @@ def _results(job: JobTemplate, universe: Universe) -> Lines:
 
 
 def _chirp(job: JobTemplate) -> Lines:
-    """The project or the site may set these too."""
+    """Turn Chirp on, unless the project or the site sets these attributes."""
     wanted = {"WantIOProxy": "true", "WantRemoteUpdates": "false"}
     return {
         f"+{k}": value
@@ -140,35 +142,35 @@ def _chirp(job: JobTemplate) -> Lines:
     }
 
 
-def _needs(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
-    asked = job.unit.resources
+def _resources(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
+    requested = job.unit.resources
     is_legacy = site.gpu_attributes == "legacy"
-    gpu = _gpu_tests(job.unit, site) if asked.gpus else []
+    gpu = _gpu_conditions(job.unit, site) if requested.gpus else []
     processor = _ARCH[job.plan.platform or DEFAULT]
     machine = [f'TARGET.Arch == "{processor}"', *universe.requirements, *(gpu if is_legacy else [])]
-    machine += [f"({test})" for test in job.unit.options_of(Options).requirements]
-    machine += [groups.GATE] if job.unit.roles else []
+    machine += [f"({condition})" for condition in job.unit.options_of(Options).requirements]
+    machine += [groups.START_CONDITION] if job.unit.roles else []
     return {
-        "request_cpus": asked.cpus,
+        "request_cpus": requested.cpus,
         "request_memory": restarts.memory(job),
         "request_disk": f"{job.disk_mib}MB",
-        "request_gpus": asked.gpus or None,
+        "request_gpus": requested.gpus or None,
         "require_gpus": " && ".join(gpu) if gpu and not is_legacy else None,
         "requirements": " && ".join(machine),
-        "+DevShmSize": asked.memory_mib << 20 if job.runtime == "docker" else None,
-        "allowed_execute_duration": asked.time_s and asked.time_s + BACKSTOP_S,
-        "job_max_vacate_time": _time_to_leave(job),
+        "+DevShmSize": requested.memory_mib << 20 if job.runtime == "docker" else None,
+        "allowed_execute_duration": requested.time_s and requested.time_s + BACKSTOP_S,
+        "job_max_vacate_time": _vacate_time(job),
     }
 
 
-def _time_to_leave(job: JobTemplate) -> int:
-    """It also ends a job that SIGTERM has missed, as it does while Docker pulls the image."""
+def _vacate_time(job: JobTemplate) -> int:
+    """Return job_max_vacate_time. It also ends a job that missed SIGTERM during a Docker pull."""
     return job.plan.grace_s + PACKING_S + (SENDING_S if job.plan.checkpoint else 0)
 
 
-def _gpu_tests(unit: Unit, site: SiteTable) -> list[str]:
-    """Written out, since condor_submit before 23.5 only warns of gpus_minimum_* and goes on."""
-    asked, fit = unit.resources, unit.gpu_fit
+def _gpu_conditions(unit: Unit, site: SiteTable) -> list[str]:
+    """Return expressions, since condor_submit before 23.5 ignores gpus_minimum_* with a warning."""
+    requested, fit = unit.resources, unit.gpu_fit
     prefix = "TARGET.CUDA" if site.gpu_attributes == "legacy" else ""
 
     def is_named(*models: str) -> str:
@@ -176,19 +178,19 @@ def _gpu_tests(unit: Unit, site: SiteTable) -> list[str]:
 
     if site.gpu_attributes == "names":
         return [is_named(*unit.gpu_types)]
-    tests = []
-    if least := fit.least_capability if fit else asked.gpu_capability:
-        tests.append(f"{prefix}Capability >= {least}")
+    conditions = []
+    if least := fit.least_capability if fit else requested.gpu_capability:
+        conditions.append(f"{prefix}Capability >= {least}")
     if fit and fit.capability_below:
-        tests.append(f"{prefix}Capability < {fit.capability_below}")
-    if asked.gpu_memory_mib:
-        tests.append(f"{prefix}GlobalMemoryMb >= {asked.gpu_memory_mib}")
+        conditions.append(f"{prefix}Capability < {fit.capability_below}")
+    if requested.gpu_memory_mib:
+        conditions.append(f"{prefix}GlobalMemoryMb >= {requested.gpu_memory_mib}")
     if fit:
-        # From CUDA 11 on, a driver runs every minor version of the major one that it knows.
+        # From CUDA 11 on, a driver runs all minor versions of the major version that it supports.
         major, minor = map(int, fit.cuda.split("."))
         version = major * 1000 + (minor * 10 if major < 11 else 0)
-        tests.append(f"{prefix}MaxSupportedVersion >= {version}")
-    return tests + ([is_named(asked.gpu_type)] if asked.gpu_type else [])
+        conditions.append(f"{prefix}MaxSupportedVersion >= {version}")
+    return conditions + ([is_named(requested.gpu_type)] if requested.gpu_type else [])
 
 
 def _identity(job: JobTemplate) -> Lines:

@@ -1,4 +1,4 @@
-"""How a job gets into its image: each runtime has a universe."""
+"""Choose the universe in which a job enters its image. Each runtime has one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -12,19 +12,21 @@ from packjob.spec.site import Site
 from packjob.transport.base import BLOBS
 
 # On a shared file system, this file tells a node the path of the store's blobs.
-BLOBS_NOTE = "blobs.path"
+BLOBS_PATH_FILE = "blobs.path"
 
-_OWN_VARIABLES = ("_CONDOR_*", "BATCH_SYSTEM")
+_JOB_VARIABLES = ("_CONDOR_*", "BATCH_SYSTEM")
 
 
 @dataclass(frozen=True)
 class Universe:
-    remark: str
+    """The parts of a submit file that depend on the universe."""
+
+    comment: str
     lines: dict[str, object]
     command: list[str]
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # to be rendered beside the submit file
-    inputs: list[str] = field(default_factory=list)  # more, which the whole batch shares
+    inputs: list[str] = field(default_factory=list)  # more input files, shared by the whole batch
     results: str = RESULTS
     requirements: list[str] = field(default_factory=list)
 
@@ -62,15 +64,15 @@ def _container(job: JobTemplate, site: Site) -> Universe:
 def _vanilla(job: JobTemplate, site: Site) -> Universe:
     assert job.node_image is not None
     is_shared = site.file.table(SiteTable).shared_filesystem
-    entered = node_entry.entry_of(job, site, _OWN_VARIABLES, BLOBS_NOTE if is_shared else ".")
-    entered = replace(entered, tasks=1, has_checkpoint_archive=bool(job.plan.checkpoint))
+    config = node_entry.entry_of(job, site, _JOB_VARIABLES, BLOBS_PATH_FILE if is_shared else ".")
+    config = replace(config, tasks=1, has_checkpoint_archive=bool(job.plan.checkpoint))
     layers = [f"{BLOBS}/{blob.sha256}" for blob in job.node_image.blobs]
     return Universe(
         f"{entry.SCRIPT} unpacks the image's layers once on each node, and isolates the job.",
         {"universe": "vanilla"},
         ["/bin/sh", f"./{entry.SCRIPT}"],
-        files=entry.files(entered),
-        inputs=[BLOBS_NOTE] if is_shared else layers,
+        files=entry.files(config),
+        inputs=[BLOBS_PATH_FILE] if is_shared else layers,
         results=f"scratch/{RESULTS}",
         requirements=['TARGET.OpSys == "LINUX"'],
     )

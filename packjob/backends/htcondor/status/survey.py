@@ -1,4 +1,4 @@
-"""What a pool's machines offer, as condor_status and condor_q's analysis tell it."""
+"""List a pool's machines from condor_status, and a job's unmet requirements from condor_q."""
 
 import json
 import re
@@ -10,12 +10,12 @@ _SIZES = ("Machine", "TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk")
 
 
 def command(wants_gpus: bool) -> list[str]:
-    """Each GPU is an attribute under its own name, so a job that wants one needs whole ads."""
-    asked = ["condor_status", "-json", "-constraint", "DynamicSlot =!= true"]
-    return asked if wants_gpus else [*asked, "-attributes", ",".join(_SIZES)]
+    """Return the query. Each GPU has an attribute of its own, so a GPU job needs whole ads."""
+    base = ["condor_status", "-json", "-constraint", "DynamicSlot =!= true"]
+    return base if wants_gpus else [*base, "-attributes", ",".join(_SIZES)]
 
 
-def machines(answer: str) -> list[Machine]:
+def machines(output: str) -> list[Machine]:
     return [
         Machine(
             name=ad["Machine"],
@@ -24,13 +24,13 @@ def machines(answer: str) -> list[Machine]:
             disk_mib=int(ad["TotalSlotDisk"]) >> 10,
             gpus=_gpus(ad),
         )
-        for ad in json.loads(answer or "[]")
+        for ad in json.loads(output or "[]")
         if all(name in ad for name in _SIZES)
     ]
 
 
 def _gpus(ad: dict[str, Any]) -> list[Gpu]:
-    own = [v for name, v in ad.items() if name.startswith("GPUs_") and isinstance(v, dict)]
+    nested = [v for name, v in ad.items() if name.startswith("GPUs_") and isinstance(v, dict)]
     legacy = {name.removeprefix("CUDA"): value for name, value in ad.items()}
     return [
         Gpu(
@@ -39,13 +39,13 @@ def _gpus(ad: dict[str, Any]) -> list[Gpu]:
             capability=each.get("Capability"),
             cuda=each.get("MaxSupportedVersion", 0) // 1000 or None,
         )
-        for each in own or [legacy] * int(ad.get("TotalSlotGPUs", 0))
+        for each in nested or [legacy] * int(ad.get("TotalSlotGPUs", 0))
     ]
 
 
 def unmet(analysis: str) -> list[str]:
-    """The requirements that no slot meets, from `condor_q -better-analyze`."""
+    """Return the requirements that no slot meets, from `condor_q -better-analyze`."""
     conditions = re.findall(r"^\[\d+\] +0 +(.+)$", analysis, re.M)
     # What a slot has free changes by the minute, and is no reason to change the job.
-    passing = r"^\[\d+\]|TARGET\.(Cpus|Memory|Disk|GPUs) >= Request|AvailableGPUs"
-    return [each.strip() for each in conditions if not re.search(passing, each)]
+    transient = r"^\[\d+\]|TARGET\.(Cpus|Memory|Disk|GPUs) >= Request|AvailableGPUs"
+    return [each.strip() for each in conditions if not re.search(transient, each)]

@@ -1,4 +1,4 @@
-"""What the cluster has had to say against some objects."""
+"""Read the cluster's warning events."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,7 +9,7 @@ OVER_QUOTA = "exceeded quota"
 
 
 def warnings(kubectl: Kubectl, objects: Collection[Object]) -> list[str]:
-    """The latest of each reason, the newest first. None if the user may not read events."""
+    """Return the objects' latest warning for each reason, newest first, if events are readable."""
     events: list[Object] = []
     with suppress(ForbiddenError):
         events = kubectl.get("events", "--field-selector=type=Warning")

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 class Namespace:
     name: str
     context: str
-    kubeconfig: str | None  # None: the user's usual one
+    kubeconfig: str | None  # None for kubectl's default
 
 
 @dataclass(frozen=True)
 class KubeLogin:
-    """With all that a pod needs to reach the store."""
+    """Names the cluster, and has all that a pod needs to reach the store."""
 
     namespace: Namespace
     claim: str | None

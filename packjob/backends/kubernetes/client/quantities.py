@@ -1,4 +1,4 @@
-"""Kubernetes' quantities, in thousandths, which is as finely as it counts."""
+"""Parse Kubernetes quantities into thousandths, the smallest unit that it counts."""
 
 import functools
 import math
@@ -25,5 +25,5 @@ def parse(text: str) -> int:
 
 
 def of(table: Mapping[str, str] | None) -> Counter[str]:
-    """By resource."""
+    """Parse a table of quantities by resource name."""
     return Counter({name: parse(text) for name, text in (table or {}).items()})

@@ -1,4 +1,4 @@
-"""A batch as objects: an Indexed Job for each part and role, a Service and a Secret."""
+"""Write a batch's manifests: an Indexed Job for each part and role, a Service and a Secret."""
 
 import base64
 import json
@@ -18,15 +18,14 @@ from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.backends.kubernetes.config import OWN_PREFIX, Options, SiteTable
 from packjob.backends.kubernetes.render import pod_template
 from packjob.backends.kubernetes.render.layout import Layout, Part
-from packjob.backends.kubernetes.transfer import transfer_pod
 from packjob.errors import InputError
 from packjob.spec.site import SiteFile
 
 NAME = "job.yaml"
-# Every waiting pod burdens the cluster's scheduler, so a sweep shows it only some at a time.
-USUAL_AT_ONCE = 100
-# A Job that has ended stays so long, if no command sees that and removes it.
-KEPT_S = 7 * 86400
+# Every pending pod loads the cluster's scheduler, so a sweep creates only this many at a time.
+DEFAULT_AT_ONCE = 100
+# A finished Job stays this long, unless a packjob command sees it and removes it earlier.
+FINISHED_TTL_S = 7 * 86400
 
 _AGAIN = {"operator": "In", "values": [AGAIN, AGAIN_WITH_MORE_MEMORY]}
 _RESTARTS = [
@@ -38,16 +37,16 @@ _RESTARTS = [
 @dataclass(frozen=True)
 class Manifests:
     batch: Sequence[JobTemplate]
-    keys: SiteFile
+    site_file: SiteFile
     login: KubeLogin
     layout: Layout
 
     def jobs(self) -> list[Object]:
-        trios = zip(self.batch, self.layout.parts, _lanes(self.batch), strict=True)
-        return [pods.pruned(each) for trio in trios for each in self._jobs(*trio)]
+        parts = zip(self.batch, self.layout.parts, _parallelism(self.batch), strict=True)
+        return [pods.pruned(each) for part in parts for each in self._jobs(*part)]
 
-    def belongings(self, secrets: Mapping[str, str], owners: Sequence[Object] = ()) -> list[Object]:
-        """They go when the last of their `owners` does."""
+    def dependents(self, secrets: Mapping[str, str], owners: Sequence[Object] = ()) -> list[Object]:
+        """Return the Service and the Secret, which are deleted with the last of their `owners`."""
         references = [
             {key: (job | job["metadata"])[key] for key in ("apiVersion", "kind", "name", "uid")}
             for job in owners
@@ -70,7 +69,7 @@ class Manifests:
         ]
         if self.batch[0].plan.secrets:
             notes.append("# The Secret gets its values as it is sent.")
-        objects = [*self.jobs(), *self.belongings({})]
+        objects = [*self.jobs(), *self.dependents({})]
         return "\n".join([*notes, yaml.dump_all(objects, None, _Dumper, sort_keys=False)])
 
     @property
@@ -78,25 +77,27 @@ class Manifests:
         own = {pods.RUN_LABEL: self.batch[0].run, pods.BATCH_LABEL: self.layout.name}
         return pods.MANAGED | own
 
-    def _jobs(self, job: JobTemplate, part: Part, lanes: int) -> Iterator[Object]:
+    def _jobs(self, job: JobTemplate, part: Part, at_a_time: int) -> Iterator[Object]:
         units = [job.unit.for_role(role) for role in job.unit.roles] or [job.unit]
         (leader, leaders), *_ = part.pods.items()
-        has_crew, first = sum(part.pods.values()) > 1, 0
+        is_group, first = sum(part.pods.values()) > 1, 0
         options = job.unit.options_of(Options)
         account = {f"{OWN_PREFIX}account": job.plan.account} if job.plan.account else {}
         for unit, (name, count) in zip(units, part.pods.items(), strict=True):
-            seating = IndexMapping(
+            mapping = IndexMapping(
                 count, first, part.position, job.units_folder if job.part else ""
             )
-            if has_crew:
-                seating = seating.led_by(leader, leaders, self.layout.name)
+            if is_group:
+                mapping = mapping.led_by(leader, leaders, self.layout.name)
             first += count
             meta = {
-                "labels": options.labels | self._labels | transfer_pod.store_label(self.login),
+                "labels": options.labels | self._labels | pods.store_label(self.login),
                 "annotations": options.annotations | account or None,
             }
-            queue = {self.keys.table(SiteTable).queue_label: unit.resources.queue}
-            spec = pod_template.render(job, unit, seating, self.layout.name, self.keys, self.login)
+            queue = {self.site_file.table(SiteTable).queue_label: unit.resources.queue}
+            spec = pod_template.render(
+                job, unit, mapping, self.layout.name, self.site_file, self.login
+            )
             yield {
                 "apiVersion": "batch/v1",
                 "kind": "Job",
@@ -104,34 +105,34 @@ class Manifests:
                 "spec": {
                     "completionMode": "Indexed",
                     "completions": part.count * count,
-                    "parallelism": lanes * count,
-                    # In a sweep, a unit that fails leaves the others alone.
+                    "parallelism": at_a_time * count,
+                    # In a sweep, a failed unit does not stop the others.
                     "backoffLimitPerIndex" if job.part else "backoffLimit": 0,
                     "podFailurePolicy": {"rules": _RESTARTS} if job.plan.restarts else None,
-                    "ttlSecondsAfterFinished": KEPT_S,
+                    "ttlSecondsAfterFinished": FINISHED_TTL_S,
                     "template": {"metadata": meta, "spec": spec},
                 },
             }
 
 
-def _lanes(jobs: Sequence[JobTemplate]) -> list[int]:
-    """How many units of each part may run. No limit spans several Jobs, so they share it out."""
+def _parallelism(jobs: Sequence[JobTemplate]) -> list[int]:
+    """Return how many units of each part may run. No limit spans Jobs, so `at_once` is divided."""
     counts, at_once = [len(job.names) or 1 for job in jobs], jobs[0].plan.at_once
     if at_once is None:
-        return [min(count, USUAL_AT_ONCE) for count in counts]
+        return [min(count, DEFAULT_AT_ONCE) for count in counts]
     if at_once < len(jobs):
         raise InputError(
             f"at_once: the units ask for {len(jobs)} different things, each a Job of its own, and "
             f"Kubernetes cannot make one Job wait for another. Allow {len(jobs)} or more at once."
         )
-    lanes = [1] * len(jobs)
+    at_a_time = [1] * len(jobs)
     for _ in range(min(at_once, sum(counts)) - len(jobs)):
-        lanes[max(range(len(jobs)), key=lambda n: counts[n] / lanes[n])] += 1
-    return lanes
+        at_a_time[max(range(len(jobs)), key=lambda n: counts[n] / at_a_time[n])] += 1
+    return at_a_time
 
 
 class _Dumper(yaml.SafeDumper):
-    """kubectl takes more words for numbers and truth values than PyYAML does, such as 1e3 and y."""
+    """Quotes strings such as 1e3 and y, which kubectl would read as a number and a Boolean."""
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
         is_word = re.fullmatch(r"[A-Za-z/].+|--?[A-Za-z].*", data)

@@ -1,4 +1,4 @@
-"""A job's mounts as volumes. The site's table says which volume holds which path."""
+"""Turn a job's mounts into volumes. The site's table says which volume holds which path."""
 
 import posixpath
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from packjob.spec.paths import Mount
 
 
 def find(mount: Mount, table: Mapping[str, Volume]) -> tuple[Volume, str]:
-    """With the path within that volume."""
+    """Return the volume that holds a mount's source, and the path within that volume."""
     source = PurePosixPath(mount.source)
     if not (tops := list(filter(source.is_relative_to, table))):
         raise InputError(
@@ -24,13 +24,13 @@ def find(mount: Mount, table: Mapping[str, Volume]) -> tuple[Volume, str]:
 
 
 def render(mounts: Sequence[Mount], table: SiteTable) -> tuple[list[Object], list[Object]]:
-    """The volumes besides the store's, and the container's mounts.
+    """Return the volumes other than the store's, and the container's volume mounts.
 
     A claim is listed once, since a pod that has one twice may never start.
     """
     sources: dict[str, Object] = {}
     names: dict[tuple[str, str | None], str] = {("claim", table.claim): pods.STORE}
-    placed = []
+    volume_mounts = []
     for mount in mounts:
         volume, inner = find(mount, table.volumes)
         if volume.kind == "claim":
@@ -42,5 +42,7 @@ def render(mounts: Sequence[Mount], table: SiteTable) -> tuple[list[Object], lis
         name = names.setdefault((volume.kind, key), f"mount-{len(names)}")
         sources[name] = source
         within = inner if volume.kind == "claim" else ""
-        placed.append(pods.mount(name, mount.target, within, mount.writable))
-    return [{"name": name, **each} for name, each in sources.items() if name != pods.STORE], placed
+        volume_mounts.append(pods.mount(name, mount.target, within, mount.writable))
+    return [
+        {"name": name, **each} for name, each in sources.items() if name != pods.STORE
+    ], volume_mounts

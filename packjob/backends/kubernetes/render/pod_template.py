@@ -1,4 +1,4 @@
-"""The pod that runs a unit's task, or its tasks on one node."""
+"""Write the spec of the pod that runs a unit's task, or all of its tasks on one node."""
 
 import posixpath
 import re
@@ -22,33 +22,33 @@ SET_UP_S = 1800
 def render(
     job: JobTemplate,
     unit: Unit,
-    seating: IndexMapping,
+    mapping: IndexMapping,
     batch: str,
-    keys: SiteFile,
+    site_file: SiteFile,
     login: KubeLogin,
 ) -> Object:
-    """`unit` asks as one of its pods does. `batch` names the Service and the Secret."""
-    plan, options, asked = job.plan, unit.options_of(Options), unit.resources
+    """Return the pod spec. `unit` has one pod's request. `batch` names the Service and Secret."""
+    plan, options, requested = job.plan, unit.options_of(Options), unit.resources
     store = pod_paths.store(login.store)
     run = f"{store}/runs/{job.run}"
-    volumes, placed = mounts.render(plan.mounts, keys.table(SiteTable))
+    volumes, volume_mounts = mounts.render(plan.mounts, site_file.table(SiteTable))
     volumes += [
         {"name": "tmp", "emptyDir": {}},
-        {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": f"{asked.memory_mib}Mi"}},
+        {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": f"{requested.memory_mib}Mi"}},
         *([{"name": "secrets", "secret": {"secretName": batch}}] if plan.secrets else []),
     ]
     size = {
-        "cpu": str(asked.cpus * asked.tasks_per_node),
-        "memory": f"{asked.memory_mib}Mi",
-        "ephemeral-storage": asked.disk_mib and f"{asked.disk_mib}Mi",
-        keys.table(SiteTable).gpu_resource: str(asked.gpus) if asked.gpus else None,
+        "cpu": str(requested.cpus * requested.tasks_per_node),
+        "memory": f"{requested.memory_mib}Mi",
+        "ephemeral-storage": requested.disk_mib and f"{requested.disk_mib}Mi",
+        site_file.table(SiteTable).gpu_resource: str(requested.gpus) if requested.gpus else None,
     }
     container = {
         "image": job.image,
         "workingDir": posixpath.normpath(f"{run}/{job.batch}"),
         "command": [protocol.PYTHON, *protocol.agent_arguments(job.submitted), "pod"],
-        "args": seating.arguments(),
-        "env": _variables(asked.gpus),
+        "args": mapping.arguments(),
+        "env": _variables(requested.gpus),
         "resources": {"requests": size, "limits": size},
         "volumeMounts": [
             pods.mount(pods.STORE, store, pod_paths.in_claim(store), writable=False),
@@ -56,40 +56,43 @@ def render(
             pods.mount("tmp", "/tmp"),
             pods.mount("shm", "/dev/shm"),
             *([pods.mount("secrets", pod_paths.SECRETS, writable=False)] if plan.secrets else []),
-            *placed,
+            *volume_mounts,
         ],
     }
-    leeway_s = plan.grace_s + SET_UP_S + (plan.deadline_s if seating.leader else 0)
+    leeway_s = plan.grace_s + SET_UP_S + (plan.deadline_s if mapping.leader else 0)
     # Nodes with GPUs usually keep other pods away by a taint of that name.
-    taints = [*options.tolerations, *([keys.table(SiteTable).gpu_resource] if asked.gpus else [])]
+    taints = [
+        *options.tolerations,
+        *([site_file.table(SiteTable).gpu_resource] if requested.gpus else []),
+    ]
     return pods.spec(
         login,
         container,
         volumes,
-        subdomain=batch if seating.leader else None,
-        activeDeadlineSeconds=asked.time_s and asked.time_s + leeway_s,
+        subdomain=batch if mapping.leader else None,
+        activeDeadlineSeconds=requested.time_s and requested.time_s + leeway_s,
         terminationGracePeriodSeconds=plan.grace_s + PACKING_S,
         priorityClassName=options.priority_class,
         runtimeClassName=options.runtime_class,
         serviceAccountName=options.service_account,
         automountServiceAccountToken=bool(options.service_account),
         nodeSelector=pods.platform(plan.platform) | options.node_selector,
-        affinity=_affinity(unit, keys),
+        affinity=_affinity(unit, site_file),
         tolerations=list(map(_toleration, taints)),
     )
 
 
-def gpu_names(unit: Unit, keys: SiteFile) -> list[str]:
-    """The values that a node's label may have. None if any GPU will do."""
-    asked, table = unit.resources, keys.gpu_types
-    if not asked.gpus or (len(unit.gpu_types) == len(table) and not asked.gpu_type):
+def gpu_names(unit: Unit, site_file: SiteFile) -> list[str]:
+    """Return the values that a node's GPU label may have, or none if any GPU will do."""
+    requested, table = unit.resources, site_file.gpu_types
+    if not requested.gpus or (len(unit.gpu_types) == len(table) and not requested.gpu_type):
         return []
-    return [table[name].feature or name for name in unit.gpu_types] or [f"{asked.gpu_type}"]
+    return [table[name].feature or name for name in unit.gpu_types] or [f"{requested.gpu_type}"]
 
 
 def _variables(gpus: int) -> list[Object]:
     fields = {NODE_VARIABLE: "spec.nodeName", ADDRESS_VARIABLE: "status.podIP"}
-    # An image made for CUDA asks for all of a node's GPUs, unless the device plugin says which.
+    # A CUDA image gets all of a node's GPUs, unless the device plugin assigns some to it.
     values = {"PACKJOB_TMPDIR": "/tmp"} | ({} if gpus else {"NVIDIA_VISIBLE_DEVICES": "void"})
     return [
         *({"name": k, "valueFrom": {"fieldRef": {"fieldPath": v}}} for k, v in fields.items()),
@@ -97,11 +100,11 @@ def _variables(gpus: int) -> list[Object]:
     ]
 
 
-def _affinity(unit: Unit, keys: SiteFile) -> Object | None:
-    if not (names := gpu_names(unit, keys)):
+def _affinity(unit: Unit, site_file: SiteFile) -> Object | None:
+    if not (names := gpu_names(unit, site_file)):
         return None
-    test = {"key": keys.table(SiteTable).gpu_label, "operator": "In", "values": names}
-    terms = {"nodeSelectorTerms": [{"matchExpressions": [test]}]}
+    expression = {"key": site_file.table(SiteTable).gpu_label, "operator": "In", "values": names}
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [expression]}]}
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
 
 

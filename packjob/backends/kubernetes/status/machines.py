@@ -1,4 +1,4 @@
-"""What a cluster's nodes offer, and what GPU feature discovery's labels tell of their GPUs."""
+"""List a cluster's nodes, and describe their GPUs from the labels of GPU feature discovery."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _NVIDIA = "nvidia.com/"
 _GKE_REPLICAS = "cloud.google.com/gke-max-shared-clients-per-gpu"
 _GPU_RESOURCE = re.compile(r"[^/]+/(gpu|mig-\d[^/]*?)(\.shared)?")
 _DISK = "ephemeral-storage"
-_OWN_TAINTS = "node.kubernetes.io/"  # these only repeat a node's conditions
+_CONDITION_TAINTS = "node.kubernetes.io/"  # these only repeat a node's conditions
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class KubeNode:
     labels: Mapping[str, str]
     is_ready: bool
     is_cordoned: bool
-    taints: list[str]  # that keep pods off, as KEY[=VALUE]:EFFECT
+    taints: list[str]  # those that keep pods off, as KEY[=VALUE]:EFFECT
     allocatable: Counter[str]
     gpu_resource: str
     gpu_label: str
@@ -39,7 +39,7 @@ class KubeNode:
             f"{each['key']}={each.get('value', '')}".removesuffix("=") + f":{each['effect']}"
             for each in spec.get("taints") or ()
             if each["effect"] != "PreferNoSchedule"
-            and not (each["key"].startswith(_OWN_TAINTS) and (is_cordoned or not is_ready))
+            and not (each["key"].startswith(_CONDITION_TAINTS) and (is_cordoned or not is_ready))
         ]
         return cls(
             name=node["metadata"]["name"],
@@ -54,34 +54,34 @@ class KubeNode:
 
     @property
     def gpu(self) -> Gpu:
-        """A slice of MIG has the capability of the whole."""
+        """Describe the node's GPU model. A MIG slice has the capability of the whole GPU."""
         major, minor = (self._number(f"{_NVIDIA}gpu.compute.{each}") for each in ("major", "minor"))
         return Gpu(
             self.labels.get(self.gpu_label) or UNNAMED,
-            self._of_resource("memory"),
+            self._gpu_fact("memory"),
             float(f"{major}.{minor or 0}") if major else None,
             self._cuda("runtime"),
         )
 
     @property
     def driver(self) -> int | None:
-        """Its major version."""
+        """Return the driver's major version."""
         return self._cuda("driver")
 
     @property
     def replicas(self) -> int:
-        """As how many each GPU is handed out, by time-slicing or MPS."""
-        if self.allocatable[f"{self.gpu_resource}.shared"]:  # the label is of that one
+        """Return how many shares each GPU is divided into, by time-slicing or MPS."""
+        if self.allocatable[f"{self.gpu_resource}.shared"]:  # the label is about that resource
             return 1
-        return self._of_resource("replicas") or self._number(_GKE_REPLICAS) or 1
+        return self._gpu_fact("replicas") or self._number(_GKE_REPLICAS) or 1
 
     @property
     def gpu_resources(self) -> list[str]:
-        """All the names under which it offers GPUs, or parts of them."""
+        """Return all resource names under which the node offers GPUs or parts of them."""
         return list(filter(_GPU_RESOURCE.fullmatch, +self.allocatable))
 
     def untolerated_taints(self, tolerations: Collection[str]) -> list[str]:
-        """The taints that keep off a job with GPUs, which tolerates that of their resource."""
+        """Return the taints that keep off a GPU job, which tolerates its GPU resource's taint."""
 
         def is_tolerated(taint: str) -> bool:
             pair, _, effect = taint.partition(":")
@@ -92,17 +92,17 @@ class KubeNode:
         return [taint for taint in self.taints if not is_tolerated(taint)]
 
     def machine(self, taken: Counter[str] | None = None) -> Machine:
-        """Each share of a GPU counts as one, as it does in a request."""
+        """Return what is left after `taken`. Each share of a GPU counts as one, as in a request."""
         left = self.allocatable - (taken or Counter())
         disk_mib = left[_DISK] // MIB if _DISK in self.allocatable else None
         gpus = [self.gpu] * (left[self.gpu_resource] // ONE)
         return Machine(self.name, left["cpu"] // ONE, left["memory"] // MIB, disk_mib, gpus)
 
-    def _of_resource(self, fact: str) -> int | None:
+    def _gpu_fact(self, fact: str) -> int | None:
         return self._number(f"{self.gpu_resource.removesuffix('.shared')}.{fact}")
 
     def _cuda(self, part: str) -> int | None:
-        """These labels have had two names."""
+        """Read a CUDA label, under its current name or its older one."""
         new, old = (self._number(f"{_NVIDIA}cuda.{part}{end}.major") for end in ("-version", ""))
         return new or old
 
@@ -112,7 +112,7 @@ class KubeNode:
 
 
 def list_nodes(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[KubeNode] | None:
-    """None if the user may not list nodes."""
+    """Return the nodes, or None if the user may not list them."""
     try:
         nodes = listing.stream(kubectl, "nodes")
         return [KubeNode.parse(node, gpu_resource, gpu_label) for node in nodes]
@@ -120,6 +120,6 @@ def list_nodes(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[Kube
         return None
 
 
-def fitting(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[Machine]:
-    """Every node's whole size. There are none if the user may not list nodes."""
+def capacities(kubectl: Kubectl, gpu_resource: str, gpu_label: str) -> list[Machine]:
+    """Return every node's full size, or no nodes if the user may not list them."""
     return [node.machine() for node in list_nodes(kubectl, gpu_resource, gpu_label) or ()]

@@ -1,4 +1,4 @@
-"""How a unit stands, from its Jobs and their pods. Pure."""
+"""Work out a unit's status from its Jobs and their pods, without calling the cluster."""
 
 import re
 from collections import defaultdict
@@ -8,23 +8,26 @@ from datetime import datetime
 from packjob.backends.job_status import FailureReason, JobStatus, State
 from packjob.backends.kubernetes import pods
 from packjob.backends.kubernetes.client.kubectl import Object
-from packjob.backends.kubernetes.render.layout import Seat
+from packjob.backends.kubernetes.render.layout import PodIndex
 
 INDEX = "batch.kubernetes.io/job-completion-index"
-TAKEN_AWAY = "its pod was evicted, preempted or deleted"
+# Run folders store this text, and `failure_reason` looks for it, so it must not change.
+POD_REMOVED = "its pod was evicted, preempted or deleted"
 
-_TROUBLES = {
+_FAILURE_REASONS = {
     "OOMKilled": FailureReason.MEMORY,
     "DeadlineExceeded": FailureReason.TIME,
     r"Evicted: .*(ephemeral local storage|EmptyDir)": FailureReason.DISK,
     "|".join([*pods.PULL_FAILURES, "StartError"]): FailureReason.IMAGE,
     rf"Evict|Preempt|Terminat|Deletion|Node|OutOf|UnexpectedAdmission"
-    rf"|{TAKEN_AWAY}": FailureReason.NODE,
+    rf"|{POD_REMOVED}": FailureReason.NODE,
 }
 
 
-def trouble_of(detail: str) -> FailureReason | None:
-    return next((kind for sign, kind in _TROUBLES.items() if re.match(sign, detail)), None)
+def failure_reason(detail: str) -> FailureReason | None:
+    return next(
+        (kind for pattern, kind in _FAILURE_REASONS.items() if re.match(pattern, detail)), None
+    )
 
 
 class BatchObjects:
@@ -33,44 +36,46 @@ class BatchObjects:
     def __init__(self, objects: Sequence[Object]) -> None:
         self.jobs = {each["metadata"]["name"]: each for each in objects if each["kind"] == "Job"}
         self._ended = {name: set(_ended_indexes(job)) for name, job in self.jobs.items()}
-        self._pods: dict[Seat, list[Object]] = defaultdict(list)
+        self._pods: dict[PodIndex, list[Object]] = defaultdict(list)
         for pod in sorted(objects, key=lambda each: each["metadata"]["creationTimestamp"]):
             meta = pod["metadata"]
             if pod["kind"] == "Pod" and (index := meta.get("annotations", {}).get(INDEX)):
                 self._pods[meta["labels"].get("job-name"), int(index)].append(pod)
 
-    def pods(self, seats: Sequence[Seat], *phases: str) -> list[Object]:
-        """The latest of each seat, if it is in one of the phases."""
-        latest = (pod for seat in seats for pod in self._pods.get(seat, [])[-1:])
+    def pods(self, indexes: Sequence[PodIndex], *phases: str) -> list[Object]:
+        """Return the latest pod of each index, if it is in one of the phases."""
+        latest = (pod for index in indexes for pod in self._pods.get(index, [])[-1:])
         return [pod for pod in latest if pods.phase(pod) in phases]
 
-    def is_over(self, seats: Sequence[Seat]) -> bool:
-        """Whether one of them will get no other pod."""
-        return any(name not in self.jobs or index in self._ended[name] for name, index in seats)
+    def has_ended(self, indexes: Sequence[PodIndex]) -> bool:
+        """Return whether any of the indexes will get no further pod."""
+        return any(name not in self.jobs or index in self._ended[name] for name, index in indexes)
 
-    def live(self, seats: Sequence[Seat]) -> JobStatus | None:
-        """None if it has ended. A group counts as waiting until all of its pods run."""
-        running, waiting = self.pods(seats, "Running"), self.pods(seats, "Pending")
-        if self.is_over(seats):
+    def live_status(self, indexes: Sequence[PodIndex]) -> JobStatus | None:
+        """Return None if the unit has ended. A group is queued until all of its pods run."""
+        running, waiting = self.pods(indexes, "Running"), self.pods(indexes, "Pending")
+        if self.has_ended(indexes):
             return _running(running[0]) if running else None
-        for fault in filter(None, map(pods.fault, waiting)):
-            return JobStatus(State.HELD, fault, trouble_of(fault))
+        for error in filter(None, map(pods.start_error, waiting)):
+            return JobStatus(State.HELD, error, failure_reason(error))
         if waiting:
-            causes = filter(None, map(pods.unplaced, waiting))
+            causes = filter(None, map(pods.unschedulable_reason, waiting))
             return JobStatus(State.QUEUED, next(causes, "its pod is starting"))
         if running:
             return _running(running[0])
-        is_parked = any(self.jobs[name]["spec"].get("suspend") for name, _ in seats)
-        return JobStatus(State.QUEUED, "its queue has not admitted it yet" if is_parked else None)
+        is_suspended = any(self.jobs[name]["spec"].get("suspend") for name, _ in indexes)
+        return JobStatus(
+            State.QUEUED, "its queue has not admitted it yet" if is_suspended else None
+        )
 
-    def ending(self, seats: Sequence[Seat], was_signalled: bool) -> JobStatus:
-        """Of a unit that has no exit record, or one that tells of SIGTERM."""
-        failed = self.pods(seats, "Failed")
-        if detail := next(filter(None, map(_blow, failed)), None):
-            return JobStatus(State.FAILED, detail, trouble_of(detail))
-        is_listed = all(name in self.jobs for name, _ in seats)
+    def final_status(self, indexes: Sequence[PodIndex], was_signalled: bool) -> JobStatus:
+        """Return the status of an ended unit whose exit record is missing or reports SIGTERM."""
+        failed = self.pods(indexes, "Failed")
+        if detail := next(filter(None, map(_failure_detail, failed)), None):
+            return JobStatus(State.FAILED, detail, failure_reason(detail))
+        is_listed = all(name in self.jobs for name, _ in indexes)
         if was_signalled or (is_listed and not failed):
-            return JobStatus(State.FAILED, TAKEN_AWAY, FailureReason.NODE)
+            return JobStatus(State.FAILED, POD_REMOVED, FailureReason.NODE)
         return JobStatus(State.LOST, None if is_listed else "Kubernetes no longer lists its Job")
 
 
@@ -80,8 +85,8 @@ def _running(pod: Object) -> JobStatus:
     return JobStatus(State.RUNNING, host=pod["spec"].get("nodeName"), started=started)
 
 
-def _blow(pod: Object) -> str | None:
-    """What the cluster did to a pod that failed."""
+def _failure_detail(pod: Object) -> str | None:
+    """Return the reason, if the cluster made a pod fail."""
     end = pods.state(pod, "terminated")
     own = end if end.get("reason") in ("OOMKilled", "StartError") else {}
     for each in (pod["status"], *pods.conditions(pod, "DisruptionTarget"), own):

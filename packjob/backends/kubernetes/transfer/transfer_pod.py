@@ -1,11 +1,11 @@
-"""A small pod through which the claim's files are reached. It comes when needed, and goes again."""
+"""Reach the claim's files through a small pod, which starts on demand and exits when idle."""
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from packjob import folders, platforms, progress, records
+from packjob import folders, platforms, progress
 from packjob.backends.kubernetes import pod_paths, pods
 from packjob.backends.kubernetes.client import events
 from packjob.backends.kubernetes.client.kubectl import ForbiddenError, Kubectl, Object
@@ -17,23 +17,23 @@ from packjob.transport import process
 from packjob.transport.process import Session
 
 IDLE_S = 300
-PATIENCE_S = 180
-LAG_S = 20
+START_TIMEOUT_S = 180
+DELETE_TIMEOUT_S = 20
+# Registries and running clusters know the transfer pod as "porter", and mark its commands with
+# PACKJOB_ERRAND, so these names stay.
 REPOSITORY = "packjob-porter"
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
-_ERRAND = 'export PACKJOB_ERRAND=1; touch /tmp/used; exec "$@"'
+_MARK_BUSY = 'export PACKJOB_ERRAND=1; touch /tmp/used; exec "$@"'
 _IS_IDLE = "! grep -qsa PACKJOB_ERRAND /proc/[0-9]*/environ"
 _SIZE = {"cpu": "10m", "memory": "128Mi"}
 _LIMITS = _SIZE | {"cpu": "1"}
 
 
-def store_label(login: KubeLogin) -> dict[str, str]:
-    """Of the pods that see the claim as one user does."""
-    return {pods.STORE_LABEL: records.fingerprint([login.claim, login.user, login.group])[:10]}
-
-
-def entering(kubectl: Kubectl, pod: str, script: str = process.BOOTSTRAP, *words: str) -> list[str]:
+def exec_command(
+    kubectl: Kubectl, pod: str, script: str = process.BOOTSTRAP, *words: str
+) -> list[str]:
+    """Return the command that runs a script in a pod."""
     inside = process.script(script, *words)
     return kubectl.command("exec", "--stdin", pod, f"--container={pods.CONTAINER}", "--", *inside)
 
@@ -41,30 +41,32 @@ def entering(kubectl: Kubectl, pod: str, script: str = process.BOOTSTRAP, *words
 class TransferPod:
     def __init__(self, kubectl: Kubectl, login: KubeLogin) -> None:
         self._kubectl, self._login, self.destination = kubectl, login, kubectl.name
-        ((self._label, self._value),) = store_label(login).items()
-        self._name = f"packjob-porter-{self._value}"
+        ((self._label, self._value),) = pods.store_label(login).items()
+        self._name = f"{REPOSITORY}-{self._value}"
         self._pod: str | None = None
 
     @contextmanager
     def session(self, command: Sequence[str]) -> Iterator[Session]:
         for is_last in (False, True):
-            pod = self._pod = self._pod or self._summon()
-            with process.spawn(entering(self._kubectl, pod)) as session:
-                if has_entered := session.start_command(process.script(_ERRAND, *command)):
+            pod = self._pod = self._pod or self._find_or_start()
+            with process.spawn(exec_command(self._kubectl, pod)) as session:
+                if has_started := session.start_command(process.script(_MARK_BUSY, *command)):
                     yield session
-            if has_entered and self._has_ended_by_itself(session):
+            if has_started and self._is_exit_of_command(session):
                 return
             self._pod, failure = None, self._kubectl.failure(session.stderr)
-            if has_entered or is_last or isinstance(failure, ForbiddenError):
+            if has_started or is_last or isinstance(failure, ForbiddenError):
                 raise failure
             # The pod may just have ended, and is then listed as running for a while longer.
-            self._kubectl.call("wait", "--for=delete", f"--timeout={LAG_S}s", f"pod/{pod}")
+            self._kubectl.call(
+                "wait", "--for=delete", f"--timeout={DELETE_TIMEOUT_S}s", f"pod/{pod}"
+            )
 
     def is_running(self) -> bool:
         return bool(self._pods())
 
     def stop_if_idle(self) -> None:
-        """Before its time, unless a command is running in it."""
+        """Delete the pod now, unless a command is running in it."""
         for pod in self._pods():
             if self._kubectl.call("exec", pod, "--", *process.script(_IS_IDLE)).code == 0:
                 self._kubectl.check_output(
@@ -76,15 +78,15 @@ class TransferPod:
         return [pod for pod in _running(found) if pod.startswith(self._name)]
 
     @staticmethod
-    def _has_ended_by_itself(session: Session) -> bool:
-        """kubectl tells the command's failure apart from its own, in a line that is dropped."""
+    def _is_exit_of_command(session: Session) -> bool:
+        """Return whether the exit code is the command's, not kubectl's. Drop kubectl's notice."""
         notice = f"command terminated with exit code {session.code}\n"
-        is_own = session.code == 0 or (notice in session.stderr and session.code != 137)
+        is_of_command = session.code == 0 or (notice in session.stderr and session.code != 137)
         session.stderr = session.stderr.replace(notice, "")
-        return is_own
+        return is_of_command
 
-    def _summon(self) -> str:
-        deadline = time.monotonic() + PATIENCE_S
+    def _find_or_start(self) -> str:
+        deadline = time.monotonic() + START_TIMEOUT_S
         while True:
             found = self._kubectl.get("jobs,pods", f"--selector={self._label}={self._value}")
             live = [each for each in found if "deletionTimestamp" not in each["metadata"]]
@@ -93,30 +95,30 @@ class TransferPod:
                 return pod
             if not own:
                 self._start()
-            elif cause := self._obstacle(own, time.monotonic() > deadline):
+            elif cause := self._start_error(own, time.monotonic() > deadline):
                 self._kubectl.call("delete", "job", self._name, "--wait=false")
-                return self._stand_in(cause, live)
+                return self._use_job_pod(cause, live)
             time.sleep(0.3)
 
-    def _obstacle(self, own: list[Object], is_late: bool) -> str | None:
+    def _start_error(self, own: list[Object], is_late: bool) -> str | None:
         for pod in (each for each in own if each["kind"] == "Pod"):
-            unplaced = pods.unplaced(pod) or ""
-            cause = pods.fault(pod) or (unplaced if "not found" in unplaced else "")
+            waiting = pods.unschedulable_reason(pod) or ""
+            cause = pods.start_error(pod) or (waiting if "not found" in waiting else "")
             if cause or not is_late:
                 return cause
-        told = "; ".join(events.warnings(self._kubectl, own))
-        return told or (f"it did not start in {PATIENCE_S} s" if is_late else "")
+        warnings = "; ".join(events.warnings(self._kubectl, own))
+        return warnings or (f"it did not start in {START_TIMEOUT_S} s" if is_late else "")
 
-    def _stand_in(self, cause: str, others: list[Object]) -> str:
-        """Where the user's jobs take up the whole quota, one of theirs can read the store."""
+    def _use_job_pod(self, cause: str, others: list[Object]) -> str:
+        """Return a job's pod to read the store through, if the user's jobs use the whole quota."""
         for pod in _running(others) if events.OVER_QUOTA in cause else ():
             progress.say(
                 "The namespace's quota is used up, so files are read through a job's pod. "
-                "That cannot write to another run."
+                "That pod cannot write to another run."
             )
             return pod
         raise PackjobError(
-            f"{self.destination}: the pod that reaches the claim {self._login.claim} cannot "
+            f"{self.destination}: the transfer pod for the claim {self._login.claim} cannot "
             f"start: {cause.rstrip('.')}. Check the site's `registry:`, kubernetes.pull_secrets "
             "and kubernetes.claim, and the namespace's quota."
         )
@@ -136,25 +138,25 @@ class TransferPod:
             return push(cache, image, Reference.parse(f"{name}/{REPOSITORY}", "registry"))
 
     def _job(self, image: str) -> Object:
-        labels = pods.MANAGED | store_label(self._login)
+        labels = pods.MANAGED | pods.store_label(self._login)
         container = {
             "image": image,
             "command": process.script(_SCRIPT.read_text().replace("$", "$$"), str(IDLE_S)),
             "resources": {"requests": _SIZE, "limits": _LIMITS},
             "volumeMounts": [pods.mount(pods.STORE, pod_paths.CLAIM)],
         }
-        on = pods.platform(self._login.platform)
-        spec = pods.pruned(pods.spec(self._login, container, [], nodeSelector=on))
-        life = {"backoffLimit": 0, "ttlSecondsAfterFinished": 0}
+        selector = pods.platform(self._login.platform)
+        spec = pods.pruned(pods.spec(self._login, container, [], nodeSelector=selector))
+        lifetime = {"backoffLimit": 0, "ttlSecondsAfterFinished": 0}
         return {
             "apiVersion": "batch/v1",
             "kind": "Job",
             "metadata": {"name": self._name, "labels": labels},
-            "spec": life | {"template": {"metadata": {"labels": labels}, "spec": spec}},
+            "spec": lifetime | {"template": {"metadata": {"labels": labels}, "spec": spec}},
         }
 
 
 def _running(objects: list[Object]) -> list[str]:
-    """The pods' names, the newest first."""
+    """Return the names of the running pods, the newest first."""
     found = [each["metadata"] for each in objects if pods.phase(each) == "Running"]
     return [each["name"] for each in sorted(found, key=lambda m: m["creationTimestamp"])][::-1]

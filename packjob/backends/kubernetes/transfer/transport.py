@@ -1,4 +1,4 @@
-"""The volume claim that holds a site's store, as a host."""
+"""The transport for a store on a persistent volume claim."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager

@@ -1,4 +1,4 @@
-"""A job as a script for bsub."""
+"""Write a job's script for bsub."""
 
 import shlex
 
@@ -13,38 +13,38 @@ from packjob.runtimes import entry
 from packjob.spec.tables.gpus import GpuType
 
 NAME = "job.bsub"
-REPORTS = "lsf"  # the folder for what LSF itself has to say of each job
+REPORTS = "lsf"  # the folder for LSF's own report on each job
 
 _TITLES = (
-    "What the job needs.",
-    "Whose job it is.",
-    "How it runs. LSF fills its own file only at the end, so the job's logs go past it.",
-    "Options of the site and the project.",
+    "The resources that the job requests.",
+    "The job's name and accounting.",
+    "Logs and requeueing. LSF writes its file only at the end, so the job writes its own logs.",
+    "Options from the site and the project.",
 )
 
 
 def render(job: JobTemplate, gpu_types: dict[str, GpuType]) -> str:
     text = ["#!/bin/sh", comments.heading(job)]
-    sections = [request.lines(job.unit, gpu_types), _identity(job), _conduct(job)]
+    sections = [request.lines(job.unit, gpu_types), _identity(job), _behaviour(job)]
     for title, lines in zip(
-        _TITLES, options.settled(sections, job.unit.options_of(Options).options), strict=True
+        _TITLES, options.merge(sections, job.unit.options_of(Options).options), strict=True
     ):
         directives = [f"#BSUB {' '.join(map(quoting.word, line))}" for line in lines]
         text += ["", comments.comment(title), *directives] if lines else []
     text += ["", 'cd "${LS_SUBCWD:-.}" || exit']
     if job.part:
-        text += ["offset=0", *scripts.into_unit(job, "offset + LSB_JOBINDEX")]
+        text += ["offset=0", *scripts.enter_unit_folder(job, "offset + LSB_JOBINDEX")]
     else:
         text += [f"exec >>{STDOUT} 2>>{STDERR}"]
     calls = " \\\n    ".join(map(shlex.join, _chain(job)))
-    remark = "# Each stage calls the next. The command itself is in task.json."
-    return "\n".join([*text, "", remark, f"exec {calls}", ""])
+    comment = "# Each stage calls the next. The command itself is in task.json."
+    return "\n".join([*text, "", comment, f"exec {calls}", ""])
 
 
-def called(job: JobTemplate) -> list[str]:
-    """The scripts that go with it, besides those that enter the image."""
-    several = ["repeat.sh", "group.sh", "tasks.sh"] if job.unit.tasks > 1 else []
-    return ["start.sh", "resume.sh", *several, *(["unit.sh"] if job.part else [])]
+def script_names(job: JobTemplate) -> list[str]:
+    """Return the names of the scripts that the job calls, besides those that enter the image."""
+    for_tasks = ["repeat.sh", "group.sh", "tasks.sh"] if job.unit.tasks > 1 else []
+    return ["start.sh", "resume.sh", *for_tasks, *(["unit.sh"] if job.part else [])]
 
 
 def array_name(name: str, count: int, at_once: int | None) -> str:
@@ -54,12 +54,12 @@ def array_name(name: str, count: int, at_once: int | None) -> str:
 def _identity(job: JobTemplate) -> list[Line]:
     plan = job.plan
     array = job.part and array_name(plan.name, len(job.names), plan.at_once)
-    return request.given(("-J", array or quoting.job_name(plan.name)), ("-P", plan.account))
+    return request.with_values(("-J", array or quoting.job_name(plan.name)), ("-P", plan.account))
 
 
-def _conduct(job: JobTemplate) -> list[Line]:
+def _behaviour(job: JobTemplate) -> list[Line]:
     is_docker, restarts = job.runtime == "docker", job.plan.restarts
-    return request.given(
+    return request.with_values(
         ("-oo", f"{REPORTS}/%J.%I"),
         ("-r" if restarts else "-rn", True),
         ("-Q", restarts and f"{AGAIN} {AGAIN_WITH_MORE_MEMORY}"),
@@ -69,23 +69,23 @@ def _conduct(job: JobTemplate) -> list[Line]:
 
 
 def _chain(job: JobTemplate) -> list[Line]:
-    """A lone task's agent does the repeats itself."""
+    """Return the commands, each of which calls the next. A single task's agent runs its repeats."""
     unit = job.unit
     start = call("start.sh", _run_seconds(job), job.plan.grace_s + PACKING_S)
     if unit.tasks == 1:
         return [start, call(entry.SCRIPT, "run")]
     shares = [role.resources.gpus for role in unit.roles for _ in range(role.replicas)]
-    dealt = " ".join(map(str, shares)) if any(shares) else ""
+    gpu_counts = " ".join(map(str, shares)) if any(shares) else ""
     return [
         start,
         call("repeat.sh", unit.repeat),
         call("group.sh"),
-        call("tasks.sh", unit.tasks // unit.resources.nodes, dealt),
+        call("tasks.sh", unit.tasks // unit.resources.nodes, gpu_counts),
         call(entry.SCRIPT, "run"),
     ]
 
 
 def _run_seconds(job: JobTemplate) -> int:
-    """At its limit LSF sends SIGUSR2, which few programs handle. So SIGTERM has to come first."""
+    """Return when to send SIGTERM: before LSF's SIGUSR2 at the limit, which few programs handle."""
     limit_s = 60 * request.minutes(job.unit.resources.time_s or 0)
     return limit_s - min(job.plan.grace_s, limit_s // 10)

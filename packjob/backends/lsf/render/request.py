@@ -1,4 +1,4 @@
-"""What a unit asks LSF for, as bsub's options."""
+"""Turn a unit's resources into bsub options."""
 
 import math
 from collections.abc import Mapping
@@ -12,18 +12,18 @@ from packjob.spec.tables.gpus import GpuType
 from packjob.spec.units import Role, Unit
 
 
-def of_host(unit: Unit) -> Resources:
-    """A job has one request for all its hosts, so a group asks one host for its replicas' sum."""
+def host_resources(unit: Unit) -> Resources:
+    """Return the request for each host. A group runs on one host, so its replicas are summed."""
     if not unit.roles:
         return unit.resources
-    each = [role.resources for role in unit.roles for _ in range(role.replicas)]
+    replicas = [role.resources for role in unit.roles for _ in range(role.replicas)]
     return replace(
         unit.resources,
-        cpus=sum(own.cpus for own in each),
-        memory_mib=sum(own.memory_mib for own in each),
-        gpus=sum(own.gpus for own in each),
-        gpu_memory_mib=max(own.gpu_memory_mib or 0 for own in each) or None,
-        disk_mib=sum(own.disk_mib or 0 for own in each) or None,
+        cpus=sum(replica.cpus for replica in replicas),
+        memory_mib=sum(replica.memory_mib for replica in replicas),
+        gpus=sum(replica.gpus for replica in replicas),
+        gpu_memory_mib=max(replica.gpu_memory_mib or 0 for replica in replicas) or None,
+        disk_mib=sum(replica.disk_mib or 0 for replica in replicas) or None,
     )
 
 
@@ -32,10 +32,10 @@ def minutes(time_s: int) -> int:
 
 
 def lines(unit: Unit, table: dict[str, GpuType]) -> list[Line]:
-    """Each amount names its unit and what it is counted by, since a site may set either."""
-    asked = of_host(unit)
+    """Return the options. Each amount names its unit and scope, since sites set the defaults."""
+    asked = host_resources(unit)
     slots = asked.tasks_per_node * asked.cpus
-    model, features = gpus.choice(_keenest(unit), table)
+    model, features = gpus.choose(_max_gpu_unit(unit), table)
     selections = [*unit.options_of(Options).select, *filter(None, [" || ".join(features)])]
     usage = {"mem": f"{asked.memory_mib}MB/host", "tmp": asked.disk_mib and f"{asked.disk_mib}MB"}
     gpu = {
@@ -44,30 +44,30 @@ def lines(unit: Unit, table: dict[str, GpuType]) -> list[Line]:
         "gmodel": model,
         "gmem": asked.gpu_memory_mib and f"{asked.gpu_memory_mib}M",
     }
-    return given(
+    return with_values(
         ("-n", asked.nodes * slots),
         ("-R", f"span[ptile={slots}]" if asked.nodes > 1 else "span[hosts=1]"),
-        ("-R", f"rusage[{joined(usage)}]"),
+        ("-R", f"rusage[{colon_list(usage)}]"),
         ("-R", selections and f"select[{_all_of(selections)}]"),
-        ("-M", f"{asked.nodes * asked.memory_mib}MB"),  # which a site may hold the whole job to
+        ("-M", f"{asked.nodes * asked.memory_mib}MB"),  # a site may apply it to the whole job
         ("-W", asked.time_s and "{}:{:02}".format(*divmod(minutes(asked.time_s), 60))),
-        ("-gpu", asked.gpus and joined(gpu)),
+        ("-gpu", asked.gpus and colon_list(gpu)),
         ("-x", asked.exclusive),
         ("-q", asked.queue),
         ("-m", unit.options_of(Options).host_group),
     )
 
 
-def given(*options: tuple[str, object]) -> list[Line]:
-    """Those that have a value."""
+def with_values(*options: tuple[str, object]) -> list[Line]:
+    """Return a line for each option that has a value."""
     return [[flag] if value is True else [flag, str(value)] for flag, value in options if value]
 
 
-def joined(settings: Mapping[str, object]) -> str:
+def colon_list(settings: Mapping[str, object]) -> str:
     return ":".join(f"{key}={value}" for key, value in settings.items() if value)
 
 
-def _keenest(unit: Unit) -> Unit:
+def _max_gpu_unit(unit: Unit) -> Unit:
     return unit.for_role(role) if isinstance(role := unit.max_gpu_role, Role) else unit
 
 

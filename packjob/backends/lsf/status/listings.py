@@ -1,4 +1,4 @@
-"""The tables that bhosts and bjobs print. Values overflow their columns, so blanks divide them."""
+"""Parse the tables of bhosts and bjobs. Values overflow their columns, so spaces divide them."""
 
 import functools
 import re
@@ -13,8 +13,8 @@ from packjob.spec.parsing import quantities
 HOST_COLUMNS = ("HOST_NAME", "STATUS", "MAX", "NJOBS")
 JOB_COLUMNS = ("JOBID", "USER", "STAT", "QUEUE", "EXEC_HOST")
 
-# A job's name may hold blanks, and a time does, so no later column can be found.
-_RAGGED = re.compile(r"JOB_NAME|COMMAND|.*_TIME")
+# These columns may contain spaces, so the columns after them cannot be found.
+_HAS_SPACES = re.compile(r"JOB_NAME|COMMAND|.*_TIME")
 _SIZE = re.compile(r"[\d.]+[KMGT]B?", re.I)
 _JOB_IDS = re.compile(r"-|\d+(\[[\d,:-]+\])?(,\d+(\[[\d,:-]+\])?)*,?")
 _JOB_ID = re.compile(r"(\d+)(?:\[.*?\])?")
@@ -22,7 +22,7 @@ _JOB_ID = re.compile(r"(\d+)(?:\[.*?\])?")
 
 @dataclass
 class Devices:
-    """One host's block in `bhosts -gpu -l`."""
+    """The GPUs of one host, from its block in `bhosts -gpu -l`."""
 
     count: int = 0
     shared_available: int = 0
@@ -33,15 +33,17 @@ class Devices:
 
 
 def rows(table: str, columns: Sequence[str]) -> list[tuple[str, ...]] | None:
-    """None if the table lacks one of the columns."""
+    """Return the named columns of each row, or None if the table lacks one of them."""
     lines = iter(table.splitlines())
     for header in (line.upper().split() for line in lines):
         if columns[0] in header:
-            sound = header[: next((n for n, h in enumerate(header) if _RAGGED.fullmatch(h)), None)]
-            if not set(columns) <= set(sound):
+            usable = header[
+                : next((n for n, h in enumerate(header) if _HAS_SPACES.fullmatch(h)), None)
+            ]
+            if not set(columns) <= set(usable):
                 return None
-            places = list(map(sound.index, columns))
-            pick, last = itemgetter(*places), max(places)
+            indexes = list(map(usable.index, columns))
+            pick, last = itemgetter(*indexes), max(indexes)
             split = (line.split(None, last + 1) for line in lines)
             return [pick(words) for words in split if len(words) > last]
     return None
@@ -49,7 +51,7 @@ def rows(table: str, columns: Sequence[str]) -> list[tuple[str, ...]] | None:
 
 @functools.cache
 def slots(exec_host: str) -> dict[str, int]:
-    """4*a:b and a:a:a:a:b are the same."""
+    """Count the slots on each host. 4*a:b and a:a:a:a:b mean the same."""
     found: dict[str, int] = {}
     for part in exec_host.lower().split(":"):
         count, _, host = part.rpartition("*")
@@ -58,51 +60,51 @@ def slots(exec_host: str) -> dict[str, int]:
 
 
 def base_id(job: str) -> str:
-    """An array's elements share it."""
+    """Return the id that all elements of an array share."""
     return job.partition("[")[0]
 
 
 def devices(listing: str) -> dict[str, Devices]:
-    """By host. Rows are known by their shape, since no manual gives these tables' headers."""
+    """Return the GPUs by host. Rows are recognised by shape, since no manual gives the headers."""
     found: dict[str, Devices] = {}
-    own, summary = Devices(), list[str]()
+    host_devices, summary = Devices(), list[str]()
     for words in filter(None, map(str.split, listing.splitlines())):
         first = words[0].upper()
         if first.startswith("HOST:"):
-            own = found.setdefault("".join(words)[len("HOST:") :].lower(), Devices())
+            host_devices = found.setdefault("".join(words)[len("HOST:") :].lower(), Devices())
         elif first == "NGPUS":
             summary = [word.upper() for word in words]
         elif summary:
             counts = {n: int(w) for n, w in zip(summary, words, strict=False) if w.isdecimal()}
-            own.count, summary = check_count(counts.get("NGPUS", 0)), []
-            own.shared_available = counts.get("NGPUS_SHARED_AVAIL", 0)
-            own.exclusive_available = counts.get("NGPUS_EXCLUSIVE_AVAIL", 0)
+            host_devices.count, summary = check_count(counts.get("NGPUS", 0)), []
+            host_devices.shared_available = counts.get("NGPUS_SHARED_AVAIL", 0)
+            host_devices.exclusive_available = counts.get("NGPUS_EXCLUSIVE_AVAIL", 0)
         elif first.isdecimal() and len(words) > 3:
-            _note(own, *words[:4])
+            _add_row(host_devices, *words[:4])
     return found
 
 
 def queue_hosts(description: str) -> Iterator[str]:
-    """The hosts and groups that `bqueues -l` names, and none if the queue has them all."""
+    """Yield the hosts and groups that `bqueues -l` names, or none if the queue uses all hosts."""
     found = re.search(r"^\s*HOSTS:(.*)", description, re.M)
     names = [re.sub(r"[/!]*(\+\d+)?$", "", word) for word in found[1].split()] if found else []
     if not {"all", "others"} & set(names):
         yield from (name for name in names if not name.startswith("~"))
 
 
-def _note(own: Devices, gpu: str, second: str, third: str, fourth: str) -> None:
+def _add_row(host_devices: Devices, gpu: str, second: str, third: str, fourth: str) -> None:
     if len(second) <= len("yes") and _JOB_IDS.fullmatch(third):
         if (second, third, fourth) != ("-", "-", "-"):
-            own.held.add(gpu)
+            host_devices.held.add(gpu)
         is_exclusive = second[0] in "Yy"
-        own.jobs += [(gpu, is_exclusive, job) for job in _JOB_ID.findall(third)]
-    elif gpu not in own.gpus and (described := _described(second, third, fourth)):
-        own.gpus[gpu] = described
+        host_devices.jobs += [(gpu, is_exclusive, job) for job in _JOB_ID.findall(third)]
+    elif gpu not in host_devices.gpus and (parsed := _parse_gpu(second, third, fourth)):
+        host_devices.gpus[gpu] = parsed
 
 
 @functools.cache
-def _described(model: str, memory: str, factor: str) -> Gpu | None:
-    """None for a row with two sizes, which are the used and the reserved memory."""
+def _parse_gpu(model: str, memory: str, factor: str) -> Gpu | None:
+    """Parse a GPU's row. Return None for a row of two sizes: the used and the reserved memory."""
     if not _SIZE.fullmatch(memory) or _SIZE.fullmatch(factor):
         return None
     capability = float(factor) if re.fullmatch(r"\d+\.\d", factor) else None

@@ -1,4 +1,4 @@
-"""What a cluster's hosts offer, as bhosts, lshosts and bqueues tell it."""
+"""List a cluster's hosts and their resources, from bhosts, lshosts and bqueues."""
 
 import re
 from collections import defaultdict
@@ -16,7 +16,7 @@ _GPU_FIELDS = 9
 
 
 def machines(slots: str, sizes: str, gpus: str, limits: str) -> list[Machine]:
-    """Takes the answers to the four questions. A host whose slots have no limit offers its CPUs."""
+    """Parse the outputs of the four commands. A host without a slot limit offers all its CPUs."""
     known = {row[0]: row[4:6] for row in _table(sizes) if len(row) > 5}
     models, time_s, found = _models(gpus), _run_limit(limits), []
     for name, most, *_ in (row for row in _table(slots) if len(row) > 1):
@@ -26,14 +26,14 @@ def machines(slots: str, sizes: str, gpus: str, limits: str) -> list[Machine]:
     return found
 
 
-def _table(answer: str) -> list[list[str]]:
-    return [line.split() for line in answer.splitlines()]
+def _table(output: str) -> list[list[str]]:
+    return [line.split() for line in output.splitlines()]
 
 
-def _models(answer: str) -> dict[str, list[Gpu]]:
-    """A host is named only beside its first GPU."""
+def _models(output: str) -> dict[str, list[Gpu]]:
+    """Return the GPUs by host. bhosts names a host only on the row of its first GPU."""
     found, host = defaultdict(list), ""
-    for row in _table(answer):
+    for row in _table(output):
         if len(row) == _GPU_FIELDS:
             host = row.pop(0)
         if len(row) == _GPU_FIELDS - 1 and row[0].isdecimal():
@@ -42,9 +42,9 @@ def _models(answer: str) -> dict[str, list[Gpu]]:
 
 
 def _run_limit(queue: str) -> int | None:
-    """The default limits, which a job may exceed, come before the maximum ones."""
-    binding = re.sub(r"DEFAULT LIMITS:.*?(MAXIMUM LIMITS:|\Z)", "", queue, flags=re.S)
-    found = re.search(r"\bRUNLIMIT\s+([\d.]+) min", binding)
+    """Return a queue's maximum run time, ignoring the default limits, which a job may exceed."""
+    maximums = re.sub(r"DEFAULT LIMITS:.*?(MAXIMUM LIMITS:|\Z)", "", queue, flags=re.S)
+    found = re.search(r"\bRUNLIMIT\s+([\d.]+) min", maximums)
     return int(float(found[1]) * 60) if found else None
 
 

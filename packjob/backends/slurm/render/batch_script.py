@@ -1,4 +1,4 @@
-"""A job as a batch script."""
+"""Write a job's batch script."""
 
 import math
 import shlex
@@ -13,7 +13,7 @@ from packjob.spec.tables.gpus import GpuType
 from packjob.spec.units import Unit
 
 NAME = "job.sbatch"
-LOGS = "slurm"  # in a sweep, for what Slurm itself has to say of each job
+LOGS = "slurm"  # in a sweep, the folder for Slurm's own messages about each job
 
 Directives = dict[str, object]
 
@@ -25,29 +25,35 @@ def render(job: JobTemplate, gpu_types: dict[str, GpuType]) -> str:
         comments.heading(job),
         comments.comment(f"Stages: {shlex.join([*sbatch.wrap, 'sbatch'])}, {', '.join(chain)}"),
     ]
-    parts = stages.components(job.unit) or [(job.unit, 0)]
-    for number, (unit, replicas) in enumerate(parts):
+    components = stages.components(job.unit) or [(job.unit, 0)]
+    for number, (unit, replicas) in enumerate(components):
         text += ["", "#SBATCH hetjob"] if number else []
-        needs = _needs(unit, replicas) | _gpus(unit, gpu_types)
+        needs = _resources(unit, replicas) | _gpus(unit, gpu_types)
         for title, words in (
-            ("What the job needs.", _words(needs)),
-            ("Whose job it is.", _words(_identity(job))),
-            ("It has only the few variables that packjob gives sbatch.", _words(_conduct(job))),
-            ("A job for each line of units.tsv.", _words(_sweep(job, is_array=len(parts) == 1))),
+            ("The resources that the job requests.", _flags(needs)),
+            ("The job's name and accounting.", _flags(_identity(job))),
             (
-                "Options of the site and the project, which beat those above.",
-                scripts.paired(sbatch.options),
+                "Requeueing, logs, and the few variables that packjob gives sbatch.",
+                _flags(_behaviour(job)),
+            ),
+            (
+                "One job runs for each line of units.tsv.",
+                _flags(_sweep(job, is_array=len(components) == 1)),
+            ),
+            (
+                "Options from the site and the project, which override those above.",
+                scripts.split_options(sbatch.options),
             ),
         ):
             lines = [f"#SBATCH {' '.join(map(quoting.word, line))}" for line in words]
             text += ["", comments.comment(title), *lines] if lines else []
 
     if job.part:
-        text += scripts.into_unit(job, "${1:-0} + ${SLURM_ARRAY_TASK_ID-0} + 1")
+        text += scripts.enter_unit_folder(job, "${1:-0} + ${SLURM_ARRAY_TASK_ID-0} + 1")
     if "srun" in chain:
         text += [
             "",
-            "# This shell takes the signals, which srun would answer by killing the tasks.",
+            "# This shell catches the signals, because srun would kill the tasks on receiving one.",
         ]
         text += ["trap : HUP INT QUIT TERM USR1 USR2"]
     calls = " \\\n    ".join(shlex.join(line) for lines in chain.values() for line in lines)
@@ -59,10 +65,11 @@ def render(job: JobTemplate, gpu_types: dict[str, GpuType]) -> str:
 
 
 def indexes(count: int, at_once: int | None) -> str:
+    """Return the value of --array."""
     return f"0-{count - 1}{arrays.throttle(count, at_once)}"
 
 
-def _words(options: Directives) -> list[list[str]]:
+def _flags(options: Directives) -> list[list[str]]:
     return [
         [f"--{name}" if value is True else f"--{name}={value}"]
         for name, value in options.items()
@@ -70,8 +77,8 @@ def _words(options: Directives) -> list[list[str]]:
     ]
 
 
-def _needs(unit: Unit, replicas: int) -> Directives:
-    """Replicas go wherever there is room, and so ask for all that they need by the task."""
+def _resources(unit: Unit, replicas: int) -> Directives:
+    """Return the resource request. Replicas may run on any node, so they request per task."""
     asked = unit.resources
     ranks = {"nodes": asked.nodes, "ntasks-per-node": asked.tasks_per_node}
     per_cpu = {"mem-per-cpu": f"{math.ceil(asked.memory_mib / asked.cpus)}M"}
@@ -80,25 +87,25 @@ def _needs(unit: Unit, replicas: int) -> Directives:
         "cpus-per-task": asked.cpus,
         **(per_cpu if replicas else {"mem": f"{asked.memory_mib}M"}),
         "tmp": asked.disk_mib and f"{asked.disk_mib}M",
-        "time": asked.time_s and _clock(math.ceil(asked.time_s / 60)),
+        "time": asked.time_s and _time_limit(math.ceil(asked.time_s / 60)),
         "exclusive": asked.exclusive,
         "partition": asked.queue,
         "reservation": unit.options_of(Options).reservation,
     }
 
 
-def _clock(minutes: int) -> str:
+def _time_limit(minutes: int) -> str:
     days, hours = divmod(minutes // 60, 24)
     return f"{days}-{hours:02}:{minutes % 60:02}:00".removeprefix("0-")
 
 
 def _gpus(unit: Unit, table: dict[str, GpuType]) -> Directives:
-    """--gres takes one type. A choice among several needs a node feature for each."""
+    """Return the GPU request. --gres takes one type, so several types need a feature each."""
     asked, constraint = unit.resources, unit.options_of(Options).constraint
-    kind, features = gpus.choice(unit, table)
-    if either := "|".join(features):
-        constraint = f"({constraint})&({either})" if constraint else either
-    count = ":".join(filter(None, [kind, str(asked.gpus)]))
+    gpu_type, features = gpus.choose(unit, table)
+    if any_feature := "|".join(features):
+        constraint = f"({constraint})&({any_feature})" if constraint else any_feature
+    count = ":".join(filter(None, [gpu_type, str(asked.gpus)]))
     name, value = ("gpus-per-task", count) if unit.roles else ("gres", f"gpu:{count}")
     return {name: asked.gpus and value, "constraint": constraint}
 
@@ -112,7 +119,7 @@ def _identity(job: JobTemplate) -> Directives:
     }
 
 
-def _conduct(job: JobTemplate) -> Directives:
+def _behaviour(job: JobTemplate) -> Directives:
     logs = {} if job.part else {"output": STDOUT, "error": STDERR, "open-mode": "append"}
     return {"requeue" if job.plan.restarts else "no-requeue": True, "export": "ALL", **logs}
 

@@ -1,4 +1,4 @@
-"""Text that is to stay text in an #SBATCH line."""
+"""Quote text for an #SBATCH line."""
 
 import re
 
@@ -6,9 +6,9 @@ from packjob.errors import InputError
 
 
 def word(text: str) -> str:
-    """sbatch is no shell: it expands nothing, and a backslash escapes within any quotes."""
+    """Quote one argument. sbatch expands nothing, and a backslash escapes inside any quotes."""
     if re.search(r"[\r\n\0]", text):
-        raise InputError(f"an #SBATCH line has no way to hold the text {text!r}. Change it.")
+        raise InputError(f"an #SBATCH line cannot hold the text {text!r}. Change it.")
     name, equals, value = text.partition("=") if re.match(r"--[\w-]+=", text) else ("", "", text)
     if re.fullmatch(r"[\w./:,=@+%-]+", value, re.ASCII):
         return text

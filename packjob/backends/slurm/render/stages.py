@@ -1,4 +1,4 @@
-"""What the batch script runs: each stage's words, which end by calling the next stage."""
+"""Write the chain of commands in a batch script, in which each stage calls the next."""
 
 import itertools
 
@@ -8,25 +8,28 @@ from packjob.backends.slurm.config import Options
 from packjob.runtimes import entry
 from packjob.spec.units import Unit
 
-# The interface through which each MPI's ranks find each other.
+# The process management interface of each MPI package, through which its ranks find each other.
 _PMI = {"openmpi": "pmix", "mpich": "pmi2", "mvapich": "pmi2", "impi_rt": "pmi2", "impi-rt": "pmi2"}
 
 
 def scripts(job: JobTemplate) -> list[str]:
+    """Return the names of the scripts that the stages may call."""
     return ["requeue.sh", "resume.sh", "repeat.sh", "group.sh", *(["unit.sh"] if job.part else [])]
 
 
 def components(unit: Unit) -> list[tuple[Unit, int]]:
-    """What a group's replicas ask for, and how many in a row ask for the same."""
-    runs = (list(alike) for _, alike in itertools.groupby(unit.roles, lambda role: role.resources))
-    return [(unit.for_role(alike[0]), sum(role.replicas for role in alike)) for alike in runs]
+    """Return each component of a heterogeneous job: its request, and its number of replicas."""
+    groups = (
+        list(roles) for _, roles in itertools.groupby(unit.roles, lambda role: role.resources)
+    )
+    return [(unit.for_role(roles[0]), sum(role.replicas for role in roles)) for roles in groups]
 
 
 def chain(job: JobTemplate) -> dict[str, list[Line]]:
-    """The stages after sbatch that are not left out, in order."""
+    """Return the commands of the stages after sbatch, in order, without the skipped stages."""
     stage = job.unit.options_of(Options).stage
     group = call("group.sh") if job.unit.tasks > 1 else []
-    # With no srun to start anew, the agent does the repeats, and so stays within reach of signals.
+    # Without srun the agent runs the repeats itself, so that signals still reach it.
     repeat = [] if stage("srun").skip else call("repeat.sh", str(job.unit.repeat))
     lines = {
         **({"requeue": [call("requeue.sh")]} if job.plan.restarts else {}),
@@ -35,7 +38,9 @@ def chain(job: JobTemplate) -> dict[str, list[Line]]:
         "isolate": [stage("isolate").wrap, call(entry.SCRIPT, "run")],
         "command": [stage("command").wrap],
     }
-    return {name: list(filter(None, own)) for name, own in lines.items() if not stage(name).skip}
+    return {
+        name: list(filter(None, words)) for name, words in lines.items() if not stage(name).skip
+    }
 
 
 def _srun(job: JobTemplate) -> list[Line]:
@@ -45,6 +50,6 @@ def _srun(job: JobTemplate) -> list[Line]:
         which = [f"--het-group={number}"] if len(parts) > 1 else []
         binding, mpi = ([], []) if unit.roles else (["--cpu-bind=cores"], pmi)
         cpus = [f"--cpus-per-task={unit.resources.cpus}", *binding]
-        own = ["--kill-on-bad-exit", *mpi, *unit.options_of(Options).stage("srun").options]
-        lines.append([":" if number else "srun", *which, "--export=ALL", *cpus, *own])
+        words = ["--kill-on-bad-exit", *mpi, *unit.options_of(Options).stage("srun").options]
+        lines.append([":" if number else "srun", *which, "--export=ALL", *cpus, *words])
     return lines

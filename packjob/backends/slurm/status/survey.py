@@ -1,4 +1,4 @@
-"""What a partition's nodes offer, as sinfo tells it."""
+"""List a partition's nodes and their resources, from sinfo."""
 
 import re
 
@@ -8,11 +8,15 @@ from packjob.backends.slurm import notation
 COMMAND = ["sinfo", "--noheader", "--Node", "--format=%N|%P|%c|%m|%d|%l|%G"]
 
 
-def machines(answer: str, partition: str | None) -> list[Machine]:
+def machines(output: str, partition: str | None) -> list[Machine]:
     found = []
-    for line in filter(lambda line: "|" in line, answer.splitlines()):
-        name, own, cpus, memory, disk, limit, gres = line.split("|", 6)
-        if own.removesuffix("*") in partition.split(",") if partition else own.endswith("*"):
+    for line in filter(lambda line: "|" in line, output.splitlines()):
+        name, listed_in, cpus, memory, disk, limit, gres = line.split("|", 6)
+        if (
+            listed_in.removesuffix("*") in partition.split(",")
+            if partition
+            else listed_in.endswith("*")
+        ):
             counts = re.findall(r"(?:^|,)gpu:(?:([^:(,]+):)?(\d+)", gres)
             gpus = [Gpu(kind or "GPU") for kind, count in counts for _ in range(int(count))]
             sizes = (int(each.rstrip("+")) for each in (cpus, memory, disk))

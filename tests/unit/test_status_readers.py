@@ -38,7 +38,7 @@ def batch(tmp_path):
 
 
 def state(batch, scheduler=Slurm):
-    """As a new command sees it."""
+    """Return the state that a new packjob command would see."""
     return scheduler(LocalTransport()).status(str(batch), [JobHandle()])[0].state
 
 
@@ -99,11 +99,11 @@ def test_lsf_is_asked_again_and_without_the_users_format(program, batch, monkeyp
 def test_htcondors_commands_go_to_the_schedd_that_took_the_job(program, batch, monkeypatch):
     program("condor_config_val", "echo first")
     monkeypatch.setenv("_condor_COLLECTOR_HOST", "pool")
-    schedd.note(host := LocalTransport(), str(batch))
+    schedd.record(transport := LocalTransport(), str(batch))
     for name in ("_CONDOR_SCHEDD_HOST", "_condor_SCHEDD_NAME", "_condor_SEC_TOKEN_DIRECTORY"):
         monkeypatch.setenv(name, "later")
-    told = host.run(str(batch), schedd.command("env")).stdout.splitlines()
-    assert {line for line in told if line.lower().startswith("_condor_")} == {
+    printed = transport.run(str(batch), schedd.command("env")).stdout.splitlines()
+    assert {line for line in printed if line.lower().startswith("_condor_")} == {
         "_condor_COLLECTOR_HOST=pool",
         "_condor_SCHEDD_HOST=first",
         "_condor_SEC_TOKEN_DIRECTORY=later",

@@ -1,0 +1,72 @@
+"""The base class of the backends that submit a script for each job or job array."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Generic, TypeVar
+
+from packjob.agent.protocol import STDERR
+from packjob.backends import submit_once
+from packjob.backends.base import Backend, Capabilities, RefusedError
+from packjob.backends.batch import arrays, scripts
+from packjob.backends.batch.status import StatusReader
+from packjob.backends.job_status import JobHandle, JobStatus, State
+from packjob.backends.job_template import JobTemplate
+from packjob.errors import PackjobError
+from packjob.runtimes import entry
+from packjob.transport import process
+from packjob.transport.base import NOT_FOUND, Transport
+
+Reader = TypeVar("Reader", bound=StatusReader)
+
+# The login node's variables that a scheduler's programs and a site's wrappers need.
+_LOGIN_VARIABLES = (
+    *("PATH", "LD_LIBRARY_PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG"),
+    *("KRB5CCNAME", "MODULEPATH"),
+)
+
+
+class BatchBackend(Backend, Generic[Reader]):
+    # These schedulers signal all of a job's processes, also the FUSE program that serves a SIF.
+    capabilities = Capabilities(takes_sif=False)
+    reader_class: type[Reader]
+    submit_variables: Sequence[str]  # patterns for the variables that the submit command needs
+
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport)
+        self._reader = cache(partial(self.reader_class, transport))  # by folder
+
+    def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
+        return self._reader(folder).statuses(handles)
+
+    def _write_arrays(self, folder: str, planned: Sequence[arrays.Array]) -> None:
+        self.transport.write(folder, arrays.FILE, "".join(f"{a}\n" for a in planned).encode())
+
+    def _submit(
+        self, jobs: Sequence[JobTemplate], folder: str, program: str, command: Sequence[str]
+    ) -> str:
+        """Run `command`, which calls `program`, at most once. Return the first job's id."""
+        reader, where = self._reader(folder), f"{program} on {self.transport.name}"
+        kept = [*_LOGIN_VARIABLES, *self.submit_variables, *entry.PROXIES, *jobs[0].plan.pass_env]
+        # The output is saved on the site, so that a broken connection loses no job id.
+        script = scripts.text(__package__, "submit.sh")
+        wrapped = process.script(script, reader.output_file, " ".join(kept), *command)
+        reply = submit_once.submit(self.transport, folder, wrapped)
+        if reply.code == NOT_FOUND:
+            raise RefusedError(reader.not_found_message(program))
+        try:
+            reader.read()
+        except PackjobError:
+            raise PackjobError(
+                f"{where} gave no job id: {reply.cause}\n{reader.scheduler} does not answer, and "
+                "may have taken the job. Ask later with `packjob status`."
+            ) from None
+        accepted, total = len(reader.ids), sum(len(job.names) for job in jobs) or 1
+        if accepted == total:
+            return reader.submitted_ids[0]
+        refusal = f"{where} refused the job: {reply.cause}"
+        remedy = "`packjob why` may tell what fits; `packjob submit --dry-run` shows what was sent."
+        if accepted:
+            remedy = f"It took {accepted} of {total} units. `packjob retry` submits the others."
+        reader.write(STDERR, f"packjob: {refusal}\n{remedy}\n")
+        reader.record_ended(dict.fromkeys(range(accepted, total), JobStatus(State.FAILED, refusal)))
+        raise PackjobError(f"{refusal}\n{remedy}")
