@@ -1,4 +1,4 @@
-"""A job's inputs, each frozen as a tar file in the cache."""
+"""Pack each of a job's inputs as a tar file in the cache."""
 
 import hashlib
 import os
@@ -17,18 +17,18 @@ _FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 
 
 def pack(cache: Cache, project: Path, path: str, place: str, keeps_times: bool = False) -> Blob:
-    """One input as a .tar, whatever the ignore files say, with its links followed."""
+    """Pack one input, following its links. The ignore files do not apply."""
     source = project / os.path.expanduser(path)  # noqa: PTH111 (pathlib's raises on ~nobody)
     if not source.exists():
         raise InputError(
-            f"{place}: {source} does not exist. Mend the path; "
+            f"{place}: {source} does not exist. Correct the path; "
             "or, if it is on the cluster already, list it under `mounts:`."
         )
     return _packed(cache, path, list(_data_members(paths.place(path), source, ())), keeps_times)
 
 
-def verbatim(cache: Cache, folder: Path, path: str, keeps_times: bool = True) -> Blob:
-    """A path within a folder as a .tar, with its links left as they are."""
+def pack_output(cache: Cache, folder: Path, path: str, keeps_times: bool = True) -> Blob:
+    """Pack a path within a run's folder of outputs, keeping its links as links."""
     found = [top := folder / path]
     if not top.is_symlink():
         for parent, folders, files in os.walk(top):
@@ -48,7 +48,7 @@ def _packed(cache: Cache, path: str, members: list[Member], keeps_times: bool) -
 
 
 def _fingerprint(members: list[Member]) -> str | None:
-    """Tells without reading them that files are as they were. None if it is too early to tell.
+    """Return a key that changes when the files do, or None if one has changed too recently.
 
     A program can set a file's date back, but not the time of its last change. That clock ticks
     coarsely, so a second change soon after the first might not show.
@@ -59,8 +59,8 @@ def _fingerprint(members: list[Member]) -> str | None:
         tick = _FINE_TICK_NS if stat.st_ctime_ns % 10**9 else _COARSE_TICK_NS
         if now - stat.st_ctime_ns < tick:
             return None
-        marks = (member.name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        digest.update(ascii(marks).encode())
+        fields = (member.name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        digest.update(ascii(fields).encode())
     return digest.hexdigest()
 
 
@@ -68,8 +68,8 @@ def _data_members(name: str, path: Path, parents: tuple[Path, ...]) -> Iterator[
     real = Path(os.path.realpath(path))
     if real in parents or len(parents) > MAX_DEPTH or not (real.is_file() or real.is_dir()):
         raise InputError(
-            f"{path}: an input must end in plain files, and this is a loop, a broken link "
-            "or a special file. Remove it, or list the other paths one by one."
+            f"{path}: it is a loop of links, a broken link or a special file, which an input "
+            "cannot hold. Remove it, or list the other paths one by one."
         )
     yield Member(name, real)
     for child in sorted(real.iterdir()) if real.is_dir() else ():

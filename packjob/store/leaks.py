@@ -49,8 +49,8 @@ def _members(archive: Path, is_data: bool) -> Iterator[str]:
             path, head = PurePath(member.name), file.read(token_files.MAX_BYTES + 1)
             is_searched = not is_data or member.size <= token_files.MAX_BYTES
             if (
-                any(map(token_files.is_folder_of_them, path.parents))
-                or token_files.is_one(path, head)
+                any(map(token_files.is_secret_folder, path.parents))
+                or token_files.is_token_file(path, head)
                 or (is_searched and tokens.is_in(head + file.read()))
             ):
                 yield member.name

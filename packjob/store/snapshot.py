@@ -35,7 +35,7 @@ def take(cache: Cache, project: Path, inputs: Sequence[str]) -> Snapshot:
     draft = cache.scratch() / "code.tar.gz"
     with draft.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
         packed.writelines(tar(members))
-    withheld = {*selection.set_apart, *selection.secrets}
+    withheld = {*selection.excluded, *selection.secrets}
     is_dirty = git_changes.is_dirty(selection.folder, [member.path for member in members], withheld)
     return Snapshot(cache.add([draft.read_bytes()]), is_dirty)
 

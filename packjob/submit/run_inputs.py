@@ -127,7 +127,7 @@ class Borrower:
         if not root:
             return None
         _check_unchanged(lender, unit, lender.path / root / path, in_any_attempt)
-        return input_archives.verbatim(self.cache, lender.path / root, path)
+        return input_archives.pack_output(self.cache, lender.path / root, path)
 
     def _shares_site(self, lender: Run) -> bool:
         theirs, own = lender.transport.login, self.target.transport.login

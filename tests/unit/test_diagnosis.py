@@ -117,7 +117,7 @@ MACHINES = [
     ],
 )
 def test_the_nearest_request_is_one_that_a_single_machine_meets(asked, flags):
-    found = waiting.obstacle(Resources(**asked), None, Survey(MACHINES), "RUN")
+    found = waiting.unmet_request(Resources(**asked), None, Survey(MACHINES), "RUN")
     assert (found and found.advice.split("`")[1]) == (flags and f"packjob retry RUN {flags}")
 
 
@@ -164,7 +164,7 @@ def test_an_import_error_that_was_handled_is_not_the_cause(tmp_path):
 )
 def test_no_size_is_advised_in_which_no_job_can_run(asked, never):
     survey = Survey([Machine("bare", 8, 1, 0, [])])
-    found = waiting.obstacle(Resources(**asked), None, survey, "RUN")
+    found = waiting.unmet_request(Resources(**asked), None, survey, "RUN")
     assert found.cause == "unmet"
     assert never not in found.advice
 
@@ -207,7 +207,7 @@ def test_a_target_that_a_read_only_mount_lacks_is_refused_here(make, tmp_path):
 def why(make, monkeypatch, tmp_path):
     def explained(detail, code=None, cause=None, trouble=None, log=""):
         plan = make("mounts: [/lab/sets:/data]")
-        monkeypatch.setattr(explain, "_last_words", lambda *_: log)
+        monkeypatch.setattr(explain, "_log_tail", lambda *_: log)
         run = SimpleNamespace(record=SimpleNamespace(plan=plan), project=tmp_path)
         record = None if code is None else Exit("u", 1, code, detail, "n", 0, 1, cause=cause)
         unit = SimpleNamespace(

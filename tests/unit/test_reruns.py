@@ -110,7 +110,7 @@ def test_a_newer_or_foreign_file_is_refused_and_leaves_no_run(small, packjob, wr
 @pytest.mark.parametrize(
     ("top", "told"),
     [
-        ([File.holding("link/x", b"")], "is not one of packjob's"),
+        ([File.holding("link/x", b"")], "was not written by packjob"),
         ([Folder("etc"), Link("etc/passwd", "/elsewhere")], "no /etc/passwd"),
     ],
 )

@@ -228,9 +228,9 @@ def test_a_sites_slow_clock_hides_no_change(data, monkeypatch):
 
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 3600)
-    inspector = mount_changes.Inspector(RemoteTransport(Shell(), "store"))
-    assert inspector.first_change(str(data), time.time() - 600) == str(data)
-    assert inspector.first_change(str(data), time.time() + 600) is None
+    checker = mount_changes.MountChecker(RemoteTransport(Shell(), "store"))
+    assert checker.first_change(str(data), time.time() - 600) == str(data)
+    assert checker.first_change(str(data), time.time() + 600) is None
 
 
 def test_vouching_needs_skip_done(packjob):

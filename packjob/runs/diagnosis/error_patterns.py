@@ -1,4 +1,4 @@
-"""What a failed job's last words mean."""
+"""Recognise common errors at the end of a failed job's log."""
 
 import os
 import re
@@ -10,8 +10,8 @@ from pathlib import Path
 from packjob.backends.job_status import FailureReason
 from packjob.runs.diagnosis import tracebacks
 
-# Distributions that are not named as their module is.
-_PROVIDERS = {
+# The packages whose names differ from their modules'.
+_PACKAGES = {
     "cv2": "opencv-python-headless",
     "PIL": "pillow",
     "sklearn": "scikit-learn",
@@ -20,7 +20,7 @@ _PROVIDERS = {
     "bs4": "beautifulsoup4",
     "dotenv": "python-dotenv",
 }
-_NO_ROOM = r"No space left on device|Disk quota exceeded"
+_NO_SPACE = r"No space left on device|Disk quota exceeded"
 # As Python, numpy, pandas and libraries that are written in Rust report it.
 _MISSING_FILE = re.compile(
     r"(?:FileNotFoundError.*:|open file) '(.+)'"
@@ -34,54 +34,56 @@ _UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 @dataclass(frozen=True)
 class Finding:
-    cause: str  # a word that programs can count on
+    """Explains a unit's state: the cause, what to do, and the log lines that show it."""
+
+    cause: str  # a fixed word, for programs
     summary: str
     advice: str | None = None
     evidence: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class _Sign:
+class _KnownError:
     cause: str
     pattern: str
     summary: str
     advice: str
 
 
-_SIGNS = [
-    _Sign(
+_KNOWN_ERRORS = [
+    _KnownError(
         "gpu_memory",
         r"CUDA out of memory|CUDA error: out of memory|RESOURCE_EXHAUSTED: Out of memory",
         "The GPU ran out of memory.",
         "Use a smaller batch, or a larger GPU: `packjob retry {run} --gpu-memory SIZE`.",
     ),
-    _Sign(
+    _KnownError(
         "gpu",
         r"this node's .*, but the environment has|no kernel image is available"
         r"|CUDA driver version is insufficient|NVIDIA driver on your system is too old"
         r"|is not compatible with the current PyTorch",
-        "The node's GPU or its driver does not fit the locked CUDA build.",
+        "The node's GPU or its driver cannot run the locked CUDA build.",
         "Ask for another with `packjob retry {run} --gpu-type MODEL`, or lock another build.",
     ),
-    _Sign(
+    _KnownError(
         "gpu",
         r"not compiled with CUDA enabled",
         "The locked framework is a CPU-only build.",
         "Put a CUDA build in the project's dependencies, and run `packjob submit` again.",
     ),
-    _Sign(
+    _KnownError(
         "gpu",
         r"Found no NVIDIA driver|No CUDA GPUs are available|no CUDA-capable device",
         "The job found no GPU.",
         "Ask for one: `packjob retry {run} --gpus 1`.",
     ),
-    _Sign(
+    _KnownError(
         "shared_memory",
         r"[Bb]us error|(insufficient|out of|allocate) shared memory"
-        rf"|to write to file </torch_|/dev/shm.*({_NO_ROOM})|({_NO_ROOM}).*/dev/shm",
+        rf"|to write to file </torch_|/dev/shm.*({_NO_SPACE})|({_NO_SPACE}).*/dev/shm",
         "The job ran out of shared memory (/dev/shm).",
-        "Use fewer data-loader workers, or `packjob retry {run} --memory SIZE`, with which it "
-        "grows unless the site has fixed it.",
+        "Use fewer data-loader workers, or `packjob retry {run} --memory SIZE`, which also "
+        "enlarges /dev/shm unless the site has fixed its size.",
     ),
 ]
 
@@ -89,22 +91,22 @@ _SIGNS = [
 def find(
     log: str, exit_code: int | None, run: str, project: Path
 ) -> Finding | FailureReason | None:
-    """Only the log's end counts: the job got past whatever it printed before."""
+    """Return the cause that the log's end shows. The job survived whatever it printed earlier."""
     if exit_code == 128 + signal.SIGBUS:
         log += "\nBus error"
     end = tracebacks.ending(log)
     earlier = [line for cause in tracebacks.causes(log, with_contexts=True) for line in cause]
     text = "\n".join([*earlier, *end, *re.findall(r"^packjob: (?!/dev/shm).*", log, re.M)])
-    for sign in _SIGNS:
-        if lines := [line for line in text.splitlines() if re.search(sign.pattern, line)][-1:]:
-            return Finding(sign.cause, sign.summary, sign.advice.format(run=run), lines)
-    if re.search(_NO_ROOM, text):
+    for error in _KNOWN_ERRORS:
+        if lines := [line for line in text.splitlines() if re.search(error.pattern, line)][-1:]:
+            return Finding(error.cause, error.summary, error.advice.format(run=run), lines)
+    if re.search(_NO_SPACE, text):
         return FailureReason.DISK
     if re.search(
         r"^(\[rank\d+\]: )?\S*MemoryError\b|std::bad_alloc|can't allocate memory", text, re.M
     ):
         return FailureReason.MEMORY
-    if (exit_code or 0) > 128:  # a signal ended it, and no exception
+    if (exit_code or 0) > 128:  # a signal ended it, not an exception
         return None
     found = (_missing(each, project) for each in (end, *tracebacks.causes(log)))
     return next(filter(None, found), None)
@@ -120,18 +122,16 @@ def failed_allocation_mib(log: str) -> float:
 
 
 def _missing(end: list[str], project: Path) -> Finding | None:
-    """From the very last line, since scripts often print such an error and go on."""
+    """Find a missing module or file. Only the last line counts, since scripts often continue."""
     last, again = "".join(end[-1:]), "run `packjob submit` again"
     if module := re.search(r"No module named '?((\w+)[\w.]*)", last):
         name, top = module.groups()
         if (project / top).is_dir() or (project / f"{top}.py").exists():
-            advice = (
-                "It is the project's own: check its name, and that no ignore file leaves it out"
-            )
+            advice = "It is in the project: check its name, and that no ignore file excludes it"
         elif name != top:
-            advice = f"Pin a version of {_PROVIDERS.get(top, top)} that has it"
+            advice = f"Pin a version of {_PACKAGES.get(top, top)} that has it"
         else:
-            advice = f"Add {_PROVIDERS.get(top, top)} to the project's dependencies"
+            advice = f"Add {_PACKAGES.get(top, top)} to the project's dependencies"
         summary = f"The environment has no module {name}."
         return Finding("module", summary, f"{advice}, and {again}.", end[-3:])
     if not (path := _MISSING_FILE.search(last)):

@@ -1,4 +1,4 @@
-"""What is wrong with a run, and what to type next."""
+"""Work out what is wrong with a unit, and what to type next."""
 
 import re
 import signal
@@ -25,24 +25,26 @@ _NOT_STARTED = (125, 126, 127)
 
 
 def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus, Finding]]:
-    """A finding costs calls to the site, so units that wait alike share one."""
-    waits: dict[str, Finding] = {}
+    """Explain each unit. That costs calls to the site, so equal queued units share a finding."""
+    by_request: dict[str, Finding] = {}
     budget = MOST_EXPLAINED
     for unit in units:
         if unit.state == State.QUEUED:
             key = repr(
                 [(each.resources, each.gpu_fit) for each in unit.run_unit.planned.requesters]
             )
-            if key not in waits and (budget := budget - 1) >= 0:
-                waits[key] = explain(run, unit)
-            found = waits.get(key)
+            if key not in by_request and (budget := budget - 1) >= 0:
+                by_request[key] = explain(run, unit)
+            found = by_request.get(key)
         elif unit.state in (State.HELD, State.FAILED, State.LOST):
             found = explain(run, unit) if (budget := budget - 1) >= 0 else None
         else:
             found = explain(run, unit)
         if not found:
-            advice = f"Ask for it: `packjob why {unit.run_unit.as_argument}`."
-            found = Finding(unit.state, "It was not looked into.", advice)
+            advice = f"Run `packjob why {unit.run_unit.as_argument}`."
+            found = Finding(
+                unit.state, "It was not examined, since the run has many such units.", advice
+            )
         yield unit, found
 
 
@@ -53,33 +55,33 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
     if unit.state == State.CANCELLED:
         return Finding(unit.state, "It was cancelled.", f"Start it again: `packjob retry {name}`.")
     if unit.state == State.QUEUED:
-        told = f" The scheduler says: {unit.detail}." if unit.detail else ""
-        waits = f"It is waiting its turn: there are machines that can run it.{told}"
-        if not (unmet := _obstacle(run, unit)):
+        detail = f" The scheduler says: {unit.detail}." if unit.detail else ""
+        waits = f"It is waiting in the queue: there are machines that can run it.{detail}"
+        if not (unmet := _unmet_request(run, unit)):
             return Finding(unit.state, waits, "Wait: `packjob status --watch`.")
         return (
             start_failures.failed_mount("\n".join(unmet.evidence), run.record.plan.mounts) or unmet
         )
 
-    log = _last_words(run, unit, STDERR)
-    trouble = unit.job_status.reason or _CAUSES.get(record.cause if record else None)
-    if trouble in (None, FailureReason.IMAGE) and (failure := _failed_start(run, unit, log)):
+    log = _log_tail(run, unit, STDERR)
+    reason = unit.job_status.reason or _CAUSES.get(record.cause if record else None)
+    if reason in (None, FailureReason.IMAGE) and (failure := _failed_start(run, unit, log)):
         return failure
-    if not trouble and record and record.cause == Cause.SIGNAL:
+    if not reason and record and record.cause == Cause.SIGNAL:
         summary = "It was stopped from outside, by SIGTERM, before it finished."
         return Finding("stopped", summary, f"Start it again: `packjob retry {name}`.")
-    found = trouble or error_patterns.find(log, unit.exit_code, name, run.project)
+    found = reason or error_patterns.find(log, unit.exit_code, name, run.project)
     if isinstance(found, Finding):
         return found
     if found:
-        requests = (asker.resources for asker in unit.run_unit.planned.requesters)
-        asked = _asked(run, unit, max(requests, key=lambda request: request.memory_mib))
-        lines = [] if trouble else tracebacks.ending(log)[-1:]
-        allocation_mib = 0 if trouble else error_patterns.failed_allocation_mib(log)
+        requests = (requester.resources for requester in unit.run_unit.planned.requesters)
+        asked = _effective_request(run, unit, max(requests, key=lambda request: request.memory_mib))
+        lines = [] if reason else tracebacks.ending(log)[-1:]
+        allocation_mib = 0 if reason else error_patterns.failed_allocation_mib(log)
         return limits.finding(found, run, unit, asked, lines, allocation_mib)
-    if unit.state == State.FAILED and not record and (unmet := _obstacle(run, unit)):
-        return unmet  # for which the scheduler refused it
-    return _unexplained(run, unit, log)
+    if unit.state == State.FAILED and not record and (unmet := _unmet_request(run, unit)):
+        return unmet  # the scheduler refused it for this reason
+    return _other_failure(run, unit, log)
 
 
 def _failed_start(run: Run, unit: UnitStatus, log: str) -> Finding | None:
@@ -94,62 +96,66 @@ def _failed_start(run: Run, unit: UnitStatus, log: str) -> Finding | None:
     return None
 
 
-def _obstacle(run: Run, unit: UnitStatus) -> Finding | None:
+def _unmet_request(run: Run, unit: UnitStatus) -> Finding | None:
     if run.site_folder is None:
         return None
-    there, ticket = run.handle(unit.run_unit)
-    for asker in unit.run_unit.planned.requesters:
-        asked = _asked(run, unit, asker.resources)
-        survey = run.backend.survey(there, ticket, asked)
-        fit = asker.gpu_fit if asked.gpu_fit else None
-        if found := waiting.obstacle(asked, fit, survey, unit.run_unit.as_argument):
+    there, handle = run.handle(unit.run_unit)
+    for requester in unit.run_unit.planned.requesters:
+        asked = _effective_request(run, unit, requester.resources)
+        survey = run.backend.survey(there, handle, asked)
+        fit = requester.gpu_fit if asked.gpu_fit else None
+        if found := waiting.unmet_request(asked, fit, survey, unit.run_unit.as_argument):
             return found
     return None
 
 
-def _asked(run: Run, unit: UnitStatus, own: Resources) -> Resources:
-    """With what packjob and the scheduler have added to the user's request."""
-    worked_out = None if run.backend.capabilities.shares_folder else unit.run_unit.attempt.disk_mib
+def _effective_request(run: Run, unit: UnitStatus, own: Resources) -> Resources:
+    """Return the user's request, with what packjob and the scheduler have added to it."""
+    estimated_mib = (
+        None if run.backend.capabilities.shares_folder else unit.run_unit.attempt.disk_mib
+    )
     memory_mib = (
         own.memory_mib if unit.run_unit.planned.roles else max(unit.memory_mib, own.memory_mib)
     )
-    return replace(own, memory_mib=memory_mib, disk_mib=own.disk_mib or worked_out)
+    return replace(own, memory_mib=memory_mib, disk_mib=own.disk_mib or estimated_mib)
 
 
-def _unexplained(run: Run, unit: UnitStatus, log: str) -> Finding:
+def _other_failure(run: Run, unit: UnitStatus, log: str) -> Finding:
     retry, detail = f"`packjob retry {unit.run_unit.as_argument}`", unit.detail or ""
-    lines = tracebacks.ending(log) or tracebacks.ending(_last_words(run, unit, STDOUT))[-3:]
+    lines = tracebacks.ending(log) or tracebacks.ending(_log_tail(run, unit, STDOUT))[-3:]
     if unit.state == State.HELD:
         return Finding(
             unit.state, "The scheduler holds it.", f"Remove the cause, then {retry}.", [detail]
         )
     if unit.state == State.LOST:
-        advice = f"`packjob fetch` brings what is left, and {retry} starts it again."
+        advice = f"`packjob fetch` gets the files that are left, and {retry} starts it again."
         return Finding(unit.state, _sentence(detail), advice, lines[-3:])
     if unit.exit_record is None or (unit.exit_record.exit_code in _NOT_STARTED and detail):
-        return Finding("start", _sentence(detail))  # which holds its own remedy
-    summary = _sentence(detail) if detail else _crash(unit.exit_record.exit_code)
+        return Finding("start", _sentence(detail))  # the message has its own remedy
+    summary = _sentence(detail) if detail else _describe_exit(unit.exit_record.exit_code)
     if run.record.plan.is_shell:
-        return Finding("done", "Nothing is wrong: that is the shell's last command's exit code.")
+        return Finding(
+            "done", "Nothing is wrong: the exit code is that of the shell's last command."
+        )
     advice = "Fix it, try it here with `packjob run`, and run `packjob submit` again."
     return Finding("crash", summary, advice, lines)
 
 
-def _crash(code: int) -> str:
+def _describe_exit(code: int) -> str:
     if code - 128 not in tuple(signal.Signals):
         return f"It crashed with exit code {code}."
     hint = ", as when memory runs out" if code - 128 == signal.SIGKILL else ""
     return f"It was killed by {signal.Signals(code - 128).name}{hint} (exit code {code})."
 
 
-def _last_words(run: Run, unit: UnitStatus, log: str) -> str:
-    """Of the last attempt, and in a group of the replica that failed."""
-    member, record = unit.run_unit, unit.exit_record
-    if record and 0 < record.task < len(member.planned.replicas):
-        repeat = f"repeat-{record.repeat}/" if member.planned.repeat > 1 else ""
-        log = f"{repeat}{member.planned.replicas[record.task]}/{log}"
-    host, there = run.locate(member)
-    tail = host.run(there, ["tail", "-c", str(TAIL_BYTES), member.prefix + log]).stdout
+def _log_tail(run: Run, unit: UnitStatus, log: str) -> str:
+    """Return the end of the last attempt's log. In a group, it is the failed replica's."""
+    run_unit, record = unit.run_unit, unit.exit_record
+    if record and 0 < record.task < len(run_unit.planned.replicas):
+        repeat = f"repeat-{record.repeat}/" if run_unit.planned.repeat > 1 else ""
+        log = f"{repeat}{run_unit.planned.replicas[record.task]}/{log}"
+    host, there = run.locate(run_unit)
+    tail = host.run(there, ["tail", "-c", str(TAIL_BYTES), run_unit.prefix + log]).stdout
     return re.split(f"(?=packjob: {ATTEMPT_NOTICE})".format(r"\d+"), tail)[-1]
 
 

@@ -1,4 +1,4 @@
-"""Which hosts of a census fit a job, now or once they are free."""
+"""Decide which hosts of a cluster fit a job, now or once they are free."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from packjob.spec.templating import templates
 
 NOW, LATER, NEVER = "now", "later", "never"
 
-_DECISIVE = frozenset({"resources", "environment", "vars", "sweep"})
+_RELEVANT_KEYS = frozenset({"resources", "environment", "vars", "sweep"})
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Ask:
-    """What one host would have to give."""
+    """Holds what a job needs from one host."""
 
     name: str
     resources: Resources
@@ -48,17 +48,21 @@ class Ask:
 
     @classmethod
     def of_project(cls, folder: Path, site: Site, flags: Flags, given: Mapping[str, str]) -> Self:
-        """Its most demanding unit or role. The lock is read as it is, and none is made."""
+        """Return the request of the largest unit or role. The lock is read, but never written."""
         project = Project.load(folder, Overrides(given))
-        if stand_ins := _stand_ins(project):
-            project = Project.load(folder, Overrides({**stand_ins, **given}))
+        if dummies := _dummy_values(project):
+            project = Project.load(folder, Overrides({**dummies, **given}))
         # The project may name no command. Any will do, except that it would replace the roles.
         planned = plan.make(project, site, flags, [] if project.file.roles else ["true"])
-        pairs = ((unit, asker) for unit in planned.units for asker in unit.requesters)
-        unit, asker = max(pairs, key=lambda pair: _demand(pair[1].resources))
-        name = unit.name if asker is unit else f"{unit.name}: {asker.name}"
-        fit = _locked_fit(project, replace(planned, units=[unit])) if asker.resources.gpus else None
-        return cls(name, asker.resources, gpus.effective_fit(asker.resources, fit))
+        pairs = ((unit, requester) for unit in planned.units for requester in unit.requesters)
+        unit, requester = max(pairs, key=lambda pair: _size(pair[1].resources))
+        name = unit.name if requester is unit else f"{unit.name}: {requester.name}"
+        fit = (
+            _locked_fit(project, replace(planned, units=[unit]))
+            if requester.resources.gpus
+            else None
+        )
+        return cls(name, requester.resources, gpus.effective_fit(requester.resources, fit))
 
     def verdict(self, node: Node) -> Verdict:
         asked, queues = self.resources, node.queues or {}
@@ -66,7 +70,7 @@ class Ask:
         limit = None if None in limits else max(filter(None, limits), default=None)
 
         def lacks(machines: Sequence[Machine]) -> list[str | None]:
-            return [waiting.lack(asked, self.fit, replace(m, time_s=limit)) for m in machines]
+            return [waiting.unmet_flag(asked, self.fit, replace(m, time_s=limit)) for m in machines]
 
         if None not in (lacking := lacks(node.slots)):
             return Verdict(NEVER, next(reversed(lacking), "cpus"))
@@ -81,10 +85,10 @@ def is_project(folder: Path) -> bool:
 
 
 def described(node: Node, table: Mapping[str, GpuType]) -> Node:
-    """With what the site's table knows of GPUs that the scheduler only names."""
+    """Fill in the details of a node's GPUs from the site's table of GPU types."""
     if not table or not node.gpus:
         return node
-    known = {gpu: _filled(gpu, node, table) for gpu in set(node.gpus)}
+    known = {gpu: _with_details(gpu, node, table) for gpu in set(node.gpus)}
     slots, vacancies = (
         [replace(machine, gpus=[known[gpu] for gpu in machine.gpus]) for machine in machines]
         for machines in (node.slots, node.vacancies)
@@ -92,8 +96,8 @@ def described(node: Node, table: Mapping[str, GpuType]) -> Node:
     return replace(node, gpus=[known[gpu] for gpu in node.gpus], slots=slots, vacancies=vacancies)
 
 
-def _filled(gpu: Gpu, node: Node, table: Mapping[str, GpuType]) -> Gpu:
-    """Of several types in its name, the longest says most."""
+def _with_details(gpu: Gpu, node: Node, table: Mapping[str, GpuType]) -> Gpu:
+    """Fill in a GPU's details. If several types match its name, the longest is used."""
     if gpu.name == UNNAMED:
         names = [name for name, kind in table.items() if kind.feature in node.labels]
     else:
@@ -109,19 +113,19 @@ def _filled(gpu: Gpu, node: Node, table: Mapping[str, GpuType]) -> Gpu:
     )
 
 
-def _stand_ins(project: Project) -> dict[str, str]:
-    """Values for the variables that have none, and on which no request can depend."""
+def _dummy_values(project: Project) -> dict[str, str]:
+    """Return dummy values for the unset variables on which no request can depend."""
     needed = {
         name
         for keys, text in texts(project.document.data)
-        if _DECISIVE.intersection(keys) and not {"command", "env"}.intersection(keys)
+        if _RELEVANT_KEYS.intersection(keys) and not {"command", "env"}.intersection(keys)
         for name in templates.parse(text, FILE).names
     }
     unset = {name for name, default in project.namespace.declared.items() if default is None}
     return dict.fromkeys(unset - needed - {*project.sweep.names}, "1")
 
 
-def _demand(asked: Resources) -> tuple[int, ...]:
+def _size(asked: Resources) -> tuple[int, ...]:
     return asked.gpus, asked.gpu_memory_mib or 0, asked.memory_mib, asked.cpus
 
 

@@ -1,4 +1,4 @@
-"""What to do about a limit or a fault for which a job was stopped or held."""
+"""Advise on the limit or the fault for which a job was stopped or held."""
 
 import math
 
@@ -13,21 +13,22 @@ MOST_MEMORY_MIB = 2 << 20  # hardly any cluster has a node with more than 2 TiB
 
 
 def finding(
-    trouble: FailureReason,
+    reason: FailureReason,
     run: Run,
     unit: UnitStatus,
     asked: Resources,
     lines: list[str],
     allocation_mib: float,
 ) -> Finding:
+    """Return the advice for a reason. `allocation_mib` is the size of a failed allocation, or 0."""
     retry = f"packjob retry {unit.run_unit.as_argument}"
     is_by_policy = BY_POLICY in (unit.detail or "")
     was_evicted = unit.job_status.reason in (FailureReason.DISK, FailureReason.NODE)
-    is_telling = (
+    shows_detail = (
         unit.state == State.HELD or unit.run_unit.planned.roles or was_evicted or is_by_policy
     )
-    told = lines or [*filter(None, [unit.detail if is_telling else None])]
-    match trouble:
+    evidence = lines or [*filter(None, [unit.detail if shows_detail else None])]
+    match reason:
         case FailureReason.MEMORY if allocation_mib > MOST_MEMORY_MIB:
             summary = "It tried to allocate more memory at once than a machine has."
             advice = (
@@ -43,13 +44,13 @@ def finding(
         case FailureReason.TIME if is_by_policy:
             summary = "It ran for longer than the pool allows."
             advice = (
-                f"Go on from its checkpoint: `{retry}`."
+                f"Resume from its checkpoint: `{retry}`."
                 if run.record.plan.checkpoint
                 else "Set `checkpoint:` and a `time` within the pool's limit, and submit again."
             )
         case FailureReason.POLICY:
             summary = "The pool's own policy stopped it."
-            advice = f"Keep within the rule that it names, or ask the pool's admin. Then `{retry}`."
+            advice = f"Follow the rule that it names, or ask the pool's admin. Then `{retry}`."
         case FailureReason.TIME:
             more = time_text(2 * asked.time_s) if asked.time_s else "TIME"
             summary = "It was stopped at its time limit" + (
@@ -60,17 +61,17 @@ def finding(
             more = size_text(2 * asked.disk_mib) if asked.disk_mib else "SIZE"
             summary = "It ran out of disk space."
             advice = (
-                f"Free some room in the site's store or the job's mounts, then `{retry}`."
+                f"Free some space in the site's store or the job's mounts, then `{retry}`."
                 if run.backend.capabilities.shares_folder and not was_evicted
                 else f"Ask for more: `{retry} --disk {more}`."
             )
         case FailureReason.IMAGE:
             summary = "The node could not pull or start the image."
-            advice = f"Check that the nodes may reach the registry, then push it anew: `{retry}`."
+            advice = f"Check that the nodes may reach the registry, then push it again: `{retry}`."
         case FailureReason.INPUT:
             summary = "An input did not reach the node."
             advice = f"Correct `inputs:` and submit again; or, if its server was down, `{retry}`."
         case FailureReason.NODE:
             summary = "Its node failed, or was taken for another job."
-            advice = f"Start it again: `{retry}`. With `retries:` set, the scheduler does."
-    return Finding(trouble, summary, advice, told)
+            advice = f"Start it again: `{retry}`. With `retries:` set, this is automatic."
+    return Finding(reason, summary, advice, evidence)

@@ -1,10 +1,10 @@
-"""Finds the exception that ended a job, among what frameworks print after it."""
+"""Find the exception that ended a job, among what frameworks print after it."""
 
 import itertools
 import re
 
 MOST_LINES = 12
-MOST_AFTER = 100  # with more of its own lines after a traceback, the job went on
+MOST_AFTER = 100  # with more of its own lines after a traceback, the job has continued
 
 _START = "Traceback (most recent call last)"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -14,7 +14,7 @@ _NOISE = re.compile(
     r"|Set the environment variable HYDRA_FULL_ERROR|full_key: "
 )
 # What libraries print while a process ends.
-_EPILOGUE = re.compile(
+_SHUTDOWN_NOISE = re.compile(
     r"\[rank: ?\d+\] |.* ERROR tune\w*\.py:|\(raylet\)"
     r"|\[?[IWE]\d{3,4} [\d:.]+ |(\[?[\d:,. /T-]{8,}\]?[\s|-]*)?(\[[\w.]+\])?\[?(INFO|WARNING)\b"
     r"|.*(\d%\||it/s|s/it).*[\]|]\s*$|\S+:\d+: \w*Warning: |\s+warnings\.warn\("
@@ -29,26 +29,26 @@ _IMPORT_ERROR = re.compile(r"\S*(ImportError|ModuleNotFoundError)")
 
 
 def ending(log: str) -> list[str]:
-    """The end of the last traceback with a little of what follows it, or else that of the log."""
+    """Return the end of the last traceback and a little of what follows, or else of the log."""
     lines = _lines(log)
     if not (starts := _starts(lines)):
         return lines[-MOST_LINES:]
-    frames, after = _parts(lines[starts[-1] :])
+    frames, after = _split(lines[starts[-1] :])
     if len(after) > MOST_AFTER:
         return lines[-MOST_LINES:]
     return [*frames, *after[:3], *after[3:][-1:]][-MOST_LINES:]
 
 
 def causes(log: str, with_contexts: bool = False) -> list[list[str]]:
-    """The ends of the exceptions that led to the last, the nearest first.
+    """Return the end of each exception that led to the last one, the nearest first.
 
-    One that was only being handled counts if an import then failed too, or `with_contexts`.
+    An exception that was only being handled counts if an import then failed, or `with_contexts`.
     """
     lines, found = _lines(log), []
     starts = _starts(lines)
     for start, later in reversed(list(itertools.pairwise(starts))):
-        link, after = _bare(lines[later - 1]), _parts(lines[later:])[1]
-        is_relevant = with_contexts or _IMPORT_ERROR.match(_bare("".join(after[:1])))
+        link, after = _without_prefix(lines[later - 1]), _split(lines[later:])[1]
+        is_relevant = with_contexts or _IMPORT_ERROR.match(_without_prefix("".join(after[:1])))
         is_linked = link.startswith(_CAUSE) or (link.startswith(_CONTEXT) and is_relevant)
         if not is_linked or (later == starts[-1] and len(after) > MOST_AFTER):
             break
@@ -57,18 +57,18 @@ def causes(log: str, with_contexts: bool = False) -> list[list[str]]:
 
 
 def _lines(log: str) -> list[str]:
-    """Without what a scheduler adds, and what follows the job's own last exception."""
+    """Return the log's lines, without the scheduler's and those after the last exception."""
     drawn = _COLOUR.sub("", log).replace("\r\n", "\n").split("\n")
     lines = [line.rpartition("\r")[2][:300] for line in drawn]
-    lines = [line for line in lines if _bare(line).strip() and not _NOISE.match(line)]
+    lines = [line for line in lines if _without_prefix(line).strip() and not _NOISE.match(line)]
     for start in reversed(_starts(lines)):
-        before, (frames, after) = "".join(lines[start - 1 : start]), _parts(lines[start:])
-        if "Exception ignored" in before:  # which never ends a job, but often follows its end
+        before, (frames, after) = "".join(lines[start - 1 : start]), _split(lines[start:])
+        if "Exception ignored" in before:  # it never ends a job, but often follows its end
             del lines[start - 1 : start + len(frames) + 1]
         elif not _OF_TORCHRUN.search("".join([*frames[1:2], *after[:1]])):
-            own = [line for line in after[1:] if not _EPILOGUE.match(_bare(line))]
-            has_gone_on = len(after) > MOST_AFTER
-            rest = [] if _starts(after) else after[1:] if has_gone_on else own
+            own = [line for line in after[1:] if not _SHUTDOWN_NOISE.match(_without_prefix(line))]
+            has_continued = len(after) > MOST_AFTER
+            rest = [] if _starts(after) else after[1:] if has_continued else own
             return [*lines[:start], *frames, *after[:1], *rest]
     return lines
 
@@ -77,11 +77,13 @@ def _starts(lines: list[str]) -> list[int]:
     return [number for number, line in enumerate(lines) if _START in line]
 
 
-def _parts(traceback: list[str]) -> tuple[list[str], list[str]]:
-    """Its heading with its frames, and all from its exception on."""
-    count = 1 + len(list(itertools.takewhile(lambda line: _bare(line)[0].isspace(), traceback[1:])))
+def _split(traceback: list[str]) -> tuple[list[str], list[str]]:
+    """Split a traceback into its heading and frames, and the lines from its exception on."""
+    count = 1 + len(
+        list(itertools.takewhile(lambda line: _without_prefix(line)[0].isspace(), traceback[1:]))
+    )
     return traceback[:count], traceback[count:]
 
 
-def _bare(line: str) -> str:
+def _without_prefix(line: str) -> str:
     return _PREFIX.sub("", line)

@@ -1,4 +1,4 @@
-"""Which of a waiting job's requests no machine meets, and the nearest that one does."""
+"""Find the requests of a queued job that no machine meets, and suggest ones that fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ LEAST_MIB = 64
 
 
 @dataclass(frozen=True)
-class _Need:
+class _Requirement:
     flag: str
     asked: float | None
     offered: Callable[[Machine], float | None]  # None: there is no limit, or none is known
@@ -28,84 +28,95 @@ class _Need:
         return not self.asked or offered is None or offered >= self.asked
 
 
-def obstacle(asked: Resources, fit: Fit | None, survey: Survey, run: str) -> Finding | None:
-    """Each need is put to the machines that meet those before it."""
+def unmet_request(asked: Resources, fit: Fit | None, survey: Survey, run: str) -> Finding | None:
+    """Return what keeps a job queued, testing each request on the machines that are left."""
     machines, flags, lines = survey.machines, [], []
     names = ", ".join(sorted({gpu.name for machine in machines for gpu in machine.gpus}))
     if asked.gpus and names and asked.gpu_type:
-        machines = _having(machines, partial(_is_a, asked.gpu_type))
+        machines = _with_gpus(machines, partial(_is_a, asked.gpu_type))
         if not machines:
             summary = f"No machine has a GPU named {asked.gpu_type}. There are: {names}."
             return Finding("unmet", summary, f"Choose one: `packjob retry {run} --gpu-type MODEL`.")
-    if asked.gpus and names and fit and not (machines := _having(machines, partial(_runs, fit))):
-        summary = f"No GPU that it may have can run the locked {fit}. There are: {names}."
+    if (
+        asked.gpus
+        and names
+        and fit
+        and not (machines := _with_gpus(machines, partial(_can_run, fit)))
+    ):
+        summary = f"No matching GPU can run the locked {fit}. There are: {names}."
         return Finding("gpu", summary, "Ask for another --gpu-type, or lock another CUDA build.")
-    for need in _needs(asked) if machines else ():
-        if not any(map(need.is_met, machines)):
-            best = max(need.offered(machine) or 0 for machine in machines)
-            if best < need.least:
-                return _undeclared(need, best, run)
-            machines = [machine for machine in machines if (need.offered(machine) or 0) == best]
-            flags.append(f"--{need.flag} {need.text(best)}")
+    for required in _requirements(asked) if machines else ():
+        if not any(map(required.is_met, machines)):
+            best = max(required.offered(machine) or 0 for machine in machines)
+            if best < required.least:
+                return _undeclared(required, best, run)
+            machines = [machine for machine in machines if (required.offered(machine) or 0) == best]
+            flags.append(f"--{required.flag} {required.text(best)}")
             lines.append(
-                f"It asks for {need.flag} {need.text(need.asked or 0)}, and the most that a "
-                f"fitting machine has is {need.text(best)} ({machines[0].name})."
+                f"It asks for {required.flag} {required.text(required.asked or 0)}, "
+                f"and the most that a fitting machine has is {required.text(best)} "
+                f"({machines[0].name})."
             )
         else:
-            machines = list(filter(need.is_met, machines))
+            machines = list(filter(required.is_met, machines))
     if 0 < (count := len({machine.name for machine in machines})) < asked.nodes:
         flags.append(f"--nodes {count}")
         lines.append(f"It asks for {asked.nodes} nodes, and {progress.counted(count, 'node')} fit.")
     if flags:
-        advice = f"Ask for what there is: `packjob retry {run} {' '.join(flags)}`."
+        advice = f"Ask for less: `packjob retry {run} {' '.join(flags)}`."
         return Finding("unmet", f"No machine can run it. {' '.join(lines)}", advice)
     if survey.unmet:
         advice = "Change it in packjob.yaml or the site's file, then cancel and submit again."
         return Finding("unmet", "No machine meets this requirement:", advice, survey.unmet[:3])
-    return _held_up(survey.holdup, run) if survey.holdup else None
+    return _blocked(survey.holdup, run) if survey.holdup else None
 
 
-def _undeclared(need: _Need, best: float, run: str) -> Finding:
+def _undeclared(required: _Requirement, best: float, run: str) -> Finding:
     """Slurm's nodes have 1 MiB of memory and no disk unless their admin states the sizes."""
-    if need.flag == "cpus":
+    if required.flag == "cpus":
         summary = "No machine has a CPU for each of its tasks on a node."
         return Finding(
             "unmet", summary, f"Ask for fewer: `packjob retry {run} --tasks-per-node N`."
         )
     summary = (
-        f"It asks for {need.flag} {need.text(need.asked or 0)}, and the machines declare no "
-        f"usable {need.flag} ({best:g} MiB), so the scheduler meets no request for it."
+        f"It asks for {required.flag} {required.text(required.asked or 0)}, and the machines "
+        f"declare no usable {required.flag} ({best:g} MiB), so the scheduler cannot grant it."
     )
     remedy = {
         "memory": "Put `slurm: {stages: {sbatch: {options: --mem=0}}}` in packjob.yaml",
         "disk": "Take `disk` out of `resources` and the flags",
-    }[need.flag]
+    }[required.flag]
     advice = f"{remedy} and run `packjob submit` again, or ask the admin to declare the size."
     return Finding("unmet", summary, advice)
 
 
-def _held_up(cause: str, run: str) -> Finding:
+def _blocked(cause: str, run: str) -> Finding:
     if "quota" in cause:
         advice = f"Wait for other jobs to end, or ask for less: `packjob retry {run} --cpus N`."
-        return Finding("quota", "Your quota has no room for it:", advice, [cause])
-    advice = "Wait, if that may pass. Else fix it, then cancel and submit again."
+        return Finding("quota", "It does not fit in your quota:", advice, [cause])
+    advice = (
+        "If this is temporary, wait. Otherwise change the request, run `packjob cancel` and "
+        "submit again."
+    )
     return Finding("queued", "The cluster has not started it:", advice, [cause])
 
 
-def lack(asked: Resources, fit: Fit | None, machine: Machine) -> str | None:
-    """The flag of the first request that the machine does not meet."""
+def unmet_flag(asked: Resources, fit: Fit | None, machine: Machine) -> str | None:
+    """Return the flag of the first request that the machine does not meet."""
     tests: dict[str, Callable[[Gpu], bool]] = {}
     if asked.gpu_type:
         tests["gpu-type"] = partial(_is_a, asked.gpu_type)
     if fit:
-        tests["gpu-fit"] = partial(_runs, fit)
+        tests["gpu-fit"] = partial(_can_run, fit)
     for flag, fits in tests.items() if asked.gpus and machine.gpus else ():
         if not (machine := replace(machine, gpus=list(filter(fits, machine.gpus)))).gpus:
             return flag
-    return next((need.flag for need in _needs(asked) if not need.is_met(machine)), None)
+    return next(
+        (required.flag for required in _requirements(asked) if not required.is_met(machine)), None
+    )
 
 
-def _having(machines: list[Machine], fits: Callable[[Gpu], bool]) -> list[Machine]:
+def _with_gpus(machines: list[Machine], fits: Callable[[Gpu], bool]) -> list[Machine]:
     narrowed = (replace(machine, gpus=list(filter(fits, machine.gpus))) for machine in machines)
     return [machine for machine in narrowed if machine.gpus]
 
@@ -114,15 +125,15 @@ def _is_a(model: str, gpu: Gpu) -> bool:
     return gpus.is_a(model, gpu.name)
 
 
-def _runs(fit: Fit, gpu: Gpu) -> bool:
-    knows_it = not gpu.cuda or gpu.cuda >= int(fit.cuda.partition(".")[0])
-    return knows_it and (not gpu.capability or fit.takes(str(gpu.capability)))
+def _can_run(fit: Fit, gpu: Gpu) -> bool:
+    has_driver = not gpu.cuda or gpu.cuda >= int(fit.cuda.partition(".")[0])
+    return has_driver and (not gpu.capability or fit.takes(str(gpu.capability)))
 
 
 @lru_cache(maxsize=64)
-def _needs(asked: Resources) -> list[_Need]:
+def _requirements(asked: Resources) -> list[_Requirement]:
     def of_gpus(value: Callable[[Gpu], float | None]) -> Callable[[Machine], float | None]:
-        """What the weakest of the best GPUs has, of as many as the job needs."""
+        """Rate a machine by the weakest GPU that the job would get, if it got the best ones."""
         return lambda machine: min(
             sorted(filter(None, map(value, machine.gpus)))[-asked.gpus :], default=None
         )
@@ -130,13 +141,21 @@ def _needs(asked: Resources) -> list[_Need]:
     size = quantities.size_text
     capability = float(asked.gpu_capability or 0) if asked.gpus else 0
     return [
-        _Need("gpus", asked.gpus, lambda machine: len(machine.gpus)),
-        _Need("gpu-capability", capability, of_gpus(lambda gpu: gpu.capability), "{:.1f}".format),
-        _Need("gpu-memory", asked.gpu_memory_mib if asked.gpus else 0, of_gpus(_memory), size),
-        _Need("cpus", asked.cpus, lambda machine: machine.cpus // asked.tasks_per_node, least=1),
-        _Need("memory", asked.memory_mib, lambda machine: machine.memory_mib, size, LEAST_MIB),
-        _Need("disk", asked.disk_mib, lambda machine: machine.disk_mib, size, LEAST_MIB),
-        _Need("time", asked.time_s, lambda machine: machine.time_s, quantities.time_text),
+        _Requirement("gpus", asked.gpus, lambda machine: len(machine.gpus)),
+        _Requirement(
+            "gpu-capability", capability, of_gpus(lambda gpu: gpu.capability), "{:.1f}".format
+        ),
+        _Requirement(
+            "gpu-memory", asked.gpu_memory_mib if asked.gpus else 0, of_gpus(_memory), size
+        ),
+        _Requirement(
+            "cpus", asked.cpus, lambda machine: machine.cpus // asked.tasks_per_node, least=1
+        ),
+        _Requirement(
+            "memory", asked.memory_mib, lambda machine: machine.memory_mib, size, LEAST_MIB
+        ),
+        _Requirement("disk", asked.disk_mib, lambda machine: machine.disk_mib, size, LEAST_MIB),
+        _Requirement("time", asked.time_s, lambda machine: machine.time_s, quantities.time_text),
     ]
 
 

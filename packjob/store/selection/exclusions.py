@@ -1,4 +1,4 @@
-"""What a snapshot leaves out, whatever the ignore files say."""
+"""Recognise the files that a snapshot leaves out, whatever the ignore files say."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ from packjob.store.selection import token_files
 
 NOT_CODE = {".git", ".hg", "__pycache__", ".ipynb_checkpoints", folders.RUNS, folders.LIBRARIES}
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-# Apptainer has one blank here and reads any number, so the second marks a SIF as packjob's.
+# Apptainer writes one space here and accepts any number, so a second one marks a SIF as packjob's.
 SIF_START = b"#!/usr/bin/env  run-singularity\n"
 EXPORT_INDEX = "packjob-export.json"  # the first member of an export
 
@@ -16,7 +16,7 @@ _LEAST_EXPORT_BYTES = 1 << 20
 
 
 def is_never_code(path: Path) -> bool:
-    """Version control, caches, environments, and what packjob itself wrote."""
+    """Return whether it is version control data, a cache, an environment or packjob's output."""
     if path.name in NOT_CODE:
         return True
     if path.is_dir():
@@ -34,26 +34,26 @@ def is_image_archive(path: Path) -> bool:
 
 
 def has_secret_name(path: Path) -> bool:
-    """Tells by the name alone, and so reads nothing and follows no link."""
-    return token_files.is_named_as_one(path)
+    """Recognise a token file by its name alone, without reading it or following a link."""
+    return token_files.has_token_name(path)
 
 
 def is_secret(path: Path) -> bool:
-    """Tells a token file by its name or its content, and a link to one."""
+    """Recognise a token file, or a link to one, by its name or its content."""
     real = Path(os.path.realpath(path)) if path.is_symlink() else path
     if os.path.isdir(real):  # noqa: PTH112 (pathlib's raises if a link's target is forbidden)
-        return any(map(token_files.is_folder_of_them, (path, real)))
+        return any(map(token_files.is_secret_folder, (path, real)))
     if has_secret_name(path) or has_secret_name(real):
         return True
     is_readable = os.access(real, os.R_OK)
-    return is_readable and token_files.is_one(real, _head(real, token_files.MAX_BYTES + 1))
+    return is_readable and token_files.is_token_file(real, _head(real, token_files.MAX_BYTES + 1))
 
 
 def is_secret_to_older_locks(path: Path) -> bool:
-    """Their hashes also leave out templates of .env, and source files that hold a private key."""
+    """Also count .env templates and source files with a private key, as older locks' hashes did."""
     if path.name.startswith(".env.") or is_secret(path):
         return True
-    return not path.is_symlink() and token_files.has_key(_head(path, token_files.MAX_BYTES))
+    return not path.is_symlink() and token_files.has_private_key(_head(path, token_files.MAX_BYTES))
 
 
 def _head(path: Path, count: int) -> bytes:

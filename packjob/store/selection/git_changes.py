@@ -1,4 +1,4 @@
-"""Whether the code that is sent differs from the commit that is checked out."""
+"""Compare the code that is sent with the commit that is checked out."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ _SHA1_DIGITS = 40
 
 
 def is_dirty(folder: Path, sent: Sequence[Path], withheld: Collection[Path]) -> bool | None:
-    """Gives None if there is no commit. What is `withheld` on purpose is not compared.
+    """Return whether they differ, or None without a commit. `withheld` files are not compared.
 
     The content is compared, because `git status` overlooks a file that is marked as unchanged.
     """
@@ -30,7 +30,7 @@ def is_dirty(folder: Path, sent: Sequence[Path], withheld: Collection[Path]) -> 
     # git may convert such a file when it commits it, as with line ends and Git LFS.
     differing = defaultdict(list)
     for path in files:
-        if not _is_verbatim(path, committed[path].id):
+        if not _has_object_id(path, committed[path].id):
             if path.is_symlink():
                 return True
             differing[git.top(path.parent)].append(path)
@@ -41,7 +41,7 @@ def is_dirty(folder: Path, sent: Sequence[Path], withheld: Collection[Path]) -> 
 
 
 def _with_submodules(folder: Path, commit: str) -> dict[Path, git.Entry]:
-    """A submodule that is not checked out has no files, as in a fresh clone."""
+    """List a commit's files. A submodule that is not checked out has none, as in a new clone."""
     found = {}
     for path, entry in git.committed(folder, commit).items():
         if entry.mode != git.SUBMODULE:
@@ -57,7 +57,7 @@ def _mode(path: Path) -> str:
     return git.EXECUTABLE if path.stat().st_mode & 0o100 else git.PLAIN
 
 
-def _is_verbatim(path: Path, object_id: str) -> bool:
+def _has_object_id(path: Path, object_id: str) -> bool:
     content = os.readlink(os.fsencode(path)) if path.is_symlink() else path.read_bytes()  # noqa: PTH115
     algorithm = "sha1" if len(object_id) == _SHA1_DIGITS else "sha256"
     digest = hashlib.new(algorithm, b"blob %d\0%b" % (len(content), content), usedforsecurity=False)

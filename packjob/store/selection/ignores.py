@@ -1,4 +1,4 @@
-"""The ignore files that govern a folder: git's and packjob's."""
+"""Apply the ignore files of a folder, both git's and packjob's."""
 
 import re
 from collections.abc import Iterable
@@ -17,34 +17,34 @@ OWN_FILE = ".packjobignore"
 class _Rules:
     base: Path
     patterns: GitIgnoreSpec
-    is_own: bool
+    is_packjobs: bool
 
 
 @dataclass(frozen=True)
 class Ignores:
-    """Of two files with a pattern for a path, the later one decides."""
+    """Holds several ignore files. If two have a pattern for a path, the later one decides."""
 
     files: tuple[_Rules, ...] = ()
 
     @classmethod
     def above(cls, project: Path) -> Self:
-        """Reads what a repository around the project says, unless it ignores the whole project."""
+        """Read the ignore files of a repository around the project, unless it ignores all of it."""
         top = git.top(project)
         ignores = cls(_read(top, [top / ".git/info/exclude"]))
         for folder in reversed((project, *project.parents)):
-            if folder != top and top in folder.parents and ignores.cover(folder):
+            if folder != top and top in folder.parents and ignores.matches(folder):
                 return cls()
             if folder != project and folder.is_relative_to(top):
                 ignores = ignores.entering(folder)
         return ignores
 
     def with_git_settings(self, folder: Path) -> Self:
-        """Adds the user's global ignore file and info/exclude, which every other file beats."""
+        """Add the user's global ignore file and info/exclude, which have the lowest priority."""
         top, added = git.top(folder), list[_Rules]()
         for rules in _read(top, git.exclude_files(folder)):
             patterns = rules.patterns.patterns
             # The user asked for this folder, so a pattern for it does not hide what is in it.
-            if folder != top and _covers([rules], folder):
+            if folder != top and _matches([rules], folder):
                 name = f"{folder.relative_to(top).as_posix()}/"
                 patterns = [pattern for pattern in patterns if not pattern.match_file(name)]
             added.append(replace(rules, patterns=GitIgnoreSpec(patterns)))
@@ -53,11 +53,11 @@ class Ignores:
     def entering(self, folder: Path) -> Self:
         return type(self)(self.files + _read(folder, [folder / ".gitignore", folder / OWN_FILE]))
 
-    def cover(self, path: Path) -> bool:
-        return _covers(self.files, path)
+    def matches(self, path: Path) -> bool:
+        return _matches(self.files, path)
 
-    def cover_even_if_tracked(self, path: Path) -> bool:
-        return _covers([rules for rules in self.files if rules.is_own], path)
+    def matches_even_if_tracked(self, path: Path) -> bool:
+        return _matches([rules for rules in self.files if rules.is_packjobs], path)
 
 
 def global_patterns(project: Path) -> GitIgnoreSpec:
@@ -66,12 +66,14 @@ def global_patterns(project: Path) -> GitIgnoreSpec:
     return found[0].patterns if found else GitIgnoreSpec([])
 
 
-def _covers(files: Iterable[_Rules], path: Path) -> bool:
+def _matches(files: Iterable[_Rules], path: Path) -> bool:
     slash = "/" if path.is_dir() and not path.is_symlink() else ""
     for rules in reversed([*files]):
-        verdict = rules.patterns.check_file(path.relative_to(rules.base).as_posix() + slash).include
-        if verdict is not None:
-            return verdict
+        is_ignored = rules.patterns.check_file(
+            path.relative_to(rules.base).as_posix() + slash
+        ).include
+        if is_ignored is not None:
+            return is_ignored
     return False
 
 
@@ -88,7 +90,7 @@ def _read(base: Path, files: Iterable[Path]) -> tuple[_Rules, ...]:
 
 
 def _is_pattern(line: str) -> bool:
-    """git passes over a line that it cannot read, such as `build\\`."""
+    """Return whether a line is valid. git skips one that is not, such as `build\\`."""
     try:
         GitIgnoreSpec.from_lines([line])
     except (ValueError, re.error):

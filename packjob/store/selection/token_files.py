@@ -1,4 +1,4 @@
-"""Files that exist to hold a secret, told by their names and by their content."""
+"""Recognise the files that exist to hold a secret, by their names and by their content."""
 
 import re
 from pathlib import PurePath
@@ -28,8 +28,10 @@ _NAME_IN_FOLDER = re.compile(
     r"|\.(apptainer|singularity)/(docker-config\.json|remote\.yaml)|tokens\.d/.*"
 )
 _TEMPLATE = re.compile(r"(?i)(^|[._-])(example|sample|template|tmpl|dist)($|\.)")
-# Such a name is as often a vocabulary's, so the content decides.
-_TELLING = re.compile(r"(?i)(^|[._-])(token|key|secret|password|cred(ential)?|auth|env)s?($|[._-])")
+# A tokenizer's vocabulary often has such a name too, so the content decides.
+_SUSPECT_NAME = re.compile(
+    r"(?i)(^|[._-])(token|key|secret|password|cred(ential)?|auth|env)s?($|[._-])"
+)
 _OPAQUE = r"(?=[\w.+/=-]*\d)(?=[\w.+/=-]*[A-Za-z])[A-Za-z0-9][\w.+/=-]{19,}"
 _SETTING = re.compile(
     rf"""(?i)(?:token|(?:api|access|secret)[_-]?key|secret|password)["']?[ \t]*[=:][ \t]*"""
@@ -46,36 +48,38 @@ _SOURCE = re.compile(
 )
 
 
-def is_folder_of_them(path: PurePath) -> bool:
+def is_secret_folder(path: PurePath) -> bool:
     return bool(_FOLDER.fullmatch(path.name))
 
 
-def is_named_as_one(path: PurePath) -> bool:
-    if path.suffix in _KEY_STORES or is_folder_of_them(path.parent):
+def has_token_name(path: PurePath) -> bool:
+    if path.suffix in _KEY_STORES or is_secret_folder(path.parent):
         return True
     if _NAME_IN_FOLDER.fullmatch(f"{path.parent.name}/{path.name}"):
         return True
-    is_named = is_folder_of_them(path) or _NAME.fullmatch(path.name)
+    is_named = is_secret_folder(path) or _NAME.fullmatch(path.name)
     return bool(is_named) and not _TEMPLATE.search(path.name)
 
 
-def is_one(path: PurePath, head: bytes) -> bool:
-    """`head` is the file's start, and is longer than MAX_BYTES if the file is."""
-    if is_named_as_one(path):
+def is_token_file(path: PurePath, head: bytes) -> bool:
+    """Decide by the name and by `head`, which is the file's first MAX_BYTES + 1 bytes."""
+    if has_token_name(path):
         return True
     if _SOURCE.fullmatch(path.name) or head.startswith(b"#!"):
         return False
-    if has_key(head):
+    if has_private_key(head):
         return True
-    return len(head) <= MAX_BYTES and (tokens.is_in(head) or _holds_what_it_names(path, head))
+    return len(head) <= MAX_BYTES and (
+        tokens.is_in(head) or _has_suspect_name_and_value(path, head)
+    )
 
 
-def has_key(head: bytes) -> bool:
+def has_private_key(head: bytes) -> bool:
     return b"PRIVATE KEY" in head and bool(_PRIVATE_KEY.search(head))
 
 
-def _holds_what_it_names(path: PurePath, content: bytes) -> bool:
-    if not (_TELLING.search(path.name) or _NAME.fullmatch(path.name)):
+def _has_suspect_name_and_value(path: PurePath, content: bytes) -> bool:
+    if not (_SUSPECT_NAME.search(path.name) or _NAME.fullmatch(path.name)):
         return False
     source = tokens.as_text(content).strip()
     values = [source] if re.fullmatch(_OPAQUE, source) else _SETTING.findall(source)

@@ -1,4 +1,4 @@
-"""Which of a folder's files are code."""
+"""List the files of a folder that are code."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +11,7 @@ from packjob.store.tars import MAX_DEPTH
 
 
 def mark_as_snapshot(folder: Path) -> None:
-    """An unpacked snapshot has no repository that could tell which ignored files are tracked."""
+    """Mark an unpacked snapshot, which has no repository to say which ignored files are tracked."""
     _mark(folder).touch()
 
 
@@ -20,16 +20,16 @@ def _mark(folder: Path) -> Path:
 
 
 class Selection:
-    """Yields each folder and file of the code in order, and notes what it withholds.
+    """Yields each folder and file of the code in order, and records what it leaves out.
 
     A file is code if git tracks it, or if no ignore file names it. With `asks_git` off, only the
     ignore files in the folders count, as they did for the hashes in older locks.
     """
 
-    def __init__(self, folder: Path, apart: set[Path], asks_git: bool = True) -> None:
+    def __init__(self, folder: Path, excluded: set[Path], asks_git: bool = True) -> None:
         self.folder = folder
         self.secrets: list[Path] = []
-        self.set_apart: set[Path] = {*apart, folder / folders.RUNS, folder / folders.LIBRARIES}
+        self.excluded: set[Path] = {*excluded, folder / folders.RUNS, folder / folders.LIBRARIES}
         self._is_snapshot = any(_mark(each).exists() for each in (folder, *folder.parents))
         self._asks_git = asks_git and not self._is_snapshot
         self._is_secret = exclusions.is_secret if asks_git else exclusions.is_secret_to_older_locks
@@ -47,11 +47,11 @@ class Selection:
         ignores = self._enter(folder, ignores)
         for path in sorted(folder.iterdir()):
             is_tracked = path in self._tracked
-            if is_tracked and ignores.cover_even_if_tracked(path):
-                self.set_apart.add(path)
-            if path in self.set_apart:
+            if is_tracked and ignores.matches_even_if_tracked(path):
+                self.excluded.add(path)
+            if path in self.excluded:
                 continue
-            needs_tracking = is_ignored or ignores.cover(path) or self._is_never_code(path)
+            needs_tracking = is_ignored or ignores.matches(path) or self._is_never_code(path)
             if needs_tracking and not is_tracked:
                 continue
             if self._is_secret(path):
@@ -64,14 +64,14 @@ class Selection:
 
     def _enter(self, folder: Path, ignores: Ignores) -> Ignores:
         if self._asks_git and (folder == self.folder or (folder / ".git").exists()):
-            self._note_tracked(folder)
+            self._add_tracked(folder)
             ignores = ignores.with_git_settings(folder)
         return ignores if self._is_snapshot else ignores.entering(folder)
 
     def _is_never_code(self, path: Path) -> bool:
         return not self._is_snapshot and exclusions.is_never_code(path)
 
-    def _note_tracked(self, folder: Path) -> None:
+    def _add_tracked(self, folder: Path) -> None:
         for path in git.tracked(folder):
             while path != folder and path not in self._tracked:
                 self._tracked.add(path)

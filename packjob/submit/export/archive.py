@@ -1,4 +1,4 @@
-"""An export's container: a tar file whose first member lists the others, with their hashes."""
+"""Write and read an export's tar file, whose first member lists the others with their hashes."""
 
 import tarfile
 from collections.abc import Iterator, Mapping
@@ -37,7 +37,7 @@ def write(path: Path, files: Mapping[str, Blob], cache: Cache) -> None:
 
 
 def read(path: Path, cache: Cache) -> dict[str, Blob]:
-    """Each file goes into the cache under its hash, so no name in the archive becomes a path."""
+    """Add each member to the cache under its hash, so that no name in it becomes a path."""
     with path.open("rb") as file:
         if not file.read(layer.BLOCK).startswith(f"{EXPORT_INDEX}\0".encode()):
             raise InputError(
@@ -58,7 +58,7 @@ def read(path: Path, cache: Cache) -> dict[str, Blob]:
                         try:
                             cache.add(content, blob.sha256)
                         except MismatchError:
-                            raise damaged(path, f"{member.name} has another hash") from None
+                            raise damaged(path, f"{member.name} has the wrong hash") from None
         except (tarfile.TarError, ValueError) as error:
             raise damaged(path, str(error)) from None
     return listed
@@ -82,13 +82,13 @@ def _index(path: Path, tar: tarfile.TarFile, cache: Cache) -> _Index:
 def _members(
     path: Path, tar: tarfile.TarFile, listed: dict[str, Blob]
 ) -> Iterator[tarfile.TarInfo]:
-    """Reads only their headers, so a file that is cut off is refused at once."""
+    """Yield the listed members. Only headers are read, so a truncated file is refused at once."""
     for name, blob in listed.items():
         member = tar.next()
         if not member or member.type != tarfile.REGTYPE or member.issparse():
             raise damaged(path, f"it lacks {name}")
         if (member.name, member.size) != (name, blob.size):
-            raise damaged(path, f"{name} is not as its index says")
+            raise damaged(path, f"{name} does not match the index")
         yield member
 
 

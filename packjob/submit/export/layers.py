@@ -1,4 +1,4 @@
-"""Whether someone else's image is what it says it is."""
+"""Check the layers of an image that came in someone else's export."""
 
 import hashlib
 from collections.abc import Iterable
@@ -15,11 +15,11 @@ _COPIED = {"etc": Folder, "etc/passwd": File, "etc/group": File}
 
 
 def check(image: Image, cache: Cache) -> None:
-    """A ValueError tells why it is not.
+    """Raise a ValueError if the layers are not the config's, or are unsafe to unpack.
 
     The cache keeps an unpacked image under its config's hash, so the layers have to be those that
-    the config names. And a node lays all but a base's over each other with plain tar, so they have
-    to be as packjob writes them: with no path that leaves the root, or that leads through a link.
+    the config names. A node unpacks all layers but the base's with plain tar, so they have to be
+    as packjob writes them: with no path that leaves the root or that leads through a link.
     """
     if cache.get_json("admitted", image.manifest.sha256):
         return
@@ -30,8 +30,10 @@ def check(image: Image, cache: Cache) -> None:
 
     with progress.step("Checking the image") as meter:
         parallel.each(lambda part: _check_content(part, cache, meter), parts, parallel.workers())
-        own = parallel.each(lambda part: _shape(part, cache), parts[of_base:], parallel.workers())
-    if {path: kind for shape in own for path, kind in shape.items()} != _COPIED:
+        own = parallel.each(
+            lambda part: _check_format(part, cache), parts[of_base:], parallel.workers()
+        )
+    if {path: kind for found in own for path, kind in found.items()} != _COPIED:
         raise ValueError("its image has no /etc/passwd and /etc/group of its own")
     cache.put_json("admitted", image.manifest.sha256, True)
 
@@ -42,18 +44,18 @@ def _check_content(part: Layer, cache: Cache, meter: progress.Meter) -> None:
             raise ValueError(f"the layer {part.blob.digest} is not the one that its image names")
 
 
-def _shape(part: Layer, cache: Cache) -> dict[str, type[Entry]]:
-    """What it has at the paths that are copied. It has to be the same when it is written anew."""
+def _check_format(part: Layer, cache: Cache) -> dict[str, type[Entry]]:
+    """Check that rewriting a layer gives the same bytes, and return its entries in _COPIED."""
     found: dict[str, type[Entry]] = {}
 
-    def noted(entry: Entry) -> Entry:
+    def recorded(entry: Entry) -> Entry:
         if entry.path in _COPIED:
             found[entry.path] = type(entry)
         return entry
 
     tree = entries.as_tree(overlay.read(cache.path(part.blob.sha256)))
-    if _digest(layer.tar(map(noted, tree))) != part.diff_id:
-        raise ValueError(f"the layer {part.blob.digest} is not one of packjob's")
+    if _digest(layer.tar(map(recorded, tree))) != part.diff_id:
+        raise ValueError(f"the layer {part.blob.digest} was not written by packjob")
     return found
 
 

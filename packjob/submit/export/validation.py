@@ -1,4 +1,4 @@
-"""An export, taken in. It comes from someone else, so it is held to what packjob would write."""
+"""Load an export. It may come from anyone, so it must be something that packjob would write."""
 
 import re
 import tarfile
@@ -25,7 +25,7 @@ from packjob.submit.export import archive, layers
 from packjob.submit.rerun.original import Original
 
 _RUN = r"\d{8}-\d{6}-[0-9a-f]{6}"
-_UNIT = r"(?!\.\.?$)[A-Za-z0-9._=+,-]{1,100}"  # of a sweep's, which names a folder
+_UNIT = r"(?!\.\.?$)[A-Za-z0-9._=+,-]{1,100}"  # in a sweep, where it names a folder
 _UNITS = {"memory_mib": "M", "disk_mib": "M", "gpu_memory_mib": "M", "time_s": "s"}
 
 
@@ -61,7 +61,7 @@ def admit(path: Path, cache: Cache) -> Original:
 
 
 def _faults(record: RunRecord) -> Iterator[str]:
-    """In what ends up in a path, or in a scheduler's own text."""
+    """Yield the faults in the values that end up in a path or in a scheduler's files."""
     plan, names = record.plan, [unit.name for unit in record.units]
     if plan.is_shell or any(len(unit.attempts) != 1 for unit in record.units):
         yield "it is not of a run's first attempt"
@@ -88,7 +88,7 @@ def _faults(record: RunRecord) -> Iterator[str]:
 
 
 def _check_keys(record: RunRecord) -> None:
-    """By the rules of packjob.yaml."""
+    """Validate the plan's settings by the rules of packjob.yaml."""
     plan = record.plan
     keys = {
         "name": plan.name,
@@ -105,10 +105,10 @@ def _check_keys(record: RunRecord) -> None:
     ProjectFile.of(Document(RunLayout.RECORD, {k: v for k, v in keys.items() if v is not None}))
     parts = ((part, unit.own) for unit in plan.units for part in unit.with_roles)
     for asked in {replace(part.resources, queue=own.queue) for part, own in parts}:
-        Request.of(Document(RunLayout.RECORD, _written(asked)))
+        Request.of(Document(RunLayout.RECORD, _as_yaml_keys(asked)))
 
 
-def _written(asked: Resources) -> dict[str, str]:
+def _as_yaml_keys(asked: Resources) -> dict[str, str]:
     return {
         key.rpartition("_")[0] if key in _UNITS else key: f"{value}{_UNITS.get(key, '')}"
         for key, value in vars(asked).items()
@@ -119,7 +119,7 @@ def _written(asked: Resources) -> dict[str, str]:
 def _check_content(record: RunRecord, files: dict[str, Blob], cache: Cache) -> None:
     held = {blob.digest: blob for blob in files.values()}
     if files[CODE].sha256 != record.snapshot:
-        raise ValueError("its code is not the receipt's")
+        raise ValueError("its code is not the one that run.json names")
     with tarfile.open(cache.path(record.snapshot)) as tar:
         tar.getmembers()
     for digest, content in {(unit.image, unit.content) for unit in record.units}:

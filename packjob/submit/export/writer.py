@@ -1,4 +1,4 @@
-"""A run as one file, which holds nothing of its site."""
+"""Write a run as one file, which holds no secret and nothing about its site."""
 
 import tarfile
 from collections.abc import Iterable, Iterator
@@ -31,7 +31,7 @@ def check_destination(path: Path, force: bool) -> None:
     if not path.parent.is_dir():
         raise InputError(f"-o: there is no folder {path.parent}. Make it first.")
     if path.exists() and not path.is_file():
-        raise InputError(f"-o: {path} is no plain file. Name one like run.tar.")
+        raise InputError(f"-o: {path} is not a regular file. Name one like run.tar.")
     if (path.exists() or path.is_symlink()) and not force:
         raise InputError(f"-o: {path} exists. Name another file, or pass --force to replace it.")
 
@@ -41,8 +41,8 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
     _check_code(original, project, cache)
     if has_inputs:
         if losses := original.losses(Search(project, original.runs, cache)):
-            told = "; ".join(map(str, losses.values()))
-            raise InputError(f"{told}. Restore that, or pass --no-inputs.")
+            causes = "; ".join(map(str, losses.values()))
+            raise InputError(f"{causes}. Restore that, or pass --no-inputs.")
         inputs = dict.fromkeys([*record.inputs.values(), *(b for _, b in original.checkpoints)])
         _check_inputs(record, inputs, project, cache)
         files |= {f"inputs/{number}.tar": blob for number, blob in enumerate(inputs, 1)}
@@ -51,17 +51,17 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
     for tool in tools.for_running(cache):
         files[f"tools/{tool.filename}"] = Blob(tool.sha256, cache.path(tool.sha256).stat().st_size)
 
-    public = _public(record, images)
+    public = _without_site(record, images)
     with cache.workspace() as scratch:
         folder.write_record(scratch, public)
         own = {RunLayout.RECORD: cache.adopt(scratch / RunLayout.RECORD, None), CODE: original.code}
-    archive.write(path, own | files | _layout(images, cache), cache)
+    archive.write(path, own | files | _oci_layout(images, cache), cache)
 
     for thing in [*(f"the mount {m}" for m in public.plan.mounts), *public.plan.urls]:
         progress.say(f"The job also needs {thing}, which the export does not hold.")
-    if doubtful := list(dict.fromkeys(_doubtful(public, cache.path(original.code.sha256)))):
-        named = ", ".join(doubtful[: leaks.MOST_NAMED])
-        if len(doubtful) > leaks.MOST_NAMED:
+    if suspects := list(dict.fromkeys(_possible_secrets(public, cache.path(original.code.sha256)))):
+        named = ", ".join(suspects[: leaks.MOST_NAMED])
+        if len(suspects) > leaks.MOST_NAMED:
             named += " and more"
         progress.say(
             f"Warning: the export holds what looks like a secret, in {named}. Look before you "
@@ -70,7 +70,7 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
 
 
 def _check_code(original: Original, project: Path, cache: Cache) -> None:
-    """An export has the run's own bytes, so a file cannot be left out of it."""
+    """Refuse code with a secret. An export has the run's exact bytes, so none can be left out."""
     record, code = original.record, cache.path(original.code.sha256)
     leaks.refuse("the export", leaks.in_code(code), f"{leaks.REMEDY} {_AGAIN}")
     leaks.refuse("the export", leaks.in_units(record.plan.units), f"{leaks.UNIT_REMEDY} {_AGAIN}")
@@ -79,7 +79,7 @@ def _check_code(original: Original, project: Path, cache: Cache) -> None:
 
 
 def _check_inputs(record: RunRecord, archives: Iterable[Blob], project: Path, cache: Cache) -> None:
-    """An input from outside the project has only its last name in its archive."""
+    """Refuse inputs with a secret. Their paths count too: an archive may have only a last name."""
     names = [path for path in record.inputs if exclusions.has_secret_name(Path(path))]
     names += [name for blob in archives for name in leaks.in_input(cache.path(blob.sha256))]
     remedy = "Pass --no-inputs, or take it out of the inputs and submit again."
@@ -90,7 +90,7 @@ def _check_inputs(record: RunRecord, archives: Iterable[Blob], project: Path, ca
             leaks.refuse("the export", private, private_files.REMEDY)
 
 
-def _public(record: RunRecord, images: dict[str, Image]) -> RunRecord:
+def _without_site(record: RunRecord, images: dict[str, Image]) -> RunRecord:
     def portable(path: str) -> str:
         return path if paths.run_input(path) or paths.is_url(path) else paths.place(path)
 
@@ -107,8 +107,8 @@ def _public(record: RunRecord, images: dict[str, Image]) -> RunRecord:
     )
 
 
-def _layout(images: dict[str, Image], cache: Cache) -> dict[str, Blob]:
-    """The images as OCI tools read them, each named by its tag."""
+def _oci_layout(images: dict[str, Image], cache: Cache) -> dict[str, Blob]:
+    """Return the files of an OCI layout that holds the images, each named by its tag."""
     described = [
         oci.descriptor(oci.MANIFEST, image.manifest)
         | {"annotations": {f"{oci.KEYS}ref.name": image.tag}}
@@ -120,8 +120,8 @@ def _layout(images: dict[str, Image], cache: Cache) -> dict[str, Blob]:
     } | {f"blobs/sha256/{blob.sha256}": blob for image in images.values() for blob in image.blobs}
 
 
-def _doubtful(record: RunRecord, code: Path) -> Iterator[str]:
-    """Where the project itself has written one down."""
+def _possible_secrets(record: RunRecord, code: Path) -> Iterator[str]:
+    """Yield the variables, commands and files of the project that may hold a secret."""
     parts = [part for unit in record.plan.units for part in unit.with_roles]
     values = {pair for part in parts for pair in part.env.items()}
     values |= {pair for unit in record.plan.units for pair in unit.vars.items()}

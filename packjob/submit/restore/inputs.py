@@ -77,7 +77,7 @@ class Search:
         files = JobFiles.within(LocalTransport(), str(lender.path))
         for member in (m for m in lender.units if not lender.is_sweep or m.name in named):
             if root := files.locate(member, lent[1], unit is not None):
-                return input_archives.verbatim(self.cache, lender.path / root, lent[1], timed)
+                return input_archives.pack_output(self.cache, lender.path / root, lent[1], timed)
         return None
 
     def _restore(self, run: Run, blob: Blob) -> bool:

@@ -1,4 +1,4 @@
-"""Whether the data in a mount has changed since some time, as the site's host sees it.
+"""Find out on the site's host whether the data in a mount has changed since some time.
 
 A program can set a file's date back, but not its change time. A folder's change time moves when an
 entry is added, removed or renamed.
@@ -20,20 +20,20 @@ SHARED = {"beegfs", "ceph", "fuse.glusterfs", "gpfs", "lustre", "nfs", "nfs4", "
 _PATHS_AT_ONCE = 500
 
 
-class Inspector:
-    """Its methods raise PackjobError if the host cannot tell."""
+class MountChecker:
+    """Runs `find` on a host. Its methods raise PackjobError if that fails."""
 
     def __init__(self, host: Transport) -> None:
         self._host = host
 
     def is_seen_by(self, source: str, nodes: set[str | None]) -> bool:
-        """Whether the host has the same files at this path as these nodes. None is unknown."""
+        """Return whether the host sees the same files there as these nodes. None is unknown."""
         if self._find("-L", source, "-maxdepth", "0", "-printf", r"%F\0")[0] in SHARED:
             return True
         return all(node and node.partition(".")[0] == self._name for node in nodes)
 
     def first_change(self, source: str, since: float) -> str | None:
-        """Give a path that has changed after `since`, which is a time of this machine's clock."""
+        """Return a path that has changed after `since`, which is a time of this machine's clock."""
         since += self._clock_ahead_s
         found = self._find(
             *("-L", source, "-newerct", f"@{since:.6f}", "-printf", r"changed\0%p\0", "-quit"),
@@ -41,15 +41,15 @@ class Inspector:
         )
         if found[-2:-1] == ["changed"]:
             return found[-1]
-        return self._first_detour([source, *found[1::2]], since)
+        return self._first_redirection([source, *found[1::2]], since)
 
-    def _first_detour(self, paths: list[str], since: float) -> str | None:
-        """Give a link or a folder on the way to these paths that now leads to other files."""
+    def _first_redirection(self, paths: list[str], since: float) -> str | None:
+        """Return a link or a folder on the way to these paths that now leads to other files."""
         seen: set[PurePosixPath] = set()
         while steps := {s for p in map(PurePosixPath, paths) for s in (p, *p.parents)} - seen:
             seen |= steps
             paths = []
-            for path, changed, modified, target in self._described(sorted(map(str, steps))):
+            for path, changed, modified, target in self._stat(sorted(map(str, steps))):
                 # A new entry sets both of a folder's times. A rename sets only its change time.
                 if float(changed) > since and (target or changed != modified):
                     return path
@@ -57,7 +57,7 @@ class Inspector:
                     paths.append(posixpath.join(posixpath.dirname(path), target))
         return None
 
-    def _described(self, paths: Sequence[str]) -> Iterator[list[str]]:
+    def _stat(self, paths: Sequence[str]) -> Iterator[list[str]]:
         for start in range(0, len(paths), _PATHS_AT_ONCE):
             some = paths[start : start + _PATHS_AT_ONCE]
             fields = self._find(*some, "-maxdepth", "0", "-printf", r"%p\0%C@\0%T@\0%l\0")
@@ -69,7 +69,7 @@ class Inspector:
 
     @functools.cached_property
     def _clock_ahead_s(self) -> float:
-        """Too small by the time that the answer takes, which errs towards finding a change."""
+        """The host's clock minus ours. The delay makes it too small, which hides no change."""
         if not isinstance(self._host, RemoteTransport):
             return 0
         return float(self._ask("date", "+%s.%N")) - time.time()

@@ -11,7 +11,7 @@ from packjob.runs.output_changes import OutputChanges
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 from packjob.spec.plan import Plan
-from packjob.submit.skip_done.mount_changes import Inspector
+from packjob.submit.skip_done.mount_changes import MountChecker
 from packjob.submit.target import Target
 
 _VOUCH = "If you know that it is the same, pass --assume-unchanged"
@@ -25,7 +25,7 @@ class Judge:
     ) -> None:
         self.is_dry_run = is_dry_run
         self._plan, self._target, self._is_vouched = plan, target, is_vouched
-        self._inspector = Inspector(target.transport)
+        self._mounts = MountChecker(target.transport)
 
     def stale(self, run: Run, units: list[UnitStatus]) -> dict[str, str]:
         """Give the reason for each of these finished units that does not count, by name."""
@@ -73,9 +73,9 @@ class Judge:
         is_indirect = receipt.runtime == "docker" and receipt.scheduler != "local"
         nodes = {None if is_indirect else unit.host for unit in units}
         try:
-            if not self._inspector.is_seen_by(source, nodes):
+            if not self._mounts.is_seen_by(source, nodes):
                 return f"is not on a shared file system, so {target.transport.name} cannot check it"
-            changed = self._inspector.first_change(source, min(_start(run, u) for u in units))
+            changed = self._mounts.first_change(source, min(_start(run, u) for u in units))
         except PackjobError as error:
             return f"cannot be checked on {target.transport.name} ({error})"
         return changed and f"has changed ({changed})"
