@@ -3,17 +3,20 @@
 from dataclasses import replace
 from pathlib import Path
 
-from packjob import progress
+from packjob import plugins, progress
 from packjob.agent.protocol import OUTPUTS
 from packjob.checks import files
 from packjob.checks.files import Listing
 from packjob.checks.verify import Verdict
 from packjob.errors import PackjobError
+from packjob.runs.run import Run
 from packjob.spec.plan import Plan
 from packjob.spec.project import Project
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
-from packjob.submit.pipeline import Submission
+from packjob.submit import pipeline
+from packjob.submit.pipeline import SubmitRequest
+from packjob.submit.project_source import ProjectSource
 
 
 def compare_outputs(
@@ -31,9 +34,12 @@ def compare_outputs(
 
 
 def _run(project: Project, plan: Plan, runtime: str | None, cache: Cache) -> Path:
-    submission = Submission.of(project, Site(), plan, cache, "local", runtime)
-    progress.say(f"Running the job as {submission.name}")
-    run = submission.run_here(echo=False)
+    source = ProjectSource(project)
+    request = SubmitRequest(plan, Site(), source, source.new_run(), plugins.LOCAL, runtime)
+    with pipeline.prepare(request, cache) as submission:
+        progress.say(f"Running the job as {request.run.name}")
+        claimed = pipeline.claim(request, submission)
+    run = Run(Path(claimed.run(False, True)))
     if any(unit.state != "done" for unit in run.status()):
-        raise PackjobError(f"not verified: the job failed. See `packjob logs {submission.name}`.")
+        raise PackjobError(f"not verified: the job failed. See `packjob logs {run.path.name}`.")
     return run.path

@@ -1,4 +1,4 @@
-"""The program, and the one place where a failure is printed."""
+"""The `packjob` program. It prints the error that ends a command, and sets the exit code."""
 
 import errno
 import io
@@ -71,7 +71,7 @@ def packjob(
         sys.stdout.reconfigure(errors="backslashreplace")
     if directory:
         if not directory.is_dir():
-            raise InputError(f"-C: there is no folder {directory}. Mend the path.")
+            raise InputError(f"-C: there is no folder {directory}. Correct the path.")
         os.chdir(directory)
 
 

@@ -3,7 +3,6 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +22,7 @@ def complete_site(incomplete: str) -> list[str]:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Follow the run, and bring its results home.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Follow the run, and fetch its results.")]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Print what the scheduler would get, and send nothing.")
 ]
@@ -87,27 +86,22 @@ _FLAGS = _RESOURCES | {
 }
 
 
-@dataclass(frozen=True)
-class JobOptions:
-    flags: dict[str, str | None]
-    env: list[str]
-    vars: list[str]
-    command: list[str]
-    sweep: list[str]
-
-
 def takes_job(command: Callable[..., None]) -> Callable[..., None]:
-    """Show a command's first parameter, a JobOptions, as the flags that make it up."""
+    """Replace a command's first parameter, a JobOptions, by the flags that make it up."""
 
     @functools.wraps(command)
-    def gathered(words: list[str] | None, env: list[str] | None, **others: Any) -> None:
+    def wrapper(words: list[str] | None, env: list[str] | None, **others: Any) -> None:
+        from packjob.api.plan import JobOptions
+        from packjob.spec.flags import Flags, lists, pairs
+
         flags = {name: others.pop(name) for name in _FLAGS}
         flags |= {name: "true" if others.pop(name) else None for name in ("nix", "exclusive")}
-        given, swept = others.pop("var"), others.pop("sweep")
-        command(JobOptions(flags, env or [], given or [], words or [], swept or []), **others)
+        parsed = Flags.parse(flags, env or [])
+        given, swept = pairs("--var", others.pop("var") or []), lists(others.pop("sweep") or [])
+        command(JobOptions(words or [], parsed, given, swept), **others)
 
-    return _showing(
-        gathered,
+    return _with_parameters(
+        wrapper,
         command,
         *_flags(_FLAGS),
         _parameter("nix", bool, _NIX),
@@ -119,14 +113,14 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def takes_resources(command: Callable[..., None]) -> Callable[..., None]:
-    """Show a command's first parameter, a dict, as the flags of the resources."""
+    """Replace a command's first parameter, a dict, by the flags for resources."""
 
     @functools.wraps(command)
-    def gathered(exclusive: bool | None, **others: Any) -> None:
+    def wrapper(exclusive: bool | None, **others: Any) -> None:
         flags = {name: others.pop(name) for name in _RESOURCES}
         command(flags | {"exclusive": "true" if exclusive else None}, **others)
 
-    return _showing(gathered, command, *_flags(_RESOURCES))
+    return _with_parameters(wrapper, command, *_flags(_RESOURCES))
 
 
 def _flags(table: dict[str, tuple[str, str]]) -> list[inspect.Parameter]:
@@ -143,7 +137,7 @@ def _parameter(name: str, kind: Any, option: object) -> inspect.Parameter:
     )
 
 
-def _showing(
+def _with_parameters(
     wrapper: Callable[..., None], command: Callable[..., None], *shared: inspect.Parameter
 ) -> Callable[..., None]:
     parameters = [*list(inspect.signature(command).parameters.values())[1:], *shared]

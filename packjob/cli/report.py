@@ -1,7 +1,7 @@
-"""Plans and runs as the user reads them."""
+"""Describe plans and runs to the user, in words and as JSON."""
 
 import os
-from collections import Counter
+import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,12 +12,11 @@ from packjob import progress, records
 from packjob.cli import tables
 
 if TYPE_CHECKING:
-    from packjob.cli.output import Output
+    from packjob.api.submit import DryRun
     from packjob.runs.diagnosis.error_patterns import Finding
     from packjob.runs.run import Run
     from packjob.runs.unit import UnitStatus
     from packjob.spec.resources import Resources
-    from packjob.submit.batch import Dispatch
 
 
 def resources(asked: "Resources") -> str:
@@ -33,65 +32,89 @@ def resources(asked: "Resources") -> str:
     return ", ".join(parts)
 
 
-def document(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
-    receipt = run.record
-    where = {"site": receipt.site, "scheduler": receipt.scheduler, "runtime": receipt.runtime}
-    names = {"run": receipt.run, "rerun_of": receipt.origin and receipt.origin.run}
-    return {**names, **where, "units": [unit.document() for unit in units]}
+def run_json(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
+    return {
+        "run": run.record.run,
+        "rerun_of": run.record.origin and run.record.origin.run,
+        "site": run.record.site,
+        "scheduler": run.record.scheduler,
+        "runtime": run.record.runtime,
+        "units": list(map(_unit_json, units)),
+    }
 
 
-def rendered(dispatch: "Dispatch", json: bool) -> None:
-    text = records.dumps({"files": dispatch.rendered}) if json else "\n".join(dispatch.scripts)
-    print(text, end="")
+def _unit_json(unit: "UnitStatus") -> dict[str, object]:
+    return {
+        "name": unit.name,
+        "state": unit.state,
+        "exit_code": unit.exit_code,
+        "attempts": unit.attempts,
+        "job_id": unit.job_id,
+        "host": unit.host,
+        "seconds": unit.seconds,
+        "memory_mib": unit.memory_mib,
+        "peak_memory_mib": unit.peak_memory_mib,
+        "detail": unit.detail,
+    }
 
 
-def submitted(path: Path, wait: bool, json: bool, names: Sequence[str] = ()) -> None:
-    """With `wait`, exits with 0 only if every unit ends as done."""
-    from packjob.cli.output import Output
-    from packjob.runs.fetch import fetcher
-    from packjob.runs.run import Run
+def submitted(result: "Run | DryRun", wait: bool, json: bool) -> None:
+    from packjob.api.submit import DryRun
+
+    if not isinstance(result, DryRun):
+        progress.say(f"Submitted run {result.path.name}")
+        started(result, wait, json)
+    elif json:
+        print(records.dumps({"files": result.files}), end="")
+    else:  # a sweep may have a main file for each of its parts
+        main = posixpath.basename(next(iter(result.files)))
+        scripts = (text for name, text in result.files.items() if posixpath.basename(name) == main)
+        print(*scripts, sep="\n", end="")
+
+
+def started(run: "Run", wait: bool, json: bool) -> None:
+    """With `wait`, follow the run, and exit with 0 only if every unit ends as done."""
+    from packjob.api import runs as api
+    from packjob.cli.logs import LogPrinter
 
     def print_json(units: "list[UnitStatus]") -> None:
-        print(records.dumps(document(run, units), len(units) > records.MANY), end="")
+        print(records.dumps(run_json(run, units), len(units) > records.MANY), end="")
 
     if not wait:
         progress.say("Follow it with `packjob status` and `packjob logs`.")
         if json:
-            print_json((run := Run(path, names)).status())
+            print_json(run.status())
         else:
-            print(path.name)
+            print(run.path.name)
         return
-    run = Run(path, names)
-    units, left = follow(run, None if json or len(run.units) > 1 else Output(run)), 0
-    if any(unit.state.is_final for unit in units):
-        left = fetcher.fetch_unasked(run).left_bytes
-    ending(run, units)
-    left_behind(run, left)
+    fetched = api.wait(run, None if json or len(run.units) > 1 else LogPrinter(run).print_new)
+    ending(run, fetched.units)
+    skipped(run, fetched.skipped_bytes)
     if json:
-        print_json(units)
-    raise typer.Exit(0 if all(unit.state == "done" for unit in units) else 1)
+        print_json(fetched.units)
+    raise typer.Exit(0 if all(unit.state == "done" for unit in fetched.units) else 1)
 
 
-def left_behind(run: "Run", count: int) -> None:
+def skipped(run: "Run", count: int) -> None:
     if count:
         progress.say(
-            f"Its outputs come to {progress.size(count)}, so they stay on the site. Bring them "
-            f"home with `packjob fetch {run.path.name}`, or some with --only GLOB."
+            f"Its outputs come to {progress.size(count)}, so they stay on the site. Fetch them "
+            f"with `packjob fetch {run.path.name}`, or some with --only GLOB."
         )
 
 
 def findings(explained: "list[tuple[UnitStatus, Finding]]") -> None:
-    """Units that have the same to tell are told together, by the first of them."""
-    troubled = [pair for pair in explained if pair[0].state not in ("done", "running")]
+    """Print each finding once, for the first of the units that have it."""
+    stuck = [pair for pair in explained if pair[0].state not in ("done", "running")]
     alike: dict[tuple[str, ...], list[tuple[UnitStatus, Finding]]] = {}
-    for unit, found in troubled or explained:
+    for unit, found in stuck or explained:
         alike.setdefault((unit.state, found.summary, *found.evidence[-1:]), []).append(
             (unit, found)
         )
     for (unit, found), *others in alike.values():
         where = f" on {unit.host}" if unit.host and unit.state != "queued" else ""
         more = f", like {and_others([other.name for other, _ in others])}" if others else ""
-        print(f"{_verdict(unit)}{where}{more}. {found.summary}")
+        print(f"{_headline(unit)}{where}{more}. {found.summary}")
         for line in found.evidence:
             print("    " + "".join(c if c.isprintable() else " " for c in line))
         if advice := found.advice:
@@ -99,42 +122,25 @@ def findings(explained: "list[tuple[UnitStatus, Finding]]") -> None:
             print(advice.replace(own, whole) if others else advice)
 
 
-def follow(run: "Run", output: "Output | None") -> "list[UnitStatus]":
-    """Tell each change of state, and pass on the jobs' output."""
-    told = ""
+def ending(run: "Run", units: "list[UnitStatus]", folder: Path | None = None) -> None:
+    """Say how a run stands, and where its files are. `folder` is by default the run's."""
+    from packjob.runs.layout import RunLayout
+    from packjob.runs.unit import tally
 
-    def look(units: "list[UnitStatus]") -> None:
-        nonlocal told
-        now = tally(units) if len(units) > 1 else f"Job {units[0].job_id} is {units[0].state}"
-        if now != told and any(unit.state in ("queued", "running") for unit in units):
-            progress.say(now)
-        told = now
-        if output:
-            output.show(units)
-
-    try:
-        return run.follow(lambda unit: unit.state.is_final or unit.state == "held", look)
-    except KeyboardInterrupt:
-        progress.say(f"\nRun {run.path.name} goes on. `packjob cancel` stops it.")
-        raise
-
-
-def ending(run: "Run", units: "list[UnitStatus]", home: Path | None = None) -> None:
-    first, home = units[0], home or run.path
+    first, folder = units[0], folder or run.path
     if len(units) > 1:
         progress.say(f"Run {run.path.name}: {tally(units)}")
     else:
-        line = _verdict(first)
+        line = _headline(first)
         if first.exit_code:
             line += f" with exit code {first.exit_code}"
         progress.say(f"{line}: {first.detail}" if first.detail else line)
     point_to_why(units)
     if len(units) > 1:
-        progress.say(
-            f"`packjob results` gives a table. The files are in {os.path.relpath(home)}/units"
-        )
+        where = os.path.relpath(folder / RunLayout.UNITS)
+        progress.say(f"`packjob results` gives a table. The files are in {where}")
     else:
-        outputs(home / first.run_unit.prefix)
+        outputs(folder / first.run_unit.prefix)
 
 
 def point_to_why(units: "list[UnitStatus]") -> None:
@@ -142,24 +148,20 @@ def point_to_why(units: "list[UnitStatus]") -> None:
         progress.say("`packjob why` says what to do.")
 
 
-def outputs(home: Path) -> None:
-    if any(home.glob("outputs/*")):
-        progress.say(f"Its outputs are in {os.path.relpath(home / 'outputs')}")
-    elif any(home.glob("repeat-*/outputs/*")):
-        progress.say(f"Its outputs are in {os.path.relpath(home)}/repeat-*/outputs")
+def outputs(unit: Path) -> None:
+    from packjob.agent.protocol import OUTPUTS
+    from packjob.runs.layout import RunLayout
 
-
-def tally(units: "list[UnitStatus]") -> str:
-    counts = Counter(unit.state for unit in units)
-    return ", ".join(
-        f"{n} {state}" if len(units) > 1 else state for state, n in sorted(counts.items())
-    )
+    for pattern in (OUTPUTS, RunLayout.repeat("*") + OUTPUTS):
+        if any(unit.glob(f"{pattern}/*")):
+            progress.say(f"Its outputs are in {os.path.relpath(unit / pattern)}")
+            return
 
 
 def and_others(names: Sequence[str]) -> str:
     return f"{names[0]} and {len(names) - 1} more" if len(names) > 1 else names[0]
 
 
-def _verdict(unit: "UnitStatus") -> str:
+def _headline(unit: "UnitStatus") -> str:
     thing = f"Unit {unit.name}" if unit.run_unit.prefix else f"Run {unit.run_unit.run.name}"
     return f"{thing} {'failed' if unit.state == 'failed' else f'is {unit.state}'}"

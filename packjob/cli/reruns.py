@@ -1,12 +1,12 @@
-"""rerun and export."""
+"""The commands `rerun` and `export`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from packjob import folders, progress, records
-from packjob.cli import jobs
+from packjob import progress, records
+from packjob.cli import report
 from packjob.cli.options import (
     DryRun,
     Json,
@@ -57,17 +57,15 @@ def rerun(
 
     Example: packjob rerun 3fa2c1 --site lab --wait
     """
+    from packjob.api import submit as api
     from packjob.spec.flags import Flags
-    from packjob.store.cache import Cache
-    from packjob.submit.rerun import request
+    from packjob.submit.rerun.request import RerunOptions
 
-    changes, cache = Flags.parse(flags | {"account": account}), Cache(folders.cache())
-    choices = request.Choices(
+    changes = Flags.parse(flags | {"account": account})
+    options = RerunOptions(
         site, scheduler, runtime, unit or [], changes, trust, current_inputs, dry_run
     )
-    with cache.in_use():
-        submission = request.prepare(Path.cwd(), run, choices, cache)
-    jobs.send(submission, dry_run, wait, json)
+    report.submitted(api.rerun(Path.cwd(), run, options), wait, json)
 
 
 @app.command()
@@ -87,17 +85,12 @@ def export(
 
     Example: packjob export 3fa2c1 -o artifact.tar
     """
-    from packjob.runs import folder
-    from packjob.store.cache import Cache
-    from packjob.submit.export import writer
-    from packjob.submit.rerun.original import Original
+    from packjob.api import export as api
 
-    writer.check_destination(output, force)
-    project, cache = Path.cwd(), Cache(folders.cache())
-    with cache.in_use():
-        original = Original.of_run(folder.find(project, run), cache).select(unit or [])
-        writer.export(original, project, output, not no_inputs, cache)
-    name, size = original.record.run, output.stat().st_size
+    name = api.export(
+        Path.cwd(), run, output, units=unit or [], with_inputs=not no_inputs, force=force
+    )
+    size = output.stat().st_size
     progress.say(f"Exported run {name} as {output}, {progress.size(size)}")
     if json:
         print(records.dumps({"run": name, "path": str(output), "size": size}), end="")

@@ -1,13 +1,12 @@
-"""status, logs, why, fetch, cancel and retry."""
+"""The commands `status`, `logs`, `why`, `fetch`, `cancel` and `retry`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from packjob import folders, progress, records
+from packjob import progress, records
 from packjob.cli import report
-from packjob.cli.board import Board
 from packjob.cli.options import Json, RunName, Units, Wait, takes_resources
 from packjob.errors import InputError
 
@@ -29,12 +28,13 @@ def status(
 
     Example: packjob status --all --watch
     """
-    from packjob.runs import folder
+    from packjob.api import runs as api
+    from packjob.cli import status as view
 
     if every and unit:
         raise InputError("--unit chooses among one run's units. Leave out --all.")
-    paths = folder.every(Path.cwd()) if every else [folder.find(Path.cwd(), run)]
-    Board(paths, unit or [], every).show(watch, json)
+    updates = api.watch(Path.cwd(), None if every else run, unit or [])
+    view.show(updates if watch else [next(updates)], every, watch, json)
 
 
 @app.command()
@@ -50,13 +50,14 @@ def logs(
 
     Example: packjob logs -f
     """
-    from packjob.cli.output import Output
+    from packjob.api import runs as api
+    from packjob.cli.logs import LogPrinter
 
-    output = Output(found := _open(run, unit), task)
+    printer = LogPrinter(found := _open(run, unit), task)
     if follow:
-        report.follow(found, output)
+        api.follow(found, printer.print_new)
     else:
-        output.show(found.status() if len(found.units) > 1 else None)
+        printer.print_new(found.status() if len(found.units) > 1 else None)
 
 
 @app.command()
@@ -65,13 +66,22 @@ def why(run: RunName = "latest", unit: Units = None, json: Json = False) -> None
 
     Example: packjob why
     """
-    from packjob.runs.diagnosis import explain
+    from packjob.api import runs as api
 
-    found = _open(run, unit)
-    explained = list(explain.explain_all(found, found.status()))
+    explained = api.why(found := _open(run, unit))
     if json:
-        told = [{"name": u.name, "state": u.state, **vars(finding)} for u, finding in explained]
-        print(records.dumps({"run": found.path.name, "units": told}), end="")
+        units = [
+            {
+                "name": status.name,
+                "state": status.state,
+                "cause": finding.cause,
+                "summary": finding.summary,
+                "advice": finding.advice,
+                "evidence": finding.evidence,
+            }
+            for status, finding in explained
+        ]
+        print(records.dumps({"run": found.path.name, "units": units}), end="")
     else:
         report.findings(explained)
 
@@ -81,17 +91,17 @@ def fetch(
     run: RunName = "latest",
     unit: Units = None,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Only the outputs that fit.")
+        list[str] | None, typer.Option(metavar="GLOB", help="Only the outputs that match.")
     ] = None,
 ) -> None:
-    """Bring a run's logs and outputs home, also while it runs.
+    """Fetch a run's logs and outputs, also while it runs.
 
     Example: packjob fetch --only '*.json'
     """
-    from packjob.runs.fetch import fetcher
+    from packjob.api import runs as api
 
-    fetched = fetcher.fetch(found := _open(run, unit), only or [])
-    report.ending(found, found.status(), fetched.folder)
+    fetched = api.fetch(found := _open(run, unit), only or [])
+    report.ending(found, fetched.units, fetched.folder)
 
 
 @app.command()
@@ -100,13 +110,13 @@ def cancel(run: RunName = "latest", unit: Units = None) -> None:
 
     Example: packjob cancel 3fa2c1
     """
+    from packjob.runs.unit import tally
+
     units = (found := _open(run, unit)).cancel()
     if live := sum(not each.state.is_final for each in units):
-        progress.say(f"Cancelling {_some(live, found)}")
+        progress.say(f"Cancelling {_count_of(live, found)}")
     else:
-        progress.say(
-            f"{_chosen(found, unit).capitalize()} has ended already: {report.tally(units)}"
-        )
+        progress.say(f"{_name_of(found, unit).capitalize()} has ended already: {tally(units)}")
 
 
 @app.command()
@@ -122,32 +132,31 @@ def retry(
 
     Example: packjob retry --memory 32G
     """
+    from packjob.api import submit as api
+    from packjob.runs.unit import tally
     from packjob.spec.flags import Flags
-    from packjob.store.cache import Cache
-    from packjob.submit import retry as retrying
 
     changes = Flags.parse(flags)
-    if count := retrying.retry(found := _open(run, unit), changes, Cache(folders.cache())):
-        progress.say(f"Submitted {_some(count, found)} again")
+    if count := api.retry(found := _open(run, unit), changes):
+        progress.say(f"Submitted {_count_of(count, found)} again")
     else:
-        progress.say(f"Nothing to retry in {_chosen(found, unit)}: {report.tally(found.status())}")
+        progress.say(f"Nothing to retry in {_name_of(found, unit)}: {tally(found.status())}")
         if not (wait or json):
             return
-    report.submitted(found.path, wait, json, unit or [])
+    report.started(found, wait, json)
 
 
 def _open(name: str, units: list[str] | None) -> "Run":
-    from packjob.runs import folder
-    from packjob.runs.run import Run
+    from packjob.api.runs import open_run
 
-    return Run(folder.find(Path.cwd(), name), units or [])
+    return open_run(Path.cwd(), name, units or [])
 
 
-def _some(count: int, run: "Run") -> str:
+def _count_of(count: int, run: "Run") -> str:
     whole = f"run {run.path.name}"
     return f"{progress.counted(count, 'unit')} of {whole}" if run.is_sweep else whole
 
 
-def _chosen(run: "Run", units: list[str] | None) -> str:
+def _name_of(run: "Run", units: list[str] | None) -> str:
     whole = f"run {run.path.name}"
     return f"that part of {whole}" if units and run.is_sweep else whole

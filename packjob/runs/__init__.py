@@ -1,1 +1,1 @@
-"""Submission, the run folder and a run's state."""
+"""A submitted run: its folder, its state, its files and its results."""

@@ -1,4 +1,4 @@
-"""Asking a site again and again, ever less often."""
+"""Poll a site with backoff."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,27 +9,28 @@ from packjob.errors import PackjobError
 
 Answer = TypeVar("Answer")
 
-LONGEST_PAUSE_S = 10
-# How long a site that has answered once may fail.
-PATIENCE_S = 600
+MAX_PAUSE_S = 10
+# How long a site that has answered once may fail before polling gives up.
+MAX_OUTAGE_S = 600
 
 
-def pauses(first_s: float) -> Iterator[None]:
+def ticks(first_pause_s: float) -> Iterator[None]:
+    """Yield at once, and then after pauses that grow with the time that has passed."""
     started = time.monotonic()
     while True:
         yield
-        time.sleep(min(first_s + (time.monotonic() - started) / 20, LONGEST_PAUSE_S))
+        time.sleep(min(first_pause_s + (time.monotonic() - started) / 20, MAX_PAUSE_S))
 
 
-def insist(ask: Callable[[], Answer], is_enough: Callable[[Answer], bool]) -> Answer:
+def poll(ask: Callable[[], Answer], is_final: Callable[[Answer], bool]) -> Answer:
     answered, is_failing = None, False
-    for _ in pauses(0.1):
+    for _ in ticks(0.1):
         try:
-            if is_enough(answer := ask()):
+            if is_final(answer := ask()):
                 break
             answered, is_failing = time.monotonic(), False
         except PackjobError as error:
-            if answered is None or time.monotonic() - answered > PATIENCE_S:
+            if answered is None or time.monotonic() - answered > MAX_OUTAGE_S:
                 raise
             if not is_failing:
                 progress.say(f"Still trying, after this: {error}")

@@ -1,38 +1,40 @@
-"""What the agent has left in units' folders. A record that is damaged counts as none."""
+"""Read the agent's records in the units' folders. A damaged record is read as None."""
 
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 
 from packjob import records
-from packjob.agent.protocol import EXIT_RECORD, PROGRESS
 from packjob.agent.records import Exit, Progress
 from packjob.errors import NewerFormatError
+from packjob.runs.layout import RunLayout
 from packjob.runs.unit import RunUnit
 from packjob.transport.base import Transport
 
 
-def exits(host: Transport, there: str, units: Sequence[RunUnit]) -> dict[str, Exit | None]:
-    """By unit, where it has the file."""
+def exits(transport: Transport, folder: str, units: Sequence[RunUnit]) -> dict[str, Exit | None]:
+    """Return the exit record of each unit that has one."""
     found = {}
-    for unit, text in _read(host, there, units, EXIT_RECORD):
+    for unit, text in _read(transport, folder, units, RunLayout().exit_record):
         if (version := _version(text)) > Exit.VERSION:
-            name = f"{unit.run.name}/{unit.prefix}{EXIT_RECORD}"
+            name = f"{unit.run.name}/{unit.layout.exit_record}"
             raise NewerFormatError(name, version, Exit.VERSION)
         found[unit.name] = records.sound(Exit.parse(text))
     return found
 
 
-def progress(host: Transport, there: str, units: Sequence[RunUnit]) -> dict[str, Progress | None]:
-    """By unit, where it has the file."""
-    texts = _read(host, there, units, f"scratch/{PROGRESS}")
+def progress(
+    transport: Transport, folder: str, units: Sequence[RunUnit]
+) -> dict[str, Progress | None]:
+    """Return the progress record of each unit that has one."""
+    texts = _read(transport, folder, units, RunLayout().progress)
     return {unit.name: records.sound(Progress.parse(text)) for unit, text in texts}
 
 
 def _read(
-    host: Transport, there: str, units: Sequence[RunUnit], file: str
+    transport: Transport, folder: str, units: Sequence[RunUnit], file: str
 ) -> list[tuple[RunUnit, bytes]]:
-    found = host.read_all(there, [unit.prefix + file for unit in units])
+    found = transport.read_all(folder, [unit.prefix + file for unit in units])
     return [(unit, text) for unit in units if (text := found.get(unit.prefix + file))]
 
 

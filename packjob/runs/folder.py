@@ -1,4 +1,4 @@
-"""packjob-runs/RUN in a project."""
+"""Create, find and lock the folders of a project's runs, packjob-runs/RUN."""
 
 import fcntl
 import os
@@ -11,66 +11,61 @@ from pathlib import Path
 from packjob import atomic, folders, progress, records
 from packjob.errors import InputError, suggestion
 from packjob.runs import location
-from packjob.runs import record as receipt
 from packjob.runs.layout import RunLayout
-from packjob.runs.record import RunRecord
+from packjob.runs.record import MAX_BYTES, RunRecord
 from packjob.runs.schema import convert, stored
 
 LATEST = "latest"
 
 
-def new_name(now: datetime) -> str:
-    """Sorts by time, and differs between projects that share a site's store."""
-    return f"{now.astimezone(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+def new_name() -> str:
+    """Return a name that sorts by time, and differs between projects that share a site's store."""
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
 
 
 @contextmanager
-def made(project: Path, name: str, fill: Callable[[Path], None]) -> Iterator[Path]:
-    """A new run's folder, which appears whole and as the latest. The block has its turn."""
+def create(project: Path, name: str, fill: Callable[[Path], None]) -> Iterator[Path]:
+    """Create a run's folder in one step, make it the latest, and lock it for the block."""
     runs = project / folders.RUNS
     # Only its owner may enter it, since the code and the outputs may hold private files.
     (draft := runs / f".{name}").mkdir(mode=0o700, parents=True)
     _restore_index(project)
-    with turn(draft):
-        with removed_on(BaseException, draft):
+    with lock(draft):
+        try:
             location.claim(draft, runs / name)
             fill(draft)
+        except BaseException:
+            remove(draft)
+            raise
         draft.rename(runs / name)
         atomic.link(runs / LATEST, name)
         yield runs / name
 
 
-@contextmanager
-def removed_on(
-    failure: type[BaseException], run: Path, also: Callable[[], None] = lambda: None
-) -> Iterator[None]:
-    try:
-        yield
-    except failure:
-        shutil.rmtree(run, ignore_errors=True)
-        if not (latest := run.with_name(LATEST)).exists():
-            latest.unlink(missing_ok=True)
-            for other in every(run.parents[1])[-1:]:
-                atomic.link(latest, other.name)
-        also()
-        raise
+def remove(run: Path) -> None:
+    """Remove a run that never reached a scheduler."""
+    shutil.rmtree(run, ignore_errors=True)
+    if not (latest := run.with_name(LATEST)).exists():
+        latest.unlink(missing_ok=True)
+        for other in every(run.parents[1])[-1:]:
+            atomic.link(latest, other.name)
 
 
 @contextmanager
-def turn(run: Path) -> Iterator[None]:
-    """One command at a time changes a run. A crash ends its turn."""
-    with turn_if_free(run) as is_free:
+def lock(run: Path) -> Iterator[None]:
+    """Let one command at a time change a run. A crash releases the lock."""
+    with try_lock(run) as is_free:
         if is_free:
             yield
             return
-    progress.say(f"Waiting for another packjob command that is at run {run.name}")
+    progress.say(f"Waiting for another packjob command that is using run {run.name}")
     with (run / RunLayout.LOCK).open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
 @contextmanager
-def turn_if_free(run: Path) -> Iterator[bool]:
+def try_lock(run: Path) -> Iterator[bool]:
     with (run / RunLayout.LOCK).open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -82,13 +77,13 @@ def turn_if_free(run: Path) -> Iterator[bool]:
 
 
 def every(project: Path) -> list[Path]:
-    """Oldest first."""
+    """Return the folders of the project's runs, oldest first."""
     _restore_index(project)
     return _listed(project)
 
 
 def _restore_index(project: Path) -> None:
-    """`git clean` spares the runs, but takes the two files beside them."""
+    """Write .gitignore and `latest` again. `git clean` keeps the runs, but removes those two."""
     runs = project / folders.RUNS
     with suppress(OSError):  # there are none, or they are someone else's
         if not (runs / ".gitignore").exists():
@@ -109,9 +104,7 @@ def write_record(run: Path, record: RunRecord) -> None:
 
 def read_record(run: Path, remedy: str | None = None) -> RunRecord:
     remedy = remedy or f"Restore it in {run}, or remove that folder."
-    data = records.read(
-        run / RunLayout.RECORD, stored.Run, stored.VERSION, remedy, receipt.MAX_BYTES
-    )
+    data = records.read(run / RunLayout.RECORD, stored.Run, stored.VERSION, remedy, MAX_BYTES)
     record = convert.to_record(data)
     if fault := next(record.faults(), None):
         raise InputError(f"{RunLayout.RECORD}: {fault}. {remedy}")
@@ -119,7 +112,7 @@ def read_record(run: Path, remedy: str | None = None) -> RunRecord:
 
 
 def find(project: Path, wanted: str) -> Path:
-    """A run by its name, the start or the end of its name, or its path."""
+    """Find a run by its name, the start or the end of its name, or its path."""
     runs = project / folders.RUNS
     name = Path(wanted).name
     _restore_index(project)
@@ -131,8 +124,8 @@ def find(project: Path, wanted: str) -> Path:
         raise InputError(f"{project} has no runs yet. Start one with `packjob submit`.")
     if name == LATEST:
         return runs / known[-1]
-    fitting = [run for run in known if run.startswith(name) or run.endswith(name)]
-    if len(fitting) == 1:
-        return runs / fitting[0]
-    cause = "names several runs" if fitting else "is not a run of this project"
-    raise InputError(f'"{wanted}" {cause}. {suggestion(name, (fitting or known)[-5:])}')
+    matching = [run for run in known if run.startswith(name) or run.endswith(name)]
+    if len(matching) == 1:
+        return runs / matching[0]
+    cause = "names several runs" if matching else "is not a run of this project"
+    raise InputError(f'"{wanted}" {cause}. {suggestion(name, (matching or known)[-5:])}')

@@ -30,6 +30,8 @@ class RunLayout:
     UNITS: ClassVar = UNITS
     # In a unit's folder, on a backend whose jobs work there.
     SCRATCH: ClassVar = "scratch"
+    # In a unit's folder, on a backend whose jobs upload their checkpoints. It is a glob.
+    CHECKPOINT_ARCHIVES: ClassVar = protocol.CHECKPOINT_ARCHIVE.replace(".", "*.")
 
     # Python and `find -regextype posix-extended` read these patterns alike.
     UNIT_PATTERN: ClassVar = f"({UNITS}/[^/]+/)?"
@@ -56,18 +58,22 @@ class RunLayout:
         return found["output"] if (found := _OUTPUT.fullmatch(path)) else None
 
     @staticmethod
-    def batch(number: int, is_sweep: bool) -> str:
-        """Return the folder of a run's batch. Only the retries of a sweep have their own."""
-        return f"resubmitted-{number}" if number and is_sweep else "."
+    def batch(index: int) -> str:
+        """Return the folder of a sweep's batch. All batches of a single unit use the run's."""
+        return f"resubmitted-{index}" if index else "."
 
     @staticmethod
     def submitted(batch: str = ".") -> str:
         return posixpath.normpath(f"{batch}/{SUBMITTED}")
 
     @staticmethod
-    def repeats(count: int) -> list[str]:
-        """Return the prefix of each repeat's files, within a unit's folder or its results."""
-        return [f"repeat-{number}/" for number in range(count)] if count > 1 else [""]
+    def repeat(number: int | str) -> str:
+        """Return the prefix of a repeat's files, within a unit's folder or its results."""
+        return f"repeat-{number}/"
+
+    @classmethod
+    def repeats(cls, count: int) -> list[str]:
+        return list(map(cls.repeat, range(count))) if count > 1 else [""]
 
     @property
     def exit_record(self) -> str:

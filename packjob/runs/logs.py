@@ -1,9 +1,10 @@
-"""What a run's units print, each byte handed out once."""
+"""Read the logs of a run's units as they grow."""
 
 from collections.abc import Iterator
 
-from packjob.agent.protocol import RESULTS, task_folder
+from packjob.agent.protocol import task_folder
 from packjob.errors import InputError, suggestion
+from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit
 from packjob.transport.base import READ_LIMIT
@@ -16,19 +17,19 @@ class Logs:
         self._sizes: dict[tuple[str, int, str], int] = {}
 
     def new(self, unit: RunUnit, log: str) -> Iterator[bytes]:
-        """What a log has gained since the last call."""
-        host, there = self._run.locate(unit)
+        """Yield what a log has gained since the last call."""
+        transport, folder = self._run.locate(unit)
         for names in self._names(unit, log):
             key = (unit.name, unit.attempt.number, names[0])
             for name in names:
-                while data := host.read(there, unit.prefix + name, self._sizes.get(key, 0)):
+                while data := transport.read(folder, unit.prefix + name, self._sizes.get(key, 0)):
                     self._sizes[key] = self._sizes.get(key, 0) + len(data)
                     yield data
                     if len(data) < READ_LIMIT:
                         break
 
     def _names(self, unit: RunUnit, log: str) -> list[list[str]]:
-        """For each file, the places that it may be in."""
+        """List the log's files, each with the paths at which it may be."""
         if self._task is None:
             return [[log]]
         planned = unit.planned
@@ -38,10 +39,7 @@ class Logs:
                 suggestion(self._task, known) if known else "It has one task: leave --task out."
             )
             raise InputError(f'--task: {unit.name} has no task "{self._task}". {remedy}')
-        if (
-            not self._run.backend.capabilities.shares_folder
-        ):  # where each replica's job has its own logs
+        if not self._run.backend.capabilities.shares_folder:  # each replica is a job with logs
             return [[log if self._task == known[0] else f"{self._task}/{log}"]]
-        repeats = [f"repeat-{n}/" for n in range(planned.repeat)] if planned.repeat > 1 else [""]
-        paths = [f"{repeat}{self._task}/{log}" for repeat in repeats]
-        return [[path, f"scratch/{RESULTS}/{path}"] for path in paths]
+        paths = [f"{repeat}{self._task}/{log}" for repeat in RunLayout.repeats(planned.repeat)]
+        return [[path, f"{RunLayout().staged_results}/{path}"] for path in paths]

@@ -1,4 +1,4 @@
-"""run.json: what was submitted, and where."""
+"""What was submitted, and where. schema/ has the form in which run.json stores it."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _NOT_IN_A_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"  # the other surrogates stand
 
 @dataclass(frozen=True)
 class Batch:
-    """What one `submit` or `retry` handed to the scheduler."""
+    """The jobs that one `submit` or `retry` handed to the scheduler."""
 
     folder: str = "."  # within the run's
     job_id: str | None = None  # None until the scheduler has answered
@@ -27,14 +27,14 @@ class Batch:
 
 @dataclass(frozen=True)
 class Attempt:
-    """Where the scheduler starts the job again, the next one's number skips."""
+    """One submission of a unit. The scheduler's own restarts use up numbers too."""
 
     number: int
-    batch: int  # its place among the receipt's
+    batch: int  # an index into the run's batches
     position: int  # among the batch's jobs
     disk_mib: int  # as asked for, or else as worked out
     unit: Unit | None = None  # None: the plan's
-    inputs: dict[str, Blob] = field(default_factory=dict)  # its own: the checkpoint it began at
+    inputs: dict[str, Blob] = field(default_factory=dict)  # the checkpoint at which it started
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class UnitRecord:
     image: str  # the manifest's digest
     content: str  # the config's digest, which no compressor affects
     attempts: list[Attempt]
-    lock: int = 0  # its place among the receipt's locks
+    lock: int = 0  # an index into the run's locks
     hash: str = ""  # the plan's, with the image, the code and the inputs
 
 
@@ -58,7 +58,7 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Origin:
-    """What a rerun repeats."""
+    """The run that a rerun repeats."""
 
     run: str
     file: str | None = None  # the export from which its code came, however many reruns ago
@@ -88,7 +88,7 @@ class RunRecord:
     version: int = VERSION
 
     def faults(self) -> Iterator[str]:
-        """Where parts that are each of the right type do not fit together."""
+        """Yield each way in which the record contradicts itself, although its types are right."""
         names = [unit.name for unit in self.units]
         planned = [unit.name for unit in self.plan.units]
         if not names or names != planned or len({*names}) < len(names):

@@ -1,7 +1,8 @@
-"""One unit of a run, and how it stands."""
+"""One unit of a run, and its status."""
 
 import shlex
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -15,17 +16,12 @@ from packjob.runs.layout import RunLayout
 from packjob.runs.record import Attempt, RunRecord, UnitRecord
 from packjob.spec.units import Unit
 
-MOST_SUGGESTED = 10
-
-_PUBLIC = (
-    *("name", "state", "exit_code", "attempts", "job_id", "host"),
-    *("seconds", "memory_mib", "peak_memory_mib", "detail"),
-)
+MAX_SUGGESTED = 10
 
 
 @dataclass(slots=True)
 class RunUnit:
-    """At its latest attempt."""
+    """A unit at its latest attempt."""
 
     run: Path
     name: str
@@ -35,13 +31,13 @@ class RunUnit:
     layout: RunLayout
 
     @classmethod
-    def every(cls, run: Path, receipt: RunRecord) -> list[Self]:
-        members = []
-        for own, planned in zip(receipt.units, receipt.plan.units, strict=True):
+    def all_of(cls, run: Path, record: RunRecord) -> list[Self]:
+        units = []
+        for own, planned in zip(record.units, record.plan.units, strict=True):
             last = own.attempts[-1]
-            layout = RunLayout.of_unit(own.name, len(receipt.units) > 1)
-            members.append(cls(run, own.name, own, last, last.unit or planned, layout))
-        return members
+            layout = RunLayout.of_unit(own.name, len(record.units) > 1)
+            units.append(cls(run, own.name, own, last, last.unit or planned, layout))
+        return units
 
     @property
     def prefix(self) -> str:
@@ -53,7 +49,7 @@ class RunUnit:
 
     @property
     def as_argument(self) -> str:
-        """What names it after a command."""
+        """The words that select this unit in a command such as `packjob retry`."""
         return f"{self.run.name} --unit {shlex.quote(self.name)}" if self.prefix else self.run.name
 
 
@@ -69,7 +65,7 @@ class UnitStatus:
     memory_mib: int
     peak_memory_mib: int | None
     detail: str | None
-    # What it was made from.
+    # The fields above are derived from these.
     run_unit: RunUnit
     job_status: JobStatus
     exit_record: Exit | None
@@ -77,36 +73,36 @@ class UnitStatus:
     @classmethod
     def of(
         cls,
-        member: RunUnit,
+        unit: RunUnit,
         job_id: str | None,
-        seen: JobStatus,
+        job: JobStatus,
         record: Exit | None,
         progress: Progress | None,
     ) -> Self:
-        state, detail = seen.state, seen.detail
+        state, detail = job.state, job.detail
         if record and state == State.LOST:
             state, detail = State.DONE if record.succeeded else State.FAILED, record.problem
         elif state == State.LOST:
             detail = "it ended without an exit record" + (f": {detail}" if detail else "")
-        told = record or progress
-        started = told.started if told else seen.started
+        latest = record or progress
+        started = latest.started if latest else job.started
         ended = record.ended if record else time.time() if state == State.RUNNING else None
-        starts = member.attempt.number + max(seen.starts - 1, 0)
-        asked_mib = member.planned.resources.memory_mib
+        starts = unit.attempt.number + max(job.starts - 1, 0)
+        asked_mib = unit.planned.resources.memory_mib
         return cls(
-            name=member.name,
+            name=unit.name,
             state=state,
             exit_code=record.exit_code if record else None,
-            attempts=max(starts, told.attempt if told else 0),
-            job_id=seen.job_id or job_id,
-            host=seen.host or (told.host if told else None),
+            attempts=max(starts, latest.attempt if latest else 0),
+            job_id=job.job_id or job_id,
+            host=job.host or (latest.host if latest else None),
             seconds=round(max(ended - started, 0), 3) if started and ended else None,
-            memory_mib=(told and told.memory_mib) or seen.memory_mib or asked_mib,
-            peak_memory_mib=max(seen.peak_memory_mib or 0, (told and told.peak_memory_mib) or 0)
+            memory_mib=(latest and latest.memory_mib) or job.memory_mib or asked_mib,
+            peak_memory_mib=max(job.peak_memory_mib or 0, (latest and latest.peak_memory_mib) or 0)
             or None,
             detail=detail,
-            run_unit=member,
-            job_status=seen,
+            run_unit=unit,
+            job_status=job,
             exit_record=record,
         )
 
@@ -115,19 +111,22 @@ class UnitStatus:
         """A job that its scheduler has only failed to list may be running."""
         return self.state.is_final and bool(self.exit_record or not self.job_status.is_unlisted)
 
-    def document(self) -> dict[str, object]:
-        return {key: getattr(self, key) for key in _PUBLIC}
 
-
-def chosen(members: list[RunUnit], wanted: Sequence[str]) -> list[RunUnit]:
-    """By a name, by some of its K=V parts, or by a pattern. With none, all."""
-    names = {member.name for member in members}
+def select_units(units: list[RunUnit], wanted: Sequence[str]) -> list[RunUnit]:
+    """Select by name, by some of a name's K=V parts, or by a pattern. Nothing selects all."""
+    names = {unit.name for unit in units}
     picked = names & {*wanted}
     for text in {*wanted} - names:
         parts = set(text.split(","))
         found = {name for name in names if parts <= {*name.split(",")} or fnmatchcase(name, text)}
         if not found:
-            near = sorted(names, key=lambda name: -len(parts & {*name.split(",")}))[:MOST_SUGGESTED]
+            near = sorted(names, key=lambda name: -len(parts & {*name.split(",")}))[:MAX_SUGGESTED]
             raise InputError(f'--unit: the run has no unit "{text}". {suggestion(text, near)}')
         picked |= found
-    return [member for member in members if member.name in picked] if wanted else members
+    return [unit for unit in units if unit.name in picked] if wanted else units
+
+
+def tally(units: Sequence[UnitStatus]) -> str:
+    """Count units by their state, as in "2 done, 1 failed"."""
+    counts = sorted(Counter(unit.state for unit in units).items())
+    return ", ".join(f"{count} {state}" if len(units) > 1 else state for state, count in counts)

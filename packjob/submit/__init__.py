@@ -1,1 +1,1 @@
-"""The pipeline that takes a plan to a submitted job."""
+"""Take a plan to a submitted job. pipeline.py has the stages, in order."""

@@ -1,4 +1,4 @@
-"""The files that travel with a job: the agent, the code and the inputs."""
+"""The files that are sent with a job: the agent, the code and the inputs."""
 
 import os
 import posixpath
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from packjob import atomic, git
+from packjob import git
 from packjob.agent.protocol import AGENT, CODE
 from packjob.agent.selection import is_within
 from packjob.agent.task import Archive
@@ -40,10 +40,10 @@ class JobBundle:
     def pack(cls, project: Project, plan: Plan, cache: Cache) -> Self:
         place = project.document.place("inputs")
         own = [path for path in plan.inputs if not (paths.is_url(path) or paths.run_input(path))]
-        frozen = snapshot.take(cache, project.folder, _not_code(project, plan))
+        taken = snapshot.take(cache, project.folder, _not_code(project, plan))
         return cls(
             agent=cache.add([agent_archive()]),
-            code=frozen.code,
+            code=taken.code,
             inputs={
                 path: input_archives.pack(
                     cache, project.folder, path, place, paths.is_checkpoint(path, plan.checkpoint)
@@ -51,34 +51,34 @@ class JobBundle:
                 for path in own
             },
             git_commit=git.commit(project.folder),
-            git_dirty=frozen.is_dirty,
+            git_dirty=taken.is_dirty,
         )
 
     @classmethod
-    def of_run(cls, run: Path, receipt: RunRecord, cache: Cache) -> Self:
-        if (code := cache.add([(run / RunLayout.CODE).read_bytes()])).sha256 != receipt.snapshot:
+    def of_run(cls, run: Path, record: RunRecord, cache: Cache) -> Self:
+        if (code := cache.add([(run / RunLayout.CODE).read_bytes()])).sha256 != record.snapshot:
             raise InputError(
                 f"{run / RunLayout.CODE}: it is not the snapshot that was submitted. "
-                "Restore it, or submit anew."
+                "Restore it, or submit a new run."
             )
-        return cls.recorded(receipt, code, cache)
+        return cls.of_record(record, code, cache)
 
     @classmethod
-    def recorded(cls, receipt: RunRecord, code: Blob, cache: Cache) -> Self:
-        """As it was submitted, but with today's agent."""
+    def of_record(cls, record: RunRecord, code: Blob, cache: Cache) -> Self:
+        """Return the bundle as it was submitted, but with the current agent."""
         agent = cache.add([agent_archive()])
-        return cls(agent, code, receipt.inputs, receipt.git_commit, receipt.git_dirty)
+        return cls(agent, code, record.inputs, record.git_commit, record.git_dirty)
 
     def with_libraries(
         self, project: Project, plan: Plan, locks: list[Environment], cache: Cache
     ) -> Self:
-        """Adds the editable libraries beside the project, of which only its locks know."""
+        """Add the editable libraries outside the project, which only its locks list."""
         own = snapshot.Snapshot(self.code, self.git_dirty)
         whole = libraries.add(own, project.folder, _not_code(project, plan), locks, cache)
         return replace(self, code=whole.code, git_dirty=whole.is_dirty)
 
-    def check_places(self, plan: Plan, cache: Cache) -> None:
-        """Refuse an input from elsewhere that would stand where the project has files."""
+    def check_collisions(self, plan: Plan, cache: Cache) -> None:
+        """Refuse an input from elsewhere that would be put where the project has files."""
         places = {path: paths.place(path) for path in (*self.inputs, *plan.urls)}
         if not (foreign := {path: place for path, place in places.items() if place != path}):
             return
@@ -92,15 +92,15 @@ class JobBundle:
                     ".packjobignore. To have both, give one another name."
                 )
 
-    def adding(self, inputs: dict[str, Blob]) -> Self:
-        return replace(self, inputs=merged(self.inputs, inputs))
+    def with_inputs(self, inputs: dict[str, Blob]) -> Self:
+        return replace(self, inputs=merge_inputs(self.inputs, inputs))
 
-    def resuming(self, checkpoints: dict[str, Blob]) -> Self:
-        return replace(self.adding(checkpoints), checkpoints=frozenset(checkpoints))
+    def with_checkpoints(self, checkpoints: dict[str, Blob]) -> Self:
+        return replace(self.with_inputs(checkpoints), checkpoints=frozenset(checkpoints))
 
     @property
-    def unpacked(self) -> list[Archive]:
-        """What the agent makes the working folder of, in order."""
+    def archives(self) -> list[Archive]:
+        """The archives that the agent unpacks into the working folder, in order."""
         found = [Archive(CODE, self.code.sha256, "the snapshot")]
         for path, (file, blob) in zip(self.inputs, self.input_archives.items(), strict=True):
             replaces = paths.place(path) if path in self.checkpoints else None
@@ -115,15 +115,9 @@ class JobBundle:
     def blobs(self) -> dict[str, Blob]:
         return {AGENT: self.agent, CODE: self.code} | self.input_archives
 
-    def stow(self, cache: Cache, folder: Path) -> None:
-        """The run keeps its code and its agent."""
-        for name, blob in ((AGENT, self.agent), (CODE, self.code)):
-            with atomic.writing(folder / name) as file:
-                file.writelines(cache.read(blob))
-
 
 def _not_code(project: Project, plan: Plan) -> list[str]:
-    """The project's files that travel as inputs, and what a run on the user's own machine saved."""
+    """List the project's paths that stay out of the snapshot: inputs and local checkpoints."""
 
     def is_here(path: str) -> bool:
         source, there = os.path.expanduser(path), paths.place(path)  # noqa: PTH111 (pathlib's raises)
@@ -132,7 +126,7 @@ def _not_code(project: Project, plan: Plan) -> list[str]:
     return [*filter(is_here, plan.inputs), *project.file.checkpoint]
 
 
-def merged(inputs: dict[str, Blob], later: dict[str, Blob]) -> dict[str, Blob]:
-    """Each later one takes the place of any that stands where it will."""
+def merge_inputs(inputs: dict[str, Blob], later: dict[str, Blob]) -> dict[str, Blob]:
+    """Add inputs. Each replaces an earlier one that has the same path in the working folder."""
     places = set(map(paths.place, later))
     return {path: blob for path, blob in inputs.items() if paths.place(path) not in places} | later

@@ -1,4 +1,4 @@
-"""Where a job's request and its environment disagree about GPUs."""
+"""Warn when a job's GPU request does not match its locked packages."""
 
 from packjob import progress
 from packjob.build.lock import cuda

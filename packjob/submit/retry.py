@@ -1,100 +1,83 @@
-"""Another attempt at a run's units, from its own snapshot and images."""
+"""Submit a run's unfinished units again, from its own snapshot and images."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from packjob import progress
-from packjob.agent.protocol import attempt_folder
 from packjob.backends.job_status import State
 from packjob.build.lock import cuda
 from packjob.errors import InputError
-from packjob.runs import folder, location
-from packjob.runs.fetch.job_files import JobFiles
-from packjob.runs.fetch.manifest import FetchManifest
-from packjob.runs.gc import needs
-from packjob.runs.record import Batch, RunRecord
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 from packjob.spec import paths
-from packjob.spec import plan as plans
+from packjob.spec.plan import Plan, with_gpu_fit
 from packjob.spec.planning import fitting
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
-from packjob.submit import bundle, run_inputs, secrets
-from packjob.submit.batch import Dispatch
-from packjob.submit.bundle import JobBundle
-from packjob.submit.jobs import Load
+from packjob.submit import run_inputs
+from packjob.submit.bundle import JobBundle, merge_inputs
+from packjob.submit.job import Built, Job
+from packjob.submit.pipeline import SubmitRequest
+from packjob.submit.recording import ExistingRun
 from packjob.submit.restore import images as rebuilding
 from packjob.submit.restore.inputs import Search
 from packjob.submit.target import Target
-from packjob.transport.local import LocalTransport
 
-MOST_NAMED = 3
+MAX_NAMED = 3
 
 
-def retry(run: Run, changes: Request, cache: Cache) -> int:
-    """Gives the number of units started. One that waits is replaced only by another kind."""
-    if run.record.plan.is_shell:
+def request(run: Run, changes: Request) -> SubmitRequest | None:
+    """Return None if no unit needs a retry. A queued unit needs one if its request has changed."""
+    record = run.record
+    if record.plan.is_shell:
         raise InputError(
             f"run {run.path.name} was a shell. Name another run, or start a new `packjob shell`."
         )
-    with run.locked(), cache.in_use():
-        receipt = run.record
-        unfinished = [
-            unit for unit in run.status() if unit.state not in (State.DONE, State.RUNNING)
-        ]
-        asked = {unit.name: fitting.resized(unit.run_unit.planned, changes) for unit in unfinished}
-        chosen = [
-            u for u in unfinished if u.state != State.QUEUED or asked[u.name] != u.run_unit.planned
-        ]
-        if not chosen:
-            return 0
-
-        # Whatever can refuse does so before the last attempts are touched.
-        site, fits = Site.load(receipt.site), list(map(cuda.fit, receipt.locks))
-        plan = replace(receipt.plan, units=[asked[unit.name] for unit in chosen])
-        own_fits = [fits[unit.run_unit.record.lock] for unit in chosen]
-        plan = plans.with_gpu_fit(plan, site, receipt.locks[0].platform, own_fits)
-        secrets.values(plan)
-        target = Target.validated(plan, site, receipt.project, receipt.scheduler, receipt.runtime)
-        _check_place(run, {unit.name for unit in chosen}, target)
-        carried = JobBundle.of_run(run.path, receipt, cache)
-        part = replace(receipt, plan=plan, units=[unit.run_unit.record for unit in chosen])
-        rebuilding.check_own(part, cache)
-        images = rebuilding.images(part, carried.code, run.project, cache, must_match=True)
-        absent = {path: blob for path, blob in receipt.inputs.items() if not cache.has(blob)}
-        for loss in Search(run.project, [run], cache, target).losses(part, absent):
-            raise InputError(f"{loss}. Restore it, or use `packjob submit --from {receipt.run}`.")
-
-        if not (ended := _ended(run.select([unit.name for unit in chosen]))):
-            return 0
-        units, loads = {unit.name: unit for unit in plan.units}, []
-        for last in ended:
-            member = last.run_unit
-            saved = run_inputs.Borrower(target, cache).checkpoint(run, member, plan.checkpoint)
-            own = bundle.merged(member.attempt.inputs, saved)
-            built = (receipt.locks[member.record.lock], images[member.record.image])
-            loads.append(Load(units[last.name], *built, last.attempts + 1, own))
-        _tell_starts(loads, plan.checkpoint)
-        batch = f"resubmitted-{len(receipt.batches)}" if run.is_sweep else None
-        dispatch = Dispatch(receipt.run, batch, target, plan, carried, loads, cache)
-        _send(run, ended, target, dispatch, cache)
-        return len(ended)
+    units, locks = [], []
+    for status in (s for s in run.status() if s.state not in (State.DONE, State.RUNNING)):
+        unit = fitting.resized(status.run_unit.planned, changes)
+        if status.state != State.QUEUED or unit != status.run_unit.planned:
+            units.append(unit)
+            locks.append(status.run_unit.record.lock)
+    if not units:
+        return None
+    site, fits = Site.load(record.site), list(map(cuda.fit, record.locks))
+    plan = with_gpu_fit(
+        replace(record.plan, units=units), site, record.locks[0].platform, [fits[n] for n in locks]
+    )
+    source = _RetrySource(run.select([unit.name for unit in units]))
+    return SubmitRequest(plan, site, source, ExistingRun(run), record.scheduler, record.runtime)
 
 
-def _tell_starts(loads: list[Load], checkpoint: list[str]) -> None:
-    for name in checkpoint:
-        fresh = [load for load in loads if name not in map(paths.place, load.inputs)]
-        if len(fresh) < len(loads):
-            progress.say(f"Going on from the checkpoint {name}")
-        if fresh:
-            units = ", ".join(load.unit.name for load in fresh[:MOST_NAMED])
-            more = f" and {len(fresh) - MOST_NAMED} more" if fresh[MOST_NAMED:] else ""
-            progress.say(f"No checkpoint is left at {name} for {units}{more}: starting without it")
+@dataclass(frozen=True)
+class _RetrySource:
+    run: Run  # with only the units to retry
+
+    def build(self, plan: Plan, target: Target, cache: Cache) -> Built:
+        """Everything that can refuse the retry comes before the waiting jobs are cancelled."""
+        run, record = self.run, self.run.record
+        _check_site(run, target)
+        bundle = JobBundle.of_run(run.path, record, cache)
+        chosen = replace(record, plan=plan, units=[unit.record for unit in run.units])
+        rebuilding.check_own(chosen, cache)
+        images = rebuilding.images(chosen, bundle.code, run.project, cache, must_match=True)
+        absent = {path: blob for path, blob in record.inputs.items() if not cache.has(blob)}
+        for loss in Search(run.project, [run], cache, target).losses(chosen, absent):
+            raise InputError(f"{loss}. Restore it, or use `packjob submit --from {record.run}`.")
+
+        planned, jobs = {unit.name: unit for unit in plan.units}, []
+        for status in _cancel_waiting(run):
+            unit = status.run_unit
+            saved = run_inputs.Borrower(target, cache).checkpoint(run, unit, plan.checkpoint)
+            locked, image = record.locks[unit.record.lock], images[unit.record.image]
+            inputs = merge_inputs(unit.attempt.inputs, saved)
+            jobs.append(Job(planned[unit.name], locked, image, status.attempts + 1, inputs))
+        _report_checkpoints(jobs, plan.checkpoint)
+        return Built(plan, bundle, jobs)
 
 
-def _ended(run: Run) -> list[UnitStatus]:
-    """Its units once none is left in the queue, but for any that has got done meanwhile."""
+def _cancel_waiting(run: Run) -> list[UnitStatus]:
+    """Return the units once none is in the queue, except those that became done meanwhile."""
     if waiting := [unit for unit in run.status() if not unit.state.is_final]:
         first, *others = waiting
         more = f" and {len(others)} more" if others else ""
@@ -105,44 +88,25 @@ def _ended(run: Run) -> list[UnitStatus]:
     ]
 
 
-def _send(
-    run: Run, ended: list[UnitStatus], target: Target, dispatch: Dispatch, cache: Cache
-) -> None:
-    dispatch.deliver_images()
-    before = run.record
-    if run.is_in_place:  # a copy of an ended run becomes a run of its own
-        location.claim(run.path, run.path)
-    attempts = dispatch.attempts(len(before.batches), is_planned=False)
-    units = [
-        replace(unit, attempts=[*unit.attempts, attempts[unit.name]])
-        if unit.name in attempts
-        else unit
-        for unit in before.units
-    ]
-
-    def record(receipt: RunRecord, job_id: str | None = None) -> RunRecord:
-        batches = [*before.batches, Batch(dispatch.folder, job_id)]
-        folder.write_record(run.path, replace(receipt, batches=batches))
-        return receipt
-
-    # From here on, a crash leaves attempts that the next retry moves aside in their turn.
-    receipt = record(replace(before, units=units, login=target.stored_login))
-    needs.register(run.path, receipt, cache)
-    _set_aside(run, target, {unit.run_unit.prefix: attempt_folder(unit.attempts) for unit in ended})
-    dispatch.fill(run.path)
-    there = dispatch.ship(run.path)
-    receipt = record(replace(receipt, folder=there if target.transport.login else None))
-    record(receipt, dispatch.hand_over(there))
+def _report_checkpoints(jobs: list[Job], checkpoint: list[str]) -> None:
+    for name in checkpoint:
+        fresh = [job for job in jobs if name not in map(paths.place, job.inputs)]
+        if len(fresh) < len(jobs):
+            progress.say(f"Going on from the checkpoint {name}")
+        if fresh:
+            units = ", ".join(job.unit.name for job in fresh[:MAX_NAMED])
+            more = f" and {len(fresh) - MAX_NAMED} more" if fresh[MAX_NAMED:] else ""
+            progress.say(f"No checkpoint is left at {name} for {units}{more}: starting without it")
 
 
-def _check_place(run: Run, retried: set[str], target: Target) -> None:
-    """A run has one folder on one site, in which each of its units is looked for."""
+def _check_site(run: Run, target: Target) -> None:
+    """Refuse a retry that would go elsewhere, since all of a run's units share one folder."""
     then, now, name = run.transport.login, target.transport.login, run.path.name
-    place, anew = target.site.document.place, f"make a new run with `packjob rerun {name}`"
+    place = target.site.document.place
     if (then is None) != (now is None):
         raise InputError(
             f"{place('ssh')}: it has changed since run {name} was submitted. "
-            f"Put it back, or {anew}."
+            f"Put it back, or make a new run with `packjob rerun {name}`."
         )
     if then is None and not run.is_in_place:
         raise InputError(
@@ -152,17 +116,10 @@ def _check_place(run: Run, retried: set[str], target: Target) -> None:
     if then is None or now is None:
         return
     target.backend.check_retry(name, then, target.site)
+    retried = {unit.name for unit in run.units}
     others = (unit for unit in run.select([]).units if unit.name not in retried)
     if then.store != now.store and not all(map(run.is_fetched, others)):
         raise InputError(
             f"{place('store')}: the other units of run {name} are in {then.store}. Put that back, "
-            f"or first bring them home with `packjob fetch {name}`."
+            f"or first fetch them with `packjob fetch {name}`."
         )
-
-
-def _set_aside(run: Run, target: Target, folders: dict[str, str]) -> None:
-    FetchManifest(run.path).note_moved(folders)
-    JobFiles.within(LocalTransport(), str(run.path)).set_aside(folders)
-    there = run.record.folder
-    if there and target.transport.run(there, ["true"]).code == 0:  # or the site has cleared it away
-        JobFiles.within(target.transport, there).set_aside(folders)

@@ -1,4 +1,4 @@
-"""A job's secrets. Only their names are planned; the values are read as the job is sent."""
+"""Read a job's secrets from the user's environment. A plan holds only their names."""
 
 import os
 

@@ -1,12 +1,13 @@
 """Choose the backend and the runtime for a plan, and have the backend validate it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from packjob import progress
 from packjob.backends import registry
 from packjob.backends.base import Backend
 from packjob.runtimes import runtime
+from packjob.runtimes.runtime import ImageFormat
 from packjob.spec.plan import Plan
 from packjob.spec.site import Site
 from packjob.store.registry.reference import Reference, component
@@ -19,7 +20,7 @@ class Target:
     scheduler: str
     backend: Backend
     runtime: str
-    repository: Reference | None  # if the nodes pull the image
+    repository: Reference | None = None  # if the nodes pull the image
 
     @classmethod
     def validated(
@@ -29,12 +30,27 @@ class Target:
         backend = kind(kind.connect(site.file))
         if named := runtime_name or site.file.runtime:
             runtime.check_name(named)
-        chosen, repository = backend.validate(plan, site, named), None
-        if kind.capabilities.has_nodes and chosen == "docker":
+        target = cls(site, scheduler, backend, backend.validate(plan, site, named))
+        if target.image_format == ImageFormat.REGISTRY:
             name = f"{(site.file.registry or '').rstrip('/')}/{component(project)}"
-            repository = Reference.parse(name, site.document.place("registry"))
-        progress.say(f"Using {scheduler} on {site.name or backend.transport.name}, with {chosen}")
-        return cls(site, scheduler, backend, chosen, repository)
+            target = replace(
+                target, repository=Reference.parse(name, site.document.place("registry"))
+            )
+        where = site.name or backend.transport.name
+        progress.say(f"Using {scheduler} on {where}, with {target.runtime}")
+        return target
+
+    @property
+    def image_format(self) -> ImageFormat | None:
+        """The form in which the nodes get an image, or None if jobs run on this machine."""
+        capabilities, wanted = self.backend.capabilities, runtime.image_format(self.runtime)
+        if not capabilities.has_nodes:
+            return None
+        return (
+            ImageFormat.LAYERS
+            if wanted == ImageFormat.SIF and not capabilities.takes_sif
+            else wanted
+        )
 
     @property
     def transport(self) -> Transport:

@@ -1,17 +1,17 @@
-"""What the agent is told of a job."""
+"""Write task.json, which tells the agent what to run, and a sweep's list of units."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from packjob import records
 from packjob.agent import task
 from packjob.agent.protocol import TASK, UNIT_VARIABLE, VARIANTS
 from packjob.agent.task import Task, Terminal
-from packjob.backends.base import Backend
+from packjob.backends.base import Capabilities
 from packjob.backends.job_template import JobTemplate
 from packjob.spec import outputs, paths
 from packjob.spec.units import Role, Unit
 from packjob.submit.bundle import JobBundle
+from packjob.submit.parts import Part
 
 _THREAD_POOLS = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
@@ -20,16 +20,13 @@ _THREAD_POOLS = (
 )
 
 
-def files(
-    job: JobTemplate,
-    units: Sequence[Unit],
-    cargo: JobBundle,
-    backend: Backend,
-    terminal: Terminal | None,
-) -> dict[str, str]:
-    common = {k: v for k, v in job.unit.env.items() if all(unit.env.get(k) == v for unit in units)}
-    task = replace(_task(job, common, cargo, backend), terminal=terminal)
-    if not job.part:
+def files(part: Part, capabilities: Capabilities, terminal: Terminal | None) -> dict[str, str]:
+    template, units = part.template, [job.unit for job in part.jobs]
+    common = {
+        k: v for k, v in template.unit.env.items() if all(unit.env.get(k) == v for unit in units)
+    }
+    task = replace(_task(template, common, part.bundle, capabilities), terminal=terminal)
+    if not template.part:
         return {TASK: records.dumps(task)}
     lines = (
         f"{unit.name}\t{records.dumps(_variant(unit, common), is_large=True)}" for unit in units
@@ -37,19 +34,21 @@ def files(
     return {TASK: records.dumps(task), VARIANTS: "".join(lines)}
 
 
-def _task(job: JobTemplate, env: dict[str, str], cargo: JobBundle, backend: Backend) -> Task:
-    plan, unit, is_apart = job.plan, job.unit, not backend.capabilities.shares_folder
+def _task(
+    template: JobTemplate, env: dict[str, str], bundle: JobBundle, capabilities: Capabilities
+) -> Task:
+    plan, unit, has_node_scratch = template.plan, template.unit, not capabilities.shares_folder
     identity = {
-        "PACKJOB_RUN": job.run,
+        "PACKJOB_RUN": template.run,
         UNIT_VARIABLE: unit.name,
-        "PACKJOB_GIT_COMMIT": cargo.git_commit or "",
+        "PACKJOB_GIT_COMMIT": bundle.git_commit or "",
     }
     return Task(
         unit=unit.name,
-        attempt=job.attempt,
+        attempt=template.attempt,
         command=unit.command,
         env=dict.fromkeys(_THREAD_POOLS, str(unit.resources.cpus)) | identity | env,
-        archives=cargo.unpacked,
+        archives=bundle.archives,
         outputs=outputs.compiled(plan.outputs),
         mounts=[mount.target for mount in plan.mounts],
         memory_mib=unit.resources.memory_mib,
@@ -62,14 +61,14 @@ def _task(job: JobTemplate, env: dict[str, str], cargo: JobBundle, backend: Back
         tasks=unit.tasks,
         checkpoint=plan.checkpoint,
         retries=plan.retries,
-        has_node_scratch=is_apart,
+        has_node_scratch=has_node_scratch,
         has_secrets=bool(plan.secrets),
         downloads=list(map(paths.place, plan.urls)),
-        has_variants=bool(job.part),
+        has_variants=bool(template.part),
         roles=[_role(role, unit) for role in unit.roles],
         deadline_s=plan.deadline_s,
-        has_nodes=backend.capabilities.has_nodes,
-        has_separate_jobs=is_apart and bool(unit.roles),
+        has_nodes=capabilities.has_nodes,
+        has_separate_jobs=has_node_scratch and bool(unit.roles),
     )
 
 
@@ -84,7 +83,7 @@ def _role(role: Role, unit: Unit) -> task.Role:
     pools = _THREAD_POOLS if asked.cpus != unit.resources.cpus else ()
     env = {name: str(asked.cpus) for name in pools if name not in unit.env}
     if not asked.gpus and any(other.resources.gpus for other in unit.roles):
-        env["CUDA_VISIBLE_DEVICES"] = ""  # Slurm sets none for it, which shows all of the node's
+        env["CUDA_VISIBLE_DEVICES"] = ""  # if it is unset, the role sees all of the node's GPUs
     return task.Role(
         role.name,
         role.replicas,

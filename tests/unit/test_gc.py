@@ -40,7 +40,7 @@ def submitted(tmp_path, cache):
             shutil.copytree(KEPT, draft, symlinks=True, dirs_exist_ok=True)
             folder.write_record(draft, record)
 
-        with folder.made(tmp_path / project, name, fill) as run:
+        with folder.create(tmp_path / project, name, fill) as run:
             needs.register(run, record, cache)
         return run, [*blobs, *image.blobs]
 
@@ -68,7 +68,7 @@ def unmounted(project):
 
 def replaced_by_another_project(project):
     moved_to_another_disk(project)
-    with folder.made(project, "20270101-000000-aaaaaa", lambda _: None):
+    with folder.create(project, "20270101-000000-aaaaaa", lambda _: None):
         pass
 
 

@@ -48,9 +48,9 @@ def test_a_plan_that_is_moved_is_the_one_that_the_new_site_would_give(make, site
 
 def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, reported):
     asked = make(PROJECT, account="theirs")
-    assert trust.settled(asked, is_trusted=True) == asked
+    assert trust.apply(asked, is_trusted=True) == asked
     assert "Trusting the export with:\n  the mount /own:/data" in reported.readouterr().err
-    left = plan.for_site(trust.settled(asked, is_trusted=False), Site())
+    left = plan.for_site(trust.apply(asked, is_trusted=False), Site())
     assert (left.mounts, left.secrets, left.account) == ([], [], None)
     assert left.urls == ["https://example.org/a"]
     (bare,) = make("").units

@@ -16,7 +16,7 @@ from packjob.runs import fetched
 from packjob.spec.project import Project
 from packjob.store.oci import Image
 from packjob.submit.bundle import JobBundle
-from packjob.submit.jobs import Load
+from packjob.submit.job import Job
 from packjob.submit.skip_done import matching
 
 KEPT = max(Path(__file__).parents[1].glob("formats/*/project"))
@@ -113,7 +113,7 @@ def test_a_snapshot_is_read_once_for_its_units_hashes(write, cache, make):
         return matching.hashes(make(text), [load], cargo, cache)
 
     (unit,) = make("").units
-    load = Load(unit, None, Image.assemble(cache, "linux/amd64", [], {}))
+    load = Job(unit, None, Image.assemble(cache, "linux/amd64", [], {}))
     cargo = JobBundle.pack(Project.load(write({})), make(""), cache)
     first, other = hashed(""), hashed("outputs: [a]")
     cache.path(cargo.code.sha256).unlink()

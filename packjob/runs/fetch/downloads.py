@@ -1,5 +1,4 @@
-"""Files on their way home: only what is new, from where a cut left off, and never over what the
-user has changed."""
+"""Download only new files, resume after an interruption, and never replace a user's edits."""
 
 import errno
 import os
@@ -22,44 +21,48 @@ _NAMES_AT_ONCE = 500
 
 
 class Downloads:
-    def __init__(self, home: Path) -> None:
-        home.mkdir(exist_ok=True)
-        self._home, self._ledger = home, FetchManifest(home)
+    def __init__(self, folder: Path, original: Path | None = None) -> None:
+        """`original` is the run's folder of which `folder` was once copied, if any."""
+        self._original = original
+        folder.mkdir(exist_ok=True)
+        self._folder, self._manifest = folder, FetchManifest(folder)
         self._failures: list[str] = []
-        self.kept: set[str] = set()  # the prefixes of units with a file of the user's own
+        self.edited: set[str] = set()  # the prefixes of units in which the user has changed a file
 
-    def lacks(self, each: JobFile) -> bool:
-        if not os.path.lexists(path := self._home / each.name):
+    def needs(self, each: JobFile) -> bool:
+        if not os.path.lexists(path := self._folder / each.name):
             return True
-        origin = self._ledger.origin(each.name, path)
+        origin = self._manifest.origin(each.name, path)
+        if origin is None and self._original and _is_prefix(path, self._original / each.source):
+            return True
         if origin is None:
-            self.kept.add(RunLayout.prefix_of(each.name))
-        if origin is None and not self._ledger.has_seen(each.name, each.stamp):
+            self.edited.add(RunLayout.prefix_of(each.name))
+        if origin is None and not self._manifest.has_seen(each.name, each.stamp):
             progress.say(
                 f"Keeping your own {os.path.relpath(path)}. For the job's, move it and fetch again."
             )
         return origin not in (None, each.stamp)
 
     def set_aside_all_but(self, names: set[str], prefixes: Container[str]) -> None:
-        """What the job has since removed is no output, but the user may have wanted it."""
-        for name in self._ledger.current(prefixes) - names:
-            if (path := self._home / name).is_file() and self._ledger.origin(name, path):
-                os.renames(path, self._home / RunLayout.SO_FAR / name)
+        """Move aside the fetched files that the job has since removed. They may still be wanted."""
+        for name in self._manifest.current(prefixes) - names:
+            if (path := self._folder / name).is_file() and self._manifest.origin(name, path):
+                os.renames(path, self._folder / RunLayout.SO_FAR / name)
 
-    def take(self, source: JobFiles, wanted: list[JobFile], ended: Container[str]) -> None:
-        """Only of the units that have `ended` is a file missed if it does not come."""
-        (self._home / RunLayout.DOWNLOADS).mkdir(exist_ok=True)
+    def fetch(self, source: JobFiles, wanted: list[JobFile], ended: Container[str]) -> None:
+        """Download files. One that does not arrive is an error only if its unit has `ended`."""
+        (self._folder / RunLayout.DOWNLOADS).mkdir(exist_ok=True)
         title = f"Fetching {progress.counted(len(wanted), 'file')} from {source.where}"
         missing, cause = {each.source: each for each in wanted}, ""
         with progress.step(title) as meter:
-            for each in [each for each in wanted if self._draft(each).exists()]:
-                present = str(self._draft(each).stat().st_size)
+            for each in [each for each in wanted if self._partial(each).exists()]:
+                present = str(self._partial(each).stat().st_size)
                 with source.stream("rest", each.source, present) as session:
                     self._receive(each, chunks(session.stdout), meter)
-                if self._draft(each).stat().st_size == each.size:
-                    self._place(missing.pop(each.source))
+                if self._partial(each).stat().st_size == each.size:
+                    self._move_in(missing.pop(each.source))
                 else:
-                    self._draft(each).unlink()  # it has changed since
+                    self._partial(each).unlink()  # it has changed since
             names = list(missing)
             for start in range(0, len(names), _NAMES_AT_ONCE):
                 with (
@@ -71,7 +74,7 @@ class Downloads:
                         content = tar.extractfile(member)
                         assert content is not None
                         self._receive(missing[member.name], chunks(content), meter)
-                        self._place(missing.pop(member.name))
+                        self._move_in(missing.pop(member.name))
                 cause = cause or (session.stderr and session.cause)
         if self._failures:
             raise PackjobError(f"{self._failures[0]}. The other files have arrived.")
@@ -82,34 +85,41 @@ class Downloads:
             )
 
     def set_times(self, folders: Iterable[JobFile]) -> None:
-        """Comes last, since each file that arrives changes its folder's time."""
+        """Set the folders' modes and times. Call it last, as each download changes a time."""
         for each in folders:
-            if files.is_folder(path := self._home / each.name):
+            if files.is_folder(path := self._folder / each.name):
                 path.chmod(each.mode & 0o777 | 0o700)
                 os.utime(path, ns=(each.time_ns, each.time_ns))
 
-    def tidy(self) -> None:
-        shutil.rmtree(self._home / RunLayout.DOWNLOADS, ignore_errors=True)
+    def clean_up(self) -> None:
+        shutil.rmtree(self._folder / RunLayout.DOWNLOADS, ignore_errors=True)
 
-    def _draft(self, each: JobFile) -> Path:
-        return self._home / RunLayout.DOWNLOADS / records.fingerprint([each.name, each.stamp])
+    def _partial(self, each: JobFile) -> Path:
+        return self._folder / RunLayout.DOWNLOADS / records.fingerprint([each.name, each.stamp])
 
     def _receive(self, each: JobFile, content: Iterable[bytes], meter: progress.Meter) -> None:
-        with self._draft(each).open("ab") as file:
+        with self._partial(each).open("ab") as file:
             file.writelines(meter.watch(Path(each.name).name, content, each.size))
 
-    def _place(self, each: JobFile) -> None:
-        draft, path = self._draft(each), self._home / each.name
+    def _move_in(self, each: JobFile) -> None:
+        partial, path = self._partial(each), self._folder / each.name
         if each.output:
-            draft.chmod(each.mode & 0o777 | 0o400)
-            os.utime(draft, ns=(each.time_ns, each.time_ns))
+            partial.chmod(each.mode & 0o777 | 0o400)
+            os.utime(partial, ns=(each.time_ns, each.time_ns))
         try:
-            if self.lacks(each):  # the user may have been at it meanwhile
-                self._ledger.note(each.name, draft, each.stamp)
+            if self.needs(each):  # the user may have changed it meanwhile
+                self._manifest.note(each.name, partial, each.stamp)
                 path.parent.mkdir(parents=True, exist_ok=True)
-                draft.replace(path)
+                partial.replace(path)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            draft.unlink()
+            partial.unlink()
             self._failures.append(f"{os.path.relpath(path)} cannot be written: {error.strerror}")
+
+
+def _is_prefix(copy: Path, original: Path) -> bool:
+    """Whether a file's bytes are the first of another's, as in a copy made while it grew."""
+    with suppress(OSError), copy.open("rb") as start, original.open("rb") as whole:
+        return all(whole.read(len(chunk)) == chunk for chunk in chunks(start))
+    return False

@@ -1,14 +1,14 @@
-"""Which of a run's files come home, and what that settles."""
+"""Decide which of a run's files to fetch, and mark the units that are then complete."""
 
+import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from pathspec import PathSpec
 
 from packjob.agent import files
-from packjob.agent.protocol import CHECKPOINT_TIMES, EXIT_RECORD, METRICS, OPENED, RESULTS
+from packjob.agent.protocol import CHECKPOINT_TIMES, METRICS, OPENED, attempt_folder
 from packjob.backends.job_status import State
 from packjob.errors import InputError, PackjobError
 from packjob.runs.fetch.downloads import Downloads
@@ -17,142 +17,146 @@ from packjob.runs.fetch.listing import JobFile
 from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit, UnitStatus
-from packjob.spec.settings import Settings
 
-_Choice = Callable[[list[JobFile]], list[JobFile]]
-
-
-@dataclass(frozen=True)
-class Fetched:
-    folder: Path
-    left_bytes: int = 0  # of the outputs that stayed on the site for their size
+_Filter = Callable[[list[JobFile]], list[JobFile]]
+_Located = dict[str, tuple[JobFiles, JobFile]]  # by the file's name in the run's folder
 
 
-def fetch(run: Run, only: Sequence[str] = (), most_bytes: int | None = None) -> Fetched:
-    """Logs and records always come. Outputs do if they fit `only`, and together `most_bytes`."""
+def fetch(run: Run, only: Sequence[str] = (), max_bytes: int | None = None) -> tuple[Path, int]:
+    """Fetch logs and records, and the outputs that match `only` unless they exceed `max_bytes`.
+
+    Return the folder that has the files, and the size of the outputs that were too large.
+    """
     with run.locked():
         units = run.status()
-        choose = partial(_fitting, only=only)
-        running = [unit for unit in units if unit.state == State.RUNNING]
-        # Entering a job takes a second or two, which is too long for each of a sweep's.
-        if run.backend.capabilities.shares_folder or not running or len(units) > 1:
-            if run.is_in_place and not run.backend.capabilities.shares_folder:
-                held = [unit for unit in units if unit.state == State.HELD]
-                early = _bring(run, held, {}, choose, most_bytes)
-                if not (units := [unit for unit in units if unit.state.is_final]):
-                    return early
-            return _bring(run, units, None, choose, most_bytes)
-        there, ticket = run.handle(running[0].run_unit)
-        node = JobFiles.beside(run.transport, there, run.backend.exec_command(there, ticket))
-        try:
-            inside = {each.name: (node, each) for each in node.of_sandbox(running[0], run.record)}
-        except PackjobError:
-            if run.status()[0].state == State.RUNNING:
-                raise
-            return fetch(run, only, most_bytes)  # it has just ended
-        return _bring(run, units, inside, choose, most_bytes)
-
-
-def fetch_unasked(run: Run) -> Fetched:
-    """At the end of a wait or a shell: outputs come only within the user's `fetch_limit`."""
-    return fetch(run, most_bytes=Settings.load().fetch_limit << 20)
+        choose = partial(_matching, only=only)
+        shares_folder = run.backend.capabilities.shares_folder
+        # Reaching a job's node takes a second or two, which is too long for each job of a sweep.
+        if not shares_folder and [unit.state for unit in units] == [State.RUNNING]:
+            try:
+                on_node = _list_node(run, units[0])
+            except PackjobError:
+                if run.status()[0].state == State.RUNNING:
+                    raise
+                return fetch(run, only, max_bytes)  # it has just ended
+            return _fetch(run, units, on_node, choose, max_bytes)
+        if run.is_in_place and not shares_folder:
+            held = [unit for unit in units if unit.state == State.HELD]
+            of_held = _fetch(run, held, {}, choose, max_bytes)
+            if not (units := [unit for unit in units if unit.state.is_final]):
+                return of_held
+        return _fetch(run, units, None, choose, max_bytes)
 
 
 def fetch_metrics(run: Run) -> list[UnitStatus]:
-    """Logs, records and metrics. A job that is at work in this very folder is left to it."""
+    """Fetch only logs, records and metrics, and not those of a job that runs in this folder."""
 
-    def light(found: list[JobFile]) -> list[JobFile]:
+    def small(found: list[JobFile]) -> list[JobFile]:
         return [each for each in found if each.output in (None, METRICS)]
 
     with run.locked():
         units = run.status()
-        away = [
-            u
-            for u in units
-            if (u.state.is_final if run.is_in_place else not run.is_fetched(u.run_unit))
+        wanted = [
+            unit
+            for unit in units
+            if (unit.state.is_final if run.is_in_place else not run.is_fetched(unit.run_unit))
         ]
-        _bring(run, away, None, light, None)
+        _fetch(run, wanted, None, small, None)
         return units
 
 
-def _bring(
+def _list_node(run: Run, unit: UnitStatus) -> _Located:
+    folder, handle = run.handle(unit.run_unit)
+    node = JobFiles.on_node(run.transport, folder, run.backend.exec_command(folder, handle))
+    return {each.name: (node, each) for each in node.of_sandbox(unit, run.record)}
+
+
+def _fetch(
     run: Run,
     units: list[UnitStatus],
-    inside: dict[str, tuple[JobFiles, JobFile]] | None,  # a job's that may still write here
-    choose: _Choice,
-    most_bytes: int | None,
-) -> Fetched:
+    on_node: _Located | None,  # not None if the scheduler may still write into the units' folders
+    choose: _Filter,
+    max_bytes: int | None,
+) -> tuple[Path, int]:
     if run.is_in_place:
-        units = [
-            unit for unit in units if not unit.exit_record or _is_unsettled(unit.run_unit.path)
-        ]
+        units = [unit for unit in units if not unit.exit_record or _has_staged_files(unit.run_unit)]
     if run.site_folder is None or not units:
-        return Fetched(run.path)
-    own = JobFiles.within(run.transport, run.site_folder)
-    found = {each.name: (own, each) for each in own.of_run(units, run.record)} | (inside or {})
+        return run.path, 0
+    site = JobFiles.within(run.transport, run.site_folder)
+    found = {each.name: (site, each) for each in site.of_run(units, run.record)} | (on_node or {})
     if run.is_in_place:
         found = {name: pair for name, pair in found.items() if pair[1].source != name}
 
     folders = [each for _, each in found.values() if each.is_folder and each.output]
     found = {name: pair for name, pair in found.items() if not pair[1].is_folder}
-    home = run.path / RunLayout.SO_FAR if inside is not None and run.is_in_place else run.path
-    arrivals = Downloads(home)
+    is_early = on_node is not None and run.is_in_place
+    destination = run.path / RunLayout.SO_FAR if is_early else run.path
+    downloads = Downloads(destination, Path(run.site_folder) if run.is_copy else None)
     chosen = choose([each for _, each in found.values()])
-    wanted = [each for each in chosen if arrivals.lacks(each)]
-    left = [each for each in wanted if each.output]
-    if most_bytes is None or sum(each.size for each in left) <= most_bytes or run.is_in_place:
-        left = []
+    wanted = [each for each in chosen if downloads.needs(each)]
+    too_large = [each for each in wanted if each.output]
+    if max_bytes is None or sum(each.size for each in too_large) <= max_bytes or run.is_in_place:
+        too_large = []
     else:
         wanted = [each for each in wanted if not each.output]
     ended = {unit.run_unit.prefix: unit for unit in units if unit.has_surely_ended}
+    if run.is_copy:
+        _set_aside_copied_scratch(run, [unit.run_unit for unit in ended.values()])
     for source in {found[each.name][0] for each in wanted}:
-        arrivals.take(source, [each for each in wanted if found[each.name][0] is source], ended)
+        downloads.fetch(source, [each for each in wanted if found[each.name][0] is source], ended)
 
-    arriving = {prefix for prefix, unit in ended.items() if _is_arriving(run, unit.run_unit)}
-    arrivals.set_aside_all_but(set(found), arriving)
-    arrivals.set_times(folders)
-    behind = (found.keys() - {each.name for each in chosen}) | {each.name for each in left}
-    for name in behind:
+    pending = {prefix for prefix, unit in ended.items() if run.is_pending(unit.run_unit)}
+    downloads.set_aside_all_but(set(found), pending)
+    downloads.set_times(folders)
+    for name in (found.keys() - {each.name for each in chosen}) | {it.name for it in too_large}:
         ended.pop(RunLayout.prefix_of(name), None)
-    _finish(run, arrivals, list(ended.values()))
+    _mark_complete(run, downloads, list(ended.values()))
     if len(ended) == len(run.record.units):
-        arrivals.tidy()
-    return Fetched(home, sum(each.size for each in left))
+        downloads.clean_up()
+    return destination, sum(each.size for each in too_large)
 
 
-def _finish(run: Run, arrivals: Downloads, whole: list[UnitStatus]) -> None:
+def _set_aside_copied_scratch(run: Run, ended: list[RunUnit]) -> None:
+    """A scratch folder that was copied while its job ran would pass for the job's last state."""
+    run.mark_fetched([])  # from now on, only fetching can make the copy complete
+    for scratch in (unit.layout.scratch for unit in ended):
+        if (run.path / scratch).exists() and not (run.path / RunLayout.SO_FAR / scratch).exists():
+            os.renames(run.path / scratch, run.path / RunLayout.SO_FAR / scratch)
+
+
+def _mark_complete(run: Run, downloads: Downloads, complete: list[UnitStatus]) -> None:
+    pending = [unit for unit in complete if run.is_pending(unit.run_unit)]
     if not run.is_in_place:
-        if new := [unit for unit in whole if not run.is_fetched(unit.run_unit)]:
-            run.mark_fetched(new)
+        if pending:
+            run.mark_fetched(pending)
         return
-    for unit in (unit.run_unit for unit in whole if _is_arriving(run, unit.run_unit)):
-        if (unit.path / EXIT_RECORD).exists() and unit.prefix not in arrivals.kept:
-            scratch = unit.path / "scratch"
-            files.remove(scratch / RESULTS if (scratch / OPENED).exists() else scratch)
+    for layout in (unit.run_unit.layout for unit in pending):
+        if (run.path / layout.exit_record).exists() and layout.prefix not in downloads.edited:
+            is_ungathered = (run.path / layout.scratch / OPENED).exists()
+            files.remove(run.path / (layout.staged_results if is_ungathered else layout.scratch))
 
 
-def _is_arriving(run: Run, unit: RunUnit) -> bool:
-    """Whether its results have yet to take the place of what was fetched while it ran."""
-    return (
-        (unit.path / "scratch" / RESULTS).exists() if run.is_in_place else not run.is_fetched(unit)
+def _has_staged_files(unit: RunUnit) -> bool:
+    """Whether a unit has files in scratch folders or archives, and not in their final places."""
+    attempt = attempt_folder("*")
+    names = (
+        RunLayout.SCRATCH,
+        f"{attempt}/{RunLayout.SCRATCH}",
+        f"{attempt}.tar",
+        CHECKPOINT_TIMES,
     )
+    uploads = (path.stat().st_size for path in unit.path.glob(RunLayout.CHECKPOINT_ARCHIVES))
+    return any(any(unit.path.glob(name)) for name in names) or any(uploads)
 
 
-def _is_unsettled(unit: Path) -> bool:
-    """Whether it has files that are not in their places yet."""
-    names = ("scratch", "attempt-*/scratch", "attempt-*.tar", CHECKPOINT_TIMES)
-    uploads = (path.stat().st_size for path in unit.glob("baggage*.tar"))
-    return any(any(unit.glob(name)) for name in names) or any(uploads)
-
-
-def _fitting(found: list[JobFile], only: Sequence[str]) -> list[JobFile]:
+def _matching(found: list[JobFile], only: Sequence[str]) -> list[JobFile]:
     if not only:
         return found
     try:
-        fits = PathSpec.from_lines("gitignore", only).match_file
+        matches = PathSpec.from_lines("gitignore", only).match_file
     except ValueError as error:
         raise InputError(f"--only: {error}. Write a pattern like '*.json' or logs/.") from None
-    if not any(fits(each.output or each.name) or fits(each.name) for each in found):
+    if not any(matches(each.output or each.name) or matches(each.name) for each in found):
         some = ", ".join([each.output for each in found if each.output][:5]) or "none yet"
         raise InputError(f"--only: no file fits {' or '.join(only)}. Its outputs include: {some}.")
-    return [each for each in found if not each.output or fits(each.output) or fits(each.name)]
+    return [each for each in found if not each.output or matches(each.output) or matches(each.name)]

@@ -1,4 +1,4 @@
-"""List, read and move the files that jobs have left on a host."""
+"""List, read and move the files that jobs have left on a site."""
 
 import os
 from collections import defaultdict
@@ -31,18 +31,18 @@ class JobFiles:
     _start: Callable[[Sequence[str]], AbstractContextManager[Session]]
 
     @classmethod
-    def within(cls, host: Transport, folder: str) -> Self:
-        return cls(host.name, partial(host.session, folder))
+    def within(cls, transport: Transport, folder: str) -> Self:
+        return cls(transport.name, partial(transport.session, folder))
 
     @classmethod
-    def beside(cls, host: Transport, folder: str, door: ExecCommand) -> Self:
-        return cls("the job's node", partial(host.exec_in_job, folder, door))
+    def on_node(cls, transport: Transport, folder: str, exec_command: ExecCommand) -> Self:
+        return cls("the job's node", partial(transport.exec_in_job, folder, exec_command))
 
     def stream(self, *words: str) -> AbstractContextManager[Session]:
         return self._start(process.script(_SCRIPT.read_text(), *words))
 
-    def of_run(self, units: Sequence[UnitStatus], receipt: RunRecord) -> list[JobFile]:
-        """The files of some units and the scheduler's own logs, with the checkpoints' folders."""
+    def of_run(self, units: Sequence[UnitStatus], record: RunRecord) -> list[JobFile]:
+        """List some units' files, the scheduler's own logs, and the checkpoints' folders."""
         stopped = [
             f"{'ended' if unit.state.is_final else 'held'} {unit.run_unit.prefix or '.'}"
             for unit in units
@@ -50,10 +50,10 @@ class JobFiles:
         ]
         action = "list-ended" if all(unit.state.is_final for unit in units) else "list-running"
         by_unit = defaultdict(list)
-        for each in self._list(action, receipt, stopped):
+        for each in self._list(action, record, stopped):
             prefix = RunLayout.prefix_of(each.source)
             by_unit[prefix].append(replace(each, name=each.source.removeprefix(prefix)))
-        common = _rules(receipt)
+        common = _rules(record)
         rules = {"": common} | {unit.run_unit.prefix: _of_unit(common, unit) for unit in units}
         return [
             each
@@ -61,51 +61,54 @@ class JobFiles:
             for each in listing.placed(by_unit[prefix], prefix, own)
         ]
 
-    def of_sandbox(self, unit: UnitStatus, receipt: RunRecord) -> list[JobFile]:
+    def of_sandbox(self, unit: UnitStatus, record: RunRecord) -> list[JobFile]:
+        scratch = f"{RunLayout.SCRATCH}/"
         found = (
-            replace(each, name=f"scratch/{each.source.removeprefix('scratch/')}")
-            for each in self._list("list-sandbox", receipt)
+            replace(each, name=scratch + each.source.removeprefix(scratch))
+            for each in self._list("list-sandbox", record)
         )
-        return listing.placed(found, unit.run_unit.prefix, _of_unit(_rules(receipt), unit))
+        return listing.placed(found, unit.run_unit.prefix, _of_unit(_rules(record), unit))
 
     def locate(self, unit: RunUnit, path: str, in_any_attempt: bool) -> str | None:
-        """The folder that has the newest version of an output, also if the job was killed."""
+        """Return the folder that has the newest version of an output, also if the job was killed."""
         attempts = "any" if in_any_attempt else ""
-        return self._ask(["locate", unit.prefix or ".", path, attempts]) or None
+        return self._call(["locate", unit.prefix or ".", path, attempts]) or None
 
     def set_aside(self, folders: Mapping[str, str]) -> None:
         """Move the files of some units, by their prefixes, each into a folder of that unit."""
-        self._ask(["set-aside"], [f"{prefix or '.'} {aside}" for prefix, aside in folders.items()])
+        self._call(["set-aside"], [f"{prefix or '.'} {aside}" for prefix, aside in folders.items()])
 
-    def _list(self, action: str, receipt: RunRecord, lines: Sequence[str] = ()) -> list[JobFile]:
-        rows = self._ask([action, "d" if receipt.plan.checkpoint else "f"], lines)
+    def _list(self, action: str, record: RunRecord, lines: Sequence[str] = ()) -> list[JobFile]:
+        kind = "d" if record.plan.checkpoint else "f"
+        unit = f"{RunLayout.UNIT_PATTERN}({RunLayout.ATTEMPT_PATTERN}/)*"
+        rows = self._call([action, kind, unit, RunLayout.INTERNAL_PATTERN], lines)
         return list(map(JobFile.parse, rows.split("\0")[:-1]))
 
-    def _ask(self, words: Sequence[str], lines: Sequence[str] = ()) -> str:
+    def _call(self, words: Sequence[str], lines: Sequence[str] = ()) -> str:
         with self.stream(*words) as session:
-            # The end of its input would close a way into a job.
+            # The end of its input would close the connection to the job's node.
             answer = (
                 session.stdout.read() if words[0] == "list-sandbox" else session.communicate(lines)
             )
         if session.code:
             raise PackjobError(
                 f"{self.where}: the run's folder cannot be used: {session.cause}. "
-                "Check that it is still there, and within your quota."
+                "Check that it is still folder, and within your quota."
             )
         return os.fsdecode(answer)
 
 
-def _rules(receipt: RunRecord) -> Rules:
-    plan, submitted = receipt.plan, datetime.fromisoformat(receipt.created)
-    borrowed = [paths.place(path) for path in receipt.inputs if paths.run_input(path)]
+def _rules(record: RunRecord) -> Rules:
+    plan, submitted = record.plan, datetime.fromisoformat(record.created)
+    run_inputs = [paths.place(path) for path in record.inputs if paths.run_input(path)]
     patterns = outputs.compiled(plan.outputs)
-    return Rules(patterns, plan.checkpoint, borrowed, int(submitted.timestamp()) * 10**9)
+    return Rules(patterns, plan.checkpoint, run_inputs, int(submitted.timestamp()) * 10**9)
 
 
 def _of_unit(common: Rules, unit: UnitStatus) -> Rules:
     return replace(
         common,
-        borrowed=[*common.borrowed, *map(paths.place, unit.run_unit.attempt.inputs)],
+        run_inputs=[*common.run_inputs, *map(paths.place, unit.run_unit.attempt.inputs)],
         repeats=unit.run_unit.planned.repeat,
         attempt=unit.attempts,
         has_ended=unit.state.is_final,

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Looks after what jobs left in the current folder: a run's, a unit's, or a running job's sandbox.
+# Lists, sends and moves what jobs left in the current folder: a run's, a unit's, or a running job's sandbox.
 # Usage: job_files.sh ACTION [ARGUMENT...]
 set -eu
 action=$1
@@ -18,15 +18,9 @@ list() { # START SCRATCH [TEST...], where SCRATCH is a pattern and the tests lea
         \( -readable -o -exec chmod u+r {} \; -o -true \) -printf '%y %m %s %T@ %p\0'
 }
 
-list_run() {
-    unit='\./(units/[^/]+/)?(attempt-[0-9]+/)*'
-    own='\.[^/]*|submitted|resubmitted-[0-9]+|slurm|lsf|so-far|(baggage|attempt)[-0-9]*\.tar|run\.json'
-    list . "${unit}scratch/" -regex "$unit($own)" -o
-}
-
-# What an HTCondor job has uploaded, or packed for its next attempt, becomes its scratch folder.
+# Unpacks what a job has uploaded, or packed for its next attempt, as its scratch folder.
 # A job that may start again keeps the archive, and a later one replaces what was unpacked.
-unpack_baggage() ( # FOLDER ended|held
+unpack_upload() ( # FOLDER ended|held
     cd "$1"
     state=$2
     set -- baggage*.tar
@@ -48,7 +42,7 @@ unpack_baggage() ( # FOLDER ended|held
     [ "$state" = held ] || [ ! -e scratch/.baggage ] || rm -f -- "$@"
 )
 
-# HTCondor's transfer keeps no times. The list is the job's own, and may name only its outputs.
+# A scheduler's file transfer keeps no times. The list is the job's own, and may name only its outputs.
 set_times() ( # FOLDER
     cd "$1"
     # shellcheck disable=SC2016 # for the inner shell
@@ -59,8 +53,8 @@ set_times() ( # FOLDER
     rm checkpoint.times
 )
 
-# Turns what HTCondor has brought into the files that the job left.
-settle() { # FOLDER ended|held
+# Turns what a scheduler's file transfer has delivered into the files that the job left.
+unpack_all() { # FOLDER ended|held
     for archive in "$1"/attempt-*.tar; do
         [ -f "$archive" ] || continue
         mkdir -p "${archive%.tar}" && tar -xpf "$archive" --no-same-owner -C "${archive%.tar}"
@@ -68,7 +62,7 @@ settle() { # FOLDER ended|held
     done
     for archive in "$1"/baggage*.tar; do
         if [ -s "$archive" ] || { [ -e "$archive" ] && [ -e "$1/scratch/.baggage" ]; }; then
-            unpack_baggage "$1" "$2"
+            unpack_upload "$1" "$2"
             break
         fi
     done
@@ -100,7 +94,7 @@ locate() { # UNIT_FOLDER PATH [any]
 
 # A run of one unit keeps its snapshot and its inputs for the next attempt.
 set_aside() ( # UNIT_FOLDER ATTEMPT_FOLDER
-    settle "$1" ended
+    unpack_all "$1" ended
     aside=$2 early=$PWD/so-far/$1
     cd "$1"
     shift 2
@@ -119,10 +113,11 @@ set_aside() ( # UNIT_FOLDER ATTEMPT_FOLDER
 )
 
 case $action in
-    list-running | list-ended) # f|d, with lines of ended|held UNIT_FOLDER on stdin
+    list-running | list-ended) # f|d UNIT_PATTERN INTERNAL_PATTERN; stdin: ended|held UNIT_FOLDER
         also=$1
-        while read -r state folder; do settle "$folder" "$state"; done
-        list_run || [ "$action" = list-running ] # when its files come and go
+        while read -r state folder; do unpack_all "$folder" "$state"; done
+        # The files of a running job may vanish while they are listed.
+        list . "\./${2}scratch/" -regex "\./$2($3)" -o || [ "$action" = list-running ]
         ;;
     list-sandbox) # f|d
         also=$1
@@ -136,7 +131,7 @@ case $action in
     rest) exec tail -c "+$(($2 + 1))" -- "$1" ;; # NAME START
     locate) # UNIT_FOLDER PATH [any]; prints the folder with its newest version, in the last or any attempt
         [ -d "$1" ] || exit 0
-        settle "$1" ended
+        unpack_all "$1" ended
         locate "$@"
         ;;
     set-aside) # with lines of UNIT_FOLDER ATTEMPT_FOLDER on stdin

@@ -1,4 +1,4 @@
-"""Work out where each file that a unit has left on a host belongs in the run's own folder."""
+"""Work out where each file that a unit has left on a site belongs in the run's own folder."""
 
 import re
 from collections import defaultdict
@@ -33,7 +33,7 @@ class JobFile:
 
     @property
     def stamp(self) -> str:
-        """Changes when the file does."""
+        """A text that changes when the file does."""
         return f"{self.size} {self.time}"
 
     @property
@@ -49,11 +49,11 @@ class JobFile:
 
 @dataclass(frozen=True)
 class Rules:
-    """What decides which files of a job that has not gathered them are its outputs."""
+    """Decides which files are outputs, for a job that has not gathered them itself."""
 
     patterns: list[Pattern] | None
     checkpoint: Sequence[str]
-    borrowed: Sequence[str]  # where the inputs are that keep their own times
+    run_inputs: Sequence[str]  # the paths of the inputs that keep their own times
     submitted_ns: int
     repeats: int = 1
     attempt: int = 1
@@ -61,7 +61,7 @@ class Rules:
 
 
 def placed(found: Iterable[JobFile], prefix: str, rules: Rules) -> list[JobFile]:
-    """Name a unit's files, whose names start at its folder. Of two alike, the later wins."""
+    """Give a unit's files their names in the run's folder. If two collide, the later wins."""
     named: dict[str, JobFile] = {}
     scratches: dict[str, dict[str, JobFile]] = defaultdict(dict)  # by attempt, and then by path
     for each in found:
@@ -85,7 +85,7 @@ def _of_scratch(scratch: dict[str, JobFile], rules: Rules) -> Iterator[tuple[str
         for path, each in scratch.items()
         if path.startswith(f"{RESULTS}/")
     }
-    outputs = f"repeat-{_current_repeat(results)}/{OUTPUTS}" if rules.repeats > 1 else OUTPUTS
+    outputs = (RunLayout.repeat(_current_repeat(results)) if rules.repeats > 1 else "") + OUTPUTS
     written = _written(scratch, rules) if OPENED in scratch else {}
     files = [name for name, each in written.items() if not each.is_folder]
     newer = [
@@ -102,7 +102,7 @@ def _of_scratch(scratch: dict[str, JobFile], rules: Rules) -> Iterator[tuple[str
 
 
 def _written(scratch: dict[str, JobFile], rules: Rules) -> dict[str, JobFile]:
-    """The outputs that are still where the job wrote them, by their names."""
+    """Return the outputs that are still where the job wrote them, by their names."""
     found = {}
     for path, each in scratch.items():
         # A run of version 0.1.0 has its working folder at the top.
@@ -122,8 +122,8 @@ def _written(scratch: dict[str, JobFile], rules: Rules) -> dict[str, JobFile]:
 
 
 def _is_input(name: str, each: JobFile, rules: Rules) -> bool:
-    is_borrowed = "." in rules.borrowed or selection.is_within(name, rules.borrowed)
-    return is_borrowed and each.time_ns < rules.submitted_ns
+    is_run_input = "." in rules.run_inputs or selection.is_within(name, rules.run_inputs)
+    return is_run_input and each.time_ns < rules.submitted_ns
 
 
 def _current_repeat(results: Iterable[str]) -> int:

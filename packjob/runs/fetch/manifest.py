@@ -1,4 +1,4 @@
-"""What was fetched into a run's folder, so that a later fetch can tell it from the user's work."""
+"""Record each fetched file, so that a later fetch can tell it from the user's own."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ class FetchManifest:
                 self._known[name][here] = there
 
     def current(self, prefixes: Container[str]) -> set[str]:
-        """The names of some units that belong to no earlier attempt."""
+        """Return the names of some units' files, except those of earlier attempts."""
         return {
             name
             for name in self._known
@@ -32,7 +32,7 @@ class FetchManifest:
         }
 
     def origin(self, name: str, path: Path) -> str | None:
-        """The stamp of what a file is a copy of. None if the user has made or changed it."""
+        """Return the stamp that a file had on the site, or None if the user has changed it."""
         known = self._known[name]
         if (stamp := _stamp(path)) not in known and known and path.is_file():
             # In a copy of the project, each file has a new time.
@@ -49,7 +49,7 @@ class FetchManifest:
         self._add(name, _stamp(path), stamp)
 
     def note_moved(self, folders: Mapping[str, str]) -> None:
-        """As by `JobFiles.set_aside`."""
+        """Record that `JobFiles.set_aside` moves the files of these units."""
         for name in self.current(folders):
             prefix = RunLayout.prefix_of(name)
             for here, there in self._known[name].items():

@@ -1,4 +1,4 @@
-"""What someone else's job asks for beyond its sandbox, and gets only when it is trusted."""
+"""Withhold what an export asks for beyond its sandbox, unless the user passes --trust."""
 
 import re
 from dataclasses import replace
@@ -10,10 +10,10 @@ from packjob.spec.plan import Plan
 from packjob.submit.export.archive import shown
 
 
-def settled(plan: Plan, is_trusted: bool) -> Plan:
-    """Tells the user either way. The plan has yet to be placed on a site."""
-    if not (asked := _asked(plan)):
-        return plan if is_trusted else _confined(plan)
+def apply(plan: Plan, is_trusted: bool) -> Plan:
+    """Return the plan that may run, and list what it asked for. The site is not applied yet."""
+    if not (asked := _privileges(plan)):
+        return plan if is_trusted else _restricted(plan)
     listing = "".join(f"\n  {shown(line)}" for line in asked)
     if is_trusted:
         progress.say(f"Trusting the export with:{listing}")
@@ -21,10 +21,10 @@ def settled(plan: Plan, is_trusted: bool) -> Plan:
     progress.say(
         f"The export also asks for these, and runs without them unless you pass --trust:{listing}"
     )
-    return _confined(plan)
+    return _restricted(plan)
 
 
-def _confined(plan: Plan) -> Plan:
+def _restricted(plan: Plan) -> Plan:
     return replace(
         plan,
         units=[
@@ -41,18 +41,18 @@ def _untrusted_tables() -> dict[str, object]:
     return {name: each.untrusted_table for name, each in configs().items() if each.untrusted_table}
 
 
-def tell_of_site(plan: Plan, backend: Backend) -> None:
-    """What the user's own site gives every job is given to this one too."""
+def report_access(plan: Plan, backend: Backend) -> None:
+    """List what the user's site gives every job, and so also this one."""
     given = [f"the mount {mount}" for mount in plan.mounts if mount not in plan.own_mounts]
     given += [f"your variable {name}" for name in plan.pass_env]
-    if lent := plan.units[0].env.keys() - {*plan.units[0].own.env}:
-        given.append(f"the site's {progress.counted(len(lent), 'variable')}")
+    if from_site := plan.units[0].env.keys() - {*plan.units[0].own.env}:
+        given.append(f"the site's {progress.counted(len(from_site), 'variable')}")
     *others, last = backend.job_access(plan)
     given += others
     progress.say(f"Like any job here, it gets {', '.join([*given, 'the network'])} and {last}.")
 
 
-def _asked(plan: Plan) -> list[str]:
+def _privileges(plan: Plan) -> list[str]:
     tables = (
         f"the {name} settings {records.dumps(table, is_large=True).strip()}"
         for unit in plan.units
@@ -69,5 +69,5 @@ def _asked(plan: Plan) -> list[str]:
 
 
 def _private_urls(plan: Plan) -> list[str]:
-    """HTCondor reads a file: address as the user, and others with the user's tokens."""
+    """A scheduler reads a file: address as the user, and others with the user's tokens."""
     return [url for url in plan.urls if not re.match(r"https?://", url)]

@@ -20,7 +20,7 @@ from packjob.spec import paths, project
 from packjob.spec.plan import Plan
 from packjob.store.cache import Blob, Cache
 from packjob.submit.bundle import JobBundle
-from packjob.submit.jobs import Load
+from packjob.submit.job import Job
 from packjob.submit.skip_done.staleness import Judge
 
 MOST_NAMED = 3
@@ -29,7 +29,7 @@ MOST_NAMED = 3
 _NOT_CODE = (project.FILE, lockfile.FILE, ".packjobignore", ".gitignore")
 
 
-def hashes(plan: Plan, loads: Sequence[Load], cargo: JobBundle, cache: Cache) -> list[str]:
+def hashes(plan: Plan, loads: Sequence[Job], cargo: JobBundle, cache: Cache) -> list[str]:
     common = _common(plan, cargo, cache)
     texts = (
         f"{common} {each.unit.hash} {each.image.config.sha256} {_by_place(each.inputs)}"
@@ -39,7 +39,7 @@ def hashes(plan: Plan, loads: Sequence[Load], cargo: JobBundle, cache: Cache) ->
 
 
 def done(
-    project_folder: Path, loads: Sequence[Load], own: Sequence[str], code: Path, judge: Judge
+    project_folder: Path, loads: Sequence[Job], own: Sequence[str], code: Path, judge: Judge
 ) -> list[Skipped]:
     """`own` has each unit's hash. The newest run that has done a unit counts."""
     wanted = {key: load.unit.name for key, load in zip(own, loads, strict=True)}

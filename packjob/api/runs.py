@@ -1,0 +1,119 @@
+"""Look at runs, wait for them and fetch their files. A Run has `status` and `cancel` itself."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packjob import progress
+from packjob.backends.job_status import State
+from packjob.errors import PackjobError
+from packjob.runs import backoff, folder
+from packjob.runs.run import Run
+from packjob.runs.unit import UnitStatus, tally
+
+if TYPE_CHECKING:
+    from packjob.runs.diagnosis.error_patterns import Finding
+
+OnStatus = Callable[[list[UnitStatus]], None]
+
+
+@dataclass(frozen=True)
+class Fetched:
+    units: list[UnitStatus]
+    folder: Path  # where the files are
+    skipped_bytes: int = 0  # of the outputs that stayed on the site because of their size
+
+
+@dataclass
+class RunStatus:
+    """The last status that could be read, and the error if the latest attempt to read it failed."""
+
+    path: Path
+    run: Run | None = None
+    units: list[UnitStatus] = field(default_factory=list)
+    error: PackjobError | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return all(unit.state.is_final for unit in self.units)
+
+    @property
+    def needs_fetch(self) -> bool:
+        """Whether the run has ended with results that only `fetch` will put in their places."""
+        return self.has_ended and any(
+            self.run is not None and self.run.is_pending(unit.run_unit) for unit in self.units
+        )
+
+
+def open_run(project: Path, name: str = "latest", units: Sequence[str] = ()) -> Run:
+    """Open a run by its name, or by the start or the end of it. `units` chooses some units."""
+    return Run(folder.find(project, name), units)
+
+
+def watch(project: Path, name: str | None, units: Sequence[str] = ()) -> Iterator[list[RunStatus]]:
+    """Yield the status of one run, or of all if `name` is None, until all have ended."""
+    paths = folder.every(project) if name is None else [folder.find(project, name)]
+    statuses = [RunStatus(path) for path in paths]
+    for _ in backoff.ticks(0.5):
+        for status in (each for each in statuses if not (each.units and each.has_ended)):
+            try:
+                status.run = status.run or Run(status.path, units)
+                status.units, status.error = status.run.status(), None
+            except PackjobError as error:
+                if name is not None and not status.units:
+                    raise
+                status.error = error
+        yield statuses
+        if all(status.has_ended for status in statuses):
+            return
+
+
+def follow(run: Run, on_status: OnStatus | None = None) -> list[UnitStatus]:
+    """Poll until each unit has ended or is held, and report each change of state as progress."""
+    last = ""
+
+    def report(units: list[UnitStatus]) -> None:
+        nonlocal last
+        now = tally(units) if len(units) > 1 else f"Job {units[0].job_id} is {units[0].state}"
+        if now != last and any(unit.state in (State.QUEUED, State.RUNNING) for unit in units):
+            progress.say(now)
+        last = now
+        if on_status:
+            on_status(units)
+
+    try:
+        return run.follow(lambda unit: unit.state.is_final or unit.state == State.HELD, report)
+    except KeyboardInterrupt:
+        progress.say(f"\nRun {run.path.name} goes on. `packjob cancel` stops it.")
+        raise
+
+
+def wait(run: Run, on_status: OnStatus | None = None) -> Fetched:
+    """Follow a run until it has ended or is held, and then fetch it."""
+    return fetch_ended(run, follow(run, on_status))
+
+
+def fetch_ended(run: Run, units: list[UnitStatus]) -> Fetched:
+    """Fetch if any of the units has ended. Outputs larger than `fetch_limit` stay on the site."""
+    from packjob.runs.fetch import fetcher
+    from packjob.spec.settings import Settings
+
+    if not any(unit.state.is_final for unit in units):
+        return Fetched(units, run.path)
+    return Fetched(units, *fetcher.fetch(run, max_bytes=Settings.load().fetch_limit << 20))
+
+
+def fetch(run: Run, only: Sequence[str] = ()) -> Fetched:
+    """Fetch logs and outputs, also of a running job. `only` has patterns that outputs must match."""
+    from packjob.runs.fetch import fetcher
+
+    destination, _ = fetcher.fetch(run, only)
+    return Fetched(run.status(), destination)
+
+
+def why(run: Run) -> "list[tuple[UnitStatus, Finding]]":
+    """Explain why each unit waits or has failed."""
+    from packjob.runs.diagnosis import explain
+
+    return list(explain.explain_all(run, run.status()))

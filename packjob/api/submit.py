@@ -1,0 +1,116 @@
+"""Start jobs. Each function makes a SubmitRequest, and gives it to the pipeline."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packjob import folders, plugins
+from packjob.api.plan import JobOptions
+from packjob.backends.base import ForegroundJob
+from packjob.errors import InputError
+from packjob.runs import folder
+from packjob.runs.run import Run
+from packjob.spec.resources import Request
+from packjob.spec.site import Site
+from packjob.store.cache import Cache
+from packjob.submit import pipeline
+from packjob.submit import retry as retries
+from packjob.submit import shell as shells
+from packjob.submit.pipeline import SubmitRequest
+from packjob.submit.project_source import ProjectSource
+from packjob.submit.rerun import request as reruns
+from packjob.submit.rerun.request import RerunOptions
+
+
+@dataclass(frozen=True)
+class SubmitOptions:
+    site: str | None = None
+    scheduler: str | None = None
+    runtime: str | None = None
+    from_run: str | None = None  # the job starts at this run's checkpoint
+    unfinished_inputs: bool = False  # `run:` inputs may come from runs that are not done
+    skip_done: bool = False
+    assume_unchanged: bool = False
+    is_dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class DryRun:
+    files: dict[str, str]  # what the scheduler would get, by name and with the main file first
+
+
+def submit(project: Path, job: JobOptions, options: SubmitOptions) -> Run | DryRun | None:
+    """Submit the project's job as a new run. Return None if `skip_done` leaves nothing."""
+    if options.assume_unchanged and not options.skip_done:
+        raise InputError("--assume-unchanged is for --skip-done. Add that, or leave it out.")
+    return _submit(_request(project, job, options), options.is_dry_run)
+
+
+def run(project: Path, job: JobOptions, options: SubmitOptions) -> Run:
+    """Run the job to its end on this machine, passing its output through."""
+    request = _request(project, job, replace(options, scheduler=plugins.LOCAL))
+    with pipeline.prepare(request, Cache(folders.cache())) as submission:
+        claimed = pipeline.claim(request, submission)
+    return Run(Path(claimed.run(True, True)))
+
+
+def shell(project: Path, job: JobOptions, options: SubmitOptions) -> Run:
+    """Open a shell on this process's terminal, and return when it has ended."""
+    job = replace(job, command=job.command or shells.COMMAND)
+    request = _request(
+        project, job, replace(options, scheduler=None if options.site else plugins.LOCAL)
+    )
+    request = replace(
+        request, plan=shells.as_shell(request.plan), terminal_size=shells.terminal_size()
+    )
+    with pipeline.prepare(request, Cache(folders.cache())) as submission:
+        if submission.target.backend.capabilities.has_nodes:
+            started: Run | ForegroundJob = pipeline.submit(request, submission)
+        else:
+            started = pipeline.claim(request, submission)
+    if isinstance(started, Run):
+        shells.enter(started)
+        return started
+    with shells.raw_terminal():
+        return Run(Path(started.run(True, False)))
+
+
+def retry(run: Run, changes: Request) -> int:
+    """Submit a run's unfinished units again, and return how many they are."""
+    with run.locked():
+        if not (request := retries.request(run, changes)):
+            return 0
+        with pipeline.prepare(request, Cache(folders.cache())) as submission:
+            if submission.built.jobs:
+                pipeline.submit(request, submission)
+            return len(submission.built.jobs)
+
+
+def rerun(project: Path, run: str, options: RerunOptions) -> Run | DryRun:
+    """Submit a past run or an export as a new run, with the code, image and inputs that it had."""
+    with (cache := Cache(folders.cache())).in_use():
+        submitted = _submit(reruns.request(project, run, options, cache), options.is_dry_run)
+    assert submitted  # a rerun skips no unit
+    return submitted
+
+
+def _request(path: Path, job: JobOptions, options: SubmitOptions) -> SubmitRequest:
+    project = job.load(path, folder.new_name())
+    # Naming the local scheduler is the way to leave out the default site.
+    site = (Site.load if options.scheduler == plugins.LOCAL else Site.chosen)(options.site)
+    source = ProjectSource(
+        project,
+        options.from_run,
+        options.unfinished_inputs,
+        options.skip_done,
+        options.assume_unchanged,
+        options.is_dry_run,
+    )
+    plan = job.plan(project, site)
+    return SubmitRequest(plan, site, source, source.new_run(), options.scheduler, options.runtime)
+
+
+def _submit(request: SubmitRequest, is_dry_run: bool) -> Run | DryRun | None:
+    with pipeline.prepare(request, Cache(folders.cache())) as submission:
+        if not submission.built.jobs:
+            return None
+        return DryRun(submission.rendered) if is_dry_run else pipeline.submit(request, submission)

@@ -1,0 +1,86 @@
+"""Build a submission from the project's files as they are now."""
+
+from dataclasses import dataclass, replace
+
+from packjob import platforms, progress
+from packjob.build.image.build import build
+from packjob.build.lock import cuda, environment_spec, lockfile
+from packjob.runs import folder
+from packjob.runs.run import Run
+from packjob.spec.plan import Plan, with_gpu_fit
+from packjob.spec.project import Project
+from packjob.store.cache import Cache
+from packjob.submit import gpu_warnings, run_inputs
+from packjob.submit.bundle import JobBundle
+from packjob.submit.job import Built, Job
+from packjob.submit.recording import NewRun
+from packjob.submit.skip_done import matching
+from packjob.submit.skip_done.staleness import Judge
+from packjob.submit.target import Target
+
+
+@dataclass(frozen=True)
+class ProjectSource:
+    project: Project
+    from_run: str | None = None  # the jobs start at this run's checkpoints
+    unfinished_inputs: bool = False
+    skip_done: bool = False
+    assume_unchanged: bool = False
+    is_dry_run: bool = False
+
+    def new_run(self) -> NewRun:
+        name = self.project.run or folder.new_name()
+        return NewRun(self.project.folder, self.project.name, name)
+
+    def build(self, plan: Plan, target: Target, cache: Cache) -> Built:
+        """The inputs come first, since a mistake in them should not cost a build."""
+        project = self.project
+        earlier = run_inputs.Borrower(target, cache, self.unfinished_inputs, self.is_dry_run)
+        from_runs = earlier.inputs(project.folder, plan)
+        bundle = JobBundle.pack(project, plan, cache).with_inputs(from_runs)
+        bundle.check_collisions(plan, cache)
+        checkpoints = {}
+        if self.from_run:
+            run = Run(folder.find(project.folder, self.from_run))
+            checkpoints = earlier.starting_points(run, plan)
+
+        plan, jobs = _build_images(project, plan, target, cache)
+        bundle = bundle.with_libraries(project, plan, [job.locked for job in jobs], cache)
+        for job in jobs:
+            job.inputs = checkpoints.get(job.unit.name, {})
+        built = Built(plan, bundle, jobs)
+        return self._without_done(built, target, cache) if self.skip_done else built
+
+    def _without_done(self, built: Built, target: Target, cache: Cache) -> Built:
+        hashes = matching.hashes(built.plan, built.jobs, built.bundle, cache)
+        judge = Judge(built.plan, target, self.assume_unchanged, self.is_dry_run)
+        code = cache.path(built.bundle.code.sha256)
+        skipped = matching.done(self.project.folder, built.jobs, hashes, code, judge)
+        progress.say(f"Done already: {len(skipped)} of {progress.counted(len(built.jobs), 'unit')}")
+        names = {each.name for each in skipped}
+        jobs = [job for job in built.jobs if job.unit.name not in names]
+        plan = replace(built.plan, units=[job.unit for job in jobs])
+        return Built(plan, built.bundle, jobs, skipped)
+
+
+def _build_images(
+    project: Project, plan: Plan, target: Target, cache: Cache
+) -> tuple[Plan, list[Job]]:
+    """Lock and build each unit's environment. The plan gains what the locks need of a GPU."""
+    usual = platforms.DEFAULT if target.backend.capabilities.has_nodes else platforms.of_processor()
+    platform = plan.platform or usual
+    of_units = environment_spec.of_units(project, plan)
+    specs = {spec.name: spec for spec in of_units}
+    locks = {
+        name: lockfile.as_nix(lockfile.ensure(spec, platform, cache), plan.nix)
+        for name, spec in specs.items()
+    }
+    fits = {name: cuda.fit(locked) for name, locked in locks.items()}
+    plan = with_gpu_fit(plan, target.site, platform, [fits[spec.name] for spec in of_units])
+    images = {name: build(specs[name], locked, cache) for name, locked in locks.items()}
+    pairs = list(zip(plan.units, (spec.name for spec in of_units), strict=True))
+    requests = {(name, unit.max_gpu_role.resources) for unit, name in pairs}
+    warnings = {gpu_warnings.on_gpus(request, locks[name], cache) for name, request in requests}
+    for warning in filter(None, warnings):
+        progress.say(warning)
+    return plan, [Job(unit, locks[name], images[name]) for unit, name in pairs]
