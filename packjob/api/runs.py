@@ -105,7 +105,7 @@ def fetch_ended(run: Run, units: list[UnitStatus]) -> Fetched:
 
 
 def fetch(run: Run, only: Sequence[str] = ()) -> Fetched:
-    """Fetch logs and outputs, also of a running job. `only` has patterns that outputs must match."""
+    """Fetch logs and outputs, also of a running job. Outputs must match a pattern of `only`."""
     from packjob.runs.fetch import fetcher
 
     destination, _ = fetcher.fetch(run, only)

@@ -1,15 +1,21 @@
-"""Add and list sites."""
+"""Add, list and check sites."""
 
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packjob import atomic, folders
 from packjob.errors import InputError
 from packjob.sites import discovery, flags, settings, site_file, summary
 from packjob.sites.discovery import SiteInfo
+from packjob.spec.flags import Flags
 from packjob.spec.settings import Settings
 from packjob.spec.site import Site, path_of
+from packjob.store.cache import Cache
+
+if TYPE_CHECKING:
+    from packjob.sites.verdicts import Verdict
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,16 @@ def list_sites() -> list[SiteEntry]:
     default = Settings.load().site
     paths = sorted(folders.config().glob("sites/[!.]*.yaml"))
     return [_entry(path, path.stem == default) for path in paths]
+
+
+def check_site(
+    name: str | None, flags: Flags, runtime: str | None = None, timeout_s: int = 300
+) -> "tuple[str | None, list[Verdict]]":
+    """Run one tiny job on a site, or the default one. Return the site's name and the results."""
+    from packjob.sites import smoke_test
+
+    site = Site.chosen(name)
+    return site.name, smoke_test.check(site, flags, runtime, timeout_s, Cache(folders.cache()))
 
 
 def _entry(path: Path, is_default: bool) -> SiteEntry:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from packjob import folders, progress, records
+from packjob import progress, records
 from packjob.cli import tables
 from packjob.cli.backend_flags import WithBackendFlags
 from packjob.cli.options import Json, RuntimeName, complete_site, takes_resources
@@ -101,27 +101,26 @@ def check(
     ] = "5m",
     json: Json = False,
 ) -> None:
-    """Run one tiny job, and tell what works and what to ask the admin for.
+    """Run one tiny job, and report what works and what to ask the admin for.
 
     Example: packjob site check lab --gpus 1
     """
-    from packjob.sites import smoke_test
+    from packjob.api import sites as api
     from packjob.spec.flags import Flags
     from packjob.spec.parsing import quantities
-    from packjob.spec.site import Site
-    from packjob.store.cache import Cache
 
     try:
-        patience_s = quantities.seconds(timeout.strip())
+        timeout_s = quantities.seconds(timeout.strip())
     except ValueError as error:
         raise InputError(f"--timeout: {error}") from None
-    site = Site.chosen(name)
-    verdicts = smoke_test.check(
-        site, Flags.parse(resources), runtime, patience_s, Cache(folders.cache())
-    )
+    site, verdicts = api.check_site(name, Flags.parse(resources), runtime, timeout_s)
     works = all(verdict.status != "failed" for verdict in verdicts)
     if json:
-        print(records.dumps({"site": site.name, "ok": works, "checks": verdicts}), end="")
+        checks = [
+            {"check": it.check, "status": it.status, "detail": it.detail, "remedy": it.remedy}
+            for it in verdicts
+        ]
+        print(records.dumps({"site": site, "ok": works, "checks": checks}), end="")
     else:
         rows = [
             row

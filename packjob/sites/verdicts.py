@@ -47,7 +47,7 @@ class Outcome:
     finding: Finding
     stdout: str
     stderr: str
-    patience_s: int
+    timeout_s: int
     runtime: str
     works_in_place: bool  # whether the nodes work in the store
     mounts: list[str]
@@ -103,7 +103,7 @@ def _failure(outcome: Outcome) -> Verdict:
     own = _backend_remedies(outcome.scheduler)
     remedy = {**_REMEDIES, **own}.get(found.cause, "Show this to the admin.")
     if outcome.state == State.QUEUED:
-        detail = f"It did not start in {time_text(outcome.patience_s)}. {detail}"
+        detail = f"It did not start in {time_text(outcome.timeout_s)}. {detail}"
     elif "no way of isolating" in detail.lower():
         remedy = f"{_NAMESPACES}, or to install Apptainer there."
     elif outcome.state == State.LOST and outcome.works_in_place and not outcome.stderr:

@@ -48,6 +48,15 @@ class ExecCommand:
     retry_if: str | None = None  # if its stderr contains this, a later attempt may work
 
 
+@dataclass(frozen=True)
+class LoginCheck:
+    """What `site check` reports about a login that works."""
+
+    summary: str
+    missing_rights: Sequence[str] = ()
+    remedy: str | None = None  # for the missing rights
+
+
 class Login(Protocol):
     """Says how to reach a site. It is stored in run.json, since the site's file may change."""
 
@@ -97,6 +106,15 @@ class Transport(ABC):
     @abstractmethod
     def discard(self, folder: str) -> None:
         """Remove the copy of a run's folder that `upload` made."""
+
+    def check_login(self) -> LoginCheck | None:
+        """Contact the site, or raise an error. Return None if there is no login to check."""
+        return None
+
+    @contextmanager
+    def temporary_store(self, store: str) -> Iterator[None]:
+        """When the block ends, remove a store and stop whatever was started to reach it."""
+        yield
 
     def run(self, folder: str, command: Sequence[str], lines: Sequence[str] = ()) -> Reply:
         """Run a command to its end. `lines` are its stdin, so they may be of any number."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packjob.errors import PackjobError, redacted
 from packjob.transport import process
+from packjob.transport.base import LoginCheck
 from packjob.transport.process import Session
 from packjob.transport.remote import RemoteTransport
 
@@ -71,6 +72,17 @@ class SshTransport(RemoteTransport):
     def __init__(self, login: SshLogin) -> None:
         super().__init__(Connection(login.ssh, login.options), login.store)
         self.login = login
+
+    def check_login(self) -> LoginCheck:
+        self.run(".", ["true"])
+        return LoginCheck(f"ssh reaches {self.name}")
+
+    @contextmanager
+    def temporary_store(self, store: str) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.discard(store)
 
 
 def _socket_folder() -> Path:

@@ -62,7 +62,7 @@ def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, r
 
 def test_the_user_is_told_what_a_pod_of_their_site_may_reach(make, site, reported):
     site("kubernetes: {service_account: robot}")
-    trust.tell_of_site(make("", site="lab"), Kubernetes(Mock()))
+    trust.report_access(make("", site="lab"), Kubernetes(Mock()))
     assert reported.readouterr().err == (
         "Like any job here, it gets the service account robot, the network and permission to "
         "read your other runs on the claim.\n"

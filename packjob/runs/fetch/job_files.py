@@ -70,7 +70,7 @@ class JobFiles:
         return listing.placed(found, unit.run_unit.prefix, _of_unit(_rules(record), unit))
 
     def locate(self, unit: RunUnit, path: str, in_any_attempt: bool) -> str | None:
-        """Return the folder that has the newest version of an output, also if the job was killed."""
+        """Return the folder with the newest version of an output, also if the job was killed."""
         attempts = "any" if in_any_attempt else ""
         return self._call(["locate", unit.prefix or ".", path, attempts]) or None
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from packjob.backends.cluster_info import Cluster, Queue, Setting
+from packjob.backends.kubernetes import access
 from packjob.backends.kubernetes.client.kubectl import ForbiddenError, Kubectl, Object, objects_in
 from packjob.backends.kubernetes.config import SiteTable
-from packjob.backends.kubernetes.discovery import access, claims, nodes
+from packjob.backends.kubernetes.discovery import claims, nodes
 from packjob.backends.kubernetes.status import machines
 from packjob.backends.kubernetes.transfer.transport import VolumeTransport
 from packjob.errors import PackjobError

@@ -1,15 +1,16 @@
 """The transport for a store on a persistent volume claim."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from packjob.agent.protocol import AGENT, SECRETS
-from packjob.backends.kubernetes import pod_paths
+from packjob.backends.kubernetes import access, pod_paths
 from packjob.backends.kubernetes.client.kubectl import Kubectl
 from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.backends.kubernetes.transfer.transfer_pod import TransferPod
+from packjob.errors import PackjobError
 from packjob.transport import process
-from packjob.transport.base import ExecCommand
+from packjob.transport.base import ExecCommand, LoginCheck
 from packjob.transport.process import Session
 from packjob.transport.remote import RemoteTransport
 
@@ -21,6 +22,22 @@ class VolumeTransport(RemoteTransport):
         self.login, self.kubectl = login, Kubectl(login.namespace)
         self.transfer_pod = TransferPod(self.kubectl, login)
         super().__init__(self.transfer_pod, pod_paths.store(login.store))
+
+    def check_login(self) -> LoginCheck:
+        summary = f"kubectl reaches {self.name}, on Kubernetes {access.version(self.kubectl)}"
+        return LoginCheck(summary, access.check_rights(self.kubectl), access.REMEDY)
+
+    @contextmanager
+    def temporary_store(self, store: str) -> Iterator[None]:
+        was_running = self.transfer_pod.is_running()
+        try:
+            yield
+        finally:
+            if self.transfer_pod.is_running():  # or else nothing was uploaded
+                self.discard(pod_paths.store(store))
+            if not was_running:
+                with suppress(PackjobError):  # it stops by itself later
+                    self.transfer_pod.stop_if_idle()
 
     def _provided_files(self) -> Mapping[str, str]:
         return {AGENT: pod_paths.AGENT, SECRETS: f"{pod_paths.SECRETS}/{SECRETS}"}

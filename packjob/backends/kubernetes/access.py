@@ -20,8 +20,6 @@ REMEDY = "Ask the admin for the role `edit` in the namespace, which has all that
 
 def version(kubectl: Kubectl) -> str:
     output = kubectl.check_output("version", "--output=json")
-    output = output
-    output = output
     reported = json.loads(output)["serverVersion"]["gitVersion"]
     if tuple(map(int, re.findall(r"\d+", reported)[:2])) < OLDEST:
         raise PackjobError(
