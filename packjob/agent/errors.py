@@ -1,4 +1,4 @@
-"""The agent's own exception."""
+"""Define the agent's exception."""
 
 
 class SetupError(Exception):

@@ -14,12 +14,12 @@ _MOUNT_TABLE = Path("/proc/self/mountinfo")
 
 
 def is_folder(path: Path) -> bool:
-    """A link to a folder is not one."""
-    return os.path.isdir(path) and not os.path.islink(path)  # noqa: PTH112, PTH114 (pathlib's raise)
+    """Return whether a path is a folder, and not a link to one."""
+    return os.path.isdir(path) and not os.path.islink(path)  # noqa: PTH112, PTH114 (pathlib can raise)
 
 
 def mount_points() -> set[Path]:
-    """A bind mount has its source's device number, so only the kernel's table shows it."""
+    """Read the kernel's mount table. A bind mount cannot be recognised by its device number."""
     lines = _MOUNT_TABLE.read_bytes().splitlines() if _MOUNT_TABLE.exists() else []
     return {Path(_unescaped(line.split()[4])) for line in lines}
 
@@ -29,12 +29,15 @@ def walk(
     is_skipped: Callable[[Path], bool] = lambda _: False,
     on_error: Callable[[Path, OSError], None] = lambda _path, _error: None,
 ) -> Iterator[Path]:
-    """Yield all that is under a folder, each folder before its content. `top` has no link in it."""
+    """Yield every path under a folder, each folder before its content.
+
+    `top` must be a real path, without links.
+    """
     mounts, folders = mount_points(), [top]
     while folders:
         folder = folders.pop()
         try:
-            allow(folder, stat.S_IRUSR | stat.S_IXUSR)
+            ensure_mode(folder, stat.S_IRUSR | stat.S_IXUSR)
             children = sorted(folder.iterdir())
         except (FileNotFoundError, NotADirectoryError):
             continue
@@ -57,12 +60,12 @@ def remove(path: Path) -> None:
     elif top not in mount_points():
         folders = [top]
         with suppress(OSError):
-            allow(top, stat.S_IRWXU)
+            ensure_mode(top, stat.S_IRWXU)
         for inner in walk(top):
             with suppress(OSError):
                 if is_folder(inner):
                     folders.append(inner)
-                    allow(inner, stat.S_IRWXU)
+                    ensure_mode(inner, stat.S_IRWXU)
                 else:
                     inner.unlink()
         for folder in reversed(folders):
@@ -70,16 +73,16 @@ def remove(path: Path) -> None:
                 folder.rmdir()
 
 
-def allow(path: Path, rights: int) -> None:
-    """Give the owner rights that a job may have taken away."""
-    if (mode := path.stat().st_mode) & rights != rights:
-        with suppress(PermissionError):  # another user's, which the owner's rights do not govern
-            path.chmod(stat.S_IMODE(mode) | rights)
+def ensure_mode(path: Path, bits: int) -> None:
+    """Add permission bits for the owner, which the job may have removed."""
+    if (mode := path.stat().st_mode) & bits != bits:
+        with suppress(PermissionError):  # it is another user's, so the owner's bits do not apply
+            path.chmod(stat.S_IMODE(mode) | bits)
 
 
-def duplicate(source: str | Path, target: str | Path) -> None:
-    """Give a file a second name, or copy it where the file system has no hard links."""
-    allow(Path(source), stat.S_IRUSR)
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """Hard-link a file, or copy it where the file system has no hard links."""
+    ensure_mode(Path(source), stat.S_IRUSR)
     try:
         os.link(source, target)
     except FileNotFoundError:
@@ -89,7 +92,7 @@ def duplicate(source: str | Path, target: str | Path) -> None:
 
 
 def copy(source: str | Path, target: str | Path) -> None:
-    """Copy a file with its time and mode. A copy that is cut short never has the target's name."""
+    """Copy a file with its time and mode. The target appears only once the copy is complete."""
     draft = Path(target).with_name(f".packjob-{os.urandom(4).hex()}.part")
     try:
         shutil.copy2(source, draft)

@@ -1,4 +1,4 @@
-"""The GPUs that this process is given, and whether its environment can use them."""
+"""List the GPUs that this process may use, and check them against the environment's CUDA."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ class Gpu:
     uuid: str
     name: str
     driver: str
-    capability: str | None  # a driver before 510 does not tell
+    capability: str | None  # drivers before 510 do not report it
 
 
 @dataclass(frozen=True)
 class Fit:
-    """What an environment's CUDA asks of a GPU."""
+    """The driver and compute capability that an environment's CUDA requires."""
 
     cuda: str
     least_driver: int
@@ -28,10 +28,12 @@ class Fit:
     capability_below: str | None  # the first that is too new
 
     def takes(self, capability: str) -> bool:
+        """Return whether a compute capability is in the supported range."""
         limit = float(self.capability_below or "inf")
         return float(self.least_capability) <= float(capability) < limit
 
     def problem(self, gpu: Gpu) -> str | None:
+        """Return why a GPU cannot be used, or None if it can."""
         if gpu.capability and not self.takes(gpu.capability):
             return f"{gpu.name} has compute capability {gpu.capability}"
         if _major(gpu.driver) < self.least_driver:
@@ -55,7 +57,10 @@ class Fit:
 
 
 def visible() -> list[Gpu]:
-    """In the order of CUDA_VISIBLE_DEVICES, which holds numbers or (shortened) UUIDs."""
+    """List the usable GPUs in the order of CUDA_VISIBLE_DEVICES, which has numbers or UUIDs.
+
+    A UUID there may be shortened.
+    """
     capabilities = {row[0]: row[-1] for row in _query("uuid,compute_cap") if row[-1][0].isdigit()}
     present = [
         Gpu(number, row[0], row[1], row[-1], capabilities.get(row[0]))
@@ -65,24 +70,27 @@ def visible() -> list[Gpu]:
         return present
     return [
         gpu
-        for name in _given()
+        for name in _assigned()
         for gpu in present
         if name == str(gpu.number) or (name and gpu.uuid.startswith(name))
     ]
 
 
 def as_numbers() -> dict[str, str]:
-    """Schedulers name GPUs by UUID, and some libraries accept only numbers."""
-    if not all(name.startswith("GPU-") for name in _given()):
+    """Return variables that name the assigned GPUs by number.
+
+    Schedulers name GPUs by UUID, and some libraries accept only numbers.
+    """
+    if not all(name.startswith("GPU-") for name in _assigned()):
         return {}
     numbers = [str(gpu.number) for gpu in visible()]
-    if len(numbers) != len(_given()):
+    if len(numbers) != len(_assigned()):
         return {}
     # nvidia-smi counts in bus order, and CUDA by default does not.
     return {"CUDA_VISIBLE_DEVICES": ",".join(numbers), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
-def _given() -> list[str]:
+def _assigned() -> list[str]:
     return [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
 
 

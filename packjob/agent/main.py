@@ -1,7 +1,13 @@
-"""A unit's life on a node. Usage: agent.pyz TASK_FILE [run [WRAPPER...] | open | close | pod ...]
+"""Run a unit on a node. Usage: agent.pyz TASK_FILE [run [WRAPPER...]
 
-A task with a scratch space of its own opens, runs and closes each repeat. Tasks that share one
-only run, and the scheduler's script has the repeat opened before them and closed after them.
+open
+
+close
+
+pod ...]
+
+A task with its own scratch folder opens, runs and closes each repeat. Tasks that share a scratch
+folder only run: the scheduler's script calls `open` before them and `close` after them.
 """
 
 from __future__ import annotations
@@ -38,13 +44,13 @@ def main() -> None:
     task = Task.load(task_file, os.environ.get(UNIT_VARIABLE))
     is_running = verb not in (["open"], ["close"])
     rank = ranks.own() if is_running and task.tasks > 1 else 0
-    earlier = int(os.environ.pop(RESTARTS_VARIABLE, "") or 0)
-    task = _as_started(task, rank, earlier)
+    earlier_starts = int(os.environ.pop(RESTARTS_VARIABLE, "") or 0)
+    task = _for_this_start(task, rank, earlier_starts)
     supervisor = Supervisor(task)
     replica = _replica(task, rank, supervisor) if is_running and task.roles else None
     chosen = os.environ.get(REPEAT_VARIABLE)
     for number in [int(chosen)] if chosen else range(task.repeats):
-        repeat = Repeat(task, number, Path.cwd(), task_file.parent, earlier > 0)
+        repeat = Repeat(task, number, Path.cwd(), task_file.parent, earlier_starts > 0)
         if verb == ["open"]:
             sys.exit(0 if repeat.open() else AGENT_FAILED)
         if verb == ["close"]:
@@ -55,20 +61,21 @@ def main() -> None:
             if repeat.open():
                 repeat.run(rank, supervisor, wrapper, replica)
             repeat.close(lambda: supervisor.is_stopping, rank)
-        if repeat.ending:
-            sys.exit(restarts.exit_code(task, repeat.ending))
+        if repeat.unit_record:
+            sys.exit(restarts.exit_code(task, repeat.unit_record))
 
 
-def _as_started(task: Task, rank: int, earlier: int) -> Task:
+def _for_this_start(task: Task, rank: int, earlier_starts: int) -> Task:
+    """Apply the replica's resources, and the attempt and memory that the scheduler reports."""
     if task.roles:
         role, _ = task.replicas[rank]
         task = replace(task, memory_mib=role.memory_mib, gpus=role.gpus, gpu_fit=role.gpu_fit)
     memory_mib = int(os.environ.pop(MEMORY_VARIABLE, "") or task.memory_mib)
-    return replace(task, attempt=task.attempt + earlier, memory_mib=memory_mib)
+    return replace(task, attempt=task.attempt + earlier_starts, memory_mib=memory_mib)
 
 
 def _replica(task: Task, rank: int, supervisor: Supervisor) -> Replica:
-    # The agent is compiled at each start, which a job without roles is not to wait for.
+    # Imported late: the agent is compiled at each start, and most jobs have no roles.
     from .roles.leader import Leader
     from .roles.replica import Follower
 

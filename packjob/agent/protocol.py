@@ -1,30 +1,30 @@
-"""The names of files and variables on which packjob and its agent agree."""
+"""Define the file names, variables and exit codes that packjob and its agent share."""
 
 from __future__ import annotations
 
 import sys
 
-# In every image: where Python and its packages stand.
+# Where Python and its packages are in every image.
 PREFIX = "/opt/env"
 PYTHON = f"{PREFIX}/bin/python"
 # In an image with conda packages or a Nix shell: runs a command after their activation scripts.
 ACTIVATE = f"{PREFIX}/bin/packjob-activate"
-# Names the job's copy of the project, from which the project's own packages are imported.
+# The path of the job's copy of the project, from which the project's own packages are imported.
 PROJECT_VARIABLE = "PACKJOB_PROJECT"
-# Tells the job, and an agent that is to run only one, the number of the repeat.
+# The number of the repeat. An agent that is started with it runs only that repeat.
 REPEAT_VARIABLE = "PACKJOB_REPEAT"
-# Tells the agent how often the scheduler has started this job before, and with what memory now.
+# How often the scheduler has started this job before, and how much memory it has now.
 RESTARTS_VARIABLE, MEMORY_VARIABLE = "PACKJOB_RESTARTS", "PACKJOB_MEMORY_MIB"
-# Tell the agent its unit in a sweep, its rank in a group, and where that group meets.
+# The agent's unit in a sweep, its rank in a group, and the address of that group's leader.
 UNIT_VARIABLE, RANK_VARIABLE, LEADER_VARIABLE = "PACKJOB_UNIT", "PACKJOB_RANK", "PACKJOB_MEETING"
-# In a pod, whose own name no other knows: its node's name, and the address at which it is reached.
+# A pod's node and address. Its host name is of no use, since no other pod can resolve it.
 NODE_VARIABLE, ADDRESS_VARIABLE = "PACKJOB_NODE", "PACKJOB_ADDRESS"
-# Tells the agent when, in seconds since 1970, the job has to be stopped at the latest.
+# The latest time at which the agent has to stop the job, in seconds since 1970.
 STOP_VARIABLE = "PACKJOB_STOP_TIME"
 # Set by a node whose GPUs exist only for its scheduler, as in the mini clusters.
 PRETEND_GPUS_VARIABLE = "PACKJOB_PRETEND_GPUS"
 
-# As Docker and env(1) report a failure of their own.
+# The exit code by which Docker and env(1) also report a failure of their own.
 AGENT_FAILED = 125
 # The agent's exit codes that ask the scheduler for another start.
 AGAIN, AGAIN_WITH_MORE_MEMORY = 85, 86
@@ -34,7 +34,7 @@ PACKING_S = 60
 # Enough for most data loaders. A job that asks for less memory needs only that much.
 AMPLE_SHARED_MEMORY_MIB = 1024
 
-MOST_NAMED = 5  # replicas, in a message
+_MAX_NAMES = 5  # of replicas in a message
 
 AGENT = "agent.pyz"
 CODE = "code.tar.gz"
@@ -42,7 +42,7 @@ TASK = "task.json"
 # In a sweep, a line for each unit: its name, a tab, and as JSON how its task differs from TASK.
 VARIANTS = "units.tsv"
 SECRETS = "secrets.json"
-# The agent leaves OUTPUTS and EXIT_RECORD in this folder of its scratch space.
+# The agent leaves OUTPUTS and EXIT_RECORD in this folder of its scratch folder.
 RESULTS = "results"
 OUTPUTS = "outputs"
 EXIT_RECORD = "exit.json"
@@ -53,16 +53,16 @@ STDERR = "stderr"
 # ../../results stays clear of packjob's own folders.
 JOB, WORK, HOME = "job", "job/d3/d2/d1/work", "home"
 PROGRESS = "progress.json"
-NOTES = "notes"
-OPENED = f"{NOTES}/before"  # is there from a repeat's start until all is gathered
-SHELL_IN, SHELL_OUT = "keyboard", "screen"
+STATE = "notes"  # what the agent's processes pass to each other
+OPENED = f"{STATE}/before"  # exists from a repeat's start until its outputs are gathered
+SHELL_IN, SHELL_OUT = "keyboard", "screen"  # the named pipes of a remote `packjob shell`
 # Where each attempt gets a new scratch folder, this archive holds the results that the next needs.
 # The scheduler returns it under the first name after an eviction, and otherwise under the second.
 CHECKPOINT_ARCHIVE, RETURNED_ARCHIVE = "baggage.tar", "returned.tar"
-# Beside results that travel as plain files: the modes and times of the checkpoint's.
+# Lists the modes and times of the checkpoint's files, where the transfer does not keep them.
 CHECKPOINT_TIMES = "checkpoint.times"
 CHIRP_CONFIG = ".chirp.config"
-# In the folder of a batch on Kubernetes: the positions of the units that are not to start.
+# In the folder of a batch on Kubernetes: the positions of the units that were cancelled.
 CANCELLED = "kubernetes.cancelled"
 # Starts each later attempt's part of stderr.
 ATTEMPT_NOTICE = "attempt {} starts"
@@ -78,8 +78,9 @@ def task_folder(role: str, number: int) -> str:
     return f"{role}-{number}"
 
 
-def incomplete(deadline_s: int, missing: list[str]) -> str:
-    names = ", ".join(missing[:MOST_NAMED]) + (" and others" if len(missing) > MOST_NAMED else "")
+def incomplete_group(deadline_s: int, missing: list[str]) -> str:
+    """Return the error message for a group whose replicas did not all start in time."""
+    names = ", ".join(missing[:_MAX_NAMES]) + (" and others" if len(missing) > _MAX_NAMES else "")
     return (
         f"the group was not complete within {deadline_s} s: {names} did not join. "
         "Ask for fewer or smaller replicas, or set a longer `deadline`."
@@ -87,7 +88,7 @@ def incomplete(deadline_s: int, missing: list[str]) -> str:
 
 
 def agent_arguments(folder: str) -> list[str]:
-    """For the image's Python. The user's packages and variables are not to affect the agent."""
+    """Return Python's arguments for the agent. They shut out the user's packages and variables."""
     return ["-I", "-S", "-X", "utf8", f"{folder}/{AGENT}", f"{folder}/{TASK}"]
 
 

@@ -1,4 +1,4 @@
-"""What the agent tells packjob."""
+"""Read and write the records in which the agent reports on a job."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import ClassVar
 
 
 class Cause(str, Enum):
-    """What ended a job that did not end by itself."""
+    """Why a job was stopped, if it did not end by itself."""
 
     MEMORY = "memory"
     SIGNAL = "signal"  # it was cancelled, evicted, preempted or interrupted
@@ -21,7 +21,7 @@ class Cause(str, Enum):
 
 @dataclass(frozen=True)
 class Progress:
-    """What the first task tells of itself while it runs."""
+    """The state of a running job, as its first task reports it."""
 
     attempt: int
     host: str
@@ -43,33 +43,33 @@ class Progress:
 
 @dataclass(frozen=True)
 class Exit:
-    """The only evidence on which a task counts as done."""
+    """The exit record, which is the only evidence on which a task counts as done."""
 
     VERSION: ClassVar[int] = 1
 
     unit: str
     attempt: int
     exit_code: int  # 128 + N after signal N
-    problem: str | None  # a failure that the exit code alone doesn't tell
+    problem: str | None  # a failure that the exit code alone does not show
     host: str
     started: float
     ended: float
     repeat: int = 0
     task: int = 0
     cause: Cause | None = None
-    memory_mib: int | None = None  # that it asked for
-    peak_memory_mib: int | None = None  # on the node that used most
-    failures: int = 0  # of this attempt and those that the scheduler made before it
+    memory_mib: int | None = None  # as requested
+    peak_memory_mib: int | None = None  # on the node that used the most
+    failures: int = 0  # counted over this attempt and the scheduler's earlier ones
     goes_on: bool = False  # whether it asked the scheduler for another attempt
 
     @property
     def succeeded(self) -> bool:
-        """A job that was told to stop has not, whatever its handler exited with."""
+        """Return whether the job finished. One that was stopped has not, whatever its exit code."""
         return self.exit_code == 0 and self.problem is None and self.cause is None
 
     @classmethod
     def parse(cls, text: bytes) -> Exit | None:
-        """None unless it is a whole record."""
+        """Return the record, or None if the text is not a complete one."""
         try:
             data = json.loads(text.decode(errors="replace"))
             data["cause"] = data.get("cause") and Cause(data["cause"])
@@ -86,7 +86,7 @@ class Exit:
 
 
 def summary(records: list[Exit], is_group: bool) -> Exit:
-    """One record for all tasks. The first to fail is the cause: the others were then stopped."""
+    """Merge the records of all tasks. The first failure counts, since it stopped the others."""
     records = sorted(records, key=lambda record: record.ended)
     failed = [record for record in records if record.exit_code or record.problem]
     chosen = (failed or [each for each in records if each.cause] or records[-1:])[0]

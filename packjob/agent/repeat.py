@@ -1,4 +1,4 @@
-"""One repeat of a unit: open it, run its tasks, and close it with an exit record."""
+"""Run one repeat of a unit: open it, run its tasks, and close it with an exit record."""
 
 from __future__ import annotations
 
@@ -33,35 +33,36 @@ if TYPE_CHECKING:
 
 
 class Repeat:
-    """Its three steps may be taken by different processes, so they meet only in files."""
+    """One repeat. Different processes may take its three steps, so they share only files."""
 
     def __init__(
         self, task: Task, number: int, scratch: Path, submitted: Path, is_restart: bool
     ) -> None:
         self._task, self._number, self._submitted = task, number, submitted
         self._scratch = Scratch(scratch, task, number)
-        self._is_restart, self._gauge = is_restart, memory.Gauge()
+        self._is_restart, self._monitor = is_restart, memory.MemoryMonitor()
         self._transfer: Transfer | None = None
         if task.has_node_scratch:
-            # The agent is compiled at each start, which other schedulers' jobs are not to wait for.
+            # Imported late: the agent is compiled at each start, and only HTCondor needs this.
             from .uploads import transfer
 
             self._transfer = transfer.Transfer(task, scratch, submitted, is_restart)
-        # A group's leader has one record stand for all.
-        self._witnesses = 1 if task.roles else task.tasks
-        self.ending: Exit | None = None  # the unit's record, if it ends with this repeat
+        # With roles, the leader writes one record for the whole group.
+        self._record_count = 1 if task.roles else task.tasks
+        self.unit_record: Exit | None = None  # set if the unit ends with this repeat
 
     def open(self) -> bool:
+        """Make the working folder, and return whether that succeeded."""
         task, started = self._task, time.time()
         try:
             if self._number == 0 and (self._is_restart or task.restarts):
                 self._recover()
             self._scratch.make_folders()
             if self._number == 0:
-                self._scratch.note("started", started)
+                self._scratch.save_state("started", started)
             self._scratch.fill(self._submitted, self._is_restart)
-            if self._witnesses > 1:
-                self._scratch.note("meeting", ranks.meeting_place())
+            if self._record_count > 1:
+                self._scratch.save_state("leader", ranks.master_address())
         except (OSError, tarfile.TarError, SetupError) as error:
             is_plain = isinstance(error, SetupError)
             problem = str(error) if is_plain else f"the working folder cannot be made: {error}"
@@ -72,23 +73,24 @@ class Repeat:
     def run(
         self, rank: int, supervisor: Supervisor, wrapper: list[str], replica: Replica | None
     ) -> int:
-        task, started, gauge = self._task, time.time(), self._gauge
+        """Run one task's command, record how it ended, and return the code to exit with."""
+        task, started, monitor = self._task, time.time(), self._monitor
 
         def report(peak_mib: int | None) -> None:
             if rank == 0:
                 known = peak_mib if task.tasks == task.nodes else None
                 since, host = self._first_start(started), ranks.host()
-                told = Progress(task.attempt, host, since, task.memory_mib, known)
-                told.save(self._scratch.path / PROGRESS)
+                progress = Progress(task.attempt, host, since, task.memory_mib, known)
+                progress.save(self._scratch.path / PROGRESS)
 
         try:
             report(None)
             command, env = self._prepare(replica)
-            started = time.time() if replica else started  # its wait for the others does not count
+            started = time.time() if replica else started  # waiting for the group is not run time
             supervisor.count_from(self._first_start(time.time()))
             with ExitStack() as stack:
                 streams = stack.enter_context(self._streams(rank, supervisor))
-                stack.enter_context(gauge.sampling(report))
+                stack.enter_context(monitor.sampling(report))
                 if self._transfer:
                     stack.enter_context(self._transfer.while_running())
                 work = self._scratch.path / WORK
@@ -98,90 +100,97 @@ class Repeat:
 
         self._scratch.release_reserve()
         cause = supervisor.cause
-        if not cause and gauge.ran_out(code, task.memory_mib):
+        if not cause and monitor.ran_out_of_memory(code, task.memory_mib):
             cause, problem = Cause.MEMORY, "it ran out of memory. Ask for more with --memory."
         if cause == Cause.TIME and not task.checkpoint:
             problem = f"stopped at its time limit of {task.time_s} s. Ask for more with --time."
         record = self._exit(rank, code, problem, started)
-        record = replace(record, cause=cause, peak_memory_mib=gauge.peak_mib or None)
+        record = replace(record, cause=cause, peak_memory_mib=monitor.peak_mib or None)
         if replica:
             record.save(self._folder(rank) / EXIT_RECORD)
-            verdict = replica.part(record)
+            group_record = replica.finish(record)
             if rank == 0 or task.has_separate_jobs:
-                self._record(verdict)
-            return 0  # the leader stops the others, with time for their handlers
+                self._record(group_record)
+            return 0  # the leader stops the others itself, and lets their handlers run
         self._record(record)
         # Slurm kills the other tasks when one fails, and they may be saving their checkpoints.
         return 0 if task.checkpoint and supervisor.cause else code
 
     def close(self, is_stopping: Callable[[], bool], rank: int = 0) -> None:
-        """`rank` is that of a replica with a scratch space of its own."""
+        """Gather the outputs and write the exit record.
+
+        `rank` is given by a replica that has its own scratch folder.
+        """
         self._scratch.release_reserve()
-        task, record, speaks_for_unit = self._task, self._summary(), rank == 0
-        gathering = self._scratch.gather(self._submitted)
-        if gathering.failures:
-            warn(problem := gathering.problem)
+        task, record, is_leader = self._task, self._summary(), rank == 0
+        collector = self._scratch.gather(self._submitted)
+        if collector.failures:
+            warn(problem := collector.problem)
             record = replace(record, exit_code=record.exit_code or AGENT_FAILED, problem=problem)
         total, done, results = task.repeats, self._number + 1, self._scratch.path / RESULTS
         if total > 1:
-            if speaks_for_unit:
+            if is_leader:
                 record.save(self._scratch.results / EXIT_RECORD)
             if record.succeeded and done < total and not is_stopping():
                 self._scratch.clear()
                 return
             cause = record.problem or (f"exit code {record.exit_code}" if record.exit_code else "")
-            told = f"repeat {self._number} failed: {cause}" if cause else None
+            failure = f"repeat {self._number} failed: {cause}" if cause else None
             cut = f"it was stopped after {done} of {total} repeats" if done < total else None
-            record = replace(record, problem=told or cut, started=self._first_start(record.started))
-        self.ending = restarts.judged(task, record, results, gathering.has_new_checkpoint)
-        if speaks_for_unit:
-            self.ending.save(results / EXIT_RECORD)
+            record = replace(
+                record, problem=failure or cut, started=self._first_start(record.started)
+            )
+        self.unit_record = restarts.decide(task, record, results, collector.has_new_checkpoint)
+        if is_leader:
+            self.unit_record.save(results / EXIT_RECORD)
         if self._transfer:
-            is_at_risk = is_stopping() or self._gauge.has_seen_a_kill
-            self._transfer.finish(self.ending, rank, gathering.leftovers, is_at_risk)
+            is_at_risk = is_stopping() or self._monitor.has_seen_oom_kill
+            self._transfer.finish(self.unit_record, rank, collector.leftovers, is_at_risk)
 
     def _prepare(self, replica: Replica | None) -> tuple[list[str], dict[str, str]]:
+        """Return the command and its environment."""
         task, env = self._task, {REPEAT_VARIABLE: str(self._number), **ranks.pmix()}
         command = task.command
         own: dict[str, str] = {}
-        if replica:  # first, so that the others learn at once of a node that does not fit
-            command, own = replica.meet(self._number, self._scratch.notes / "meeting")
+        if replica:  # join first, so that the group learns at once if this node's checks fail
+            command, own = replica.join(self._number, self._scratch.state / "leader")
         elif task.tasks > 1:
-            env.update(ranks.variables(task, *self._scratch.noted("meeting")))
+            env.update(ranks.variables(task, *self._scratch.load_state("leader")))
         env.update(job_environment.prepare(task, self._scratch.path, self._submitted))
         return command, {**env, **own}
 
     def _recover(self) -> None:
+        """Set aside what the last attempt left in the scratch folder."""
         task = self._task
         if self._is_restart:
             warn(f"{ATTEMPT_NOTICE.format(task.attempt)} on {ranks.host()}")
         if self._transfer:
             self._transfer.keep_last_upload()
         # The last attempt may have been killed before it could gather its files.
-        if (gathering := self._scratch.gather(self._submitted)).failures:
-            raise SetupError(gathering.problem)
+        if (collector := self._scratch.gather(self._submitted)).failures:
+            raise SetupError(collector.problem)
         self._scratch.clear()
         restarts.recover(task, self._scratch.path / RESULTS, self._submitted)
 
     def _streams(self, rank: int, supervisor: Supervisor) -> ContextManager[list[int | None]]:
         if wanted := self._task.terminal:
-            return terminal.opened(
+            return terminal.connect(
                 wanted, self._scratch.path, lambda: supervisor.is_stopping, supervisor.forward
             )
-        # A lone task's logs are the unit's own.
+        # A single task writes straight to the unit's logs.
         task = self._task
-        is_lone = task.tasks * task.repeats == 1 and not task.roles
+        is_single = task.tasks * task.repeats == 1 and not task.roles
         echo = rank == 0 or task.has_separate_jobs or not task.roles
-        return logs.copied(None if is_lone else self._folder(rank), echo)
+        return logs.tee(None if is_single else self._folder(rank), echo)
 
     def _summary(self) -> Exit:
-        found = [Exit.load(self._record_path(rank)) for rank in range(self._witnesses)]
+        found = [Exit.load(self._record_path(rank)) for rank in range(self._record_count)]
         records = list(filter(None, found))
         if None in found and not any(record.exit_code or record.problem for record in records):
             rank = found.index(None)
             name = self._task.name_of(rank) if self._task.roles else f"task {rank}"
-            silent = f"{name} ended without an exit record"
-            return self._exit(rank, AGENT_FAILED, silent, time.time())
+            problem = f"{name} ended without an exit record"
+            return self._exit(rank, AGENT_FAILED, problem, time.time())
         return summary(records, is_group=len(found) > 1)
 
     def _record(self, record: Exit) -> None:
@@ -197,9 +206,12 @@ class Repeat:
         return replace(record, memory_mib=task.memory_mib)
 
     def _record_path(self, rank: int) -> Path:
-        """A lone task's record is the repeat's, which must not be seen before the outputs are."""
+        """Return where a task's record goes.
+
+        A single task's stays out of the results until its outputs are gathered.
+        """
         own = self._scratch.results / self._task.name_of(rank)
-        return (own if self._witnesses > 1 else self._scratch.notes) / EXIT_RECORD
+        return (own if self._record_count > 1 else self._scratch.state) / EXIT_RECORD
 
     def _folder(self, rank: int) -> Path:
         is_named = self._task.tasks > 1 or self._task.roles
@@ -208,4 +220,5 @@ class Repeat:
         return folder
 
     def _first_start(self, own: float) -> float:
-        return float(self._scratch.noted("started")) if self._number else own
+        """Return when the first repeat started."""
+        return float(self._scratch.load_state("started")) if self._number else own

@@ -1,7 +1,7 @@
-"""From one attempt to the next, when the scheduler starts the same job again.
+"""Carry a job from one attempt to the next when the scheduler starts it again.
 
-An attempt that wants another leaves its results as any other does, and exits with a code that
-tells the scheduler so. The next one finds those results, and takes its checkpoint from them.
+An attempt that needs another leaves its results as usual, and exits with a code that asks the
+scheduler for a restart. The next attempt finds those results and takes its checkpoint from them.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ from .records import Cause, Exit
 from .storage import checkpoints, workspace
 from .task import Task
 
-_ATTEMPTS = attempt_folder("*")
+_ATTEMPT_FOLDERS = attempt_folder("*")
 
 
 def count_start(path: Path, job: str) -> int:
@@ -38,28 +38,31 @@ def count_start(path: Path, job: str) -> int:
 
 
 def recover(task: Task, results: Path, submitted: Path) -> None:
-    """Move what the last attempt left aside. The outputs of a job with a checkpoint add up."""
+    """Move the last attempt's results into its own folder.
+
+    With a checkpoint the outputs stay, and the next attempt adds to them.
+    """
     results.mkdir(exist_ok=True)
     if task.has_node_scratch:
         _unpack_newest([submitted / RETURNED_ARCHIVE, submitted / CHECKPOINT_ARCHIVE], results)
     last = Exit.load(results / EXIT_RECORD)
     aside = results / attempt_folder(last.attempt if last else task.attempt - 1)
     for path in list(results.iterdir()):
-        if not path.match(_ATTEMPTS) and not (task.checkpoint and path.name == OUTPUTS):
+        if not path.match(_ATTEMPT_FOLDERS) and not (task.checkpoint and path.name == OUTPUTS):
             aside.mkdir(exist_ok=True)
             path.replace(aside / path.name)
 
 
-def judged(task: Task, record: Exit, results: Path, has_advanced: bool) -> Exit:
-    """The record with whether another attempt is to follow."""
-    earlier = map(Exit.load, results.glob(f"{_ATTEMPTS}/{EXIT_RECORD}"))
+def decide(task: Task, record: Exit, results: Path, has_new_checkpoint: bool) -> Exit:
+    """Decide whether another attempt follows, and return the record with that decision."""
+    earlier = map(Exit.load, results.glob(f"{_ATTEMPT_FOLDERS}/{EXIT_RECORD}"))
     failures = max((each.failures for each in earlier if each), default=0)
     if task.checkpoint and record.cause == Cause.SIGNAL:
-        problem = "it was stopped, and can go on from its checkpoint"
+        problem = "it was stopped, and can resume from its checkpoint"
         return replace(record, problem=problem, failures=failures, goes_on=True)
     if task.checkpoint and record.cause == Cause.TIME:
-        if has_advanced:
-            problem = "it was stopped near its time limit, and can go on from its checkpoint"
+        if has_new_checkpoint:
+            problem = "it was stopped near its time limit, and can resume from its checkpoint"
             return replace(record, problem=problem, failures=failures, goes_on=True)
         problem = (
             "it was stopped near its time limit with no new checkpoint. "
@@ -67,21 +70,25 @@ def judged(task: Task, record: Exit, results: Path, has_advanced: bool) -> Exit:
         )
         record = replace(record, problem=problem)
     if record.cause == Cause.SIGNAL and not record.problem:
-        record = replace(record, problem="it was told to stop before it finished")
+        record = replace(record, problem="it was stopped by a signal before it finished")
     failures += not record.succeeded
     is_retried = not record.succeeded and record.cause != Cause.SIGNAL and failures <= task.retries
     return replace(record, failures=failures, goes_on=is_retried)
 
 
 def exit_code(task: Task, record: Exit) -> int:
+    """Return the agent's exit code. The job's own code is never mistaken for a restart request."""
     if record.goes_on:
         return AGAIN_WITH_MORE_MEMORY if record.cause == Cause.MEMORY else AGAIN
-    is_taken = task.restarts and record.exit_code in (AGAIN, AGAIN_WITH_MORE_MEMORY)
-    return 1 if is_taken or (record.cause and not record.exit_code) else record.exit_code
+    is_reserved = task.restarts and record.exit_code in (AGAIN, AGAIN_WITH_MORE_MEMORY)
+    return 1 if is_reserved or (record.cause and not record.exit_code) else record.exit_code
 
 
 def pack(record: Exit, results: Path) -> None:
-    """Results that the next attempt needs travel as one file. An empty one replaces the last."""
+    """Pack the results that the next attempt needs into one archive.
+
+    If no attempt follows, an empty file replaces the last archive.
+    """
     draft = results.with_name(f".{CHECKPOINT_ARCHIVE}")
     members = list(results.iterdir()) if record.goes_on else []
     draft.write_bytes(b"")
@@ -94,8 +101,8 @@ def pack(record: Exit, results: Path) -> None:
         files.remove(path)
 
 
-def note_times(names: list[str], results: Path) -> None:
-    """HTCondor's transfer keeps no times, so packjob sets them again from this list."""
+def write_times(names: list[str], results: Path) -> None:
+    """List the times and modes of the checkpoint's files, which HTCondor's transfer drops."""
     tops = filter(Path.exists, (results / OUTPUTS / name for name in names))
     fields = [
         field

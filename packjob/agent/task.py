@@ -1,4 +1,4 @@
-"""What packjob tells the agent."""
+"""Describe the task that packjob gives the agent, and read it from task.json."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from .selection import Pattern
 
 @dataclass(frozen=True)
 class Terminal:
-    """Makes the command an interactive one."""
+    """The settings of an interactive command."""
 
-    is_remote: bool  # whether the user comes through the two pipes, and not stdin and stdout
+    is_remote: bool  # whether the user connects through named pipes, not stdin and stdout
     size: list[int] | None  # rows and columns; None if the user's input is no terminal
 
 
@@ -35,17 +35,17 @@ class Role:
 
 @dataclass(frozen=True)
 class Archive:
-    """The code, or an input."""
+    """A tar file with the code or an input."""
 
-    file: str  # among the submitted ones
+    file: str  # its name among the submitted files
     sha256: str
     title: str  # for a message
-    replaces: str | None = None  # a checkpoint's path, of which nothing else is to stay
+    replaces: str | None = None  # a checkpoint's path, which is emptied before unpacking
 
 
 @dataclass(frozen=True)
 class Task:
-    """Travels as a file, because no scheduler can carry every argument byte for byte."""
+    """What the agent has to run. It is a file because no scheduler passes arguments unchanged."""
 
     unit: str
     attempt: int
@@ -53,7 +53,7 @@ class Task:
     env: dict[str, str]
     archives: list[Archive]  # unpacked in this order to make the working folder
     outputs: list[Pattern] | None  # None: every file made or changed
-    mounts: list[str]  # paths that must be there
+    mounts: list[str]  # paths that must exist
     memory_mib: int
     time_s: int | None
     grace_s: int  # from SIGTERM to SIGKILL
@@ -64,7 +64,7 @@ class Task:
     tasks: int = 1  # on all nodes, or of all roles, together
     checkpoint: list[str] = field(default_factory=list)
     retries: int = 0
-    has_node_scratch: bool = False  # whether it is on the node, and goes when the job leaves
+    has_node_scratch: bool = False  # whether the scratch folder is deleted when the job ends
     has_secrets: bool = False
     downloads: list[str] = field(default_factory=list)  # inputs that the scheduler fetches
     terminal: Terminal | None = None
@@ -80,11 +80,11 @@ class Task:
 
     @cached_property
     def replicas(self) -> list[tuple[Role, int]]:
-        """By rank, each replica's role and its number in that."""
+        """List each replica's role and its number in that role, by rank."""
         return [(role, number) for role in self.roles for number in range(role.replicas)]
 
     def name_of(self, rank: int) -> str:
-        """Which is also that of its folder."""
+        """Return the name of a task or replica, which is also that of its folder."""
         if not self.roles:
             return task_folder("task", rank)
         role, number = self.replicas[rank]
@@ -92,6 +92,7 @@ class Task:
 
     @classmethod
     def load(cls, path: Path, unit: str | None) -> Task:
+        """Read a task. In a sweep, apply the values in which `unit` differs."""
         data = json.loads(path.read_bytes())
         if data["has_variants"]:
             with path.with_name(VARIANTS).open() as lines:

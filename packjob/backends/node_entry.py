@@ -1,4 +1,4 @@
-"""How a cluster's node enters a job's image."""
+"""Work out the settings with which a cluster's node starts a job in its image."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,9 +19,9 @@ _FOR_AGENT = (
 
 
 def entry_of(
-    job: JobTemplate, site: Site, own_variables: Sequence[str], blobs: str = BLOBS
+    job: JobTemplate, site: Site, scheduler_variables: Sequence[str], blobs: str = BLOBS
 ) -> EntryConfig:
-    """`own_variables` are patterns for the scheduler's."""
+    """Return a job's settings for enter.sh. `scheduler_variables` are patterns of names to pass."""
     files = [Bind(Path(name), f"{runtime.FILES}/{name}") for name in job.all_files]
     return EntryConfig(
         unit=None if job.part else job.unit.name,
@@ -30,7 +30,7 @@ def entry_of(
         command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
         binds=files + [Bind(Path(m.source), m.target, m.writable) for m in job.plan.mounts],
         image_env=job.image_env,
-        pass_env=[*own_variables, *_GPUS, *_FOR_AGENT, *entry.PROXIES, *job.plan.pass_env],
+        pass_env=[*scheduler_variables, *_GPUS, *_FOR_AGENT, *entry.PROXIES, *job.plan.pass_env],
         has_gpus=job.unit.max_gpu_role.resources.gpus > 0,
         attempt=job.attempt,
         tasks=job.unit.tasks,

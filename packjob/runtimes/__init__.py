@@ -1,1 +1,1 @@
-"""How a machine enters an image."""
+"""Start a command inside an image, with bubblewrap, Apptainer or Docker."""

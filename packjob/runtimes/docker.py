@@ -1,4 +1,4 @@
-"""The docker runtime: the image loaded into this machine's engine."""
+"""Run a job in this machine's Docker engine."""
 
 import os
 import socket
@@ -34,7 +34,7 @@ class Docker:
         binds = [Bind(launch.scratch, SCRATCH, True), *launch.binds]
         gpus = types.DeviceRequest(device_ids=launch.gpus, capabilities=[["gpu"]])
         with engine.explained("start the job"):
-            # Root could write anywhere in the container, and all that would go with it.
+            # Root could write anywhere in the container, and those files would be lost with it.
             is_root = (user := self._user()).startswith("0:")
             temporary = [types.Mount(path, None) for path in ("/tmp", "/var/tmp") if is_root]
             container = self._client.containers.create(
@@ -61,7 +61,7 @@ class Docker:
             return _Process(container)
 
     def _user(self) -> str:
-        """Whoever owns the user's files, as seen from inside a container."""
+        """Return the uid and gid that own the user's files, as seen from inside a container."""
         is_rootless = "name=rootless" in self._client.info().get("SecurityOptions", [])
         return "0:0" if is_rootless else f"{os.getuid()}:{os.getgid()}"
 
@@ -93,6 +93,7 @@ class _Process:
                 (stdout if stream == framing.STDOUT else stderr)(data)
 
     def _feed(self) -> None:
+        """Copy this process's stdin to the container."""
         connection = getattr(self._attached, "_sock", self._attached)
         with suppress(OSError):
             while data := os.read(0, 1 << 16):

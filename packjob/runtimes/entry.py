@@ -1,4 +1,4 @@
-"""How enter.sh is to start a job, as the settings that it reads."""
+"""Render the scripts that start a job in its image, and the settings that they read."""
 
 import json
 import os
@@ -26,7 +26,7 @@ _DRIVER_FOLDER = "/usr/local/nvidia/lib64"
 
 @dataclass(frozen=True)
 class NodeCache:
-    """The image comes as layers, which the node unpacks."""
+    """An image whose layers the node unpacks into its cache."""
 
     image: NodeImage
     blobs: Path  # the layers' folder, or a file that holds that folder's path
@@ -36,11 +36,11 @@ class NodeCache:
 
 @dataclass(frozen=True)
 class EntryConfig:
-    """A relative path starts at the folder that holds the script."""
+    """The settings of enter.sh. A relative path starts at the folder that holds the script."""
 
-    unit: str | None  # None: a sweep's, which a variable names
+    unit: str | None  # None in a sweep, where PACKJOB_UNIT names it
     runtime: str
-    root: Path | NodeCache  # a path is that of a folder or a SIF
+    root: Path | NodeCache  # a path names an unpacked image or a SIF
     command: Sequence[str]
     binds: Sequence[Bind]
     image_env: dict[str, str]
@@ -51,17 +51,19 @@ class EntryConfig:
     attempt: int = 1
     tasks: int = 1
     tasks_per_node: int = 1
-    has_checkpoint_archive: bool = False  # whether an eviction may have left some beside the script
+    has_checkpoint_archive: bool = False  # whether an eviction may leave one beside the script
     is_in_place: bool = False  # whether the job starts in the run's own folder
 
 
 def files(entry: EntryConfig) -> dict[str, str]:
+    """Return the scripts and their settings file, by name."""
     scripts = resources.files("packjob.agent") / "scripts"
     parts = {part.name: part.read_text() for part in scripts.iterdir()}
     return {SETTINGS: settings(entry)} | dict(sorted(parts.items()))
 
 
 def settings(entry: EntryConfig) -> str:
+    """Render the settings as a file for sh to source."""
     env = dict(entry.image_env)
     if entry.has_gpus:
         paths = [*env.get("LD_LIBRARY_PATH", "").split(":"), _DRIVER_FOLDER]
@@ -86,7 +88,7 @@ def settings(entry: EntryConfig) -> str:
         archive = f'"$here"/{CHECKPOINT_ARCHIVE}'
         declared.append(f'[ ! -e {archive} ] || "$1" {archive} {FILES}/{CHECKPOINT_ARCHIVE} ro')
     lines = [
-        f"# What {SCRIPT} is to know of this job.",
+        f"# This job's settings for {SCRIPT}.",
         *(f"{name}={shlex.quote(str(value))}" for name, value in values.items()),
         *(f"{name}={value}" for name, value in _image(entry).items()),
         *_function("each_declared", declared),
@@ -108,7 +110,7 @@ def _mount_point_checks(binds: Sequence[Bind]) -> Iterator[str]:
 
 
 def _image(entry: EntryConfig) -> dict[str, object]:
-    """The values are quoted already."""
+    """Return the variables that locate the image, with their values quoted for sh."""
     if not isinstance(cache := entry.root, NodeCache):
         return {
             "layers": "",

@@ -1,4 +1,4 @@
-"""What this machine lends to a job: its GPUs, its trust and a few of its variables."""
+"""Find what a job gets from this machine: GPUs, CA certificates and some variables."""
 
 import os
 import ssl
@@ -13,6 +13,7 @@ from packjob.runtimes.entry import PROXIES
 
 
 def variables(patterns: Sequence[str]) -> dict[str, str]:
+    """Return the proxy variables and those that match the patterns."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -20,14 +21,14 @@ def variables(patterns: Sequence[str]) -> dict[str, str]:
     }
 
 
-def trust() -> list[Bind]:
-    """A network that inspects TLS is usable only with the authorities that the machine trusts."""
+def ca_bundle() -> list[Bind]:
+    """Return the mount of this machine's CA bundle, which a proxy that inspects TLS requires."""
     bundle = ssl.get_default_verify_paths().cafile or f"/{CA_BUNDLE}"
     return [Bind(Path(bundle), f"/{CA_BUNDLE}")] if Path(bundle).is_file() else []
 
 
 def gpus(count: int, fit: Fit | None = None) -> list[str]:
-    """The UUIDs of the GPUs that a job may have: those that fit it, if there are enough."""
+    """Return the UUIDs of the GPUs that fit a job, or of all GPUs if too few fit."""
     present = visible() if count else []
     fitting = [gpu for gpu in present if not (fit and fit.problem(gpu))]
     return [gpu.uuid for gpu in (fitting if len(fitting) >= count else present)]

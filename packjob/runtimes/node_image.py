@@ -1,4 +1,4 @@
-"""An image as a site's store holds it: a SIF, or layers that plain tar can lay over each other."""
+"""Prepare an image for a site's store: as a SIF, or as layers that plain tar can unpack."""
 
 from dataclasses import dataclass, field
 
@@ -25,11 +25,12 @@ class NodeImage:
 
     @property
     def blobs(self) -> list[Blob]:
-        """Those that a node unpacks."""
+        """Return the archives that a node unpacks."""
         return list(dict.fromkeys([*self.layers, *filter(None, [self.tools])]))
 
     @property
     def key(self) -> str:
+        """Return the name of the unpacked image in a node's cache."""
         return records.fingerprint(self.blobs)[:32]
 
 
@@ -48,7 +49,10 @@ def pack(image: Image, cache: Cache, as_sif: bool) -> NodeImage:
 
 
 def _flattened(cache: Cache, base: list[Blob]) -> list[Blob]:
-    """A base's layers may delete files, lock their owner out, or be compressed in another way."""
+    """Merge a base image's layers into one that tar can unpack.
+
+    They may delete files, deny their owner access, or use another compression.
+    """
 
     def make() -> Blob:
         with progress.step("Merging the base's layers") as meter:

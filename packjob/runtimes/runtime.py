@@ -1,4 +1,4 @@
-"""What a runtime is, and the table of them."""
+"""Define the interface of a runtime, and find one by its name."""
 
 import importlib
 from collections.abc import Callable
@@ -32,7 +32,7 @@ RUNTIMES = {
     "isolate": _Entry("packjob.runtimes.scripted:Isolate", ImageFormat.LAYERS),
 }
 
-# As the job sees them: its scratch folder, and the files that were submitted with it.
+# Where the job sees its scratch folder, and the files that were submitted with it.
 SCRATCH = "/packjob"
 FILES = "/packjob-submitted"
 
@@ -41,7 +41,7 @@ Sink = Callable[[bytes], None]
 
 @dataclass(frozen=True)
 class Launch:
-    """One entry into an image, with this process's stdin and this machine's network."""
+    """A command to start in an image, with this process's stdin and this machine's network."""
 
     unit: str
     image: Image
@@ -58,12 +58,12 @@ class Process(Protocol):
     def signal(self, number: int) -> None: ...
 
     def wait(self, stdout: Sink, stderr: Sink) -> None:
-        """Pass the output on until the command ends. Its result is in its exit record."""
+        """Forward the output until the command ends. Its result is in its exit record."""
 
 
 class Runtime(Protocol):
     def prepare(self, image: Image) -> None:
-        """Make the image ready to start, or say why this machine cannot."""
+        """Make the image ready to start, or raise an error if this machine cannot run it."""
 
     def start(self, launch: Launch) -> Process: ...
 

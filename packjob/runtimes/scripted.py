@@ -1,4 +1,4 @@
-"""isolate and apptainer on this machine, through the script that enters an image on a node."""
+"""Run the isolate and apptainer runtimes on this machine, with the script that nodes use."""
 
 import ctypes
 import os
@@ -56,12 +56,12 @@ class Apptainer:
 
 
 class _Process:
-    """Dies with the thread that made it."""
+    """A running enter.sh. The kernel kills it when the thread that started it ends."""
 
     def __init__(
         self, launch: Launch, runtime: str, root: Path, bwrap: Path | None, cache: Cache
     ) -> None:
-        wanted = EntryConfig(
+        config = EntryConfig(
             unit=launch.unit,
             runtime=runtime,
             root=root,
@@ -73,7 +73,7 @@ class _Process:
             bwrap=bwrap,
         )
         (scripts := launch.scratch / f"entry-{launch.rank}").mkdir(exist_ok=True)
-        for name, text in entry.files(wanted).items():
+        for name, text in entry.files(config).items():
             (scripts / name).write_bytes(os.fsencode(text))
         prctl = ctypes.CDLL(None).prctl
         self._process = subprocess.Popen(

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 @contextmanager
 def watching(container: str) -> Iterator[None]:
-    """The watchdog waits for the end of a pipe that only this process holds."""
+    """Run the watchdog during the block. It acts when a pipe from this process closes."""
     command = [sys.executable, "-P", "-m", __name__, container]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watchdog:
         yield

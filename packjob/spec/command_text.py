@@ -1,11 +1,11 @@
-"""The lines, comments and quotes of a command's text."""
+"""Find the lines, comments and quotes in a command's text."""
 
 import re
 from collections.abc import Iterator
 
 from packjob.spec.parsing.schema import split
 
-# Stands for an expression while a command is split. A user's text holds no NUL.
+# Replaces each expression while a command is split. A user's text never holds a NUL.
 HOLE = "\0"
 # Commands that run the rest of their words as a command.
 WRAPPERS = ("time", "exec", "nice", "nohup")
@@ -17,10 +17,10 @@ def uncommented(text: str) -> str:
     return "".join(token for token in _TOKEN.findall(text) if not token.startswith("#"))
 
 
-def lines(holed: str) -> Iterator[tuple[list[str], str]]:
-    """Each line's words and its comment. In a text without a line break, # is text."""
+def lines(masked: str) -> Iterator[tuple[list[str], str]]:
+    """Yield each line's words and its comment. In a text without a line break, # is no comment."""
     line, comment = "", ""
-    for token in [*(_TOKEN.findall(holed) if "\n" in holed else [f" {holed}"]), "\n"]:
+    for token in [*(_TOKEN.findall(masked) if "\n" in masked else [f" {masked}"]), "\n"]:
         if token == "\n":
             yield split(line), comment
             line, comment = "", ""
@@ -31,22 +31,24 @@ def lines(holed: str) -> Iterator[tuple[list[str], str]]:
 
 
 def check_program(word: str) -> None:
+    """Refuse a line that starts with an argument or an assignment."""
     if word.startswith("+") or ("=" in word and not word.startswith("-")):
         raise ValueError(
-            f'a line starts with "{word.replace(HOLE, "...")}", which is no program. For an '
+            f'a line starts with "{word.replace(HOLE, "...")}", which is not a program. For an '
             "argument, end the line before it with a backslash; for a variable, use `env`."
         )
 
 
-def open_quotes(holed: str) -> Iterator[str]:
+def open_quotes(masked: str) -> Iterator[str]:
+    """Yield the quote that is open at each expression, or an empty string if none is."""
     quote, is_comment = "", False
-    for found in re.finditer(r"\\[^\0]|.", holed, re.S):
+    for found in re.finditer(r"\\[^\0]|.", masked, re.S):
         if (piece := found[0]) == HOLE:
             yield quote
         elif is_comment:
             is_comment = not piece.endswith("\n")
         elif piece == "#" and not quote:
-            is_comment = not holed[found.start() - 1 : found.start()].strip()
+            is_comment = not masked[found.start() - 1 : found.start()].strip()
         elif quote == "'" and piece == "\\'":  # where a backslash escapes nothing
             quote = ""
         elif piece in ("'", '"') and quote in ("", piece):

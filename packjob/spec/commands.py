@@ -1,4 +1,4 @@
-"""A command with templates in it. It is split first, so that a value stays within its word."""
+"""Parse a command that holds templates. It is split first, so a value stays within its word."""
 
 import re
 import shlex
@@ -18,8 +18,8 @@ from packjob.spec.templating.templates import Template, ValueOf
 SHELL = ["bash", "-c"]
 STRICT_SHELL = ["bash", "-eo", "pipefail", "-c"]
 
-# A variable's value as one piece of text, by the quote that is open where it stands.
-_READINGS = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
+# How to expand a variable as one piece of text, by the quote that is open at that place.
+_EXPANSIONS = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
 
 
 def _command(value: object) -> object:
@@ -30,19 +30,21 @@ def _command(value: object) -> object:
 
 
 class Launch(Section):
-    """What a project and a role both say of the program to start."""
+    """The keys with which a project or a role describes the program to start."""
 
     command: Annotated[str | list[str], PlainValidator(_command)] | None = None
     shell: bool = False
     env: Variables = {}
 
     def templates(self, place: Callable[..., str], parse: Parse) -> dict[str, Template]:
-        """Of its variables."""
+        """Parse the templates of the `env` values."""
         return {n: parse(text, ("env", n), place("env", n)) for n, text in self.env.items()}
 
 
 @dataclass(frozen=True)
 class Words:
+    """A command given as a list of words."""
+
     words: list[Template]
 
     def filled(self, value_of: ValueOf) -> tuple[list[str], dict[str, str]]:
@@ -51,12 +53,12 @@ class Words:
 
 @dataclass(frozen=True)
 class Lines:
-    """Each line is a command, but one that starts with a dash goes on with the one before it."""
+    """One command on each line. A line that starts with a dash continues the one before it."""
 
     lines: list[Words]
 
     def filled(self, value_of: ValueOf) -> tuple[list[str], dict[str, str]]:
-        """The words are bash's arguments and not its script, so that they stay text."""
+        """Return the command. With several lines, the words are bash's arguments and stay text."""
         commands: list[list[str]] = []
         for line in self.lines:
             words = [word.filled(value_of) for word in line.words]
@@ -87,21 +89,23 @@ def _is_timed(words: list[str]) -> bool:
 
 @dataclass(frozen=True)
 class Script:
+    """A command line for bash, as with `shell: true`."""
+
     line: Template
-    quotes: list[str]  # the one that is open at each expression
+    quotes: list[str]  # the quote that is open at each expression
 
     def filled(self, value_of: ValueOf) -> tuple[list[str], dict[str, str]]:
-        """A value that bash could take for more than text reaches it in a variable."""
+        """Return the command and its variables, which carry values that bash would interpret."""
         quotes, env = iter(self.quotes), dict[str, str]()
 
-        def inert(expression: Expression) -> str:
+        def as_text(expression: Expression) -> str:
             value, quote = value_of(expression), next(quotes)
             if shlex.quote(value) == value:
                 return value
             env[name := f"PACKJOB_VALUE_{len(env) + 1}"] = value
-            return _READINGS[quote] % name
+            return _EXPANSIONS[quote] % name
 
-        return [*STRICT_SHELL, self.line.filled(inert)], env
+        return [*STRICT_SHELL, self.line.filled(as_text)], env
 
 
 Command = Words | Lines | Script
@@ -113,33 +117,33 @@ def parse(written: str | list[str], has_shell: bool, place: str, template: Parse
             raise InputError(f"{place}: `shell: true` needs a command line. Write it as text.")
         return Words([template(word, ("command",), place) for word in written])
     line = template(written, ("command",), place)
-    holed = line.filled(lambda _: HOLE)
-    waiting = iter(line.expressions)
+    masked = line.filled(lambda _: HOLE)
+    remaining = iter(line.expressions)
 
-    def refilled(text: str) -> Template:
+    def restored(text: str) -> Template:
         pieces = filter(None, re.split(f"({HOLE})", text))
-        return Template(tuple(next(waiting) if p == HOLE else p for p in pieces), place)
+        return Template(tuple(next(remaining) if p == HOLE else p for p in pieces), place)
 
     try:
         if has_shell:
             from packjob.spec import shell  # loads tree-sitter, which other commands do not need
 
-            return Script(refilled(shell.strict(holed)), list(open_quotes(holed)))
+            return Script(restored(shell.strict(masked)), list(open_quotes(masked)))
         commands: list[Words] = []
-        for words, comment in lines(holed):
+        for words, comment in lines(masked):
             if words and commands:
                 check_program(words[0])
-            commands += [Words(list(map(refilled, words)))] if words else []
-            refilled(comment)  # passes over its expressions
+            commands += [Words(list(map(restored, words)))] if words else []
+            restored(comment)  # skips the comment's expressions
     except ValueError as error:
         raise InputError(f"{place}: {error}") from None
     if not commands:
-        raise InputError(f"{place}: it has no words. Write what is to run.")
+        raise InputError(f"{place}: the command is empty. Write the program to run.")
     return Lines(commands)
 
 
 def words_of(command: list[str]) -> list[str]:
-    """The words of a planned command, also of those in a script that it gives to bash."""
+    """Return the words of a planned command, including those of a script that it gives to bash."""
     for start in (SHELL, STRICT_SHELL):
         if command[: len(start)] == start and (rest := command[len(start) :]):
             return [*uncommented(rest[0]).split(), *rest[1:]]

@@ -1,4 +1,4 @@
-"""The patterns of `outputs`, which match as those of .gitignore do."""
+"""Check and compile the patterns of `outputs`, which match as those of .gitignore do."""
 
 import posixpath
 import re
@@ -30,7 +30,7 @@ def compiled(texts: Sequence[str] | None) -> list[Pattern] | None:
 
 
 def _compiled(text: str) -> Pattern:
-    """A pattern also matches the file of exactly its name, such as `run[1].pt`."""
+    """Compile a pattern. It also matches the file of exactly its name, such as `run[1].pt`."""
     body = text.removeprefix("!")
     regexes = [f"^{re.escape(body.lstrip('/'))}$"]
     try:

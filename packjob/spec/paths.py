@@ -1,4 +1,4 @@
-"""The paths that a job names: its mounts, inputs and outputs."""
+"""Parse and check the paths that a job names: its mounts, inputs and checkpoints."""
 
 import posixpath
 import re
@@ -29,7 +29,9 @@ class Mount:
             )
         source, target = ("/" + posixpath.normpath(p).lstrip("/") for p in (parts[0], parts[-1]))
         if target in ("/", "/etc", "/opt", "/opt/env", "/packjob", "/tmp", "/usr"):
-            raise ValueError(f"a mount at {target} would hide the job's own. Give another TARGET.")
+            raise ValueError(
+                f"a mount at {target} would hide the job's files. Give another TARGET."
+            )
         return cls(source, target, mode == "rw")
 
     def __str__(self) -> str:
@@ -38,7 +40,7 @@ class Mount:
 
 
 def is_inside(path: str) -> bool:
-    """Whether a normalised path stays within the folder that it starts from."""
+    """Return whether a normalised path stays within the folder that it starts from."""
     return not path.startswith("/") and path.split("/")[0] != ".."
 
 
@@ -47,43 +49,44 @@ def is_url(path: str) -> bool:
 
 
 def run_input(path: str) -> tuple[str, str] | None:
-    """The run and the path among its outputs, if an input is another run's."""
+    """Return the run and the path among its outputs for a `run:` input, and else None."""
     run, _, inner = path.removeprefix(RUN_PREFIX).partition("/")
     return (run, inner or ".") if path.startswith(RUN_PREFIX) and not is_url(path) else None
 
 
 def place(path: str) -> str:
-    """Where an input stands in the working folder."""
-    if lent := run_input(path):
-        return lent[1]
+    """Return an input's path in the working folder."""
+    if from_run := run_input(path):
+        return from_run[1]
     if is_url(path):
         return posixpath.basename(path.rstrip("/"))
     return path if is_inside(path) and path[0] != "~" else posixpath.basename(path)
 
 
 def is_in_project(path: str) -> bool:
-    """Whether an input is a path within the project."""
+    """Return whether an input is a path within the project."""
     return place(path) == path
 
 
 def is_checkpoint(path: str, checkpoint: Sequence[str]) -> bool:
-    """Whether an input holds a checkpoint to start from, or a part of one."""
+    """Return whether an input holds a checkpoint to start from, or a part of one."""
     own = PurePosixPath(place(path))
     return any(own.is_relative_to(name) or name.startswith(f"{own}/") for name in checkpoint)
 
 
 def input_path(text: str) -> str:
+    """Check an entry of `inputs`, and return it normalised."""
     if is_url(text):
         if re.search(r"[\s,?#]|//[^/]*@", text) or not re.match(r"[^/]*//[^/]*/+[^/.]", text):
             raise ValueError(
-                "this URL cannot stand in a job's ad, which everyone reads. Write a file's, with "
-                "no login, query, comma or blank; or download it in the job, using `secrets:`."
+                "this URL cannot go into a job's ad, which is public. Write a file's URL with no "
+                "login, query, comma or space, or download it in the job using `secrets:`."
             )
         return text
-    if lent := run_input(text):
-        if not lent[0] or not is_inside(inner := posixpath.normpath(lent[1])):
+    if from_run := run_input(text):
+        if not from_run[0] or not is_inside(inner := posixpath.normpath(from_run[1])):
             raise ValueError(f'"{text}" names no output of a run. Write run:RUN/PATH.')
-        return f"{RUN_PREFIX}{lent[0]}/{inner}"
+        return f"{RUN_PREFIX}{from_run[0]}/{inner}"
     path = posixpath.normpath(text)
     if posixpath.basename(path) in ("", ".", ".."):
         raise ValueError(f'"{text}" names no file or folder. Write one like datasets/.')
@@ -91,6 +94,7 @@ def input_path(text: str) -> str:
 
 
 def checkpoint_path(text: str) -> str:
+    """Check an entry of `checkpoint`, and return it normalised."""
     if not is_inside(path := posixpath.normpath(text)) or _ELSEWHERE.match(path):
         raise ValueError(
             f'"{text}" is outside the job\'s working folder, so it would not be restored. Have the '

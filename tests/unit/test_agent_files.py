@@ -66,11 +66,13 @@ class Node:
 
     def gather(self, written, patterns=None, code=None, checkpoint=()):
         self.make(self.archive(code or {}))
-        before = outputs.survey(self.scratch)
+        before = outputs.scan(self.scratch)
         self.write(written)
         texts = patterns and list(map(output_pattern, patterns))
         task = replace(TASK, outputs=compiled(texts), checkpoint=list(checkpoint))
-        gathering = outputs.Gathering(self.scratch, task, self.outputs, self.scratch / "replaced")
+        gathering = outputs.OutputCollector(
+            self.scratch, task, self.outputs, self.scratch / "replaced"
+        )
         gathering.run(before, self.submitted)
         return gathering
 
@@ -217,10 +219,10 @@ def test_an_earlier_attempts_file_makes_way_for_a_folder(node):
 
 def test_what_is_written_through_a_link_that_led_nowhere_is_an_output(node, tmp_path):
     node.make(node.archive({"runs": f"{LINK}{tmp_path}/elsewhere"}))
-    before = outputs.survey(node.scratch)
+    before = outputs.scan(node.scratch)
     (node.work / "runs").resolve().mkdir(parents=True)
     node.write({"runs/model": "x"})
-    outputs.Gathering(node.scratch, TASK, node.outputs, tmp_path).run(before, node.submitted)
+    outputs.OutputCollector(node.scratch, TASK, node.outputs, tmp_path).run(before, node.submitted)
     assert node.gathered == {f"_parent{tmp_path}/elsewhere/model": "x"}
 
 

@@ -236,7 +236,7 @@ def test_the_agents_problem_is_given_with_its_own_remedy(why, problem, cause):
 
 
 def test_a_job_that_was_told_to_stop_has_not_crashed(why):
-    found = why("it was told to stop before it finished", 0, Cause.SIGNAL, log=MISSING)
+    found = why("it was stopped by a signal before it finished", 0, Cause.SIGNAL, log=MISSING)
     assert found.cause == "stopped"
     assert "packjob retry RUN" in found.advice
 

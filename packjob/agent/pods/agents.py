@@ -1,4 +1,4 @@
-"""The agents that a pod starts, each a process of its own."""
+"""Start and signal a pod's agents, each in a process of its own."""
 
 from __future__ import annotations
 
@@ -16,34 +16,38 @@ from ..protocol import RANK_VARIABLE, agent_arguments
 
 
 class Agents:
-    """Takes over this process's signals, and passes them on."""
+    """The agents of one pod. This installs signal handlers that forward to them."""
 
     def __init__(self, submitted: Path, scratch: Path, streams: list[int | None]) -> None:
         self._command = [sys.executable, *agent_arguments(str(submitted))]
         self._scratch, self._streams = scratch, streams
         self._tasks: list[subprocess.Popen[bytes]] = []
         self._are_stopped = False
-        self.is_leaving = False  # whether Kubernetes has asked the pod to end
-        self.on_leaving: Callable[[], None] = lambda: None
+        self.is_terminating = False  # whether Kubernetes has asked the pod to end
+        self.on_termination: Callable[[], None] = lambda: None
         for number in FORWARDED:
             signal.signal(number, self._forward)
 
     def call(self, verb: str, env: dict[str, str]) -> int:
-        """For a short step, which no signal is to cut."""
-        return _as_a_shell(self._start(verb, env).wait())
+        """Run a short step, to which no signal is forwarded, and return its exit code."""
+        return _shell_code(self._start(verb, env).wait())
 
     def run(
-        self, ranks: range, env: dict[str, str], are_tied: bool, report: Callable[[int], None]
+        self,
+        ranks: range,
+        env: dict[str, str],
+        stop_on_failure: bool,
+        report: Callable[[int], None],
     ) -> None:
-        """Returns at once. If they `are_tied`, one that fails stops the others."""
+        """Start an agent for each rank and return. `report` gets the first non-zero code, or 0."""
         self._are_stopped, codes = False, []
         self._tasks = [self._start("run", {**env, RANK_VARIABLE: str(rank)}) for rank in ranks]
-        if self.is_leaving:
+        if self.is_terminating:
             self.stop()
 
         def await_one(process: subprocess.Popen[bytes]) -> None:
-            codes.append(code := _as_a_shell(process.wait()))
-            if code and are_tied:
+            codes.append(code := _shell_code(process.wait()))
+            if code and stop_on_failure:
                 self.stop()
 
         def await_all(threads: list[threading.Thread]) -> None:
@@ -54,7 +58,7 @@ class Agents:
         _in_background(await_all, [_in_background(await_one, each) for each in self._tasks])
 
     def stop(self) -> None:
-        """Only once, since a second signal would break into the job's handler."""
+        """Send SIGTERM, but only once, since a second signal would interrupt the job's handler."""
         if not self._are_stopped:
             self._are_stopped = True
             self._signal(signal.SIGTERM)
@@ -76,9 +80,9 @@ class Agents:
     def _forward(self, number: int, _frame: object) -> None:
         if number != signal.SIGTERM:
             return self._signal(number)
-        self.is_leaving = True
+        self.is_terminating = True
         self.stop()
-        return self.on_leaving()
+        return self.on_termination()
 
     def _signal(self, number: int) -> None:
         for process in self._tasks:
@@ -91,5 +95,5 @@ def _in_background(work: Callable[..., None], argument: object) -> threading.Thr
     return thread
 
 
-def _as_a_shell(code: int) -> int:
+def _shell_code(code: int) -> int:
     return code if code >= 0 else 128 - code

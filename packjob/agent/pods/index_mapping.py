@@ -1,4 +1,4 @@
-"""What a pod's arguments tell it: how its Job's indexes are shared out among units."""
+"""Map the indexes of an Indexed Job to units. A pod gets the mapping as its arguments."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from dataclasses import dataclass, fields, replace
 
 @dataclass(frozen=True)
 class IndexMapping:
-    pods: int = 1  # that each unit has in this Job
+    pods: int = 1  # how many pods each unit has in this Job
     first: int = 0  # how many of a unit's pods are in the Jobs before it
     position: int = 0  # of the Job's first unit in the batch
-    units: str = ""  # in a sweep, the folder of theirs
-    # Only where a unit has several pods: the Job with its first one, and `pods` of that.
+    units: str = ""  # in a sweep, the folder that holds the units' folders
+    # If a unit has several pods: the Job that holds its first pod, and that Job's `pods`.
     leader: str = ""
     leaders: int = 1
     service: str = ""
@@ -29,5 +29,5 @@ class IndexMapping:
         return replace(self, leader=job, leaders=pods, service=service)
 
     def leader_of(self, unit: int) -> str:
-        """As the headless Service names a pod of an Indexed Job."""
+        """Return the DNS name of a unit's first pod, as the headless Service gives it."""
         return f"{self.leader}-{unit * self.leaders}.{self.service}"

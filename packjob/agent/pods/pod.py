@@ -1,6 +1,6 @@
-"""A Kubernetes pod's share of a unit: what a batch script and its launcher do elsewhere.
+"""Run a Kubernetes pod's part of a unit, as a batch script and its launcher do elsewhere.
 
-It starts in the batch's folder on the claim. Its index in its Job tells its unit and its place.
+The pod starts in the batch's folder on the volume. Its completion index gives its unit and rank.
 """
 
 from __future__ import annotations
@@ -20,34 +20,34 @@ from ..protocol import (
     RESTARTS_VARIABLE,
     RESULTS,
     UNIT_VARIABLE,
-    incomplete,
+    incomplete_group,
 )
 from ..records import Cause, Exit
 from ..storage import outputs
 from ..task import Task, unit_at
 from .agents import Agents
 from .index_mapping import IndexMapping
-from .pod_group import Hand, PodGroup
+from .pod_group import Follower, PodGroup
 
 
 def main(task_file: Path, arguments: list[str]) -> int:
-    seating = IndexMapping.parse(arguments)
-    number, place = divmod(int(os.environ["JOB_COMPLETION_INDEX"]), seating.pods)
+    mapping = IndexMapping.parse(arguments)
+    number, place = divmod(int(os.environ["JOB_COMPLETION_INDEX"]), mapping.pods)
     cancelled = Path(CANCELLED).read_text().split() if Path(CANCELLED).exists() else []
-    if str(seating.position + number) in cancelled:
+    if str(mapping.position + number) in cancelled:
         return 0
     folder = Path.cwd()
-    if seating.units:
+    if mapping.units:
         name = unit_at(task_file, number)
-        folder, os.environ[UNIT_VARIABLE] = (folder / seating.units / name).resolve(), name
-    if (folder / EXIT_RECORD).exists():  # its group has given it up
+        folder, os.environ[UNIT_VARIABLE] = (folder / mapping.units / name).resolve(), name
+    if (folder / EXIT_RECORD).exists():  # its group has failed without it
         return 0
     task = Task.load(task_file, os.environ.get(UNIT_VARIABLE))
     (folder / "scratch" / RESULTS).mkdir(parents=True, exist_ok=True)
-    with logs.copied(folder, is_shared=True) as streams:
+    with logs.tee(folder, is_shared=True) as streams:
         agents = Agents(task_file.parent, folder / "scratch", streams)
-        pod = _Pod(task, folder, agents, seating.first + place, streams[2] or 2)
-        code = pod.follow(seating.leader_of(number)) if pod.member else pod.lead()
+        pod = _Pod(task, folder, agents, mapping.first + place, streams[2] or 2)
+        code = pod.follow(mapping.leader_of(number)) if pod.member else pod.lead()
     if pod.has_finished:
         outputs.deliver(folder / "scratch", folder)
     return code
@@ -60,61 +60,64 @@ class _Pod:
         self._size = task.tasks if task.roles else task.nodes
         each = task.tasks // self._size
         self._ranks = range(member * each, (member + 1) * each)
-        self._are_tied = not task.roles  # replicas have a leader of their own to stop them
-        self._password = f"{task.env['PACKJOB_RUN']} {task.unit}"
+        self._stop_on_failure = not task.roles  # replicas are stopped by their leader
+        self._group_id = f"{task.env['PACKJOB_RUN']} {task.unit}"
         self.member, self.has_finished = member, False
-        # For a unit that was stopped from outside.
-        self._cut_short = AGAIN if task.restarts else 128 + signal.SIGTERM
+        # The exit code of a unit that was stopped from outside.
+        self._stopped_code = AGAIN if task.restarts else 128 + signal.SIGTERM
 
     def lead(self) -> int:
-        crew = PodGroup(self._size, self._password)
-        if missing := crew.gather(self._is_worth_waiting):
-            code = self._give_up(missing)
+        """Run the unit as its first pod, and return the exit code."""
+        group = PodGroup(self._size, self._group_id)
+        if missing := group.await_members(self._should_wait):
+            code = self._fail_incomplete(missing)
         else:
-            code, record = self._work(crew)
+            code, record = self._run_unit(group)
             # A pod that is evicted is started again, whatever the job's handler has done.
             if record and record.cause == Cause.SIGNAL and self._task.restarts:
                 code = AGAIN
             elif record:
                 self.has_finished = not record.goes_on
-        crew.tell(end=code)
+        group.broadcast(end=code)
         return code
 
     def follow(self, leader: str) -> int:
-        hand = Hand.join(leader, self.member, self._password, self._is_worth_waiting)
-        if hand is None:
-            return self._give_up([0])
+        """Run this pod's tasks whenever the first pod says so, and return the exit code."""
+        follower = Follower.join(leader, self.member, self._group_id, self._should_wait)
+        if follower is None:
+            return self._fail_incomplete([0])
 
         def report(code: int) -> None:
-            hand.report(code or (self._cut_short if self._agents.is_leaving else 0))
+            follower.report(code or (self._stopped_code if self._agents.is_terminating else 0))
 
-        self._agents.on_leaving = hand.leave
-        while (order := hand.order()) and "end" not in order:
-            self._agents.on_leaving = lambda: None  # the first pod winds up the whole unit
-            if "run" in order:
-                self._agents.run(self._ranks, order["run"], self._are_tied, report)
+        self._agents.on_termination = follower.disconnect
+        while (message := follower.receive()) and "end" not in message:
+            self._agents.on_termination = lambda: None  # the first pod now stops the whole unit
+            if "run" in message:
+                self._agents.run(self._ranks, message["run"], self._stop_on_failure, report)
             else:
                 self._agents.stop()
         self._agents.stop()
         self._agents.wait()
-        return int(order.get("end", self._cut_short))
+        return int(message.get("end", self._stopped_code))
 
-    def _work(self, crew: PodGroup) -> tuple[int, Exit | None]:
+    def _run_unit(self, group: PodGroup) -> tuple[int, Exit | None]:
+        """Run all repeats. Return the exit code, and the unit's record if this start wrote one."""
         earlier = restarts.count_start(self._scratch / "starts", str(self._task.attempt))
         codes: list[int | None] = []
 
-        def hear(code: int | None) -> None:
+        def on_report(code: int | None) -> None:
             codes.append(code)
-            if code is None or (code and self._are_tied):
-                crew.tell(stop=True)
+            if code is None or (code and self._stop_on_failure):
+                group.broadcast(stop=True)
                 self._agents.stop()
 
         def step(verb: str, env: dict[str, str]) -> None:
             env = {**env, RESTARTS_VARIABLE: str(earlier)}
             if verb == "run":
-                crew.tell(run=env)
-                self._agents.run(self._ranks, env, self._are_tied, crew.report)
-                crew.await_reports(hear)
+                group.broadcast(run=env)
+                self._agents.run(self._ranks, env, self._stop_on_failure, group.report)
+                group.await_reports(on_report)
             else:
                 codes.append(self._agents.call(verb, env))
 
@@ -124,24 +127,27 @@ class _Pod:
             step("run", {})
         else:
             steps.run_repeats(
-                self._task.repeats, self._scratch, step, lambda: self._agents.is_leaving
+                self._task.repeats, self._scratch, step, lambda: self._agents.is_terminating
             )
         record = Exit.load(path)
         if record is None or record == last:
-            return self._cut_short if self._agents.is_leaving else AGENT_FAILED, None
+            return self._stopped_code if self._agents.is_terminating else AGENT_FAILED, None
         return codes[-1] or 0, record
 
-    def _is_worth_waiting(self) -> bool:
+    def _should_wait(self) -> bool:
         is_early = time.time() < self._started + self._task.deadline_s
-        return is_early and not (self._agents.is_leaving or (self._folder / EXIT_RECORD).exists())
+        return is_early and not (
+            self._agents.is_terminating or (self._folder / EXIT_RECORD).exists()
+        )
 
-    def _give_up(self, missing: list[int]) -> int:
+    def _fail_incomplete(self, missing: list[int]) -> int:
+        """Record that some pods did not start in time, and return the exit code."""
         task = self._task
-        if self._agents.is_leaving:
-            return self._cut_short
+        if self._agents.is_terminating:
+            return self._stopped_code
         if not (path := self._folder / EXIT_RECORD).exists():
             names = [task.name_of(member * len(self._ranks)) for member in missing]
-            problem, times = incomplete(task.deadline_s, names), (self._started, time.time())
+            problem, times = incomplete_group(task.deadline_s, names), (self._started, time.time())
             os.write(self._log, f"packjob: {problem}\n".encode())
             Exit(task.unit, task.attempt, AGENT_FAILED, problem, ranks.host(), *times).save(path)
         return AGENT_FAILED

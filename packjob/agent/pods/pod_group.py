@@ -1,4 +1,4 @@
-"""The pods of one unit. The first gives the orders, and the others connect to it to hear them."""
+"""Connect the pods of one unit. The first pod sends commands, and the others report to it."""
 
 from __future__ import annotations
 
@@ -10,41 +10,41 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Callable
 
-from ..connections import Link
+from ..connections import Connection
 
 PORT = 7941  # each pod has an address of its own
 POLL_S = 0.2
 
 
 class PodGroup:
-    """As its first pod sees it, which is member 0."""
+    """The first pod's side of the connections. That pod is member 0."""
 
-    def __init__(self, size: int, password: str) -> None:
-        self.size, self._password = size, password
-        self._links: dict[int, Link] = {}
+    def __init__(self, size: int, group_id: str) -> None:
+        self.size, self._group_id = size, group_id
+        self._connections: dict[int, Connection] = {}
         self._reports: SimpleQueue[tuple[int, int | None]] = SimpleQueue()
         self._is_complete = False
         if size > 1:
-            door = socket.create_server(("", PORT), backlog=size)
-            threading.Thread(target=self._admit, args=(door,), daemon=True).start()
+            server = socket.create_server(("", PORT), backlog=size)
+            threading.Thread(target=self._accept, args=(server,), daemon=True).start()
 
-    def gather(self, is_worth_it: Callable[[], bool]) -> list[int]:
-        """Gives the members that are missing."""
-        while (missing := self._missing()) and is_worth_it():
+    def await_members(self, should_wait: Callable[[], bool]) -> list[int]:
+        """Wait for the other pods to connect, and return the members that have not."""
+        while (missing := self._missing()) and should_wait():
             time.sleep(POLL_S)
         self._is_complete = True
         return missing
 
-    def tell(self, **order: object) -> None:
-        for link in list(self._links.values()):
-            link.send(order)
+    def broadcast(self, **message: object) -> None:
+        for connection in list(self._connections.values()):
+            connection.send(message)
 
     def report(self, code: int) -> None:
-        """That the first pod's own tasks have ended."""
+        """Report that the first pod's own tasks have ended."""
         self._reports.put((0, code))
 
-    def await_reports(self, hear: Callable[[int | None], None]) -> None:
-        """One from each member: its tasks' exit code, or None if it is gone."""
+    def await_reports(self, on_report: Callable[[int | None], None]) -> None:
+        """Call `on_report` for each member with its exit code, or None if it has gone."""
         awaited = set(range(self.size))
         while awaited:
             for member in awaited.intersection(self._missing()):
@@ -53,56 +53,56 @@ class PodGroup:
                 member, code = self._reports.get(timeout=POLL_S)
                 if member in awaited:
                     awaited.remove(member)
-                    hear(code)
+                    on_report(code)
 
     def _missing(self) -> list[int]:
-        return [member for member in range(1, self.size) if member not in self._links]
+        return [member for member in range(1, self.size) if member not in self._connections]
 
-    def _admit(self, door: socket.socket) -> None:
+    def _accept(self, server: socket.socket) -> None:
         while True:
             with suppress(ConnectionError):
-                threading.Thread(target=self._hear, args=door.accept()[:1], daemon=True).start()
+                threading.Thread(target=self._serve, args=server.accept()[:1], daemon=True).start()
 
-    def _hear(self, connection: socket.socket) -> None:
-        link = Link(connection)
-        with suppress(ValueError, KeyError, TypeError):  # a scanner, say
-            hello = json.loads(link.receive())
-            if hello["password"] == self._password and not self._is_complete:
+    def _serve(self, accepted: socket.socket) -> None:
+        connection = Connection(accepted)
+        with suppress(ValueError, KeyError, TypeError):  # perhaps a port scanner
+            hello = json.loads(connection.receive())
+            if hello["group"] == self._group_id and not self._is_complete:
                 member = int(hello["member"])
-                self._links[member] = link
-                for line in iter(link.receive, b""):
+                self._connections[member] = connection
+                for line in iter(connection.receive, b""):
                     self._reports.put((member, int(line)))
-                if self._links.get(member) is link:
-                    del self._links[member]
-        link.close()
+                if self._connections.get(member) is connection:
+                    del self._connections[member]
+        connection.close()
 
 
-class Hand:
-    """Any other member."""
+class Follower:
+    """Another pod's connection to the first."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
     @classmethod
     def join(
-        cls, host: str, member: int, password: str, is_worth_it: Callable[[], bool]
-    ) -> Hand | None:
-        """A pod's name is known only some moments after it has started."""
-        while is_worth_it():
+        cls, host: str, member: int, group_id: str, should_wait: Callable[[], bool]
+    ) -> Follower | None:
+        """Connect to the first pod. Retry, because a pod's name resolves only after a delay."""
+        while should_wait():
             with suppress(OSError):
-                link = Link.to(f"{host}:{PORT}")
-                link.send({"password": password, "member": member})
-                return cls(link)
+                connection = Connection.to(f"{host}:{PORT}")
+                connection.send({"group": group_id, "member": member})
+                return cls(connection)
             time.sleep(POLL_S)
         return None
 
-    def order(self) -> dict[str, Any]:
-        """An empty one if the first pod is gone."""
-        return dict(json.loads(self._link.receive() or "{}"))
+    def receive(self) -> dict[str, Any]:
+        """Return the next command, or an empty one if the first pod has gone."""
+        return dict(json.loads(self._connection.receive() or "{}"))
 
     def report(self, code: int) -> None:
-        self._link.send(code)
+        self._connection.send(code)
 
-    def leave(self) -> None:
-        """Ends a wait for an order."""
-        self._link.hang_up()
+    def disconnect(self) -> None:
+        """End the connection, and any wait in `receive`."""
+        self._connection.shutdown()

@@ -17,17 +17,17 @@ driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
 print(driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)), count.value)
 """
 _NO_DEVICE = 100
-_OTHER_MAKERS = ("kfd", "accel*", "dri/renderD*")  # in /dev
+_OTHER_VENDORS = ("kfd", "accel*", "dri/renderD*")  # in /dev
 
 
 def why_no_gpu(env: dict[str, str]) -> str | None:
-    """None if a GPU is there. The driver's library has the last word, wherever it loads."""
+    """Return why the job sees no GPU, or None if it sees one. The driver decides, if it loads."""
     if PRETEND_GPUS_VARIABLE in {*env, *os.environ}:
         return None
     probe = subprocess.run([sys.executable, "-ISc", _PROBE], env=env, capture_output=True)
     if probe.returncode:
-        is_there = gpus.visible() or any(any(Path("/dev").glob(name)) for name in _OTHER_MAKERS)
-        return None if is_there else "NVIDIA's driver (libcuda.so.1) is not in its reach"
+        is_there = gpus.visible() or any(any(Path("/dev").glob(name)) for name in _OTHER_VENDORS)
+        return None if is_there else "NVIDIA's driver (libcuda.so.1) is not available to it"
     error, count = map(int, probe.stdout.split()[-2:])
     if error not in (0, _NO_DEVICE):
         return f"the driver does not start (CUDA error {error})"

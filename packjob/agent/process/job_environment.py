@@ -1,4 +1,4 @@
-"""What a job can count on, made the same in every runtime."""
+"""Prepare the job's environment, so that it is the same in every runtime."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ USER = "packjob"
 
 
 def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
-    """Check the node's side of the bargain, and give the job's environment."""
+    """Check the node's isolation, mounts and GPUs, and return the job's environment variables."""
     _check_isolation(task.mounts)
     _check_mounts(task.mounts)
     _check_shared_memory(min(task.memory_mib, AMPLE_SHARED_MEMORY_MIB))
@@ -39,7 +39,7 @@ def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
     temporary = Path(os.environ.get("PACKJOB_TMPDIR", scratch / "tmp"))
     home.mkdir(exist_ok=True)
     temporary.mkdir(exist_ok=True)
-    user = _enrol(home)
+    user = _ensure_user(home)
     own = {
         **gpus.as_numbers(),
         "HOME": str(home),
@@ -65,7 +65,7 @@ def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
 
 
 def _keep_driver(env: dict[str, str]) -> None:
-    """The job's own LD_LIBRARY_PATH must not hide the driver that the runtime has put there."""
+    """Add the GPU driver's folder back, if the job's own LD_LIBRARY_PATH has replaced it."""
     given = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     own = [folder for folder in env.get("LD_LIBRARY_PATH", "").split(":") if folder]
     if drivers := [f for f in given if f not in own and Path(f, "libcuda.so.1").exists()]:
@@ -73,7 +73,10 @@ def _keep_driver(env: dict[str, str]) -> None:
 
 
 def _check_isolation(mounts: list[str]) -> None:
-    """enter.sh tells the device and inode that the node's /usr and the user's home have."""
+    """Refuse to run if the node's /usr or the user's home is visible.
+
+    enter.sh passes the device and inode of each.
+    """
     for line in os.environ.get("PACKJOB_HIDDEN", "").splitlines():
         device, inode, name = line.split(" ", 2)
         path = Path(name)
@@ -87,7 +90,7 @@ def _check_isolation(mounts: list[str]) -> None:
 
 
 def _inherited() -> dict[str, str]:
-    """Where enter.sh lists the variables that it gave, any other is a stray."""
+    """Return this process's variables. If enter.sh lists those that it set, drop all others."""
     given = os.environ.get("PACKJOB_GIVEN", "").split()
     kept = set(given or os.environ) - {"PACKJOB_HIDDEN"}
     return {name: value for name, value in os.environ.items() if name in kept}
@@ -111,8 +114,8 @@ def _check_shared_memory(wanted_mib: int) -> None:
         )
 
 
-def _enrol(home: Path) -> str:
-    """Give the job's ids a name: a scheduler runs it under whichever it likes."""
+def _ensure_user(home: Path) -> str:
+    """Add the job's uid and gid to /etc if the image lacks them, and return the user's name."""
     uid, gid = os.getuid(), os.getgid()
     if all(group.gr_gid != gid for group in grp.getgrall()):
         with Path("/etc/group").open("a") as groups:
@@ -135,7 +138,7 @@ def _check_gpus(fit: Fit) -> None:
 
 
 def _activated(env: dict[str, str], work: Path) -> dict[str, str]:
-    """The variables as the image's activation scripts leave them."""
+    """Run the image's activation scripts, and return the variables that they leave."""
     if not Path(ACTIVATE).exists():
         return env
     done = subprocess.run(

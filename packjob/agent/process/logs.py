@@ -1,4 +1,4 @@
-"""A task's own copy of what it prints, where it shares the unit's logs with others."""
+"""Copy a task's output to log files of its own."""
 
 from __future__ import annotations
 
@@ -12,17 +12,18 @@ from typing import BinaryIO, Iterator
 
 from ..protocol import STDERR, STDOUT
 
-# A process that has left the job's group may hold the pipe for ever.
+# A process that has left the job's group may keep the pipe open forever.
 DRAIN_S = 10
 
 
 @contextmanager
-def copied(
+def tee(
     folder: Path | None, echo: bool = True, is_shared: bool = False
 ) -> Iterator[list[int | None]]:
-    """Gives three streams. The last two lead to files there and, with `echo`, to this process's.
+    """Yield stdin, stdout and stderr for a command whose output goes to log files in `folder`.
 
-    A file that `is_shared` with other nodes is added to under a lock, without which NFS loses data.
+    With `echo` it goes to this process's streams too. A file that `is_shared` with other nodes is
+    appended to under a lock, without which NFS loses data.
     """
     if folder is None:
         yield [None, None, None]

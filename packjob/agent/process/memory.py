@@ -1,4 +1,4 @@
-"""How much memory a job uses, and whether the kernel killed it for that."""
+"""Measure a job's memory use, and detect whether the kernel killed it for that."""
 
 from __future__ import annotations
 
@@ -17,22 +17,26 @@ FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 15
 NEAR_THE_LIMIT = 0.8
 
 
-class Gauge:
-    """Samples can miss a spike, and the kernel's own peak is that of a single process."""
+class MemoryMonitor:
+    """Tracks a job's peak memory.
+
+    It combines samples, which can miss a spike, with the kernel's peak, which covers one process.
+    """
 
     def __init__(self) -> None:
         self.peak_mib = 0
-        self._kills_before = _kills()
+        self._kills_before = _oom_kills()
         self._largest_before = _largest_mib()
 
     @contextmanager
     def sampling(self, report: Callable[[int], None]) -> Iterator[None]:
+        """Sample in the background during the block, and report each new peak in MiB."""
         ended = threading.Event()
 
         def sample() -> None:
             pause = FIRST_PAUSE_S
             while not ended.wait(pause):
-                if (now := sum(map(_share_kib, _descendants())) >> 10) > self.peak_mib:
+                if (now := sum(map(_pss_kib, _descendants())) >> 10) > self.peak_mib:
                     self.peak_mib = now
                     report(now)
                 pause = min(pause * 1.5, LONGEST_PAUSE_S)
@@ -47,26 +51,29 @@ class Gauge:
             if (largest := _largest_mib()) > self._largest_before:  # or it is an earlier repeat's
                 self.peak_mib = max(self.peak_mib, largest)
 
-    def ran_out(self, code: int, asked_mib: int) -> bool:
-        """The count of kills is the whole node's, so the job must also look like their victim."""
+    def ran_out_of_memory(self, code: int, asked_mib: int) -> bool:
+        """Return whether the OOM killer ended the job.
+
+        The kernel counts kills for the whole node, so the job must also look like the victim.
+        """
         is_victim = code == 128 + signal.SIGKILL or self.peak_mib >= NEAR_THE_LIMIT * asked_mib
-        return code != 0 and is_victim and self.has_seen_a_kill
+        return code != 0 and is_victim and self.has_seen_oom_kill
 
     @property
-    def has_seen_a_kill(self) -> bool:
-        return _kills() > self._kills_before
+    def has_seen_oom_kill(self) -> bool:
+        return _oom_kills() > self._kills_before
 
 
 def _largest_mib() -> int:
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
 
 
-def _kills() -> int:
+def _oom_kills() -> int:
     return _number(Path("/proc/vmstat"), rb"^oom_kill (\d+)")
 
 
-def _share_kib(pid: int) -> int:
-    """Pages that a data loader's workers share are counted once."""
+def _pss_kib(pid: int) -> int:
+    """Return a process's proportional set size, so that shared pages are counted only once."""
     return _number(Path(f"/proc/{pid}/smaps_rollup"), rb"^Pss: +(\d+)")
 
 

@@ -1,4 +1,4 @@
-"""The variables by which the tasks of one repeat find each other."""
+"""Provide the variables by which the tasks of one repeat find each other."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from ..task import Task
 
 
 def own() -> int:
+    """Return this task's rank."""
     return int(os.environ.get(RANK_VARIABLE) or os.environ["SLURM_PROCID"])
 
 
@@ -17,33 +18,33 @@ def host() -> str:
     return os.environ.get(NODE_VARIABLE) or socket.gethostname()
 
 
-def meeting_place() -> tuple[str, int]:
-    """This node, which is also the first task's, and a port that is free on it."""
+def master_address() -> tuple[str, int]:
+    """Return the address of this node, where the first task runs, and a free port on it."""
     with socket.socket() as probe:
         probe.bind(("", 0))
         return os.environ.get(ADDRESS_VARIABLE) or socket.gethostname(), probe.getsockname()[1]
 
 
 def pmix() -> dict[str, str]:
-    """Slurm's side of it keeps its keys and its shared files outside the sandbox."""
+    """Return PMIx settings that work without Slurm's keys and files, which the sandbox hides."""
     is_offered = "PMIX_RANK" in os.environ
     return {"PMIX_MCA_psec": "native", "PMIX_MCA_gds": "hash"} if is_offered else {}
 
 
 def variables(task: Task, host: str, port: int) -> dict[str, str]:
-    # Tasks fill one node after the other, unless Slurm tells another order.
+    # Tasks fill one node after the other, unless Slurm reports another order.
     usual_node, usual_place = divmod(own(), task.tasks // task.nodes)
     node = os.environ.get("SLURM_NODEID", str(usual_node))
-    meeting = {"NODE_RANK": node, "MASTER_ADDR": host, "MASTER_PORT": str(port)}
+    master = {"NODE_RANK": node, "MASTER_ADDR": host, "MASTER_PORT": str(port)}
     return {
         "RANK": str(own()),
         "WORLD_SIZE": str(task.tasks),
         "LOCAL_RANK": os.environ.get("SLURM_LOCALID", str(usual_place)),
         "LOCAL_WORLD_SIZE": str(task.tasks // task.nodes),
         "GROUP_RANK": node,
-        **meeting,
+        **master,
         # torchrun takes the defaults of its options from these.
-        **{f"PET_{name}": value for name, value in meeting.items()},
+        **{f"PET_{name}": value for name, value in master.items()},
         "PET_NNODES": str(task.nodes),
         # No sandbox may read another's memory or open its files, so tasks copy through /dev/shm.
         "MPIR_CVAR_CH4_CMA_ENABLE": "0",

@@ -1,4 +1,4 @@
-"""The replica that gathers its group, and judges how it ends."""
+"""Lead a group of replicas: wait for them to join, and decide how the group ends."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from .. import connections
-from ..connections import Link
+from ..connections import Connection
 from ..errors import SetupError
 from ..process.supervisor import Supervisor
 from ..protocol import AGENT_FAILED, LEADER_NOTICE, warn
@@ -21,99 +21,100 @@ from ..records import Exit
 from ..task import Task
 from .replica import POLL_S, Replica
 
-# A server may crash as its client hangs up, a moment before the client ends well.
-LAST_MOMENT_S = 0.25
+# A server may crash when its client disconnects, just before the client exits with 0.
+SHUTDOWN_RACE_S = 0.25
 
 
 @dataclass(frozen=True)
-class _News:
-    """That a replica has joined, if there is a link, and else that it has ended."""
+class _Event:
+    """A replica has joined, if there is a connection, or else it has ended."""
 
     rank: int
-    link: Link | None = None
+    connection: Connection | None = None
     address: str = ""
     record: Exit | None = None
 
 
 class Leader(Replica):
-    """Keeps its address from one repeat to the next."""
+    """The first main replica. It listens at the same address in every repeat."""
 
     def __init__(self, task: Task, supervisor: Supervisor) -> None:
         super().__init__(task, 0, supervisor)
-        self._inboxes: dict[str, SimpleQueue[_News]] = defaultdict(SimpleQueue)
-        self._door = connections.free_port()
-        self._door.listen(task.tasks)
-        threading.Thread(target=self._admit, daemon=True).start()
+        self._queues: dict[str, SimpleQueue[_Event]] = defaultdict(SimpleQueue)
+        self._server = connections.reserve_port()
+        self._server.listen(task.tasks)
+        threading.Thread(target=self._accept, daemon=True).start()
 
-    def part(self, own: Exit) -> Exit:
-        if self._judge:
-            self._inbox.put(_News(0, record=own))
-            self._judge.join()
+    def finish(self, own: Exit) -> Exit:
+        if self._watcher:
+            self._events.put(_Event(0, record=own))
+            self._watcher.join()
         if self._failure:
-            own = self._blame(self._failure, own)
-        verdict = replace(own, ended=time.time())
-        for link in self._links:
-            link.send(vars(verdict))
-        return verdict
+            own = self._failure_record(self._failure, own)
+        group_record = replace(own, ended=time.time())
+        for connection in self._connections:
+            connection.send(vars(group_record))
+        return group_record
 
-    def _gather(self, repeat: int, note: Path, port: int) -> list[str]:
-        self._inbox, self._links = self._inboxes[self._password(repeat)], []
-        self._judge: threading.Thread | None = None
-        self._failure: _News | None = None
-        self._announce(note)
+    def _exchange_addresses(self, repeat: int, leader_file: Path, port: int) -> list[str]:
+        self._events, self._connections = self._queues[self._group_id(repeat)], []
+        self._watcher: threading.Thread | None = None
+        self._failure: _Event | None = None
+        self._publish_address(leader_file)
         found = {0: f"{self._host}:{port}"}
         while missing := [rank for rank in range(self._task.tasks) if rank not in found]:
-            self._check_patience(missing)
+            self._check_deadline(missing)
             with suppress(Empty):
-                if (news := self._inbox.get(timeout=POLL_S)).link is None:
-                    self._failure = news
-                    raise SetupError(f"{self._task.name_of(news.rank)} left the group early")
-                found[news.rank] = news.address
-                self._links.append(news.link)
+                if (event := self._events.get(timeout=POLL_S)).connection is None:
+                    self._failure = event
+                    raise SetupError(f"{self._task.name_of(event.rank)} left the group early")
+                found[event.rank] = event.address
+                self._connections.append(event.connection)
         addresses = [found[rank] for rank in sorted(found)]
-        for link in self._links:
-            link.send(addresses)
-        self._supervisor.admit()
-        self._judge = threading.Thread(target=self._await_the_end)
-        self._judge.start()
+        for connection in self._connections:
+            connection.send(addresses)
+        self._supervisor.reset_stop()
+        self._watcher = threading.Thread(target=self._watch)
+        self._watcher.start()
         return addresses
 
-    def _announce(self, note: Path) -> None:
-        address = f"{self._host}:{self._door.getsockname()[1]}"
+    def _publish_address(self, leader_file: Path) -> None:
+        address = f"{self._host}:{self._server.getsockname()[1]}"
         if self._task.has_separate_jobs:
             warn(LEADER_NOTICE + address)
-        (draft := note.with_suffix(".part")).write_text(address)
-        draft.replace(note)
+        (draft := leader_file.with_suffix(".tmp")).write_text(address)
+        draft.replace(leader_file)
 
-    def _admit(self) -> None:
+    def _accept(self) -> None:
         while True:
             with suppress(ConnectionError):
                 threading.Thread(
-                    target=self._hear, args=self._door.accept()[:1], daemon=True
+                    target=self._serve, args=self._server.accept()[:1], daemon=True
                 ).start()
 
-    def _hear(self, connection: socket.socket) -> None:
-        link = Link(connection)
+    def _serve(self, accepted: socket.socket) -> None:
+        connection = Connection(accepted)
         try:
-            hello = json.loads(link.receive())
-            inbox, rank = self._inboxes[hello["password"]], int(hello["rank"])
-            inbox.put(_News(rank, link, hello["address"]))
-        except (ValueError, KeyError, TypeError):  # a scanner, say
-            return link.close()
-        inbox.put(_News(rank, record=Exit.parse(link.receive())))
-        link.receive()  # until it has the verdict
-        return link.close()
+            hello = json.loads(connection.receive())
+            events, rank = self._queues[hello["group"]], int(hello["rank"])
+            events.put(_Event(rank, connection, hello["address"]))
+        except (ValueError, KeyError, TypeError):  # not a replica, perhaps a port scanner
+            return connection.close()
+        events.put(_Event(rank, record=Exit.parse(connection.receive())))
+        connection.receive()  # waits until the replica has the group's record and disconnects
+        return connection.close()
 
-    def _await_the_end(self) -> None:
+    def _watch(self) -> None:
+        """Wait until all main replicas succeed or one replica fails, and then stop the command."""
         awaited = {rank for rank, (role, _) in enumerate(self._task.replicas) if role.is_main}
         with suppress(Empty):
             while awaited:
-                news = self._inbox.get(timeout=LAST_MOMENT_S if self._failure else None)
-                if news.record and news.record.succeeded:
-                    awaited.discard(news.rank)
+                event = self._events.get(timeout=SHUTDOWN_RACE_S if self._failure else None)
+                if event.record and event.record.succeeded:
+                    awaited.discard(event.rank)
                     continue
-                self._failure = self._failure or news
-                if news.rank in awaited or not news.record or news.record.problem:
+                self._failure = self._failure or event
+                if event.rank in awaited or not event.record or event.record.problem:
                     break
             else:
                 if self._failure:
@@ -121,9 +122,10 @@ class Leader(Replica):
                         f"{self._task.name_of(self._failure.rank)} failed as the group was ending."
                     )
                 self._failure = None
-        self._supervisor.dismiss()
+        self._supervisor.stop()
 
-    def _blame(self, failure: _News, own: Exit) -> Exit:
+    def _failure_record(self, failure: _Event, own: Exit) -> Exit:
+        """Return the group's record for the replica that failed first."""
         name = self._task.name_of(failure.rank)
         if (record := failure.record) is None:
             problem = f"{name} died without an exit record: it was killed, or its node is lost"

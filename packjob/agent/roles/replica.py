@@ -1,6 +1,7 @@
-"""One of a group's tasks: it meets the others, runs, and learns how the group has ended.
+"""Run one replica of a group: join the others, and learn how the group has ended.
 
-The first replica leads. The others connect to it, and stay connected until it gives its verdict.
+The first replica is the leader. The others connect to it, and stay connected until it sends the
+group's exit record.
 """
 
 from __future__ import annotations
@@ -14,10 +15,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import connections
-from ..connections import Link
+from ..connections import Connection
 from ..errors import SetupError
 from ..process.supervisor import Supervisor
-from ..protocol import AGENT_FAILED, LEADER_VARIABLE, incomplete
+from ..protocol import AGENT_FAILED, LEADER_VARIABLE, incomplete_group
 from ..records import Exit
 from ..task import Task
 from . import placeholders
@@ -30,15 +31,15 @@ class Replica(ABC):
         self._task, self._supervisor = task, supervisor
         self._rank, self._host = rank, connections.own_address(task.has_nodes)
 
-    def meet(self, repeat: int, note: Path) -> tuple[list[str], dict[str, str]]:
-        """Wait for the whole group, and give the command and its variables.
+    def join(self, repeat: int, leader_file: Path) -> tuple[list[str], dict[str, str]]:
+        """Wait for the whole group, and return the command and its variables.
 
-        Where replicas share a folder, `note` tells them where the leader is.
+        If the replicas share a folder, `leader_file` holds the leader's address.
         """
         self._deadline = time.monotonic() + self._task.deadline_s
-        with connections.free_port() as holder:
+        with connections.reserve_port() as holder:
             port = holder.getsockname()[1]
-            found = self._gather(repeat, note, port)
+            found = self._exchange_addresses(repeat, leader_file, port)
         role, number = self._task.replicas[self._rank]
         addresses: dict[str, list[str]] = {}
         for (other, _), address in zip(self._task.replicas, found):
@@ -51,67 +52,74 @@ class Replica(ABC):
         return command, {"PACKJOB_ROLE": role.name, **env}
 
     @abstractmethod
-    def part(self, own: Exit) -> Exit:
-        """Wait for the group to end, and give the record of the whole."""
+    def finish(self, own: Exit) -> Exit:
+        """Wait for the group to end, and return the group's exit record."""
 
     @abstractmethod
-    def _gather(self, repeat: int, note: Path, port: int) -> list[str]:
-        """Gives each replica's address."""
+    def _exchange_addresses(self, repeat: int, leader_file: Path, port: int) -> list[str]:
+        """Return the address of every replica, by rank."""
 
-    def _password(self, repeat: int) -> str:
-        """Tells this group from any other that had the same port."""
+    def _group_id(self, repeat: int) -> str:
+        """Return the text that distinguishes this group from any other on the same port."""
         return f"{self._task.env['PACKJOB_RUN']} {self._task.unit} {self._task.attempt} {repeat}"
 
-    def _check_patience(self, missing: list[int]) -> None:
+    def _check_deadline(self, missing: list[int]) -> None:
         if self._supervisor.is_interrupted:
             raise SetupError("it was stopped before the group was complete")
         if time.monotonic() > self._deadline:
             names = list(map(self._task.name_of, missing))
-            raise SetupError(incomplete(self._task.deadline_s, names))
+            raise SetupError(incomplete_group(self._task.deadline_s, names))
 
 
 class Follower(Replica):
-    def part(self, own: Exit) -> Exit:
-        if self._link:
-            self._link.send(vars(own))
-            self._watch.join()
-            self._link.close()
-        return self._verdict or replace(own, exit_code=own.exit_code or AGENT_FAILED)
+    """A replica other than the leader."""
 
-    def _gather(self, repeat: int, note: Path, port: int) -> list[str]:
-        self._link: Link | None = None
-        self._verdict: Exit | None = None
+    def finish(self, own: Exit) -> Exit:
+        if self._connection:
+            self._connection.send(vars(own))
+            self._listener.join()
+            self._connection.close()
+        return self._group_record or replace(own, exit_code=own.exit_code or AGENT_FAILED)
+
+    def _exchange_addresses(self, repeat: int, leader_file: Path, port: int) -> list[str]:
+        self._connection: Connection | None = None
+        self._group_record: Exit | None = None
         self._addresses: list[str] = []
-        link, leader = self._connect(note), self._task.name_of(0)
-        hello = {"password": self._password(repeat), "rank": self._rank}
-        link.send({**hello, "address": f"{self._host}:{port}"})
-        self._link, self._watch = link, threading.Thread(target=self._listen, args=(link,))
-        self._watch.start()
+        connection, leader = self._connect(leader_file), self._task.name_of(0)
+        hello = {"group": self._group_id(repeat), "rank": self._rank}
+        connection.send({**hello, "address": f"{self._host}:{port}"})
+        self._connection, self._listener = (
+            connection,
+            threading.Thread(target=self._listen, args=(connection,)),
+        )
+        self._listener.start()
         while not self._addresses:
-            if not self._watch.is_alive() or self._supervisor.is_interrupted:
+            if not self._listener.is_alive() or self._supervisor.is_interrupted:
                 raise SetupError(f"it was stopped while {leader} waited for the group")
             time.sleep(POLL_S)
         return self._addresses
 
-    def _connect(self, note: Path) -> Link:
+    def _connect(self, leader_file: Path) -> Connection:
         leader = self._task.name_of(0)
-        # Listing the folder makes NFS look again.
-        while not self._task.has_separate_jobs and note not in note.parent.iterdir():
-            self._check_patience([0])
+        # Listing the folder refreshes NFS's cache.
+        while not self._task.has_separate_jobs and leader_file not in leader_file.parent.iterdir():
+            self._check_deadline([0])
             time.sleep(POLL_S)
-        address = os.environ[LEADER_VARIABLE] if self._task.has_separate_jobs else note.read_text()
+        address = (
+            os.environ[LEADER_VARIABLE] if self._task.has_separate_jobs else leader_file.read_text()
+        )
         try:
-            return Link.to(address)
+            return Connection.to(address)
         except OSError as error:
             raise SetupError(
                 f"{leader} cannot be reached at {address}: {error.strerror or error}. It has "
-                "ended, or the site lets no node connect to another."
+                "ended, or the site blocks connections between nodes."
             ) from None
 
-    def _listen(self, link: Link) -> None:
-        if (line := link.receive()).startswith(b"["):
-            self._supervisor.admit()
+    def _listen(self, connection: Connection) -> None:
+        if (line := connection.receive()).startswith(b"["):
+            self._supervisor.reset_stop()
             self._addresses = json.loads(line)
-            line = link.receive()
-        self._verdict = Exit.parse(line)
-        self._supervisor.dismiss()
+            line = connection.receive()
+        self._group_record = Exit.parse(line)
+        self._supervisor.stop()

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Starts packjob's agent in the image, with nothing else of the node in sight.
+# Starts packjob's agent in the image, isolated from the rest of the node.
 # Usage: enter.sh [ARGUMENT...], whose arguments go to the agent. entry.conf describes the job.
 # shellcheck disable=SC2154 # entry.conf sets those
 set -eu
@@ -31,7 +31,7 @@ open_relay() {
     done
 }
 
-# Runs the words that `add` has gathered, and sets `code`.
+# Runs the command that `add` has built, and sets `code`.
 start() {
     exec 7<&0
     (
@@ -46,7 +46,7 @@ start() {
     done
 }
 
-# sh has only these few descriptors, and MPI's may be one of them.
+# These scripts use descriptors 7 to 9, the last that sh has, and MPI's may be one of them.
 case ${PMI_FD-} in [789]) eval "exec 6<&$PMI_FD" && PMI_FD=6 ;; esac
 
 mkdir -p -- "$scratch/tmp" "$scratch/results"
@@ -57,17 +57,18 @@ mkdir -- "$private/tmp"
 open_relay
 
 [ -z "$layers" ] || unpack
-choose_way
+choose_sandbox
 each_bind check_source
 check_mount_points
 pass_variables
-"enter_by_$way"
+"enter_by_$sandbox"
 add_command
 add "$@"
 start
 
 # The agent removes the pipe as it starts.
-[ ! -p "$private/tmp/.signals" ] || fail "$way could not enter the image on $(uname -n), for the" \
-    "cause in the log. Mend that, or choose another --runtime. A job never runs unisolated."
+[ ! -p "$private/tmp/.signals" ] ||
+    fail "$sandbox could not enter the image on $(uname -n). Fix the error shown in the log," \
+        "or choose another --runtime. A job never runs unisolated."
 [ "$is_in_place" = no ] || { [ "$tasks" != 1 ] && [ "${1-}" != close ]; } || deliver
 exit "$code"

@@ -1,24 +1,24 @@
 #!/bin/sh
-# Part of enter.sh: the programs that can make the sandbox.
+# Part of enter.sh: builds the command line of each sandbox program.
 # shellcheck disable=SC2154,SC2034 # the parts of enter.sh share their variables
 
-# Sets `way`.
-choose_way() {
-    way=apptainer variable_prefix=APPTAINERENV_
+# Sets `sandbox` to the program that will isolate the job.
+choose_sandbox() {
+    sandbox=apptainer variable_prefix=APPTAINERENV_
     if [ "$runtime" = apptainer ]; then
         apptainer=$(command -v apptainer) || fail "there is no apptainer on the PATH of" \
             "$(uname -n). Load it in a wrapper of the isolate stage, or use --runtime isolate."
     elif [ "$runtime" = docker ]; then
-        way=docker variable_prefix=
-    elif obstacle=$(env -i "$bwrap" --unshare-user --unshare-pid --ro-bind / / --proc /proc \
+        sandbox=docker variable_prefix=
+    elif error=$(env -i "$bwrap" --unshare-user --unshare-pid --ro-bind / / --proc /proc \
         "$bwrap" --version 2>&1); then
-        way=bubblewrap variable_prefix=
+        sandbox=bubblewrap variable_prefix=
     elif apptainer=$(command -v apptainer); then
-        echo "packjob: bubblewrap cannot start on $(uname -n) ($obstacle), so Apptainer" \
+        echo "packjob: bubblewrap cannot start on $(uname -n) ($error), so Apptainer" \
             "isolates the job." >&2
     else
         fail "no way of isolating the job works on $(uname -n): there is no apptainer, and" \
-            "bubblewrap cannot start ($obstacle). Ask the admin for user namespaces or Apptainer."
+            "bubblewrap cannot start ($error). Ask the admin for user namespaces or Apptainer."
     fi
 }
 
@@ -35,11 +35,11 @@ enter_by_docker() {
 
 enter_by_bubblewrap() {
     add "$bwrap" --die-with-parent --unshare-user --cap-drop ALL
-    # MPI tells a node's tasks apart by their process ids.
+    # Tasks on one node share these namespaces, because MPI identifies them by process id.
     [ "$tasks_per_node" != 1 ] || add --unshare-pid --unshare-ipc
-    lacking=
-    each_bind note_if_lacking
-    show_root ''
+    missing=
+    each_bind record_if_missing
+    bind_root ''
     add --proc /proc --ro-bind /sys /sys --dev /dev --perms 1777 --tmpfs /dev/shm
     # The root is read-only, and the agent adds the job's user to these.
     cp -- "$root/etc/passwd" "$root/etc/group" "$private"
@@ -60,24 +60,24 @@ bind_by_bubblewrap() {
     esac
 }
 
-note_if_lacking() {
+record_if_missing() {
     target=$2 top=${2#/}
     top=/${top%%/*}
     # Such as /lib, which is a link to usr/lib.
     [ ! -L "$root$top" ] || target=/$(readlink -- "$root$top")${2#"$top"}
-    [ -e "$root$target" ] || lacking="$lacking:$target"
+    [ -e "$root$target" ] || missing="$missing:$target"
 }
 
-# Shows a folder of the image entry by entry, which leaves room for mount points that it lacks.
-show_root() { # FOLDER
+# Binds a folder of the image entry by entry, so that missing mount points can be added.
+bind_root() { # FOLDER
     for source in "$root$1"/* "$root$1"/.[!.]*; do
         path=${source#"$root"}
         case $path in /dev | /proc | /sys) continue ;; esac
         if [ -L "$source" ]; then
             add --symlink "$(readlink -- "$source")" "$path"
-        elif [ "${lacking#*":$path/"}" != "$lacking" ]; then
+        elif [ "${missing#*":$path/"}" != "$missing" ]; then
             add --dir "$path"
-            show_root "$path"
+            bind_root "$path"
         elif [ -e "$source" ]; then
             add --ro-bind "$source" "$path"
         fi
@@ -94,7 +94,7 @@ enter_by_apptainer() {
     [ -w /dev/fuse ] || add --unsquash
     each_bind bind_by_apptainer
     each_image_variable pass
-    # Those of the isolate runtime are bubblewrap's.
+    # The isolate runtime's options are meant for bubblewrap.
     [ "$runtime" != apptainer ] || add_options
     add "$root"
 }

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Part of enter.sh: the node's cache of unpacked images.
-# IMAGE/ holds `root`, `tools`, its `size` in MiB and, once it is whole, `ready`.
-# IMAGE.lock is held by each job that uses it, and its date tells when one last did.
+# Part of enter.sh: manages the node's cache of unpacked images.
+# IMAGE/ holds `root`, `tools`, its `size` in MiB and, once it is complete, `ready`.
+# IMAGE.lock is held by each job that uses it, and its mtime is the time of the last use.
 # shellcheck disable=SC2154,SC2034 # the parts of enter.sh share their variables
 
 # Sets `root` and `bwrap`.
@@ -12,7 +12,7 @@ unpack() {
         fail "the cache $cache on $(uname -n) cannot be made, or is not yours." \
             "Set node_cache in the site's file."
     exec 8>>"$cache/$image.lock"
-    flock -s 8 || fail "$cache cannot be locked. Set node_cache to a disk of the node's own."
+    flock -s 8 || fail "$cache cannot be locked. Set node_cache to a local disk of the node."
     touch -- "$cache/$image.lock"
     if [ ! -e "$cache/$image/ready" ]; then
         exec 7>>"$cache/filling"
@@ -24,8 +24,8 @@ unpack() {
     bwrap=$cache/$image/tools/opt/env/bin/bwrap
 }
 
-# A cleaner of old files takes `ready`, which is never read, as soon as any other file. What
-# is left is then written over, as is the work of a job that was killed.
+# `ready` is never read, so a cleaner of old files removes it no later than any other file.
+# Whatever is left is then overwritten, as is the partial work of a job that was killed.
 fill() {
     [ ! -f "$blobs" ] || blobs=$(cat -- "$blobs")
     make_room
@@ -40,14 +40,14 @@ extract() { # SHA256 FOLDER
     [ "$(sha256sum <"$blobs/$1")" = "$1  -" ] ||
         fail "the layer $1 is damaged or cannot be read on $(uname -n). Remove that file from" \
             "blobs/ in the site's store, and submit again."
-    if ! told=$(umask 022 && tar -xzf - --no-same-owner -C "$2" <"$blobs/$1" 2>&1); then
+    if ! output=$(umask 022 && tar -xzf - --no-same-owner -C "$2" <"$blobs/$1" 2>&1); then
         rm -rf -- "${cache:?}/$image"
         fail "the image cannot be unpacked in $cache on $(uname -n):" \
-            "$(printf '%s\n' "$told" | head -n 1). Set node_cache to a disk with more room."
+            "$(printf '%s\n' "$output" | head -n 1). Set node_cache to a disk with more room."
     fi
 }
 
-# Removes the images that no job is using, the longest unused first.
+# Removes the images that no job is using, the least recently used first.
 make_room() {
     [ "$size_mib" -le "$node_cache_mib" ] ||
         fail "the image takes $size_mib MiB, and a node's cache may hold only $node_cache_mib MiB." \
@@ -65,9 +65,9 @@ make_room() {
 
 has_room() {
     held_mib=0
-    for note in "$cache"/*/size; do
-        [ "$note" = "$cache/$image/size" ] || [ ! -s "$note" ] ||
-            held_mib=$((held_mib + $(cat -- "$note")))
+    for size_file in "$cache"/*/size; do
+        [ "$size_file" = "$cache/$image/size" ] || [ ! -s "$size_file" ] ||
+            held_mib=$((held_mib + $(cat -- "$size_file")))
     done
     free_mib=$(($(stat -f -c '%a * %S' -- "$cache") >> 20))
     [ $((held_mib + size_mib)) -le "$node_cache_mib" ] && [ "$size_mib" -le "$free_mib" ]

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Part of enter.sh: what the job is given of the node, whichever program makes the sandbox.
+# Part of enter.sh: selects the node's files and variables that the job gets, in any sandbox.
 # shellcheck disable=SC2154,SC2034 # the parts of enter.sh share their variables
 
 # sh has no arrays. Each word gets a variable, and a list names those, so no text is evaluated.
@@ -27,7 +27,7 @@ pass_variables() {
     done
     set +f
     pass PACKJOB_SIGNALS /tmp/.signals
-    # By these two, the agent checks that the rest of the node is out of sight.
+    # With these two, the agent checks that nothing else of the node is visible.
     pass PACKJOB_HIDDEN "$(stat -L -c '%d %i %n' /usr "${HOME:-/usr}" 2>/dev/null)"
     pass PACKJOB_GIVEN "$given $image_variables"
 }
@@ -37,7 +37,7 @@ pass() { # NAME VALUE
     set_outside "$variable_prefix$1" "$2"
 }
 
-# Calls ACTION SOURCE TARGET MODE for each, a folder before what lies in it.
+# Calls ACTION SOURCE TARGET MODE for each bind mount, a folder before its content.
 each_bind() { # ACTION
     "$1" "$scratch" /packjob rw
     "$1" "$private/tmp" /packjob/tmp rw
@@ -51,14 +51,14 @@ each_bind() { # ACTION
         ln -sfn /dev/shm "$private/shm"
         "$1" "$private/shm" /dev/shm rw
     fi
-    # Through this, the agent reaches HTCondor's access point.
+    # The agent needs this file to reach HTCondor's access point.
     [ ! -f "${_CONDOR_CHIRP_CONFIG-}" ] || "$1" "$_CONDOR_CHIRP_CONFIG" /packjob-submitted/.chirp.config ro
-    [ "$has_gpus" = no ] || each_of_nvidia "$1"
+    [ "$has_gpus" = no ] || each_nvidia_bind "$1"
     each_declared "$1"
 }
 
-# The driver's libraries must match the kernel's module, so no image can bring them.
-each_of_nvidia() { # ACTION
+# The driver's libraries must match the kernel's module, so they come from the node.
+each_nvidia_bind() { # ACTION
     for path in /dev/nvidia*; do
         [ ! -e "$path" ] || "$1" "$path" "$path" dev
     done
@@ -79,6 +79,6 @@ check_mount_point() { # PATH_ON_THE_NODE TARGET
 }
 
 check_source() {
-    [ -e "$1" ] || fail "the mount $1 is not there on $(uname -n). Mend its path, or send the" \
+    [ -e "$1" ] || fail "the mount $1 is not there on $(uname -n). Correct its path, or send the" \
         "data as an input."
 }

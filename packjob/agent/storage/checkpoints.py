@@ -15,23 +15,24 @@ from pathlib import Path
 from typing import Callable
 
 from .. import files, selection
-from ..protocol import NOTES, WORK
+from ..protocol import STATE, WORK
 from . import workspace
 
-SHAPE = ".packjob-shape.json"
+LINKS_FILE = ".packjob-shape.json"
 
 
 def locations(scratch: Path, names: list[str]) -> dict[str, Path]:
-    """The real path of each checkpoint that holds a file, unless it is behind a link to a mount."""
+    """Return the real path of each checkpoint that holds a file and is not in a mount."""
     found = {name: Path(os.path.realpath(scratch / WORK / name)) for name in names}
     return {
         name: top
         for name, top in found.items()
-        if _is_the_jobs(scratch, top) and any(path.is_file() for path in contents(top))
+        if _belongs_to_job(scratch, top) and any(path.is_file() for path in contents(top))
     }
 
 
 def contents(top: Path) -> list[Path]:
+    """List a path and all that is under it."""
     return [top, *files.walk(top)]
 
 
@@ -39,11 +40,11 @@ def save(
     scratch: Path,
     top: Path,
     target: Path,
-    transfer: Callable[[Path, Path], None] = files.duplicate,
+    transfer: Callable[[Path, Path], None] = files.link_or_copy,
 ) -> None:
-    """Copy a checkpoint. An earlier one at `target` goes only once the copy is whole."""
+    """Copy a checkpoint. An earlier one at `target` is removed only once the copy is complete."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    files.remove(draft := scratch / NOTES / "checkpoint")
+    files.remove(draft := scratch / STATE / "checkpoint")
     try:
         if top.is_dir():
             _copy_folder(scratch, top, draft, transfer)
@@ -59,18 +60,21 @@ def save(
 
 
 def restore(scratch: Path, names: list[str], saved: Path) -> None:
-    """Take each from `saved`, which keeps its copy, or else as it came among the inputs."""
+    """Copy each checkpoint from `saved` to the working folder, and recreate its links.
+
+    A checkpoint that `saved` lacks stays as it was unpacked from the inputs.
+    """
     work = scratch / WORK
     for name in names:
         if (source := saved / name).exists():
             files.remove(top := workspace.place(work, name))
             if source.is_dir():
-                shutil.copytree(source, top, copy_function=files.duplicate)
+                shutil.copytree(source, top, copy_function=files.link_or_copy)
             else:
-                files.duplicate(source, top)
+                files.link_or_copy(source, top)
     for top in locations(scratch, names).values():
-        if (top / SHAPE).is_file():
-            _restore_shape(top)
+        if (top / LINKS_FILE).is_file():
+            _restore_links(top)
 
 
 def _copy_folder(
@@ -80,7 +84,7 @@ def _copy_folder(
         raise error
 
     target.mkdir()
-    shape: dict[str, str | None] = {}
+    links: dict[str, str | None] = {}
     folders = {target: top.stat()}
     for path in files.walk(top, on_error=fail):
         inner, real = path.relative_to(top), Path(os.path.realpath(path))
@@ -89,26 +93,27 @@ def _copy_folder(
                 folders[target / inner] = path.stat()
                 (target / inner).mkdir()
                 continue
-            if has_content := _is_the_jobs(scratch, real) and real.is_file():
+            if has_content := _belongs_to_job(scratch, real) and real.is_file():
                 transfer(real, target / inner)
             # The next attempt has none of the job's other files, so a link to one is a copy.
             if path.is_symlink() and (top in real.parents or not has_content):
-                shape[str(inner)] = _portable(path, scratch)
+                links[str(inner)] = _link_target(path, scratch)
     empty = [folder for folder in folders if not any(folder.iterdir())]
-    shape.update((str(folder.relative_to(target)), None) for folder in empty)
-    if shape:
-        (target / SHAPE).unlink(missing_ok=True)
-        (target / SHAPE).write_text(json.dumps(shape))
+    links.update((str(folder.relative_to(target)), None) for folder in empty)
+    if links:
+        (target / LINKS_FILE).unlink(missing_ok=True)
+        (target / LINKS_FILE).write_text(json.dumps(links))
     for folder, status in folders.items():
         folder.chmod(stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
         _set_time(folder, status)
 
 
-def _restore_shape(top: Path) -> None:
+def _restore_links(top: Path) -> None:
+    """Recreate the links and empty folders that a saved checkpoint lists."""
     times = {folder: folder.stat() for folder in contents(top) if files.is_folder(folder)}
-    shape = json.loads((top / SHAPE).read_text())
-    (top / SHAPE).unlink()
-    for inner, link in shape.items():
+    links = json.loads((top / LINKS_FILE).read_text())
+    (top / LINKS_FILE).unlink()
+    for inner, link in links.items():
         path = workspace.place(top, inner)
         if link is None:
             path.mkdir(exist_ok=True)
@@ -119,13 +124,13 @@ def _restore_shape(top: Path) -> None:
         _set_time(folder, status)
 
 
-def _portable(link: Path, scratch: Path) -> str:
-    """The next attempt's scratch space may have another path."""
+def _link_target(link: Path, scratch: Path) -> str:
+    """Return a link's target, relative if it is in the scratch folder, whose path may change."""
     target = os.readlink(link)
     return os.path.relpath(target, link.parent) if scratch in Path(target).parents else target
 
 
-def _is_the_jobs(scratch: Path, path: Path) -> bool:
+def _belongs_to_job(scratch: Path, path: Path) -> bool:
     return scratch in path.parents and bool(selection.output_name(str(path.relative_to(scratch))))
 
 

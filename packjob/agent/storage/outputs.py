@@ -13,15 +13,17 @@ from ..protocol import EXIT_RECORD, OPENED, RESULTS, WORK, warn
 from ..task import Task
 from . import checkpoints, workspace
 
-# By its path in the scratch space, enough about each file to tell later whether it changed.
-Survey = Dict[str, List[int]]
+# Each file's inode, size, mtime and ctime, by its path in the scratch folder.
+Stamps = Dict[str, List[int]]
 
 
-def survey(
+def scan(
     scratch: Path, on_error: Callable[[Path, OSError], None] = lambda _path, _error: None
-) -> Survey:
+) -> Stamps:
+    """Return the stamps of all files that could be outputs."""
+
     def is_skipped(path: Path) -> bool:
-        return selection.output_name(_within(scratch, path)) is None
+        return selection.output_name(_relative(scratch, path)) is None
 
     found = {}
     for path in files.walk(scratch, is_skipped, on_error):
@@ -33,7 +35,7 @@ def survey(
             on_error(path, error)
             continue
         if not stat.S_ISDIR(status.st_mode):
-            found[_within(scratch, path)] = [
+            found[_relative(scratch, path)] = [
                 status.st_ino,
                 status.st_size,
                 status.st_mtime_ns,
@@ -42,13 +44,14 @@ def survey(
     return found
 
 
-class Gathering:
-    """Moves outputs as plain files, which every scheduler can carry. Each is moved on its own,
-    so a file that cannot be moved costs no other.
+class OutputCollector:
+    """Moves outputs to the results as plain files, which every scheduler can transfer.
+
+    Each file is moved separately, so one that fails does not affect the others.
     """
 
     def __init__(self, scratch: Path, task: Task, outputs: Path, replaced: Path) -> None:
-        """An earlier attempt's file that is in the way goes to `replaced`."""
+        """Set up to move files to `outputs`. An earlier attempt's file there goes to `replaced`."""
         self._scratch, self._task = scratch, task
         self._outputs, self._replaced = outputs, replaced
         self.failures: dict[Path, OSError] = {}  # these files are still where the job left them
@@ -57,23 +60,26 @@ class Gathering:
     @property
     def problem(self) -> str:
         (path, error), *others = self.failures.items()
-        names = _name(_within(self._scratch, path)) + (f" and {len(others)} more" if others else "")
+        names = _name(_relative(self._scratch, path)) + (
+            f" and {len(others)} more" if others else ""
+        )
         return (
             f"the output {names} cannot be gathered: {error.strerror or error}. "
-            "Nothing was deleted, and `packjob fetch` brings all that can be read."
+            "Nothing was deleted, and `packjob fetch` gets every file that can be read."
         )
 
     @property
     def leftovers(self) -> dict[str, Path]:
-        """The files that could not be moved, by the names that they were to have in the results."""
+        """Return the files that could not be moved, by their intended names in the results."""
         folder = self._outputs.relative_to(self._scratch / RESULTS)
-        return {f"{folder}/{_name(_within(self._scratch, path))}": path for path in self.failures}
+        return {f"{folder}/{_name(_relative(self._scratch, path))}": path for path in self.failures}
 
-    def run(self, before: Survey, submitted: Path) -> None:
-        task, now = self._task, survey(self._scratch, self.failures.__setitem__)
+    def run(self, before: Stamps, submitted: Path) -> None:
+        """Save the checkpoints, and move the files that have changed since `before`."""
+        task, now = self._task, scan(self._scratch, self.failures.__setitem__)
         changed = [path for path, stamp in now.items() if before.get(path, [])[:-1] != stamp[:-1]]
         tops = checkpoints.locations(self._scratch, task.checkpoint)
-        saved = [_within(self._scratch, top) for top in tops.values()]
+        saved = [_relative(self._scratch, top) for top in tops.values()]
         self.has_new_checkpoint = any(selection.is_within(path, saved) for path in changed)
 
         declared = [f"{WORK}/{name}" for name in task.checkpoint]
@@ -92,13 +98,13 @@ class Gathering:
             warn(f'no file matches the output "{pattern}", so all that the job wrote is kept.')
 
         for name, top in tops.items():
-            self._attempt(top, checkpoints.save, self._scratch, top, self._outputs / name)
+            self._try(top, checkpoints.save, self._scratch, top, self._outputs / name)
         wanted = {path for path in sources if selection.is_wanted(_name(path), task.outputs)}
         self._move_all({path: sources[path] for path in (sources if missing else wanted)})
         if self.failures and not missing:
             self._move_all({path: sources[path] for path in sources.keys() - wanted})
 
-    def _sources(self, path: str, now: Survey, written: list[str]) -> list[tuple[str, Path]]:
+    def _sources(self, path: str, now: Stamps, written: list[str]) -> list[tuple[str, Path]]:
         """Return the outputs that a path stands for, each with the plain file that holds it.
 
         A link to a folder stands for the files that the job has written in that folder.
@@ -106,10 +112,10 @@ class Gathering:
         own = self._scratch / path
         real = Path(os.path.realpath(own)) if own.is_symlink() else own
         is_inside = self._scratch in real.parents
-        if is_inside and _within(self._scratch, real) in now and real.is_file():
+        if is_inside and _relative(self._scratch, real) in now and real.is_file():
             return [(path, real)]
         if is_inside and real not in own.parents:
-            top = f"{_within(self._scratch, real)}/"
+            top = f"{_relative(self._scratch, real)}/"
             inner = {each[len(top) :] for each in written if each.startswith(top)}
             plain = [n for n in inner if (real / n).is_file() and not (real / n).is_symlink()]
             if plain:
@@ -125,28 +131,29 @@ class Gathering:
         return []
 
     def _move_all(self, sources: dict[str, Path]) -> None:
-        # Links first, while what they point at is still in place.
+        # Links go first, while their targets are still in place.
         for path in sorted(sources, key=lambda path: (self._scratch / path == sources[path], path)):
-            self._attempt(sources[path], self._move, path, sources[path])
+            self._try(sources[path], self._move, path, sources[path])
 
     def _move(self, path: str, source: Path) -> None:
         target = self._outputs / _name(path)
-        self._make_way(target)
+        self._clear_target(target)
         if source != self._scratch / path:
-            files.duplicate(source, target)
+            files.link_or_copy(source, target)
         else:
-            files.allow(source.parent, stat.S_IRWXU)
-            files.allow(source, stat.S_IRUSR)
+            files.ensure_mode(source.parent, stat.S_IRWXU)
+            files.ensure_mode(source, stat.S_IRUSR)
             source.rename(target)
 
-    def _make_way(self, target: Path) -> None:
+    def _clear_target(self, target: Path) -> None:
         if not target.parent.is_dir():
-            self._make_way(target.parent)
+            self._clear_target(target.parent)
             target.parent.mkdir()
         if os.path.lexists(target):
             files.move_aside(target, self._replaced / target.relative_to(self._outputs))
 
-    def _attempt(self, source: Path, action: Callable[..., None], *arguments: object) -> None:
+    def _try(self, source: Path, action: Callable[..., None], *arguments: object) -> None:
+        """Call an action, and record its failure unless the source has vanished."""
         try:
             action(*arguments)
         except OSError as error:
@@ -155,10 +162,10 @@ class Gathering:
 
 
 def deliver(scratch: Path, unit: Path) -> None:
-    """Move the results up beside the logs, the exit record last, and clear the scratch space.
+    """Move the results up beside the logs, the exit record last, and remove the scratch folder.
 
-    What the user has fetched already stays, and so does all that was not gathered. `packjob fetch`
-    merges those in.
+    Files that the user has fetched already stay, and so do those that were not gathered: `packjob
+    fetch` merges them. results.sh does the same on Slurm and LSF.
     """
     results = scratch / RESULTS
     for path in sorted(results.iterdir(), key=lambda path: path.name == EXIT_RECORD):
@@ -172,7 +179,7 @@ def deliver(scratch: Path, unit: Path) -> None:
         scratch.rmdir()
 
 
-def _within(scratch: Path, path: Path) -> str:
+def _relative(scratch: Path, path: Path) -> str:
     return str(path)[len(str(scratch)) + 1 :]
 
 

@@ -1,4 +1,4 @@
-"""A repeat's folders in the scratch space: make them, gather what the job wrote, and clear them."""
+"""Make a repeat's folders in the scratch folder, gather what the job wrote, and clear them."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from ..protocol import (
     EXIT_RECORD,
     HOME,
     JOB,
-    NOTES,
     OPENED,
     OUTPUTS,
     PROGRESS,
     RESULTS,
+    STATE,
     attempt_folder,
     warn,
 )
@@ -31,51 +31,52 @@ COARSEST_CLOCK_S = 2
 
 class Scratch:
     def __init__(self, path: Path, task: Task, repeat: int) -> None:
-        self.path, self._task, self.notes = path, task, path / NOTES
+        self.path, self._task, self.state = path, task, path / STATE
         self.results = path / RESULTS / (f"repeat-{repeat}" if task.repeats > 1 else "")
         self.outputs = self.results / OUTPUTS
 
     def make_folders(self) -> None:
-        """Comes first, so that a scheduler never reports a crash as a missing output."""
+        """Make the results folder. Do this first, or a crash looks like a missing output."""
         self.outputs.mkdir(parents=True, exist_ok=True)
-        self.notes.mkdir(exist_ok=True)
+        self.state.mkdir(exist_ok=True)
 
     def fill(self, submitted: Path, is_restart: bool) -> None:
-        """Make the working folder, and note what is in it before the job starts."""
+        """Make the working folder, and record its files before the job starts."""
         names = self._task.checkpoint
         workspace.make(self._task, submitted, self.path)
         checkpoints.restore(self.path, names, self.outputs)
         if names and is_restart and not checkpoints.locations(self.path, names):
             warn(f"no checkpoint is left at {', '.join(names)}, so the job starts without one.")
-        (self.notes / "reserve").write_bytes(os.urandom(RESERVE_BYTES))
-        _await_clock_tick(self.notes / "reserve")
-        self.note(Path(OPENED).name, outputs.survey(self.path))
+        (self.state / "reserve").write_bytes(os.urandom(RESERVE_BYTES))
+        _await_clock_tick(self.state / "reserve")
+        self.save_state(Path(OPENED).name, outputs.scan(self.path))
 
     def release_reserve(self) -> None:
-        files.remove(self.notes / "reserve")
+        files.remove(self.state / "reserve")
 
-    def gather(self, submitted: Path) -> outputs.Gathering:
-        """The note of what was there before stays until every file has been gathered."""
+    def gather(self, submitted: Path) -> outputs.OutputCollector:
+        """Gather the outputs. The record of the initial files stays until all are gathered."""
         replaced = self.results / attempt_folder(self._task.attempt - 1) / OUTPUTS
-        gathering = outputs.Gathering(self.path, self._task, self.outputs, replaced)
-        if (note := self.path / OPENED).exists():
-            gathering.run(json.loads(note.read_text()), submitted)
-            if not gathering.failures:
-                note.unlink()
-        return gathering
+        collector = outputs.OutputCollector(self.path, self._task, self.outputs, replaced)
+        if (stamps := self.path / OPENED).exists():
+            collector.run(json.loads(stamps.read_text()), submitted)
+            if not collector.failures:
+                stamps.unlink()
+        return collector
 
     def clear(self) -> None:
-        """Once all is gathered: the next repeat or attempt finds nothing that this one left."""
-        notes = [self.notes / name for name in ("meeting", EXIT_RECORD)]
-        for path in (*notes, *(self.path / name for name in (JOB, HOME, PROGRESS))):
+        """Remove what this repeat or attempt left. Call this only after gathering."""
+        stale = [self.state / name for name in ("leader", EXIT_RECORD)]
+        for path in (*stale, *(self.path / name for name in (JOB, HOME, PROGRESS))):
             files.remove(path)
 
-    def note(self, name: str, value: object) -> None:
-        (draft := self.notes / f".{name}").write_text(json.dumps(value))
-        draft.replace(self.notes / name)
+    def save_state(self, name: str, value: object) -> None:
+        """Store a value for the agent's other processes."""
+        (draft := self.state / f".{name}").write_text(json.dumps(value))
+        draft.replace(self.state / name)
 
-    def noted(self, name: str) -> Any:
-        return json.loads((self.notes / name).read_text())
+    def load_state(self, name: str) -> Any:
+        return json.loads((self.state / name).read_text())
 
 
 def _await_clock_tick(probe: Path) -> None:

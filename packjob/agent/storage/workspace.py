@@ -20,6 +20,7 @@ _CHUNK = 1 << 20
 
 
 def make(task: Task, submitted: Path, scratch: Path) -> None:
+    """Unpack the code and the inputs into a new working folder."""
     for mount in files.mount_points():
         if {scratch / JOB, scratch / HOME} & {mount, *mount.parents}:
             raise SetupError(
@@ -32,21 +33,24 @@ def make(task: Task, submitted: Path, scratch: Path) -> None:
             files.remove(place(work, archive.replaces))
         links = _unpack_checked(archive, submitted / archive.file, work)
         for link in links if archive is task.archives[0] else ():
-            _keep_in_reach(link, scratch, task.mounts)
+            _redirect_dangling(link, scratch, task.mounts)
     for name in task.downloads:
         files.remove(link := place(work, name))
         link.symlink_to(submitted / name)
 
 
 def place(folder: Path, name: str) -> Path:
-    """The path for a name in a folder, with its parents made. A link that leads out is replaced."""
+    """Make the parents of a name in a folder, and return its path.
+
+    A parent that is a link out of the folder is replaced.
+    """
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise SetupError(f"{name} would be written outside the working folder")
-    return _made(folder, Path(name).parent) / Path(name).name
+    return _make_folders(folder, Path(name).parent) / Path(name).name
 
 
 def unpack(tar: tarfile.TarFile, folder: Path, title: str) -> list[Path]:
-    """Extract an archive with its times and modes, and give its links. It replaces no file."""
+    """Extract an archive with its times and modes, and return its links. No file is replaced."""
     tar.extraction_filter = lambda member, _path: member  # the user's links arrive as they are
     folders, links, made = {}, [], {folder}
     for member in tar:
@@ -54,11 +58,11 @@ def unpack(tar: tarfile.TarFile, folder: Path, title: str) -> list[Path]:
         if (path := folder / member.name).parent not in made or path.name == "..":
             made.add((path := place(folder, member.name)).parent)
         if member.isdir():
-            made.add(inner := _made(folder, path.relative_to(folder)))
+            made.add(inner := _make_folders(folder, path.relative_to(folder)))
             folders[inner] = member
         elif not os.path.lexists(path):
             if member.islnk():
-                files.duplicate(place(folder, member.linkname), path)
+                files.link_or_copy(place(folder, member.linkname), path)
             else:
                 tar.extract(member, folder, numeric_owner=True)
             links += [path] * member.issym()
@@ -87,27 +91,27 @@ def unchanged(task: Task, submitted: Path, scratch: Path, paths: set[str]) -> se
 
 
 def _unpack_checked(archive: Archive, path: Path, work: Path) -> list[Path]:
-    """The hash is taken in the same pass. The job has not started, so it sees no damaged file."""
+    """Unpack an archive and check its hash in one pass, before the job can see any of it."""
     with path.open("rb") as file:
-        reader, links, fault = _Hashing(file), [], None
+        reader, links, failure = _HashingReader(file), [], None
         try:
             with tarfile.open(fileobj=cast(BinaryIO, reader), mode="r|*", bufsize=64 << 10) as tar:
                 links = unpack(tar, work, archive.title)
         except (tarfile.TarError, EOFError, zlib.error, SetupError) as error:
-            fault = error
+            failure = error
         if reader.finish() != archive.sha256:
             raise SetupError(
                 f"{archive.title} is damaged: its copy does not have the sha256 {archive.sha256}. "
                 "Remove the file of that name from blobs/ in the site's store and in packjob's "
                 "cache, and submit again."
             )
-    if fault:
-        raise SetupError(str(fault))
+    if failure:
+        raise SetupError(str(failure))
     return links
 
 
-def _made(folder: Path, inner: Path) -> Path:
-    """Make a folder within another, and give its path without links."""
+def _make_folders(folder: Path, inner: Path) -> Path:
+    """Make a folder within another, and return its real path."""
     path = folder
     for part in inner.parts:
         path, real = path / part, Path(os.path.realpath(path / part))
@@ -122,7 +126,7 @@ def _made(folder: Path, inner: Path) -> Path:
 
 
 def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> bool:
-    """Two inputs may both hold a file, as `data/` and `data/a.csv` do."""
+    """Return whether a file has a member's content. Inputs may overlap, as data/ and data/a do."""
     if not (member.isfile() or member.islnk()) or path.is_symlink() or not path.is_file():
         return False
     content = cast(IO[bytes], tar.extractfile(member))
@@ -131,15 +135,15 @@ def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> bool:
         return all(piece == file.read(len(piece)) for piece in pieces) and not file.read(1)
 
 
-def _keep_in_reach(link: Path, scratch: Path, mounts: list[str]) -> None:
-    """Point a link that leads nowhere at a place whose files are kept. It might lead into /tmp."""
+def _redirect_dangling(link: Path, scratch: Path, mounts: list[str]) -> None:
+    """Point a dangling link at a folder whose files are outputs, so no write through it is lost."""
     real = Path(os.path.realpath(link))
     if not real.exists() and not {scratch, *map(Path, mounts)} & {real, *real.parents}:
         link.unlink()
         link.symlink_to((scratch / WORK).parent / real.relative_to("/"))
 
 
-class _Hashing:
+class _HashingReader:
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._hasher = file, hashlib.sha256()
 

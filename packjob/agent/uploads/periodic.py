@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Dict, Iterable, Iterator, NamedTuple
 
 from .. import files
-from ..protocol import NOTES, OUTPUTS
+from ..protocol import OUTPUTS, STATE
 from ..storage import checkpoints
 from .uploader import Uploader
 
@@ -17,7 +17,7 @@ POLL_S = 1.0
 # The access point serves many jobs. So uploads take a tenth of the time at most, and the pause
 # after one is a twentieth of the job's age, up to ten minutes.
 BUSY_SHARE, AGE_SHARE, LONGEST_PAUSE_S = 0.1, 0.05, 600
-# A checkpoint whose sizes change by this much between two looks is being written.
+# A checkpoint whose sizes change by this much between two scans is being written.
 BEING_WRITTEN_BYTES = 1 << 20
 
 
@@ -38,14 +38,15 @@ Stamps = Dict[Path, Stamp]
 class PeriodicUpload:
     def __init__(self, scratch: Path, names: list[str], uploader: Uploader) -> None:
         self._scratch, self._names, self._uploader = scratch, names, uploader
-        self._staging = scratch / NOTES / "upload"
+        self._staging = scratch / STATE / "upload"
         self._ended = threading.Event()
-        # The inodes of files that the job changes in place, which a hard link does not hold still.
+        # The inodes of files that the job changes in place, which need a copy, not a hard link.
         self._rewritten: set[int] = set()
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        thread = threading.Thread(target=self._watch, args=(self._look(),), daemon=True)
+        """Upload in the background during the block."""
+        thread = threading.Thread(target=self._watch, args=(self._scan(),), daemon=True)
         thread.start()
         try:
             yield
@@ -56,47 +57,48 @@ class PeriodicUpload:
                 thread.join(0.1)
 
     def upload(self) -> bool:
-        """Upload the checkpoint as it is now. Tell whether it stayed so for long enough."""
-        before = self._look()
+        """Upload the checkpoint. Return False if that failed or its files changed meanwhile."""
+        before = self._scan()
         try:
             tops = checkpoints.locations(self._scratch, self._names)
             for name, top in tops.items():
                 checkpoints.save(self._scratch, top, self._staging / name, self._stage)
-            if not tops or self._look().keys() != before.keys():
+            if not tops or self._scan().keys() != before.keys():
                 return False
             staged = _stamps([self._staging])
             extra = {f"{OUTPUTS}/{name}": self._staging / name for name in tops}
-            return self._uploader.send(extra, lambda: self._has_held_still(staged))
-        except OSError:  # the next look tries again
+            return self._uploader.send(extra, lambda: self._is_unchanged(staged))
+        except OSError:  # the next scan tries again
             return False
         finally:
             files.remove(self._staging)
 
     def _watch(self, sent: Stamps) -> None:
-        born, pause = time.monotonic(), POLL_S
+        started, pause = time.monotonic(), POLL_S
         while not self._ended.wait(pause):
             began, pause = time.monotonic(), POLL_S
-            if (first := self._look()) != sent and not self._ended.wait(POLL_S):
-                began, now = began + POLL_S, self._look()
+            if (first := self._scan()) != sent and not self._ended.wait(POLL_S):
+                began, now = began + POLL_S, self._scan()
                 if _growth(first, now) < BEING_WRITTEN_BYTES and self.upload():
-                    sent, pause = now, min((began - born) * AGE_SHARE, LONGEST_PAUSE_S)
+                    sent, pause = now, min((began - started) * AGE_SHARE, LONGEST_PAUSE_S)
             pause = max(pause, POLL_S, (time.monotonic() - began) * (1 / BUSY_SHARE - 1))
 
     def _stage(self, source: Path, target: Path) -> None:
+        """Take a snapshot of one file for the upload."""
         if (before := Stamp.of(source)).inode not in self._rewritten:
-            return files.duplicate(source, target)
+            return files.link_or_copy(source, target)
         files.copy(source, target)
         after = Stamp.of(source)
         if after != before and not 0 < before.size < after.size:  # a log may grow
             raise InterruptedError(source)
         return None
 
-    def _has_held_still(self, staged: Stamps) -> bool:
+    def _is_unchanged(self, staged: Stamps) -> bool:
         changed = {stamp.inode for _, stamp in staged.items() - _stamps([self._staging]).items()}
         self._rewritten |= changed
         return not changed
 
-    def _look(self) -> Stamps:
+    def _scan(self) -> Stamps:
         with suppress(OSError):
             return _stamps(checkpoints.locations(self._scratch, self._names).values())
         return {}

@@ -1,4 +1,4 @@
-"""Get results off a node whose scratch space goes when the job leaves, as on HTCondor."""
+"""Get results off a node whose scratch folder is deleted when the job ends, as on HTCondor."""
 
 from __future__ import annotations
 
@@ -20,11 +20,12 @@ class Transfer:
         self._is_restart = is_restart
 
     def keep_last_upload(self) -> None:
-        """A job that starts over would replace what its last attempt uploaded."""
+        """Rename the last attempt's upload, which a job that starts over would replace."""
         if self._is_restart and not self._task.restarts:
             self._uploader().keep_as(self._task.attempt - 1)
 
     def while_running(self) -> ContextManager[None]:
+        """Return a context in which the checkpoint is uploaded periodically."""
         if not (names := self._task.checkpoint):
             return nullcontext()
         return PeriodicUpload(self._scratch, names, self._uploader()).running()
@@ -43,7 +44,7 @@ class Transfer:
                     files.remove(path)
             return
         if not record.goes_on:
-            restarts.note_times(task.checkpoint, results)
+            restarts.write_times(task.checkpoint, results)
         if task.restarts or self._is_restart:
             restarts.pack(record, results)
 

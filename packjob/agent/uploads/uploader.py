@@ -26,20 +26,20 @@ class Uploader:
         self._client: chirp.Chirp | None = None
         self._has_warned = False
 
-    def send(self, extra: Mapping[str, Path], is_whole: Callable[[], bool] = lambda: True) -> bool:
-        """Upload the results, with `extra` in place of those of the same names. Tell if it worked.
+    def send(self, extra: Mapping[str, Path], is_valid: Callable[[], bool] = lambda: True) -> bool:
+        """Upload the results, with `extra` replacing files of the same names. Return the success.
 
-        It replaces the last upload only if `is_whole` agrees once all is sent.
+        The new upload replaces the last one only if `is_valid` returns true once all is sent.
         """
         try:
-            with chirp.connected(self._submitted) as self._client:
+            with chirp.connect(self._submitted) as self._client:
                 folder = self._client.folder()
                 self._client.create(draft := f"{folder}.{self._name}.part")
                 self._write(cast(BinaryIO, self._client), extra)
                 self._client.finish()
-                if has_worked := is_whole():
+                if succeeded := is_valid():
                     self._client.ask(f"rename {draft} {folder}{self._name}")
-                return has_worked
+                return succeeded
         except OSError as error:
             if not (self._has_warned or (self._client and self._client.is_aborted)):
                 self._has_warned = True
@@ -50,19 +50,19 @@ class Uploader:
             return False
 
     def has_folder_moved(self) -> bool:
-        """HTCondor's own transfer fails once the project has been renamed on the access point."""
-        with suppress(OSError), chirp.connected(self._submitted) as client:
+        """Return whether the project was renamed, which makes HTCondor's own transfer fail."""
+        with suppress(OSError), chirp.connect(self._submitted) as client:
             return bool(client.folder())
         return False
 
     def abort(self) -> None:
-        """From another thread: give up an upload that is under way."""
+        """Abort the current upload from another thread."""
         if self._client:
             self._client.abort()
 
     def keep_as(self, attempt: int) -> None:
         """Give the last upload an attempt's name, so that no later one replaces it."""
-        with suppress(OSError), chirp.connected(self._submitted) as client:
+        with suppress(OSError), chirp.connect(self._submitted) as client:
             client.ask(f"rename {self._name} {attempt_folder(attempt)}.tar")
 
     def _write(self, stream: BinaryIO, extra: Mapping[str, Path]) -> None:

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The repeat stage: runs the next one COUNT times, or until the unit has its exit record.
+# The repeat stage: runs the next stage COUNT times, or until the unit has its exit record.
 # Usage: repeat.sh COUNT COMMAND...
 set -u
 trap : HUP INT QUIT TERM USR1 USR2 # the scheduler signals the tasks itself

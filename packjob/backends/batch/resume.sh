@@ -1,5 +1,5 @@
 #!/bin/sh
-# Part of a job that may be started again: hands the agent what the last attempt left.
+# Sourced by a job that may be restarted: moves the last attempt's results back for the agent.
 if [ "$PACKJOB_RESTARTS" != 0 ]; then
     mkdir -p scratch/results
     for result in exit.json outputs repeat-* task-*; do

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs a submit command with few variables, since they are stored with the job, secrets and all.
+# Runs a submit command with only some variables: the scheduler stores them, even secret ones.
 # Slurm's --export=NONE would have the node start a login shell, which can fail and hold the job.
 # Usage: submit.sh ANSWER_FILE PATTERNS COMMAND...
 set -fu

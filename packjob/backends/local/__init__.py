@@ -1,1 +1,1 @@
-"""The scheduler that needs no cluster: background processes on this machine."""
+"""Run jobs as background processes on this machine, with no cluster."""

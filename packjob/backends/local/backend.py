@@ -1,4 +1,4 @@
-"""Jobs on this machine, as many at once as its CPUs and GPUs allow."""
+"""Run jobs on this machine, as many at once as its CPUs and GPUs allow."""
 
 import os
 import signal
@@ -15,7 +15,7 @@ from packjob.backends.base import Backend, Capabilities, ForegroundJob
 from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.backends.job_template import JobTemplate
 from packjob.backends.local import local_job, pid_lock
-from packjob.backends.local.local_job import LocalBatch, LocalJob, Need
+from packjob.backends.local.local_job import LocalBatch, LocalJob, TaskResources
 from packjob.backends.machines import Gpu, Machine, Survey
 from packjob.backends.mounts import read_only_point
 from packjob.backends.validation import check_no_urls, check_single_task
@@ -46,15 +46,15 @@ class Local(Backend):
             )
         check_single_task(plan, "this machine")
         check_no_urls(plan, "this machine")
-        # A group starts whole, however few CPUs there are.
+        # All replicas of a group start together, however few CPUs there are.
         cpus = max((unit.resources.cpus for unit in plan.units if not unit.roles), default=0)
-        gpus = max(sum(need.gpus for need in _needs(unit)) for unit in plan.units)
+        gpus = max(sum(task.gpus for task in _task_resources(unit)) for unit in plan.units)
         _check_count("CPU", cpus, parallel.cpus())
         _check_count("GPU", gpus, len(machine.gpus(gpus)))
         for mount in plan.mounts:
             if mount.source != plan.cache and not Path(mount.source).exists():
                 raise InputError(
-                    f"the mount {mount.source} is not on this machine. Mend the path, "
+                    f"the mount {mount.source} is not on this machine. Correct the path, "
                     "or move it from packjob.yaml to the file of the site that has it."
                 )
         for mount in plan.mounts:
@@ -66,8 +66,8 @@ class Local(Backend):
         return runtime or "isolate"
 
     def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
-        orders = LocalBatch(list(map(_order, jobs)), jobs[0].units_folder, jobs[0].plan.at_once)
-        return {local_job.NAME: orders.text()}
+        batch = LocalBatch(list(map(_local_job, jobs)), jobs[0].units_folder, jobs[0].plan.at_once)
+        return {local_job.NAME: batch.text()}
 
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         batch = Path(folder)
@@ -92,7 +92,7 @@ class Local(Backend):
             from packjob.backends.local import worker_pool
 
             with claimed, pid_lock.cleared_after(claimed):
-                return str(worker_pool.in_turn(batch, Cache(folders.cache()), echo, log))
+                return str(worker_pool.run_in_foreground(batch, Cache(folders.cache()), echo, log))
 
         return ForegroundJob(str(os.getpid()), run)
 
@@ -105,7 +105,7 @@ class Local(Backend):
             waiting = JobStatus(State.QUEUED if pid_lock.is_alive(batch) else State.LOST)
         taken = {path.name for path in batch.glob(f"{pid_lock.WORKERS}/*")}
         return [
-            _at(pid_lock.state_folder(batch, handle), waiting)
+            _unit_status(pid_lock.state_folder(batch, handle), waiting)
             if handle.folder == "." or str(handle.position) in taken
             else waiting
             for handle in handles
@@ -113,17 +113,17 @@ class Local(Backend):
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         batch = Path(folder)
-        where, _ = pid_lock.read_pid(batch) or (socket.gethostname(), None)
-        if where != socket.gethostname():
-            raise PackjobError(f"the run is running on {where}. Cancel it from there.")
+        host, _ = pid_lock.read_pid(batch) or (socket.gethostname(), None)
+        if host != socket.gethostname():
+            raise PackjobError(f"the run is running on {host}. Cancel it from there.")
         if are_all:  # first, so that no other unit starts meanwhile
             (batch / pid_lock.CANCELLED).touch()
-        desks = [pid_lock.state_folder(batch, handle) for handle in handles]
+        states = [pid_lock.state_folder(batch, handle) for handle in handles]
         pids = set()
-        for desk in [batch, *filter(Path.exists, desks)] if are_all else desks:
-            desk.mkdir(parents=True, exist_ok=True)
-            (desk / pid_lock.CANCELLED).touch()  # which a worker that is still starting looks for
-            if (found := pid_lock.read_pid(desk)) and pid_lock.is_alive(desk):
+        for state in [batch, *filter(Path.exists, states)] if are_all else states:
+            state.mkdir(parents=True, exist_ok=True)
+            (state / pid_lock.CANCELLED).touch()  # a worker that is still starting checks for this
+            if (found := pid_lock.read_pid(state)) and pid_lock.is_alive(state):
                 pids.add(found[1])
         for pid in pids:
             with suppress(ProcessLookupError):
@@ -139,38 +139,40 @@ class Local(Backend):
         )
 
 
-def _order(job: JobTemplate) -> LocalJob:
+def _local_job(job: JobTemplate) -> LocalJob:
     unit = job.unit
     return LocalJob(
         units=list(job.names) or [unit.name],
         image=job.image,
         runtime=job.runtime,
-        tasks=_needs(unit),
+        tasks=_task_resources(unit),
         repeats=unit.repeat,
         mounts=job.plan.mounts,
         pass_env=job.plan.pass_env,
         files=job.files,
-        way_back=job.from_unit(job.submitted) if job.part else None,
+        submitted_link=job.from_unit(job.submitted) if job.part else None,
     )
 
 
-def _needs(unit: Unit) -> list[Need]:
-    """Of each task."""
+def _task_resources(unit: Unit) -> list[TaskResources]:
+    """List what each task of a unit asks for."""
     counts = [role.replicas for role in unit.roles] or [1]
     return [
-        Need(each.resources.cpus, each.resources.gpus, each.resources.memory_mib, each.gpu_fit)
+        TaskResources(
+            each.resources.cpus, each.resources.gpus, each.resources.memory_mib, each.gpu_fit
+        )
         for each, count in zip(unit.requesters, counts, strict=True)
         for _ in range(count)
     ]
 
 
-def _at(desk: Path, waiting: JobStatus) -> JobStatus:
-    if pid_lock.is_alive(desk):
-        state = State.RUNNING if (desk / pid_lock.STARTED).exists() else State.QUEUED
-        return JobStatus(state, _FOLDER_DELETED if pid_lock.has_lost_its_folder(desk) else None)
-    if (desk / pid_lock.CANCELLED).exists():
+def _unit_status(state: Path, waiting: JobStatus) -> JobStatus:
+    if pid_lock.is_alive(state):
+        now = State.RUNNING if (state / pid_lock.STARTED).exists() else State.QUEUED
+        return JobStatus(now, _FOLDER_DELETED if pid_lock.has_lost_its_folder(state) else None)
+    if (state / pid_lock.CANCELLED).exists():
         return JobStatus(State.CANCELLED)
-    return JobStatus(State.LOST) if (desk / pid_lock.STARTED).exists() else waiting
+    return JobStatus(State.LOST) if (state / pid_lock.STARTED).exists() else waiting
 
 
 def _check_count(thing: str, asked: int, present: int) -> None:

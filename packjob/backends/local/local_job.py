@@ -1,4 +1,4 @@
-"""What the local scheduler renders: all that its workers need to start a batch's jobs."""
+"""Describe a batch in local.json, from which the local workers start its jobs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ VERSION = 1
 
 
 @dataclass(frozen=True)
-class Need:
-    """Of one task."""
+class TaskResources:
+    """What one task asks for."""
 
     cpus: int
     gpus: int
@@ -31,39 +31,39 @@ class LocalJob:
     units: list[str]
     image: str
     runtime: str
-    tasks: list[Need]
+    tasks: list[TaskResources]
     repeats: int
     mounts: list[Mount]
     pass_env: list[str]
     files: list[str]
-    way_back: str | None  # in a sweep: from a unit's folder to that of these files
+    submitted_link: str | None  # in a sweep, the path from a unit's folder to these files
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One unit of a batch."""
+class LocalUnit:
+    """One unit of a batch, with its folders."""
 
-    order: LocalJob
+    job: LocalJob
     name: str
     folder: Path
-    desk: Path  # where its worker shows its presence
+    state_folder: Path  # holds its worker's lock and markers
 
 
 @dataclass(frozen=True)
 class LocalBatch:
-    orders: list[LocalJob]
+    jobs: list[LocalJob]
     units_folder: str
     at_once: int | None
 
     def text(self) -> str:
         return records.dumps({"version": VERSION, **vars(self)})
 
-    def entries(self, batch: Path) -> Iterator[Entry]:
-        named = ((order, name) for order in self.orders for name in order.units)
-        for position, (order, name) in enumerate(named):
-            folder = f"{self.units_folder}/{name}" if order.way_back else "."
-            desk = pid_lock.state_folder(batch, JobHandle(position, folder))
-            yield Entry(order, name, batch / folder, desk)
+    def units(self, batch: Path) -> Iterator[LocalUnit]:
+        named = ((job, name) for job in self.jobs for name in job.units)
+        for position, (job, name) in enumerate(named):
+            folder = f"{self.units_folder}/{name}" if job.submitted_link else "."
+            state_folder = pid_lock.state_folder(batch, JobHandle(position, folder))
+            yield LocalUnit(job, name, batch / folder, state_folder)
 
     @classmethod
     def load(cls, batch: Path) -> Self:

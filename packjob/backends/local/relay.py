@@ -1,4 +1,4 @@
-"""Passing this process's signals on to a job."""
+"""Forward this process's signals to a job."""
 
 import signal
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from packjob.runtimes.runtime import Process
 
 
 class Relay:
-    """A signal that comes while the job is starting is held until then."""
+    """A signal handler that forwards to processes, and queues signals until they have started."""
 
     def __init__(self) -> None:
         self.was_signalled = False
@@ -36,8 +36,8 @@ class Relay:
 def relaying() -> Iterator[Relay]:
     relay = Relay()
     # A signal that is being ignored, as under nohup, stays so.
-    heeded = [number for number in FORWARDED if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, relay) for number in heeded}
+    handled = [number for number in FORWARDED if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, relay) for number in handled}
     try:
         yield relay
     finally:

@@ -1,4 +1,4 @@
-"""This machine's CPUs and GPUs, shared out with file locks, which a crash gives back."""
+"""Allocate this machine's CPUs and GPUs with file locks, which a crash releases."""
 
 import fcntl
 import time
@@ -10,18 +10,18 @@ POLL_S = 0.1
 
 
 @contextmanager
-def holding(folder: Path, *wants: tuple[Sequence[str], int]) -> Iterator[list[list[str]]]:
-    """Wait until, of each list of names, that many are free, and hold them."""
+def holding(folder: Path, *requests: tuple[Sequence[str], int]) -> Iterator[list[list[str]]]:
+    """Wait for slots, and hold them during the block. A request is some names and a count."""
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as held:
-        # One job gathers at a time: two can't starve each other, nor small ones a large one.
+        # One job acquires at a time, so none deadlock and small ones cannot starve a large one.
         with (folder / "queue").open("w") as queue:
             fcntl.flock(queue, fcntl.LOCK_EX)
-            taken = [_gather(folder, names, count, held) for names, count in wants]
+            taken = [_acquire(folder, names, count, held) for names, count in requests]
         yield taken
 
 
-def _gather(folder: Path, names: Sequence[str], count: int, held: ExitStack) -> list[str]:
+def _acquire(folder: Path, names: Sequence[str], count: int, held: ExitStack) -> list[str]:
     taken: list[str] = []
     while True:
         for name in names:

@@ -1,4 +1,4 @@
-"""Runs one unit on this machine."""
+"""Run one unit on this machine."""
 
 import itertools
 import os
@@ -17,7 +17,7 @@ from packjob.agent.records import Exit
 from packjob.agent.storage import outputs
 from packjob.backends.job_template import SUBMITTED
 from packjob.backends.local import pid_lock
-from packjob.backends.local.local_job import Entry
+from packjob.backends.local.local_job import LocalUnit
 from packjob.backends.local.relay import Relay, relaying
 from packjob.build.sandbox.view import Bind
 from packjob.runtimes import machine, runtime
@@ -27,15 +27,15 @@ from packjob.store.oci import Image
 
 
 def execute(
-    entry: Entry, cache: Cache, gpus: list[str], echo: bool = False, log: bool = True
+    unit: LocalUnit, cache: Cache, gpus: list[str], echo: bool = False, log: bool = True
 ) -> bool:
-    """`echo` shows the job's output here. Tells whether a signal asked it to stop."""
-    order, folder = entry.order, entry.folder
-    (entry.desk / pid_lock.STARTED).touch()
+    """Run a unit, and return whether a signal stopped it. `echo` also prints its output here."""
+    job, folder = unit.job, unit.folder
+    (unit.state_folder / pid_lock.STARTED).touch()
     (scratch := folder / "scratch").mkdir(parents=True)
-    if order.way_back:
-        atomic.link(folder / SUBMITTED, order.way_back)
-    runner = runtime.find(order.runtime, cache)
+    if job.submitted_link:
+        atomic.link(folder / SUBMITTED, job.submitted_link)
+    runner = runtime.find(job.runtime, cache)
     record_file = scratch / protocol.RESULTS / protocol.EXIT_RECORD
     with ExitStack() as stack:
         sinks = [
@@ -46,11 +46,11 @@ def execute(
         relay = stack.enter_context(relaying())
 
         def step(verb: str, env: dict[str, str]) -> None:
-            launches = _launches(entry, cache, gpus, verb, env)
+            launches = _launches(unit, cache, gpus, verb, env)
             _run_all(map(runner.start, launches if verb == "run" else launches[:1]), relay, sinks)
 
-        if len(order.tasks) > 1:
-            steps.run_repeats(order.repeats, scratch, step, lambda: relay.was_signalled)
+        if len(job.tasks) > 1:
+            steps.run_repeats(job.repeats, scratch, step, lambda: relay.was_signalled)
         else:  # its agent does the repeats itself, and may ask for another attempt
             for restarts in itertools.count():
                 last = Exit.load(record_file)
@@ -64,28 +64,32 @@ def execute(
 
 
 def _launches(
-    entry: Entry, cache: Cache, gpus: list[str], verb: str, env: dict[str, str]
+    unit: LocalUnit, cache: Cache, gpus: list[str], verb: str, env: dict[str, str]
 ) -> list[Launch]:
-    order, submitted, free = entry.order, entry.folder / SUBMITTED, iter(gpus)
-    files = [Bind((submitted / name).resolve(), f"{runtime.FILES}/{name}") for name in order.files]
-    mounts = [Bind(Path(mount.source), mount.target, mount.writable) for mount in order.mounts]
-    image, env = Image.load(cache, order.image), machine.variables(order.pass_env) | env
+    job, submitted, free = unit.job, unit.folder / SUBMITTED, iter(gpus)
+    files = [Bind((submitted / name).resolve(), f"{runtime.FILES}/{name}") for name in job.files]
+    mounts = [Bind(Path(mount.source), mount.target, mount.writable) for mount in job.mounts]
+    image, env = Image.load(cache, job.image), machine.variables(job.pass_env) | env
     return [
         Launch(
-            unit=entry.name,
+            unit=unit.name,
             image=image,
             command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES), verb],
             env=env
-            | {"CUDA_VISIBLE_DEVICES": ",".join(own), protocol.UNIT_VARIABLE: entry.name}
-            | ({protocol.RANK_VARIABLE: str(rank)} if len(order.tasks) > 1 else {}),
-            scratch=(entry.folder / "scratch").resolve(),
-            binds=[*files, *(b for b in machine.trust() if not _covered(b, mounts)), *mounts],
+            | {"CUDA_VISIBLE_DEVICES": ",".join(own), protocol.UNIT_VARIABLE: unit.name}
+            | ({protocol.RANK_VARIABLE: str(rank)} if len(job.tasks) > 1 else {}),
+            scratch=(unit.folder / "scratch").resolve(),
+            binds=[
+                *files,
+                *(b for b in machine.ca_bundle() if not _is_under_mount(b, mounts)),
+                *mounts,
+            ],
             gpus=own,
-            shared_memory_mib=need.shared_memory_mib,
+            shared_memory_mib=task.shared_memory_mib,
             rank=rank,
         )
-        for rank, need in enumerate(order.tasks)
-        for own in [list(itertools.islice(free, need.gpus))]
+        for rank, task in enumerate(job.tasks)
+        for own in [list(itertools.islice(free, task.gpus))]
     ]
 
 
@@ -103,13 +107,13 @@ def _run_all(starting: Iterable[Process], relay: Relay, sinks: list[Sink]) -> No
         list(pool.map(lambda process: process.wait(*sinks), processes))
 
 
-def _covered(bind: Bind, mounts: list[Bind]) -> bool:
+def _is_under_mount(bind: Bind, mounts: list[Bind]) -> bool:
     return any(Path(bind.target).is_relative_to(mount.target) for mount in mounts)
 
 
 def _sink(log: BinaryIO, terminal: BinaryIO | None) -> Sink:
     def write(data: bytes) -> None:
-        with suppress(OSError):  # a full disk is not to kill the job
+        with suppress(OSError):  # a full disk must not kill the job
             log.write(data)
         if terminal:
             with suppress(OSError):  # the job goes on when a pager is closed

@@ -1,4 +1,4 @@
-"""Works off a batch: in the background for `submit`, and in the foreground for `run`."""
+"""Run the units of a batch: in the background for `submit`, in the foreground for `run`."""
 
 import multiprocessing
 import os
@@ -13,95 +13,98 @@ from packjob import folders, parallel, progress
 from packjob.agent.protocol import SECRETS, STDERR
 from packjob.backends.job_template import SUBMITTED
 from packjob.backends.local import pid_lock, slots, worker
-from packjob.backends.local.local_job import Entry, LocalBatch, LocalJob
+from packjob.backends.local.local_job import LocalBatch, LocalJob, LocalUnit
 from packjob.errors import PackjobError
 from packjob.runtimes import machine
 from packjob.store.cache import Cache
 
 
-def in_turn(batch: Path, cache: Cache, echo: bool, log: bool) -> Path:
-    """One unit after another, without waiting for free CPUs. Gives the batch's path by then."""
+def run_in_foreground(batch: Path, cache: Cache, echo: bool, log: bool) -> Path:
+    """Run the units one by one, without waiting for free CPUs.
+
+    Return the batch's path, which changes if the project is renamed meanwhile.
+    """
     before = os.open(".", os.O_RDONLY)
     try:
-        _in_turn(_entered(batch), cache, echo, log)
+        _run_sequentially(_enter(batch), cache, echo, log)
         return Path.cwd()
     finally:
         os.fchdir(before)
         os.close(before)
 
 
-def _entered(batch: Path) -> Path:
-    """A relative path stays right when the project is renamed."""
+def _enter(batch: Path) -> Path:
+    """Change into the batch's folder and return a relative path, which survives a rename."""
     os.chdir(batch)
     return Path()
 
 
-def _in_turn(batch: Path, cache: Cache, echo: bool, log: bool) -> None:
-    """A signal stops all units."""
-    for entry in LocalBatch.load(batch).entries(batch):
-        if _is_wanted(batch, entry):
+def _run_sequentially(batch: Path, cache: Cache, echo: bool, log: bool) -> None:
+    """Run each unit that is not cancelled. A signal cancels the rest."""
+    for unit in LocalBatch.load(batch).units(batch):
+        if _is_wanted(batch, unit):
             with ExitStack() as stack:
-                if entry.desk != batch:
-                    progress.say(f"Running {entry.name}")
-                    lock = stack.enter_context(pid_lock.claim(entry.desk))
+                if unit.state_folder != batch:
+                    progress.say(f"Running {unit.name}")
+                    lock = stack.enter_context(pid_lock.claim(unit.state_folder))
                     stack.enter_context(pid_lock.cleared_after(lock))
-                    pid_lock.write_pid(entry.desk, os.getpid())
-                names, count = _gpus(entry.order)
-                was_signalled = worker.execute(entry, cache, names[:count], echo, log)
-                if was_signalled and entry.desk != batch and _is_wanted(batch, entry):
-                    for folder in (entry.desk, batch):
+                    pid_lock.write_pid(unit.state_folder, os.getpid())
+                names, count = _gpus(unit.job)
+                was_signalled = worker.execute(unit, cache, names[:count], echo, log)
+                if was_signalled and unit.state_folder != batch and _is_wanted(batch, unit):
+                    for folder in (unit.state_folder, batch):
                         (folder / pid_lock.CANCELLED).touch()
     (batch / SUBMITTED / SECRETS).unlink(missing_ok=True)
 
 
 def main(batch: Path) -> None:
-    """As many at once as there is room for, each in a process that inherits its slots."""
-    cache, orders = Cache(folders.cache()), LocalBatch.load(batch)
+    """Run as many units at once as there are slots for. Each one's process inherits its slots."""
+    cache, config = Cache(folders.cache()), LocalBatch.load(batch)
     cpus = [f"cpu-{number}" for number in range(parallel.cpus())]
     forking = multiprocessing.get_context("fork")
-    for entry in filter(lambda each: _is_wanted(batch, each), orders.entries(batch)):
-        while len(busy := forking.active_children()) == orders.at_once:
+    for unit in filter(lambda each: _is_wanted(batch, each), config.units(batch)):
+        while len(busy := forking.active_children()) == config.at_once:
             connection.wait([each.sentinel for each in busy])
-        asked = min(sum(need.cpus for need in entry.order.tasks), len(cpus))
-        wants = [(cpus, asked), _gpus(entry.order)]
+        asked = min(sum(task.cpus for task in unit.job.tasks), len(cpus))
+        requests = [(cpus, asked), _gpus(unit.job)]
         with (
-            slots.holding(cache.root / "slots" / socket.gethostname(), *wants) as (_, gpus),
-            _seated(batch, entry),
+            slots.holding(cache.root / "slots" / socket.gethostname(), *requests) as (_, gpus),
+            _locked(batch, unit),
         ):
-            if entry.desk == batch:
-                _work(batch, entry, cache, gpus)
+            if unit.state_folder == batch:
+                _run_unit(batch, unit, cache, gpus)
             else:
-                forking.Process(target=_work, args=(batch, entry, cache, gpus)).start()
+                forking.Process(target=_run_unit, args=(batch, unit, cache, gpus)).start()
     for child in forking.active_children():
         child.join()
     (batch / SUBMITTED / SECRETS).unlink(missing_ok=True)
 
 
-def _work(batch: Path, entry: Entry, cache: Cache, gpus: list[str]) -> None:
-    pid_lock.write_pid(entry.desk, os.getpid())
-    if _is_wanted(batch, entry):
-        entry.folder.mkdir(parents=True, exist_ok=True)
-        with (entry.folder / STDERR).open("a") as log, redirect_stderr(log), _reporting():
-            worker.execute(entry, cache, gpus)
+def _run_unit(batch: Path, unit: LocalUnit, cache: Cache, gpus: list[str]) -> None:
+    pid_lock.write_pid(unit.state_folder, os.getpid())
+    if _is_wanted(batch, unit):
+        unit.folder.mkdir(parents=True, exist_ok=True)
+        with (unit.folder / STDERR).open("a") as log, redirect_stderr(log), _reporting():
+            worker.execute(unit, cache, gpus)
 
 
 @contextmanager
-def _seated(batch: Path, entry: Entry) -> Iterator[None]:
-    if entry.desk == batch:  # which is claimed already
+def _locked(batch: Path, unit: LocalUnit) -> Iterator[None]:
+    if unit.state_folder == batch:  # its lock is held already
         yield
         return
-    with pid_lock.claim(entry.desk):
+    with pid_lock.claim(unit.state_folder):
         yield
 
 
-def _is_wanted(batch: Path, entry: Entry) -> bool:
-    return not any((folder / pid_lock.CANCELLED).exists() for folder in (batch, entry.desk))
+def _is_wanted(batch: Path, unit: LocalUnit) -> bool:
+    return not any((folder / pid_lock.CANCELLED).exists() for folder in (batch, unit.state_folder))
 
 
-def _gpus(order: LocalJob) -> tuple[list[str], int]:
-    """Those that would do, and how many it needs."""
-    count = sum(need.gpus for need in order.tasks)
-    fit = next((need.gpu_fit for need in order.tasks if need.gpu_fit), None)
+def _gpus(job: LocalJob) -> tuple[list[str], int]:
+    """Return the GPUs that suit a job, and how many it needs."""
+    count = sum(task.gpus for task in job.tasks)
+    fit = next((task.gpu_fit for task in job.tasks if task.gpu_fit), None)
     return machine.gpus(count, fit), count
 
 
@@ -115,4 +118,4 @@ def _reporting() -> Iterator[None]:
 
 if __name__ == "__main__":
     with progress.reporting(progress.StderrReporter()), _reporting():
-        main(_entered(Path(sys.argv[1])))
+        main(_enter(Path(sys.argv[1])))

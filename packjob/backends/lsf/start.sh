@@ -8,7 +8,7 @@ shift 2
 trap 'was_signalled=yes is_stopped=yes' INT TERM # LSF signals the tasks itself
 trap 'was_signalled=yes' HUP QUIT USR1 USR2
 
-# LSF does not count them. A job that `packjob retry` submits has another id, and starts from 0.
+# LSF does not count restarts. A job that `packjob retry` submits has another id, and starts from 0.
 echo "$LSB_JOBID" >>.starts
 export PACKJOB_RESTARTS=$(($(grep -cx "$LSB_JOBID" .starts) - 1))
 [ "$run_s" = 0 ] || export PACKJOB_STOP_TIME=$(($(date +%s) + run_s))
@@ -24,7 +24,7 @@ while [ "$was_signalled" = yes ] && [ "$is_stopped" = no ]; do
 done
 [ "$is_stopped" = yes ] || exit "$code"
 
-# No SIGKILL follows `bkill -s TERM`, and a job that was stopped is not to ask for another start.
+# No SIGKILL follows `bkill -s TERM`, and a job that was stopped must not ask for another start.
 while kill -0 $! 2>/dev/null; do
     [ $((stop_s -= 1)) -ge 0 ] || kill -s KILL 0
     sleep 1

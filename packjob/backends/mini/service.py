@@ -68,7 +68,7 @@ class SystemPathsClient(APIClient):  # type: ignore[misc]
 
 def ca_certificates() -> tuple[dict[str, str], list[str]]:
     """Return this machine's CA bundle as volumes and as mounts, since jobs use its network."""
-    binds = machine.trust()
+    binds = machine.ca_bundle()
     volumes = {str(bind.source): f"{bind.source}:ro" for bind in binds}
     return volumes, [f"{bind.source}:{bind.target}:ro" for bind in binds]
 
