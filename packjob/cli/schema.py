@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from packjob.errors import InputError
+
 app = typer.Typer()
 
 
@@ -12,15 +14,16 @@ def schema(
     site: Annotated[
         bool, typer.Option("--site", help="Print the schema of a site file instead.")
     ] = False,
+    run: Annotated[
+        bool, typer.Option("--run", help="Print the schema of run.json instead.")
+    ] = False,
 ) -> None:
     """Print a JSON Schema of packjob.yaml, with which an editor completes and checks its keys.
 
     Example: packjob schema > packjob.schema.json
     """
-    from packjob.spec.authoring import json_schema
-    from packjob.spec.project import FILE
-    from packjob.spec.site import SiteFile
-    from packjob.spec.tables.project_file import ProjectFile
+    from packjob.api import schema as api
 
-    file, title = (SiteFile, "A packjob site") if site else (ProjectFile, FILE)
-    print(json_schema.text(file.complete(), title), end="")
+    if site and run:
+        raise InputError("--site and --run each choose a schema. Give one of them.")
+    print(api.of_site() if site else api.of_run() if run else api.of_project(), end="")
