@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Write files atomically: each appears complete or not at all."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from packjob.agent import files
 
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the block ends without an error."""
+    """Yield a file that replaces `path` if the block ends without an error."""
     draft = draft_of(path)
     try:
         with draft.open("xb") as file:
@@ -29,7 +29,10 @@ def write(path: Path, text: str) -> None:
 
 
 def link(path: Path, target: str) -> None:
-    """A copy of a project that was made with links followed has a folder there, which is kept."""
+    """Replace `path` with a symlink.
+
+    A project that was copied with links followed has a folder there, which is moved aside.
+    """
     if files.is_folder(path):
         files.move_aside(path, path.with_name(f"{path.name}~"))
     draft = draft_of(path)
@@ -38,5 +41,5 @@ def link(path: Path, target: str) -> None:
 
 
 def draft_of(path: Path) -> Path:
-    """An unused name on the same file system, to be renamed to `path`."""
+    """Return an unused temporary name on the same file system, to be renamed to `path`."""
     return path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")

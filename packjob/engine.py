@@ -1,4 +1,4 @@
-"""The Docker engine, and its failures in plain words."""
+"""Connect to the Docker engine, and turn its errors into readable messages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from docker import errors
 
 from packjob.errors import PackjobError
 
-# Loading a large image answers only when it is done.
+# The engine does not respond to an image load until it has finished.
 TIMEOUT_S = 3600
 
 
@@ -28,7 +28,7 @@ def explained(action: str) -> Iterator[None]:
     except (errors.DockerException, requests.RequestException) as error:
         cause = getattr(error, "explanation", None) or error
         raise PackjobError(
-            f"Docker could not {action}: {cause}. Check that `docker info` works and shows room."
+            f"Docker could not {action}: {cause}. Check `docker info` and the free disk space."
         ) from None
 
 

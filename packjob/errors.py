@@ -1,4 +1,4 @@
-"""Failures that the user can act on. A message names the thing, the cause and the remedy."""
+"""Errors that the user can act on. A message names the thing, the cause and the remedy."""
 
 import difflib
 import errno
@@ -8,13 +8,13 @@ from collections.abc import Iterable
 
 
 class PackjobError(Exception):
-    """Something could not be done."""
+    """Reports that an operation failed."""
 
     exit_code = 1
 
 
 class InputError(PackjobError):
-    """A file, flag or setting is wrong."""
+    """Reports an invalid file, flag or setting."""
 
     exit_code = 2
 
@@ -28,7 +28,7 @@ class NewerFormatError(InputError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The remedy for an unknown name: the nearest known one, or else all of them."""
+    """Return advice for an unknown name: the nearest known one, or else a list of all of them."""
     names = sorted(known)
     if nearest := difflib.get_close_matches(word.lower(), names, n=1):
         return f'Did you mean "{nearest[0]}"?'
@@ -36,12 +36,12 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def check_disk_full(report: str) -> None:
-    """A full disk is no fault of the program that reported it, whose own remedy would mislead."""
+    """Raise OSError if a program's output shows a full disk, where other advice would mislead."""
     for code in (errno.ENOSPC, errno.EDQUOT):
         if os.strerror(code) in report:
             raise OSError(code, os.strerror(code))
 
 
 def redacted(text: str) -> str:
-    """The text without the logins, and conda's tokens, that its URLs hold."""
+    """Remove logins and conda tokens from the URLs in the text."""
     return re.sub(r"(?<=://)[^/\s]*@|/t/[^/\s]+(?=/)", "", text)

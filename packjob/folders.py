@@ -1,4 +1,4 @@
-"""Where packjob keeps things."""
+"""Locate packjob's cache, config and data folders."""
 
 import os
 from pathlib import Path
@@ -12,13 +12,13 @@ LIBRARIES = ".packjob-libraries"  # in a snapshot: the editable packages from ou
 
 
 def cache() -> Path:
-    return _chosen("PACKJOB_CACHE") or platformdirs.user_cache_path("packjob")
+    return _from_variable("PACKJOB_CACHE") or platformdirs.user_cache_path("packjob")
 
 
 def config() -> Path:
-    return _chosen("PACKJOB_CONFIG") or platformdirs.user_config_path("packjob")
+    return _from_variable("PACKJOB_CONFIG") or platformdirs.user_config_path("packjob")
 
 
-def _chosen(variable: str) -> Path | None:
+def _from_variable(variable: str) -> Path | None:
     value = os.environ.get(variable)
     return Path(value).expanduser().absolute() if value else None

@@ -1,4 +1,4 @@
-"""What git knows of a project. No call changes a repository."""
+"""Query git about a project. No call changes a repository."""
 
 import os
 import re
@@ -19,61 +19,65 @@ _PATHS_PER_CALL = 200
 
 @dataclass(frozen=True)
 class Entry:
-    """A file or a submodule as a commit has it."""
+    """Describes a file or a submodule in a commit."""
 
     mode: str
     id: str
 
 
 def top(folder: Path) -> Path:
-    """Of the repository around a folder, or else the folder itself."""
+    """Return the root of the repository that contains a folder, or else the folder itself."""
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
 
 
 def commit(folder: Path) -> str | None:
-    return _ask(folder, "rev-parse", "--verify", "--quiet", "HEAD").strip() or None
+    return _query(folder, "rev-parse", "--verify", "--quiet", "HEAD").strip() or None
 
 
 def tracked(folder: Path) -> list[Path]:
-    """Lists the files and submodules in a folder that git's index has."""
-    return [folder / name for name in _ask(folder, "ls-files", "-z").split("\0") if name]
+    """List the files and submodules in a folder that are in git's index."""
+    return [folder / name for name in _query(folder, "ls-files", "-z").split("\0") if name]
 
 
 def committed(folder: Path, revision: str) -> dict[Path, Entry]:
-    """Lists what a commit has in a folder. It is nothing if the repository lacks the commit."""
-    if not _ask(folder, "rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}"):
+    """List a commit's entries in a folder, or nothing if the repository lacks the commit."""
+    if not _query(folder, "rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}"):
         return {}
-    rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)", _ask(folder, "ls-tree", "-rz", revision))
+    rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)", _query(folder, "ls-tree", "-rz", revision))
     return {folder / name: Entry(mode, object_id) for mode, object_id, name in rows}
 
 
 def object_ids(folder: Path, files: Sequence[Path]) -> list[str]:
-    """Gives the ids that the files would be committed under, after filters and line ends."""
+    """Return the ids that the files would be committed under, after filters and line-end
+    conversion.
+    """
     batches = (files[n : n + _PATHS_PER_CALL] for n in range(0, len(files), _PATHS_PER_CALL))
     return [
-        each for batch in batches for each in _ask(folder, "hash-object", *map(str, batch)).split()
+        each
+        for batch in batches
+        for each in _query(folder, "hash-object", *map(str, batch)).split()
     ]
 
 
 def records_modes(folder: Path) -> bool:
-    return _ask(folder, "config", "--bool", "core.fileMode").strip() != "false"
+    return _query(folder, "config", "--bool", "core.fileMode").strip() != "false"
 
 
 def exclude_files(folder: Path) -> list[Path]:
-    """Lists the user's global ignore file and then the repository's own, which need not exist."""
+    """List the user's global ignore file and then the repository's. They need not exist."""
     root = top(folder)
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
-    own = _ask(root, "rev-parse", "--git-path", "info/exclude").splitlines()
+    local = _query(root, "rev-parse", "--git-path", "info/exclude").splitlines()
     if shutil.which("git"):
-        place = root if own else Path(root.anchor)  # a broken .git would hide the user's settings
-        named = _run(place, "config", "-z", "--path", "core.excludesFile").split("\0")[:-1]
+        cwd = root if local else Path(root.anchor)  # a broken .git would hide the user's settings
+        named = _run(cwd, "config", "-z", "--path", "core.excludesFile").split("\0")[:-1]
     else:
         named = _excludes_files_without_git(settings)
-    return [root / path for path in (named[-1] if named else settings / "ignore", *own)]
+    return [root / path for path in (named[-1] if named else settings / "ignore", *local)]
 
 
 def _excludes_files_without_git(settings: Path) -> list[str]:
-    """A home folder that is shared with a cluster has git's settings, even where git is missing."""
+    """Parse git's config directly. A shared home folder has it even where git is not installed."""
     chosen = os.environ.get("GIT_CONFIG_GLOBAL")
     files = [Path(chosen)] if chosen else [settings / "config", Path.home() / ".gitconfig"]
     source = "\n".join(os.fsdecode(file.read_bytes()) for file in files if file.is_file())
@@ -81,8 +85,8 @@ def _excludes_files_without_git(settings: Path) -> list[str]:
     return [os.path.expanduser(value.strip()) for value in values]  # noqa: PTH111
 
 
-def _ask(folder: Path, *words: str) -> str:
-    """Outside a repository the answer is empty."""
+def _query(folder: Path, *words: str) -> str:
+    """Run git and return its output, or "" outside a repository."""
     if not ((root := top(folder)) / ".git").exists():
         return ""
     if not shutil.which("git"):
@@ -106,7 +110,7 @@ def _run(folder: Path, *words: str) -> str:
         capture_output=True,
     )
     report = os.fsdecode(done.stderr).strip()
-    # Status 1 answers "there is none". A copied worktree has a .git that leads to no repository.
+    # Status 1 means "not found". A copied worktree has a .git that points to no repository.
     if done.returncode not in (0, 1) and "not a git repository" not in report:
         raise InputError(
             f"{root}: git cannot read the repository, so packjob cannot tell which files are "

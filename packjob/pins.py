@@ -1,4 +1,4 @@
-"""What packjob.lock holds. It names files by source, name and hash, and never by mirror."""
+"""The contents of packjob.lock. It identifies files by source, name and hash, never by mirror."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ Source = Literal["debian", "conda", "pypi", "url", "git", "local", "nix"]
 
 LOCK_FILE = "packjob.lock"
 
-# The rules by which archives become layers. Any change to an image's bytes needs a new number.
+# The version of the archive-to-layer conversion. Raise it for any change to an image's bytes.
 LAYER_FORMAT = 1
 COMPRESSOR = "deflate 0.9.0"
 
@@ -30,7 +30,10 @@ class Package:
 
     @classmethod
     def of_store(cls, path: str, sha256: str) -> Self:
-        """A Nix store path and its archive's hash. A version starts at a dash and a digit."""
+        """Describe a Nix store path, given its NAR hash.
+
+        The version starts at a dash and a digit.
+        """
         name, *version = re.split(r"-(?=\d)", path.partition("-")[2], maxsplit=1)
         return cls("nix", name, "".join(version), path, sha256)
 
@@ -52,7 +55,7 @@ class Debian:
 
 @dataclass(frozen=True)
 class Base:
-    name: str  # an image's, or a Dockerfile's path
+    name: str  # an image's name, or a Dockerfile's path
     digest: str  # of the manifest for the environment's platform
     libc: str  # glibc's version, or "musl"
     is_built_here: bool = False
@@ -63,7 +66,7 @@ class Python:
     version: str  # of the CPython that compiles the bytecode
     site_packages: str  # within the environment's prefix
     packages: list[str] = field(default_factory=list)  # the conda packages that make it up
-    kept: str | None = None  # or else the path of the base's own, of the same minor version
+    kept: str | None = None  # if the base's Python is used (same minor version), its path
 
     @property
     def minor(self) -> str:
@@ -72,7 +75,7 @@ class Python:
 
 @dataclass(frozen=True)
 class Build:
-    """How a package that comes as source code is made into a wheel."""
+    """Describes how a source package is built into a wheel."""
 
     package: str
     subdirectory: str
@@ -82,9 +85,9 @@ class Build:
 
 @dataclass(frozen=True)
 class EditablePackage:
-    """A package of the project, or an editable library beside it.
+    """Describes a package of the project, or an editable library beside it.
 
-    The image holds its description, and the snapshot its code.
+    Its metadata is in the image, and its code is in the snapshot.
     """
 
     folder: str
@@ -97,7 +100,7 @@ class EditablePackage:
 
 @dataclass(frozen=True)
 class Flake:
-    reference: str  # a folder as seen from the project, or an address with its revision
+    reference: str  # a folder relative to the project, or a URL with its revision
     attribute: str
     derivation: str  # its store path is a hash of all that goes into the build
 
@@ -118,9 +121,9 @@ class Environment:
     own: list[EditablePackage] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     cuda: str | None = None
-    nix: bool = False  # whether the packages are realised as a Nix closure
+    nix: bool = False  # whether the packages are built as a Nix closure
     flake: Flake | None = None
-    inputs: dict[str, list[str]] = field(default_factory=dict)  # what was asked for, by file
+    inputs: dict[str, list[str]] = field(default_factory=dict)  # the requirements, by file
     inputs_sha256: str = ""
     layer_format: int = LAYER_FORMAT
     compressor: str = COMPRESSOR
@@ -134,12 +137,12 @@ class Environment:
 
     @property
     def distributions(self) -> list[Package]:
-        """The packages that pip would have installed."""
+        """Return the packages that pip would install."""
         return self.of("pypi", "url", "git", "local")
 
     @property
     def all_files(self) -> list[Package]:
-        """The image's packages, and the tools that build some of them."""
+        """Return the image's packages and the tools that build some of them."""
         tools = [tool for build in self.builds for tool in build.tools]
         return sorted({*self.packages, *tools, *(self.debian.toolchain if self.debian else [])})
 

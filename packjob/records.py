@@ -1,4 +1,4 @@
-"""Versioned JSON files that packjob writes and reads back as dataclasses."""
+"""Write versioned JSON files, and read them back as dataclasses."""
 
 import dataclasses
 import functools
@@ -14,8 +14,8 @@ from packjob.errors import InputError
 Record = TypeVar("Record")
 
 MAX_BYTES = 64 << 20
-MANY = 100  # items, from which on a record is large
-LARGEST = 1 << 63  # beyond every count and size that a sound record holds
+MANY = 100  # a record with this many items counts as large
+LARGEST = 1 << 63  # above every count and size in a valid record
 _LATEST_S = 1 << 40
 
 
@@ -26,7 +26,7 @@ def dumps(value: object, is_large: bool = False, fields: Callable[[Any], object]
 
 
 def fingerprint(value: object) -> str:
-    """A hash that equal values share."""
+    """Return a hash that is the same for equal values."""
     return hashlib.sha256(json.dumps(value, default=_fields, sort_keys=True).encode()).hexdigest()
 
 
@@ -35,11 +35,11 @@ def write(path: Path, record: Any, version: int, is_large: bool = False) -> None
 
 
 def read(
-    path: Path, kind: type[Record], version: int, remedy: str, most_bytes: int = MAX_BYTES
+    path: Path, kind: type[Record], version: int, remedy: str, max_bytes: int = MAX_BYTES
 ) -> Record:
     """Read a file of format `version` or older. `remedy` is what to do if it is damaged."""
-    if path.stat().st_size > most_bytes:
-        raise InputError(f"{path.name}: larger than the limit of {most_bytes >> 20} MiB. {remedy}")
+    if path.stat().st_size > max_bytes:
+        raise InputError(f"{path.name}: larger than the limit of {max_bytes >> 20} MiB. {remedy}")
     try:
         data = migrations.upgrade(path.name, json.loads(path.read_bytes()), version)
         return parse(data, kind, path.name, remedy)
@@ -62,8 +62,11 @@ def parse(data: object, kind: type[Record], name: str, remedy: str = "Restore it
         raise InputError(f"{name}: {keys}: {first['msg']}. {remedy}") from None
 
 
-def sound(record: Record | None) -> Record | None:
-    """For the agent's records, whose own parser has no pydantic and so looks at no value."""
+def validated(record: Record | None) -> Record | None:
+    """Return an agent's record if its values are valid, else None.
+
+    The agent's parser checks none.
+    """
     if record is None:
         return None
     try:

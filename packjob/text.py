@@ -1,4 +1,4 @@
-"""A user's text file, however their editor or shell saved it."""
+"""Read users' text files, however their editor or shell saved them."""
 
 import hashlib
 import json
@@ -24,11 +24,11 @@ def decode(data: bytes) -> str:
 
 
 def lines(source: str) -> list[str]:
-    """Whatever ends them, and with no blanks at their ends."""
+    """Split at any kind of line end, and strip trailing whitespace."""
     return [line.rstrip() for line in re.split(r"\r\n?|\n", source)]
 
 
 def digest(*sources: str) -> str:
-    """A short hash that line ends and stray blanks do not change."""
+    """Return a short hash that ignores line ends, blank lines and trailing whitespace."""
     kept = [line for source in sources for line in lines(source) if line]
     return hashlib.sha256("\n".join(kept).encode()).hexdigest()[:16]

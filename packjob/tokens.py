@@ -1,4 +1,4 @@
-"""The shapes of well-known tokens."""
+"""Recognize well-known kinds of access token."""
 
 import functools
 import re
@@ -9,9 +9,10 @@ from packjob import text
 
 @dataclass(frozen=True)
 class Shape:
-    """A command may be searched loosely. A match in a file keeps it from a job, so it is exact.
+    """Holds the patterns for one kind of token.
 
-    A pattern for files starts with a literal where it can, which makes the search fast.
+    The pattern for commands may be loose. A match in a file keeps the file out of the job, so that
+    pattern is exact. It starts with a literal where it can, which makes the search fast.
     """
 
     in_command: str | None
@@ -30,7 +31,7 @@ SHAPES = {
     "API_KEY": Shape(
         r"\bsk-[\w-]{20,}", r"sk-(?:(?:proj|ant|svcacct|admin|or)-[\w-]{32,}|[A-Za-z0-9]{32,})"
     ),
-    # A peptide has no digit, and a signed URL shows the id of its key to everyone.
+    # Require a digit, which protein sequences lack, and skip the public key ids in signed URLs.
     "AWS_ACCESS_KEY_ID": Shape(
         r"\bA[KS]IA[A-Z0-9]{16}\b",
         r"A[KS]IA(?<!Credential=....)(?<!AWSAccessKeyId=....)(?=[A-Z]*\d)[A-Z0-9]{16}\b",
@@ -65,7 +66,7 @@ _PLACEHOLDER = re.compile(r"(?i)x{6}|0{8}|example|your[_-]|placeholder|change[_-
 
 
 def is_in(content: bytes) -> bool:
-    """Tells whether a file's content holds what looks like a real token."""
+    """Return whether a file's content contains what looks like a real token."""
     source = as_text(content)
     return any(
         _starts_a_word(source, found.start()) and not is_placeholder(found[0])
@@ -79,7 +80,7 @@ def is_placeholder(value: str) -> bool:
 
 
 def as_text(content: bytes) -> str:
-    """Decodes a file, however a shell saved it. A binary file has no text."""
+    """Decode a text file. Return "" for a binary file."""
     source = text.decode(content)
     return "" if "\0" in source[:8000] else source
 

@@ -1,1 +1,1 @@
-"""verify, diff and sbom."""
+"""The logic of `verify`, `diff` and `sbom`."""

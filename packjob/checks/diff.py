@@ -1,4 +1,4 @@
-"""What changed between two runs, locks or images."""
+"""List what changed between two runs, locks or images."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ def compare(first: Subject, second: Subject, cache: Cache) -> Comparison:
 
 
 def _among(before: dict[str, Part], after: dict[str, Part], cache: Cache) -> Iterator[Change]:
-    """Parts of one name are compared. If there are none, the first of each side are."""
+    """Compare the parts that have the same name, or the first of each side if no names match."""
     pairs = {name: (part, after[name]) for name, part in before.items() if name in after}
     pairs = pairs or {"": (next(iter(before.values())), next(iter(after.values())))}
     found = defaultdict(list)
@@ -89,7 +89,7 @@ def _between(first: Part, second: Part, cache: Cache) -> list[Change]:
 
 
 def _change(section: str, name: str, before: str | None, after: str | None) -> Change:
-    """A package's hash is shown only if its version is the same."""
+    """Describe a change. A package's hash is shown only if its version is unchanged."""
     if section in ("packages", "closure"):
         versions = [value and value.partition(" #")[0] for value in (before, after)]
         if versions[0] != versions[1]:

@@ -1,4 +1,4 @@
-"""The files in which two folders or two images differ."""
+"""List the files that differ between two folders or two images."""
 
 import csv
 import posixpath
@@ -48,7 +48,7 @@ class Listing:
         return cls().add(entry for entry in unpack.read(folder, "") if entry.path)
 
     def add(self, entries: Iterable[Entry], title: str | None = None) -> Self:
-        """`title` is the owner of each file that no wheel's record or store path claims."""
+        """Add entries. `title` is the owner of files that belong to no wheel or Nix store path."""
         claimed: dict[str, str] = {}
         for entry in entries:
             path = _STORE_HASH.sub("*", entry.path)
@@ -72,13 +72,16 @@ class Listing:
 def compare(first: Listing, second: Listing) -> list[Difference]:
     found = []
     for path in sorted(first.items.keys() | second.items.keys()):
-        if told := _difference(first.items.get(path), second.items.get(path)):
-            found.append(Difference(second.owner(path) or first.owner(path), path, *told))
+        if difference := _difference(first.items.get(path), second.items.get(path)):
+            found.append(Difference(second.owner(path) or first.owner(path), path, *difference))
     return found
 
 
 def between_images(first: tuple[Image, Cache], second: tuple[Image, Cache]) -> list[Difference]:
-    """Never empty for two digests. Only layers that the images do not share are read."""
+    """Compare the layers that two images do not share.
+
+    Different digests give at least one result.
+    """
     (image, cache), (other, other_cache) = first, second
     if image.digest == other.digest:
         return []
@@ -102,7 +105,7 @@ def _unshared(layers: list[Layer], others: list[Layer], cache: Cache) -> Listing
 
 
 def _causes(found: list[Difference]) -> Iterator[Difference]:
-    """Without the bytecode and the records that merely follow from a package's other files."""
+    """Omit bytecode and RECORD files whose changes follow from a package's other files."""
     by_package = defaultdict(list)
     for each in found:
         by_package[each.package].append(each)

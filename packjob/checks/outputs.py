@@ -1,4 +1,4 @@
-"""Whether a job writes the same files twice."""
+"""Check that a job writes the same files when it runs twice."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from packjob.submit.project_source import ProjectSource
 def compare_outputs(
     verdict: Verdict, project: Project, plan: Plan, runtime: str | None, cache: Cache
 ) -> Verdict:
-    """The verdict with that on two runs here. They stay in the project, to be looked at."""
+    """Run the job twice locally, and add the result to the verdict. The runs are kept."""
     runs = [_run(project, plan, runtime, cache) for _ in range(2)]
     first, second = (Listing.of_folder(run / OUTPUTS) for run in runs)
     differences, failures = files.compare(first, second), []

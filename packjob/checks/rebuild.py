@@ -1,4 +1,4 @@
-"""A second build, in a process of its own that shares only the pinned archives with the first."""
+"""Build an image again in a separate process, which shares only the pinned archives."""
 
 import os
 import shutil
@@ -20,7 +20,7 @@ from packjob.spec.project import Project
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
-# Of each pair, the first that this process does not have.
+# The rebuild gets the first value of each pair, or the second if this process has the first.
 _SETTINGS = {
     "TZ": ("FAR-13:45", "FAR+11"),
     "LC_ALL": ("C", "C.UTF-8"),
@@ -29,7 +29,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Request:
     project: str
     locked: Environment
     clock: str | None
@@ -37,14 +37,14 @@ class _Order:
 
 @contextmanager
 def again(sources: Sources) -> Iterator[tuple[Image, Cache]]:
-    """The image and its cache, which lasts as long as the block."""
+    """Yield the rebuilt image and its temporary cache."""
     locked, cache = sources.locked, sources.cache
     with cache.workspace() as scratch:
         other = Cache(scratch / "another path")
         _seed(sources, other)
         clock = tools.clock(locked, cache) if locked.builds else None
-        order = _Order(str(sources.asked.folder), locked, str(clock) if clock else None)
-        records.write(other.root / "order.json", order, 1)
+        request = _Request(str(sources.spec.folder), locked, str(clock) if clock else None)
+        records.write(other.root / "request.json", request, 1)
         umask = os.umask(0o077)  # the only way to read it is to set it
         os.umask(umask)
         changed = {
@@ -75,11 +75,11 @@ def _seed(sources: Sources, other: Cache) -> None:
 
 
 def _main() -> None:
-    order = records.read(Path("order.json"), _Order, 1, "Run the command again.")
-    # With every archive at hand, no dependency file is read.
-    asked = EnvironmentSpec(Project.load(Path(order.project)), order.locked.name, None, [], {})
-    clock = Path(order.clock) if order.clock else None
-    sources = Sources(asked, order.locked, Cache(Path.cwd()), from_scratch=True, clock=clock)
+    request = records.read(Path("request.json"), _Request, 1, "Run the command again.")
+    # Every archive is cached, so no dependency file is read.
+    spec = EnvironmentSpec(Project.load(Path(request.project)), request.locked.name, None, [], {})
+    clock = Path(request.clock) if request.clock else None
+    sources = Sources(spec, request.locked, Cache(Path.cwd()), from_scratch=True, clock=clock)
     print(build.assemble(sources).digest)
 
 

@@ -1,4 +1,4 @@
-"""An image's bill of materials, in CycloneDX 1.6. It has no date or serial number of its own."""
+"""Write an image's bill of materials in CycloneDX 1.6, with no date or serial number."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ def document(name: str, digest: str, locked: Environment, closure: list[Package]
         _component("library", p.name, p.version, _url(p, locked), p.sha256)
         for p in locked.packages + closure
     ]
-    for own in locked.own:  # the image holds its description, and so that is what is hashed
+    for own in locked.own:  # the image has only its metadata, so that is hashed
         url = PackageURL("generic", None, own.name, own.version)
         parts.append(_component("library", own.name, own.version, url, records.fingerprint(own)))
     parts += [_base(locked.base)] if locked.base else []
@@ -36,7 +36,7 @@ def document(name: str, digest: str, locked: Environment, closure: list[Package]
         },
         "components": parts,
         "dependencies": [{"ref": image["bom-ref"], "dependsOn": [p["bom-ref"] for p in parts]}],
-        # A base stands as one component, and what it holds is not listed.
+        # A base image is one component, whose contents are not listed.
         "compositions": [
             {
                 "aggregate": "incomplete" if locked.base else "complete",

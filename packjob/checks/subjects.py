@@ -1,4 +1,4 @@
-"""A run, a lock or an image, as facts that can be compared."""
+"""Load a run, a lock or an image as values that `diff` can compare."""
 
 import re
 import shlex
@@ -62,7 +62,7 @@ def find(project: Path, name: str, platform: str, cache: Cache) -> Subject:
         return _image(pull(cache, Reference.parse_source(name, "diff"), platform), cache)
     if path.suffix or path.is_dir():
         raise InputError(
-            f"{name} is no lock, image or run. Name a lock's file, an X.tar, REPO:TAG or a run."
+            f"{name} is not a lock, image or run. Name a lock file, an X.tar, REPO:TAG or a run."
         )
     return _run(folder.find(project, name), cache)
 
@@ -102,22 +102,22 @@ def _run(run: Path, cache: Cache) -> Subject:
 
 
 def _unit(unit: Unit, shared: Mapping[str, object]) -> Part:
-    variables, resources = unit.env | unit.vars, _asked(unit)
+    variables, resources = unit.env | unit.vars, _resources(unit)
     job = {
         "command": None if unit.roles else shlex.join(unit.command),
     }
     for role in unit.roles:
         variables |= {f"{role.name}.{name}": value for name, value in role.env.items()}
-        resources |= {f"{role.name}.{key}": value for key, value in _asked(role).items()}
+        resources |= {f"{role.name}.{key}": value for key, value in _resources(role).items()}
         resources[f"{role.name}.replicas"] = str(role.replicas)
         job[f"{role.name}.command"] = shlex.join(role.command)
     for options in unit.options.values():
         job |= options.summary() if isinstance(options, BackendOptions) else {}
-    stated = _stated({**shared, **job})
-    return Part({"variables": variables, "resources": resources, "job": stated})
+    facts = _non_empty({**shared, **job})
+    return Part({"variables": variables, "resources": resources, "job": facts})
 
 
-def _asked(part: Unit | Role) -> Facts:
+def _resources(part: Unit | Role) -> Facts:
     return {key: str(value) for key, value in vars(part.resources).items() if value is not None}
 
 
@@ -146,7 +146,7 @@ def _pinned(locked: Environment) -> dict[str, Facts]:
         f"{tool.name} for {b.package}": tool.version for b in locked.builds for tool in b.tools
     }
     return {
-        "environment": _stated(environment),
+        "environment": _non_empty(environment),
         "packages": _packages(labels.rows(locked.packages)),
         "build tools": tools,
     }
@@ -164,5 +164,5 @@ def _code(listing: Listing, top: str) -> Facts:
     }
 
 
-def _stated(facts: Mapping[str, object]) -> Facts:
+def _non_empty(facts: Mapping[str, object]) -> Facts:
     return {name: str(value) for name, value in facts.items() if value}

@@ -1,4 +1,4 @@
-"""Whether an environment builds to the same bytes, and what that leaves open."""
+"""Check that an environment builds to the same bytes, and list what that does not cover."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,8 +26,8 @@ class Verdict:
     digest: str  # of the second build
     expected: str
     differences: list[Difference]
-    failures: list[str]  # why it is not verified; none if it is
-    unpinned: list[str]  # what the job depends on, and no rebuild covers
+    failures: list[str]  # empty if it is verified
+    unpinned: list[str]  # what the job depends on that a rebuild cannot check
     outputs: list[Difference] | None = None  # None: the job was not run
 
 
@@ -50,18 +50,18 @@ class Verification:
 
 
 def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> Verdict:
-    """Compares with the `expected` digest, or else with the first build."""
+    """Rebuild the image, and compare it with the `expected` digest or else with the first build."""
     locked, cache = sources.locked, sources.cache
 
     def first() -> Image:
-        return build(sources.asked, locked, cache)
+        return build(sources.spec, locked, cache)
 
     wanted = expected or first().digest
     progress.say("Building again from the pinned archives, under other conditions")
     with rebuild.again(sources) as second:
         digest, differences, failures = second[0].digest, [], []
         if digest != wanted:
-            # An expected image that is not at hand cannot be looked into, but ours may differ too.
+            # If the expected image is not cached, compare with a local build, which may differ too.
             known = Image.cached(cache, wanted) or first()
             differences = files.between_images((known, cache), second)
             failures.append(f"the rebuild gave {digest}, and {wanted} was expected")
@@ -76,7 +76,7 @@ def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> 
 
 
 def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
-    """By environment: from the run's own locks and code, whatever the project has become."""
+    """Verify each environment of a run from the run's own locks and code, not the project's."""
     receipt, verdicts = folder.read_record(run), {}
     with images.thawed(run / RunLayout.CODE, cache) as project:
         pairs = zip(
@@ -84,8 +84,8 @@ def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
             environment_spec.of_units(Project.load(project), receipt.plan),
             strict=True,
         )
-        for (index, digest), asked in {(u.lock, u.image): asked for u, asked in pairs}.items():
-            sources = Sources(asked, locked := receipt.locks[index], cache)
+        for (index, digest), spec in {(u.lock, u.image): spec for u, spec in pairs}.items():
+            sources = Sources(spec, locked := receipt.locks[index], cache)
             try:
                 verdicts[locked.name] = environment(sources, digest, receipt.plan.mounts)
             except PackjobError as error:

@@ -1,4 +1,4 @@
-"""The GitHub workflow that `packjob init --ci` writes."""
+"""Write the GitHub workflow for `packjob init --ci`."""
 
 import json
 import os
@@ -10,13 +10,16 @@ from packjob.errors import InputError
 
 
 def write(project: Path) -> Path:
-    """GitHub reads workflows only at the top of a repository, which may hold several projects."""
+    """Write the workflow at the top of the repository, named after the project's folder.
+
+    GitHub reads workflows only there, and a repository may contain several projects.
+    """
     top = git.top(project)
     inner = project.relative_to(top)
     path = top / ".github/workflows" / f"{'-'.join(['packjob', *inner.parts])}.yml"
     if os.path.lexists(path):
         raise InputError(f"{path} exists already. Edit it, or remove it to start again.")
-    # GitHub would work out an expression in the folder's name, also within quotes.
+    # GitHub would evaluate an expression in the folder's name, even within quotes.
     directory = json.dumps(str(inner).replace("${{", "${{ '${{' }}"), ensure_ascii=False)
     template = Template(Path(__file__).with_name("workflow.yml").read_text())
     path.parent.mkdir(parents=True, exist_ok=True)

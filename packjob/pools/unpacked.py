@@ -51,4 +51,4 @@ def _own(root: Path) -> Iterator[Entry]:
     for path in sorted(root.rglob("*")):
         if path.is_file():
             mode = 0o755 if path.parent.name == "bin" else 0o644
-            yield File.holding(str(path.relative_to(root)), path.read_bytes(), mode)
+            yield File.from_bytes(str(path.relative_to(root)), path.read_bytes(), mode)

@@ -19,7 +19,7 @@ def exits(transport: Transport, folder: str, units: Sequence[RunUnit]) -> dict[s
         if (version := _version(text)) > Exit.VERSION:
             name = f"{unit.run.name}/{unit.layout.exit_record}"
             raise NewerFormatError(name, version, Exit.VERSION)
-        found[unit.name] = records.sound(Exit.parse(text))
+        found[unit.name] = records.validated(Exit.parse(text))
     return found
 
 
@@ -28,7 +28,7 @@ def progress(
 ) -> dict[str, Progress | None]:
     """Return the progress record of each unit that has one."""
     texts = _read(transport, folder, units, RunLayout().progress)
-    return {unit.name: records.sound(Progress.parse(text)) for unit, text in texts}
+    return {unit.name: records.validated(Progress.parse(text)) for unit, text in texts}
 
 
 def _read(

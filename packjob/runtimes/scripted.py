@@ -28,7 +28,7 @@ class Isolate:
 
     def prepare(self, image: Image) -> None:
         platform = image.platform(self._cache)
-        cause = tools.sandbox_obstacle(platform, self._cache)
+        cause = tools.why_no_sandbox(platform, self._cache)
         if cause and not (platforms.runs_here(platform) and shutil.which("apptainer")):
             raise PackjobError(
                 f"the isolate runtime cannot start here: {cause}. "

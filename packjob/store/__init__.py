@@ -1,1 +1,1 @@
-"""Files by hash: the cache, downloads, the registry client and the code snapshot."""
+"""Content-addressed files: the cache, downloads, the registry client and the code snapshot."""

@@ -1,4 +1,4 @@
-"""The cache folder. Everything enters it by a rename, so no crash or second build can tear it."""
+"""The cache folder. Files enter it by rename, so a crash or a parallel build cannot corrupt it."""
 
 import fcntl
 import hashlib
@@ -28,7 +28,7 @@ class Blob:
 
 
 class MismatchError(PackjobError):
-    """Content does not have the hash that it was pinned to."""
+    """Reports content that does not have its pinned hash."""
 
     def __init__(self, found: str) -> None:
         super().__init__(f"its sha256 is {found}")
@@ -69,7 +69,7 @@ class Cache:
         return blob
 
     def adopt(self, path: Path, expected: str | None) -> Blob:
-        """Move in a file of the scratch folder. One with another hash is removed."""
+        """Move a scratch file into the cache. Delete it if it does not have the expected hash."""
         with path.open("rb") as file:
             blob = Blob(hashlib.file_digest(file, "sha256").hexdigest(), file.tell())
         if expected not in (None, blob.sha256):
@@ -80,10 +80,13 @@ class Cache:
 
     @contextmanager
     def unfinished(self, sha256: str | None) -> Iterator[Path]:
-        """A scratch file with what has arrived of a blob. What is left in it is kept for later."""
+        """Yield a scratch file with a blob's partial download.
+
+        Whatever is left in it is kept for later.
+        """
         path, kept = atomic.draft_of(self.scratch() / "blob"), self._subfolder("unfinished")
         if sha256:
-            with suppress(FileNotFoundError):  # a rename, so that only one process goes on with it
+            with suppress(FileNotFoundError):  # a rename, so that only one process resumes it
                 (kept / sha256).rename(path)
         try:
             yield path
@@ -97,13 +100,13 @@ class Cache:
         return path.exists() and path.stat().st_size == blob.size
 
     def is_intact(self, sha256: str) -> bool:
-        """Whether the blob is there and still has its hash."""
+        """Return whether the blob exists and matches its hash."""
         with suppress(FileNotFoundError), self.path(sha256).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() == sha256
         return False
 
     def read(self, blob: Blob) -> Iterator[bytes]:
-        """A blob's content. One that turns out damaged is dropped, so that it is made again."""
+        """Yield a blob's content. A damaged blob is deleted, so that it is made again."""
         hasher = hashlib.sha256()
         path = self.path(blob.sha256)
         with path.open("rb") as file:
@@ -115,19 +118,19 @@ class Cache:
             raise PackjobError(f"{path}: damaged, and now removed. Run the command again.")
 
     def check(self, blob: Blob) -> None:
-        """For a blob that is to be read by its path."""
+        """Verify the hash of a blob that will be read by its path."""
         for _ in self.read(blob):
             pass
 
     def derived(self, kind: str, key: str, make: Callable[[], Blob]) -> Blob:
-        """A blob that `make` adds the first time that it is asked for."""
+        """Return a cached blob, calling `make` to add it the first time."""
         with self.lock(f"{kind}-{key}"):
             if not ((stored := self.get_json(kind, key)) and self.has(blob := Blob(**stored))):
                 self.put_json(kind, key, blob := make())
         return blob
 
     def get_json(self, kind: str, key: str) -> Any:
-        """What was remembered under a key, or None."""
+        """Return the value stored under a key, or None."""
         with suppress(FileNotFoundError, ValueError):
             return json.loads((self.root / kind / key).read_bytes())
         return None
@@ -136,14 +139,14 @@ class Cache:
         atomic.write(self._subfolder(kind) / key, records.dumps(value))
 
     def all_json(self, kind: str) -> dict[str, Any]:
-        """All that was remembered under keys which are hashes."""
+        """Return all the values whose keys are hashes."""
         return {p.name: self.get_json(kind, p.name) for p in layout.own_files(self.root / kind)}
 
     def delete_json(self, kind: str, key: str) -> None:
         (self.root / kind / key).unlink(missing_ok=True)
 
     def folder(self, kind: str, key: str, fill: Callable[[Path], None]) -> Path:
-        """A folder that `fill` fills the first time that it is asked for."""
+        """Return a cached folder, calling `fill` to fill it the first time."""
         path = self.root / kind / key
         if not path.exists():
             with self.lock(f"{kind}-{key}"):
@@ -155,7 +158,7 @@ class Cache:
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        """Keeps two processes from doing the same work at once."""
+        """Hold a lock, so that two processes do not do the same work at once."""
         import filelock
 
         lock = filelock.FileLock(self._subfolder("locks") / f"packjob-{name}")
@@ -171,7 +174,7 @@ class Cache:
 
     @contextmanager
     def in_use(self, exclusive: bool = False) -> Iterator[None]:
-        """Commands share the cache with each other, but not with one that is to be `alone`."""
+        """Hold the cache's lock, which commands share unless one is `exclusive`."""
         mode = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
         with (self._subfolder("locks") / "cache").open("a+") as file:
             try:
@@ -183,7 +186,7 @@ class Cache:
             yield
 
     def register(self, kind: str, folder: Path) -> None:
-        """Note a folder whose files name things that the cache is to keep."""
+        """Record a folder whose files refer to things that the cache must keep."""
         if not (self.root / kind / (key := records.fingerprint(str(folder)))).exists():
             self.put_json(kind, key, str(folder))
 
@@ -191,11 +194,11 @@ class Cache:
         return [Path(folder) for folder in self.all_json(kind).values() if isinstance(folder, str)]
 
     def scratch(self) -> Path:
-        """This process's folder for unfinished work, removed when it exits."""
+        """Return this process's temporary folder, which is removed when it exits."""
         return scratch.of_process(self._subfolder(layout.SCRATCH))
 
     def workspace(self) -> AbstractContextManager[Path]:
-        """A folder for the length of a block. Its path has no link, which Nix would refuse."""
+        """Create a temporary folder. Its path has no symlink, which Nix would refuse."""
         return scratch.temporary(self.scratch().resolve())
 
     def _place(self, draft: Path, blob: Blob) -> None:

@@ -1,4 +1,4 @@
-"""Files fetched into the cache, and checked on the way in."""
+"""Download files into the cache, and verify their hashes."""
 
 import netrc
 import os
@@ -16,18 +16,18 @@ from packjob.progress import Meter
 from packjob.store import web
 from packjob.store.cache import Blob, Cache, MismatchError, chunks
 
-_NOTHING_MORE = httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE
+_ALREADY_COMPLETE = httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE
 
 
 class UnavailableError(PackjobError):
-    """No address gave the file."""
+    """Reports that none of a file's URLs worked."""
 
     def __init__(self, name: str, causes: Sequence[str]) -> None:
         self.causes = list(causes)
         tried = "".join(f"\n  {cause}" for cause in causes)
         super().__init__(
             f"{name} could not be fetched:{tried}\nCheck the network and your mirror settings, "
-            "and run the command again: it goes on from what has arrived."
+            "and run the command again: the download resumes where it stopped."
         )
 
 
@@ -70,15 +70,17 @@ def _copy(cache: Cache, name: str, url: str, sha256: str | None, meter: Meter) -
 def _attempt(
     cache: Cache, name: str, url: str, sha256: str | None, meter: Meter, headers: dict[str, str]
 ) -> Blob:
-    """Goes on from what an earlier attempt got, and starts anew if that was of no use."""
+    """Resume an earlier partial download, and start over if the result has the wrong hash."""
     with cache.unfinished(sha256) as path:
         while True:
             with path.open("ab") as file:
                 start = file.tell()
-                asked = headers | ({"Range": f"bytes={start}-"} if start else {})
+                request_headers = headers | ({"Range": f"bytes={start}-"} if start else {})
                 login = None if headers else _saved_login(url)
-                with web.client().stream("GET", url, headers=asked, auth=login) as response:
-                    if not start or response.status_code != _NOTHING_MORE:
+                with web.client().stream(
+                    "GET", url, headers=request_headers, auth=login
+                ) as response:
+                    if not start or response.status_code != _ALREADY_COMPLETE:
                         response.raise_for_status()
                         if response.status_code != httpx.codes.PARTIAL_CONTENT:
                             file.truncate(start := 0)

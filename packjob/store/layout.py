@@ -1,7 +1,7 @@
-"""Which paths in the cache folder are packjob's. The user may keep files of their own there too.
+"""Tell packjob's paths in the cache folder from any files that the user keeps there.
 
-A folder with an ordinary name, like blobs/ or tools/, may be the user's as well, so packjob owns
-only those entries in it that are named by a hash. Anything else is in a folder named packjob-*.
+A folder with an ordinary name, like blobs/ or tools/, may also be the user's, so packjob owns only
+the entries in it that are named by a hash. Everything else is in a folder named packjob-*.
 """
 
 import os

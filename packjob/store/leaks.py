@@ -1,4 +1,4 @@
-"""The secrets in an archive that is about to be shared."""
+"""Find secrets in an archive that is about to be shared."""
 
 import tarfile
 from collections.abc import Iterable, Iterator
@@ -9,23 +9,23 @@ from packjob.errors import InputError
 from packjob.spec.units import Unit
 from packjob.store.selection import token_files
 
-MOST_NAMED = 10
+MAX_NAMED = 10
 REMEDY = "Take it out and pass it with `secrets:`, or list the file in .packjobignore."
 UNIT_REMEDY = "Take it out and pass it with `secrets:`."
 
 
 def in_code(archive: Path) -> Iterator[str]:
-    """Names the token files, and every other file that holds a token."""
+    """Yield the names of the token files, and of other files that contain a token."""
     return _members(archive, is_data=False)
 
 
 def in_input(archive: Path) -> Iterator[str]:
-    """Names the same, but a large file is data, and only its start is read."""
+    """Search like `in_code`, but read only the start of large files, which are data."""
     return _members(archive, is_data=True)
 
 
 def in_units(units: Iterable[Unit]) -> Iterator[str]:
-    """Names the variables and commands that hold a token."""
+    """Yield the names of the variables and commands that contain a token."""
     texts = set[tuple[str, str]]()
     for unit in units:
         values = [*unit.vars.items(), *(p for part in unit.with_roles for p in part.env.items())]
@@ -35,9 +35,9 @@ def in_units(units: Iterable[Unit]) -> Iterator[str]:
 
 
 def refuse(thing: str, names: Iterable[str], remedy: str) -> None:
-    """Raises an error if there are names. `thing` is what would hold those files."""
+    """Raise an error if `names` is not empty. `thing` is what would contain those files."""
     if found := list(dict.fromkeys(names)):
-        named = ", ".join(found[:MOST_NAMED]) + (" and more" if found[MOST_NAMED:] else "")
+        named = ", ".join(found[:MAX_NAMED]) + (" and more" if found[MAX_NAMED:] else "")
         raise InputError(f"{thing} would hold what looks like a secret, in {named}. {remedy}")
 
 

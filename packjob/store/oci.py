@@ -1,4 +1,4 @@
-"""An image: a manifest, a config and layers, all of them blobs in the cache."""
+"""OCI images: a manifest, a config and layers, all stored as blobs in the cache."""
 
 import json
 from collections.abc import Sequence
@@ -32,15 +32,15 @@ class Image:
 
     @classmethod
     def assemble(
-        cls, cache: Cache, platform: str, layers: Sequence[Layer], start: dict[str, Any]
+        cls, cache: Cache, platform: str, layers: Sequence[Layer], container_config: dict[str, Any]
     ) -> Self:
-        """`start` says how a container starts. Its standard labels also annotate the manifest."""
+        """Create an image. The standard labels in `container_config` also annotate the manifest."""
         system, architecture = platform.split("/")
         config = {
             "architecture": architecture,
             "os": system,
             "created": CREATED,
-            "config": start,
+            "config": container_config,
             "rootfs": {"type": "layers", "diff_ids": [layer.diff_id for layer in layers]},
             "history": [{"created": CREATED, "created_by": layer.title} for layer in layers],
         }
@@ -49,7 +49,9 @@ class Image:
             "mediaType": MANIFEST,
             "config": descriptor(CONFIG, cache.add([encode(config)])),
             "layers": [descriptor(layer.media_type, layer.blob) for layer in layers],
-            "annotations": {k: v for k, v in start.get("Labels", {}).items() if k.startswith(KEYS)},
+            "annotations": {
+                k: v for k, v in container_config.get("Labels", {}).items() if k.startswith(KEYS)
+            },
         }
         return cls.load(cache, cache.add([encode(manifest)]).digest)
 
@@ -63,7 +65,7 @@ class Image:
 
     @classmethod
     def cached(cls, cache: Cache, digest: str | None) -> Self | None:
-        """The image, if the cache has all of it."""
+        """Return the image if all its blobs are in the cache, else None."""
         if digest is None or not cache.is_intact(digest.removeprefix("sha256:")):
             return None
         image = cls.load(cache, digest)
@@ -79,7 +81,7 @@ class Image:
 
     @property
     def size(self) -> int:
-        """The bytes that a node with nothing cached has to pull."""
+        """Return the bytes that a node with an empty cache has to pull."""
         return sum(blob.size for blob in self.blobs)
 
     @property
@@ -100,7 +102,7 @@ class Image:
         return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
 
     def as_layers(self, cache: Cache, title: str | None = None) -> list[Layer]:
-        """Without a `title`, each layer has its own from the image's history."""
+        """Return the layers. Without `title`, each one's title comes from the image's history."""
         config = self.configuration(cache)
         steps = [step for step in config.get("history") or [] if not step.get("empty_layer")]
         titles = {number: step.get("created_by", "") for number, step in enumerate(steps)}
@@ -110,7 +112,7 @@ class Image:
                 self.layers[number],
                 diff_id,
                 title or titles.get(number, ""),
-                # Docker's name for a gzipped layer differs from OCI's, and its bytes do not.
+                # Docker's name for a gzipped layer differs from OCI's, but the bytes are equal.
                 LAYER if (kind := described[number]["mediaType"]).endswith("gzip") else kind,
             )
             for number, diff_id in enumerate(config["rootfs"]["diff_ids"])

@@ -1,4 +1,4 @@
-"""Folders for unfinished work, inside the cache's own scratch folder."""
+"""Create temporary folders inside the cache's scratch folder."""
 
 import atexit
 import functools

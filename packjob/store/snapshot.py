@@ -1,4 +1,4 @@
-"""A project's code, frozen as an archive that depends only on its content."""
+"""Archive a project's code, so that the archive's bytes depend only on the files' content."""
 
 import gzip
 import heapq
@@ -65,8 +65,8 @@ def _members(selection: Selection) -> list[Member]:
             )
         if len(members) > MAX_FILES:
             raise InputError(
-                f"{project} has more than {MAX_FILES} files, the limit for its code; the count "
-                f"ran out in {name.split('/')[0]}. {_REMEDY.format(project)}"
+                f"{project} has more than {MAX_FILES} files, the limit for its code; the limit "
+                f"was reached in {name.split('/')[0]}. {_REMEDY.format(project)}"
             )
     for path in selection.secrets:
         progress.say(

@@ -1,4 +1,4 @@
-"""Files as a tar stream, with no owner and the same bytes on every machine."""
+"""Write files as a tar stream that has no owners and the same bytes on every machine."""
 
 import os
 import tarfile
@@ -20,7 +20,7 @@ class Member:
 
 
 def tar(members: Iterable[Member], keeps_times: bool = False) -> Iterator[bytes]:
-    """With `keeps_times`, each member has its own time and mode."""
+    """Yield the archive. With `keeps_times`, members keep their modification times and modes."""
     for member in members:
         info = tarfile.TarInfo(member.name)
         info.mtime, info.mode = MTIME, 0o755
@@ -41,7 +41,7 @@ def tar(members: Iterable[Member], keeps_times: bool = False) -> Iterator[bytes]
 
 
 def _target(link: Member) -> str:
-    """An absolute link into the project must point at the job's copy of it."""
+    """Return a link's target, made relative if it is an absolute path into the project."""
     target = link.path.readlink()
     project = link.path.parents[link.name.count("/")]
     inside = target.is_relative_to(project)

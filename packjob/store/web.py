@@ -1,4 +1,4 @@
-"""HTTP as every part of packjob speaks it: the system's trust, the user's proxies, retries."""
+"""The shared HTTP client, with the system's certificates, the user's proxies, and retries."""
 
 import functools
 import ssl
@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 ATTEMPTS = 5
 FIRST_PAUSE_S = 0.25
-LONGEST_PAUSE_S = 60
+MAX_PAUSE_S = 60
 
 
 @functools.cache
@@ -29,9 +29,9 @@ def client() -> httpx.Client:
 
 
 def with_retries(request: Callable[[], Result]) -> Result:
-    """Repeat a request that fails for a reason that may pass. Raises its last httpx error."""
+    """Retry a request after transient errors. Raise the last httpx error if all attempts fail."""
     return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_may_pass),
+        retry=tenacity.retry_if_exception(_is_transient),
         stop=tenacity.stop_after_attempt(ATTEMPTS),
         wait=_pause,
         reraise=True,
@@ -46,7 +46,7 @@ def cause(error: httpx.HTTPError) -> str:
     return str(error) or type(error).__name__
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if isinstance(error, httpx.HTTPStatusError):
         return error.response.status_code in (408, 429) or error.response.is_server_error
     return isinstance(error, httpx.TransportError)
@@ -55,7 +55,7 @@ def _may_pass(error: BaseException) -> bool:
 def _pause(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     if isinstance(error, httpx.HTTPStatusError):
-        asked = error.response.headers.get("Retry-After", "")
-        if asked.isdecimal():
-            return min(int(asked), LONGEST_PAUSE_S)
+        retry_after = error.response.headers.get("Retry-After", "")
+        if retry_after.isdecimal():
+            return min(int(retry_after), MAX_PAUSE_S)
     return float(FIRST_PAUSE_S * 2 ** (state.attempt_number - 1))

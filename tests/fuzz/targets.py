@@ -93,8 +93,11 @@ class Target:
 def every():
     yamls = seeds.files("packjob.yaml", "golden/*.yaml") + seeds.of_docs()
     yamls += seeds.of_tests(*PLANS, like=r"(?m)^\s*[a-z_]+:\s")
-    words, wished = seeds.of_tests("import"), seeds.of_tests("wishes", "dependency_files")
-    tomls = [each for each in wished if b"[" in each]
+    words, dependencies = (
+        seeds.of_tests("import"),
+        seeds.of_tests("environment_spec", "dependency_files"),
+    )
+    tomls = [each for each in dependencies if b"[" in each]
     amounts = seeds.of_tests("quantities", like=r"\d")
     ads = [json.loads(each) for each in seeds.files("htcondor-*.json", "htcondor/*.json")]
     ad = {"ClusterId": 1, "ProcId": 0, "Cmd": "/a/b", "Iwd": "/a", "JobUniverse": 5}
@@ -116,10 +119,11 @@ def every():
         "bjobs": Target([_bjobs()], lambda data: states.rows(data.decode(errors="replace"))),
     }
     for name, sound in {
-        "requirements.txt": seeds.files("requirements.txt", "requirements/*.txt") + wished,
+        "requirements.txt": seeds.files("requirements.txt", "requirements/*.txt") + dependencies,
         "environment.yml": seeds.files("environment.yml"),
         "pyproject.toml": seeds.files("pyproject.toml") + tomls,
-        "main.py": seeds.files("*pep723/main.py") + [each for each in wished if b"///" in each],
+        "main.py": seeds.files("*pep723/main.py")
+        + [each for each in dependencies if b"///" in each],
         "pylock.toml": [PYLOCK.encode()],
         "poetry.lock": [POETRY_LOCK.encode()],
     }.items():
@@ -189,7 +193,7 @@ def _dependencies(name, data):
     Path(name).write_bytes(data)
     asked = environment_spec.gather(Project.load(Path.cwd()))
     records.fingerprint(asked.inputs)
-    asked.requirements().blame("")
+    asked.requirements().mentioned_lines("")
 
 
 def _kept(name, data):

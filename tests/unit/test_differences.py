@@ -5,18 +5,18 @@ from packjob.checks import diff
 from packjob.checks.files import Listing, compare
 from packjob.checks.subjects import Part, Subject
 
-SAME = File.holding("a", b"1")
+SAME = File.from_bytes("a", b"1")
 
 
 @pytest.mark.parametrize(
     ("first", "second", "kinds"),
     [
         ([SAME], [SAME], []),
-        ([SAME], [File.holding("a", b"2")], ["content"]),
-        ([SAME], [File.holding("a", b"1", 0o755)], ["mode"]),
+        ([SAME], [File.from_bytes("a", b"2")], ["content"]),
+        ([SAME], [File.from_bytes("a", b"1", 0o755)], ["mode"]),
         ([SAME], [Folder("a")], ["type"]),
         ([Link("a", "b")], [Link("a", "c")], ["link"]),
-        ([SAME], [File.holding("b", b"1")], ["missing", "extra"]),
+        ([SAME], [File.from_bytes("b", b"1")], ["missing", "extra"]),
     ],
 )
 def test_each_kind_of_difference_is_told_apart(first, second, kinds):
@@ -24,9 +24,9 @@ def test_each_kind_of_difference_is_told_apart(first, second, kinds):
 
 
 def test_a_file_belongs_to_the_wheel_that_records_it_and_else_to_its_layer():
-    record = File.holding("env/site/toy-1.0.dist-info/RECORD", b"toy/a.py,,\n../bin/toy,,\n")
+    record = File.from_bytes("env/site/toy-1.0.dist-info/RECORD", b"toy/a.py,,\n../bin/toy,,\n")
     paths = ["env/site/toy/__pycache__/a.cpython-312.pyc", "env/bin/toy", "env/other"]
-    listing = Listing().add([record, *(File.holding(path, b"") for path in paths)], "the layer")
+    listing = Listing().add([record, *(File.from_bytes(path, b"") for path in paths)], "the layer")
     assert list(map(listing.owner, paths)) == ["toy 1.0", "toy 1.0", "the layer"]
 
 

@@ -44,7 +44,11 @@ def members(layer):
 def test_layer_format_1_keeps_its_bytes():
     """Locks name this format. If this fails, old locks would build to other digests."""
     text = b"".join(b"%d squared is %d\n" % (n, n * n) for n in range(100_000))
-    entries = [Folder("tmp", 0o1777), File.holding("é/" + "x" * 120, text), Link("a/b", "../tmp")]
+    entries = [
+        Folder("tmp", 0o1777),
+        File.from_bytes("é/" + "x" * 120, text),
+        Link("a/b", "../tmp"),
+    ]
     stream = LayerStream(as_tree(entries))
     assert (
         hashlib.sha256(b"".join(stream)).hexdigest()
@@ -61,7 +65,7 @@ def test_any_name_and_content_read_back_however_they_are_cut(name, content, cut)
     layer = b"".join(stream := LayerStream([File(name, len(content), pieces), Link("l", name)]))
     assert members(layer) == {name: (0o644, content), "l": name}
     assert stream.diff_id == "sha256:" + hashlib.sha256(gzip.decompress(layer)).hexdigest()
-    assert layer == b"".join(LayerStream([File.holding(name, content), Link("l", name)]))
+    assert layer == b"".join(LayerStream([File.from_bytes(name, content), Link("l", name)]))
 
 
 def test_a_wheels_large_file_is_not_compressed_again(layer_of):

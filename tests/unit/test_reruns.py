@@ -110,7 +110,7 @@ def test_a_newer_or_foreign_file_is_refused_and_leaves_no_run(small, packjob, wr
 @pytest.mark.parametrize(
     ("top", "told"),
     [
-        ([File.holding("link/x", b"")], "was not written by packjob"),
+        ([File.from_bytes("link/x", b"")], "was not written by packjob"),
         ([Folder("etc"), Link("etc/passwd", "/elsewhere")], "no /etc/passwd"),
     ],
 )
@@ -119,7 +119,7 @@ def test_an_image_that_leads_out_of_its_root_is_refused(cache, top, told):
         made = [Layer(cache.add(s), s.diff_id, "") for s in map(LayerStream, parts)]
         return Image.assemble(cache, "linux/amd64", made, {})
 
-    users = [File.holding(f"etc/{name}", b"") for name in ("passwd", "group")]
+    users = [File.from_bytes(f"etc/{name}", b"") for name in ("passwd", "group")]
     bottom = [Folder("etc"), *users, Link("link", "/elsewhere")]
     layers.check(image(bottom), cache)
     with pytest.raises(ValueError, match=told):

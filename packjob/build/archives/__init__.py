@@ -1,1 +1,1 @@
-"""Packages and layers as rows of files, with no owner, time or umask."""
+"""Read packages and layers as sequences of files, with no owner, time or umask."""

@@ -1,4 +1,4 @@
-"""A conda package's files, made to live under the image's prefix."""
+"""Read a conda package's files, relocated to the image's prefix."""
 
 import json
 import re
@@ -27,27 +27,30 @@ class _Placeholder:
 
 
 @dataclass(frozen=True)
-class _Notes:
-    """What a package says of itself."""
+class _Info:
+    """Holds the metadata from a package's info folder."""
 
     paths: list[str] = field(default_factory=list)
     placeholders: dict[str, _Placeholder] = field(default_factory=dict)  # by path
-    is_for_any_python: bool = False
+    is_noarch_python: bool = False
     entry_points: str = ""
 
 
 def read(archive: Path, python: Python | None) -> Iterator[Entry]:
-    """With no `python` no file is rewritten, which would break the signatures of macOS."""
-    notes = _notes(archive) if python else _Notes()
+    """Yield the entries.
+
+    Without `python` no file is rewritten, which keeps macOS signatures valid.
+    """
+    info = _info(archive) if python else _Info()
     places = {}
-    if python and notes.is_for_any_python:
+    if python and info.is_noarch_python:
         places = {"site-packages": python.site_packages, "python-scripts": "bin"}
-        yield from wheel.launchers(f"[console_scripts]\n{notes.entry_points}")
+        yield from wheel.launchers(f"[console_scripts]\n{info.entry_points}")
 
     with _part(archive, "pkg") as tar:
         for entry in entries.from_tar(tar):
             top, *rest = entry.path.split("/")
-            # The bytecode that comes along is valid only for the sources' original times.
+            # The bytecode in the package is valid only for the sources' original times.
             if top == "info" or "__pycache__" in rest:
                 continue
             path = "/".join([PREFIX, places.get(top, top), *rest])
@@ -57,17 +60,17 @@ def read(archive: Path, python: Python | None) -> Iterator[Entry]:
                 yield replace(entry, path=path)
             else:
                 file = replace(entry, path=path, mode=entries.plain_mode(entry.mode))
-                placeholder = notes.placeholders.get(entry.path)
+                placeholder = info.placeholders.get(entry.path)
                 yield from _relocated(file, placeholder) if placeholder else [file]
 
 
 def paths(archive: Path) -> list[str]:
-    return _notes(archive).paths
+    return _info(archive).paths
 
 
 @contextmanager
 def _part(archive: Path, name: str) -> Iterator[tarfile.TarFile]:
-    """The "info" or "pkg" half of a .conda; the older .tar.bz2 is both in one."""
+    """Open the "info" or "pkg" part of a .conda. The older .tar.bz2 has both in one archive."""
     with archive.open("rb") as file:
         is_old = file.read(3) == b"BZh"
     if is_old:
@@ -85,7 +88,7 @@ def _part(archive: Path, name: str) -> Iterator[tarfile.TarFile]:
             yield tar
 
 
-def _notes(archive: Path) -> _Notes:
+def _info(archive: Path) -> _Info:
     texts = {}
     with _part(archive, "info") as tar:
         for entry in entries.from_tar(tar):
@@ -97,12 +100,12 @@ def _notes(archive: Path) -> _Notes:
         listed = json.loads(texts[_PATHS])["paths"]
         noarch = json.loads(texts.get(_LINK, b"{}")).get("noarch") or {}
         placeholders = {
-            note["_path"]: _Placeholder(prefix.encode(), note.get("file_mode") == "binary")
-            for note in listed
-            if (prefix := note.get("prefix_placeholder"))
+            item["_path"]: _Placeholder(prefix.encode(), item.get("file_mode") == "binary")
+            for item in listed
+            if (prefix := item.get("prefix_placeholder"))
         }
-        return _Notes(
-            [str(note["_path"]) for note in listed],
+        return _Info(
+            [str(item["_path"]) for item in listed],
             placeholders,
             noarch.get("type") == "python",
             "\n".join(noarch.get("entry_points") or []),
@@ -131,7 +134,7 @@ def _relocated(file: File, placeholder: _Placeholder) -> Iterator[File]:
 
 
 def _cut_at(separator: bytes, content: Iterable[bytes]) -> Iterator[bytes]:
-    """The same bytes in pieces that end at a separator, so that no placeholder is cut in two."""
+    """Split the bytes only after a separator, so that no placeholder is cut in two."""
     held: list[bytes] = []
     for chunk in content:
         head, found, tail = chunk.rpartition(separator)

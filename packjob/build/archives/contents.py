@@ -1,4 +1,4 @@
-"""The entries of any pinned package."""
+"""Read the entries of any pinned package."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from packjob.store.cache import Cache
 
 @dataclass
 class Contents:
-    """Some packages' entries in a row. Those of the Python sources must be wheels."""
+    """Iterates over the entries of several packages. Python packages must be wheels."""
 
     cache: Cache
     packages: Iterable[Package]
@@ -36,15 +36,15 @@ class Contents:
                 yield from wheel.read(archive, package, self.python)
 
     def as_system(self, platform: str) -> Iterator[Entry]:
-        """Debian packages, and what installing them would have added."""
+        """Yield the Debian packages' entries, and the files that installing them would add."""
         setup = Setup(platform)
-        yield from setup.preface()
-        yield from map(setup.noted, self)
-        yield from setup.sequel(self._scripts)
+        yield from setup.initial_entries()
+        yield from map(setup.record, self)
+        yield from setup.final_entries(self._scripts)
 
     @contextmanager
     def explain_errors(self) -> Iterator[None]:
-        """Damage shows only as content is read, far from here; this names the package."""
+        """Name the current package in read errors, which occur as its content is consumed."""
         try:
             yield
         except entries.READ_ERRORS as error:

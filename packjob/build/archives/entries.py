@@ -1,4 +1,4 @@
-"""What a layer is made of, in a form that has no owner, time or umask."""
+"""The entries of a layer: files, folders and links with no owner, time or umask."""
 
 import csv
 import gzip
@@ -26,7 +26,7 @@ MTIME = 315619200  # 1980-01-02, a date that zip can hold in every time zone
 
 
 class BadArchiveError(Exception):
-    """An archive holds something that no image should."""
+    """Reports an archive that is damaged, or has something that an image must not contain."""
 
 
 # What reading a damaged archive raises.
@@ -44,7 +44,7 @@ def unusable(thing: str, error: Exception, remedy: str = _FOR_A_PACKAGE) -> Inpu
 
 @contextmanager
 def explain_errors(thing: str, remedy: str = _FOR_A_PACKAGE) -> Iterator[None]:
-    """Damage that the block meets is told as that of `thing`."""
+    """Report archive errors in the block as errors in `thing`."""
     try:
         yield
     except READ_ERRORS as error:
@@ -71,7 +71,7 @@ class File:
     mode: int = 0o644
 
     @classmethod
-    def holding(cls, path: str, data: bytes, mode: int = 0o644) -> Self:
+    def from_bytes(cls, path: str, data: bytes, mode: int = 0o644) -> Self:
         return cls(path, len(data), [data], mode)
 
 
@@ -79,7 +79,7 @@ Entry = Folder | Link | File
 
 
 def clean(name: str) -> str:
-    """An archive member's name as a path within the archive's root."""
+    """Normalize an archive member's name, and refuse one outside the archive's root."""
     if name.startswith("/") or ".." in name.split("/"):
         raise BadArchiveError(f'it holds "{name}", a path outside its root')
     if "\0" in name:
@@ -88,21 +88,21 @@ def clean(name: str) -> str:
 
 
 def plain_mode(mode: int) -> int:
-    """Keeps only whether a file is executable, and so drops setuid bits."""
+    """Keep only whether a file is executable, which also drops setuid bits."""
     return 0o755 if mode & 0o111 else 0o644
 
 
 def plain(entry: Entry) -> Entry:
-    """The entry as any user may read it, and its owner remove it."""
+    """Return the entry with a mode that lets any user read it and its owner remove it."""
     if isinstance(entry, File):
         return replace(entry, mode=plain_mode(entry.mode))
     return Folder(entry.path) if isinstance(entry, Folder) else entry
 
 
 def from_tar(tar: tarfile.TarFile, is_rooted: bool = False) -> Iterator[Entry]:
-    """Folders and files keep their modes. Devices and pipes are left out.
+    """Yield a tar's entries with their modes, skipping devices and pipes.
 
-    In an archive that `is_rooted`, as a layer is, a name may start with a slash.
+    With `is_rooted`, as for a layer, a name may start with a slash.
     """
     slash = "/" if is_rooted else ""
     for member in tar:
@@ -112,14 +112,14 @@ def from_tar(tar: tarfile.TarFile, is_rooted: bool = False) -> Iterator[Entry]:
         elif member.issym():
             yield Link(path, member.linkname)
         elif member.islnk():
-            twin = clean(member.linkname.lstrip(slash))
-            yield Link(path, posixpath.relpath(f"/{twin}", f"/{posixpath.dirname(path)}"))
+            target = clean(member.linkname.lstrip(slash))
+            yield Link(path, posixpath.relpath(f"/{target}", f"/{posixpath.dirname(path)}"))
         elif member.isreg() and (file := tar.extractfile(member)):
             yield File(path, member.size, chunks(file), member.mode)
 
 
 def as_tree(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Each path once (the first wins), after its folders, and never behind a link."""
+    """Yield each path once (the first wins), after its parent folders, and never through a link."""
     is_folder = {"": True}
     for entry in entries:
         if entry.path in is_folder:

@@ -1,7 +1,7 @@
-"""Entries as a .tar.gz.
+"""Write entries as a .tar.gz.
 
 The headers are written here, and not by tarfile, so that they are the same on every Python.
-The gzip stream is a row of members, which lets a wheel's compressed files in as they are.
+The gzip stream has many members, so a wheel's compressed files can be copied in unchanged.
 """
 
 import hashlib
@@ -47,7 +47,7 @@ class LayerStream:
         yield from self._flush(len(self._pending))
 
     def _add(self, data: bytes) -> Iterator[bytes]:
-        # Members end at fixed counts, so how a source cuts its chunks leaves no trace.
+        # Members end at fixed counts, so the source's chunk sizes do not affect the output.
         self._pending += data
         while len(self._pending) >= CHUNK:
             yield from self._flush(CHUNK)
@@ -69,7 +69,7 @@ class LayerStream:
 
 
 def tar(entries: Iterable[Entry]) -> Iterator[bytes]:
-    """The entries as a tar file that is not compressed."""
+    """Yield the entries as an uncompressed tar file."""
     for entry in entries:
         yield _header(entry)
         if isinstance(entry, File):
@@ -107,7 +107,7 @@ def _encoded(name: str) -> bytes:
 
 
 def _blocks(name: bytes, kind: bytes, mode: int, size: int = 0, target: bytes = b"") -> bytes:
-    """A ustar header, after a pax header with whatever does not fit in it."""
+    """Return a ustar header, preceded by a pax header for any values that do not fit in it."""
     texts = ((b"path", name), (b"linkpath", target))
     extra = b"".join(_pax_record(key, text) for key, text in texts if len(text) > 100)
     if size >= 8**11:
@@ -123,7 +123,7 @@ def _blocks(name: bytes, kind: bytes, mode: int, size: int = 0, target: bytes = 
 
 
 def _pax_record(key: bytes, value: bytes) -> bytes:
-    """The length in front counts its own digits."""
+    """Return a pax record. Its leading length includes its own digits."""
     rest = b" %s=%s\n" % (key, value)
     length = len(rest) + len(str(len(rest) + len(str(len(rest)))))
     return b"%d%s" % (length, rest)

@@ -1,4 +1,4 @@
-"""An image's layers, read as the one tree that a container sees."""
+"""Read an image's layers as the merged tree that a container sees."""
 
 import posixpath
 import tarfile
@@ -19,7 +19,7 @@ _OPAQUE = ".wh..wh..opq"
 
 
 def merged(cache: Cache, layers: Sequence[Blob]) -> Iterator[Entry]:
-    """From the top layer down, each path once, and none that a higher layer hides."""
+    """Yield each path once, from the top layer down, skipping those that a higher layer hides."""
     seen: set[str] = set()
     closed: set[str] = set()  # paths beneath which lower layers do not show
     for layer in reversed(layers):
@@ -47,7 +47,7 @@ def _is_beneath(folder: str, closed: set[str]) -> bool:
 
 
 def read(path: Path) -> Iterator[Entry]:
-    """One layer, with its whiteouts."""
+    """Yield one layer's entries, including its whiteouts."""
     with (
         entries.explain_errors(f"the layer sha256:{path.name}", "Choose another base image."),
         unpacked(path) as file,
@@ -59,7 +59,7 @@ def read(path: Path) -> Iterator[Entry]:
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """A layer's tar file."""
+    """Open a layer as an uncompressed tar file."""
     with path.open("rb") as file:
         magic = file.peek(4)[:4]
         if magic == zstandard.FRAME_HEADER:

@@ -1,4 +1,4 @@
-"""A source archive's files."""
+"""Read a source archive's files."""
 
 import tarfile
 from collections.abc import Iterator

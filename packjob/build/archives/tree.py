@@ -1,23 +1,23 @@
-"""What is known of a root folder that exists only as a row of entries."""
+"""Look up paths in a root file system that exists only as a sequence of entries."""
 
 import posixpath
 from dataclasses import dataclass, field, replace
 
 from packjob.build.archives.entries import Entry, File, Link
 
-MOST_LINKS = 40  # as the kernel
+MAX_LINKS = 40  # the kernel's limit
 
 
 @dataclass
 class Tree:
-    """Paths have no slash in front."""
+    """Indexes files and links by path, without a leading slash."""
 
     sizes: dict[str, int] = field(default_factory=dict)  # of files
     links: dict[str, str] = field(default_factory=dict)
     texts: dict[str, bytes] = field(default_factory=dict)  # of the files that were kept
 
     def add(self, entry: Entry, keep: bool = False) -> Entry:
-        """Gives the entry back, still fit to be read."""
+        """Record the entry, and return one whose content can still be read."""
         if isinstance(entry, Link):
             self.links.setdefault(entry.path, entry.target)
         elif isinstance(entry, File):
@@ -28,11 +28,11 @@ class Tree:
         return entry
 
     def real(self, path: str) -> str:
-        """The path with its links followed."""
+        """Return the path with its links resolved."""
         done, waiting, followed = "", path.split("/")[::-1], 0
         while waiting:
             step = posixpath.normpath(f"/{done}/{waiting.pop()}").lstrip("/")
-            if step in self.links and followed < MOST_LINKS:
+            if step in self.links and followed < MAX_LINKS:
                 followed += 1
                 waiting += self.links[step].split("/")[::-1]
                 done = "" if self.links[step].startswith("/") else done
@@ -41,5 +41,5 @@ class Tree:
         return done
 
     def exists(self, path: str) -> bool:
-        """Whether it leads to a file."""
+        """Return whether the path resolves to a file."""
         return self.real(path) in self.sizes

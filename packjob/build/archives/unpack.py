@@ -1,4 +1,4 @@
-"""Entries and images as folders, and folders as entries."""
+"""Write entries and images to folders, and read folders as entries."""
 
 import os
 import posixpath
@@ -28,7 +28,7 @@ def root(cache: Cache, image: Image) -> Path:
 
 
 def extract_snapshot(snapshot: Iterable[bytes], folder: Path) -> None:
-    """A snapshot as a new folder, in which everything has the same date."""
+    """Extract a snapshot into a new folder, giving everything the same modification time."""
     folder.mkdir()
     walk.mark_as_snapshot(folder)
     with tempfile.NamedTemporaryFile(dir=folder.parent) as archive:
@@ -40,7 +40,7 @@ def extract_snapshot(snapshot: Iterable[bytes], folder: Path) -> None:
 
 
 def read(path: Path, name: str) -> Iterator[Entry]:
-    """What is at a path on disk, in order, as entries under another name."""
+    """Yield the files at a path in sorted order, as entries under `name`."""
     status = path.lstat()
     if stat.S_ISLNK(status.st_mode):
         yield Link(name, os.readlink(path))  # noqa: PTH115 (pathlib's would tidy the target)
@@ -55,7 +55,7 @@ def read(path: Path, name: str) -> Iterator[Entry]:
 
 
 def write(layer: Iterable[Entry], folder: Path, mtime: int | None = None) -> None:
-    """Lay entries over a folder. Each one's parents are made real folders first, never links."""
+    """Write entries into a folder. Each one's parents are first made real folders, never links."""
     top = os.fsencode(folder)
     for entry in entries.as_tree(layer):
         path = Path(os.fsdecode(top + b"/" + entry.path.encode("utf-8", "surrogateescape")))

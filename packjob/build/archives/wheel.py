@@ -1,4 +1,4 @@
-"""A wheel's files, where an installer would put them."""
+"""Read a wheel's files, at the paths where an installer would put them."""
 
 import configparser
 import csv
@@ -25,7 +25,7 @@ REUSE_FROM = 32 << 10
 
 
 def read(archive: Path, package: Package, python: Python, runner: str = PYTHON) -> Iterator[Entry]:
-    """`runner` is the Python that its scripts are to name."""
+    """Yield the entries. `runner` is the interpreter for the scripts' #! lines."""
     site = f"{PREFIX}/{python.site_packages}"
     schemes = {
         "purelib": site,
@@ -48,7 +48,7 @@ def read(archive: Path, package: Package, python: Python, runner: str = PYTHON) 
             if re.fullmatch(r"[^/]+\.dist-info/RECORD", name):
                 rows = csv.reader(wheel.read(info).decode().splitlines())
                 moved = [[_within(site, place(row[0])), *row[1:]] for row in rows if row]
-                yield File.holding(place(name), _csv(moved))
+                yield File.from_bytes(place(name), _csv(moved))
             elif re.match(r"[^/]+\.data/scripts/", name):
                 yield _script(place(name), wheel, info, runner)
             else:
@@ -90,7 +90,7 @@ def launchers(entry_points: str, runner: str = PYTHON) -> Iterator[File]:
             f"#!{runner}\nimport sys\nfrom {module} import {function.split('.')[0]}\n"
             f'if __name__ == "__main__":\n    sys.exit({function}())\n'
         )
-        yield File.holding(f"{PREFIX}/bin/{entries.clean(name)}", source.encode(), 0o755)
+        yield File.from_bytes(f"{PREFIX}/bin/{entries.clean(name)}", source.encode(), 0o755)
 
 
 def _within(site: str, path: str) -> str:

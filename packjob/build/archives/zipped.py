@@ -1,4 +1,4 @@
-"""Zip files, and a member read so that its compressed bytes can be used again."""
+"""Open zip files, and read a member so that its compressed bytes can be reused."""
 
 import struct
 import zipfile
@@ -19,7 +19,7 @@ _ENCRYPTED_OR_PATCHED = 0b1100001
 
 
 def opened(archive: Path) -> zipfile.ZipFile:
-    """Refuses at once what zipfile would stumble over as it reads a member."""
+    """Open a zip file, refusing members that zipfile would fail to read later."""
     try:
         file = zipfile.ZipFile(archive)
     except NotImplementedError as error:
@@ -41,7 +41,7 @@ class Deflated:
         return (plain for _, plain in self.pieces())
 
     def pieces(self) -> Iterator[tuple[bytes, bytes]]:
-        """The deflate stream and what it inflates to, side by side in pieces of bounded size."""
+        """Yield pairs of compressed and decompressed bytes, each of bounded size."""
         self.file.seek(self.info.header_offset)
         self.file.seek(sum(_LOCAL_HEADER.unpack(self.file.read(_LOCAL_HEADER.size))), 1)
         inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)

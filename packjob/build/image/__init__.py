@@ -1,1 +1,1 @@
-"""From a lock to layers, and from layers to an OCI image."""
+"""Build layers from a lock, and an OCI image from the layers."""

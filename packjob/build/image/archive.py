@@ -1,4 +1,4 @@
-"""An image as one tar file, for `docker load` and for OCI tools alike."""
+"""Save and load an image as one tar file, which both `docker load` and OCI tools accept."""
 
 import io
 import json
@@ -29,7 +29,7 @@ def check_destination(path: Path) -> None:
 
 
 def _is_ours(path: Path) -> bool:
-    """Other tools write OCI archives too, but do not tag an image by its own digest."""
+    """Recognize packjob's archives by their tag, which only packjob derives from the digest."""
     if not exclusions.is_image_archive(path):
         return False
     with path.open("rb") as file:
@@ -47,7 +47,7 @@ def save(cache: Cache, image: Image, name: str, path: Path) -> None:
 
 
 def load(cache: Cache, path: Path) -> Image:
-    """The first image of an OCI archive, whose blobs are copied into the cache."""
+    """Copy the first image of an OCI archive into the cache, and return it."""
     try:
         with tarfile.open(path) as tar:
 
@@ -70,7 +70,7 @@ def load(cache: Cache, path: Path) -> Image:
 
 
 def stream(cache: Cache, image: Image, name: str) -> Iterator[bytes]:
-    """`name` is the REPOSITORY:TAG that Docker is to give the image."""
+    """Yield the archive. `name` is the REPOSITORY:TAG that Docker gives the image."""
     annotations = {
         "io.containerd.image.name": name,
         _TAG: name.rpartition(":")[2],

@@ -1,4 +1,4 @@
-"""The default base alone, with no Python: an image for a few shell commands."""
+"""Build the default base without Python, as an image for running a few shell commands."""
 
 from functools import partial
 
@@ -6,7 +6,7 @@ from packjob import progress
 from packjob.build.archives.contents import Contents
 from packjob.build.image import builder
 from packjob.build.lock import package_files
-from packjob.build.lock.base.inspection import USUAL_PATH
+from packjob.build.lock.base.inspection import DEFAULT_PATH
 from packjob.build.lock.debian import mirrors
 from packjob.build.lock.debian import system as debian_system
 from packjob.store.cache import Cache
@@ -14,7 +14,7 @@ from packjob.store.oci import Image
 
 
 def system(platform: str, cache: Cache) -> Image:
-    """No job runs in it, so it is in no lock, and is as Debian was when it was first needed."""
+    """Return the image. No job runs in it, so it is not locked; it is built once and cached."""
     key = f"bare-{platform.replace('/', '-')}"
     if image := Image.cached(cache, cache.get_json("images", key)):
         return image
@@ -24,6 +24,6 @@ def system(platform: str, cache: Cache) -> Image:
     with contents.explain_errors():
         entries = contents.as_system(platform)
         layer = builder.write(cache, f"Debian {debian.suite}", entries, progress.Meter())
-    image = Image.assemble(cache, platform, [layer], {"Env": [f"PATH={USUAL_PATH}"]})
+    image = Image.assemble(cache, platform, [layer], {"Env": [f"PATH={DEFAULT_PATH}"]})
     cache.put_json("images", key, image.digest)
     return image

@@ -1,4 +1,4 @@
-"""A project's image. When it is cached, this imports and reads almost nothing."""
+"""Build a project's image. If it is cached, this imports and reads almost nothing."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -17,16 +17,14 @@ if TYPE_CHECKING:
 BASE_TITLE = "the base"
 
 
-def build(
-    asked: EnvironmentSpec, locked: Environment, cache: Cache, offline: bool = False
-) -> Image:
-    cache.register("projects", asked.folder)
+def build(spec: EnvironmentSpec, locked: Environment, cache: Cache, offline: bool = False) -> Image:
+    cache.register("projects", spec.folder)
     if image := cached(locked, cache):
         return image
     from packjob.build.lock.sources import Sources
 
     with cache.lock(f"image-{_key(locked)}"):
-        image = assemble(Sources(asked, locked, cache, offline))
+        image = assemble(Sources(spec, locked, cache, offline))
         cache.put_json("images", _key(locked), image.digest)
     return image
 
@@ -40,7 +38,7 @@ def _key(locked: Environment) -> str:
 
 
 def assemble(sources: "Sources") -> Image:
-    """The image, from whichever of its layers the cache has."""
+    """Build the image, reusing the layers that are in the cache."""
     from packjob.build.image import builder, closures, labels, setup_layer
     from packjob.build.lock.base import inspection
 
@@ -59,8 +57,8 @@ def assemble(sources: "Sources") -> Image:
         closure = closures.of_flake(sources) if locked.flake else closures.Closure()
         layers = [*(base.as_layers(cache, BASE_TITLE) if base else []), *builder.layers(sources)]
         layers += closure.layers
-    if joints := list(setup_layer.entries(locked, found)):
-        layers.append(builder.write(cache, "set-up", joints, progress.Meter()))
+    if setup_entries := list(setup_layer.entries(locked, found)):
+        layers.append(builder.write(cache, "set-up", setup_entries, progress.Meter()))
     start = setup_layer.start(locked, found, base.env(cache) if base else {}, closure.variables)
     start["Labels"] = labels.of(locked, closure.packages)
     return Image.assemble(cache, locked.platform, layers, start)

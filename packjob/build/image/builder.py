@@ -1,4 +1,4 @@
-"""A lock's layers, built side by side and cached by their inputs."""
+"""Build a lock's layers in parallel, and cache them by their inputs."""
 
 from collections.abc import Iterable
 
@@ -29,8 +29,8 @@ def layers(sources: Sources) -> list[Layer]:
     absent = [package for package in locked.packages if not cache.path(package.sha256).exists()]
     sources.fetch(absent)
     groups = layout.groups(locked, size)
-    recalled = [recall(cache, _key(locked, group), group.title) for group in groups]
-    missing = [group for group, layer in zip(groups, recalled, strict=True) if layer is None]
+    cached = [cached_layer(cache, _key(locked, group), group.title) for group in groups]
+    missing = [group for group, layer in zip(groups, cached, strict=True) if layer is None]
     built: list[Layer] = []
     if missing:
         # Only what is about to be read is checked against its hash again.
@@ -51,7 +51,7 @@ def layers(sources: Sources) -> list[Layer]:
                 parallel.workers(),
             )
     return [
-        layer or built[missing.index(group)] for group, layer in zip(groups, recalled, strict=True)
+        layer or built[missing.index(group)] for group, layer in zip(groups, cached, strict=True)
     ]
 
 
@@ -60,12 +60,12 @@ def write(cache: Cache, title: str, entries: Iterable[Entry], meter: progress.Me
     return Layer(cache.add(meter.watch(title, stream, None)), stream.diff_id, title)
 
 
-def remember(cache: Cache, key: str, layer: Layer) -> Layer:
+def cache_layer(cache: Cache, key: str, layer: Layer) -> Layer:
     cache.put_json("layers", key, {"blob": layer.blob, "diff_id": layer.diff_id})
     return layer
 
 
-def recall(cache: Cache, key: str, title: str) -> Layer | None:
+def cached_layer(cache: Cache, key: str, title: str) -> Layer | None:
     known = cache.get_json("layers", key)
     if known and cache.has(blob := Blob(**known["blob"])):
         return Layer(blob, known["diff_id"], title)
@@ -87,11 +87,11 @@ def _build(
         entries = compiler.extend(as_tree(contents))
     with contents.explain_errors():
         layer = write(cache, group.title, entries, meter)
-    return remember(cache, _key(locked, group), layer)
+    return cache_layer(cache, _key(locked, group), layer)
 
 
 def _key(locked: Environment, group: Group) -> str:
-    # Python shapes a layer through its bytecode and its paths.
+    # Python affects a layer through its bytecode and its paths.
     python = None if group.is_system else [locked.python.version, locked.python.site_packages]
     builds = [wheel_builder.key(locked, p, b) for p in group.packages if (b := locked.build_of(p))]
     rules = [locked.layer_format, locked.compressor]

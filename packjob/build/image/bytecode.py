@@ -1,4 +1,4 @@
-"""Bytecode for a layer's sources, so that no job pays for compiling them as it starts."""
+"""Precompile a layer's Python sources, so that jobs do not compile them at startup."""
 
 import functools
 import marshal
@@ -13,10 +13,10 @@ from packjob import parallel
 from packjob.build.archives.entries import PREFIX, Entry, File
 from packjob.errors import PackjobError, check_disk_full
 
-# A batch ends by size, never by the number of workers: its bounds can show in the bytecode.
+# A batch ends by size, never by the number of workers: its bounds can affect the bytecode.
 BATCH_BYTES = 2 << 20
 # Compiling takes about a hundred times a source's size in memory.
-LARGEST_SOURCE = 2 << 20
+MAX_SOURCE_BYTES = 2 << 20
 _PLAIN_MARSHAL = 2  # the format that every Python reads
 
 _SCRIPT = Path(__file__).with_name("compiler.py")
@@ -26,14 +26,14 @@ class Compiler:
     """Runs the locked Python outside any sandbox, so that building needs no user namespaces."""
 
     def __init__(self, python: Callable[[], Path], scratch: Path) -> None:
-        """`python` is called at the first need, so that it is unpacked beside other work."""
+        """`python` is called on first use, so that unpacking it overlaps with other work."""
         self._python = functools.cache(python)
         self._unpacking = threading.Lock()
         self._scratch = scratch
-        self._turns = threading.Semaphore(parallel.workers())
+        self._slots = threading.Semaphore(parallel.workers())
 
     def extend(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        """The entries, and after them their bytecode."""
+        """Yield the entries, followed by their bytecode."""
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             batches: list[Path] = []
             sources: list[tuple[str, bytes]] = []
@@ -51,14 +51,14 @@ class Compiler:
             for compiled in parallel.each(self._compile, batches, parallel.workers()):
                 with compiled.open("rb") as file:
                     while file.peek(1):
-                        yield File.holding(*marshal.load(file))
+                        yield File.from_bytes(*marshal.load(file))
 
     def _compile(self, batch: Path) -> Path:
         compiled = batch.with_suffix(".compiled")
         with self._unpacking:
             command = [str(self._python()), "-S", "-s", "-B", "-c", _SCRIPT.read_text()]
         env = {"PYTHONHASHSEED": "0", "LC_ALL": "C", "PYTHONUTF8": "1"}
-        with self._turns, batch.open("rb") as stdin, compiled.open("wb") as stdout:
+        with self._slots, batch.open("rb") as stdin, compiled.open("wb") as stdout:
             done = subprocess.run(
                 command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, env=env, cwd="/"
             )
@@ -73,12 +73,12 @@ class Compiler:
 
 
 def _is_imported(file: File) -> bool:
-    """Packages' own test suites are half of all sources, and no job imports them."""
+    """Return whether to compile a file. Test suites are half of all sources, and jobs skip them."""
     return (
         file.path.endswith(".py")
         and file.path.startswith(f"{PREFIX}/lib/")
         and "/tests/" not in file.path
-        and file.size <= LARGEST_SOURCE
+        and file.size <= MAX_SOURCE_BYTES
     )
 
 

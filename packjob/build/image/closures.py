@@ -1,4 +1,4 @@
-"""Nix closures as layers: the lock's own packages, or a user's flake."""
+"""Turn Nix closures into layers, for the lock's packages or for a user's flake."""
 
 import itertools
 import json
@@ -42,7 +42,10 @@ def of_flake(sources: Sources) -> Closure:
 
 
 def of_lock(sources: Sources) -> Closure:
-    """The root that nix/default.nix makes stands at /, and what it links to in the store."""
+    """Build the lock with nix/default.nix.
+
+    Its root goes at /, and its dependencies in the store.
+    """
     locked, cache = sources.locked, sources.cache
     if locked.base:
         raise InputError(
@@ -105,11 +108,11 @@ def _layers(nix: Nix, sizes: dict[Package, int], sources: Sources) -> list[Layer
 
     def pack(group: Group) -> Layer:
         key = records.fingerprint([rules, group.packages])
-        if layer := builder.recall(cache, key, group.title):
+        if layer := builder.cached_layer(cache, key, group.title):
             return layer
         trees = (unpack.read(nix.on_disk(p.file), p.file.lstrip("/")) for p in group.packages)
         layer = builder.write(cache, group.title, itertools.chain(*trees), meter)
-        return builder.remember(cache, key, layer)
+        return builder.cache_layer(cache, key, layer)
 
     with progress.step(f"Packing {progress.counted(len(sizes), 'store path')}") as meter:
         return parallel.each(pack, groups, parallel.workers())

@@ -1,4 +1,4 @@
-"""An image with the project's code on top, which `docker run` can start by itself."""
+"""Add the project's code to an image, so that `docker run` can start the job by itself."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -22,23 +22,27 @@ _OPEN_TO_ALL = 0o777  # the job writes its outputs here, under whichever uid it 
 def add(image: Image, snapshot: Blob, unit: Unit, cache: Cache) -> Image:
     config = image.configuration(cache)
     env = image.env(cache) | {PROJECT_VARIABLE: f"/{FOLDER}"} | unit.env
-    start = config["config"] | {
+    container_config = config["config"] | {
         "Env": [f"{name}={value}" for name, value in env.items()],
         "Cmd": unit.command,
         "WorkingDir": f"/{FOLDER}",
     }
-    return _topped(image, _entries(snapshot, cache), start, cache)
+    return _with_top_layer(image, _entries(snapshot, cache), container_config, cache)
 
 
 def add_packed(image: Image, files: Mapping[str, Blob], cache: Cache) -> Image:
-    """With a last layer that holds these files as they are."""
+    """Add a last layer that contains these files unchanged."""
     entries = (File(f"{PACKED}/{name}", b.size, cache.read(b)) for name, b in files.items())
-    return _topped(image, entries, image.configuration(cache)["config"], cache)
+    return _with_top_layer(image, entries, image.configuration(cache)["config"], cache)
 
 
-def _topped(image: Image, entries: Iterable[Entry], start: dict[str, Any], cache: Cache) -> Image:
+def _with_top_layer(
+    image: Image, entries: Iterable[Entry], container_config: dict[str, Any], cache: Cache
+) -> Image:
     code = builder.write(cache, TITLE, entries, progress.Meter())
-    return Image.assemble(cache, image.platform(cache), [*image.as_layers(cache), code], start)
+    return Image.assemble(
+        cache, image.platform(cache), [*image.as_layers(cache), code], container_config
+    )
 
 
 def _entries(snapshot: Blob, cache: Cache) -> Iterator[Entry]:

@@ -1,4 +1,4 @@
-"""What an image says of itself. All of it follows from the lock, so the digest still does."""
+"""Write and read an image's labels. They depend only on the lock, so the digest does too."""
 
 from collections.abc import Iterable
 
@@ -20,18 +20,18 @@ def of(locked: Environment, closure: list[Package]) -> dict[str, str]:
     if locked.base:
         standard |= {"base.digest": locked.base.digest}
         standard |= {} if locked.base.is_built_here else {"base.name": locked.base.name}
-    own = {_PACKAGES: "\n".join(" ".join(row) for row in rows(locked.packages))}
-    own |= {_CLOSURE: "\n".join(f"{p.file} {p.sha256}" for p in closure)} if closure else {}
-    return {oci.KEYS + key: value for key, value in standard.items()} | own
+    custom = {_PACKAGES: "\n".join(" ".join(row) for row in rows(locked.packages))}
+    custom |= {_CLOSURE: "\n".join(f"{p.file} {p.sha256}" for p in closure)} if closure else {}
+    return {oci.KEYS + key: value for key, value in standard.items()} | custom
 
 
 def rows(packages: Iterable[Package]) -> list[list[str]]:
-    """Each one's source, name and version, and enough of its hash to tell two builds apart."""
+    """Return each package's source, name, version, and enough of its hash to tell builds apart."""
     return [[p.source, p.name, p.version, p.sha256[:12]] for p in packages]
 
 
 def packages(image: Image, cache: Cache) -> list[list[str]] | None:
-    """As `rows` gives them, or None for an image that is not packjob's."""
+    """Return the image's packages in the form of `rows`, or None if packjob did not build it."""
     listed = image.label(cache, _PACKAGES)
     return None if listed is None else [line.split(" ") for line in listed.splitlines()]
 

@@ -1,4 +1,4 @@
-"""Which packages share a layer."""
+"""Decide which packages share a layer."""
 
 import itertools
 import zlib
@@ -37,7 +37,10 @@ def groups(locked: Environment, size: Callable[[Package], int]) -> list[Group]:
 
 
 def spread(kinds: list[list[Package]], size: Callable[[Package], int]) -> list[Group]:
-    """A small package's layer follows from its name alone, so a changed pin rebuilds one layer."""
+    """Group packages.
+
+    A small one's layer depends only on its name, so a new pin changes one layer.
+    """
     by_size = sorted(itertools.chain(*kinds), key=lambda package: (-size(package), package))
     large = {package for package in by_size[:LARGE_LAYERS] if size(package) >= LARGE_BYTES}
     found = []
@@ -45,8 +48,8 @@ def spread(kinds: list[list[Package]], size: Callable[[Package], int]) -> list[G
         shared: list[list[Package]] = [[] for _ in range(SHARED_LAYERS)]
         for package in (package for package in packages if package not in large):
             shared[zlib.crc32(package.name.encode()) % SHARED_LAYERS].append(package)
-        own = [[package] for package in packages if package in large]
-        found += [Group(_title(members), members) for members in own + shared]
+        single = [[package] for package in packages if package in large]
+        found += [Group(_title(members), members) for members in single + shared]
     return [group for group in found if group.packages]
 
 

@@ -1,4 +1,4 @@
-"""An image as Apptainer's SIF: a header, and a squashfs of the image's files."""
+"""Write an image as an Apptainer SIF: a header, and a squashfs of the image's files."""
 
 import hashlib
 import itertools
@@ -68,16 +68,16 @@ def _squash(program: Path, tar: Iterator[bytes], path: Path) -> None:
             with suppress(BrokenPipeError), run.stdin:
                 run.stdin.writelines(tar)
         log.seek(0)
-        told = log.read().decode(errors="replace").strip()
+        output = log.read().decode(errors="replace").strip()
     if run.returncode:
-        check_disk_full(told)
-        raise PackjobError(f"mksquashfs could not write the SIF: {told}. Use --runtime isolate.")
+        check_disk_full(output)
+        raise PackjobError(f"mksquashfs could not write the SIF: {output}. Use --runtime isolate.")
 
 
 def _entries(cache: Cache, image: Image) -> Iterator[Entry]:
-    """The image's files, and its variables and its command where Apptainer looks for them."""
+    """Yield the image's files, and its variables and command where Apptainer looks for them."""
     config = image.configuration(cache).get("config") or {}
-    # A variable that the user gives Apptainer stays, but for the PATH that Apptainer gives itself.
+    # Keep the variables that the user passes to Apptainer, except PATH, which Apptainer sets.
     lines = [
         f"export PATH={shlex.quote(value)}"
         if name == "PATH"
@@ -96,13 +96,13 @@ def _entries(cache: Cache, image: Image) -> Iterator[Entry]:
     scripts["test"] = ["#!/bin/sh"]  # HTCondor runs `apptainer test`, which fails without one
     for name, text in scripts.items():
         content = "\n".join([*text, ""]).encode(errors="surrogateescape")
-        yield File.holding(f".singularity.d/{name}", content, 0o755)
+        yield File.from_bytes(f".singularity.d/{name}", content, 0o755)
     yield from map(entries.plain, overlay.merged(cache, image.layers))
     yield from map(Folder, _MOUNT_POINTS)
 
 
 def _header(image: Image, platform: str, size: int) -> bytes:
-    """Apptainer would write a random id and the time of day."""
+    """Return a header without the random id and the current time that Apptainer would write."""
     architecture = _ARCHITECTURES[platform]
     identity = uuid.UUID(
         bytes=hashlib.sha256(image.config.sha256.encode()).digest()[:16], version=4

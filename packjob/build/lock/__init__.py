@@ -1,1 +1,1 @@
-"""From dependency files to packjob.lock, and from the lock back to the files that it pins."""
+"""Resolve dependency files to packjob.lock, and fetch the files that a lock pins."""

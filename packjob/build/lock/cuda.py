@@ -1,4 +1,4 @@
-"""The CUDA version that an environment brings, and the GPUs that can run it."""
+"""Find an environment's CUDA version, and the GPUs and drivers that can run it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ _RUNTIMES = (
 )
 _MAJOR_IN_NAME = re.compile(r"(?:jax-cuda|cupy-cuda|nvidia-[\w-]+-cu)(1\d)\w*(?:-\w+)?")
 _FRAMEWORKS = ("torch", "pytorch", "jaxlib", "tensorflow", "tensorflow-cpu")
-_HEAVY = ("nvidia-", "cuda-", "cudatoolkit", "cudnn", "libcu", "libnpp", "nccl", "triton")
+_LARGE_LIBRARIES = ("nvidia-", "cuda-", "cudatoolkit", "cudnn", "libcu", "libnpp", "nccl", "triton")
 
 # The driver that each CUDA version came with. One of the same major version runs most programs.
 _DRIVERS = {
@@ -23,8 +23,8 @@ _DRIVERS = {
     "12.0": 525, "12.1": 530, "12.2": 535, "12.3": 545, "12.4": 550, "12.5": 555,
     "12.6": 560, "12.8": 570, "12.9": 575, "13.0": 580, "13.1": 590, "13.2": 595,
 }  # fmt: skip
-# By the first CUDA version of each row: the least capability that PyTorch's builds have code for,
-# and the first above it that they lack. They hold no PTX, so a newer GPU cannot run them.
+# From each CUDA version on: the lowest capability that PyTorch's builds support, and the first
+# higher one that they do not. They contain no PTX, so a newer GPU cannot run them.
 _TORCH = {
     "10.0": ("3.7", "8.0"),
     "11.0": ("3.7", "9.0"),
@@ -33,13 +33,16 @@ _TORCH = {
     "12.8": ("7.0", "13.0"),
     "13.0": ("7.5", "13.0"),
 }
-# The least that CUDA itself supports, and JAX.
-_LEAST = {"10.0": "3.0", "11.0": "3.5", "12.0": "5.0", "13.0": "7.5"}
+# The lowest capability that CUDA itself supports, and the lowest that JAX does.
+_MIN_CAPABILITY = {"10.0": "3.0", "11.0": "3.5", "12.0": "5.0", "13.0": "7.5"}
 _JAX = {"10.0": "5.2", "13.0": "7.5"}
 
 
 def version(packages: Sequence[Package], present: Mapping[str, str]) -> str | None:
-    """As MAJOR.MINOR. NVIDIA's other wheels have versions of their own, which would mislead."""
+    """Return the CUDA version as MAJOR.MINOR.
+
+    Other NVIDIA wheels have unrelated version numbers.
+    """
     versions = {**present, **{p.name: p.version for p in packages if p.source != "debian"}}
     for name in _RUNTIMES:
         if name in versions:
@@ -56,7 +59,7 @@ def fit(locked: Environment) -> Fit | None:
     if locked.cuda is None:
         return None
     names = {package.name for package in locked.packages if not _is_cpu_build(package)}
-    least, below = _row(_LEAST, locked.cuda), None
+    least, below = _row(_MIN_CAPABILITY, locked.cuda), None
     if names & {"torch", "pytorch"}:
         least, below = _row(_TORCH, locked.cuda)
         # conda-forge's builds hold PTX, which the driver compiles for a newer GPU.
@@ -64,14 +67,14 @@ def fit(locked: Environment) -> Fit | None:
     if any(name.startswith("jax-cuda") for name in names):
         least = max(least, _row(_JAX, locked.cuda), key=float)
     major = locked.cuda.partition(".")[0]
-    own_driver = _row(_DRIVERS, locked.cuda)
+    matching_driver = _row(_DRIVERS, locked.cuda)
     # Only from CUDA 11 on does a driver run the later minor versions.
-    least_driver = own_driver if major == "10" else _row(_DRIVERS, f"{major}.0")
-    return Fit(locked.cuda, least_driver, own_driver, least, below)
+    least_driver = matching_driver if major == "10" else _row(_DRIVERS, f"{major}.0")
+    return Fit(locked.cuda, least_driver, matching_driver, least, below)
 
 
 def newest_major(driver: str) -> int:
-    """Of the CUDA versions that a driver runs."""
+    """Return the newest major version of CUDA that a driver supports."""
     reached = [
         _numbers(cuda)[0] for cuda, least in _DRIVERS.items() if least <= _numbers(driver)[0]
     ]
@@ -79,7 +82,7 @@ def newest_major(driver: str) -> int:
 
 
 def cpu_only(locked: Environment) -> Package | None:
-    """A framework that can use no GPU as it is locked."""
+    """Return a locked framework that cannot use a GPU, if there is one."""
     frameworks = [p for p in locked.packages if p.name in _FRAMEWORKS and p.source != "debian"]
     if locked.cuda is not None:
         return next(filter(_is_cpu_build, frameworks), None)
@@ -90,7 +93,7 @@ def cpu_only(locked: Environment) -> Package | None:
 
 def libraries(locked: Environment) -> list[Package]:
     packages = locked.packages if locked.cuda else []
-    return [p for p in packages if p.source != "debian" and p.name.startswith(_HEAVY)]
+    return [p for p in packages if p.source != "debian" and p.name.startswith(_LARGE_LIBRARIES)]
 
 
 def _is_cpu_build(package: Package) -> bool:
@@ -98,7 +101,7 @@ def _is_cpu_build(package: Package) -> bool:
 
 
 def _row(table: Mapping[str, Value], cuda: str) -> Value:
-    """The row of the last version that is not above `cuda`, or else the first."""
+    """Return the row of the last version that is not above `cuda`, or else the first row."""
     reached = [key for key in table if _numbers(key) <= _numbers(cuda)]
     return table[reached[-1] if reached else next(iter(table))]
 

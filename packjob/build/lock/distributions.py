@@ -1,12 +1,11 @@
-"""An environment's Python packages: wheels, source builds, and the project's own."""
+"""Lock an environment's Python packages: wheels, source builds and the project's editables."""
 
 from dataclasses import replace
 
 from packjob import progress
 from packjob.build.archives import conda
 from packjob.build.archives.entries import explain_errors
-from packjob.build.lock import installed as installed
-from packjob.build.lock import tools
+from packjob.build.lock import installed, tools
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files import setup_py
 from packjob.build.lock.pypi import editables, pinning, solver
@@ -18,31 +17,34 @@ from packjob.spec.paths import is_inside
 
 
 class Distributions:
-    def __init__(self, asked: EnvironmentSpec, uv: Uv, earlier: Environment | None) -> None:
-        self._asked, self._uv, self._earlier = asked, uv, earlier
+    def __init__(self, spec: EnvironmentSpec, uv: Uv, earlier: Environment | None) -> None:
+        self._spec, self._uv, self._earlier = spec, uv, earlier
         self._unfinished: dict[str, list[str]] = {}
 
     def add_to(self, locked: Environment, present: dict[str, str]) -> Environment:
-        """`present` gives the versions of the packages that a base has."""
-        demands, folder = self._uv.asked, self._asked.folder
-        if not (demands.pip or demands.solved or demands.package):
+        """Add the Python packages.
+
+        `present` has the versions of those that the base image provides.
+        """
+        requested, folder = self._uv.requested, self._spec.folder
+        if not (requested.pip or requested.solved or requested.package):
             return locked
-        sources = Sources(self._asked, locked, self._uv.cache)
+        sources = Sources(self._spec, locked, self._uv.cache)
         self._uv = replace(self._uv, interpreter=tools.python(locked, sources.cache, sources.fetch))
         from_conda = self._from_conda(sources)
         present = present | {k: v for found in from_conda.values() for k, v in found.items()}
 
         keep = self._kept()
         entries = solver.solve(self._uv, keep, present)
-        own_folders = {path for entry in entries if (path := self._own_folder(entry))}
-        described = [found for path in sorted(own_folders) if (found := self._describe(path))]
+        editable_folders = {path for entry in entries if (path := self._editable_folder(entry))}
+        described = [found for path in sorted(editable_folders) if (found := self._describe(path))]
         imported = {package.folder for package in described}
-        entries = [entry for entry in entries if self._own_folder(entry) not in imported]
-        if demands.package and demands.package not in own_folders:
-            if setup_py.builds_an_extension(folder / demands.package):
-                entries += self._solve([(folder / demands.package).as_uri()])
+        entries = [entry for entry in entries if self._editable_folder(entry) not in imported]
+        if requested.package and requested.package not in editable_folders:
+            if setup_py.builds_an_extension(folder / requested.package):
+                entries += self._solve([(folder / requested.package).as_uri()])
             else:
-                described += self._describe_if_it_can_be(demands.package)
+                described += self._try_describe(requested.package)
 
         packages = list(map(pinning.Pinner(self._uv, keep).pin, entries))
         builds = [
@@ -53,13 +55,13 @@ class Distributions:
         names = {package.name for package in packages}
         replaced = [package for package, found in from_conda.items() if names & found.keys()]
         for package in replaced:
-            progress.say(f"  conda's {package.name} {package.version} gives way to pip's")
+            progress.say(f"  conda's {package.name} {package.version} is replaced by pip's")
         others = [package for package in locked.packages if package not in replaced]
         return replace(locked, packages=others + packages, builds=builds, own=described)
 
     def finish(self, locked: Environment) -> Environment:
-        """Once the system is pinned, each new build's backend can be asked what else it needs."""
-        sources = Sources(self._asked, locked, self._uv.cache)
+        """Ask each new build's backend for its remaining tools. The system must be pinned first."""
+        sources = Sources(self._spec, locked, self._uv.cache)
         by_name = {package.name: package for package in locked.distributions}
         builds = [
             build_tools.finish(
@@ -72,18 +74,21 @@ class Distributions:
         return replace(locked, builds=sorted(builds, key=lambda build: build.package))
 
     def _kept(self) -> list[Package]:
-        """A git dependency keeps its commit unless some line that names a repository changed."""
+        """Return the pins to keep.
+
+        Git commits are kept unless a line that names a repository changed.
+        """
         if not self._earlier:
             return []
 
-        def addressed(inputs: dict[str, list[str]]) -> set[str]:
+        def lines_with_urls(inputs: dict[str, list[str]]) -> set[str]:
             return {line for lines in inputs.values() for line in lines if _may_name_git(line)}
 
-        is_same = addressed(self._earlier.inputs) <= addressed(self._asked.inputs)
+        is_same = lines_with_urls(self._earlier.inputs) <= lines_with_urls(self._spec.inputs)
         return [p for p in self._earlier.distributions if is_same or p.source != "git"]
 
     def _from_conda(self, sources: Sources) -> dict[Package, dict[str, str]]:
-        """Conda's names differ from PyPI's, so only a package's files tell what it provides."""
+        """Find the Python packages in each conda package from its files, since the names differ."""
         locked = sources.locked
         extras = [package for package in locked.of("conda") if package not in locked.interpreter]
         sources.fetch(extras)
@@ -92,22 +97,22 @@ class Distributions:
             with explain_errors(package.filename):
                 paths = conda.paths(sources.cache.path(package.sha256))
             site = "site-packages" if "/noarch/" in package.file else locked.python.site_packages
-            found[package] = installed.among(paths, site)
+            found[package] = installed.versions(paths, site)
         return found
 
-    def _own_folder(self, entry: Entry) -> str | None:
-        """A folder can be imported from the snapshot if it needs no compiler.
+    def _editable_folder(self, entry: Entry) -> str | None:
+        """Return the entry's folder if the job can import it from the snapshot, without a compiler.
 
-        One outside the project gets into the snapshot only if it is asked for as editable.
+        A folder outside the project is in the snapshot only if it is requested as editable.
         """
         if "directory" not in entry or not (path := pinning.path_of(entry, self._uv)):
             return None
-        is_editable = entry["directory"].get("editable") or entry["name"] in self._uv.asked.editable
+        is_editable = (
+            entry["directory"].get("editable") or entry["name"] in self._uv.requested.editable
+        )
         is_code = is_inside(path) or is_editable
         return (
-            path
-            if is_code and not setup_py.builds_an_extension(self._asked.folder / path)
-            else None
+            path if is_code and not setup_py.builds_an_extension(self._spec.folder / path) else None
         )
 
     def _solve(self, requirements: list[str]) -> list[Entry]:
@@ -122,14 +127,15 @@ class Distributions:
         except UvError as error:
             raise solver.explained(self._uv, error) from None
 
-    def _describe_if_it_can_be(self, folder: str) -> list[EditablePackage]:
-        """Many projects name a backend and were never installed. Their scripts still run."""
+    def _try_describe(self, folder: str) -> list[EditablePackage]:
+        """Describe the package if it builds.
+
+        Many projects name a backend but run only as scripts.
+        """
         try:
             return [found] if (found := editables.describe(folder, self._uv)) else []
         except UvError:
-            progress.say(
-                f"  {self._asked.file} does not build as a package, so it is not installed"
-            )
+            progress.say(f"  {self._spec.file} does not build as a package, so it is not installed")
             return []
 
     def _build(self, sources: Sources, package: Package, subdirectory: str) -> Build:

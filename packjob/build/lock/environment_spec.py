@@ -1,4 +1,4 @@
-"""What a project asks for, gathered without the network so that a stale lock is cheap to spot."""
+"""Collect a project's requirements without the network, so that a stale lock is cheap to detect."""
 
 import hashlib
 import os
@@ -29,8 +29,8 @@ Inputs = dict[str, list[str]]
 @dataclass(frozen=True)
 class EnvironmentSpec:
     project: Project
-    name: str  # in the lock: the variant's, after that of a script with inline metadata
-    file: str | None  # the dependency file that was taken
+    name: str  # the variant's name, prefixed by the script's if that has inline metadata
+    file: str | None  # the dependency file that is used
     ignored_files: list[str]
     statements: Inputs  # by file or by key of packjob.yaml, as written
 
@@ -44,70 +44,73 @@ class EnvironmentSpec:
 
     @property
     def inputs(self) -> Inputs:
-        """The statements as the lock keeps them: in order, and with no address or login."""
-        asked = self.statements
-        return {name: sorted(map(_without_addresses, asked[name])) for name in sorted(asked)}
+        """Return the statements as the lock stores them: sorted, with URLs and logins removed."""
+        lines = self.statements
+        return {name: sorted(map(_without_addresses, lines[name])) for name in sorted(lines)}
 
     def requirements(self) -> Requirements:
-        """The file's and packjob.yaml's together. Slower than the statements, and whole."""
-        asked = Requirements()
+        """Parse the dependency file in full and add packjob.yaml's keys.
+
+        Slower than `statements`.
+        """
+        requested = Requirements()
         if self.file:
-            asked = formats.of(self.file).requirements(self.folder, self.file, self.keys.extras)
-        asked.conda += [Line(FILE, spec) for spec in self.keys.conda]
-        asked.channels = self.keys.channels + asked.channels
+            requested = formats.of(self.file).requirements(self.folder, self.file, self.keys.extras)
+        requested.conda += [Line(FILE, spec) for spec in self.keys.conda]
+        requested.channels = self.keys.channels + requested.channels
         if self.keys.python:
-            asked.conda = [line for line in asked.conda if line.name != "python"]
-            asked.python = Line(FILE, self.keys.python)
+            requested.conda = [line for line in requested.conda if line.name != "python"]
+            requested.python = Line(FILE, self.keys.python)
         elif PYTHON_FILE in self.statements:
-            asked.python = Line(PYTHON_FILE, self.statements[PYTHON_FILE][0])
-        return asked
+            requested.python = Line(PYTHON_FILE, self.statements[PYTHON_FILE][0])
+        return requested
 
 
 def of_project(project: Project) -> list[EnvironmentSpec]:
-    """One for each of its environments. No variable is needed that they do not use."""
+    """Return a spec for each environment. Only the variables that they use need values."""
     usage.unused(project)
     uses: dict[tuple[str, str | None], None] = {}
     variants: dict[str, Variant] = {}
-    usual = EnvironmentTemplate(project.document, project.namespace)
-    forms = {
+    default = EnvironmentTemplate(project.document, project.namespace)
+    row_templates = {
         row.index: EnvironmentTemplate(project.document, project.namespace, row)
         for row in project.sweep.rows
         if "environment" in row.overrides
     }
     for row, point in project.sweep.points(project.namespace):
-        form = forms.get(row.index, usual)
-        environments.add_variant(variants, variant := form.variant(point), form.place)
+        template = row_templates.get(row.index, default)
+        environments.add_variant(variants, variant := template.variant(point), template.place)
         uses[variant.name, project.script(row, point)] = None
-    return list({asked.name: asked for asked in _each(project, variants, [*uses])}.values())
+    return list({spec.name: spec for spec in _each(project, variants, [*uses])}.values())
 
 
 def of_units(project: Project, plan: "Plan") -> list[EnvironmentSpec]:
-    """One for each unit: the same object for those that share an environment."""
-    usual = project.script()
-    uses = [(unit.environment, script_of(words_of(unit.command)) or usual) for unit in plan.units]
+    """Return a spec for each unit. Units that share an environment get the same object."""
+    default = project.script()
+    uses = [(unit.environment, script_of(words_of(unit.command)) or default) for unit in plan.units]
     return _each(project, plan.environments, uses)
 
 
 def _each(
     project: Project, variants: dict[str, Variant], uses: Sequence[tuple[str, str | None]]
 ) -> list[EnvironmentSpec]:
-    """A use is a variant's name and the script that runs in it."""
+    """Return a spec for each use, which is a variant's name and the script that runs in it."""
     by_use = {}
     by_name: dict[str, EnvironmentSpec] = {}
     for name, main in dict.fromkeys(uses):
-        asked = gather(project.with_environment(variants[name]), main, name)
-        by_use[name, main] = by_name.setdefault(asked.name, asked)
+        spec = gather(project.with_environment(variants[name]), main, name)
+        by_use[name, main] = by_name.setdefault(spec.name, spec)
     return [by_use[use] for use in uses]
 
 
 def gather(project: Project, main: str | None = None, variant: str = DEFAULT) -> EnvironmentSpec:
-    """Of a project with one environment. `main` is the script that runs, if not the file's."""
+    """Return the spec of a project with one environment. `main` overrides the project's script."""
     folder, keys, name = project.folder, project.file.environment, DEFAULT
     if keys.requirements:
         found = [os.path.normpath(keys.requirements)]
         if not (folder / found[0]).is_file():
             place = project.document.place("environment", "requirements")
-            raise InputError(f"{place}: there is no file {found[0]}. Mend the path.")
+            raise InputError(f"{place}: there is no file {found[0]}.")
     else:
         found = formats.present(folder)
         main = main or project.script()
@@ -116,8 +119,8 @@ def gather(project: Project, main: str | None = None, variant: str = DEFAULT) ->
             found.insert(0, name)
 
     # Beside a flake, a dependency file is most likely one that the flake reads.
-    taken = found.pop(0) if found and (keys.requirements or not keys.flake) else None
-    statements = formats.of(taken).statements(folder, taken) if taken else {}
+    chosen = found.pop(0) if found and (keys.requirements or not keys.flake) else None
+    statements = formats.of(chosen).statements(folder, chosen) if chosen else {}
     for key, value in keys:
         if value and key != "requirements":
             statements[f"environment.{key}"] = value if isinstance(value, list) else [value]
@@ -129,8 +132,8 @@ def gather(project: Project, main: str | None = None, variant: str = DEFAULT) ->
         from packjob.build.lock.base import dockerfile
 
         statements |= dockerfile.statements(project)
-    parts = [part for part in (name if taken else DEFAULT, variant) if part != DEFAULT]
-    return EnvironmentSpec(project, ",".join(parts) or DEFAULT, taken, found, statements)
+    parts = [part for part in (name if chosen else DEFAULT, variant) if part != DEFAULT]
+    return EnvironmentSpec(project, ",".join(parts) or DEFAULT, chosen, found, statements)
 
 
 def changes(locked: Inputs, now: Inputs) -> list[str]:
@@ -143,14 +146,14 @@ def changes(locked: Inputs, now: Inputs) -> list[str]:
 
 
 def _python_version(path: Path) -> str | None:
-    """The first that is named. pyenv also takes the names of environments, which tell none."""
+    """Return the first version in the file, skipping the names of pyenv environments."""
     lines = text.lines(text.read(path)) if path.is_file() else []
     versions = (re.match(r"\s*(?:c?python[-@]?)?(\d+\.\d+(?:\.\d+)?)", line) for line in lines)
     return next((found[1] for found in versions if found), None)
 
 
 def _without_addresses(line: str) -> str:
-    def stand_in(url: re.Match[str]) -> str:
+    def placeholder(url: re.Match[str]) -> str:
         return f"<address {hashlib.sha256(url[0].encode()).hexdigest()[:12]}>"
 
-    return re.sub(r"\b[\w+]{1,20}://[^\s\"']+", stand_in, redacted(line))
+    return re.sub(r"\b[\w+]{1,20}://[^\s\"']+", placeholder, redacted(line))

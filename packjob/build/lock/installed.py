@@ -1,4 +1,4 @@
-"""The Python packages that an environment has before any wheel is added."""
+"""Find the Python packages that an environment has before any wheel is added."""
 
 import re
 from collections.abc import Iterable
@@ -10,8 +10,8 @@ from packjob.build.lock.files.requirements import normalised
 _RECORD = re.compile(r"([\w.]+?)-(\d[^-/]*)(?:-py[^/]*)?\.(?:dist|egg)-info(?:/|$)")
 
 
-def among(paths: Iterable[str], site: str) -> dict[str, str]:
-    """The version of each that is installed in the folder `site`, by name."""
+def versions(paths: Iterable[str], site: str) -> dict[str, str]:
+    """Return the version of each package that is installed in the folder `site`, by name."""
     found = {}
     for path in paths:
         if path.startswith(f"{site}/") and (record := _RECORD.match(path, len(site) + 1)):

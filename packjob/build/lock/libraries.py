@@ -1,4 +1,4 @@
-"""Editable packages outside the project. The snapshot carries them in a hidden folder."""
+"""Add editable packages from outside the project to a hidden folder of the snapshot."""
 
 import gzip
 import io
@@ -17,15 +17,15 @@ from packjob.store.snapshot import Snapshot
 
 
 def place(name: str, folder: str) -> str:
-    """Gives its folder in a snapshot. A sweep may have two checkouts of one library."""
+    """Return a library's folder in a snapshot. A sweep may have two checkouts of one library."""
     return f"{folders.LIBRARIES}/{name}-{text.digest(folder)[:6]}"
 
 
 def add(
     code: Snapshot, project: Path, inputs: Sequence[str], locks: Iterable[Environment], cache: Cache
 ) -> Snapshot:
-    """Adds the libraries of the locks, each by its own ignore files and without the `inputs`."""
-    packages = {(own.name, own.folder) for locked in locks for own in locked.own}
+    """Add the locks' libraries, each filtered by its own ignore files and without the `inputs`."""
+    packages = {(package.name, package.folder) for locked in locks for package in locked.own}
     libraries = {
         place(name, folder): _take(project, folder, inputs, cache)
         for name, folder in sorted(packages)
@@ -46,9 +46,9 @@ def add(
 
 
 def _take(project: Path, folder: str, inputs: Sequence[str], cache: Cache) -> Snapshot:
-    """The project may lie within the library, as with `-e ..`, and so may its data."""
+    """Snapshot a library, excluding the project's data, which may be inside it as with `-e ..`."""
     if not (home := (project / folder).resolve()).is_dir():
-        raise InputError(f"{folder} is a locked package, and is not there. Put it back.")
+        raise InputError(f"{folder} is a locked package, but it is missing. Restore it.")
     sources = [project.resolve() / os.path.expanduser(p) for p in (*inputs, LOCK_FILE)]  # noqa: PTH111
     within = [os.path.relpath(source, home) for source in sources]
     return snapshot.take(cache, home, [path for path in within if is_inside(path)])

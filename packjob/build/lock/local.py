@@ -1,4 +1,4 @@
-"""Packages that are files or folders beside the project. Only a lock knows which there are."""
+"""Hash and read packages that are local files or folders. Only the lock lists them."""
 
 import os
 import tarfile
@@ -18,15 +18,15 @@ _SELECTION = {"the files of local folders": ["chosen with git"]}
 
 
 def asks_git(locked: Environment) -> bool:
-    """Tells how the lock's folders are selected. One that is being written has no inputs yet."""
+    """Return whether git selects the files of local folders, as it does for any new lock."""
     return not locked.inputs_sha256 or _SELECTION.keys() <= locked.inputs.keys()
 
 
 def statements(project: Path, locked: Environment) -> dict[str, list[str]]:
     found = {}
-    for own in locked.own:
-        digest = text.digest(*setup_py.description(project / own.folder))
-        found[f"the package in {own.folder}"] = [f"description {digest}"]
+    for editable in locked.own:
+        digest = text.digest(*setup_py.description(project / editable.folder))
+        found[f"the package in {editable.folder}"] = [f"description {digest}"]
     for package in locked.of("local"):
         is_there = (project / package.file).exists()
         digest = sha256_of(content(project, package.file, asks_git(locked)) if is_there else ())
@@ -37,7 +37,7 @@ def statements(project: Path, locked: Environment) -> dict[str, list[str]]:
 
 
 def check_shareable(thing: str, project: Path, locked: Environment, cache: Cache) -> None:
-    """Refuses if a folder that is built into the image holds a token."""
+    """Raise an error if a folder that is built into the image contains a token."""
     for package in locked.of("local"):
         if (project / package.file).is_file() or package.is_wheel:
             continue
@@ -50,7 +50,7 @@ def check_shareable(thing: str, project: Path, locked: Environment, cache: Cache
 
 
 def content(project: Path, path: str, asks_git: bool = True) -> Iterator[bytes]:
-    """An archive as it is, or a folder's code as one."""
+    """Yield a file's bytes, or a folder's code as a tar archive."""
     source = Path(os.path.normpath(project / path))
     if source.is_dir():
         # The lock changes when the package is locked, and so cannot be part of it.
@@ -59,4 +59,4 @@ def content(project: Path, path: str, asks_git: bool = True) -> Iterator[bytes]:
         with source.open("rb") as file:
             yield from chunks(file)
     else:
-        raise InputError(f"{path} is a locked package, and is not there. Put it back.")
+        raise InputError(f"{path} is a locked package, but it is missing. Restore it.")

@@ -1,4 +1,4 @@
-"""packjob.lock, kept in step with the project."""
+"""Read packjob.lock, and keep it up to date with the project."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,66 +21,66 @@ FILE = LOCK_FILE
 VERSION = 1
 
 
-def current(asked: EnvironmentSpec, platform: str, cache: Cache) -> Environment:
-    """The locked environment, which must be what the project asks for now."""
-    locked = _entry(asked, platform)
+def current(spec: EnvironmentSpec, platform: str, cache: Cache) -> Environment:
+    """Return the locked environment. Raise an error if it is missing or stale."""
+    locked = _entry(spec, platform)
     if locked is None:
-        cause = f"has no {asked.name} environment for {platform}"
-        cause = cause if (asked.folder / FILE).exists() else "is missing"
+        cause = f"has no {spec.name} environment for {platform}"
+        cause = cause if (spec.folder / FILE).exists() else "is missing"
         raise PackjobError(
             f"{FILE} {cause}. Run `packjob lock --platform {platform}` and commit it."
         )
-    if locked.inputs_sha256 != records.fingerprint(now := _inputs(asked, locked, cache)):
+    if locked.inputs_sha256 != records.fingerprint(now := _inputs(spec, locked, cache)):
         changes = environment_spec.changes(locked.inputs, now) or [
             "its checksum does not fit the files"
         ]
         listing = "".join(f"\n  {change}" for change in changes)
         raise PackjobError(
-            f"{FILE} is stale{_naming(asked, 'for')}:{listing}\nRun `packjob lock` and commit it."
+            f"{FILE} is stale{_naming(spec, 'for')}:{listing}\nRun `packjob lock` and commit it."
         )
     return locked
 
 
 def ensure(
-    asked: EnvironmentSpec, platform: str, cache: Cache, upgrade: bool = False
+    spec: EnvironmentSpec, platform: str, cache: Cache, upgrade: bool = False
 ) -> Environment:
-    """The locked environment, locked anew if need be. Pins that still fit are kept."""
-    locked = None if upgrade else _entry(asked, platform)
-    if locked and _is_current(asked, locked, cache):
+    """Return the locked environment, locking again if it is stale. Pins that still fit are kept."""
+    locked = None if upgrade else _entry(spec, platform)
+    if locked and _is_current(spec, locked, cache):
         return locked
 
     from packjob.build.lock.resolution import resolve
 
-    keys = asked.keys
-    if not (asked.file or keys.base or keys.dockerfile or keys.conda or keys.flake):
+    keys = spec.keys
+    if not (spec.file or keys.base or keys.dockerfile or keys.conda or keys.flake):
         progress.say(
             f"Found no dependency file, so the environment is plain Python. Looked for "
             f"{', '.join(formats.CANDIDATES)} and the script's inline metadata."
         )
-    others = f" (not {', '.join(asked.ignored_files)})" if asked.ignored_files else ""
-    taken = asked.file or ("the flake" if keys.flake else "Python")
-    progress.say(f"Locking {taken}{others}{_naming(asked, 'as')} for {platform}")
-    kept = [e for e in read(asked.folder) if (e.name, e.platform) != (asked.name, platform)]
+    others = f" (not {', '.join(spec.ignored_files)})" if spec.ignored_files else ""
+    source = spec.file or ("the flake" if keys.flake else "Python")
+    progress.say(f"Locking {source}{others}{_naming(spec, 'as')} for {platform}")
+    kept = [e for e in read(spec.folder) if (e.name, e.platform) != (spec.name, platform)]
     # A first lock for a platform starts from the versions that another one has.
-    sibling = next((e for e in kept if e.name == asked.name and not upgrade), None)
-    locked = resolve(asked, platform, locked or sibling, cache)
-    inputs = _inputs(asked, locked, cache)
+    sibling = next((e for e in kept if e.name == spec.name and not upgrade), None)
+    locked = resolve(spec, platform, locked or sibling, cache)
+    inputs = _inputs(spec, locked, cache)
     locked = replace(locked, inputs=inputs, inputs_sha256=records.fingerprint(inputs))
     entries = sorted([*kept, locked], key=lambda entry: (entry.name, entry.platform))
-    records.write(asked.folder / FILE, Lock(entries), VERSION)
+    records.write(spec.folder / FILE, Lock(entries), VERSION)
     progress.say(f"  {_summary(locked)}: wrote {FILE}")
     return locked
 
 
-def as_nix(locked: Environment, is_asked: bool) -> Environment:
-    """What `--nix` makes of an environment. The pins are the same, so the lock stays as it is."""
-    return replace(locked, nix=True) if is_asked and not locked.flake else locked
+def as_nix(locked: Environment, has_flag: bool) -> Environment:
+    """Apply `--nix` to an environment. The pins are the same, so the lock does not change."""
+    return replace(locked, nix=True) if has_flag and not locked.flake else locked
 
 
-def platforms(asked: Sequence[EnvironmentSpec]) -> list[str]:
-    """Those that any of them is locked for, so that a sweep's new environment gets them too."""
-    names = {each.name for each in asked}
-    return sorted({entry.platform for entry in read(asked[0].folder) if entry.name in names})
+def platforms(specs: Sequence[EnvironmentSpec]) -> list[str]:
+    """Return the platforms that any of the specs is locked for, so that new ones get them too."""
+    names = {each.name for each in specs}
+    return sorted({entry.platform for entry in read(specs[0].folder) if entry.name in names})
 
 
 def read(folder: Path) -> list[Environment]:
@@ -91,13 +91,13 @@ def read_file(path: Path) -> list[Environment]:
     remedy = "Restore it from version control, or delete it and run `packjob lock`."
     entries = records.read(path, Lock, VERSION, remedy).environments
     for entry in entries:
-        if fault := next(_faults(entry), None):
-            raise InputError(f"{path.name}: {fault}. {remedy}")
+        if error := next(_errors(entry), None):
+            raise InputError(f"{path.name}: {error}. {remedy}")
     return entries
 
 
-def _faults(locked: Environment) -> Iterator[str]:
-    """What a hand or a merge may have broken, though each field has the right type."""
+def _errors(locked: Environment) -> Iterator[str]:
+    """Yield errors that types do not catch, such as those from a manual edit or a merge."""
     if locked.platform not in PLATFORMS:
         yield f'"{locked.platform}" is not a platform of packjob\'s'
     if not re.match(r"3\.[0-9]{1,2}(\.|$)", locked.python.version):
@@ -109,32 +109,32 @@ def _faults(locked: Environment) -> Iterator[str]:
             yield f'"{package.file}" is not a file that can be pinned from {package.source}'
 
 
-def _naming(asked: EnvironmentSpec, preposition: str) -> str:
-    return "" if asked.name in (DEFAULT, asked.file) else f" {preposition} {asked.name}"
+def _naming(spec: EnvironmentSpec, preposition: str) -> str:
+    return "" if spec.name in (DEFAULT, spec.file) else f" {preposition} {spec.name}"
 
 
-def _entry(asked: EnvironmentSpec, platform: str) -> Environment | None:
-    entries = read(asked.folder)
-    return next((e for e in entries if (e.name, e.platform) == (asked.name, platform)), None)
+def _entry(spec: EnvironmentSpec, platform: str) -> Environment | None:
+    entries = read(spec.folder)
+    return next((e for e in entries if (e.name, e.platform) == (spec.name, platform)), None)
 
 
-def _inputs(asked: EnvironmentSpec, locked: Environment, cache: Cache) -> Inputs:
-    found = asked.inputs | local.statements(asked.folder, locked)
-    if asked.keys.flake and locked.flake:
+def _inputs(spec: EnvironmentSpec, locked: Environment, cache: Cache) -> Inputs:
+    found = spec.inputs | local.statements(spec.folder, locked)
+    if spec.keys.flake and locked.flake:
         from packjob.build.lock.nix import flakes
 
         flake = flakes.pin(
-            asked.project, locked.platform, locked.flake, cache, local.asks_git(locked)
+            spec.project, locked.platform, locked.flake, cache, local.asks_git(locked)
         )
         found["the flake"] = [flake.derivation]
     return found
 
 
-def _is_current(asked: EnvironmentSpec, locked: Environment, cache: Cache) -> bool:
+def _is_current(spec: EnvironmentSpec, locked: Environment, cache: Cache) -> bool:
     if locked.base and locked.base.is_built_here and not Image.cached(cache, locked.base.digest):
         progress.say(f"The image that {locked.base.name} gave is not on this machine.")
         return False
-    return locked.inputs_sha256 == records.fingerprint(_inputs(asked, locked, cache))
+    return locked.inputs_sha256 == records.fingerprint(_inputs(spec, locked, cache))
 
 
 def _summary(locked: Environment) -> str:
@@ -146,8 +146,8 @@ def _summary(locked: Environment) -> str:
     if locked.builds:
         parts.append(f"{', '.join(build.package for build in locked.builds)} from source")
     parts += [
-        f"{own.name} from {'the project' if is_inside(own.folder) else own.folder}"
-        for own in locked.own
+        f"{editable.name} from {'the project' if is_inside(editable.folder) else editable.folder}"
+        for editable in locked.own
     ]
     parts += [f"Debian {locked.debian.suite}"] if locked.debian else []
     parts += [f"the flake's {locked.flake.attribute}"] if locked.flake else []

@@ -1,4 +1,4 @@
-"""Pinned files, brought into the cache."""
+"""Download pinned files into the cache."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,9 +13,9 @@ Locate = Callable[[Sequence[Package]], Addresses]
 
 
 def lacking(cache: Cache, packages: Sequence[Package]) -> list[Package]:
-    """Those that the cache does not have, or has with another hash."""
-    sound = parallel.each(lambda p: cache.is_intact(p.sha256), packages, parallel.workers())
-    return [package for package, fine in zip(packages, sound, strict=True) if not fine]
+    """Return the packages that are missing from the cache or damaged."""
+    intact = parallel.each(lambda p: cache.is_intact(p.sha256), packages, parallel.workers())
+    return [package for package, is_intact in zip(packages, intact, strict=True) if not is_intact]
 
 
 def fetch(cache: Cache, packages: Sequence[Package], locate: Locate) -> None:

@@ -1,4 +1,4 @@
-"""Which Python an environment gets."""
+"""Choose the Python version of an environment."""
 
 import re
 from collections.abc import Callable
@@ -9,16 +9,16 @@ from packjob import progress
 from packjob.build.lock.files.requirements import Line
 from packjob.errors import InputError
 
-# In order of preference: first the version that has wheels for the most, old and new.
+# In order of preference: the first has wheels for the most packages, old and new.
 MINORS = (12, 13, 11, 10, 9, 8, *range(14, 30))
 _SEARCHED = 7  # later ones are taken only when nothing else is allowed
 
 Patches = list[str]  # the allowed versions within one minor version
 
 
-def allowed(wish: Line | None) -> list[Patches]:
-    """Each minor version that the wish allows, the preferred first."""
-    text = wish.text if wish else ""
+def allowed(requirement: Line | None) -> list[Patches]:
+    """Return the minor versions that the requirement allows, most preferred first."""
+    text = requirement.text if requirement else ""
     if re.fullmatch(r"[\d.]+", text):
         text = f"=={text}.*" if text.count(".") < 2 else f"=={text}"
     try:
@@ -26,18 +26,21 @@ def allowed(wish: Line | None) -> list[Patches]:
         found = [list(versions.filter(f"3.{minor}.{n}" for n in range(40))) for minor in MINORS]
     except ValueError:
         raise InputError(
-            f'{wish}: not a range of Python versions. Write one like ">=3.10".'
+            f'{requirement}: not a range of Python versions. Write one like ">=3.10".'
         ) from None
     if not any(found):
         raise InputError(
-            f"{wish}: this allows no Python from 3.8 on. "
+            f"{requirement}: this allows no Python from 3.8 on. "
             "Widen it, or set environment.python in packjob.yaml."
         )
     return [patches for patches in found if patches]
 
 
 def best(minors: list[Patches], lacking: Callable[[str], float]) -> Patches:
-    """The one for which the fewest packages lack a wheel: old pins want an old Python."""
+    """Return the version for which the fewest packages lack a wheel.
+
+    Old pins need an old Python.
+    """
     if len(minors) == 1:
         return minors[0]
     counts = []

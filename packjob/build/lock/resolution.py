@@ -1,4 +1,4 @@
-"""From a project's wishes to pins: the base, Python and conda, Python's packages, and Debian."""
+"""Resolve a project's requirements to pins: the base, Python and conda, wheels, and Debian."""
 
 import functools
 from dataclasses import replace
@@ -19,64 +19,66 @@ from packjob.store.cache import Cache
 
 
 def resolve(
-    asked: EnvironmentSpec, platform: str, earlier: Environment | None, cache: Cache
+    spec: EnvironmentSpec, platform: str, earlier: Environment | None, cache: Cache
 ) -> Environment:
-    """Pins of the `earlier` environment stay where they fit. It may be another platform's."""
-    demands = asked.requirements()
-    for repair in demands.repairs:
+    """Lock an environment, keeping the pins of `earlier` that fit. It may be another platform's."""
+    requested = spec.requirements()
+    for repair in requested.repairs:
         progress.say(f"  {repair}")
     previous = earlier if earlier and earlier.platform == platform else None
-    flake = _flake(asked, platform, previous, cache) if asked.keys.flake else None
+    flake = _flake(spec, platform, previous, cache) if spec.keys.flake else None
     base, found = None, None
-    if asked.keys.base or asked.keys.dockerfile:
+    if spec.keys.base or spec.keys.dockerfile:
         from packjob.build.lock.base import base_image
 
-        base, survey = base_image.resolve(asked, platform, previous, cache)
-        found = survey.python
+        base, contents = base_image.resolve(spec, platform, previous, cache)
+        found = contents.python
 
     target = Target(platform, base.libc if base else system.definition().glibc)
-    uv = Uv(demands, asked.folder, target, cache, build_tools=asked.keys.build_tools)
-    minors = python_versions.allowed(None if _conda_names_python(demands) else demands.python)
-    own = [m for m in minors if found and m[0].startswith(f"{found.minor}.") and not demands.conda]
+    uv = Uv(requested, spec.folder, target, cache, build_tools=spec.keys.build_tools)
+    minors = python_versions.allowed(None if _conda_names_python(requested) else requested.python)
+    matching = [
+        m for m in minors if found and m[0].startswith(f"{found.minor}.") and not requested.conda
+    ]
     conda: list[Package] = []
     present: dict[str, str] = {}
-    if base and found and own:
-        python = _kept_python(base, found.path, found.site, own[0], uv, previous)
+    if base and found and matching:
+        python = _kept_python(base, found.path, found.site, matching[0], uv, previous)
         present = found.packages
     else:
         python, conda = _conda(uv, minors, earlier, previous, base)
     locked = Environment(
-        asked.name, platform, python, conda, base=base, variables=demands.variables
+        spec.name, platform, python, conda, base=base, variables=requested.variables
     )
 
     uv = replace(uv, target=replace(target, python=python.version))
-    distributions = Distributions(asked, uv, earlier)
+    distributions = Distributions(spec, uv, earlier)
     locked = distributions.add_to(locked, present)
     if not base:
-        locked = _with_debian(asked, locked, previous, cache)
+        locked = _with_debian(spec, locked, previous, cache)
     locked = distributions.finish(locked)
     packages = sorted(locked.packages)
     return replace(
         locked,
         packages=packages,
         cuda=cuda.version(packages, present),
-        nix=asked.keys.nix == "true",
+        nix=spec.keys.nix == "true",
         flake=flake,
     )
 
 
 def _flake(
-    asked: EnvironmentSpec, platform: str, previous: Environment | None, cache: Cache
+    spec: EnvironmentSpec, platform: str, previous: Environment | None, cache: Cache
 ) -> Flake:
     from packjob.build.lock.nix import flakes
 
     key = "environment.nix"
-    kept = previous.flake if previous and previous.inputs.get(key) == asked.inputs[key] else None
-    return flakes.pin(asked.project, platform, kept, cache)
+    kept = previous.flake if previous and previous.inputs.get(key) == spec.inputs[key] else None
+    return flakes.pin(spec.project, platform, kept, cache)
 
 
-def _conda_names_python(demands: Requirements) -> bool:
-    return any(line.name == "python" and line.text != "python" for line in demands.conda)
+def _conda_names_python(requested: Requirements) -> bool:
+    return any(line.name == "python" and line.text != "python" for line in requested.conda)
 
 
 def _conda(
@@ -86,28 +88,28 @@ def _conda(
     previous: Environment | None,
     base: Base | None,
 ) -> tuple[Python, list[Package]]:
-    demands, kept = uv.asked, earlier.python.version if earlier else None
+    requested, kept = uv.requested, earlier.python.version if earlier else None
     if base and base.libc == MUSL:
         raise InputError(
             f"{base.name} is built on musl, where conda's packages and Python do not run. "
             "Choose a base with glibc, or one whose own Python fits and no conda packages."
         )
     same = [patches for patches in minors if kept in patches]
-    is_plain = not demands.conda and not demands.channels
+    is_plain = not requested.conda and not requested.channels
     if previous and same and is_plain and previous.interpreter and previous.base == base:
         return previous.python, previous.interpreter
 
     from packjob.build.lock.conda import environment
 
     specs = [python_versions.as_conda_spec(*minors)]
-    if not _conda_names_python(demands):
+    if not _conda_names_python(requested):
         lacking = functools.partial(solver.lacking_wheels, uv)
         first = python_versions.as_conda_spec(
             same[0] if same else python_versions.best(minors, lacking)
         )
         specs = list(dict.fromkeys([*([f"python =={kept}"] if same else []), first, *specs]))
     keep = previous.of("conda") if previous else []
-    return environment.resolve(demands, specs, uv.target, keep, uv.folder, uv.cache)
+    return environment.resolve(requested, specs, uv.target, keep, uv.folder, uv.cache)
 
 
 def _kept_python(
@@ -118,25 +120,25 @@ def _kept_python(
     uv: Uv,
     previous: Environment | None,
 ) -> Python:
-    """Bytecode does not change within a minor version, so any CPython of it can compile."""
+    """Use the base's Python. Any CPython of the same minor version can compile its bytecode."""
     if previous and previous.base == base and previous.python.kept:
         return previous.python
 
     from packjob.build.lock.conda import environment
 
     target = replace(uv.target, libc=system.definition().glibc)
-    spec = python_versions.as_conda_spec(patches)
-    twin, _ = environment.resolve(Requirements(), [spec], target, [], uv.folder, uv.cache)
-    # On an image of packjob's, the usual folder holds the base's own packages.
-    is_taken = f"/{site}" == f"{PREFIX}/{twin.site_packages}"
+    wanted = python_versions.as_conda_spec(patches)
+    compiler, _ = environment.resolve(Requirements(), [wanted], target, [], uv.folder, uv.cache)
+    # On an image of packjob's, that folder already has the base's packages.
+    is_taken = f"/{site}" == f"{PREFIX}/{compiler.site_packages}"
     suffix = f"-{base.digest[-8:]}" if is_taken else ""
-    return Python(twin.version, twin.site_packages + suffix, kept=path)
+    return Python(compiler.version, compiler.site_packages + suffix, kept=path)
 
 
 def _with_debian(
-    asked: EnvironmentSpec, locked: Environment, previous: Environment | None, cache: Cache
+    spec: EnvironmentSpec, locked: Environment, previous: Environment | None, cache: Cache
 ) -> Environment:
-    names, compiles = asked.keys.system, any(build.compiles for build in locked.builds)
+    names, compiles = spec.keys.system, any(build.compiles for build in locked.builds)
     if (
         previous
         and (debian := previous.debian)
@@ -146,6 +148,6 @@ def _with_debian(
         debian = debian if compiles else replace(debian, toolchain=[])
         packages = previous.of("debian")
     else:
-        place = asked.project.document.place("environment", "system")
+        place = spec.project.document.place("environment", "system")
         debian, packages = system.resolve(names, place, locked.platform, compiles, cache)
     return replace(locked, debian=debian, packages=locked.packages + packages)

@@ -1,4 +1,4 @@
-"""The sources of packages, each of which can find a pinned file again."""
+"""Fetch a lock's files from their sources."""
 
 import functools
 from collections.abc import Sequence
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Sources:
-    """Brings a lock's files into the cache, from wherever this user's settings point."""
+    """Fetches a lock's files into the cache, using this user's mirrors and indexes."""
 
-    asked: EnvironmentSpec
+    spec: EnvironmentSpec
     locked: Environment
     cache: Cache
     offline: bool = False
     from_scratch: bool = False  # nothing that Nix has built on this machine may be used
-    clock: Path | None = None  # libfaketime, with which source builds are to see another date
+    clock: Path | None = None  # libfaketime, which shows source builds another date
 
     def fetch(self, packages: Sequence[Package]) -> None:
         missing = package_files.lacking(self.cache, packages)
@@ -84,8 +84,10 @@ class Sources:
     def _in_channels(self, packages: Sequence[Package]) -> Addresses:
         from packjob.build.lock.conda.channels import Channels
 
-        own = [line.text.rpartition("::")[0] for line in self._demands.conda if "::" in line.text]
-        return Channels(self.asked.folder, self._demands.channels + own).locate(packages)
+        named = [
+            line.text.rpartition("::")[0] for line in self._requested.conda if "::" in line.text
+        ]
+        return Channels(self.spec.folder, self._requested.channels + named).locate(packages)
 
     def _on_indexes(self, packages: Sequence[Package]) -> Addresses:
 
@@ -94,14 +96,14 @@ class Sources:
         return package_urls.on_indexes(packages, self._uv)
 
     def _at_addresses(self, packages: Sequence[Package]) -> Addresses:
-        """An address may hold a token, so only the dependency files have it."""
+        """Resolve URL packages again. A URL may contain a token, so the lock does not store it."""
         from packjob.build.lock.pypi import package_urls, solver
 
         uv = replace(self._uv, interpreter=tools.python(self.locked, self.cache, self.fetch))
         return package_urls.matched(packages, solver.solve(uv, self.locked.distributions, {}), uv)
 
     def _copy(self, package: Package) -> None:
-        content = local.content(self.asked.folder, package.file, local.asks_git(self.locked))
+        content = local.content(self.spec.folder, package.file, local.asks_git(self.locked))
         try:
             self.cache.add(content, package.sha256)
         except MismatchError:
@@ -114,8 +116,8 @@ class Sources:
             )
 
     @functools.cached_property
-    def _demands(self) -> Requirements:
-        return self.asked.requirements()
+    def _requested(self) -> Requirements:
+        return self.spec.requirements()
 
     @functools.cached_property
     def _uv(self) -> "Uv":
@@ -123,9 +125,9 @@ class Sources:
         from packjob.build.lock.pypi.uv import Uv
         from packjob.build.lock.target import Target
 
-        locked, folder = self.locked, self.asked.folder
+        locked, folder = self.locked, self.spec.folder
         libc = locked.base.libc if locked.base else system.definition().glibc
         target = Target(locked.platform, libc, locked.python.version)
         return Uv(
-            self._demands, folder, target, self.cache, build_tools=self.asked.keys.build_tools
+            self._requested, folder, target, self.cache, build_tools=self.spec.keys.build_tools
         )

@@ -1,4 +1,4 @@
-"""The machine that an environment is for, as wheels see it."""
+"""Describe an environment's platform in terms of wheel tags and markers."""
 
 import functools
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Target:
         }
 
     def rank(self, wheel: str) -> int | None:
-        """Lower is better, as pip would have it there. None if the wheel does not fit."""
+        """Return the wheel's rank in pip's order (lower is better), or None if incompatible."""
         try:
             fitting = parse_wheel_filename(wheel)[3] & self._ranks.keys()
         except InvalidWheelFilename:
@@ -55,8 +55,8 @@ class Target:
 
     @property
     def _glibc(self) -> int:
-        own = int(self.libc.split(".")[1])
-        return max((minor for minor in _UV_GLIBCS if minor <= own), default=_UV_GLIBCS[0])
+        actual = int(self.libc.split(".")[1])
+        return max((minor for minor in _UV_GLIBCS if minor <= actual), default=_UV_GLIBCS[0])
 
     @functools.cached_property
     def _ranks(self) -> dict[tags.Tag, int]:

@@ -1,4 +1,4 @@
-"""Conda packages that packjob itself runs, and so are never part of an image."""
+"""Install the conda packages that packjob itself runs. They are never part of an image."""
 
 import functools
 import tomllib
@@ -23,7 +23,7 @@ _ANY_LINUX = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
 
 
 def python(locked: Environment, cache: Cache, fetch: Fetch) -> Path:
-    """The environment's Python, or the same CPython as it was built for this machine."""
+    """Return the environment's Python, or the same CPython version built for this machine."""
     return _installed(cache, _interpreter(locked, cache), fetch) / "bin/python"
 
 
@@ -32,7 +32,7 @@ def bubblewrap(cache: Cache, fetch: Fetch | None = None) -> Path:
 
 
 def bubblewrap_archive(cache: Cache) -> Blob:
-    """As a .tar.gz for a node to unpack."""
+    """Return bubblewrap as a .tar.gz for a node to unpack."""
     packages = _pinned("isolate")
     return cache.derived(
         "archives", records.fingerprint(packages), lambda: archive(cache, packages)
@@ -40,7 +40,7 @@ def bubblewrap_archive(cache: Cache) -> Blob:
 
 
 def mksquashfs(cache: Cache) -> Path:
-    """A SIF's bytes depend on this program and on its zlib."""
+    """Return the pinned mksquashfs. A SIF's bytes depend on this program and on its zlib."""
     packages = _pinned("sif")
     if not platforms.runs_here(platforms.DEFAULT):
         same = [
@@ -51,12 +51,12 @@ def mksquashfs(cache: Cache) -> Path:
 
 
 def program(cache: Cache, spec: str, name: str) -> Path:
-    """One that the user lacks, from the package that `spec` describes."""
+    """Install a program that the user lacks from the package `spec`, and return its path."""
     return _installed(cache, solved(cache, [spec], f"Install {name}."), None) / "bin" / name
 
 
 def for_running(cache: Cache) -> list[Package]:
-    """Those with which an image is entered, brought into the cache."""
+    """Download the packages that are needed to enter an image, and return them."""
     packages = [*_pinned("isolate"), *_pinned("sif")]
     _from_forge(cache, packages)
     return packages
@@ -71,7 +71,7 @@ def archive(cache: Cache, packages: Sequence[Package], prefix: str = PREFIX) -> 
 
 
 def solved(cache: Cache, specs: list[str], remedy: str, subdir: str | None = None) -> list[Package]:
-    """From conda-forge, for this machine or else a `subdir`. The answer is remembered."""
+    """Solve from conda-forge, for `subdir` or else this machine. The result is cached."""
     import rattler
 
     from packjob.build.lock.conda.channels import Channels
@@ -95,29 +95,32 @@ def solved(cache: Cache, specs: list[str], remedy: str, subdir: str | None = Non
 
 
 def has_clock(locked: Environment) -> bool:
-    """A Python that was built against a newer glibc than conda's would hang in a timed wait."""
+    """Return whether libfaketime can be used.
+
+    With it, a Python that was built against a newer glibc than conda's hangs in timed waits.
+    """
     return platforms.runs_here(platforms.DEFAULT) and not locked.python.kept
 
 
 def clock(locked: Environment, cache: Cache) -> Path | None:
-    """A library that shows a program another date."""
+    """Return libfaketime, which shows a program another date, or None if it cannot be used."""
     library = "lib/faketime/libfaketimeMT.so.1"
     return _installed(cache, _pinned("clock"), None) / library if has_clock(locked) else None
 
 
 def packages(locked: Environment, cache: Cache) -> list[Package]:
-    """Those that building the environment runs on this machine."""
+    """Return the tools that run on this machine while the environment is built."""
     needs_sandbox = locked.builds and platforms.runs_here(platforms.DEFAULT)
     return _interpreter(locked, cache) + (_pinned("isolate") if needs_sandbox else [])
 
 
-def sandbox_obstacle(platform: str, cache: Cache, fetch: Fetch | None = None) -> str | None:
-    """Why this machine cannot enter a root of the platform, if it cannot."""
+def why_no_sandbox(platform: str, cache: Cache, fetch: Fetch | None = None) -> str | None:
+    """Return why this machine cannot run a sandbox for the platform, or None if it can."""
     if not platforms.runs_here(platform):
         return f"the image is for {platform}, and this machine is {platforms.here()}"
     if platform != platforms.DEFAULT:
         return f"packjob has a sandbox only for {platforms.DEFAULT}"
-    if cause := sandbox.obstacle(bubblewrap(cache, fetch)):
+    if cause := sandbox.why_unavailable(bubblewrap(cache, fetch)):
         return f"it needs user namespaces, which the admin can allow ({cause})"
     return None
 
@@ -125,7 +128,7 @@ def sandbox_obstacle(platform: str, cache: Cache, fetch: Fetch | None = None) ->
 def _interpreter(locked: Environment, cache: Cache) -> list[Package]:
     if platforms.runs_here(locked.platform) and locked.interpreter:
         return locked.interpreter
-    # Not in the lock, which would otherwise differ by host; the bytecode that it makes does not.
+    # This is not locked, or the lock would differ by host. The bytecode is the same on every host.
     remedy = "Choose another environment.python, or build on the image's own platform."
     return solved(cache, [f"python =={locked.python.version}"], remedy)
 

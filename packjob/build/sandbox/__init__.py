@@ -1,1 +1,1 @@
-"""Running a command in a root folder without privileges."""
+"""Run a command in a root folder without privileges."""

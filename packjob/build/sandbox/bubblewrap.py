@@ -1,4 +1,4 @@
-"""Whether bubblewrap works on this machine."""
+"""Check whether bubblewrap works on this machine."""
 
 import functools
 import subprocess
@@ -6,9 +6,9 @@ from pathlib import Path
 
 
 @functools.cache
-def obstacle(bwrap: Path) -> str | None:
-    """Why this machine allows no sandbox, if it does not."""
-    walls = ["--unshare-user", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"]
-    command = [str(bwrap), *walls, str(bwrap), "--version"]
-    trial = subprocess.run(command, env={}, capture_output=True, text=True, errors="replace")
-    return trial.stderr.strip() if trial.returncode else None
+def why_unavailable(bwrap: Path) -> str | None:
+    """Return why this machine allows no sandbox, or None if it does."""
+    isolation = ["--unshare-user", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc"]
+    command = [str(bwrap), *isolation, str(bwrap), "--version"]
+    probe = subprocess.run(command, env={}, capture_output=True, text=True, errors="replace")
+    return probe.stderr.strip() if probe.returncode else None

@@ -1,4 +1,4 @@
-"""What a sandboxed build sees, as bubblewrap's arguments."""
+"""Describe a sandboxed build's file system as bubblewrap arguments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

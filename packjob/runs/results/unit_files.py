@@ -55,7 +55,7 @@ class UnitFiles:
         last = max((n for n, folder in enumerate(folders) if folder.exists()), default=0)
         is_reached = True
         for number, folder in enumerate(folders):
-            if record := records.sound(Exit.load(folder / EXIT_RECORD)):
+            if record := records.validated(Exit.load(folder / EXIT_RECORD)):
                 state = self._state_of(record, is_last=number == last)
                 yield Repeat(
                     state, round(max(record.ended - record.started, 0), 3), folder, self.replicas

@@ -1,4 +1,4 @@
-"""Answering a registry's challenge with the login that Docker keeps for it."""
+"""Answer a registry's authentication challenge with the user's Docker login."""
 
 import base64
 import functools

@@ -1,4 +1,4 @@
-"""An image, fetched from a registry into the cache."""
+"""Pull an image from a registry into the cache."""
 
 import json
 from typing import Any
@@ -39,7 +39,7 @@ def pull(cache: Cache, reference: Reference, platform: str) -> Image:
         image.as_layers(cache), image.platform(cache)
     except _MALFORMED:
         raise InputError(
-            f"{reference.name} is no image, but a chart, a signature or the like. Check the name."
+            f"{reference.name} is not an image. It may be a chart or a signature. Check the name."
         ) from None
     return image
 
@@ -66,5 +66,5 @@ def _choose(entries: list[Any], reference: Reference, platform: str) -> str:
 
 def _download(session: Session, cache: Cache, blob: Blob, meter: progress.Meter) -> None:
     url = f"{session.base}/blobs/{blob.digest}"
-    session.has(blob)  # renews a token that ran out during a long pull
+    session.has(blob)  # renews a token that expired during a long pull
     downloads.download(cache, blob.sha256[:12], [url], blob.sha256, meter, session.login)

@@ -1,4 +1,4 @@
-"""An image, sent to a registry."""
+"""Push an image to a registry."""
 
 from packjob import parallel, progress
 from packjob.store import oci, web
@@ -9,7 +9,7 @@ from packjob.store.registry.session import CONNECTIONS, Session
 
 
 def push(cache: Cache, image: Image, reference: Reference) -> str:
-    """Sends the blobs that the repository lacks. Gives the image's name by digest."""
+    """Upload the blobs that the repository lacks, and return the image's name by digest."""
     session, manifest, blobs = Session(reference, "push"), image.manifest, image.blobs[1:]
     with session.explained():
         session.has(manifest)  # logs in once, before the threads would each do so

@@ -1,4 +1,4 @@
-"""The name of an image in a registry."""
+"""Parse the name of an image in a registry."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Reference:
 
     @classmethod
     def parse(cls, text: str, place: str) -> Self:
-        """As Docker reads it: a first part with no dot or port is not a host."""
+        """Parse a name as Docker does: the first part is a host only if it has a dot or a port."""
         first, _, rest = text.partition("/")
         has_host = bool(rest) and (first == "localhost" or "." in first or ":" in first)
         registry, name = (first, rest) if has_host else (HUB, text)
@@ -36,7 +36,7 @@ class Reference:
 
     @classmethod
     def parse_source(cls, text: str, place: str) -> Self:
-        """An image to pull, which may be one of Docker Hub's own and may have a digest."""
+        """Parse an image to pull, which may be an official Docker Hub image or have a digest."""
         pinned = re.fullmatch(r"(.*)@(sha256:[0-9a-f]{64})", text)
         name, digest = pinned.groups() if pinned else (text, None)
         found = cls.parse(name if "/" in name else f"{HUB}/{name}", place)
@@ -54,5 +54,5 @@ class Reference:
 
 
 def component(name: str) -> str:
-    """A project's name as it may stand in a repository's path."""
+    """Convert a project's name to a valid component of a repository's path."""
     return "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:64].rstrip("-") or "job"

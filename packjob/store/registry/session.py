@@ -1,4 +1,4 @@
-"""Requests to one repository, in the OCI distribution protocol."""
+"""Send requests to one repository, in the OCI distribution protocol."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
@@ -24,7 +24,7 @@ class Session:
 
     @property
     def login(self) -> dict[str, str]:
-        """The headers with which the last request was let in."""
+        """Return the authorization headers of the last successful request."""
         return self._authorizer.headers
 
     def has(self, blob: Blob) -> bool:
@@ -45,8 +45,8 @@ class Session:
     ) -> httpx.Response:
         def once() -> httpx.Response:
             # An upload may be handed to a storage host, which must not see the login.
-            own = httpx.URL(url).netloc == httpx.URL(self.base).netloc
-            sent = (self._authorizer.headers if own else {}) | (headers or {})
+            is_registry = httpx.URL(url).netloc == httpx.URL(self.base).netloc
+            sent = (self._authorizer.headers if is_registry else {}) | (headers or {})
             return web.client().request(method, url, headers=sent, content=content and content())
 
         response = once()
@@ -57,7 +57,10 @@ class Session:
 
     @functools.cached_property
     def base(self) -> str:
-        """Like Docker, speaks plain HTTP only to a registry on this machine that has no TLS."""
+        """Return the repository's URL.
+
+        As in Docker, only a local registry without TLS uses HTTP.
+        """
         registry = self._reference.registry
         host = "registry-1.docker.io" if registry == HUB else registry
         scheme = "https"
@@ -80,7 +83,7 @@ class Session:
             if error.response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
                 remedy = f"Run `docker login {registry}`, and check that you may {self._purpose}."
             else:
-                remedy = "Check the name, or try again later; what has moved is kept."
+                remedy = "Check the name, or try again later; finished transfers are kept."
             raise PackjobError(
                 f"{name}: the registry refused the {self._purpose}: {cause}. {remedy}"
             ) from None

@@ -28,7 +28,7 @@ class _Index:
 def write(path: Path, files: Mapping[str, Blob], cache: Cache) -> None:
     index = records.dumps({"version": VERSION, "files": files}).encode()
     members = [
-        File.holding(EXPORT_INDEX, index),
+        File.from_bytes(EXPORT_INDEX, index),
         *(File(name, blob.size, cache.read(blob)) for name, blob in files.items()),
     ]
     total = sum(member.size for member in members)

@@ -60,8 +60,8 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
     for thing in [*(f"the mount {m}" for m in public.plan.mounts), *public.plan.urls]:
         progress.say(f"The job also needs {thing}, which the export does not hold.")
     if suspects := list(dict.fromkeys(_possible_secrets(public, cache.path(original.code.sha256)))):
-        named = ", ".join(suspects[: leaks.MOST_NAMED])
-        if len(suspects) > leaks.MOST_NAMED:
+        named = ", ".join(suspects[: leaks.MAX_NAMED])
+        if len(suspects) > leaks.MAX_NAMED:
             named += " and more"
         progress.say(
             f"Warning: the export holds what looks like a secret, in {named}. Look before you "

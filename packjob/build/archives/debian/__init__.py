@@ -1,1 +1,1 @@
-"""Debian packages, and what their install scripts would have done."""
+"""Read Debian packages, and emulate their install scripts."""

@@ -1,4 +1,4 @@
-"""The links that install scripts make with update-alternatives: cc, awk, libblas.so.3 and so on."""
+"""Find the links that install scripts make with update-alternatives, such as cc and awk."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,17 +11,17 @@ _LOOP = re.compile(r"\bfor\s+(\w+)\s+in\s+([\w .+-]+?)\s*[;\n]\s*do\b(.*?)\bdone
 
 
 def links(scripts: Iterable[str]) -> dict[str, str]:
-    """Each link's target, as the candidate of the highest priority would have it."""
+    """Return each link's target, from the candidate with the highest priority."""
     best: dict[str, tuple[int, dict[str, str]]] = {}
     for script in scripts:
-        for link, name, target, priority, rest in _INSTALL.findall(_spelt_out(script)):
+        for link, name, target, priority, rest in _INSTALL.findall(_expanded(script)):
             if name not in best or int(priority) > best[name][0]:
                 best[name] = int(priority), {link: target, **dict(_FOLLOWER.findall(rest))}
     return {link: target for _, group in best.values() for link, target in group.items()}
 
 
-def _spelt_out(script: str) -> str:
-    """With no quotes or broken lines, and with its plain variables and loops filled in."""
+def _expanded(script: str) -> str:
+    """Remove quotes and line continuations, and expand simple variables and loops."""
     text = re.sub(r"^\s*#.*|\\\n|[\"']", "", script, flags=re.M)
     text = Template(text).safe_substitute(dict(_ASSIGNMENT.findall(text)))
     return _LOOP.sub(lambda loop: "\n".join(_unrolled(*loop.groups())), text)

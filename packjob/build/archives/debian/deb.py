@@ -1,4 +1,4 @@
-"""A Debian package's files, without its manuals and translations."""
+"""Read a Debian package's files, without its manuals and translations."""
 
 import re
 import tarfile

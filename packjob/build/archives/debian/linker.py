@@ -1,4 +1,4 @@
-"""/etc/ld.so.cache, written without running ldconfig, which may be for another processor.
+"""Write /etc/ld.so.cache without running ldconfig, which may be for another processor.
 
 The loader could do without it, but ctypes.util.find_library, triton and NVIDIA's runtime read it.
 """
@@ -33,7 +33,7 @@ def cache(tree: Tree, platform: str) -> bytes:
 
 
 def _libraries(tree: Tree) -> dict[str, str]:
-    """By name. A file that has a versioned link is known only by that link, its soname."""
+    """Return the libraries by name. A file with a versioned link is listed only by that soname."""
     settings = (text for path, text in sorted(tree.texts.items()) if path.startswith(SETTINGS))
     lines = [line.strip() for text in settings for line in text.decode().splitlines()]
     folders = [tree.real(line) for line in lines if line.startswith("/")] + ["usr/lib"]
@@ -49,6 +49,6 @@ def _libraries(tree: Tree) -> dict[str, str]:
 
 
 def _order(name: str) -> list[tuple[bool, int]]:
-    """As the loader compares names: digits by their value, and after any other character."""
+    """Sort as the loader does: digits by their value, and after any other character."""
     parts = re.findall(r"([0-9]+)|(.)", name)
     return [(True, int(digits)) if digits else (False, ord(other)) for digits, other in parts]

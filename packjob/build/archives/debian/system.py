@@ -1,4 +1,4 @@
-"""What Debian's install scripts would have done, had they run."""
+"""Create the files that Debian's install scripts would have created."""
 
 import posixpath
 from collections.abc import Iterable, Iterator
@@ -21,28 +21,30 @@ _DEFAULTS = {
 
 
 class Setup:
-    """Watches the packages' entries go by, to add at the end what follows from them."""
+    """Records the packages' entries as they are read, and then adds the files derived from them."""
 
     def __init__(self, platform: str) -> None:
         self._platform = platform
         self._tree = Tree()
 
-    def preface(self) -> Iterator[Entry]:
-        yield File.holding("etc/passwd", PASSWD, USER_FILE_MODE)
-        yield File.holding("etc/group", GROUP, USER_FILE_MODE)
-        yield File.holding("etc/nsswitch.conf", b"passwd: files\ngroup: files\nhosts: files dns\n")
-        yield File.holding("etc/hosts", b"127.0.0.1 localhost\n::1 localhost\n")
-        yield File.holding("etc/resolv.conf", b"")
+    def initial_entries(self) -> Iterator[Entry]:
+        yield File.from_bytes("etc/passwd", PASSWD, USER_FILE_MODE)
+        yield File.from_bytes("etc/group", GROUP, USER_FILE_MODE)
+        yield File.from_bytes(
+            "etc/nsswitch.conf", b"passwd: files\ngroup: files\nhosts: files dns\n"
+        )
+        yield File.from_bytes("etc/hosts", b"127.0.0.1 localhost\n::1 localhost\n")
+        yield File.from_bytes("etc/resolv.conf", b"")
         yield Folder("tmp", 0o1777)
 
-    def noted(self, entry: Entry) -> Entry:
+    def record(self, entry: Entry) -> Entry:
         is_read = entry.path.startswith(("usr/share/ca-certificates/", linker.SETTINGS))
         return self._tree.add(entry, keep=is_read)
 
-    def sequel(self, scripts: Iterable[str]) -> Iterator[Entry]:
+    def final_entries(self, scripts: Iterable[str]) -> Iterator[Entry]:
         tree = self._tree
-        authorities = (text for path, text in tree.texts.items() if "ca-certificates" in path)
-        yield File.holding(CA_BUNDLE, b"".join(text.rstrip() + b"\n" for text in authorities))
+        certificates = (text for path, text in tree.texts.items() if "ca-certificates" in path)
+        yield File.from_bytes(CA_BUNDLE, b"".join(text.rstrip() + b"\n" for text in certificates))
         # Where Debian's OpenSSL looks when no variable tells it.
         yield Link("usr/lib/ssl/cert.pem", f"/{CA_BUNDLE}")
 
@@ -51,4 +53,4 @@ class Setup:
             if tree.exists(target):
                 folder, name = posixpath.split(link)
                 yield tree.add(Link(posixpath.join(tree.real(folder), name), target))
-        yield File.holding("etc/ld.so.cache", linker.cache(tree, self._platform))
+        yield File.from_bytes("etc/ld.so.cache", linker.cache(tree, self._platform))

@@ -1,1 +1,1 @@
-"""An image to build on, from a registry or a Dockerfile."""
+"""Lock a base image, from a registry or a Dockerfile."""

@@ -1,9 +1,9 @@
-"""The image that a project asks to build on, pinned."""
+"""Pin a project's base image."""
 
 from dataclasses import replace
 
 from packjob.build.lock.base import dockerfile, inspection
-from packjob.build.lock.base.inspection import Survey
+from packjob.build.lock.base.inspection import BaseContents
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.errors import InputError
 from packjob.pins import Base, Environment
@@ -14,9 +14,9 @@ from packjob.store.registry.reference import Reference
 
 
 def resolve(
-    asked: EnvironmentSpec, platform: str, previous: Environment | None, cache: Cache
-) -> tuple[Base, Survey]:
-    keys, project = asked.keys, asked.project
+    spec: EnvironmentSpec, platform: str, previous: Environment | None, cache: Cache
+) -> tuple[Base, BaseContents]:
+    keys, project = spec.keys, spec.project
     name = keys.base or str(keys.dockerfile)
     pinned = (
         previous.base.digest if previous and previous.base and previous.base.name == name else None

@@ -1,4 +1,4 @@
-"""A base that Docker builds. It is pinned once built, and no second build gives the same bytes."""
+"""Build a base image with Docker. It is pinned once built, since the build is not reproducible."""
 
 import io
 import json
@@ -21,7 +21,10 @@ _IN_CONTEXT = ".packjob.Dockerfile"
 
 
 def statements(project: Project) -> dict[str, list[str]]:
-    """The Dockerfile and the files that it names. Other code is not environment, even if copied."""
+    """Hash the Dockerfile and the files that it names.
+
+    Copied code is not part of the environment.
+    """
     source = text.read(_path(project))
     copied = re.findall(
         r"(?im)^\s*(?:COPY|ADD)\s(.*)", "\n".join(text.lines(source)).replace("\\\n", "")
@@ -40,7 +43,7 @@ def statements(project: Project) -> dict[str, list[str]]:
 
 
 def is_unchanged(project: Project, earlier: dict[str, list[str]]) -> bool:
-    """`earlier` are the inputs of a lock. A copied file that is gone is a change too."""
+    """Compare with `earlier`, the inputs of a lock. A deleted copied file counts as a change."""
     now = statements(project)
     return now == {k: v for k, v in earlier.items() if k in now or k.startswith("copied ")}
 
@@ -62,7 +65,7 @@ def build(project: Project, platform: str, cache: Cache) -> Image:
             )
         except errors.BuildError as error:
             raise PackjobError(
-                f"{name} failed to build: {error.msg}{engine.log_end(error)}\nMend the file."
+                f"{name} failed to build: {error.msg}{engine.log_end(error)}\nCorrect the file."
             ) from None
         file.seek(0)
         file.truncate()
@@ -72,7 +75,7 @@ def build(project: Project, platform: str, cache: Cache) -> Image:
 
 
 def check_shareable(project: Project, cache: Cache) -> None:
-    """Refuses if a source file that the Dockerfile can copy holds a token."""
+    """Raise an error if a file that the Dockerfile can copy contains a token."""
     with cache.workspace() as scratch:
         with (context := scratch / "context.tar").open("wb") as file:
             _write_context(project, file)
@@ -83,12 +86,12 @@ def _path(project: Project) -> Path:
     path = project.folder / str(project.file.environment.dockerfile)
     if not path.is_file():
         place = project.document.place("environment", "dockerfile")
-        raise InputError(f"{place}: there is no file {path}. Mend the path.")
+        raise InputError(f"{place}: there is no file {path}.")
     return path
 
 
 def _write_context(project: Project, file: IO[bytes]) -> None:
-    """The snapshot, so that no token file is in it, less what .dockerignore names."""
+    """Write the build context: the snapshot (so no token files), filtered by .dockerignore."""
     from docker.utils.build import PatternMatcher
 
     ignore = project.folder / ".dockerignore"

@@ -1,4 +1,4 @@
-"""What a base image holds, found out without running it."""
+"""Inspect a base image's contents without running it."""
 
 import posixpath
 import re
@@ -13,14 +13,14 @@ from packjob.build.lock.target import MUSL
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
-USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 _READ = re.compile(r"etc/(passwd|group)|.*/(pyvenv\.cfg|libc\.so\.6|libc-2\.\d+\.so)")
 
 
 @dataclass(frozen=True)
-class Found:
-    """The first Python on an image's PATH."""
+class BasePython:
+    """Describes the first Python on an image's PATH."""
 
     path: str
     minor: str
@@ -30,31 +30,31 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Survey:
+class BaseContents:
     libc: str | None
     users: str  # /etc/passwd
     groups: str
-    has_authorities: bool
-    python: Found | None  # only if it is whole, and 3.8 or later
+    has_authorities: bool  # whether it has a CA bundle
+    python: BasePython | None  # only if it is 3.8 or later and has the full standard library
 
 
-def of(image: Image, cache: Cache) -> Survey:
+def of(image: Image, cache: Cache) -> BaseContents:
     if known := cache.get_json("surveys", image.config.sha256):
-        return Survey(**known | {"python": known["python"] and Found(**known["python"])})
+        return BaseContents(**known | {"python": known["python"] and BasePython(**known["python"])})
     progress.say("Looking into the base image")
     tree = Tree()
     for entry in overlay.merged(cache, image.layers):
         tree.add(entry, keep=bool(_READ.fullmatch(entry.path)))
     users, groups = (tree.texts.get(f"etc/{name}", b"") for name in ("passwd", "group"))
-    survey = Survey(
+    contents = BaseContents(
         _libc(tree),
         users.decode(errors="surrogateescape"),
         groups.decode(errors="surrogateescape"),
         tree.exists(CA_BUNDLE),
-        _python(tree, image.env(cache).get("PATH", USUAL_PATH)),
+        _python(tree, image.env(cache).get("PATH", DEFAULT_PATH)),
     )
-    cache.put_json("surveys", image.config.sha256, survey)
-    return survey
+    cache.put_json("surveys", image.config.sha256, contents)
+    return contents
 
 
 def _libc(tree: Tree) -> str | None:
@@ -65,7 +65,7 @@ def _libc(tree: Tree) -> str | None:
     return MUSL if any("ld-musl-" in path for path in tree.sizes) else None
 
 
-def _python(tree: Tree, search_path: str) -> Found | None:
+def _python(tree: Tree, search_path: str) -> BasePython | None:
     places = (f"{folder}/{n}" for folder in search_path.split(":") for n in ("python3", "python"))
     if (python := next(filter(tree.exists, places), None)) is None:
         return None
@@ -76,8 +76,8 @@ def _python(tree: Tree, search_path: str) -> Found | None:
     prefix = posixpath.dirname(tree.real(home[1]) if home else posixpath.dirname(program))
 
     # The agent needs more of the standard library than Debian's python3-minimal has.
-    whole = re.compile(rf"{re.escape(prefix)}/lib(?:64)?/python(3\.\d+)/tarfile\.py")
-    minors = sorted(found[1] for found in map(whole.fullmatch, tree.sizes) if found)
+    complete = re.compile(rf"{re.escape(prefix)}/lib(?:64)?/python(3\.\d+)/tarfile\.py")
+    minors = sorted(found[1] for found in map(complete.fullmatch, tree.sizes) if found)
     named = re.search(r"python(3\.\d+)$", program)
     minor = named[1] if named else next(iter(minors), "")
     if minor not in minors or int(minor[2:]) < 8:
@@ -91,6 +91,6 @@ def _python(tree: Tree, search_path: str) -> Found | None:
             sites += [f"{prefix}/{lib}/python{minor}/site-packages" for lib in ("lib", "lib64")]
     sites = [tree.real(site) for site in sites]
     packages = {
-        k: v for site in reversed(sites) for k, v in installed.among(tree.sizes, site).items()
+        k: v for site in reversed(sites) for k, v in installed.versions(tree.sizes, site).items()
     }
-    return Found(python, minor, bool(home), sites[0], packages)
+    return BasePython(python, minor, bool(home), sites[0], packages)

@@ -1,1 +1,1 @@
-"""Python itself, and whatever else comes from conda channels."""
+"""Lock Python itself, and any other packages from conda channels."""

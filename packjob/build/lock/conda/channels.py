@@ -1,4 +1,4 @@
-"""Channels by the names that a lock gives them, and where this user finds each."""
+"""Map the channel names in a lock to this user's URLs for them."""
 
 import os
 import re
@@ -31,7 +31,10 @@ class Channels:
             self.names.append(name)
 
     def name(self, written: str) -> str:
-        """An address is named by its last part, so that the lock holds no host and no token."""
+        """Return a channel's name.
+
+        A URL is named by its last part, so the lock has no host or token.
+        """
         if written in _DEFAULTS:
             return "defaults" if self._mapped("defaults") else FORGE
         if written.startswith(("/", "./", "../")):
@@ -75,14 +78,14 @@ class Channels:
 
 
 def _settings() -> dict[str, Any]:
-    """The user's conda settings, later files beating earlier ones as in conda."""
+    """Read the user's conda settings. As in conda, later files override earlier ones."""
     settings: dict[str, Any] = {}
     home = ("~/.config/conda/.condarc", "~/.conda/.condarc", "~/.condarc", "~/.mambarc")
     for name in ("/etc/conda/.condarc", *home, os.environ.get("CONDARC", "")):
         path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's needs a known home)
         if path.is_file():
             if not isinstance(data := document.read(path, str(path)).data, dict):
-                raise InputError(f"{path}: not a table of conda settings. Mend it.")
+                raise InputError(f"{path}: expected conda settings as `key: value` lines.")
             settings |= {k: v for k, v in data.items() if not isinstance(v, document.Blank)}
     if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):
         settings["channel_alias"] = alias

@@ -1,4 +1,4 @@
-"""The conda packages of an environment, Python among them."""
+"""Lock the conda packages of an environment, including Python."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,26 +18,26 @@ from packjob.platforms import PLATFORMS
 from packjob.store.cache import Cache
 
 # Recent CUDA builds can be chosen only on a machine with a driver. Which GPUs fit the chosen
-# ones is worked out afterwards, so the solver is told of the newest.
+# ones is computed afterwards, so the solver is given the newest driver.
 _MACHINE = {"__unix": "0", "__linux": "4.18", "__cuda": "99"}
 _TOO_OLD = re.compile(r"=*(2|3\.[0-7])\b")
 
 
 def resolve(
-    asked: Requirements,
+    requested: Requirements,
     pythons: Sequence[str],
     target: Target,
     keep: Sequence[Package],
     folder: Path,
     cache: Cache,
 ) -> tuple[Python, list[Package]]:
-    """`pythons` are ranges of Python's version, to be tried in order."""
-    channels = Channels(folder, asked.channels)
+    """Solve the environment. `pythons` are Python version ranges, which are tried in order."""
+    channels = Channels(folder, requested.channels)
     if channels.replaces_defaults:
         progress.say(f'  the channel "defaults" is read as {FORGE}')
     machine = _MACHINE | {"__glibc": target.libc}
     solver = Solver(channels, PLATFORMS[target.platform].conda, machine, cache)
-    records = _solve(asked, pythons, solver, keep, target)
+    records = _solve(requested, pythons, solver, keep, target)
 
     python = next(record for record in records if record.name.normalized == "python")
     minor = ".".join(str(python.version).split(".")[:2])
@@ -47,13 +47,13 @@ def resolve(
 
 
 def _solve(
-    asked: Requirements,
+    requested: Requirements,
     pythons: Sequence[str],
     solver: Solver,
     keep: Sequence[Package],
     target: Target,
 ) -> list[RepoDataRecord]:
-    for line in asked.conda:
+    for line in requested.conda:
         spec = solver.spec(line)
         if line.name == "python" and _TOO_OLD.match(spec.version or ""):
             raise InputError(
@@ -61,7 +61,7 @@ def _solve(
                 'Set environment.python in packjob.yaml, such as "3.8".'
             )
     report = ""
-    for lines, repairs in _versions(asked, solver):
+    for lines, repairs in _versions(requested, solver):
         for python in pythons:
             try:
                 records = solver.solve([*map(solver.spec, lines), MatchSpec(python)], keep)
@@ -71,15 +71,15 @@ def _solve(
                 for repair in repairs:
                     progress.say(f"  {repair}")
                 return records
-    wish = f"\n  {asked.python}" if asked.python else ""
+    python_line = f"\n  {requested.python}" if requested.python else ""
     raise InputError(
         f"conda cannot meet the pins on {target.platform}: {report[:3000]}\n"
-        f"They come from:{asked.blame(report)}{wish}\n"
+        f"They come from:{requested.mentioned_lines(report)}{python_line}\n"
         "Change them, or choose another environment.python in packjob.yaml."
     )
 
 
-def _versions(asked: Requirements, solver: Solver) -> Iterator[tuple[list[Line], list[str]]]:
-    yield asked.conda, []
-    if asked.is_export and asked.conda:
-        yield from exports.repairs(asked.conda, solver)
+def _versions(requested: Requirements, solver: Solver) -> Iterator[tuple[list[Line], list[str]]]:
+    yield requested.conda, []
+    if requested.is_export and requested.conda:
+        yield from exports.repairs(requested.conda, solver)

@@ -1,4 +1,4 @@
-"""A conda export, loosened until another platform or channel can meet it."""
+"""Relax a conda export until another platform or channel can satisfy it."""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -8,55 +8,59 @@ from rattler import MatchSpec
 from packjob.build.lock.conda.solver import Solver
 from packjob.build.lock.files.requirements import Line
 
-# The solver brings whichever of these the other packages need.
-_PLUMBING = (
+# The solver adds whichever of these the other packages need.
+_SYSTEM_LIBRARIES = (
     *("_*", "lib*", "ld_impl_*", "ca-certificates", "openssl", "bzip2", "xz", "xz-*", "zlib"),
     *("zstd", "lz4-c", "ncurses", "readline", "sqlite", "tk", "tzdata", "expat", "icu", "yaml"),
     *("blas", "blas-devel", "openblas", "mkl", "mkl-*", "mkl_*", "*-openmp", "tbb", "jpeg"),
     *("python_abi", "pytorch-mutex", "pthread-stubs", "xorg-*", "python.app", "appnope"),
     *("vc", "vc1*", "vs20*", "ucrt", "m2w64-*", "msys2-*", "win*", "pywin*", "pyobjc*"),
 )
-_NOT_PLUMBING = ("librosa", "libcst", "libsass", "libtorch", "window*")
+_NOT_SYSTEM_LIBRARIES = ("librosa", "libcst", "libsass", "libtorch", "window*")
 
 
 def repairs(lines: list[Line], solver: Solver) -> Iterator[tuple[list[Line], list[str]]]:
-    """Ever looser versions of the export, each with what was done to it."""
+    """Yield increasingly relaxed versions of the export, each with a list of its changes."""
     name = lines[0].file
-    dropped = [line for line in lines if _is_plumbing(solver.spec(line).name.normalized)]
-    told = [f"{name}: dropped the build strings, which belong to one platform and channel"]
+    dropped = [line for line in lines if _is_system_library(solver.spec(line).name.normalized)]
+    changes = [f"{name}: dropped the build strings, which belong to one platform and channel"]
     if dropped:
         names = ", ".join(solver.spec(line).name.normalized for line in dropped)
-        told.append(f"{name}: dropped the pins of system libraries: {names}")
+        changes.append(f"{name}: dropped the pins of system libraries: {names}")
 
     kept = []
     for line in (line for line in lines if line not in dropped):
         spec = solver.spec(line)
         text = _nearest(spec, solver)
         if text is None:
-            told.append(f"{name}: dropped {spec.name.normalized}, which the channels lack on Linux")
+            changes.append(
+                f"{name}: dropped {spec.name.normalized}, which the channels lack on Linux"
+            )
             continue
         if not text.startswith(f"{spec.name.normalized} {spec.version or '*'}"):
-            told.append(f"{name}: changed {line.text} to {text}, as the channels lack that version")
+            changes.append(
+                f"{name}: changed {line.text} to {text}, as the channels lack that version"
+            )
         kept.append((Line(name, text), _is_python(spec, solver)))
-    yield [line for line, _ in kept], told
+    yield [line for line, _ in kept], changes
 
     if freed := [line.text.split()[0] for line, is_python in kept if not is_python]:
-        told = [*told, f"{name}: left these free to fit the others: {', '.join(freed)}"]
+        changes = [*changes, f"{name}: left these free to fit the others: {', '.join(freed)}"]
         loose = [
             line if is_python else Line(name, line.text.split()[0]) for line, is_python in kept
         ]
-        yield loose, told
+        yield loose, changes
 
 
-def _is_plumbing(name: str) -> bool:
+def _is_system_library(name: str) -> bool:
     def fits(patterns: tuple[str, ...]) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in patterns)
 
-    return fits(_PLUMBING) and not fits(_NOT_PLUMBING)
+    return fits(_SYSTEM_LIBRARIES) and not fits(_NOT_SYSTEM_LIBRARIES)
 
 
 def _nearest(spec: MatchSpec, solver: Solver) -> str | None:
-    """The same version, else the same minor one, else any. A CPU build stays one if it can."""
+    """Find the same version, else the same minor version, else any. Prefer to keep a CPU build."""
     name, version = spec.name.normalized, spec.version or "*"
     minor = ".".join(version.lstrip("=").removesuffix(".*").split(".")[:2])
     versions = [version, *([f"{minor}.*"] if minor[0].isdigit() else []), "*"]

@@ -1,7 +1,7 @@
-"""Waits for py-rattler's work, which one of its own threads hands over.
+"""Wait for a py-rattler coroutine, whose result one of rattler's threads delivers.
 
-That thread is still inside Python when the result arrives. If the interpreter ends before it has
-left, as it does right after an error, the process dies of a segmentation fault
+That thread is still inside Python when the result arrives. If the interpreter exits before it has
+left, as it does right after an error, the process crashes with a segmentation fault
 (https://github.com/PyO3/pyo3-async-runtimes/issues/40).
 """
 
@@ -19,7 +19,7 @@ def wait(work: Coroutine[Any, Any, Result]) -> Result:
 
 
 class _Loop(asyncio.SelectorEventLoop):
-    """Closes only once no other thread is handing it a result."""
+    """Closes only when no other thread is delivering a result."""
 
     def __init__(self) -> None:
         self._handover = threading.RLock()  # the handler of Ctrl-C calls from the loop's own thread

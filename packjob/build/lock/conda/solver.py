@@ -1,4 +1,4 @@
-"""py-rattler, asked about one platform and some channels."""
+"""Run py-rattler's solver for one platform and a set of channels."""
 
 import re
 from collections.abc import Coroutine, Iterable, Sequence
@@ -52,11 +52,11 @@ class Solver:
             raise InputError(f"{line}: {error}. Write one like numpy=1.26 or numpy>=2.") from None
 
     def offers(self, specs: Sequence[MatchSpec]) -> list[RepoDataRecord]:
-        asking = self._gateway.query(list(self._sources()), self._subdirs, specs, recursive=False)
-        return [record for records in self._wait(asking) for record in records]
+        query = self._gateway.query(list(self._sources()), self._subdirs, specs, recursive=False)
+        return [record for records in self._wait(query) for record in records]
 
     def solve(self, specs: Sequence[MatchSpec], keep: Sequence[Package]) -> list[RepoDataRecord]:
-        """Like conda, it takes a package from a later channel only if it must."""
+        """Solve the specs. As in conda, a later channel is used only if necessary."""
         hashes = {package.sha256 for package in keep}
         offered = self.offers([MatchSpec(f"{p.name}=={p.version}") for p in keep]) if keep else []
         kept = {r.name.normalized: r for r in offered if r.sha256 and r.sha256.hex() in hashes}
@@ -92,11 +92,11 @@ class Solver:
         return Package("conda", name, version, file, record.sha256.hex())
 
     def _sources(self) -> dict[str, str]:
-        """Each channel's name, by its address. Of a channel's mirrors, the first is asked."""
+        """Return each channel's name by its URL. Only a channel's first mirror is used."""
         names: dict[str, str] = {}
         for name in self._channels.names:
             addresses = self._channels.addresses(name)
-            # Those of "defaults" are no mirrors, but the several channels that make it up.
+            # The URLs of "defaults" are separate channels, not mirrors.
             names |= dict.fromkeys(addresses if name == "defaults" else addresses[:1], name)
         return names
 
@@ -114,7 +114,7 @@ class Solver:
 
 
 def closure(name: str, records: Iterable[RepoDataRecord]) -> list[str]:
-    """A solved package and all that it depends on."""
+    """Return the names of a solved package and of all its dependencies."""
     depends = {record.name.normalized: record.depends for record in records}
     found = [name]
     for each in found:

@@ -1,1 +1,1 @@
-"""The system under Python, from a Debian release."""
+"""Lock the system packages from a Debian release."""

@@ -1,4 +1,4 @@
-"""A Packages file, and the packages that a list of names needs."""
+"""Parse a Debian Packages file, and resolve dependencies in it."""
 
 import difflib
 import re
@@ -13,7 +13,7 @@ from packjob.pins import Package
 
 
 class Index:
-    """Parses only the entries that it is asked about, of some 70,000."""
+    """Parses entries on demand, since there are about 70,000."""
 
     def __init__(self, source: bytes) -> None:
         self._source = b"\n\n" + source
@@ -28,11 +28,14 @@ class Index:
         return difflib.get_close_matches(name, alike, 1, 0)[0]
 
     def essential(self) -> list[str]:
-        """What every Debian package may use without saying so."""
+        """Return the packages that every Debian package may use without declaring them."""
         return self._having(rb"\nEssential: yes\n")
 
     def closure(self, names: Iterable[str], without: Collection[str] = ()) -> list[Package]:
-        """The packages and all they depend on. Within one release, versions always fit."""
+        """Return the packages and their dependencies.
+
+        Versions within one release are always compatible.
+        """
         chosen: dict[str, deb822.Packages] = {}
         met = set(without)
         waiting = deque([name] for name in names)

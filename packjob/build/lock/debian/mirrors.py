@@ -1,4 +1,4 @@
-"""Where Debian's files come from: the user's mirror, and else Debian's snapshot archive."""
+"""Choose where to download Debian's files: the user's mirror, or else Debian's snapshot archive."""
 
 import platform
 import shutil
@@ -14,7 +14,7 @@ STAMP = "%Y%m%dT%H%M%SZ"
 
 
 def roots(snapshot: str) -> list[str]:
-    """Archives to try in order. At a given time the snapshot archive is laid out like a mirror."""
+    """Return the archives to try in order. A dated snapshot has the same layout as a mirror."""
     settings = Settings.load()
     mirror = settings.debian_mirror or _host_mirror()
     dated = f"{settings.debian_snapshot.rstrip('/')}/{snapshot}"
@@ -43,7 +43,9 @@ def mirror_among(targets: str, codename: str) -> str | None:
             lines = Path(uri.removeprefix("mirror+file:").rstrip("/")).read_text().split()
             uri = next((word for word in lines if word.startswith("http")), "")
         is_named_debian = uri.rstrip("/").endswith("/debian")
-        is_own = suite == codename or (is_named_debian and suite in ("stable", "testing", "sid"))
-        if is_own and component == "main" and uri.startswith("http"):
+        is_debian_suite = suite == codename or (
+            is_named_debian and suite in ("stable", "testing", "sid")
+        )
+        if is_debian_suite and component == "main" and uri.startswith("http"):
             found.append((not is_named_debian, len(found), uri))
     return min(found)[2] if found else None

@@ -1,4 +1,4 @@
-"""A release's package index, fetched so that it can be trusted."""
+"""Download and verify a Debian release's package index."""
 
 import lzma
 import shutil
@@ -56,7 +56,7 @@ def _load(folder: str, suite: str, packages: str, cache: Cache) -> tuple[Debian,
 
 
 def _verified(path: Path, url: str) -> bytes:
-    """Only the text that Debian signed."""
+    """Check the signature, and return only the signed text."""
     command = ["gpgv", "--status-fd", "2", "--keyring", str(KEYRING), "--output", "-", str(path)]
     done = subprocess.run(command, capture_output=True)
     # A release has several signatures, and gpgv fails if it knows the keys of only some.

@@ -1,4 +1,4 @@
-"""The default base as images/base defines it, with the packages that a project adds."""
+"""Lock the default base from images/base, together with the packages that a project adds."""
 
 import functools
 import tomllib
@@ -28,7 +28,7 @@ def definition() -> Definition:
 def resolve(
     names: Sequence[str], place: str, platform: str, with_toolchain: bool, cache: Cache
 ) -> tuple[Debian, list[Package]]:
-    """All from one index, because Debian's versions fit each other only within one."""
+    """Resolve all packages from one index, since versions are compatible only within one."""
     from packjob.build.lock.debian import release
 
     base = definition()

@@ -1,1 +1,1 @@
-"""The kinds of dependency file. Each gives its statements cheaply, and its demands in full."""
+"""Parsers for dependency files. Each gives quick `statements` and complete `requirements`."""

@@ -1,4 +1,4 @@
-"""The output of `conda list --export` or `--explicit`, which is often saved as requirements.txt."""
+"""Parse `conda list --export` or `--explicit` output, which is often saved as requirements.txt."""
 
 import re
 
@@ -12,21 +12,21 @@ def is_one(lines: list[Line]) -> bool:
     return any(line.text == "@EXPLICIT" or EXPORTED.fullmatch(line.text) for line in lines)
 
 
-def take(lines: list[Line], asked: Requirements) -> list[Line]:
-    """Add conda's packages to the demands, and give the lines that are pip's."""
-    asked.is_export = True
+def take(lines: list[Line], requested: Requirements) -> list[Line]:
+    """Add the conda packages to `requested`, and return the lines that are for pip."""
+    requested.is_export = True
     others = []
     for line in lines:
         exported = EXPORTED.fullmatch(line.text)
         if exported and exported[3] in ("pypi_0", "dev_0"):
             others.append(Line(line.file, f"{exported[1]}=={exported[2]}"))
         elif exported:
-            asked.conda.append(line)
+            requested.conda.append(line)
         elif address := _ADDRESS.fullmatch(line.text):
             channel, *parts = address.groups()
-            asked.conda.append(Line(line.file, "=".join(parts)))
-            if channel not in asked.channels:
-                asked.channels.append(channel)
+            requested.conda.append(Line(line.file, "=".join(parts)))
+            if channel not in requested.channels:
+                requested.channels.append(channel)
         elif line.text != "@EXPLICIT":
             others.append(line)
     return others

@@ -1,4 +1,4 @@
-"""conda's environment.yml, with its `pip:` section."""
+"""Parse conda's environment.yml, including its `pip:` section."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,23 +30,23 @@ class _File:
 def statements(folder: Path, name: str) -> dict[str, list[str]]:
     file = _read(folder, name)
     pip = requirements_txt.by_file(line for line, _ in requirements_txt.follow(folder, file.pip))
-    own = [
+    lines = [
         *(line.text for line in file.conda),
         *(f"pip: {text}" for text in pip.pop(name, [])),
         *(f"channel {number}: {text}" for number, text in enumerate(file.channels, 1)),
         *(f"variable {key}={value}" for key, value in file.variables.items()),
     ]
-    return {name: own} | pip
+    return {name: lines} | pip
 
 
 def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     file = _read(folder, name)
-    asked = Requirements(conda=file.conda, channels=file.channels, variables=file.variables)
+    requested = Requirements(conda=file.conda, channels=file.channels, variables=file.variables)
     built = sum(line.text.count("=") == 2 and "==" not in line.text for line in file.conda)
     pinned = {line.name for line in file.conda if "=" in line.text}
-    asked.is_export = built >= 3 or bool(pinned & _EXPORT_MARKS)
-    requirements_txt.take(folder, file.pip, asked)
-    return asked
+    requested.is_export = built >= 3 or bool(pinned & _EXPORT_MARKS)
+    requirements_txt.take(folder, file.pip, requested)
+    return requested
 
 
 def _read(folder: Path, name: str) -> _File:
@@ -78,5 +78,5 @@ def _checked(source: Document, value: object, kind: type, *keys: str | int) -> A
     if not value or isinstance(value, document.Blank):
         return kind()
     if not isinstance(value, kind):
-        raise InputError(f"{source.place(*keys)}: expected {_FORMS[kind]}. Mend the line.")
+        raise InputError(f"{source.place(*keys)}: expected {_FORMS[kind]}.")
     return value

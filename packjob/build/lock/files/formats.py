@@ -1,4 +1,4 @@
-"""Which dependency file is taken, and which module reads it."""
+"""Choose the dependency file, and the module that parses it."""
 
 from collections.abc import Callable
 from fnmatch import fnmatch
@@ -19,7 +19,10 @@ from packjob.build.lock.files.requirements import Requirements
 
 class Kind(Protocol):
     def statements(self, folder: Path, name: str) -> dict[str, list[str]]:
-        """By file, lines that change whenever the demands do. Quick: every build asks."""
+        """Return lines, by file, that change whenever the requirements do.
+
+        Every build calls this, so it must be fast.
+        """
 
     def requirements(self, folder: Path, name: str, extras: list[str]) -> Requirements: ...
 

@@ -1,4 +1,4 @@
-"""Lines of `pip freeze` that describe only the machine on which it ran."""
+"""Drop or rewrite `pip freeze` lines that apply only to the machine on which it ran."""
 
 import re
 from fnmatch import fnmatchcase
@@ -23,7 +23,7 @@ _VERSIONED = re.compile(r".*/[^/]+?-(\d[^-/]*)(?:-.*\.whl|\.tar\.gz|\.zip)")
 
 
 def repaired(line: Line, repairs: list[str]) -> Line | None:
-    """The line as it can be met here. What was dropped or changed is added to `repairs`."""
+    """Return a line that can be installed here, or None. Each change is described in `repairs`."""
     local = _LOCAL.fullmatch(line.text)
     path = unquote(local[2].partition("#")[0]) if local else ""
     is_gone = bool(local) and "${" not in path and not Path(path).exists()

@@ -1,4 +1,4 @@
-"""Poetry's tables, as standard requirements. poetry-core reads their syntax."""
+"""Convert Poetry's tables to standard requirements. poetry-core parses their syntax."""
 
 from itertools import pairwise
 from pathlib import Path
@@ -23,33 +23,33 @@ def lists_dependencies(data: Table) -> bool:
     return not is_standard and bool(toml.table(data, "tool", "poetry"))
 
 
-def take(home: Path, name: str, data: Table, extras: list[str], asked: Requirements) -> None:
+def take(home: Path, name: str, data: Table, extras: list[str], requested: Requirements) -> None:
     from poetry.core.factory import Factory
 
     groups = toml.table(data, "tool", "poetry", "extras")
     chosen = set(map(normalised, toml.of_extras(groups, extras, name)))
-    for package, wish in toml.table(data, "tool", "poetry", "dependencies").items():
+    for package, declared in toml.table(data, "tool", "poetry", "dependencies").items():
         try:
-            for one in wish if isinstance(wish, list) else [wish]:
+            for one in declared if isinstance(declared, list) else [declared]:
                 dependency = Factory.create_dependency(package, one, root_dir=home)
                 if package == "python":
-                    asked.python = Line(name, _versions(dependency.constraint).removeprefix("=="))
+                    requested.python = Line(
+                        name, _versions(dependency.constraint).removeprefix("==")
+                    )
                 elif not dependency.is_optional() or normalised(package) in chosen:
-                    asked.pip.append(Line(name, _requirement(dependency)))
+                    requested.pip.append(Line(name, _requirement(dependency)))
         # poetry-core expects a file that has passed its schema, and has no root error.
         except Exception as error:
             cause = str(error).partition("\n")[0].rstrip(".")
-            raise InputError(
-                f"{name}: {package} = {wish!r} cannot be read: {cause}. Mend it."
-            ) from None
+            raise InputError(f"{name}: {package} = {declared!r} cannot be read: {cause}.") from None
 
 
 def editable(data: Table) -> set[str]:
-    """Names the packages with `develop = true`."""
+    """Return the names of the packages with `develop = true`."""
     return {
         normalised(package)
-        for package, wish in toml.table(data, "tool", "poetry", "dependencies").items()
-        for one in (wish if isinstance(wish, list) else [wish])
+        for package, declared in toml.table(data, "tool", "poetry", "dependencies").items()
+        for one in (declared if isinstance(declared, list) else [declared])
         if isinstance(one, dict) and one.get("develop")
     }
 
@@ -68,7 +68,7 @@ def _requirement(dependency: Any) -> str:
 
 
 def _versions(constraint: Any) -> str:
-    """The standard has no "or", so alternatives become the one range that spans them."""
+    """Convert a constraint. The standard has no "or", so alternatives become one range."""
     parts = constraint.flatten()
     if constraint.is_any() or not parts:
         return ""
@@ -77,7 +77,7 @@ def _versions(constraint: Any) -> str:
         return f"=={first.min}"
     above, below = ">=" if first.include_min else ">", "<=" if last.include_max else "<"
     bounds = [f"{above}{first.min}"] if first.min else []
-    # Poetry ends a range at a .dev0, which uv would take as leave to choose pre-releases.
+    # Poetry ends a range at a .dev0, which uv would read as allowing pre-releases.
     bounds += [f"{below}{last.max}".removesuffix(".dev0")] if last.max else []
     holes = (a.max for a, b in pairwise(parts) if a.max == b.min)
     return ",".join([*bounds, *(f"!={hole}" for hole in holes)])

@@ -1,4 +1,7 @@
-"""pylock.toml, and uv.lock, which uv turns into one. Nothing is solved again."""
+"""Read pylock.toml, and uv.lock after uv has exported it to that format.
+
+Nothing is solved again.
+"""
 
 import os
 import subprocess
@@ -14,25 +17,25 @@ UV_LOCK = "uv.lock"
 
 
 def statements(folder: Path, name: str) -> dict[str, list[str]]:
-    own = {name: [f"content {text.digest(text.read(folder / name))}"]}
+    content = {name: [f"content {text.digest(text.read(folder / name))}"]}
     if name.endswith(UV_LOCK):
-        return own | pyproject.statements(folder, pyproject.beside(name))
-    return own
+        return content | pyproject.statements(folder, pyproject.next_to(name))
+    return content
 
 
 def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     home = (folder / name).parent
     data = _exported(folder, name, extras) if name.endswith(UV_LOCK) else _read(folder, name)
-    asked = Requirements(
-        solved=[anchored(entry, home) for entry in data["packages"]], extras=extras
+    requested = Requirements(
+        solved=[with_file_urls(entry, home) for entry in data["packages"]], extras=extras
     )
     if "requires-python" in data:
-        asked.python = Line(name, data["requires-python"])
-    return asked
+        requested.python = Line(name, data["requires-python"])
+    return requested
 
 
-def anchored(entry: dict[str, Any], home: Path) -> dict[str, Any]:
-    """A package whose paths, which are relative to `home`, have become addresses."""
+def with_file_urls(entry: dict[str, Any], home: Path) -> dict[str, Any]:
+    """Add a file: URL for each of the entry's paths, which are relative to `home`."""
     places = [entry[key] for key in ("vcs", "directory", "archive", "sdist") if key in entry]
     for place in places + entry.get("wheels", []):
         if "path" in place:
@@ -56,7 +59,7 @@ def _exported(folder: Path, name: str, extras: list[str]) -> toml.Table:
     import uv
 
     names = [entry.get("name") for entry in toml.tables(toml.read(folder, name), "package")]
-    for line in pyproject.requirements(folder, pyproject.beside(name), extras).pip:
+    for line in pyproject.requirements(folder, pyproject.next_to(name), extras).pip:
         if line.name and line.name not in names and ";" not in line.text:
             raise InputError(f"{name}: it lacks what {line} asks for. Run `uv lock`.")
 

@@ -1,4 +1,4 @@
-"""pyproject.toml, in the standard's tables or in Poetry's."""
+"""Parse pyproject.toml, with the standard tables or Poetry's."""
 
 import os
 from pathlib import Path
@@ -11,12 +11,12 @@ from packjob.errors import InputError
 FILE = "pyproject.toml"
 
 
-def beside(lock: str) -> str:
+def next_to(lock: str) -> str:
     return str(Path(lock).with_name(FILE))
 
 
 def describes_a_project(folder: Path) -> bool:
-    """Many hold only the settings of linters."""
+    """Return whether the file describes a project. Many contain only linter settings."""
     data = toml.read(folder, FILE)
     return "project" in data or bool(toml.table(data, "tool", "poetry"))
 
@@ -34,28 +34,28 @@ def statements(folder: Path, name: str) -> dict[str, list[str]]:
 def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     data = toml.read(folder, name)
     project, home = toml.table(data, "project"), os.path.normpath(Path(name).parent)
-    asked = Requirements(package=home if _is_package(folder / home, data) else None)
+    requested = Requirements(package=home if _is_package(folder / home, data) else None)
     if poetry.lists_dependencies(data):
-        poetry.take(folder / home, name, data, extras, asked)
+        poetry.take(folder / home, name, data, extras, requested)
     elif "dependencies" in toml.texts(project, "dynamic", name):
-        asked.pip.append(setup_py.editable(name, extras))
+        requested.pip.append(setup_py.editable(name, extras))
     elif project:
-        _take(name, data, extras, asked)
+        _take(name, data, extras, requested)
     else:
         raise InputError(f"{name}: it has no [project] table. Add one, or name another file.")
-    asked.pip += poetry.indexes(name, data)
-    asked.editable = poetry.editable(data)
+    requested.pip += poetry.indexes(name, data)
+    requested.editable = poetry.editable(data)
     if "requires-python" in project:
-        asked.python = Line(name, str(project["requires-python"]))
-    return asked
+        requested.python = Line(name, str(project["requires-python"]))
+    return requested
 
 
-def _take(name: str, data: Table, extras: list[str], asked: Requirements) -> None:
+def _take(name: str, data: Table, extras: list[str], requested: Requirements) -> None:
     optional = toml.table(data, "project", "optional-dependencies")
     listed = toml.texts(data["project"], "dependencies", name)
-    asked.pip += [Line(name, text) for text in listed + toml.of_extras(optional, extras, name)]
+    requested.pip += [Line(name, text) for text in listed + toml.of_extras(optional, extras, name)]
     if toml.table(data, "tool", "uv"):
-        asked.pyproject, asked.extras = name, extras
+        requested.pyproject, requested.extras = name, extras
 
 
 def _is_package(home: Path, data: Table) -> bool:

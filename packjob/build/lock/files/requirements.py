@@ -1,4 +1,4 @@
-"""What a dependency file asks for, in the terms of the two resolvers."""
+"""The requirements of a dependency file, in the form that uv and the conda solver take."""
 
 import re
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ class Line:
 
     @property
     def name(self) -> str | None:
-        """The package that it is about, as PyPI normalises names."""
+        """Return the package's name, normalized as on PyPI."""
         found = re.match(r"(?:\S+::)?(\w[\w.-]*)\s*(?:$|[\[(<>=!~;@]|(?<=\s)\S)", self.text)
         return normalised(found[1]) if found else None
 
@@ -27,10 +27,10 @@ class Requirements:
     python: Line | None = None  # a version, or a range such as >=3.10
     pip: list[Line] = field(default_factory=list)  # requirements and options, as uv reads them
     constraints: list[Line] = field(default_factory=list)
-    pyproject: str | None = None  # one that uv is to read itself, for the sake of [tool.uv]
+    pyproject: str | None = None  # a file that uv must read itself, because it has [tool.uv]
     extras: list[str] = field(default_factory=list)
     package: str | None = None  # a folder to install as a package, if it turns out to be one
-    editable: set[str] = field(default_factory=set)  # names, where no line of pip's can tell it
+    editable: set[str] = field(default_factory=set)  # for formats that have no `-e` line
     solved: list[dict[str, Any]] | None = None  # another tool's lock, as pylock.toml's packages
     complete: str | None = None  # a lock whose pins, as constraints, should cover every package
     conda: list[Line] = field(default_factory=list)
@@ -39,8 +39,8 @@ class Requirements:
     variables: dict[str, str] = field(default_factory=dict)
     repairs: list[str] = field(default_factory=list)
 
-    def blame(self, report: str) -> str:
-        """The lines that a resolver's report speaks of, each under its file's name."""
+    def mentioned_lines(self, report: str) -> str:
+        """Return the lines whose packages a resolver's report mentions, with their files."""
         words = {normalised(word.rstrip(".")) for word in re.findall(r"[\w.-]+", report)}
         named = (line for line in self.conda + self.pip + self.constraints if line.name in words)
         return "".join(f"\n  {line}" for line in dict.fromkeys(named))

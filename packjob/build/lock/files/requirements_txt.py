@@ -1,4 +1,4 @@
-"""A requirements file, and those that it includes. uv parses each line."""
+"""Read a requirements file and the files that it includes. uv parses each line."""
 
 import os
 import re
@@ -14,8 +14,8 @@ MAX_FILES = 100
 
 _INCLUDE = re.compile(r"(-r|-c|--requirement|--constraint)[\s=]*(.+)")
 _LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(.+)")
-# They steer how pip installs, not what; uv refuses most of them.
-_PIPS_OWN = re.compile(
+# These options affect how pip installs, not what; uv refuses most of them.
+_INSTALL_OPTIONS = re.compile(
     r"(?:^|\s)(?:--(?:prefer-binary|require-hashes|no-cache-dir|no-build-isolation|user|upgrade)"
     r"|-U|--(?:use-feature|global-option|install-option|config-settings)[\s=]+(?:\".*?\"|\S+))"
     r"(?=\s|$)"
@@ -28,28 +28,30 @@ def statements(folder: Path, name: str) -> dict[str, list[str]]:
 
 def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     lines = _read(folder, name)
-    asked = Requirements()
+    requested = Requirements()
     if conda_list.is_one(lines):
-        lines = conda_list.take(lines, asked)
-    take(folder, lines, asked)
-    return asked
+        lines = conda_list.take(lines, requested)
+    take(folder, lines, requested)
+    return requested
 
 
-def take(folder: Path, lines: list[Line], asked: Requirements) -> None:
-    """Add pip's lines to the demands, as one file in the project's folder would have them."""
+def take(folder: Path, lines: list[Line], requested: Requirements) -> None:
+    """Add pip's lines to `requested`, as if they were one file in the project's folder."""
     for line, is_constraint in follow(folder, lines):
         if _local_include(line.text):
             continue
-        words = re.sub(r"^(?:-e|--editable)[\s=]*(?=git\+)", "", _PIPS_OWN.sub("", line.text))
+        words = re.sub(
+            r"^(?:-e|--editable)[\s=]*(?=git\+)", "", _INSTALL_OPTIONS.sub("", line.text)
+        )
         if links := _LINKS.fullmatch(words):
-            beside = folder / Path(line.file).parent / links[1].strip("\"'")
-            words = f"--find-links {beside.resolve().as_uri()}" if beside.exists() else words
-        if words and (kept := freeze.repaired(Line(line.file, words.strip()), asked.repairs)):
-            (asked.constraints if is_constraint else asked.pip).append(kept)
+            local = folder / Path(line.file).parent / links[1].strip("\"'")
+            words = f"--find-links {local.resolve().as_uri()}" if local.exists() else words
+        if words and (kept := freeze.repaired(Line(line.file, words.strip()), requested.repairs)):
+            (requested.constraints if is_constraint else requested.pip).append(kept)
 
 
 def follow(folder: Path, lines: list[Line]) -> Iterator[tuple[Line, bool]]:
-    """The lines and those of the files that they include, and whether each only constrains."""
+    """Yield each line, including those of included files, and whether it is only a constraint."""
     seen: set[tuple[str, bool]] = set()
     waiting = [(line, False) for line in reversed(lines)]
     while waiting:
@@ -59,7 +61,7 @@ def follow(folder: Path, lines: list[Line]) -> Iterator[tuple[Line, bool]]:
             path = include[2].strip("\"'").removeprefix("file:").replace("\\", "/")
             other = os.path.normpath(Path(line.file).parent / path)
             if not (folder / other).is_file():
-                raise InputError(f'{line.file}: "{line.text}": there is no {other}. Mend the path.')
+                raise InputError(f'{line.file}: "{line.text}": there is no {other}.')
             if (key := (other, is_constraint or include[1].startswith(("-c", "--c")))) not in seen:
                 seen.add(key)
                 waiting += [(each, key[1]) for each in reversed(_read(folder, other))]
@@ -75,7 +77,7 @@ def by_file(lines: Iterable[Line]) -> dict[str, list[str]]:
 
 
 def split(name: str, source: str) -> list[Line]:
-    """With no comments, broken lines or stray blanks."""
+    """Return the lines with comments removed, continuations joined and whitespace normalized."""
     bare = (re.split(r"(?:^|\s)#", line, maxsplit=1)[0].strip() for line in source.splitlines())
     joined = "\n".join(bare).replace("\\\n", " ").removesuffix("\\")
     return [Line(name, " ".join(line.split())) for line in joined.splitlines() if line.strip()]

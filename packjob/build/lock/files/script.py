@@ -1,4 +1,4 @@
-"""A script's inline metadata: TOML in a comment between `# /// script` and `# ///`."""
+"""Parse a script's inline metadata: TOML in a comment between `# /// script` and `# ///`."""
 
 import re
 from pathlib import Path
@@ -18,9 +18,9 @@ def has_metadata(path: Path) -> bool:
 
 
 def statements(folder: Path, name: str) -> dict[str, list[str]]:
-    asked = requirements(folder, name, [])
-    python = [f"python {asked.python.text}"] if asked.python else []
-    return {name: [line.text for line in asked.pip] + python}
+    requested = requirements(folder, name, [])
+    python = [f"python {requested.python.text}"] if requested.python else []
+    return {name: [line.text for line in requested.pip] + python}
 
 
 def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
@@ -31,11 +31,15 @@ def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     if not end:
         raise InputError(f"{name}: no comment from `# /// script` to `# ///` was found. Add one.")
     data = toml.parse(re.sub(r"(?m)^#", "", block), name)
-    asked = Requirements(pip=[Line(name, each) for each in toml.texts(data, "dependencies", name)])
-    asked.pip += [Line(name, f"--extra-index-url {each['url']}") for each in toml.uv_indexes(data)]
+    requested = Requirements(
+        pip=[Line(name, each) for each in toml.texts(data, "dependencies", name)]
+    )
+    requested.pip += [
+        Line(name, f"--extra-index-url {each['url']}") for each in toml.uv_indexes(data)
+    ]
     if "requires-python" in data:
-        asked.python = Line(name, str(data["requires-python"]))
-    return asked
+        requested.python = Line(name, str(data["requires-python"]))
+    return requested
 
 
 def _source(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""setup.py and setup.cfg. Only running them tells what they need, which uv does."""
+"""Handle setup.py and setup.cfg, whose requirements uv finds by running them."""
 
 import re
 from pathlib import Path
@@ -25,7 +25,7 @@ def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
 
 
 def editable(name: str, extras: list[str]) -> Line:
-    """The line that installs the package which a file describes."""
+    """Return the requirement line that installs the package which the file describes."""
     home = Path(name).parent
     path = f"./{home}" if home.parts and not home.is_absolute() else str(home)
     return Line(name, f"-e {path}[{','.join(extras)}]".removesuffix("[]"))
@@ -36,7 +36,7 @@ def cfg_lists_dependencies(folder: Path) -> bool:
 
 
 def description(home: Path) -> list[str]:
-    """The texts from which a package's metadata comes, as far as that can be told unrun."""
+    """Return the texts that determine a package's metadata, without running any of them."""
     data = toml.read(home, "pyproject.toml")
     tables = [("build-system",), ("project",), *(("tool", builder) for builder in _BUILDERS)]
     texts = [line for keys in tables for line in toml.settings(data, *keys)]

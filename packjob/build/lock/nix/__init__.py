@@ -1,1 +1,1 @@
-"""Nix itself, and a flake of the user's."""
+"""Run Nix, and lock a user's flake."""

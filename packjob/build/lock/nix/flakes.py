@@ -1,4 +1,4 @@
-"""A user's flake, pinned by the derivation that it evaluates to."""
+"""Pin a user's flake by the derivation that it evaluates to."""
 
 import json
 import os
@@ -24,12 +24,15 @@ PINNED = "--no-update-lock-file"
 def pin(
     project: Project, platform: str, previous: Flake | None, cache: Cache, asks_git: bool = True
 ) -> Flake:
-    """One at an address stays at the `previous` revision. One in a folder follows its files."""
+    """Pin a flake.
+
+    A remote one keeps the `previous` revision, and a local one follows its files.
+    """
     written, _, name = str(project.file.environment.flake).partition("#")
     if not (folder := _folder(project, written)):
         return previous or _evaluate(project, _at_revision(written, cache), name, platform, cache)
     key = records.fingerprint(
-        [sha256_of(_frozen(project, folder, asks_git)), folder, name, platform]
+        [sha256_of(_archive(project, folder, asks_git)), folder, name, platform]
     )
     if known := cache.get_json("flakes", key):
         return Flake(**known)
@@ -40,11 +43,11 @@ def pin(
 
 @contextmanager
 def opened(nix: Nix, project: Project, reference: str, asks_git: bool) -> Iterator[tuple[Nix, str]]:
-    """A Nix that can reach the flake, and its name for it. Of a folder it sees a snapshot."""
+    """Yield a Nix and the flake's reference for it. A local flake is read from a snapshot."""
     with nix.cache.workspace() as scratch:
         copy = scratch / "source"
         if folder := _folder(project, reference):
-            unpack.extract_snapshot(_frozen(project, folder, asks_git), copy)
+            unpack.extract_snapshot(_archive(project, folder, asks_git), copy)
             if not (copy / "flake.lock").exists() and _has_inputs(copy / "flake.nix"):
                 raise InputError(
                     f"the flake {folder} has inputs and no flake.lock, so nothing pins them. "
@@ -54,11 +57,11 @@ def opened(nix: Nix, project: Project, reference: str, asks_git: bool) -> Iterat
             # Versions of Nix disagree on how an address spells a path with a blank in it.
             yield (replace(nix, folder=copy), "path:.") if folder else (nix, reference)
         except NixError as error:
-            told = re.sub(
+            report = re.sub(
                 rf"(path:)?({re.escape(str(copy))}|/nix/store/\w+-source)/?", "./", str(error)
             )
-            remedy = "Run `nix flake lock`." if "lock file" in told else "Mend it."
-            raise InputError(f"the flake {reference} cannot be used:{told}\n{remedy}") from None
+            remedy = "Run `nix flake lock`." if "lock file" in report else "Correct the flake."
+            raise InputError(f"the flake {reference} cannot be used:{report}\n{remedy}") from None
 
 
 def _evaluate(
@@ -98,21 +101,21 @@ def _at_revision(address: str, cache: Cache) -> str:
 
 
 def _folder(project: Project, reference: str) -> str | None:
-    """The flake's folder as seen from the project, unless it is at an address."""
+    """Return the flake's folder relative to the project, or None for a remote flake."""
     path = reference.removeprefix("path:").removesuffix("flake.nix") or "."
     if ":" in path or not (path.startswith((".", "/")) or (project.folder / path).is_dir()):
         return None
     if not (project.folder / path / "flake.nix").is_file():
         place = project.document.place("environment", "nix")
-        raise InputError(f"{place}: there is no flake.nix in {path}. Mend the path.")
+        raise InputError(f"{place}: there is no flake.nix in {path}.")
     relative = os.path.relpath(project.folder / path, project.folder)
     return relative if relative.startswith(".") else f"./{relative}"
 
 
-def _frozen(project: Project, folder: str, asks_git: bool) -> Iterator[bytes]:
-    """Without packjob's lock, which depends on the flake."""
-    apart = [LOCK_FILE, *(project.file.inputs if folder == "." else [])]
-    return tars.tar(snapshot.select((project.folder / folder).resolve(), apart, asks_git))
+def _archive(project: Project, folder: str, asks_git: bool) -> Iterator[bytes]:
+    """Archive the flake's folder without packjob.lock, which depends on the flake."""
+    excluded = [LOCK_FILE, *(project.file.inputs if folder == "." else [])]
+    return tars.tar(snapshot.select((project.folder / folder).resolve(), excluded, asks_git))
 
 
 def _has_inputs(file: Path) -> bool:

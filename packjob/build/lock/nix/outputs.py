@@ -1,4 +1,4 @@
-"""What a flake's package or development shell gives a job: store paths and variables."""
+"""Get the store paths and variables of a flake's package or development shell."""
 
 import json
 
@@ -10,7 +10,7 @@ from packjob.build.lock.nix.program import Nix
 from packjob.build.lock.sources import Sources
 from packjob.errors import PackjobError
 
-# They describe the build in which Nix looked at the shell.
+# These variables belong to the build in which Nix evaluated the shell.
 _OF_THE_BUILD = {
     *("HOME", "PWD", "OLDPWD", "SHELL", "SHLVL", "TERM", "TZ", "TEMP", "TEMPDIR", "TMP", "TMPDIR"),
     *("NIX_BUILD_CORES", "NIX_BUILD_TOP", "NIX_ENFORCE_PURITY", "NIX_LOG_FD", "NIX_REMOTE"),
@@ -23,7 +23,7 @@ def realise(nix: Nix, sources: Sources) -> tuple[list[str], dict[str, str]]:
     assert flake is not None
     progress.say(f"Building {flake.reference}#{flake.attribute} with Nix")
     asks_git = local.asks_git(sources.locked)
-    with flakes.opened(nix, sources.asked.project, flake.reference, asks_git) as (nix, source):
+    with flakes.opened(nix, sources.spec.project, flake.reference, asks_git) as (nix, source):
         flags = [PINNED, *(["--offline"] if sources.offline else [])]
         output = f"{source}#{flake.attribute}"
         if (now := nix("eval", "--raw", *flags, f"{output}.drvPath")) != flake.derivation:
@@ -38,9 +38,10 @@ def realise(nix: Nix, sources: Sources) -> tuple[list[str], dict[str, str]]:
 
 
 def _shell(nix: Nix, words: list[str]) -> tuple[list[str], dict[str, str]]:
-    """Nix records the shell in a store path, which refers to all that the shell needs.
+    """Return a development shell's store paths and variables.
 
-    The record itself differs between versions of Nix, so neither it nor its name is kept.
+    Nix records the shell in a store path that refers to all its dependencies. The record itself
+    differs between versions of Nix, so neither it nor its name is kept.
     """
     with nix.cache.workspace() as scratch:
         profile = scratch / "profile"

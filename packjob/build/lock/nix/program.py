@@ -1,4 +1,4 @@
-"""nix or nix-portable, and the store that it builds in."""
+"""Run nix or nix-portable, and choose the store that it builds in."""
 
 import base64
 import json
@@ -32,24 +32,27 @@ class Nix:
     env: dict[str, str]
     root: Path  # the folder on this machine that holds nix/store
     cache: Cache
-    folder: Path | None = None  # in which it is run
+    folder: Path | None = None  # the working directory
 
     @classmethod
     def find(cls, cache: Cache, from_scratch: bool = False) -> Self:
-        """The machine's own store is used if it works and may be, and else one in the cache."""
-        own = cache.root.resolve() / layout.NIX  # Nix refuses a store behind a link
+        """Find Nix.
+
+        Use the machine's store if it is usable and allowed, and else one in the cache.
+        """
+        private = cache.root.resolve() / layout.NIX  # Nix refuses a store behind a link
         if nix := shutil.which("nix"):
             if not from_scratch and (_DAEMON.exists() or os.access(_DATABASE, os.W_OK)):
                 return cls([nix], {}, Path("/"), cache)
-            store = ["--store", str(own), "--option", "build-users-group", ""]
+            store = ["--store", str(private), "--option", "build-users-group", ""]
             # Such a store works only in a sandbox, and the failure to make one is the true cause.
             store += ["--option", "sandbox-fallback", "false"]
-            return cls([nix, *store], {}, own, cache)
+            return cls([nix, *store], {}, private, cache)
         if portable := shutil.which("nix-portable"):
-            own.mkdir(parents=True, exist_ok=True)
+            private.mkdir(parents=True, exist_ok=True)
             # Without NP_GIT it installs a git of its own, and reports that on stdout.
-            env = {"NP_LOCATION": str(own), "NP_GIT": shutil.which("git") or "/bin/false"}
-            return cls([portable, "nix"], env, own / ".nix-portable", cache)
+            env = {"NP_LOCATION": str(private), "NP_GIT": shutil.which("git") or "/bin/false"}
+            return cls([portable, "nix"], env, private / ".nix-portable", cache)
         raise PackjobError(
             "a Nix environment needs `nix` or `nix-portable`, and neither is on PATH. With root, "
             "install Nix (on Debian: apt install nix-bin). Without, put the one file of "
@@ -82,12 +85,12 @@ class Nix:
         raise NixError(report)
 
     def build(self, *words: str) -> list[str]:
-        """Gives the outputs' store paths."""
+        """Build, and return the outputs' store paths."""
         (built,) = json.loads(self("build", "--no-link", "--json", *words))
         return sorted(built["outputs"].values())
 
     def closure(self, paths: Sequence[str]) -> dict[Package, int]:
-        """The size of the paths and of all that they refer to."""
+        """Return the size of each path and of everything that the paths refer to."""
         listed = json.loads(self("path-info", "--recursive", "--json", *paths)) if paths else {}
         # A list before Nix 2.19.
         facts = {each["path"]: each for each in listed} if isinstance(listed, list) else listed

@@ -1,1 +1,1 @@
-"""Wheels, from PyPI or whichever indexes the user has set."""
+"""Lock wheels from PyPI, or from the indexes that the user has configured."""

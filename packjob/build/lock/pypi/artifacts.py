@@ -1,4 +1,4 @@
-"""The files that a solved package comes as."""
+"""List the wheels and source archives of a solved package."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +9,7 @@ from packjob.build.lock.target import Target
 
 
 @dataclass(frozen=True)
-class Offer:
+class Artifact:
     filename: str
     url: str
     sha256: str | None
@@ -20,21 +20,23 @@ class Offer:
         return cls(name, file["url"], file.get("hashes", {}).get("sha256"))
 
 
-def every(entry: Entry) -> list[Offer]:
+def every(entry: Entry) -> list[Artifact]:
     singles = [entry[key] for key in ("archive", "sdist") if key in entry]
-    return [Offer.of(file) for file in entry.get("wheels", []) + singles]
+    return [Artifact.of(file) for file in entry.get("wheels", []) + singles]
 
 
-def wheels(entry: Entry, target: Target) -> list[Offer]:
-    """Those that fit the target, the best first."""
-    ranked = ((target.rank(offer.filename), offer.filename, offer) for offer in every(entry))
-    fitting = [(rank, name, offer) for rank, name, offer in ranked if rank is not None]
-    return [offer for *_, offer in sorted(fitting, key=lambda row: row[:2])]
+def wheels(entry: Entry, target: Target) -> list[Artifact]:
+    """Return the wheels that are compatible with the target, best first."""
+    ranked = (
+        (target.rank(artifact.filename), artifact.filename, artifact) for artifact in every(entry)
+    )
+    fitting = [(rank, name, artifact) for rank, name, artifact in ranked if rank is not None]
+    return [artifact for *_, artifact in sorted(fitting, key=lambda row: row[:2])]
 
 
-def usable(entry: Entry, target: Target) -> list[Offer]:
-    """The fitting wheels, and after them the source archive."""
-    sources = (offer for offer in every(entry) if not offer.filename.endswith(".whl"))
+def usable(entry: Entry, target: Target) -> list[Artifact]:
+    """Return the compatible wheels, followed by the source archive."""
+    sources = (artifact for artifact in every(entry) if not artifact.filename.endswith(".whl"))
     return [*wheels(entry, target), *sources]
 
 

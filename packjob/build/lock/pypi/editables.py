@@ -1,4 +1,4 @@
-"""A package of the project, described by its own build backend."""
+"""Get the metadata of an editable package from its build backend."""
 
 import codecs
 from importlib.metadata import PathDistribution
@@ -11,14 +11,14 @@ from packjob.errors import InputError
 from packjob.pins import EditablePackage
 from packjob.spec.paths import is_inside
 
-# The others hold addresses and prose, and no program asks for them.
+# The other fields contain URLs and prose, which programs do not read.
 _FIELDS = ("Summary", "Requires-Python", "Requires-Dist", "Provides-Extra")
 
 
 def describe(folder: str, uv: Uv) -> EditablePackage | None:
-    """Installs it as editable into a scratch folder, and notes what that gave.
+    """Install the package as editable into a scratch folder, and return its metadata.
 
-    Gives None for a library outside the project that cannot be imported from a copy of its folder.
+    Return None for a library outside the project that cannot be imported from a copy of its folder.
     """
     home = (uv.folder / folder).resolve()
     with uv.cache.workspace() as scratch:
@@ -27,7 +27,7 @@ def describe(folder: str, uv: Uv) -> EditablePackage | None:
         uv.pip("install", [f"-e {source.as_uri()}"], "-r", "{}", *flags)
         found = PathDistribution(next(target.glob("*.dist-info")))
         lines = [line for pth in target.glob("*.pth") for line in pth.read_text().split("\n")]
-        paths = [Path(line) for line in lines if line.startswith("/")] or _usual_roots(home)
+        paths = [Path(line) for line in lines if line.startswith("/")] or _default_roots(home)
         paths = [home / p.relative_to(source) if p.is_relative_to(source) else p for p in paths]
         roots = sorted(set(map(uv.relative, paths)))
         if not is_inside(folder):
@@ -63,7 +63,7 @@ def _without_bom(package: Path, copy: Path) -> Path:
 
 
 def _is_importable(found: PathDistribution, roots: list[Path], home: Path) -> bool:
-    """setuptools can install a folder under another name, and then no root has that name."""
+    """Return whether the roots contain every top-level name. setuptools can rename a folder."""
     if not all(root.resolve().is_relative_to(home) for root in roots):
         return False
     return all(
@@ -72,6 +72,6 @@ def _is_importable(found: PathDistribution, roots: list[Path], home: Path) -> bo
     )
 
 
-def _usual_roots(home: Path) -> list[Path]:
-    """For a backend that imports through a hook, and so names no folder."""
+def _default_roots(home: Path) -> list[Path]:
+    """Guess the import root for a backend that uses an import hook and so names no folder."""
     return [home / "src" if (home / "src").is_dir() else home]

@@ -1,4 +1,4 @@
-"""A commit's files, submodules included, as an archive that equal commits share."""
+"""Archive a commit's files, including submodules. The same commit gives the same bytes."""
 
 import os
 import subprocess
@@ -10,12 +10,12 @@ from packjob.errors import PackjobError, check_disk_full, redacted
 from packjob.store import tars
 from packjob.store.cache import Blob, Cache, MismatchError
 
-# The user's own settings are needed to log in, but are not to change the files.
+# The user's own settings are needed to log in, but must not change the files.
 _AS_COMMITTED = ("core.autocrlf=false", "core.eol=lf", "core.symlinks=true", "core.hooksPath=-")
 
 
 def archive(file: str, logins: dict[str, str], cache: Cache, sha256: str | None = None) -> Blob:
-    """`file` is REPOSITORY@COMMIT."""
+    """Fetch and archive `file`, which is REPOSITORY@COMMIT."""
     repository, _, commit = file.rpartition("@")
     progress.say(f"Fetching {repository} at {commit[:12]}")
     with cache.workspace() as scratch:
@@ -26,9 +26,9 @@ def archive(file: str, logins: dict[str, str], cache: Cache, sha256: str | None 
                 f"{repository} needs git, which is not on PATH. Install it."
             ) from None
         except subprocess.CalledProcessError as error:
-            check_disk_full(told := redacted(" ".join(os.fsdecode(error.stderr).split())))
+            check_disk_full(stderr := redacted(" ".join(os.fsdecode(error.stderr).split())))
             raise PackjobError(
-                f"{repository}: the commit {commit} cannot be fetched: {told}\n"
+                f"{repository}: the commit {commit} cannot be fetched: {stderr}\n"
                 "Check your access to it, or run `packjob lock --upgrade`."
             ) from None
         members = [tars.Member(f"source/{name}", scratch / name) for name in sorted(names)]
@@ -42,7 +42,7 @@ def archive(file: str, logins: dict[str, str], cache: Cache, sha256: str | None 
 
 
 def _check_out(url: str, commit: str, folder: Path) -> list[str]:
-    # A hook that runs packjob would have git work in the user's own repository.
+    # In a git hook, these variables would point git at the user's own repository.
     env = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_INDEX_FILE")}
     env |= {"GIT_LFS_SKIP_SMUDGE": "1"}
 

@@ -1,4 +1,4 @@
-"""Where pinned files are to be had today. Only uv knows which indexes apply, so it is asked."""
+"""Find the current URLs of pinned files. Only uv knows which indexes apply, so it is asked."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,13 +10,13 @@ from packjob.pins import Package
 
 
 def on_indexes(packages: Sequence[Package], uv: Uv) -> Addresses:
-    """Another tool's lock has addresses of its own, which come after the user's mirror."""
-    foreign = uv.asked.solved or []
+    """Return each package's URLs. Those from another tool's lock come after the user's mirror."""
+    foreign = uv.requested.solved or []
     # A version like 2.1+cpu is only on the index that such a lock names.
-    askable = [package for package in packages if not foreign or "+" not in package.version]
-    flags = [uv.asked.pyproject] if uv.asked.pyproject else []
+    searchable = [package for package in packages if not foreign or "+" not in package.version]
+    flags = [uv.requested.pyproject] if uv.requested.pyproject else []
     entries = []
-    for group in _rounds(askable):
+    for group in _rounds(searchable):
         pins = [f"{package.name}=={package.version}" for package in group]
         try:
             entries += _solve_alone(uv, pins, flags)
@@ -29,20 +29,25 @@ def on_indexes(packages: Sequence[Package], uv: Uv) -> Addresses:
 def matched(packages: Sequence[Package], entries: list[Entry], uv: Uv) -> Addresses:
     logins, addresses = uv.logins(), {}
     for package in packages:
-        own = (entry for entry in entries if entry["name"] == package.name)
-        named = [o for entry in own for o in artifacts.every(entry) if o.filename == package.file]
+        same_name = (entry for entry in entries if entry["name"] == package.name)
+        named = [
+            o for entry in same_name for o in artifacts.every(entry) if o.filename == package.file
+        ]
         if not named:
             raise PackjobError(
                 f"{package.file} is pinned, but your package index does not offer it. "
                 "Check your pip or uv settings, or run `packjob lock --upgrade`."
             )
-        named.sort(key=lambda offer: offer.sha256 not in (None, package.sha256))
+        named.sort(key=lambda artifact: artifact.sha256 not in (None, package.sha256))
         addresses[package] = list(dict.fromkeys(artifacts.with_login(o.url, logins) for o in named))
     return addresses
 
 
 def _solve_alone(uv: Uv, pins: list[str], flags: list[str]) -> list[Entry]:
-    """A pyproject.toml may name a package's index, but also rule out a build tool's version."""
+    """Solve with pyproject.toml, which may name an index.
+
+    Retry without it, since it may also rule out a build tool's version.
+    """
     try:
         return uv.solve(pins, "--no-deps", *flags)
     except UvError:
@@ -52,7 +57,7 @@ def _solve_alone(uv: Uv, pins: list[str], flags: list[str]) -> list[Entry]:
 
 
 def _rounds(packages: Sequence[Package]) -> Iterator[list[Package]]:
-    """Two source builds may pin one tool at two versions, which uv cannot be asked together."""
+    """Yield groups with one version of each package. Two builds may pin a tool differently."""
     waiting = list(packages)
     while waiting:
         group = list({package.name: package for package in waiting}.values())

@@ -1,4 +1,4 @@
-"""The one file that stands for each solved package."""
+"""Choose and pin one file for each solved package."""
 
 import functools
 import re
@@ -10,7 +10,7 @@ from urllib.request import url2pathname
 from packjob import progress
 from packjob.build.lock import local
 from packjob.build.lock.pypi import artifacts, git
-from packjob.build.lock.pypi.artifacts import Offer
+from packjob.build.lock.pypi.artifacts import Artifact
 from packjob.build.lock.pypi.uv import Entry, Uv
 from packjob.errors import InputError, redacted
 from packjob.pins import Package, Source
@@ -35,18 +35,19 @@ class Pinner:
             blob = cache.add(local.content(self.uv.folder, path))
             return Package("local", name, version, path, blob.sha256)
 
-        offer = self._choose(entry)
-        known = offer.sha256 if "archive" in entry else self._kept(name, offer.filename)
-        sha256 = known or offer.sha256 or self._hash_of(offer)
+        artifact = self._choose(entry)
+        known = artifact.sha256 if "archive" in entry else self._kept(name, artifact.filename)
+        sha256 = known or artifact.sha256 or self._hash_of(artifact)
         if (allowed := self._hashes.get(name)) and sha256 not in allowed:
             raise InputError(
-                f"{offer.filename}: its sha256 is {sha256}, which is not among the hashes for"
-                f"{self.uv.asked.blame(name)}\nIf you trust the file, add its hash there."
+                f"{artifact.filename}: its sha256 is {sha256}, which is not among the hashes for"
+                f"{self.uv.requested.mentioned_lines(name)}\n"
+                "If you trust the file, add its hash there."
             )
         source: Source = "url" if "archive" in entry else "pypi"
-        return Package(source, name, version, offer.filename, sha256)
+        return Package(source, name, version, artifact.filename, sha256)
 
-    def _choose(self, entry: Entry) -> Offer:
+    def _choose(self, entry: Entry) -> Artifact:
         target, name = self.uv.target, entry["name"]
         if not (usable := artifacts.usable(entry, target)):
             raise InputError(
@@ -55,16 +56,18 @@ class Pinner:
                 "or choose another environment.python or --platform."
             )
         allowed = self._hashes.get(name)
-        usable = [offer for offer in usable if offer.sha256 in (allowed or ())] or usable
-        return next((offer for offer in usable if self._kept(name, offer.filename)), usable[0])
+        usable = [artifact for artifact in usable if artifact.sha256 in (allowed or ())] or usable
+        return next(
+            (artifact for artifact in usable if self._kept(name, artifact.filename)), usable[0]
+        )
 
     def _kept(self, name: str, file: str) -> str | None:
         return next((p.sha256 for p in self.keep if (p.name, p.file) == (name, file)), None)
 
-    def _hash_of(self, offer: Offer) -> str:
-        url = artifacts.with_login(offer.url, self._logins)
+    def _hash_of(self, artifact: Artifact) -> str:
+        url = artifacts.with_login(artifact.url, self._logins)
         return downloads.download(
-            self.uv.cache, offer.filename, [url], None, progress.Meter()
+            self.uv.cache, artifact.filename, [url], None, progress.Meter()
         ).sha256
 
     @functools.cached_property
@@ -73,16 +76,16 @@ class Pinner:
 
     @functools.cached_property
     def _hashes(self) -> dict[str | None, set[str]]:
-        """Those that the dependency files insist on, by package."""
+        """Return the hashes that the dependency files require, by package."""
         found: dict[str | None, set[str]] = {}
-        for line in self.uv.asked.pip + self.uv.asked.constraints:
+        for line in self.uv.requested.pip + self.uv.requested.constraints:
             hashes = re.findall(r"--hash[= ]sha256:(\w+)", line.text)
             found.setdefault(line.name, set()).update(hashes)
         return found
 
 
 def path_of(entry: Entry, uv: Uv) -> str | None:
-    """Where a package that was named by a path is, as seen from the project."""
+    """Return the project-relative path of a package that was requested by path."""
     url = (entry.get("directory") or entry.get("archive") or {}).get("url", "")
     return uv.relative(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
 

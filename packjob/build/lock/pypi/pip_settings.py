@@ -1,4 +1,4 @@
-"""The user's pip settings, which uv does not read, as uv's variables."""
+"""Convert the user's pip settings, which uv does not read, to uv's environment variables."""
 
 import configparser
 import os
@@ -12,7 +12,7 @@ from packjob.errors import InputError
 
 def as_uv_variables() -> dict[str, str]:
     pip = _settings()
-    # pip passes over a folder that is not there, and uv would fail.
+    # pip skips a missing folder, but uv would fail.
     links = [link for link in pip.get("find-links", "").split() if _is_there(link)]
     variables = {
         "UV_DEFAULT_INDEX": pip.get("index-url", ""),
@@ -38,7 +38,7 @@ def _settings() -> dict[str, str]:
         try:
             parser.read_string(text.read(path))
         except configparser.Error:
-            raise InputError(f"{path}: not a file of pip settings. Mend it.") from None
+            raise InputError(f"{path}: not a valid pip configuration file.") from None
     pairs = [pair for s in ("global", "install") if s in parser for pair in parser.items(s)]
     pairs += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
     return {key.lower().replace("_", "-"): value for key, value in pairs}

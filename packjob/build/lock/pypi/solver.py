@@ -1,4 +1,4 @@
-"""The version of each Python package: solved by uv, or as another tool's lock has it."""
+"""Choose the version of each Python package with uv, or take it from another tool's lock."""
 
 import math
 import re
@@ -19,40 +19,42 @@ _PINNED = re.compile(r"[\w.-]+(\[.*\])? ?\(?==[^*]*")
 
 
 def solve(uv: Uv, keep: Sequence[Package], present: Mapping[str, str]) -> list[Entry]:
-    """The packages to add to those that are `present`, whose versions stay if they can."""
-    asked = uv.asked
-    if asked.solved is not None:
-        return [e for e in _applying(uv) if present.get(e["name"], "") != e.get("version")]
+    """Return the packages to add to those that are `present`, which are kept if possible."""
+    requested = uv.requested
+    if requested.solved is not None:
+        return [e for e in _applicable(uv) if present.get(e["name"], "") != e.get("version")]
     requirements = [_at_kept_commit(text, keep) for text in uv.requirements]
     if not requirements:
         return []
     flags = ["--refresh"] if any(re.match(r"-e|--editable|\.", r) for r in requirements) else []
-    if asked.pyproject:
+    if requested.pyproject:
         requirements = []
-        flags += [asked.pyproject, *(f"--extra={extra}" for extra in asked.extras)]
-    # A stand-in has no extras, so a package that is asked for with some comes from the index.
-    with_extras = {line.name for line in asked.pip if re.match(r"[\w.-]+ ?\[", line.text)}
-    stand_ins = {n: _stand_in(uv, n, v) for n, v in present.items() if n not in with_extras}
+        flags += [requested.pyproject, *(f"--extra={extra}" for extra in requested.extras)]
+    # A stub has no extras, so a package that is requested with extras comes from the index.
+    with_extras = {line.name for line in requested.pip if re.match(r"[\w.-]+ ?\[", line.text)}
+    stubs = {n: _stub(uv, n, v) for n, v in present.items() if n not in with_extras}
     while True:
-        constraints = [*(line.text for line in asked.constraints), *stand_ins.values()]
+        constraints = [*(line.text for line in requested.constraints), *stubs.values()]
         try:
             entries = uv.solve(requirements, *flags, constraints=constraints, keep=keep)
         except UvError as error:
-            named = stand_ins.keys() & set(re.findall(r"[a-z0-9-]+", str(error)))
+            named = stubs.keys() & set(re.findall(r"[a-z0-9-]+", str(error)))
             if not named or not re.search("No solution found|conflicting URLs", str(error)):
                 raise explained(uv, error) from None
-            stand_ins = {name: line for name, line in stand_ins.items() if name not in named}
+            stubs = {name: line for name, line in stubs.items() if name not in named}
         else:
-            _tell_unlocked(uv, entries)
-            return [entry for entry in entries if entry["name"] not in stand_ins]
+            _report_unlocked(uv, entries)
+            return [entry for entry in entries if entry["name"] not in stubs]
 
 
 def lacking_wheels(uv: Uv, python: str) -> float:
-    """How many of the exactly pinned packages would be built from source for this Python."""
+    """Count the exactly pinned packages that would be built from source for this Python."""
     uv = replace(uv, target=replace(uv.target, python=python))
-    lines = uv.requirements + [line.text for line in uv.asked.constraints if uv.asked.complete]
-    if uv.asked.solved is not None:
-        entries = _applying(uv)
+    lines = uv.requirements + [
+        line.text for line in uv.requested.constraints if uv.requested.complete
+    ]
+    if uv.requested.solved is not None:
+        entries = _applicable(uv)
     elif pins := [text for text in lines if _PINNED.fullmatch(text)]:
         try:
             entries = uv.solve(pins, "--no-deps")
@@ -64,39 +66,41 @@ def lacking_wheels(uv: Uv, python: str) -> float:
 
 
 def explained(uv: Uv, error: UvError) -> PackjobError:
-    told, target = str(error), uv.target
-    origins = f"\nThey come from:{lines}" if (lines := uv.asked.blame(told)) else ""
-    if re.search(r"build backend|Failed to build|Failed to download and build", told) and (
-        "Git operation" not in told
+    report, target = str(error), uv.target
+    origins = f"\nThey come from:{lines}" if (lines := uv.requested.mentioned_lines(report)) else ""
+    if re.search(r"build backend|Failed to build|Failed to download and build", report) and (
+        "Git operation" not in report
     ):
-        end = "\n".join(told.splitlines()[:3] + told.splitlines()[3:][-20:])
+        end = "\n".join(report.splitlines()[:3] + report.splitlines()[3:][-20:])
         return PackjobError(
             f"{end}\nPin a version that has a wheel for Python {target.python}, take the package "
             "from environment.conda, or pin its tools in environment.build_tools."
         )
-    if re.search(r"Failed to (fetch|download)|Git operation", told):
-        return PackjobError(f"{told}\nCheck the address, the network and your pip or uv settings.")
-    if "No solution found" not in told:
-        files = ", ".join(dict.fromkeys(line.file for line in uv.asked.pip))
-        return InputError(f"{files}: {told}\nMend the file.")
+    if re.search(r"Failed to (fetch|download)|Git operation", report):
+        return PackjobError(
+            f"{report}\nCheck the address, the network and your pip or uv settings."
+        )
+    if "No solution found" not in report:
+        files = ", ".join(dict.fromkeys(line.file for line in uv.requested.pip))
+        return InputError(f"{files}: {report}\nCorrect the file.")
     return InputError(
-        f"{told}{origins}\nChange the pins, or choose another environment.python or --platform "
+        f"{report}{origins}\nChange the pins, or choose another environment.python or --platform "
         f"than Python {target.python} on {target.platform}."
     )
 
 
-def _applying(uv: Uv) -> list[Entry]:
-    chosen = {"extras": frozenset(uv.asked.extras), "dependency_groups": frozenset(["default"])}
+def _applicable(uv: Uv) -> list[Entry]:
+    chosen = {"extras": frozenset(uv.requested.extras), "dependency_groups": frozenset(["default"])}
     environment = {**uv.target.markers, **chosen}
     return [
         entry
-        for entry in uv.asked.solved or []
+        for entry in uv.requested.solved or []
         if "marker" not in entry or Marker(entry["marker"]).evaluate(environment, "lock_file")  # type: ignore[arg-type]
     ]
 
 
 def _at_kept_commit(text: str, keep: Sequence[Package]) -> str:
-    """A branch stays at its pinned commit until the lock is upgraded."""
+    """Point a git requirement at its pinned commit, where it stays until the lock is upgraded."""
     if not (found := re.search(r"git\+(\w+://[^/\s]*/[^\s@#]*)(?:@[^\s#]*)?", text)):
         return text
     for package in keep:
@@ -106,8 +110,8 @@ def _at_kept_commit(text: str, keep: Sequence[Package]) -> str:
     return text
 
 
-def _stand_in(uv: Uv, name: str, version: str) -> str:
-    """A constraint that has uv take an empty wheel, with no dependencies, for the package."""
+def _stub(uv: Uv, name: str, version: str) -> str:
+    """Return a constraint that makes uv use an empty wheel with no dependencies for the package."""
     stem = f"{name.replace('-', '_')}-{version}"
     path = uv.cache.scratch() / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
@@ -118,8 +122,10 @@ def _stand_in(uv: Uv, name: str, version: str) -> str:
     return f"{name} @ {path.as_uri()}"
 
 
-def _tell_unlocked(uv: Uv, entries: list[Entry]) -> None:
-    locked = {line.name for line in uv.asked.constraints}
+def _report_unlocked(uv: Uv, entries: list[Entry]) -> None:
+    locked = {line.name for line in uv.requested.constraints}
     names = [normalised(e["name"]) for e in entries if "wheels" in e or "sdist" in e]
-    if uv.asked.complete and (missing := [name for name in names if name not in locked]):
-        progress.say(f"  {uv.asked.complete} lacks {', '.join(missing)}, so the newest is taken")
+    if uv.requested.complete and (missing := [name for name in names if name not in locked]):
+        progress.say(
+            f"  {uv.requested.complete} lacks {', '.join(missing)}, so the newest is taken"
+        )

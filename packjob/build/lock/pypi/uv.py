@@ -1,4 +1,4 @@
-"""uv, asked about the image's Python and platform."""
+"""Run uv for the image's Python version and platform."""
 
 import os
 import re
@@ -26,7 +26,7 @@ from packjob.store.cache import Cache
 
 Entry = dict[str, Any]  # a package, as pylock.toml has it
 
-# Resolving can run a stranger's build script, which is to see none of the user's other variables.
+# Resolving can run an untrusted build script, which must not see the user's other variables.
 _PASSED = ("UV_*", "*_PROXY", "*_proxy", "SSL_CERT_*", "XDG_*", "HOME", "NETRC", "PATH", "TMPDIR")
 _FOR_GIT = ("GIT_*", "SSH_AUTH_SOCK")
 _LOGIN = ("USERNAME", "PASSWORD")
@@ -39,7 +39,7 @@ class UvError(Exception):
 
 @dataclass(frozen=True)
 class Uv:
-    asked: Requirements
+    requested: Requirements
     folder: Path
     target: Target
     cache: Cache
@@ -48,7 +48,7 @@ class Uv:
 
     @property
     def requirements(self) -> list[str]:
-        return [line.text for line in self.asked.pip if not _OPTION.match(line.text)]
+        return [line.text for line in self.requested.pip if not _OPTION.match(line.text)]
 
     def relative(self, path: str | Path) -> str:
         """Make a path from uv's output relative to the project."""
@@ -62,7 +62,7 @@ class Uv:
         keep: Sequence[Package] = (),
     ) -> list[Entry]:
         with self.cache.workspace() as scratch:
-            # uv prefers the versions that it finds in the file that it is to write.
+            # uv prefers the versions that it finds in its output file.
             solution = scratch / "pylock.toml"
             kept = ", ".join(f'{{name = "{p.name}", version = "{p.version}"}}' for p in keep)
             solution.write_text(
@@ -70,18 +70,18 @@ class Uv:
             )
             listing = self._compile(requirements, constraints, "-o", str(solution), *flags)
         entries = tomllib.loads(listing).get("packages", [])
-        return [pylock.anchored(entry, scratch) for entry in entries]
+        return [pylock.with_file_urls(entry, scratch) for entry in entries]
 
     def logins(self) -> dict[str, str]:
-        """The user:password of each host that has one, which uv leaves out of an address."""
+        """Return the user:password of each host that has one. uv omits them from its URLs."""
         listing = self._compile([], [], "--emit-index-url", "--emit-find-links")
         listing += _expanded("\n".join([*self.requirements, *self._named_indexes()]))
         found = re.findall(r"(https?://)([^/\s]+)@([^/\s]+)", listing)
         return {scheme + host: login for scheme, login, host in found}
 
     def pip(self, command: str, requirements: Sequence[str], *arguments: str) -> str:
-        """What `uv pip COMMAND` prints. `{}` in an argument stands for the requirements' file."""
-        lines = [line.text for line in self.asked.pip + self.asked.constraints]
+        """Run `uv pip COMMAND` and return its output. An argument `{}` is the requirements file."""
+        lines = [line.text for line in self.requested.pip + self.requested.constraints]
         options = [line for line in lines if _OPTION.match(line)]
         with self.cache.workspace() as scratch:
             listed, tools = scratch / "requirements.txt", scratch / "build-tools.txt"
@@ -103,14 +103,14 @@ class Uv:
         if done.returncode:
             check_disk_full(done.stderr)
             encoding.explain_failure(done.stderr, self.folder)
-            told = done.stderr[max(done.stderr.find("error:"), 0) :].removeprefix("error:")
-            told = re.sub(r" in `[^`]*/requirements.txt`( at position \d+)?", "", told)
-            raise UvError("\n".join(filter(str.strip, redacted(told).strip().splitlines())))
+            report = done.stderr[max(done.stderr.find("error:"), 0) :].removeprefix("error:")
+            report = re.sub(r" in `[^`]*/requirements.txt`( at position \d+)?", "", report)
+            raise UvError("\n".join(filter(str.strip, redacted(report).strip().splitlines())))
         return done.stdout
 
     def _named_indexes(self) -> Iterator[str]:
-        """Those of pyproject.toml, each with the login that uv takes from its variables."""
-        data = toml.read(self.folder, self.asked.pyproject or pyproject.FILE)
+        """Yield the indexes of pyproject.toml, each with the login from uv's variables."""
+        data = toml.read(self.folder, self.requested.pyproject or pyproject.FILE)
         for index in toml.uv_indexes(data):
             stem = re.sub(r"\W", "_", f"UV_INDEX_{index.get('name')}").upper()
             pair = [quote(os.environ.get(f"{stem}_{part}", ""), "") for part in _LOGIN]
@@ -129,21 +129,25 @@ class Uv:
 
     def _environment(self, options: list[str], scratch: Path) -> dict[str, str]:
         passed = _PASSED + (_FOR_GIT if any("git+" in text for text in self.requirements) else ())
-        own = {k: v for k, v in os.environ.items() if any(fnmatch(k, name) for name in passed)}
+        inherited = {
+            k: v for k, v in os.environ.items() if any(fnmatch(k, name) for name in passed)
+        }
         from_pip = pip_settings.as_uv_variables()
-        if "UV_INDEX_URL" in own or any(re.match(r"-i|--index-url", line) for line in options):
+        if "UV_INDEX_URL" in inherited or any(
+            re.match(r"-i|--index-url", line) for line in options
+        ):
             from_pip.pop("UV_DEFAULT_INDEX", None)
-        # Describing a package of the project is to leave nothing in its folder.
+        # Describing a package of the project must leave nothing in its folder.
         (scratch / "setup.cfg").write_text(f"[egg_info]\negg_base = {scratch}".replace("%", "%%"))
-        tidy = {
+        outputs = {
             "DIST_EXTRA_CONFIG": str(scratch / "setup.cfg"),
             "PYTHONPYCACHEPREFIX": str(self.cache.scratch() / "bytecode"),
         }
-        return from_pip | own | tidy
+        return from_pip | inherited | outputs
 
 
 def _flags(options: list[str]) -> list[str]:
-    """What pip would make of a file's options, where uv makes nothing or something else."""
+    """Return flags that make uv treat a requirements file's options as pip does."""
     flags = ["--prerelease=allow"] if "--pre" in options else []
     if any(line.startswith("--extra-index-url") for line in options):
         flags.append("--index-strategy=unsafe-best-match")
@@ -152,5 +156,5 @@ def _flags(options: list[str]) -> list[str]:
 
 
 def _expanded(text: str) -> str:
-    """Filled in here, so that no build script needs to be given these variables."""
+    """Expand `${NAME}` here, so that build scripts do not need these variables."""
     return re.sub(r"\$\{([A-Z0-9_]+)\}", lambda name: os.environ.get(name[1], name[0]), text)

@@ -1,1 +1,1 @@
-"""Packages that come as source code, and how each becomes a wheel."""
+"""Build source packages into wheels."""

@@ -1,4 +1,4 @@
-"""Where a source build runs: in the environment's own root if this machine can enter it."""
+"""Choose where a source build runs: in the environment's root, if this machine can enter it."""
 
 import functools
 from collections.abc import Callable
@@ -29,21 +29,21 @@ class BuildEnvironment:
     folder: str  # the build's folder, as the build sees it
     python: Path
     env: dict[str, str]
-    entering: Callable[[Path, list[str]], list[str]]  # runs a command in a part of that folder
+    wrap: Callable[[Path, list[str]], list[str]]  # wraps a command to run in a subfolder of it
 
 
 def can_build(sources: Sources, build: Build) -> bool:
-    return _is_portable(build) or _obstacle(sources) is None
+    return _is_portable(build) or _why_no_sandbox(sources) is None
 
 
 def choose(sources: Sources, build: Build, folder: Path) -> BuildEnvironment:
     locked = sources.locked
-    obstacle = _obstacle(sources)
-    if obstacle is None:
+    cause = _why_no_sandbox(sources)
+    if cause is None:
         return _in_root(sources, build, folder)
     if not _is_portable(build):
         raise PackjobError(
-            f"{build.package} has no wheel and cannot be compiled here: {obstacle}. Build on the "
+            f"{build.package} has no wheel and cannot be compiled here: {cause}. Build on the "
             "cluster's login node, pin a version that has a wheel, or use environment.conda."
         )
     python = tools.python(locked, sources.cache, sources.fetch)
@@ -54,8 +54,8 @@ def _is_portable(build: Build) -> bool:
     return not build.compiles and all(tool.file.endswith("-any.whl") for tool in build.tools)
 
 
-def _obstacle(sources: Sources) -> str | None:
-    return tools.sandbox_obstacle(sources.locked.platform, sources.cache, sources.fetch)
+def _why_no_sandbox(sources: Sources) -> str | None:
+    return tools.why_no_sandbox(sources.locked.platform, sources.cache, sources.fetch)
 
 
 def _in_root(sources: Sources, build: Build, folder: Path) -> BuildEnvironment:

@@ -1,4 +1,4 @@
-"""The tools that each source package is to be built with, pinned."""
+"""Pin the build tools of each source package."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from packjob.pins import Build, Package
 
 
 def draft(sources: Sources, uv: Uv, package: Package, subdirectory: str) -> tuple[Build, list[str]]:
-    """The build as the package's files describe it, and the requirements behind its tools."""
+    """Return the build that the package's files declare, and the requirements for its tools."""
     sources.fetch([package])
     with sources.cache.workspace() as scratch:
         source = Source.unpack(sources.cache, package, subdirectory, scratch / "source")
@@ -24,7 +24,7 @@ def draft(sources: Sources, uv: Uv, package: Package, subdirectory: str) -> tupl
 
 
 def finish(sources: Sources, uv: Uv, package: Package, build: Build, requires: list[str]) -> Build:
-    """With what only the running backend can tell, such as an old `setup_requires`."""
+    """Add the tools that only running the backend reveals, such as an old `setup_requires`."""
     if not build_environment.can_build(sources, build):
         return build  # it can be locked here, though not built
     if needs := wheel_builder.needs(sources, package, build):
@@ -35,15 +35,16 @@ def finish(sources: Sources, uv: Uv, package: Package, build: Build, requires: l
 def _pin(
     uv: Uv, package: Package, requires: list[str], keep: Sequence[Package] = ()
 ) -> list[Package]:
-    # The project's indexes apply, and its hashes and its refusal of wheels do not.
-    indexes = [line for line in uv.asked.pip if _names_an_index(line)]
-    uv = replace(uv, asked=Requirements(pip=indexes))
+    # The project's indexes apply, but not its hashes or --no-binary options.
+    indexes = [line for line in uv.requested.pip if _names_an_index(line)]
+    uv = replace(uv, requested=Requirements(pip=indexes))
     try:
         entries = uv.solve(requires, "--only-binary=:all:", keep=keep) if requires else []
     except UvError as error:
         raise InputError(
             f"{package.name} {package.version} must be built from source, and its tools cannot be "
-            f"had: {error}\nPin a version that has a wheel, or choose another environment.python."
+            f"resolved: {error}\n"
+            "Pin a version that has a wheel, or choose another environment.python."
         ) from None
     return sorted(map(Pinner(uv).pin, entries))
 

@@ -1,4 +1,4 @@
-"""A package's source code in a folder, and what it says about building it."""
+"""Unpack a package's source code, and read its build settings."""
 
 import os
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Source:
                 f"{package.file} has no pyproject.toml or setup.py. If the package is in a folder "
                 "of it, add #subdirectory=FOLDER to its address."
             )
-        for settings in home.glob("pyproject.toml"):  # as a backend can read it
+        for settings in home.glob("pyproject.toml"):  # backends read only plain UTF-8
             settings.write_bytes(text.read(settings).encode())
             os.utime(settings, (entries.MTIME, entries.MTIME))
         return cls(home)
@@ -44,13 +44,16 @@ class Source:
 
     @property
     def backend(self) -> list[str]:
-        """Its name, and then the folders that it is imported from."""
+        """Return the backend's name, followed by the folders that it is imported from."""
         paths = toml.texts(self._system, "backend-path", "pyproject.toml")
         return [self._system["build-backend"], *paths]
 
     @property
     def compiles(self) -> bool:
-        """Both, since many packages name extensions or carry C files, and never compile."""
+        """Return whether it has both compiled sources and an extension.
+
+        Many have one and never compile.
+        """
         has_code = any(path.suffix.lower() in _COMPILED for path in self.home.rglob("*"))
         scripts = (path.read_bytes() for path in self.home.glob("*.py"))
         runs_a_compiler = any(b"xtension(" in each or b"build_ext" in each for each in scripts)

@@ -1,4 +1,4 @@
-"""Source code made into wheels, the same on every machine."""
+"""Build wheels from source, with the same result on every machine."""
 
 import json
 import shutil
@@ -20,7 +20,7 @@ from packjob.pins import Build, Environment, Package, Python
 from packjob.store.cache import chunks
 
 _FRONTEND = Path(__file__).with_name("frontend.py")
-# A checkout has no tags, so the backends that would ask git are told the version.
+# A checkout has no tags, so the backends that would ask git are given the version.
 _VERSION_VARIABLES = (
     *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
     *("POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS"),
@@ -29,24 +29,24 @@ _ANOTHER_DATE = {"FAKETIME": "+400d", "NO_FAKE_STAT": "1"}
 
 
 def key(locked: Environment, package: Package, build: Build) -> str:
-    """All that shapes the wheel."""
+    """Return a hash of everything that affects the wheel."""
     system = [locked.base, locked.of("debian", "conda"), locked.debian] if build.compiles else None
     return records.fingerprint([locked.layer_format, locked.python, package, build, system])
 
 
 def needs(sources: Sources, package: Package, build: Build) -> list[str]:
-    """The tools that the backend asks for beyond those that it was given."""
-    with _called("get_requires_for_build_wheel", sources, package, build) as out:
+    """Return the additional tools that the backend requests."""
+    with _run_hook("get_requires_for_build_wheel", sources, package, build) as out:
         return list(json.loads((out / "needs.json").read_bytes()))
 
 
 def built(sources: Sources, package: Package, build: Build) -> Package:
-    """The wheel, as a package whose file is in the cache."""
+    """Build the wheel unless it is cached, and return it as a package."""
     cache, name = sources.cache, key(sources.locked, package, build)
     known = cache.get_json("wheels", name)
     if not known or not cache.is_intact(known["sha256"]):
         progress.say(f"Building {package.name} {package.version} from source")
-        with _called("build_wheel", sources, package, build) as out:
+        with _run_hook("build_wheel", sources, package, build) as out:
             with _ordered(next(out.glob("*.whl"))).open("rb") as file:
                 blob = cache.add(chunks(file))
             cache.put_json("wheels", name, known := {"sha256": blob.sha256})
@@ -54,29 +54,29 @@ def built(sources: Sources, package: Package, build: Build) -> Package:
 
 
 @contextmanager
-def _called(hook: str, sources: Sources, package: Package, build: Build) -> Iterator[Path]:
-    """Gives the folder in which the hook left its result."""
+def _run_hook(hook: str, sources: Sources, package: Package, build: Build) -> Iterator[Path]:
+    """Call a backend hook, and yield the folder with its result."""
     cache, locked = sources.cache, sources.locked
     sources.fetch([package, *build.tools])
     with cache.workspace() as folder:
-        bench = build_environment.choose(sources, build, folder)
+        builder = build_environment.choose(sources, build, folder)
         source = Source.unpack(cache, package, build.subdirectory, folder / "source")
         for name in ("out", "home", "tmp", "tools"):
             (folder / name).mkdir()
-        python = f"{bench.folder}/tools/bin/python"
+        python = f"{builder.folder}/tools/bin/python"
         for tool in build.tools:
             files = wheel.read(cache.path(tool.sha256), tool, _plain(locked), python)
             moved = (replace(file, path=file.path.removeprefix(f"{PREFIX}/")) for file in files)
             with explain_errors(tool.filename):
                 unpack.write(moved, folder / "tools")
         (folder / "tools/bin").mkdir(exist_ok=True)
-        (folder / "tools/bin/python").symlink_to(bench.python)
-        (folder / "tools/pyvenv.cfg").write_text(f"home = {bench.python.parent}\n")
+        (folder / "tools/bin/python").symlink_to(builder.python)
+        (folder / "tools/pyvenv.cfg").write_text(f"home = {builder.python.parent}\n")
 
-        env = bench.env | {
-            "PATH": f"{bench.folder}/tools/bin:{bench.env['PATH']}",
-            "HOME": f"{bench.folder}/home",
-            "TMPDIR": f"{bench.folder}/tmp",
+        env = builder.env | {
+            "PATH": f"{builder.folder}/tools/bin:{builder.env['PATH']}",
+            "HOME": f"{builder.folder}/home",
+            "TMPDIR": f"{builder.folder}/tmp",
             "SOURCE_DATE_EPOCH": str(MTIME),
             "TZ": "UTC",
             "PYTHONHASHSEED": "0",
@@ -85,7 +85,7 @@ def _called(hook: str, sources: Sources, package: Package, build: Build) -> Iter
         }
         if sources.clock:
             shutil.copyfile(sources.clock, folder / "clock.so")
-            env |= _ANOTHER_DATE | {"LD_PRELOAD": f"{bench.folder}/clock.so"}
+            env |= _ANOTHER_DATE | {"LD_PRELOAD": f"{builder.folder}/clock.so"}
         if package.source == "git":
             env |= dict.fromkeys(_VERSION_VARIABLES, package.version)
         command = [
@@ -93,11 +93,11 @@ def _called(hook: str, sources: Sources, package: Package, build: Build) -> Iter
             "-c",
             _FRONTEND.read_text(),
             hook,
-            f"{bench.folder}/out",
+            f"{builder.folder}/out",
             *source.backend,
         ]
         done = subprocess.run(
-            bench.entering(source.home.relative_to(folder), command),
+            builder.wrap(source.home.relative_to(folder), command),
             cwd=source.home,
             env=env,
             umask=0o022,
@@ -125,7 +125,7 @@ def _failure(package: Package, log: str) -> PackjobError:
 
 
 def _ordered(path: Path) -> Path:
-    """The same files by name and uncompressed, so that no host's zlib reaches a layer."""
+    """Repack a wheel sorted and uncompressed, so that the host's zlib cannot affect a layer."""
     plain = path.with_name("ordered")
     with zipfile.ZipFile(path) as made, zipfile.ZipFile(plain, "w") as ordered:
         for info in sorted(made.infolist(), key=lambda info: info.filename):

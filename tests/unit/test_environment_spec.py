@@ -130,7 +130,7 @@ def test_an_environment_is_named_for_what_makes_it(write, text, given, names):
     assert [asked.name for asked in environment_spec.of_project(project)] == names.split()
 
 
-def test_units_that_share_an_environment_share_its_wishes(write):
+def test_units_that_share_an_environment_share_its_spec(write):
     text = """
         command: train.py {{seed}}
         environment: {requirements: "req-{{torch}}.txt"}
