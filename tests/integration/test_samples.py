@@ -90,12 +90,14 @@ def test_a_file_that_uv_cannot_decode_is_named(locked_by_uv, name):
     assert "Save it as UTF-8" in message
 
 
-def test_a_file_that_a_build_backend_cannot_decode_is_named(plain):
-    settings = "[metadata]\nname = a\n[options]\ninstall_requires = six\n"
-    files = {"setup.py": "import setuptools; setuptools.setup()", "a.py": ""}
-    user = plain().write(files | {"setup.cfg": settings.encode("utf-16")})
+@pytest.mark.parametrize(("folder", "encoding"), [("", "utf-16"), ("lib/", "utf-8-sig")])
+def test_a_file_that_a_build_backend_cannot_decode_is_named(plain, folder, encoding):
+    settings = "[metadata]\nname = a\n[options]\ninstall_requires = six\n".encode(encoding)
+    files = {"setup.py": "import setuptools; setuptools.setup()", "setup.cfg": settings}
+    user = plain().write({folder + name: content for name, content in files.items()})
+    user.write({"requirements.txt": f"-e ./{folder}"})
     message = user("lock", code=2).stderr
-    assert "packjob: setup.cfg: " in message
+    assert f"packjob: {folder}setup.cfg: " in message
     assert "Save it as UTF-8" in message
 
 

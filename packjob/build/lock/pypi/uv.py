@@ -102,7 +102,7 @@ class Uv:
             )
         if done.returncode:
             check_disk_full(done.stderr)
-            encoding.explain_failure(done.stderr, self.folder)
+            encoding.explain_failure(done.stderr, self.folder, requirements)
             report = done.stderr[max(done.stderr.find("error:"), 0) :].removeprefix("error:")
             report = re.sub(r" in `[^`]*/requirements.txt`( at position \d+)?", "", report)
             raise UvError("\n".join(filter(str.strip, redacted(report).strip().splitlines())))
