@@ -59,7 +59,7 @@ def test_a_real_program_comes_from_environment_conda(plain):
 def test_pip_adds_only_what_conda_lacks_unless_it_needs_another_version(plain):
     text = "dependencies: [six=1.16.0, idna=3.7, pip: [python-dateutil==2.8.2, idna==3.4]]"
     user = plain().write({"environment.yml": text})
-    assert "conda's idna 3.7 gives way to pip's" in user("lock").stderr
+    assert "conda's idna 3.7 is replaced by pip's" in user("lock").stderr
     assert user.pinned().keys() == {"idna", "python-dateutil"}
     assert user.pinned("conda")["six"] == "1.16.0"
 

@@ -50,7 +50,7 @@ def test_images_with_code_show_the_edited_file(plain):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("absent.lock", "is no lock, image or run"),
+        ("absent.lock", "is not a lock, image or run"),
         ("a.tar", "not a whole OCI archive"),
         ("a.txt", "not valid JSON"),
         ("sha256:" + "0" * 64, "the cache has no image"),

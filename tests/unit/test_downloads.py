@@ -98,6 +98,6 @@ def test_what_a_registry_holds_besides_images_is_refused(cache):
     manifest = oci.encode({"config": oci.descriptor(oci.MANIFEST, chart), "layers": []})
     with (
         servers.serving(lambda _: (200, manifest)) as server,
-        pytest.raises(PackjobError, match="is no image"),
+        pytest.raises(PackjobError, match="is not an image"),
     ):
         pull(cache, Reference.parse(f"{server.host}/chart:1", "base"), "linux/amd64")

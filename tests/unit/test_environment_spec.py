@@ -68,7 +68,7 @@ def test_a_pyproject_counts_only_if_it_describes_a_project(gather):
     ("files", "message"),
     [
         ({"requirements.txt": "-r gone.txt"}, "there is no gone.txt"),
-        ({"pyproject.toml": "[project"}, "not valid TOML"),
+        ({"pyproject.toml": "[project"}, "invalid TOML"),
         (
             {"packjob.yaml": "environment: {requirements: r.txt}"},
             "packjob.yaml:1: .* no file r.txt",
