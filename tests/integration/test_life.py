@@ -138,9 +138,11 @@ def test_a_run_goes_on_from_anothers_checkpoint_and_takes_its_outputs(plain, sub
         {"packjob.yaml": f"{keys}\ninputs: ['run:{first}/m.pt']", "new.sh": "cat ckpt/* m.pt"}
     )
     assert user(*submit, "--from", first, "--wait", "sh", "new.sh").stdout == "1\nmodel\n"
-    has_come_home = (user.folder / "packjob-runs" / first / "outputs").exists()
-    assert has_come_home == ("local" in submit or "mini-lsf" in submit)
+    is_fetched = (user.folder / "packjob-runs" / first / "outputs").exists()
+    assert is_fetched == ("local" in submit or "mini-lsf" in submit)
     assert user("run", "--from", first, "sh", "new.sh").stdout == "1\nmodel\n"
+    (user.folder / "packjob-runs" / first / "outputs/m.pt").write_text("edited")
+    assert "outputs/m.pt has changed since" in user("run", "true", code=2).stderr
     user.write({"packjob.yaml": f"{keys}\ninputs: ['run:{first}/other.pt']"})
     assert "has no output other.pt" in user(*submit, "true", code=2).stderr
 

@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 
 from packjob.agent.records import Exit
+from packjob.backends import registry
 from packjob.backends.local.backend import Local
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.fetch.manifest import FetchManifest
+from packjob.runs.output_changes import OutputChanges
 from packjob.runs.run import Run
 from packjob.spec.paths import Mount
 from packjob.spec.site import Site
@@ -199,6 +201,17 @@ def test_an_edited_output_is_no_input(ended, cache, change):
     change(run.path / "outputs/metrics.json")
     with pytest.raises(InputError, match=r"outputs/metrics\.json has changed since"):
         as_input(run, cache, "metrics.json")
+
+
+def test_an_output_that_htcondor_copied_after_the_exit_record_is_no_edit(ended, tmp_path):
+    run = ended()
+    run.backend = registry.load("htcondor")(run.transport)
+    edit(output := run.path / "outputs/metrics.json")
+    (run.path / "htcondor.log").touch()
+    assert OutputChanges(run).first_changed(run.units[0], output.parent) is None
+    next_tick(tmp_path)
+    edit(output)
+    assert OutputChanges(run).first_changed(run.units[0], output.parent) == output
 
 
 def test_an_input_that_only_an_earlier_attempt_wrote_is_named(ended, cache):
