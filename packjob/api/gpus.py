@@ -9,7 +9,7 @@ from packjob.backends import inventory, registry
 from packjob.backends.inventory import Inventory, Scope
 from packjob.errors import InputError
 from packjob.runs.diagnosis import host_matching
-from packjob.runs.diagnosis.host_matching import Ask
+from packjob.runs.diagnosis.host_matching import HostRequest
 from packjob.spec.flags import Flags
 from packjob.spec.site import Site
 
@@ -18,7 +18,7 @@ from packjob.spec.site import Site
 class GpuListing:
     scheduler: str
     inventory: Inventory
-    request: Ask | None  # None: there is neither a project nor a resource flag
+    request: HostRequest | None  # None: there is neither a project nor a resource flag
 
 
 def list_gpus(
@@ -45,17 +45,19 @@ def list_gpus(
     request = _request(project, chosen, flags, vars or {})
     transport = registry.load(scheduler).connect(chosen.file)
     found = inventory.take(scheduler, transport, Scope(flags.queue, hosts, chosen.file))
-    nodes = [host_matching.described(node, chosen.file.gpu_types) for node in found.nodes]
+    nodes = [host_matching.with_gpu_details(node, chosen.file.gpu_types) for node in found.nodes]
     return GpuListing(scheduler, replace(found, nodes=nodes), request)
 
 
-def _request(project: Path, site: Site, flags: Flags, variables: Mapping[str, str]) -> Ask | None:
+def _request(
+    project: Path, site: Site, flags: Flags, variables: Mapping[str, str]
+) -> HostRequest | None:
     """Let an error in the project stop the listing only if the user asked about a job."""
     has_flags = bool(flags.model_fields_set - {"env", "queue"})
     if not host_matching.is_project(project):
-        return Ask.of_flags(site, flags) if has_flags else None
+        return HostRequest.of_flags(site, flags) if has_flags else None
     try:
-        return Ask.of_project(project, site, flags, variables)
+        return HostRequest.of_project(project, site, flags, variables)
     except InputError as error:
         if has_flags or variables:
             raise

@@ -78,7 +78,7 @@ def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> 
 def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
     """Verify each environment of a run from the run's own locks and code, not the project's."""
     receipt, verdicts = folder.read_record(run), {}
-    with images.thawed(run / RunLayout.CODE, cache) as project:
+    with images.unpacked_snapshot(run / RunLayout.CODE, cache) as project:
         pairs = zip(
             receipt.units,
             environment_spec.of_units(Project.load(project), receipt.plan),

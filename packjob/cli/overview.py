@@ -7,7 +7,7 @@ from dataclasses import replace
 from packjob import progress
 from packjob.backends.inventory import Group, Inventory, Node, User
 from packjob.cli import report, tables
-from packjob.runs.diagnosis.host_matching import LATER, NOW, Ask, Verdict
+from packjob.runs.diagnosis.host_matching import LATER, NOW, HostMatch, HostRequest
 from packjob.runs.results import values
 
 TOP_USERS = 5
@@ -24,7 +24,7 @@ _COLUMNS = ["HOST", "MODEL", "MEMORY", "FREE", "SHARED", "STATUS", "CPUS IN USE"
 
 
 class Overview:
-    def __init__(self, census: Inventory, ask: Ask | None) -> None:
+    def __init__(self, census: Inventory, ask: HostRequest | None) -> None:
         self._census, self._ask, self._users = census, ask, census.users()
         self._all = sorted(census.nodes, key=lambda node: values.sort_key(node.name))
         self._hosts = [node for node in self._all if node.gpus]
@@ -70,8 +70,8 @@ class Overview:
             [*self._groups(), *use, *self._job()] if self._census.sees_hosts else use
         )
 
-    def _verdict(self, ask: Ask, node: Node) -> Verdict:
-        verdict = ask.verdict(node)
+    def _verdict(self, ask: HostRequest, node: Node) -> HostMatch:
+        verdict = ask.match(node)
         is_unsure = verdict.fits == NOW and not self._census.sees_all_jobs
         return replace(verdict, fits=MAYBE) if is_unsure else verdict
 

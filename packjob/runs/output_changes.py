@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from packjob import progress
 from packjob.agent.protocol import EXIT_RECORD, OUTPUTS, attempt_folder
 from packjob.agent.records import Exit
+from packjob.errors import InputError
 from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
@@ -80,3 +82,26 @@ class OutputChanges:
         is_original = (self._run.path / RunLayout.CODE).stat().st_ctime_ns <= ended_ns
         was_moved = is_original and path.parent.stat().st_mtime_ns > ended_ns
         return own.st_mtime_ns > ended_ns or (was_moved and not path.is_dir())
+
+
+def check_unchanged(run: Run, unit: RunUnit, output: Path, is_checkpoint: bool) -> None:
+    """Refuse an output that the user has changed. A checkpoint may be repaired by hand."""
+    if output.is_relative_to(run.path / RunLayout.SO_FAR):  # the job never finished these
+        return
+    changes = OutputChanges(run)
+    removed = (path for _, path in changes.removed([unit]) if path.is_relative_to(output))
+    if not (changed := changes.first_changed(unit, output) or next(removed, None)):
+        return
+    cause = f"{os.path.relpath(changed)} has changed since run {run.path.name} wrote it"
+    if is_checkpoint:
+        progress.say(f"{cause}. Using the checkpoint as it is now.")
+        return
+    original = (
+        f"move it away and run `packjob fetch {unit.as_argument}`"
+        if run.record.login
+        else f"run `packjob rerun {unit.as_argument}` and name the new run"
+    )
+    raise InputError(
+        f"inputs: {cause}. To use your version, copy it into the project and list the copy under "
+        f"`inputs:`. For the job's own, {original}."
+    )

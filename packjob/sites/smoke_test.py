@@ -19,7 +19,7 @@ from packjob.backends.job_status import State
 from packjob.errors import InputError, PackjobError
 from packjob.runs import folder
 from packjob.runs.diagnosis import explain
-from packjob.runs.gc import needs
+from packjob.runs.gc import run_index
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 from packjob.sites import probe, verdicts
@@ -125,7 +125,7 @@ def _temporary_project(
             top = Path.home() / re.sub(r"^~/", "", store)
             top.mkdir(mode=0o700, parents=True)
         local_files.callback(shutil.rmtree, top, ignore_errors=True)
-        local_files.callback(needs.forget, top, cache)
+        local_files.callback(run_index.forget, top, cache)
         project = top / "project"
         for name, text in _PROJECT.items():
             (project / name).parent.mkdir(parents=True, exist_ok=True)

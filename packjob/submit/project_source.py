@@ -15,7 +15,7 @@ from packjob.submit.bundle import JobBundle
 from packjob.submit.job import Built, Job
 from packjob.submit.recording import NewRun
 from packjob.submit.skip_done import matching
-from packjob.submit.skip_done.staleness import Judge
+from packjob.submit.skip_done.staleness import StalenessCheck
 from packjob.submit.target import Target
 
 
@@ -35,7 +35,7 @@ class ProjectSource:
     def build(self, plan: Plan, target: Target, cache: Cache) -> Built:
         """The inputs come first, since a mistake in them should not cost a build."""
         project = self.project
-        earlier = run_inputs.Borrower(target, cache, self.unfinished_inputs, self.is_dry_run)
+        earlier = run_inputs.RunInputs(target, cache, self.unfinished_inputs, self.is_dry_run)
         from_runs = earlier.inputs(project.folder, plan)
         bundle = JobBundle.pack(project, plan, cache).with_inputs(from_runs)
         bundle.check_collisions(plan, cache)
@@ -53,9 +53,9 @@ class ProjectSource:
 
     def _without_done(self, built: Built, target: Target, cache: Cache) -> Built:
         hashes = matching.hashes(built.plan, built.jobs, built.bundle, cache)
-        judge = Judge(built.plan, target, self.assume_unchanged, self.is_dry_run)
+        check = StalenessCheck(built.plan, target, self.assume_unchanged, self.is_dry_run)
         code = cache.path(built.bundle.code.sha256)
-        skipped = matching.done(self.project.folder, built.jobs, hashes, code, judge)
+        skipped = matching.done(self.project.folder, built.jobs, hashes, code, check)
         progress.say(f"Done already: {len(skipped)} of {progress.counted(len(built.jobs), 'unit')}")
         names = {each.name for each in skipped}
         jobs = [job for job in built.jobs if job.unit.name not in names]

@@ -11,7 +11,7 @@ from packjob.agent.protocol import attempt_folder
 from packjob.runs import folder, location
 from packjob.runs.fetch.job_files import JobFiles
 from packjob.runs.fetch.manifest import FetchManifest
-from packjob.runs.gc import needs
+from packjob.runs.gc import run_index
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import Batch, Origin, RunRecord, UnitRecord
 from packjob.runs.run import Run
@@ -43,7 +43,7 @@ class NewRun:
             folder.write_record(draft, record)
 
         with folder.create(self.project, self.name, fill) as path:
-            needs.register(path, record, submission.cache)
+            run_index.register(path, record, submission.cache)
             yield path, record
 
     def discard(self) -> bool:
@@ -118,7 +118,7 @@ class ExistingRun:
         )
         # A crash from here on leaves attempts without jobs, which the next retry moves aside.
         folder.write_record(run.path, record)
-        needs.register(run.path, record, submission.cache)
+        run_index.register(run.path, record, submission.cache)
         asides = {
             RunLayout.of_unit(name, run.is_sweep).prefix: attempt_folder(attempt.number - 1)
             for name, attempt in attempts.items()

@@ -19,8 +19,8 @@ from packjob.submit.bundle import JobBundle, merge_inputs
 from packjob.submit.job import Built, Job
 from packjob.submit.pipeline import SubmitRequest
 from packjob.submit.recording import ExistingRun
-from packjob.submit.restore import images as rebuilding
-from packjob.submit.restore.inputs import Search
+from packjob.submit.restore.images import check_trusted, restore_images
+from packjob.submit.restore.inputs import InputRestorer
 from packjob.submit.target import Target
 
 MAX_NAMED = 3
@@ -59,16 +59,16 @@ class _RetrySource:
         _check_site(run, target)
         bundle = JobBundle.of_run(run.path, record, cache)
         chosen = replace(record, plan=plan, units=[unit.record for unit in run.units])
-        rebuilding.check_own(chosen, cache)
-        images = rebuilding.images(chosen, bundle.code, run.project, cache, must_match=True)
+        check_trusted(chosen, cache)
+        images = restore_images(chosen, bundle.code, run.project, cache, must_match=True)
         absent = {path: blob for path, blob in record.inputs.items() if not cache.has(blob)}
-        for loss in Search(run.project, [run], cache, target).losses(chosen, absent):
-            raise InputError(f"{loss}. Restore it, or use `packjob submit --from {record.run}`.")
+        for lost in InputRestorer(run.project, [run], cache, target).restore(chosen, absent):
+            raise InputError(f"{lost}. Restore it, or use `packjob submit --from {record.run}`.")
 
         planned, jobs = {unit.name: unit for unit in plan.units}, []
         for status in _cancel_waiting(run):
             unit = status.run_unit
-            saved = run_inputs.Borrower(target, cache).checkpoint(run, unit, plan.checkpoint)
+            saved = run_inputs.RunInputs(target, cache).checkpoint(run, unit, plan.checkpoint)
             locked, image = record.locks[unit.record.lock], images[unit.record.image]
             inputs = merge_inputs(unit.attempt.inputs, saved)
             jobs.append(Job(planned[unit.name], locked, image, status.attempts + 1, inputs))

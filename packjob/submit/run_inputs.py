@@ -1,4 +1,4 @@
-"""Take one run's outputs as another's inputs. On the same site they do not leave it."""
+"""Use one run's outputs as another's inputs. On the same site they are not downloaded."""
 
 import os
 import re
@@ -13,8 +13,7 @@ from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.fetch import fetcher
 from packjob.runs.fetch.job_files import JobFiles
-from packjob.runs.layout import RunLayout
-from packjob.runs.output_changes import OutputChanges
+from packjob.runs.output_changes import check_unchanged
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit
 from packjob.spec import paths
@@ -29,63 +28,69 @@ from packjob.transport.remote import RemoteTransport
 
 
 @dataclass(frozen=True)
-class Borrower:
+class RunInputs:
+    """Packs files of earlier runs, for `run:` inputs, `--from` and `retry`."""
+
     target: Target
     cache: Cache
     takes_unfinished: bool = False
-    is_dry_run: bool = False  # which takes only what is on this machine, and asks no site
+    is_dry_run: bool = False  # takes only what is on this machine, and contacts no site
 
     def inputs(self, project: Path, plan: Plan) -> dict[str, Blob]:
+        """Return the archive of each `run:` input, by a path that has its run's full name."""
         found, places = {}, {written: paths.place(written) for written in plan.inputs}
-        lent = {written: loan for written in plan.inputs if (loan := paths.run_input(written))}
-        for written, (name, path) in lent.items():
-            lender, path = _named(Run(folder.find(project, name)), path)
-            (unit,) = self._ended(lender, must_be_done=not self.takes_unfinished)
-            blob = self._borrow(lender, unit, path)
-            if blob is None and path.startswith(f"{OUTPUTS}/"):  # as it stands in the run's folder
-                blob = self._borrow(lender, unit, path := path.partition("/")[2])
+        wanted = {
+            written: source for written in plan.inputs if (source := paths.run_input(written))
+        }
+        for written, (name, path) in wanted.items():
+            earlier, path = _split_unit(Run(folder.find(project, name)), path)
+            (unit,) = self._ended(earlier, must_be_done=not self.takes_unfinished)
+            blob = self._pack(earlier, unit, path)
+            if blob is None and path.startswith(f"{OUTPUTS}/"):  # as in the run's folder
+                blob = self._pack(earlier, unit, path := path.partition("/")[2])
             if blob is None:
-                raise _missing(lender, unit, path)
-            found[_key(lender, path)], places[written] = blob, path
+                raise _missing_output(earlier, unit, path)
+            found[_key(earlier, path)], places[written] = blob, path
         conflicts.check_places(places, "inputs")
         return found
 
-    def starting_points(self, lender: Run, plan: Plan) -> dict[str, dict[str, Blob]]:
-        """For --from, by unit. Each goes on from its namesake, or all from a run's only unit."""
-        names = plan.checkpoint or lender.record.plan.checkpoint
+    def starting_points(self, earlier: Run, plan: Plan) -> dict[str, dict[str, Blob]]:
+        """Return each unit's checkpoint for --from: the same-named unit's, or the only unit's."""
+        names = plan.checkpoint or earlier.record.plan.checkpoint
         if not names:
             raise InputError(
                 "--from: the project names no checkpoint. Add a line like `checkpoint: [ckpt/]` "
                 "to packjob.yaml, with the paths at which the job saves."
             )
         own, found = {unit.name for unit in plan.units}, {}
-        is_lone = len(lender.units) + len(lender.record.skipped) == 1
-        for run, names_here in lender.with_skipped():
+        has_one_unit = len(earlier.units) + len(earlier.record.skipped) == 1
+        for run, names_here in earlier.with_skipped():
             for unit in self._ended(run, must_be_done=False):
-                is_wanted = is_lone or names_here[unit.name] in own
+                is_wanted = has_one_unit or names_here[unit.name] in own
                 if is_wanted and (saved := self.checkpoint(run, unit, names)):
                     found[names_here[unit.name]] = saved
         if not found:
-            whose = "" if is_lone else " for a unit of this name"
+            whose = "" if has_one_unit else " for a unit of this name"
             raise InputError(
-                f"--from: run {lender.path.name} left nothing at {', '.join(names)}{whose}. "
+                f"--from: run {earlier.path.name} left nothing at {', '.join(names)}{whose}. "
                 "Name another run, or correct `checkpoint:`."
             )
-        if is_lone:
+        if has_one_unit:
             return dict.fromkeys(own, *found.values())
-        if fresh := len(own - found.keys()):
+        if count := len(own - found.keys()):
             progress.say(
-                f"Run {lender.path.name} has no checkpoint for {progress.counted(fresh, 'unit')}."
+                f"Run {earlier.path.name} has no checkpoint for {progress.counted(count, 'unit')}."
             )
         return found
 
-    def checkpoint(self, lender: Run, unit: RunUnit, names: list[str]) -> dict[str, Blob]:
-        found = {_key(lender, name): self._borrow(lender, unit, name, True) for name in names}
+    def checkpoint(self, earlier: Run, unit: RunUnit, names: list[str]) -> dict[str, Blob]:
+        """Return the newest version of each checkpoint path, from any attempt."""
+        found = {_key(earlier, name): self._pack(earlier, unit, name, True) for name in names}
         return {key: blob for key, blob in found.items() if blob}
 
-    def _ended(self, lender: Run, must_be_done: bool) -> list[RunUnit]:
-        name = lender.path.name
-        for unit in [] if self._is_out_of_reach(lender) else lender.status():
+    def _ended(self, earlier: Run, must_be_done: bool) -> list[RunUnit]:
+        name = earlier.path.name
+        for unit in [] if self._skips_site(earlier) else earlier.status():
             if not unit.state.is_final:
                 raise InputError(
                     f"run {name} is still {unit.state}, so its files may change. "
@@ -97,44 +102,44 @@ class Borrower:
                     f"unfinished. Finish it with `packjob retry {unit.run_unit.as_argument}`, "
                     "or pass --unfinished-inputs to take them as they are."
                 )
-        return lender.units
+        return earlier.units
 
-    def _is_out_of_reach(self, lender: Run) -> bool:
-        return self.is_dry_run and not all(map(lender.is_fetched, lender.units))
+    def _skips_site(self, earlier: Run) -> bool:
+        return self.is_dry_run and not all(map(earlier.is_fetched, earlier.units))
 
-    def _borrow(
-        self, lender: Run, unit: RunUnit, path: str, in_any_attempt: bool = False
+    def _pack(
+        self, earlier: Run, unit: RunUnit, path: str, in_any_attempt: bool = False
     ) -> Blob | None:
-        """A link that a killed job left stays a link, which leads nowhere outside the next job."""
+        """Pack an output. A killed job's link stays a link, so that nothing outside is read."""
 
         def locate(host: Transport, within: str) -> str | None:
             return JobFiles.within(host, within).locate(unit, path, in_any_attempt)
 
-        if self._is_out_of_reach(lender):
-            progress.say(f"A dry run does not ask the site for {path} of run {lender.path.name}")
+        if self._skips_site(earlier):
+            progress.say(f"A dry run does not ask the site for {path} of run {earlier.path.name}")
             return self.cache.add([])
-        host, there = self.target.transport, lender.site_folder
-        root = locate(LocalTransport(), str(lender.path))
-        if there and self._shares_site(lender) and not self.is_dry_run:
+        host, there = self.target.transport, earlier.site_folder
+        root = locate(LocalTransport(), str(earlier.path))
+        if there and self._shares_site(earlier) and not self.is_dry_run:
             assert isinstance(host, RemoteTransport)
-            far = host.run(there, ["true"]).code == 0 and locate(host, there)
-            if far and _attempt(far) >= _attempt(root):
-                progress.say(f"Taking {path} from run {lender.path.name} on {host.name}")
-                return host.store.archive(f"{there}/{far}", path)
-        elif there and not lender.is_fetched(unit) and locate(lender.transport, there):
-            fetcher.fetch(lender.select([unit.name]), [] if path == "." else [f"/{path}"])
-            root = locate(LocalTransport(), str(lender.path))
+            remote_root = host.run(there, ["true"]).code == 0 and locate(host, there)
+            if remote_root and _attempt(remote_root) >= _attempt(root):
+                progress.say(f"Taking {path} from run {earlier.path.name} on {host.name}")
+                return host.store.archive(f"{there}/{remote_root}", path)
+        elif there and not earlier.is_fetched(unit) and locate(earlier.transport, there):
+            fetcher.fetch(earlier.select([unit.name]), [] if path == "." else [f"/{path}"])
+            root = locate(LocalTransport(), str(earlier.path))
         if not root:
             return None
-        _check_unchanged(lender, unit, lender.path / root / path, in_any_attempt)
-        return input_archives.pack_output(self.cache, lender.path / root, path)
+        check_unchanged(earlier, unit, earlier.path / root / path, in_any_attempt)
+        return input_archives.pack_output(self.cache, earlier.path / root, path)
 
-    def _shares_site(self, lender: Run) -> bool:
-        theirs, own = lender.transport.login, self.target.transport.login
+    def _shares_site(self, earlier: Run) -> bool:
+        theirs, own = earlier.transport.login, self.target.transport.login
         return bool(theirs and own and theirs.location == own.location)
 
 
-def _missing(run: Run, unit: RunUnit, path: str) -> InputError:
+def _missing_output(run: Run, unit: RunUnit, path: str) -> InputError:
     """Return the error for an output that the last attempt lacks."""
     name, (host, there) = run.path.name, run.locate(unit)
     root = JobFiles.within(host, there).locate(unit, path, in_any_attempt=True)
@@ -151,50 +156,27 @@ def _missing(run: Run, unit: RunUnit, path: str) -> InputError:
     )
 
 
-def _check_unchanged(run: Run, unit: RunUnit, output: Path, is_checkpoint: bool) -> None:
-    """Refuse an output that the user has changed. A checkpoint may be repaired by hand."""
-    if output.is_relative_to(run.path / RunLayout.SO_FAR):  # the job never finished these
-        return
-    changes = OutputChanges(run)
-    removed = (path for _, path in changes.removed([unit]) if path.is_relative_to(output))
-    if not (changed := changes.first_changed(unit, output) or next(removed, None)):
-        return
-    cause = f"{os.path.relpath(changed)} has changed since run {run.path.name} wrote it"
-    if is_checkpoint:
-        progress.say(f"{cause}. Using the checkpoint as it is now.")
-        return
-    original = (
-        f"move it away and run `packjob fetch {unit.as_argument}`"
-        if run.record.login
-        else f"run `packjob rerun {unit.as_argument}` and name the new run"
-    )
-    raise InputError(
-        f"inputs: {cause}. To use your version, copy it into the project and list the copy under "
-        f"`inputs:`. For the job's own, {original}."
-    )
-
-
 def _attempt(root: str | None) -> float:
-    """The attempt to which a folder that `locate` gave belongs. The current one has no number."""
+    """Return the attempt of a folder that `locate` found. The current attempt sorts last."""
     if root is None:
         return 0
     return int(found[1]) if (found := re.search(r"/attempt-(\d+)/", root)) else float("inf")
 
 
-def _named(lender: Run, path: str) -> tuple[Run, str]:
-    """The unit with which a path into a sweep starts, and the rest of the path."""
+def _split_unit(earlier: Run, path: str) -> tuple[Run, str]:
+    """Split a path into a sweep: return the run with only the named unit, and the rest."""
     name, _, inner = path.removeprefix(f"{UNITS}/").partition("/")
-    has_named_units = lender.record.plan.swept or lender.is_sweep
-    for run, names_here in lender.with_skipped() if has_named_units else ():
+    has_named_units = earlier.record.plan.swept or earlier.is_sweep
+    for run, names_here in earlier.with_skipped() if has_named_units else ():
         for there in (there for there, here in names_here.items() if here == name):
             return run.select([there]), inner or "."
-    if lender.is_sweep or lender.record.skipped:
+    if earlier.is_sweep or earlier.record.skipped:
         raise InputError(
-            f"inputs: run {lender.path.name} has several units. "
-            f"Name one, as in run:{lender.path.name}/{lender.units[0].name}/PATH."
+            f"inputs: run {earlier.path.name} has several units. "
+            f"Name one, as in run:{earlier.path.name}/{earlier.units[0].name}/PATH."
         )
-    return lender, path
+    return earlier, path
 
 
-def _key(lender: Run, path: str) -> str:
-    return f"{paths.RUN_PREFIX}{lender.path.name}/{path}"
+def _key(earlier: Run, path: str) -> str:
+    return f"{paths.RUN_PREFIX}{earlier.path.name}/{path}"

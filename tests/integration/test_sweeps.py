@@ -97,7 +97,7 @@ def test_a_unit_is_done_only_while_its_mount_stays_the_same(plain, tmp_path, key
 
 
 @pytest.mark.exhaustive
-def test_a_unit_that_was_skipped_still_lends_its_own_checkpoint(plain):
+def test_a_unit_that_was_skipped_resumes_from_its_own_checkpoint(plain):
     user = plain("command: echo {{x}} >>ckpt\nshell: true\ncheckpoint: [ckpt]\nsweep: {x: [1, 2]}")
     user("run", "--var", "x=1")
     user("submit", "--scheduler", "local", "--skip-done", "--wait")

@@ -11,7 +11,7 @@ import pytest
 
 from packjob import records
 from packjob.runs import folder
-from packjob.runs.gc import needs
+from packjob.runs.gc import run_index
 from packjob.store import layout, scratch
 from packjob.store.oci import Image
 
@@ -41,7 +41,7 @@ def submitted(tmp_path, cache):
             folder.write_record(draft, record)
 
         with folder.create(tmp_path / project, name, fill) as run:
-            needs.register(run, record, cache)
+            run_index.register(run, record, cache)
         return run, [*blobs, *image.blobs]
 
     return submit
@@ -169,7 +169,7 @@ def test_a_damaged_record_costs_no_input(submitted, cache, packjob, text, is_old
 
 def test_a_project_that_packjob_removes_itself_is_not_missed(submitted, cache, packjob):
     project = submitted()[0].parents[1]
-    needs.forget(project, cache)
+    run_index.forget(project, cache)
     shutil.rmtree(project)
     assert packjob("gc", "--json").json["missing"] == []
 

@@ -28,13 +28,13 @@ _RELEVANT_KEYS = frozenset({"resources", "environment", "vars", "sweep"})
 
 
 @dataclass(frozen=True)
-class Verdict:
+class HostMatch:
     fits: str
     lacks: str | None = None  # the flag of the request that the host can never meet
 
 
 @dataclass(frozen=True)
-class Ask:
+class HostRequest:
     """Holds what a job needs from one host."""
 
     name: str
@@ -64,7 +64,7 @@ class Ask:
         )
         return cls(name, requester.resources, gpus.effective_fit(requester.resources, fit))
 
-    def verdict(self, node: Node) -> Verdict:
+    def match(self, node: Node) -> HostMatch:
         asked, queues = self.resources, node.queues or {}
         limits = [queues[q] for q in (asked.queue or DEFAULT_QUEUE).split(",") if q in queues]
         limit = None if None in limits else max(filter(None, limits), default=None)
@@ -73,18 +73,18 @@ class Ask:
             return [waiting.unmet_flag(asked, self.fit, replace(m, time_s=limit)) for m in machines]
 
         if None not in (lacking := lacks(node.slots)):
-            return Verdict(NEVER, next(reversed(lacking), "cpus"))
+            return HostMatch(NEVER, next(reversed(lacking), "cpus"))
         if queues and not limits:
-            return Verdict(NEVER, "queue")
+            return HostMatch(NEVER, "queue")
         has_room = node.is_open and not (asked.exclusive and node.cpus_used)
-        return Verdict(NOW if has_room and None in lacks(node.vacancies) else LATER)
+        return HostMatch(NOW if has_room and None in lacks(node.vacancies) else LATER)
 
 
 def is_project(folder: Path) -> bool:
     return any((folder / name).exists() for name in (FILE, LOCK_FILE))
 
 
-def described(node: Node, table: Mapping[str, GpuType]) -> Node:
+def with_gpu_details(node: Node, table: Mapping[str, GpuType]) -> Node:
     """Fill in the details of a node's GPUs from the site's table of GPU types."""
     if not table or not node.gpus:
         return node

@@ -10,7 +10,7 @@ from packjob.agent.files import mount_points
 from packjob.build.image import build
 from packjob.build.lock import lockfile
 from packjob.errors import InputError
-from packjob.runs.gc.needs import IndexEntry, References
+from packjob.runs.gc.run_index import IndexEntry, References
 from packjob.store import layout
 from packjob.store.cache import Cache
 from packjob.store.oci import Image

@@ -8,8 +8,8 @@ from pathlib import Path
 from packjob import folders, progress
 from packjob.errors import PackjobError
 from packjob.runs import folder
-from packjob.runs.gc import needs
-from packjob.runs.gc.needs import IndexEntry, References
+from packjob.runs.gc import run_index
+from packjob.runs.gc.run_index import IndexEntry, References
 from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
 from packjob.store.cache import Cache
@@ -27,12 +27,12 @@ class KnownRuns:
 
     def save(self, cache: Cache) -> None:
         """Replace the index. New entries are written first, so that a crash loses none."""
-        old, new = dict(needs.entries(cache)), {entry.key: entry for entry in self.all}
+        old, new = dict(run_index.entries(cache)), {entry.key: entry for entry in self.all}
         for key, entry in new.items():
             if old.get(key) != entry:
-                cache.put_json(needs.KIND, key, entry)
+                cache.put_json(run_index.KIND, key, entry)
         for key in old.keys() - new.keys():
-            cache.delete_json(needs.KIND, key)
+            cache.delete_json(run_index.KIND, key)
 
     def report(self) -> list[str]:
         """Report the damaged and the missing runs, and return the paths of the missing ones."""
@@ -59,7 +59,7 @@ class KnownRuns:
 
 def find(cache: Cache, projects: Iterable[Path]) -> KnownRuns:
     """Look for runs in these projects, and wherever the index has one."""
-    indexed, found = [entry for _, entry in needs.entries(cache)], KnownRuns()
+    indexed, found = [entry for _, entry in run_index.entries(cache)], KnownRuns()
     parents = {project / folders.RUNS for project in projects} | {n.folder.parent for n in indexed}
     present = {entry.folder for entry in indexed if _is_folder(entry.folder)}
     for parent in parents:

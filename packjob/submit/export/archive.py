@@ -65,7 +65,7 @@ def read(path: Path, cache: Cache) -> dict[str, Blob]:
 
 
 def damaged(path: Path, cause: str) -> InputError:
-    return InputError(f"{path}: the export is damaged or cut off: {shown(cause)}. {REMEDY}")
+    return InputError(f"{path}: the export is damaged or cut off: {printable(cause)}. {REMEDY}")
 
 
 def _index(path: Path, tar: tarfile.TarFile, cache: Cache) -> _Index:
@@ -98,5 +98,5 @@ def _opened(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
     return file
 
 
-def shown(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text)

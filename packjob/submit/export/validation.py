@@ -29,7 +29,7 @@ _UNIT = r"(?!\.\.?$)[A-Za-z0-9._=+,-]{1,100}"  # in a sweep, where it names a fo
 _UNITS = {"memory_mib": "M", "disk_mib": "M", "gpu_memory_mib": "M", "time_s": "s"}
 
 
-def admit(path: Path, cache: Cache) -> Original:
+def load(path: Path, cache: Cache) -> Original:
     files = archive.read(path, cache)
     if not {RunLayout.RECORD, CODE} <= files.keys():
         raise archive.damaged(path, f"it lacks {RunLayout.RECORD} or {CODE}")
@@ -47,7 +47,7 @@ def admit(path: Path, cache: Cache) -> Original:
         _check_keys(record)
         _check_content(record, files, cache)
     except (InputError, ValueError, LookupError, TypeError, AttributeError, *READ_ERRORS) as error:
-        cause = archive.shown(str(error).partition(". ")[0])
+        cause = archive.printable(str(error).partition(". ")[0])
         raise InputError(
             f"{path}: packjob did not write this export: {cause}. Ask for a new one."
         ) from None
@@ -55,7 +55,7 @@ def admit(path: Path, cache: Cache) -> Original:
     for name, blob in (*record.inputs.items(), *original.checkpoints):
         if blob not in files.values() and cache.has(blob):
             progress.say(
-                f"The export lacks the input {archive.shown(name)}, and your cache has it."
+                f"The export lacks the input {archive.printable(name)}, and your cache has it."
             )
     return original
 

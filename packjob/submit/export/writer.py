@@ -20,8 +20,8 @@ from packjob.store.oci import Image
 from packjob.store.selection import exclusions
 from packjob.submit.export import archive, private_files
 from packjob.submit.rerun.original import Original
-from packjob.submit.restore import images as rebuilding
-from packjob.submit.restore.inputs import Search
+from packjob.submit.restore.images import check_trusted, restore_images
+from packjob.submit.restore.inputs import InputRestorer
 
 _AGAIN = "Then submit again, and export that run."
 _MOST_SEARCHED_BYTES = 1 << 20
@@ -40,14 +40,14 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
     record, files = original.record, dict[str, Blob]()
     _check_code(original, project, cache)
     if has_inputs:
-        if losses := original.losses(Search(project, original.runs, cache)):
-            causes = "; ".join(map(str, losses.values()))
+        if missing := original.restore_inputs(InputRestorer(project, original.runs, cache)):
+            causes = "; ".join(map(str, missing.values()))
             raise InputError(f"{causes}. Restore that, or pass --no-inputs.")
         inputs = dict.fromkeys([*record.inputs.values(), *(b for _, b in original.checkpoints)])
         _check_inputs(record, inputs, project, cache)
         files |= {f"inputs/{number}.tar": blob for number, blob in enumerate(inputs, 1)}
-    rebuilding.check_own(record, cache)
-    images = rebuilding.images(record, original.code, project, cache, must_match=True)
+    check_trusted(record, cache)
+    images = restore_images(record, original.code, project, cache, must_match=True)
     for tool in tools.for_running(cache):
         files[f"tools/{tool.filename}"] = Blob(tool.sha256, cache.path(tool.sha256).stat().st_size)
 

@@ -16,7 +16,7 @@ from packjob.spec.plan import Plan
 from packjob.spec.units import Unit
 from packjob.store.cache import Blob, Cache
 from packjob.submit.bundle import JobBundle
-from packjob.submit.restore.inputs import Loss, Search
+from packjob.submit.restore.inputs import InputRestorer, MissingInput
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,13 @@ class Original:
             for pair in unit.attempts[0].inputs.items()
         }
 
-    def losses(self, search: Search) -> dict[Blob, Loss]:
+    def restore_inputs(self, restorer: InputRestorer) -> dict[Blob, MissingInput]:
         """Restore the inputs, and return those that cannot be restored, by their recorded hash."""
         wanted = dict.fromkeys(self.record.inputs.items()) | self.checkpoints
         return {
-            blob: loss
+            blob: lost
             for (path, blob), unit in wanted.items()
-            for loss in search.losses(self.record, {path: blob}, unit)
+            for lost in restorer.restore(self.record, {path: blob}, unit)
         }
 
 

@@ -22,8 +22,8 @@ from packjob.submit.pipeline import SubmitRequest
 from packjob.submit.recording import NewRun
 from packjob.submit.rerun import trust
 from packjob.submit.rerun.original import Original, renamed
-from packjob.submit.restore import images as rebuilding
-from packjob.submit.restore.inputs import Search
+from packjob.submit.restore.images import check_trusted, has_cached_images, restore_images
+from packjob.submit.restore.inputs import InputRestorer
 from packjob.submit.target import Target
 
 
@@ -68,13 +68,15 @@ class _RerunSource:
         original, record, file = self.original, self.original.record, self.origin.file
         if original.is_export:
             trust.report_access(plan, target.backend)
-        if file and not rebuilding.is_cached(record, cache) and Path(file).is_file():
-            validation.admit(Path(file), cache)
+        if file and not has_cached_images(record, cache) and Path(file).is_file():
+            validation.load(Path(file), cache)
         if not (original.is_export or self.options.is_trusted):
-            rebuilding.check_own(record, cache)
-        search = Search(self.project, original.runs, cache, target, self.options.is_dry_run)
-        substitutes = self._substitutes(search)
-        images = rebuilding.images(record, original.code, self.project, cache)
+            check_trusted(record, cache)
+        restorer = InputRestorer(
+            self.project, original.runs, cache, target, self.options.is_dry_run
+        )
+        substitutes = self._substitutes(restorer)
+        images = restore_images(record, original.code, self.project, cache)
 
         def available(inputs: dict[str, Blob]) -> dict[str, Blob]:
             return {path: substitutes.get(blob, blob) for path, blob in inputs.items()}
@@ -88,12 +90,15 @@ class _RerunSource:
         ]
         return Built(plan, replace(bundle, inputs=available(record.inputs)), jobs)
 
-    def _substitutes(self, search: Search) -> dict[Blob, Blob]:
+    def _substitutes(self, restorer: InputRestorer) -> dict[Blob, Blob]:
         """Return the current content of each input that is lost, if the user allows that."""
-        losses, is_allowed = self.original.losses(search), self.options.takes_current_inputs
-        if fatal := [loss for loss in losses.values() if not (loss.now and is_allowed)]:
+        missing, is_allowed = (
+            self.original.restore_inputs(restorer),
+            self.options.takes_current_inputs,
+        )
+        if fatal := [lost for lost in missing.values() if not (lost.now and is_allowed)]:
             remedy = ""
-            if all(loss.now for loss in fatal):
+            if all(lost.now for lost in fatal):
                 remedy = ", or pass --current-inputs to run with what is there now"
             if not self.original.is_export:
                 raise InputError(f"{'; '.join(map(str, fatal))}. Restore that{remedy}.")
@@ -102,16 +107,16 @@ class _RerunSource:
                 f"the export was written without its inputs, and {', '.join(states)}. "
                 f"Put what the run had in this folder{remedy}."
             )
-        for loss in losses.values():
+        for lost in missing.values():
             progress.say(
-                f"Warning: the input {loss.path} has changed since. Using it as it is now."
+                f"Warning: the input {lost.path} has changed since. Using it as it is now."
             )
-        return {blob: loss.now for blob, loss in losses.items() if loss.now}
+        return {blob: lost.now for blob, lost in missing.items() if lost.now}
 
 
 def _open(project: Path, wanted: str, cache: Cache) -> tuple[Original, Origin]:
     if (path := Path(wanted)).is_file():
-        original = validation.admit(path, cache)
+        original = validation.load(path, cache)
         return original, Origin(original.record.run, str(path.absolute()))
     if path.suffix:
         raise InputError(f"{wanted}: there is no such file. Name an export, or a run.")

@@ -7,14 +7,14 @@ from packjob import progress, records
 from packjob.backends.base import Backend
 from packjob.spec.backend_config import configs
 from packjob.spec.plan import Plan
-from packjob.submit.export.archive import shown
+from packjob.submit.export.archive import printable
 
 
 def apply(plan: Plan, is_trusted: bool) -> Plan:
     """Return the plan that may run, and list what it asked for. The site is not applied yet."""
     if not (asked := _privileges(plan)):
         return plan if is_trusted else _restricted(plan)
-    listing = "".join(f"\n  {shown(line)}" for line in asked)
+    listing = "".join(f"\n  {printable(line)}" for line in asked)
     if is_trusted:
         progress.say(f"Trusting the export with:{listing}")
         return plan

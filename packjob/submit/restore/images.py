@@ -1,4 +1,4 @@
-"""A past run's images: from the cache, or else built again from its own locks and code."""
+"""Get a past run's images from the cache, or build them again from its own locks and code."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,55 +19,58 @@ from packjob.store.cache import Blob, Cache, chunks
 from packjob.store.oci import Image
 
 
-def images(
-    receipt: RunRecord, code: Blob, project: Path, cache: Cache, must_match: bool = False
+def restore_images(
+    record: RunRecord, code: Blob, project: Path, cache: Cache, must_match: bool = False
 ) -> dict[str, Image]:
-    """By their recorded digests. Today's `project` may lend files, which their pins vouch for."""
-    found, pairs = {}, zip(receipt.units, receipt.plan.units, strict=True)
-    for digest, (record, unit) in {pair[0].image: pair for pair in pairs}.items():
+    """Return the images by their recorded digests. Files from `project` have to match the lock."""
+    found, pairs = {}, zip(record.units, record.plan.units, strict=True)
+    for digest, (stored, unit) in {pair[0].image: pair for pair in pairs}.items():
         if not (image := Image.cached(cache, digest)):
-            progress.say(f"Building the image of run {receipt.run} again, from its own lock")
-            plan, locked = replace(receipt.plan, units=[unit]), receipt.locks[record.lock]
+            progress.say(f"Building the image of run {record.run} again, from its own lock")
+            plan, locked = replace(record.plan, units=[unit]), record.locks[stored.lock]
             try:
-                with thawed(cache.path(code.sha256), cache) as then:
-                    image = _rebuilt(plan, locked, then, project, cache)
+                with unpacked_snapshot(cache.path(code.sha256), cache) as snapshot:
+                    image = _rebuilt(plan, locked, snapshot, project, cache)
             except PackjobError as error:
-                raise PackjobError(f"run {receipt.run} cannot be rebuilt: {error}") from None
-            _compare(image, digest, record.content, receipt.run, must_match)
+                raise PackjobError(f"run {record.run} cannot be rebuilt: {error}") from None
+            _compare(image, digest, stored.content, record.run, must_match)
         found[digest] = image
     return found
 
 
-def is_cached(receipt: RunRecord, cache: Cache) -> bool:
-    return all(Image.cached(cache, digest) for digest in {unit.image for unit in receipt.units})
+def has_cached_images(record: RunRecord, cache: Cache) -> bool:
+    return all(Image.cached(cache, digest) for digest in {unit.image for unit in record.units})
 
 
-def check_own(receipt: RunRecord, cache: Cache) -> None:
-    """A build reads dependency files outside the sandbox, with the user's variables and logins."""
-    if receipt.origin and (file := receipt.origin.file) and not is_cached(receipt, cache):
+def check_trusted(record: RunRecord, cache: Cache) -> None:
+    """Refuse to build the lock of an export that the user has not trusted.
+
+    A build reads dependency files outside the sandbox, with the user's variables and logins.
+    """
+    if record.origin and (file := record.origin.file) and not has_cached_images(record, cache):
         raise InputError(
-            f"the image of run {receipt.run} came from {file}, and is no longer in packjob's "
-            "cache. Bring it back with `packjob rerun FILE --dry-run`, or let the file's lock be "
-            f"built with `packjob rerun {receipt.run} --trust --dry-run`."
+            f"the image of run {record.run} came from {file}, and is no longer in packjob's "
+            "cache. Load it again with `packjob rerun FILE --dry-run`, or let the file's lock be "
+            f"built with `packjob rerun {record.run} --trust --dry-run`."
         )
 
 
 @contextmanager
-def thawed(code: Path, cache: Cache) -> Iterator[Path]:
-    """A snapshot as a project's folder, for the length of the block."""
+def unpacked_snapshot(code: Path, cache: Cache) -> Iterator[Path]:
+    """Unpack a snapshot into a temporary folder, which lasts until the block ends."""
     with cache.workspace() as scratch:
         with (
             code.open("rb") as file,
-            entries.explain_errors(str(code), "Restore it, or submit anew."),
+            entries.explain_errors(str(code), "Restore it, or submit again."),
         ):
             unpack.extract_snapshot(chunks(file), folder := scratch / "project")
         yield folder
 
 
-def _rebuilt(plan: Plan, locked: Environment, then: Path, now: Path, cache: Cache) -> Image:
-    """A snapshot lacks what lies outside the project, and what its ignore files name."""
+def _rebuilt(plan: Plan, locked: Environment, snapshot: Path, project: Path, cache: Cache) -> Image:
+    """Build from the snapshot, or else from the project, since a snapshot lacks ignored files."""
     for package in locked.of("local"):
-        for folder in (then, now):
+        for folder in (snapshot, project):
             if not cache.is_intact(package.sha256):
                 with suppress(PackjobError):
                     cache.add(
@@ -79,10 +82,10 @@ def _rebuilt(plan: Plan, locked: Environment, then: Path, now: Path, cache: Cach
                 "since. Put that version back."
             )
     try:
-        return _built(plan, locked, then, cache)
+        return _built(plan, locked, snapshot, cache)
     except InputError as first:
         try:
-            return _built(plan, locked, now, cache)
+            return _built(plan, locked, project, cache)
         except InputError:
             raise first from None
 
@@ -111,7 +114,7 @@ def _compare(image: Image, digest: str, content: str, run: str, must_match: bool
         how = "is the same, bit for bit" if image.digest == digest else "has the same content"
         progress.say(f"The image {how}: {image.digest}")
         return
-    told = f"the image came out as {image.digest}, and differs from {digest}, which run {run} had"
+    cause = f"the image was built as {image.digest}, and differs from {digest}, which run {run} had"
     if must_match:
-        raise PackjobError(f"{told}. `packjob rerun {run}` makes a new run with it.")
-    progress.say(f"Warning: {told}. The results may differ too.")
+        raise PackjobError(f"{cause}. `packjob rerun {run}` makes a new run with it.")
+    progress.say(f"Warning: {cause}. The results may differ too.")

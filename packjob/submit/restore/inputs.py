@@ -1,4 +1,4 @@
-"""The inputs that a past run was given, found again by their hashes."""
+"""Find the inputs of a past run again, by their hashes."""
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,73 +22,83 @@ from packjob.transport.local import LocalTransport
 
 
 @dataclass(frozen=True)
-class Loss:
-    """An input whose recorded bytes are nowhere to be had."""
+class MissingInput:
+    """Describes an input of whose recorded content no copy is left."""
 
     path: str
     now: Blob | None  # what is at its path today
 
     def __str__(self) -> str:
-        return f"the input {self.path} {_fate(self.now)}, and no copy of it is left"
+        return f"the input {self.path} {_describe(self.now)}, and no copy of it is left"
 
 
 @dataclass(frozen=True)
-class Search:
-    project: Path
-    runs: Sequence[Run]  # that were given the inputs
-    cache: Cache
-    target: Target | None = None  # what its store has already may stay there
-    is_dry_run: bool = False  # which leaves sites alone, and counts on their stores
+class InputRestorer:
+    """Looks in the cache, at an input's own path, and in the stores of the runs' sites."""
 
-    def losses(
-        self, receipt: RunRecord, inputs: Mapping[str, Blob], unit: str | None = None
-    ) -> Iterator[Loss]:
-        """Brings the others within reach. `unit` is the one whose checkpoint they are."""
-        is_own = self.runs and not (receipt.origin and receipt.origin.file)
+    project: Path
+    runs: Sequence[Run]  # the runs that used the inputs
+    cache: Cache
+    target: Target | None = None  # an input that is in its store is not downloaded
+    is_dry_run: bool = False  # contacts no site, and assumes that its store has the inputs
+
+    def restore(
+        self, record: RunRecord, inputs: Mapping[str, Blob], unit: str | None = None
+    ) -> Iterator[MissingInput]:
+        """Make the inputs available, and yield those that are missing.
+
+        If they are checkpoints, `unit` names their unit.
+        """
+        is_own = self.runs and not (record.origin and record.origin.file)
         for path, blob in inputs.items():
             is_declared_here = is_own and not paths.run_input(path)
             if self.cache.has(blob) and not is_declared_here:
                 continue
-            if (now := self._today(receipt, path, unit, blob)) == blob:
+            if (now := self._current(record, path, unit, blob)) == blob:
                 continue
-            if not (self.cache.has(blob) or any(self._restore(run, blob) for run in self.runs)):
-                yield Loss(path, now)
+            if not (
+                self.cache.has(blob)
+                or any(self._restore_from_store(run, blob) for run in self.runs)
+            ):
+                yield MissingInput(path, now)
             elif is_declared_here:
-                progress.say(f"The input {path} {_fate(now)}. Using the copy that the run had.")
+                progress.say(f"The input {path} {_describe(now)}. Using the copy that the run had.")
 
-    def _today(self, receipt: RunRecord, path: str, unit: str | None, then: Blob) -> Blob | None:
-        """An input may have been packed with its own times or without, so both are tried."""
-        has_times = bool(paths.run_input(path)) or paths.is_checkpoint(
-            path, receipt.plan.checkpoint
-        )
+    def _current(
+        self, record: RunRecord, path: str, unit: str | None, recorded: Blob
+    ) -> Blob | None:
+        """Pack what is at the path now, with and without its times: the run may have had either."""
+        has_times = bool(paths.run_input(path)) or paths.is_checkpoint(path, record.plan.checkpoint)
         with suppress(InputError):
-            now = self._packed(receipt, path, unit, has_times)
-            is_as_then = (
-                has_times and now != then and self._packed(receipt, path, unit, False) == then
+            now = self._packed(record, path, unit, has_times)
+            is_unchanged = (
+                has_times
+                and now != recorded
+                and self._packed(record, path, unit, False) == recorded
             )
-            return then if is_as_then else now
+            return recorded if is_unchanged else now
         return None
 
-    def _packed(self, receipt: RunRecord, path: str, unit: str | None, timed: bool) -> Blob | None:
-        if not (lent := paths.run_input(path)):
+    def _packed(self, record: RunRecord, path: str, unit: str | None, timed: bool) -> Blob | None:
+        if not (source := paths.run_input(path)):
             return input_archives.pack(self.cache, self.project, path, "inputs", timed)
-        lender = Run(folder.find(self.project, lent[0]))
-        named = {unit, *(part for each in receipt.plan.inputs for part in each.split("/"))}
-        files = JobFiles.within(LocalTransport(), str(lender.path))
-        for member in (m for m in lender.units if not lender.is_sweep or m.name in named):
-            if root := files.locate(member, lent[1], unit is not None):
-                return input_archives.pack_output(self.cache, lender.path / root, lent[1], timed)
+        earlier = Run(folder.find(self.project, source[0]))
+        named = {unit, *(part for each in record.plan.inputs for part in each.split("/"))}
+        files = JobFiles.within(LocalTransport(), str(earlier.path))
+        for run_unit in (m for m in earlier.units if not earlier.is_sweep or m.name in named):
+            if root := files.locate(run_unit, source[1], unit is not None):
+                return input_archives.pack_output(self.cache, earlier.path / root, source[1], timed)
         return None
 
-    def _restore(self, run: Run, blob: Blob) -> bool:
-        """From the store of the run's site, which may be out of reach by now."""
+    def _restore_from_store(self, run: Run, blob: Blob) -> bool:
+        """Get an input from the store of the run's site, which may be unreachable by now."""
         with suppress(PackjobError, OSError):
             if not run.record.login:
                 links = (path.resolve() for path in (run.path / SUBMITTED).rglob("input-*.tar"))
                 for copy in (path for path in links if path.name == blob.sha256):
                     with copy.open("rb") as file:
                         return self.cache.add(chunks(file), blob.sha256) == blob
-            elif run.site_folder:  # which is two levels below the store's
+            elif run.site_folder:  # it is two levels below the store
                 if self.is_dry_run:
                     return True
                 there, name = posixpath.normpath(f"{run.site_folder}/../../{BLOBS}"), blob.sha256
@@ -102,5 +112,5 @@ class Search:
         return False
 
 
-def _fate(now: Blob | None) -> str:
+def _describe(now: Blob | None) -> str:
     return "has changed since" if now else "is gone"

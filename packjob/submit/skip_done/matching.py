@@ -1,4 +1,4 @@
-"""Which units an earlier run has done already, with the very same inputs."""
+"""Find the units that an earlier run has done with the same code, image and inputs."""
 
 import hashlib
 import tarfile
@@ -21,76 +21,84 @@ from packjob.spec.plan import Plan
 from packjob.store.cache import Blob, Cache
 from packjob.submit.bundle import JobBundle
 from packjob.submit.job import Job
-from packjob.submit.skip_done.staleness import Judge
+from packjob.submit.skip_done.staleness import StalenessCheck
 
 MOST_NAMED = 3
 
-# What these say of a unit is in its own hash, its image or the other files.
+# Whatever these change also changes the unit's hash, similar image or the list of other files.
 _NOT_CODE = (project.FILE, lockfile.FILE, ".packjobignore", ".gitignore")
 
 
-def hashes(plan: Plan, loads: Sequence[Job], cargo: JobBundle, cache: Cache) -> list[str]:
-    common = _common(plan, cargo, cache)
+def hashes(plan: Plan, jobs: Sequence[Job], bundle: JobBundle, cache: Cache) -> list[str]:
+    """Return a hash for each job that covers everything on which similar result depends."""
+    common = _common(plan, bundle, cache)
     texts = (
         f"{common} {each.unit.hash} {each.image.config.sha256} {_by_place(each.inputs)}"
-        for each in loads
+        for each in jobs
     )
     return [hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts]
 
 
 def done(
-    project_folder: Path, loads: Sequence[Job], own: Sequence[str], code: Path, judge: Judge
+    project_folder: Path,
+    jobs: Sequence[Job],
+    keys: Sequence[str],
+    code: Path,
+    check: StalenessCheck,
 ) -> list[Skipped]:
-    """`own` has each unit's hash. The newest run that has done a unit counts."""
-    wanted = {key: load.unit.name for key, load in zip(own, loads, strict=True)}
-    planned = {load.unit.hash: key for key, load in zip(own, loads, strict=True)}
+    """Return the jobs that are done already, each with the newest run that did it."""
+    wanted = {key: job.unit.name for key, job in zip(keys, jobs, strict=True)}
+    planned = {job.unit.hash: key for key, job in zip(keys, jobs, strict=True)}
     found: dict[str, Skipped] = {}
+    # For each run, the jobs that it had with the same settings, but other code or inputs.
     near: dict[Path, set[str]] = {}
     for path in reversed(folder.every(project_folder)):
         try:
             run = Run(path)
             near[path] = {
-                planned[m.planned.hash]
-                for m in run.units
-                if m.planned.hash in planned and m.record.hash not in wanted
+                planned[each.planned.hash]
+                for each in run.units
+                if each.planned.hash in planned and each.record.hash not in wanted
             }
             names = [
-                m.name for m in run.units if m.record.hash in wanted and m.record.hash not in found
+                each.name
+                for each in run.units
+                if each.record.hash in wanted and each.record.hash not in found
             ]
-            for unit in _reusable(run, names, judge):
+            for unit in _reusable(run, names, check):
                 key = unit.run_unit.record.hash
                 found[key] = Skipped(wanted[key], path.name, unit.name)
         except PackjobError as error:
             progress.say(f"Run {path.name} does not count: {error}")
-    for path in [path for path, keys in near.items() if keys - found.keys()][:1]:
-        progress.say(f"Run {path.name} does not count: {_change(path, code)}.")
-    return [found[key] for key in own if key in found]
+    for path in [path for path, similar in near.items() if similar - found.keys()][:1]:
+        progress.say(f"Run {path.name} does not count: {_describe_change(path, code)}.")
+    return [found[key] for key in keys if key in found]
 
 
-def _reusable(run: Run, names: list[str], judge: Judge) -> list[UnitStatus]:
-    """Give those of the named units that are done and still count, and say why others do not."""
-    if judge.is_dry_run and names and not all(map(run.is_fetched, run.select(names).units)):
+def _reusable(run: Run, names: list[str], check: StalenessCheck) -> list[UnitStatus]:
+    """Return the named units that are done and can be reused, and report why others cannot."""
+    if check.is_dry_run and names and not all(map(run.is_fetched, run.select(names).units)):
         progress.say(f"A dry run does not ask the site which units run {run.path.name} has done.")
         return []
     units = [u for u in run.select(names).status() if u.state == State.DONE] if names else []
-    stale = judge.stale(run, units) if units else {}
+    stale = check.stale(run, units) if units else {}
     for reason, count in Counter(stale.values()).items():
         part = f" for {progress.counted(count, 'unit')}" if count < len(units) else ""
         progress.say(f"Run {run.path.name} does not count{part}: {reason}.")
     return [unit for unit in units if unit.name not in stale]
 
 
-def _common(plan: Plan, cargo: JobBundle, cache: Cache) -> str:
-    """What all units share. It is remembered, since it takes a reading of the whole snapshot."""
-    rest = [_by_place(cargo.inputs), plan.urls, plan.outputs, plan.mounts]
-    key = records.fingerprint([cargo.code, _NOT_CODE, rest])
+def _common(plan: Plan, bundle: JobBundle, cache: Cache) -> str:
+    """Hash what all units share. The result is cached, since it reads the whole snapshot."""
+    rest = [_by_place(bundle.inputs), plan.urls, plan.outputs, plan.mounts]
+    key = records.fingerprint([bundle.code, _NOT_CODE, rest])
     if (known := cache.get_json("common", key)) is None:
-        known = records.fingerprint([_files(cache.path(cargo.code.sha256)), *rest])
+        known = records.fingerprint([_files(cache.path(bundle.code.sha256)), *rest])
         cache.put_json("common", key, known)
     return str(known)
 
 
-def _change(run: Path, code: Path) -> str:
+def _describe_change(run: Path, code: Path) -> str:
     with suppress(OSError, tarfile.TarError):
         then, now = _files(run / RunLayout.CODE), _files(code)
         if changed := sorted({name for name, _ in then.items() ^ now.items()}):
@@ -102,7 +110,7 @@ def _change(run: Path, code: Path) -> str:
 
 
 def _files(code: Path) -> dict[str, str]:
-    """By name, each file's hash and each link's target."""
+    """Return each file's hash and each link's target, by name."""
     found = {}
     with tarfile.open(code) as tar:
         for member in tar:

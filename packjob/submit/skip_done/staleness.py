@@ -1,4 +1,4 @@
-"""Why a unit that is done, and has the right hash, may still not stand for a new one."""
+"""Decide whether a finished unit with the right hash has to run again all the same."""
 
 from datetime import datetime
 from pathlib import Path
@@ -14,21 +14,21 @@ from packjob.spec.plan import Plan
 from packjob.submit.skip_done.mount_changes import MountChecker
 from packjob.submit.target import Target
 
-_VOUCH = "If you know that it is the same, pass --assume-unchanged"
+_OVERRIDE = "If you know that it is the same, pass --assume-unchanged"
 
 
-class Judge:
-    """Compares earlier runs with a plan. With `is_vouched`, the user answers for the data."""
+class StalenessCheck:
+    """Compares earlier runs with a plan. With `assume_unchanged`, data is not checked."""
 
     def __init__(
-        self, plan: Plan, target: Target, is_vouched: bool, is_dry_run: bool = False
+        self, plan: Plan, target: Target, assume_unchanged: bool, is_dry_run: bool = False
     ) -> None:
         self.is_dry_run = is_dry_run
-        self._plan, self._target, self._is_vouched = plan, target, is_vouched
+        self._plan, self._target, self._assume_unchanged = plan, target, assume_unchanged
         self._mounts = MountChecker(target.transport)
 
     def stale(self, run: Run, units: list[UnitStatus]) -> dict[str, str]:
-        """Give the reason for each of these finished units that does not count, by name."""
+        """Return the reason for each of these finished units that cannot be reused, by name."""
         if reason := self._settings(run.record.plan) or self._data(run, units):
             return {unit.name: reason for unit in units}
         changes = OutputChanges(run)
@@ -37,10 +37,10 @@ class Judge:
         for unit in units:
             if run.is_in_place and not all(path.is_dir() for path in _outputs(unit)):
                 reasons[unit.name] = "its outputs have been removed"
-            for top in () if self._is_vouched or unit.name in reasons else _outputs(unit):
+            for top in () if self._assume_unchanged or unit.name in reasons else _outputs(unit):
                 if changed := changes.first_changed(unit.run_unit, top):
                     name = changed.relative_to(unit.run_unit.path)
-                    reasons[unit.name] = f"{name} has changed since the job wrote it. {_VOUCH}"
+                    reasons[unit.name] = f"{name} has changed since the job wrote it. {_OVERRIDE}"
         return reasons
 
     def _settings(self, then: Plan) -> str | None:
@@ -50,27 +50,27 @@ class Judge:
         return None
 
     def _data(self, run: Run, units: list[UnitStatus]) -> str | None:
-        if self._is_vouched:
+        if self._assume_unchanged:
             return None
         for url in self._plan.urls:
-            return f"the input {url} may have changed. {_VOUCH}"
+            return f"the input {url} may have changed. {_OVERRIDE}"
         for mount in self._plan.mounts:
             is_data = mount.source != self._plan.cache and mount.target != f"/{CA_BUNDLE}"
-            if is_data and (doubt := self._mount(mount.source, run, units)):
-                return f"the mount {mount.source} {doubt}. {_VOUCH}"
+            if is_data and (problem := self._mount(mount.source, run, units)):
+                return f"the mount {mount.source} {problem}. {_OVERRIDE}"
         return None
 
     def _mount(self, source: str, run: Run, units: list[UnitStatus]) -> str | None:
-        receipt, target = run.record, self._target
+        record, target = run.record, self._target
         then, now = (
             login and login.location for login in (run.transport.login, target.transport.login)
         )
-        if (receipt.site, receipt.scheduler, then) != (target.site.name, target.scheduler, now):
-            return "was another site's"
+        if (record.site, record.scheduler, then) != (target.site.name, target.scheduler, now):
+            return "was on another site"
         if target.backend.capabilities.manages_containers:
             return f"cannot be checked on {target.scheduler}"
-        # A cluster's Docker engine may stand outside its node, as a mini cluster's does.
-        is_indirect = receipt.runtime == "docker" and receipt.scheduler != "local"
+        # A cluster's Docker engine may run outside its node, as a mini cluster's does.
+        is_indirect = record.runtime == "docker" and record.scheduler != "local"
         nodes = {None if is_indirect else unit.host for unit in units}
         try:
             if not self._mounts.is_seen_by(source, nodes):
@@ -82,7 +82,7 @@ class Judge:
 
 
 def _start(run: Run, unit: UnitStatus) -> float:
-    """Give a time of this machine's clock before which the unit has read nothing."""
+    """Return a time of this machine's clock before which the unit has read nothing."""
     if run.record.scheduler == "local" and unit.attempts == 1 and unit.exit_record:
         return unit.exit_record.started
     return datetime.fromisoformat(run.record.created).timestamp()

@@ -1,4 +1,4 @@
-"""What keeps `--skip-done` from counting a unit that is done. No job is started."""
+"""When `--skip-done` and `run:` inputs do not reuse a finished unit. No job is started."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ from packjob.spec.paths import Mount
 from packjob.spec.site import Site
 from packjob.submit import run_inputs
 from packjob.submit.skip_done import mount_changes
-from packjob.submit.skip_done.staleness import Judge
+from packjob.submit.skip_done.staleness import StalenessCheck
 from packjob.submit.target import Target
 from packjob.transport import process
 from packjob.transport.remote import RemoteTransport
@@ -56,9 +56,9 @@ def ended(tmp_path, data):
 
     def run(host=None, **keys):
         path = shutil.copytree(KEPT, tmp_path / "project/packjob-runs" / KEPT.name)
-        receipt = folder.read_record(path)
+        record = folder.read_record(path)
         keys = {"mounts": [Mount(f"{data}/current/train", "/data", False)]} | keys
-        folder.write_record(path, replace(receipt, plan=replace(receipt.plan, **keys)))
+        folder.write_record(path, replace(record, plan=replace(record.plan, **keys)))
         os.utime(path / "submitted/code.tar.gz", (0, 0))
         now, record = next_tick(tmp_path), Exit.load(path / "exit.json")
         own = {"started": now, "ended": now, "host": host or socket.gethostname()}
@@ -69,10 +69,12 @@ def ended(tmp_path, data):
     return run
 
 
-def reason(run, is_vouched=False, target=(), **keys):
+def reason(run, assume_unchanged=False, target=(), **keys):
     here = Target(Site(), "local", run.backend, "isolate", None)
-    judge = Judge(replace(run.record.plan, **keys), replace(here, **dict(target)), is_vouched)
-    return judge.stale(run, run.status()).get("kept")
+    check = StalenessCheck(
+        replace(run.record.plan, **keys), replace(here, **dict(target)), assume_unchanged
+    )
+    return check.stale(run, run.status()).get("kept")
 
 
 def relink(link, target):
@@ -101,11 +103,11 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_change_to_a_mount_is_found_unless_the_user_vouches(ended, data, change):
+def test_a_change_to_a_mount_is_found_unless_it_is_assumed_unchanged(ended, data, change):
     assert reason(run := ended()) is None
     CHANGES[change](data)
     assert "has changed" in reason(run)
-    assert reason(run, is_vouched=True) is None
+    assert reason(run, assume_unchanged=True) is None
 
 
 def test_a_change_beside_a_mount_is_none(ended, data):
@@ -145,19 +147,19 @@ def test_a_mount_on_another_site_does_not_count(ended):
 
 def test_a_url_does_not_count(ended):
     run = ended(inputs=["https://example.org/rows.csv"])
-    assert ("rows.csv may have" in reason(run), reason(run, is_vouched=True)) == (True, None)
+    assert ("rows.csv may have" in reason(run), reason(run, assume_unchanged=True)) == (True, None)
 
 
 @pytest.mark.parametrize("key", ["checkpoint", "secrets", "pass_env"])
 def test_other_settings_do_not_count(ended, key):
-    assert reason(ended(), is_vouched=True, **{key: ["OTHER"]}) == f"`{key}` has changed"
+    assert reason(ended(), assume_unchanged=True, **{key: ["OTHER"]}) == f"`{key}` has changed"
 
 
 def test_removed_outputs_do_not_count(ended):
     ((run := ended()).path / "outputs/metrics.json").unlink()
     assert "outputs has changed" in reason(run)
     (run.path / "outputs").rmdir()
-    assert reason(run, is_vouched=True) == "its outputs have been removed"
+    assert reason(run, assume_unchanged=True) == "its outputs have been removed"
 
 
 def edit(path):
@@ -180,7 +182,7 @@ def fetched(run):
 def as_input(run, cache, path):
     here = Target(Site(), "local", run.backend, "isolate", None)
     plan = replace(run.record.plan, inputs=[f"run:{run.path.name}/{path}"])
-    return run_inputs.Borrower(here, cache).inputs(run.project, plan)
+    return run_inputs.RunInputs(here, cache).inputs(run.project, plan)
 
 
 @pytest.mark.parametrize("change", [edit, replace_by_older])
@@ -224,7 +226,7 @@ def test_a_fetched_file_that_was_removed_does_not_count(ended):
     path = (run := ended()).path / "outputs/metrics.json"
     FetchManifest(run.path).note("outputs/metrics.json", path, "")
     path.unlink()
-    assert "fetched files have been removed" in reason(run, is_vouched=True)
+    assert "fetched files have been removed" in reason(run, assume_unchanged=True)
 
 
 def test_a_fetched_file_of_an_earlier_attempt_is_not_missed(ended):
@@ -246,5 +248,5 @@ def test_a_sites_slow_clock_hides_no_change(data, monkeypatch):
     assert checker.first_change(str(data), time.time() + 600) is None
 
 
-def test_vouching_needs_skip_done(packjob):
+def test_assume_unchanged_needs_skip_done(packjob):
     assert "is for --skip-done" in packjob("submit", "--assume-unchanged").stderr
