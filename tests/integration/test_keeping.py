@@ -167,6 +167,22 @@ def test_a_copy_of_the_project_follows_and_fetches_the_running_job(gated, submit
     assert (copy.unit()["state"], copy.outputs) == ("done", {"model": b"whole\n"})
 
 
+def test_a_copy_made_while_the_job_ran_gets_its_final_logs_and_checkpoint(gated, tmp_path):
+    user, release = gated
+    user.write({"packjob.yaml": (user.folder / "packjob.yaml").read_text() + "\ncheckpoint: [c]"})
+    user(*LOCAL, "sh", "-c", f"echo early >c; {GATED}; echo late >c; echo finished")
+    user.awaits("ready")
+    subprocess.run(["cp", "-r", user.folder, tmp_path / "copy"], check=True)
+    copy = user.at(tmp_path / "copy")
+    release()
+    user.reaches("done")
+    assert copy("run", "--from", user.latest.resolve().name, "cat", "c").stdout == "late\n"
+    assert "Keeping your own" not in copy("fetch", name := user.latest.resolve().name).stderr
+    shutil.rmtree(user.folder)
+    assert copy("logs", name).stdout == "ready\nfinished\n"
+    assert (copy.folder / "packjob-runs" / name / "outputs/model").read_text() == "whole\n"
+
+
 @on("slurm", others=["local", "lsf"])
 def test_git_clean_leaves_a_run_whole_and_out_of_gits_sight(gated, submit):
     user, release = gated

@@ -10,6 +10,7 @@ from packjob.agent.records import Cause
 from packjob.backends.job_status import FailureReason, State
 from packjob.runs.diagnosis import error_patterns, limits, start_failures, tracebacks, waiting
 from packjob.runs.diagnosis.error_patterns import Finding
+from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 from packjob.spec.resources import Resources
@@ -152,7 +153,7 @@ def _log_tail(run: Run, unit: UnitStatus, log: str) -> str:
     """Return the end of the last attempt's log. In a group, it is the failed replica's."""
     run_unit, record = unit.run_unit, unit.exit_record
     if record and 0 < record.task < len(run_unit.planned.replicas):
-        repeat = f"repeat-{record.repeat}/" if run_unit.planned.repeat > 1 else ""
+        repeat = RunLayout.repeat(record.repeat) if run_unit.planned.repeat > 1 else ""
         log = f"{repeat}{run_unit.planned.replicas[record.task]}/{log}"
     host, there = run.locate(run_unit)
     tail = host.run(there, ["tail", "-c", str(TAIL_BYTES), run_unit.prefix + log]).stdout
