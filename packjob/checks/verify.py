@@ -77,19 +77,19 @@ def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> 
 
 def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
     """Verify each environment of a run from the run's own locks and code, not the project's."""
-    receipt, verdicts = folder.read_record(run), {}
+    record, verdicts = folder.read_record(run), {}
     with images.unpacked_snapshot(run / RunLayout.CODE, cache) as project:
         pairs = zip(
-            receipt.units,
-            environment_spec.of_units(Project.load(project), receipt.plan),
+            record.units,
+            environment_spec.of_units(Project.load(project), record.plan),
             strict=True,
         )
         for (index, digest), spec in {(u.lock, u.image): spec for u, spec in pairs}.items():
-            sources = Sources(spec, locked := receipt.locks[index], cache)
+            sources = Sources(spec, locked := record.locks[index], cache)
             try:
-                verdicts[locked.name] = environment(sources, digest, receipt.plan.mounts)
+                verdicts[locked.name] = environment(sources, digest, record.plan.mounts)
             except PackjobError as error:
-                raise PackjobError(f"run {receipt.run} cannot be rebuilt: {error}") from None
+                raise PackjobError(f"run {record.run} cannot be rebuilt: {error}") from None
     return verdicts
 
 

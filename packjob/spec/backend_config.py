@@ -37,7 +37,7 @@ class MergeContext:
 
 @dataclass(frozen=True)
 class BackendConfig:
-    """What a backend's `config` module exports as CONFIG."""
+    """Describes a backend's settings. Its `config` module exports one as CONFIG."""
 
     project_table: type[Section]
     site_table: type[Section]

@@ -41,7 +41,7 @@ def test_a_build_that_embeds_chance_or_the_date_is_named_with_its_file(plain, va
 
 
 @pytest.mark.exhaustive
-def test_an_expected_digest_is_held_to_and_a_mount_is_told(plain):
+def test_an_expected_digest_is_checked_and_a_mount_is_reported(plain):
     user = plain("mounts: [/scratch]")
     old = user.write(toy("1")).digest()
     assert "the mount /scratch is not pinned" in user("verify", "--expect", old).stdout
@@ -51,7 +51,7 @@ def test_an_expected_digest_is_held_to_and_a_mount_is_told(plain):
 
 
 @pytest.mark.exhaustive
-def test_an_expected_image_that_is_not_at_hand_still_fails(plain):
+def test_an_expected_image_that_is_not_cached_still_fails(plain):
     told = plain()("verify", "--expect", "0" * 64, code=1).stdout
     assert "two builds agree here" in told
 
@@ -71,7 +71,7 @@ def test_outputs_are_compared_over_two_runs(plain, script, code, message):
 
 
 @pytest.mark.exhaustive
-def test_a_past_run_is_rebuilt_from_its_receipt_for_as_long_as_its_archives_last(plain, tmp_path):
+def test_a_past_run_is_rebuilt_from_its_record_for_as_long_as_its_archives_last(plain, tmp_path):
     ((name, content),) = wheel("toy", "7").items()
     pages = repositories.index({name.removeprefix("wheels/"): content})
     with servers.files(pages) as server:

@@ -11,7 +11,7 @@ from packjob import folders, platforms, records
 from packjob.build.archives import unpack
 from packjob.build.archives.entries import PREFIX, Entry, as_tree
 from packjob.build.lock import package_files
-from packjob.build.sandbox import bubblewrap as sandbox
+from packjob.build.sandbox.bubblewrap import why_unavailable
 from packjob.errors import PackjobError
 from packjob.pins import Environment, Package
 from packjob.store.cache import Blob, Cache
@@ -120,7 +120,7 @@ def why_no_sandbox(platform: str, cache: Cache, fetch: Fetch | None = None) -> s
         return f"the image is for {platform}, and this machine is {platforms.here()}"
     if platform != platforms.DEFAULT:
         return f"packjob has a sandbox only for {platforms.DEFAULT}"
-    if cause := sandbox.why_unavailable(bubblewrap(cache, fetch)):
+    if cause := why_unavailable(bubblewrap(cache, fetch)):
         return f"it needs user namespaces, which the admin can allow ({cause})"
     return None
 
