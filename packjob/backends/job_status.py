@@ -57,7 +57,7 @@ class JobStatus:
 
     @property
     def is_unlisted(self) -> bool:
-        """Whether the scheduler only failed to list the job, which may still be running."""
+        """Return whether the scheduler only failed to list the job, which may still be running."""
         return self.state == State.LOST and (self.detail or "").endswith(UNLISTED)
 
 

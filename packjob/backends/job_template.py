@@ -1,4 +1,4 @@
-"""What a backend is given to render."""
+"""The description of a job that a backend renders."""
 
 import posixpath
 from collections.abc import Sequence
@@ -38,17 +38,17 @@ class JobTemplate:
 
     @property
     def submitted(self) -> str:
-        """The folder of its submitted files, relative to the batch's."""
+        """Return the folder of its submitted files, relative to the batch's folder."""
         return posixpath.join(SUBMITTED, self.part) if self.part else SUBMITTED
 
     @property
     def units_folder(self) -> str:
-        """The folder that holds the units' folders, relative to the batch's."""
+        """Return the folder that holds the units' folders, relative to the batch's folder."""
         return UNITS if self.batch == "." else f"../{UNITS}"
 
     @property
     def all_files(self) -> list[str]:
-        """The submitted files, and the inputs that the scheduler downloads."""
+        """Return the submitted files, and the inputs that the scheduler downloads."""
         return [*self.files, *map(paths.place, self.plan.urls)]
 
     def in_part(self, files: dict[str, str]) -> dict[str, str]:

@@ -53,7 +53,7 @@ def directives(text):
     return re.findall(r"(?m)^#SBATCH (.*)", text)
 
 
-def test_every_key_finds_its_line(render):
+def test_every_key_is_rendered(render):
     site = "gpu_types: {t4: {memory: 15G}, a100: {memory: 80G}}"
     text = render((GOLDEN / "slurm.yaml").read_text(), site, ["openmpi"])
     assert text == (GOLDEN / "job.sbatch").read_text()
@@ -73,7 +73,7 @@ def test_a_gpu_is_asked_for_by_its_type_and_a_choice_by_features(render, asked, 
     assert [line for line in found if re.match("--gres|--constraint", line)] == lines
 
 
-def test_a_projects_options_come_after_the_sites_and_its_skip_beats_the_sites(render):
+def test_a_projects_options_come_after_the_sites_and_its_skip_overrides_the_sites(render):
     stages = "slurm: {stages: {sbatch: {options: --qos=%s}, srun: {skip: %s}}}"
     text = render(stages % ("project", "false"), stages % ("site", "true"))
     assert directives(text)[-2:] == ["--qos=site", "--qos=project"]

@@ -1,4 +1,4 @@
-"""Many units as few jobs."""
+"""A sweep is submitted as few clusters or arrays."""
 
 from pathlib import Path
 
@@ -27,7 +27,7 @@ roles:
 @pytest.fixture
 def jobs(write):
     def made(text, *sizes):
-        """A part of each size, for which the next unit of the plan stands."""
+        """Return one job template of each size, each made from the plan's next unit."""
         project = Project.load(write({"packjob.yaml": f"name: lab\n{text}"}))
         planned = plan.make(project, Site(), Flags.parse({}))
         common = ("docker", "registry.example.org/lab@sha256:ab", ["task.json"], 4096)
@@ -89,7 +89,7 @@ def test_the_sites_lower_limit_counts(config, limit):
 
 
 @given(st.lists(st.sampled_from(["{", "}", "{{", "}}", "port", "{{port}}", "{{{{}}"])).map("".join))
-def test_a_users_text_is_never_taken_for_a_late_value(text):
+def test_a_users_text_is_never_taken_for_a_runtime_placeholder(text):
     assert (
         placeholders.filled(placeholders.escaped(text) + " {{port}}", {"port": "7"}) == f"{text} 7"
     )

@@ -1,4 +1,4 @@
-"""What Kubernetes is sent, and what its answers mean. No cluster is requested."""
+"""What Kubernetes is sent, and what its answers mean. No cluster is needed."""
 
 import re
 from pathlib import Path
@@ -65,7 +65,7 @@ def pod_in(text):
     return job["template"]["spec"]
 
 
-def test_every_key_finds_its_place(render):
+def test_every_key_is_in_the_manifests(render):
     text = render((GOLDEN / "kubernetes.yaml").read_text(), SITE + GPUS)
     assert text == (GOLDEN / "job.yaml").read_text()
 
@@ -103,12 +103,12 @@ def test_mounts_lie_in_the_volumes_that_the_site_names(render):
     assert not any("subPath" in each for each in pod["containers"][0]["volumeMounts"][-3:])
 
 
-@pytest.mark.parametrize(("at_once", "lanes"), [("2", [1, 1]), ("5", [3, 2]), ("99", [4, 3])])
-def test_jobs_share_out_the_units_that_may_run_at_once(render, at_once, lanes):
+@pytest.mark.parametrize(("at_once", "parallelism"), [("2", [1, 1]), ("5", [3, 2]), ("99", [4, 3])])
+def test_at_once_is_divided_among_the_jobs(render, at_once, parallelism):
     text = render(
         "command: echo {{x}}\nsweep: {x: [1, 2, 3, 4, 5, 6, 7]}", parts=2, at_once=at_once
     )
-    assert [job["parallelism"] for job in jobs_in(text)] == lanes
+    assert [job["parallelism"] for job in jobs_in(text)] == parallelism
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "Preemption
         ([failed()], State.LOST, None),
     ],
 )
-def test_an_end_without_a_record_is_told_by_the_pod(pods, state, reason):
+def test_without_an_exit_record_the_pod_gives_the_cause(pods, state, reason):
     ended = objects({"failedIndexes": "0"}, *pods)
     assert ended.live_status([("j", 0)]) is None
     seen = ended.final_status([("j", 0)], was_signalled=False)

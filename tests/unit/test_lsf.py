@@ -55,12 +55,12 @@ def directives(job):
     return rendered
 
 
-def test_every_key_finds_its_line(job):
+def test_every_key_is_rendered(job):
     own = job((GOLDEN / "lsf.yaml").read_text(), "lsf: {select: ncpus > 8}")
     assert job_script.render(own, {}) == (GOLDEN / "job.bsub").read_text()
 
 
-def test_a_group_asks_one_host_for_the_sum_and_deals_its_gpus(job, directives):
+def test_a_group_asks_one_host_for_the_sum_and_divides_its_gpus(job, directives):
     assert directives(ROLES)[:5] == [
         *("-n 5", '-R "span[hosts=1]"', '-R "rusage[mem=3072MB/host]"', "-M 3072MB"),
         "-gpu num=4/host:j_exclusive=yes",
@@ -95,7 +95,7 @@ def test_of_options_that_set_the_same_only_the_last_is_written(directives):
     ]
 
 
-def test_a_docker_profile_is_told_the_image(directives):
+def test_a_docker_profile_gets_the_image(directives):
     found = directives("", "lsf: {application: boxed}", runtime="docker")
     assert found[-2:] == ["-app boxed", '-env "all, LSB_CONTAINER_IMAGE=lab@sha256:ab"']
 
@@ -137,7 +137,7 @@ def test_what_cannot_work_is_refused_before_anything_is_built(
     assert message in outcome.stderr
 
 
-def test_a_shell_is_refused_with_a_way_out(packjob, site):
+def test_a_shell_is_refused_with_an_alternative(packjob, site):
     site("scheduler: lsf")
     outcome = packjob("shell", "--site=lab")
     assert (outcome.code, "battach" in outcome.stderr) == (2, True)
@@ -189,11 +189,11 @@ def test_bjobs_gives_the_state_but_never_done(stat, reason, state, failure):
         ('{"RECORDS": [{"JOBID": 7}]}', None),
     ],
 )
-def test_an_empty_queue_is_told_from_a_silent_one(answer, rows):
+def test_an_empty_listing_differs_from_no_answer(answer, rows):
     assert states.rows(answer) == rows
 
 
-def test_a_survey_leaves_out_what_takes_no_jobs_and_knows_only_a_binding_limit():
+def test_a_survey_skips_hosts_without_slots_and_default_limits():
     slots = "master 0\ngpu-1 -\ndown 4\n"
     sizes = "gpu-1 X86_64 Intel 60.0 32 1.5T 4G Yes (mg)\ndown UNKNOWN UNKNOWN 1.0 - - - Yes ()"
     gpus = "gpu-1 0 TeslaT4 0M 0M 0 0 0 0\n      1 TeslaT4 3M 0M 1 1 0 0"

@@ -65,7 +65,7 @@ def test_a_job_whose_project_was_renamed_is_still_its_own(program, batch):
     assert state(batch) == State.RUNNING
 
 
-def test_one_miss_is_not_believed(program, batch):
+def test_a_job_missing_from_one_listing_is_not_lost(program, batch):
     program("squeue", f"mkdir asked || {RUNNING}")
     assert state(batch) == State.RUNNING
 

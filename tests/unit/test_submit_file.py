@@ -35,7 +35,7 @@ def render(write, site):
     return rendered
 
 
-def test_every_key_finds_its_line(render):
+def test_every_key_is_rendered(render):
     text = render((GOLDEN / "packjob.yaml").read_text(), (GOLDEN / "site.yaml").read_text())
     assert text == (GOLDEN / "job.sub").read_text()
 
