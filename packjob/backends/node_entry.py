@@ -1,6 +1,7 @@
 """Work out the settings with which a cluster's node starts a job in its image."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from packjob.agent import protocol
@@ -22,13 +23,13 @@ def entry_of(
     job: JobTemplate, site: Site, scheduler_variables: Sequence[str], blobs: str = BLOBS
 ) -> EntryConfig:
     """Return a job's settings for enter.sh. `scheduler_variables` are patterns of names to pass."""
-    files = [Bind(Path(name), f"{runtime.FILES}/{name}") for name in job.all_files]
+    submitted = [Bind(Path(name), f"{runtime.FILES}/{name}") for name in job.all_files]
     return EntryConfig(
         unit=None if job.part else job.unit.name,
         runtime=job.runtime,
         root=_root(job, site, blobs),
         command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
-        binds=files + [Bind(Path(m.source), m.target, m.writable) for m in job.plan.mounts],
+        binds=submitted + [Bind(Path(m.source), m.target, m.writable) for m in job.plan.mounts],
         image_env=job.image_env,
         pass_env=[*scheduler_variables, *_GPUS, *_FOR_AGENT, *entry.PROXIES, *job.plan.pass_env],
         has_gpus=job.unit.max_gpu_role.resources.gpus > 0,
@@ -36,6 +37,12 @@ def entry_of(
         tasks=job.unit.tasks,
         tasks_per_node=job.unit.resources.tasks_per_node,
     )
+
+
+def files(job: JobTemplate, site: Site, own_variables: Sequence[str]) -> dict[str, str]:
+    """Return enter.sh and the files that it needs, for a job that works in its run's folder."""
+    config = replace(entry_of(job, site, own_variables), is_in_place=True)
+    return job.in_part(entry.files(config))
 
 
 def _root(job: JobTemplate, site: Site, blobs: str) -> Path | NodeCache:

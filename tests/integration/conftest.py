@@ -16,6 +16,7 @@ from packjob.pools import image as pool_image
 from packjob.store.cache import Cache
 from tests import servers
 from tests.integration import minis
+from tests.integration import spool as spool_backend
 from tests.integration.kube import Kube
 from tests.integration.lsf import login as stand_in
 from tests.integration.user import REPOSITORY, User
@@ -133,6 +134,14 @@ def lsf(newcomer, tmp_path_factory):
     sites = Path(newcomer().env["PACKJOB_CONFIG"], "sites")
     with stand_in.running(tmp_path_factory.mktemp("lsf"), sites) as mini:
         yield mini
+
+
+@pytest.fixture(scope="module")
+def spool(newcomer, tmp_path_factory):
+    """Gives a user as one who has installed the example backend, which has the site `spool`."""
+    with spool_backend.installed(folder := tmp_path_factory.mktemp("spool"), newcomer()) as equip:
+        yield equip
+    files.remove(folder)
 
 
 @pytest.fixture

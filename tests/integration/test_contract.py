@@ -1,11 +1,14 @@
 """What a job can count on, in every runtime and on every scheduler."""
 
 import json
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import rattler
+import yaml
 
 from tests.integration.lsf.login import log_in
 from tests.integration.user import rarely, until
@@ -24,10 +27,12 @@ SCHEDULERS = {
     "slurm": (["--site", "mini-slurm"], "cluster"),
     "lsf": (["--site", "mini-lsf"], "lsf"),
     "kubernetes": (["--site", "mounting"], "kubernetes"),
+    "spool": (["--site", "spool"], "spool"),
+    "own": (["--site", "own"], "own_site"),
 }
 # Each scheduler with its default runtime, and each runtime once.
 USUAL = [
-    *("local-isolate", "htcondor-docker", "slurm-isolate", "lsf-isolate"),
+    *("local-isolate", "spool-isolate", "htcondor-docker", "slurm-isolate", "lsf-isolate"),
     *("kubernetes-docker", "local-docker", "local-apptainer"),
 ]
 OTHERS = [
@@ -36,13 +41,23 @@ OTHERS = [
     *("local-isolate-nix", "kubernetes-docker-nix"),
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
 ]
+# The author of a backend names a site file, and only that site is tested.
+if OWN_SITE := os.environ.get("CONTRACT_SITE"):
+    USUAL = [f"own-{yaml.safe_load(Path(OWN_SITE).read_text()).get('runtime', 'isolate')}"]
+    OTHERS = []
 # For what packjob's own code does alike everywhere.
-ONCE = pytest.mark.parametrize("place", [USUAL[0], *rarely(*USUAL[1:], *OTHERS)], indirect=True)
+ONCE = pytest.mark.parametrize("place", [*USUAL[:2], *rarely(*USUAL[2:], *OTHERS)], indirect=True)
 
 
 @pytest.fixture(scope="module", params=[*USUAL, *rarely(*OTHERS)])
 def place(request):
     return request.param
+
+
+@pytest.fixture(scope="module")
+def own_site(newcomer):
+    (sites := Path(newcomer().env["PACKJOB_CONFIG"], "sites")).mkdir(parents=True, exist_ok=True)
+    shutil.copy(OWN_SITE, sites / "own.yaml")
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +74,8 @@ def submit(request, place):
 
 @pytest.fixture(scope="module")
 def plain(request, plain, place):
-    equip = request.getfixturevalue("apptainer") if place == "local-apptainer" else lambda u: u
+    tool = {"local-apptainer": "apptainer", "spool-isolate": "spool"}.get(place)
+    equip = request.getfixturevalue(tool) if tool else lambda user: user
     return lambda *keys: equip(plain(*keys))
 
 
@@ -83,7 +99,8 @@ def probed(request, submit, plain, place, shared):
         (mounted / "ca.crt").write_text(authority)
         url, env = "https://api.mini.test/healthz", [*env, "--env=SSL_CERT_FILE=/ro/ca.crt"]
     env.append(f"--env=URL={url}")
-    leaky = user.setting(PYTHONPATH="/leak", LOADEDMODULES="leak", HF_TOKEN="leak")
+    path = ":".join(filter(None, ["/leak", (os.environ | user.env).get("PYTHONPATH")]))
+    leaky = user.setting(PYTHONPATH=path, LOADEDMODULES="leak", HF_TOKEN="leak")
     return user, leaky(*submit, "--cpus", "2", *env, "--wait", "probe.py", *ARGUMENTS)
 
 

@@ -1,0 +1,1 @@
+"""A backend that runs a batch's jobs one after another, as detached processes."""
