@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from packjob.backends.mini.service import ca_certificates
 from tests.integration.user import REPOSITORY
 
 
@@ -19,7 +20,8 @@ def installed(folder, user):
     site = Path(user.env["PACKJOB_CONFIG"], "sites/spool.yaml")
     site.parent.mkdir(parents=True, exist_ok=True)
     folders = {name: str(folder / name) for name in ("store", "node_cache")}
-    site.write_text(yaml.safe_dump({"scheduler": "spool", "spool": {"nice": 3}, **folders}))
+    keys = {"scheduler": "spool", "spool": {"nice": 3}, "mounts": ca_certificates()[1], **folders}
+    site.write_text(yaml.safe_dump(keys))
     try:
         yield lambda user: user.setting(PYTHONPATH=folder / "packages")
     finally:
