@@ -153,7 +153,7 @@ def test_a_scheduler_that_gives_no_answer_makes_way_for_another(packjob, command
     ("words", "code", "message"),
     [
         (["add", "lab"], 1, "Name the cluster's login node with --ssh HOST"),
-        (["add", "../lab"], 2, "is not a name"),
+        (["add", "../lab"], 2, "invalid name"),
         (["add", "lab", "--ssh=-v"], 2, '--ssh: "-v" is not valid'),
         (["add", "lab", "--ssh-options", "-p 22"], 2, "Add --ssh HOST"),
         (["add", "lab", "--ssh-options", "'"], 2, "--ssh-options: no closing quotation"),
