@@ -101,7 +101,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("checkpoint: '*.pt'", "is not one file or folder"),
         ("checkpoint: ckpt\nrepeat: 2", "each repeat starts from scratch"),
         ("secrets: [HF_TOKEN=hf_abc]", "Export its value instead.\n"),
-        ("inputs: https://me:pw@example.org/a", "which everyone reads"),
+        ("inputs: https://me:pw@example.org/a", "which is public"),
         ("checkpoint: [~/ckpt]", "relative path such as ckpt/"),
         ("checkpoint: $HOME/ckpt", "relative path such as ckpt/"),
         ("inputs: 'run:latest/../../x'", "Write run:RUN/PATH"),
