@@ -34,8 +34,8 @@ _SOURCES = re.compile(rb"\s*(?:source|\.|eval)\s")
 # Before an ||, errexit would not hold within a compound command, and `jobs` would list nothing.
 _LEFT_ALONE = re.compile(rb"[({]|(?:for|while|until|if|case|select|jobs)\b")
 _PIPE_PREFIX = re.compile(rb"(?:\s|\\\n|#.*\n|!\s|time\s+(?:-p\s)?)*")
-# A script that has one of these ends or collects its background jobs in its own way.
-_JOB_CONTROL = re.compile(rb"\b(?:p?kill|killall|disown|wait[ \t]+[-$%\"\d])")
+# A script with one of these manages its jobs itself, or runs its functions in another shell.
+_JOB_CONTROL = re.compile(rb"\b(?:p?kill|disown|trap|(?:export|declare) -\w*f|wait[ \t]+[-$%\"\d])")
 
 
 class _Edit(NamedTuple):

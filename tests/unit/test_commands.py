@@ -120,6 +120,7 @@ def test_no_failure_is_passed_over(run, line):
         "eval 'false; true' && true",
         "[ -f absent ] && (echo no) && echo no",
         "sleep 600 & kill $!; wait",
+        "f() { true & wait; }; export -f f; bash -ec f",
         "false & wait $! || true; wait",
         "false & wait || true; true & wait",
         "true & (true & wait); echo $((1 & 2)) >/dev/null; wait",
