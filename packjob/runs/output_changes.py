@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from packjob import progress
@@ -86,8 +87,9 @@ class OutputChanges:
 
 def check_unchanged(run: Run, unit: RunUnit, output: Path, is_checkpoint: bool) -> None:
     """Refuse an output that the user has changed. A checkpoint may be repaired by hand."""
-    if output.is_relative_to(run.path / RunLayout.SO_FAR):  # the job never finished these
-        return
+    inner = output.relative_to(run.path).parts
+    if RunLayout.SO_FAR in takewhile(lambda name: name != OUTPUTS, inner):
+        return  # files from a running job, which the manifest does not list there
     changes = OutputChanges(run)
     removed = (path for _, path in changes.removed([unit]) if path.is_relative_to(output))
     if not (changed := changes.first_changed(unit, output) or next(removed, None)):

@@ -132,7 +132,7 @@ def test_a_rerun_of_an_export_is_a_run_like_any_other(exported, stranger):
 
     forget(stranger)
     (stranger.folder / "run.tar").unlink()
-    assert "Bring it back with `packjob rerun FILE" in stranger("rerun", code=2).stderr
+    assert "Load it again with `packjob rerun FILE" in stranger("rerun", code=2).stderr
     stranger("rerun", "again.tar", "--wait")
     assert stranger.outputs == exported.outputs
 
@@ -256,7 +256,7 @@ def test_retry_builds_an_image_again_unless_it_comes_out_as_another(plain, tmp_p
     user("run", "false", code=1)
     later = user.setting(PACKJOB_CACHE=tmp_path)
     assert "makes a new run with it" in later("retry", code=1).stderr
-    assert "Warning: the image came out as" in later("rerun", "--wait", code=1).stderr
+    assert "Warning: the image was built as" in later("rerun", "--wait", code=1).stderr
 
 
 @pytest.mark.exhaustive

@@ -41,9 +41,8 @@ class KnownRuns:
                 f"{entry.folder / RunLayout.RECORD} cannot be read. "
                 f"Keeping {_describe_kept([entry])}. Restore the file, or remove the run's folder."
             )
-        names = {
-            entry.folder.name for entry in self.readable
-        }  # a copy of these needs the same files
+        # A missing copy of a run that is found needs no other files.
+        names = {entry.folder.name for entry in self.readable}
         missing = [entry for entry in self.missing if entry.folder.name not in names]
         for parent in sorted({entry.folder.parent for entry in missing}):
             indexed = [entry for entry in missing if entry.folder.parent == parent]

@@ -19,12 +19,13 @@ _NUMBER = rf"(?:\d\\\.)?{_DIGITS}(?:(?:{_SEPARATOR})?{_DIGITS})*"
 _TOKEN = re.compile(
     rf"(?P<number>{_NUMBER})|(?P<group>\((?:\?P<\w+>|(?!\?)))|(?P<look>\(\?<?[=!])|(?P<open>\()"
     r"|(?P<close>\))|(?:\\(?:[xuU][0-9a-fA-F]+|N\{.*?\}|.)|\[\^?\]?(?:\\.|[^\]])*\]"
-    rf"|(?P<literal>[A-Za-z_%/:= ](?![*+?{{]))|.)(?:{_QUANTIFIER})?",
+    rf"|(?P<literal>[A-Za-z_%/:=!;<>@ ](?![*+?{{]))|.)(?:{_QUANTIFIER})?",
     re.S,
 )
 # The text before a group fixes its place if no wildcard follows the last letter, or the ^.
 _FIXES_PLACE = re.compile(r"(?:(?<!\[)\^|(?<!\\)[A-Za-z])(?:(?!(?<!\\)\.[*+{]|\\D|\[\^).)*$")
 
+_PADDING = r"\s{0,32}+"  # as `%8.4f` prints before nan. Without a limit, a blank line is slow.
 _LEAD = rf"(?:{WRAPPER})?(?:{SIGN}(?=[\d.]|(?i:nan|inf)))?"
 
 
@@ -56,13 +57,14 @@ def widen(pattern: re.Pattern[str]) -> WidePattern:
 
 def _rewrite(text: str, is_loose: bool) -> str:
     # A unit may follow a number, as in nanms.
-    not_finite = rf"\s*[-+]?{NOT_FINITE}" + ("" if re.search(r"\)[A-Za-z]", text) else WORD_END)
+    end = "" if re.search(r"\)[A-Za-z]", text) else WORD_END
+    not_finite = rf"{_PADDING}[-+]?{NOT_FINITE}{end}"
     finite = f"{DECIMAL}{EXPONENT}?"
     if not numerals.has_comma(text):
         finite = f"(?:{numerals.THOUSANDS}|{finite})"
     signed = rf"(?:{SIGN})?(?<![\d.])(?:{finite}|{NOT_FINITE})"
     wrapped = rf"{WRAPPER}\[*{signed}\.?\]*(?:\)|{numerals.WRAPPER_END})"
-    any_number = rf"(?:{wrapped}|\s*{signed})(?!\.?\d)"
+    any_number = rf"(?:{wrapped}|{_PADDING}{signed})(?!\.?\d)"
 
     parts: list[str] = []
     opened: list[re.Match[str]] = []
