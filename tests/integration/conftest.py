@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from packjob.store.cache import Cache
 from tests import servers
 from tests.integration import minis
 from tests.integration import spool as spool_backend
+from tests.integration.barrier import Barrier
 from tests.integration.kube import Kube
 from tests.integration.lsf import login as stand_in
 from tests.integration.user import REPOSITORY, User
@@ -109,6 +111,13 @@ def shared(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def barrier(shared):
+    (folder := Path(tempfile.mkdtemp(dir=shared))).chmod(0o755)
+    yield (barrier := Barrier(folder))
+    barrier.open()  # so that a failed test leaves no job waiting
+
+
 @pytest.fixture(scope="session")
 def pool(newcomer, shared):
     with minis.running("htcondor", newcomer(), shared) as mini:
@@ -155,6 +164,8 @@ def submit(request):
         stand_in.log_in(request, runtime)
     else:
         request.getfixturevalue({"htcondor": "pool", "slurm": "cluster"}.get(scheduler, scheduler))
+    if scheduler == "kubernetes" and "barrier" in request.fixturenames:
+        return ["submit", "--site", "mounting", *flags]
     return ["submit", "--site", f"mini-{scheduler}", *flags]
 
 

@@ -4,13 +4,13 @@ import json
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
-from tests.integration.user import on
+from tests.integration.user import on, until
 
 EPOCHS = 12
-TRAIN = ["train.py", f"--epochs={EPOCHS}"]
 HOG = """
 import os, sys
 print("attempt", os.environ["PACKJOB_ATTEMPT"])
@@ -20,7 +20,20 @@ held = b"x" * (eval(sys.argv[1]) << 20)
 
 @pytest.fixture
 def epochs(cloner):
-    return cloner("examples/epochs")
+    pausing = Path(__file__).with_name("pausing.py")
+    return cloner("examples/epochs").write({pausing.name: pausing.read_text()})
+
+
+def pausing_after(*epochs):
+    """Return the words of a training that waits for SIGTERM after each of those epochs."""
+    return [f"--env=PAUSE_AFTER={','.join(map(str, epochs))}", "pausing.py", f"--epochs={EPOCHS}"]
+
+
+def paused(user, epoch, attempt=1):
+    """Wait until that attempt runs and has paused. Return its job's id."""
+    user.awaits(f"epoch {epoch}:")
+    until(lambda: (unit := user.unit())["state"] == "running" and unit["attempts"] == attempt)
+    return user.unit()["job_id"]
 
 
 def check_undisturbed(user, attempts):
@@ -28,34 +41,30 @@ def check_undisturbed(user, attempts):
     user("fetch")
     outputs = user.outputs
     assert (user.unit()["state"], user.unit()["attempts"]) == ("done", attempts)
-    assert user("run", *TRAIN, "--pause=0").stdout == logs
+    assert user("run", "train.py", f"--epochs={EPOCHS}", "--pause=0").stdout == logs
     assert outputs["metrics.json"] == user.outputs["metrics.json"]
     assert json.loads(outputs["metrics.json"])["epochs"] == EPOCHS
 
 
-@on(others=["htcondor", "htcondor-isolate", "htcondor-apptainer"])
+@on("htcondor", others=["htcondor-isolate", "htcondor-apptainer"])
 def test_two_evictions_change_nothing(pool, epochs, submit):
-    epochs(*submit, *TRAIN)
-    for attempt in (1, 2):
-        epochs.awaits("epoch", epochs("logs").stdout.count("epoch") + 1)
-        assert epochs.reaches("running")["attempts"] == attempt
-        pool.ask("condor_vacate_job", epochs.unit()["job_id"])
-        epochs.reaches("queued")
+    epochs(*submit, *pausing_after(3, 6))
+    for attempt, epoch in ((1, 3), (2, 6)):
+        pool.ask("condor_vacate_job", paused(epochs, epoch, attempt))
     check_undisturbed(epochs, 3)
 
 
-@on(others=["slurm", "slurm-apptainer"])
+@on("slurm", others=["slurm-apptainer"])
 def test_a_requeue_changes_nothing(cluster, epochs, submit):
-    epochs(*submit, *TRAIN)
-    epochs.awaits("epoch 2")
-    cluster.ask("scontrol", "requeue", epochs.unit()["job_id"])
+    epochs(*submit, *pausing_after(3))
+    cluster.ask("scontrol", "requeue", paused(epochs, 3))
     check_undisturbed(epochs, 2)
 
 
-@on(others=["kubernetes"])
+@on("kubernetes")
 def test_an_evicted_pod_changes_nothing(kubernetes, epochs, submit):
-    epochs(*submit, *TRAIN)
-    epochs.awaits("epoch 2")
+    epochs(*submit, *pausing_after(3))
+    paused(epochs, 3)
     kubernetes.evict(epochs)
     check_undisturbed(epochs, 2)
 
@@ -63,7 +72,7 @@ def test_an_evicted_pod_changes_nothing(kubernetes, epochs, submit):
 @pytest.mark.exhaustive
 @on("local", others=["kubernetes", "slurm", "htcondor", "lsf"])
 def test_a_job_near_its_time_limit_starts_again(epochs, submit):
-    epochs(*submit, "--time=16s", *TRAIN)
+    epochs(*submit, "--time=30s", *pausing_after(3))
     check_undisturbed(epochs, 2)
 
 
@@ -78,8 +87,8 @@ def test_a_job_that_saves_nothing_in_its_time_is_not_started_for_ever(plain, sub
 
 @on("local", others=["kubernetes", "slurm", "lsf"])
 def test_a_cancelled_job_stays_cancelled_and_a_retry_goes_on(epochs, submit):
-    epochs(*submit, *TRAIN, *["--pause=0.4"] * ("local" in submit))
-    epochs.awaits("epoch 2")
+    epochs(*submit, *pausing_after(3))
+    paused(epochs, 3)
     epochs("cancel", "--unit", "epochs")
     epochs.reaches("cancelled")
     before = epochs("logs").stdout
@@ -90,14 +99,13 @@ def test_a_cancelled_job_stays_cancelled_and_a_retry_goes_on(epochs, submit):
 
 @pytest.mark.exhaustive
 def test_a_held_job_is_retried_from_the_checkpoint_of_its_last_eviction(pool, epochs):
-    epochs("submit", "--site", "mini-htcondor", *TRAIN)
-    epochs.awaits("epoch 3")
-    pool.ask("condor_vacate_job", job := epochs.unit()["job_id"])
+    epochs("submit", "--site", "mini-htcondor", *pausing_after(3))
+    pool.ask("condor_qedit", job := paused(epochs, 3), "Requirements", "false")  # no second start
+    pool.ask("condor_vacate_job", job)
     epochs.reaches("queued")
     pool.ask("condor_hold", job)
     epochs.reaches("held")
-    first = int(re.match(r"epoch (\d+)", epochs("retry", "--wait").stdout)[1])
-    assert 3 < first < EPOCHS
+    assert epochs("retry", "--wait").stdout.startswith("epoch 4:")
 
 
 @pytest.mark.exhaustive

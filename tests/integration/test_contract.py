@@ -10,6 +10,7 @@ import pytest
 import rattler
 import yaml
 
+from tests.integration.barrier import WAIT
 from tests.integration.lsf.login import log_in
 from tests.integration.user import rarely, until
 
@@ -192,7 +193,7 @@ time.sleep(300)
 @ONCE
 def test_the_time_limit_reaches_the_handler_and_fails_the_job(submit, plain):
     user = plain().write({"main.py": HANDLER})
-    user(*submit, "--time", "3s", "--wait", code=1)
+    user.exceeds_time(*submit)
     assert user.outputs == {"saved": b"SIGTERM"}
     assert user.unit()["state"] == "failed"
     assert "time limit" in user.unit()["detail"]
@@ -210,10 +211,11 @@ def test_cancelling_reaches_the_handler(submit, plain):
 
 
 @ONCE
-def test_a_later_edit_does_not_reach_a_submitted_job(submit, plain):
-    user = plain().write({"main.py": "import time; time.sleep(2); print(open('a').read())"})
-    user.write({"a": "as submitted"})(*submit)
-    user.write({"a": "edited"})
+def test_a_later_edit_does_not_reach_a_submitted_job(submit, plain, barrier):
+    user = plain(barrier.keys).write({"a": "as submitted\n"})
+    user(*submit, "sh", "-c", f"{WAIT}; cat a")
+    user.write({"a": "edited\n"})
+    barrier.open()
     assert user("logs", "--follow").stdout == "as submitted\n"
 
 

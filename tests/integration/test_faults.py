@@ -11,13 +11,12 @@ from pathlib import Path
 import pytest
 
 from tests import servers
+from tests.integration.barrier import WAIT
 from tests.integration.minis import gate, has_uploaded
-from tests.integration.user import on, until
-
-pytestmark = pytest.mark.exhaustive
+from tests.integration.user import on, rarely, until
 
 SLURM = ["submit", "--site", "mini-slurm"]
-CLUSTERS = on("slurm", "htcondor")
+CLUSTERS = on("slurm", others=["htcondor"])
 WAITING = ["sh", "-c", "echo ready; sleep 300"]
 LARGE = 8 << 20
 
@@ -84,23 +83,28 @@ def test_a_kill_at_any_step_of_submit_leaves_no_run_or_one_that_can_be_cancelled
 @CLUSTERS
 def test_a_submit_command_that_outlives_packjob_makes_no_orphan(mini, plain, submit):
     real = {"slurm": "sbatch", "htcondor": "condor_submit"}[mini.keys["scheduler"]]
-    slow = ["sh", "-c", f'touch ~/begun; sleep 4; {real} "$@"', "sh"]
+    pause = "touch ~/begun; until rm ~/go 2>/dev/null; do sleep 0.1; done"
+    slow = ["sh", "-c", f'{pause}; {real} "$@"', "sh"]
     user, site = plain(), mini.variant("slow", submit_command=slow)
     process = user.start("submit", "--site", site, "--name=slow", *WAITING)
     until(lambda: mini.login.exec_run(["rm", "/home/researcher/begun"]).exit_code == 0)
     process.kill()
     assert "Nothing to retry" in user("retry").stderr
-    user("cancel")
+    cancelling = user.start("cancel")
+    mini.ask("touch", "/home/researcher/go")
+    _, stderr = cancelling.communicate()
+    assert cancelling.returncode == 0, stderr
     user.reaches("cancelled")
     assert queued(mini, "slow") == []
 
 
-def test_a_job_that_slurm_took_without_saying_so_is_found(cluster, plain):
+def test_a_job_that_slurm_took_without_saying_so_is_found(cluster, plain, barrier):
     mute = ["sh", "-c", 'sbatch "$@" >/dev/null; echo Socket timed out >&2; false', "sh"]
     site = cluster.variant("mute", submit_command=mute)
-    assert (
-        plain()("submit", "--site", site, "--wait", "sh", "-c", "sleep 2; echo 1").stdout == "1\n"
-    )
+    (user := plain(barrier.keys))("submit", "--site", site, "sh", "-c", f"{WAIT}; echo 1")
+    barrier.open()
+    assert user("logs", "-f").stdout == "1\n"
+    assert user.unit()["state"] == "done"
 
 
 def test_an_upload_that_is_cut_leaves_nothing_and_the_next_one_works(cluster, plain):
@@ -132,11 +136,14 @@ def test_a_fetch_that_is_cut_goes_on_from_there(cluster, plain):
 
 
 @CLUSTERS
-def test_a_wait_outlasts_a_restart_of_the_scheduler(mini, plain, submit):
-    user = plain()
-    waiting = user.start(*submit, "--wait", "sh", "-c", "echo ready; sleep 12; echo end >made")
+def test_a_wait_outlasts_a_restart_of_the_scheduler(mini, plain, submit, barrier):
+    user, daemon = plain(barrier.keys), ["-x", "slurmctld|condor_schedd"]
+    waiting = user.start(*submit, "--wait", "sh", "-c", f"echo ready; {WAIT}; echo end >made")
     assert waiting.stdout.readline() == "ready\n"
-    mini.ask("pkill", "-x", "slurmctld|condor_schedd", user="root")
+    before = {*mini.ask("pgrep", *daemon).split()}
+    mini.ask("pkill", *daemon, user="root")
+    until(lambda: {*mini.login.exec_run(["pgrep", *daemon]).output.decode().split()} - before)
+    barrier.open()
     _, told = waiting.communicate()
     assert waiting.returncode == 0, told
     assert user.outputs == {"made": b"end\n"}
@@ -152,7 +159,7 @@ def kill_node(mini, host):
         mini.ask("pkill", "-KILL", "-x", "condor_starter|bwrap", user="root")
 
 
-@on("slurm", "htcondor-isolate")
+@on("slurm", others=["htcondor-isolate"])
 def test_a_job_whose_node_is_killed_starts_again(mini, plain, submit):
     script = (
         "n=$PACKJOB_ATTEMPT; mkdir -p ckpt; echo $n >>ckpt/n; echo ready; [ $n = 2 ] || sleep 300"
@@ -168,7 +175,7 @@ def test_a_job_whose_node_is_killed_starts_again(mini, plain, submit):
     assert user.outputs == {"ckpt/n": b"1\n2\n"}
 
 
-def test_what_a_job_wrote_before_its_node_was_killed_comes_home(cluster, plain):
+def test_what_a_job_wrote_before_its_node_was_killed_is_fetched(cluster, plain):
     user = plain()
     user(*SLURM, "sh", "-c", "echo half >made; echo ready; sleep 300")
     user.awaits("ready")
@@ -179,7 +186,7 @@ def test_what_a_job_wrote_before_its_node_was_killed_comes_home(cluster, plain):
     assert user.outputs == {"made": b"half\n"}
 
 
-@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("status", [503, *rarely(429)])
 def test_a_registry_that_falters_is_waited_for_and_one_that_fails_leaves_no_run(
     pool, plain, status
 ):
@@ -234,9 +241,9 @@ def test_an_event_log_that_is_cut_in_mid_line_still_gives_the_state(pool, plain)
 
 
 @CLUSTERS
-def test_commands_at_once_submit_once_and_fetch_whole(mini, plain, submit):
-    script = f"[ $PACKJOB_ATTEMPT = 2 ] && sleep 5 && head -c {LARGE} /dev/zero >big"
-    user = plain()
+def test_commands_at_once_submit_once_and_fetch_whole(mini, plain, submit, barrier):
+    script = f"[ $PACKJOB_ATTEMPT = 2 ] && {WAIT} && head -c {LARGE} /dev/zero >big"
+    user = plain(barrier.keys)
     user(*submit, "--name=twice", "--wait", "sh", "-c", script, code=1)
 
     def together(*commands):
@@ -247,37 +254,39 @@ def test_commands_at_once_submit_once_and_fetch_whole(mini, plain, submit):
 
     assert together("retry", "retry", "status", "fetch", "retry").count("Submitted") == 1
     assert len(queued(mini, "twice")) == 1
+    barrier.open()
     user.reaches("done")
     together("fetch", "fetch", "logs", "fetch")
     assert user.outputs == {"big": bytes(LARGE)}
 
 
-@on("local", "slurm", "htcondor", "kubernetes")
+@on("local", others=["slurm", "htcondor", "kubernetes"])
 def test_a_job_that_ignores_sigterm_is_killed_after_its_grace(plain, submit):
     user, stubborn = (
         plain("grace: 2s"),
         ["sh", "-c", "trap '' TERM; touch made; echo ready; sleep 300"],
     )
-    user(*submit, "--time=2s", "--wait", *stubborn, code=1)
+    user.exceeds_time(*submit, *stubborn)
     assert (user.unit()["exit_code"], user.why()[0], user.outputs) == (137, "time", {"made": b""})
     user(*submit, *stubborn)
     user.awaits("ready")
     user("cancel")
-    user.reaches("cancelled", 30)
+    user.reaches("cancelled")
 
 
-@on("local", "slurm", "htcondor", "kubernetes")
-def test_nothing_that_points_out_of_the_working_folder_comes_home(plain, submit):
+@on("local", others=["slurm", "htcondor", "kubernetes"])
+def test_nothing_that_points_out_of_the_working_folder_is_fetched(plain, submit, barrier):
     script = (
         "mkdir out; echo kept >out/real; ln -s real out/inner; ln -s /etc/passwd out/file; "
         "ln -s /etc out/folder; ln -s ../.. out/up; mkfifo out/pipe; ln -s /etc linked; "
-        "echo ready; sleep 10"
+        f"echo ready; {WAIT}"
     )
-    user = plain("outputs: [out, linked/passwd, 'out/folder/*']")
+    user = plain(f"{barrier.keys}outputs: [out, linked/passwd, 'out/folder/*']")
     user(*submit, "sh", "-c", script)
     user.awaits("ready")
     user("fetch")
     assert user.outputs == {"out/real": b"kept\n"}
+    barrier.open()
     assert "out/file is a link to /etc/passwd" in user("logs", "-f").stderr
     user("fetch")
     assert user.outputs == {"out/real": b"kept\n", "out/inner": b"kept\n"}

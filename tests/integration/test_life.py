@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.integration.barrier import WAIT
 from tests.integration.kube import STORAGE
 from tests.integration.user import on, until
 
@@ -19,17 +20,26 @@ def site_of(request, submit):
 
 
 @on("htcondor", others=["local", "slurm", "kubernetes", "lsf"])
-def test_status_is_live_and_then_shows_the_peak_against_the_request(plain, submit):
-    user = plain()
-    hog = "import time; held = b'x' * (200 << 20); time.sleep(4)"
+def test_status_is_live_and_then_shows_the_peak_against_the_request(plain, submit, barrier):
+    user = plain(barrier.keys)
+    hog = f"import os; held = b'x' * (200 << 20); print('ready'); os.system('{WAIT}')"
     run = user(*submit, "--memory=1G", "python", "-c", hog).stdout.strip()
-    rows = [line.split() for line in user("status", "--watch").stdout.splitlines() if run in line]
+    user.awaits("ready")
+    until(lambda: (unit := user.unit())["state"] == "running" and unit["host"])
+    with user.start("status", "--watch") as watching:
+        shown = (line.split() for line in watching.stdout if run in line)
+        rows = [next(shown)]
+        barrier.open()
+        rows += shown
+    assert watching.returncode == 0
     assert [row[2] for row in rows][-2:] == ["running", "done"]
     unit = user.unit()
     assert unit["memory_mib"] == 1024
     assert unit["host"] in [row[6] for row in rows if row[2] == "running"]
     assert 200 <= unit["peak_memory_mib"] < 300
-    assert 4 <= unit["seconds"] < 30
+    user("fetch")
+    record = json.loads((user.latest / "exit.json").read_text())
+    assert unit["seconds"] == pytest.approx(record["ended"] - record["started"], abs=1)
     assert " ".join(rows[-1][-5:]) == f"{unit['peak_memory_mib']} MiB of 1.0 GiB"
 
 
@@ -46,15 +56,16 @@ def test_a_list_of_runs_shows_the_others_beside_one_that_is_damaged(plain):
 
 
 @on("slurm", others=["local", "kubernetes", "htcondor", "htcondor-isolate", "lsf"])
-def test_fetch_takes_from_a_running_job_and_keeps_what_the_user_changed(plain, submit):
+def test_fetch_takes_from_a_running_job_and_keeps_what_the_user_changed(plain, submit, barrier):
     write = "for f in mine.txt grows.txt 'a dir/big one.bin'; do echo $1 >>\"$f\"; done"
-    script = f"w() {{ {write}; }}; mkdir 'a dir'; w 1; echo ready; sleep $PAUSE; w 2"
-    user = plain().write({"code.txt": ""})
-    user(*submit, f"--env=PAUSE={20 if 'mini-htcondor' in submit else 5}", "sh", "-c", script)
+    script = f"w() {{ {write}; }}; mkdir 'a dir'; w 1; echo ready; {WAIT}; w 2"
+    user = plain(barrier.keys).write({"code.txt": ""})
+    user(*submit, "sh", "-c", script)
     user.awaits("ready")
     user("fetch", "--only", "*.txt")
     assert user.outputs == {"mine.txt": b"1\n", "grows.txt": b"1\n"}
     (user.latest / "outputs/mine.txt").write_text("notes")
+    barrier.open()
     user("logs", "-f")
     assert "Keeping your own" in user("fetch").stderr
     assert user.outputs == {
@@ -68,12 +79,13 @@ def test_fetch_takes_from_a_running_job_and_keeps_what_the_user_changed(plain, s
 
 
 @on(others=["local", "slurm"])
-def test_an_early_fetch_costs_no_file_and_leaves_no_stale_output(plain, submit):
-    user = plain()
-    user(*submit, "sh", "-c", "echo 1 | tee same >draft; echo ready; sleep 4; mv draft final")
+def test_an_early_fetch_costs_no_file_and_leaves_no_stale_output(plain, submit, barrier):
+    user = plain(barrier.keys)
+    user(*submit, "sh", "-c", f"echo 1 | tee same >draft; echo ready; {WAIT}; mv draft final")
     user.awaits("ready")
     user("fetch")
     (user.latest / "outputs/same").write_text("notes")
+    barrier.open()
     user("logs", "-f")
     user("fetch")
     assert user.outputs == {"same": b"notes", "final": b"1\n"}

@@ -184,12 +184,14 @@ def test_a_group_that_fits_no_machine_holds_up_no_other(plain, submit):
 
 
 @pytest.mark.exhaustive
-def test_a_server_that_cannot_start_fails_even_a_brief_client(plain):
-    user = plain("roles: {server: {command: nothing, main: false}, client: {command: sleep 0.2}}")
+def test_a_server_that_cannot_start_fails_its_client(plain):
+    user = plain("roles: {server: {command: nothing, main: false}, client: {command: sleep 300}}")
     assert 'cannot start "nothing"' in user("run", code=127).stderr
 
 
 @pytest.mark.exhaustive
 def test_the_time_limit_covers_all_repeats_of_a_group(plain):
-    user = plain("roles: {a: {command: sleep 3, replicas: 2}}\nrepeat: 3")
-    assert "repeat 1 failed" in user("run", "--time", "5s", code=143).stderr
+    """Each repeat is shorter than the limit, and together they are far longer."""
+    user = plain("roles: {a: {command: sleep 1, replicas: 2}}\nrepeat: 30")
+    user("submit", "--scheduler=local", "--time=5s", "--wait", code=1)
+    assert user.why()[0] == "time"

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from tests.integration.barrier import WAIT
 from tests.integration.user import on, until
 
 REPORT = """
@@ -108,7 +109,7 @@ def test_a_unit_that_was_skipped_resumes_from_its_own_checkpoint(plain):
 
 @pytest.mark.exhaustive
 def test_in_run_a_cancel_stops_one_unit_and_ctrl_c_all(plain):
-    user = plain("command: trap 'exit 0' INT; echo at {{x}}; sleep 600\nshell: true")
+    user = plain("command: trap 'exit 0' INT; echo at {{x}}; while sleep 0.1; do :; done\nshell: true")
     running = user.start("run", "--sweep", "x=1,2,3")
     assert running.stdout.readline() == "at 1\n"
     user("cancel", "--unit", "x=1")
@@ -124,11 +125,18 @@ def test_run_works_through_a_sweep_and_exits_as_its_failed_unit(plain):
 
 @pytest.mark.exhaustive
 @on("local", "htcondor", "slurm", "lsf")
-def test_no_more_units_run_at_once_than_allowed(plain, submit):
-    user, most = grid(plain, [0, 1, 1.5, 3, 4]), 1 + ("local" not in submit)
-    user(*submit, "--env", "PAUSE=3", "--at-once", str(most), "--cpus", "1", "--wait")
+def test_no_more_units_run_at_once_than_allowed(plain, submit, barrier):
+    user, most = plain(barrier.keys), 1 + ("local" not in submit)
+    script = f"echo ready {{{{x}}}}; {WAIT}"
+    user(*submit, "--sweep=x=1,2,3,4,5", f"--at-once={most}", "--memory=512M", "sh", "-c", script)
+    user.awaits("ready", most)
+    barrier.open()
+    until(lambda: user.states() == ["done"] * 5)
+    user("fetch")
     assert most_at_once(user) == most
-    user(*submit, "--env", "PAUSE=1", "--at-once", "1", "--sweep", "x=1,3", "--wait")
+
+    user = grid(plain, [1, 3])  # whose units ask for different CPUs
+    user(*submit, "--env", "PAUSE=1", "--at-once", "1", "--wait")
     assert most_at_once(user) == 1
 
 

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import time
 
 import pytest
 
@@ -35,7 +34,7 @@ def test_a_scripts_failure(plain, failure):
     user = plain("outputs: model.pt").write(
         {"main.py": script, "data/a.csv": "", ".gitignore": "data"}
     )
-    user("submit", "--scheduler=local", "--time=2s", "--wait", code=1)
+    user("submit", "--scheduler=local", *["--time=2s"] * (cause == "time"), "--wait", code=1)
     found, told = user.why()
     assert found == cause
     assert re.search(words, told)
@@ -120,8 +119,7 @@ def test_a_job_that_only_waits_its_turn(plain, submit):
     first(*words, "sleep", "300")
     first.reaches("running")
     second(*words, "true")
-    time.sleep(5)  # HTCondor's machine has to tell that its GPUs are taken
-    assert second.why()[0] == "queued"
+    until(lambda: second.why()[0] == "queued")  # once the machine reports its GPUs as taken
     second("cancel")
     first("cancel")
 

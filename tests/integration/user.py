@@ -102,6 +102,17 @@ class User:
     def awaits(self, text, count=1):
         until(lambda: self("logs").stdout.count(text) >= count)
 
+    def exceeds_time(self, *words):
+        """Submit a job that prints "ready" and outlasts its time limit, and wait for its end.
+
+        On a machine so busy that the limit came first, it is submitted again with a longer one.
+        """
+        submit, *rest = words
+        for seconds in (2, 8, 32):
+            if "ready" in self(submit, f"--time={seconds}s", "--wait", *rest, code=1).stdout:
+                return
+        pytest.fail("the job never got ready")
+
     def why(self):
         (only,) = json.loads(self("why", "--json").stdout)["units"]
         return only["cause"], self("why").stdout

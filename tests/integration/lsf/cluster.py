@@ -19,15 +19,15 @@ QUEUES = {"normal": None, "short": 30}  # each one's limit in minutes
 class Cluster:
     def __init__(self, folder, sites):
         self._sites = sites
-        self._keys = {"scheduler": "lsf", "store": f"{folder}/store", "node_cache": str(folder)}
-        self._keys["mounts"] = ca_certificates()[1]
+        self.keys = {"scheduler": "lsf", "store": f"{folder}/store", "node_cache": str(folder)}
+        self.keys["mounts"] = ca_certificates()[1]
         self.bin, self.spool = folder / "bin", folder / "spool"
         self.jobs, self.calls, self.largest_array, self.is_down = [], [], 1000, False
         self.lock, self._ids = threading.RLock(), itertools.count(101)
 
     def variant(self, name, **keys):
         self._sites.mkdir(parents=True, exist_ok=True)
-        (self._sites / f"{name}.yaml").write_text(json.dumps(self._keys | keys))
+        (self._sites / f"{name}.yaml").write_text(json.dumps(self.keys | keys))
         return name
 
     def answer(self, program, words, stdin, cwd, env):
