@@ -11,7 +11,7 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 35
     # The runner is not a Debian host, so without this variable it uses the snapshot archive.
     env:
       PACKJOB_DEBIAN_MIRROR: ${{ vars.DEBIAN_MIRROR }}

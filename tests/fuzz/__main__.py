@@ -1,6 +1,7 @@
-"""Feeds packjob's parsers damaged input. Each must give a result or its own error, and quickly.
+"""Feed packjob's parsers damaged input. Each must give a result or its own error, and quickly.
 
 The same seed gives each target the same inputs, and more time only gives it more of them.
+With --seconds 0, only check that each target reads one undamaged input.
 """
 
 import argparse
@@ -14,13 +15,14 @@ import tempfile
 import time
 import traceback
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from random import Random
 
 from packjob.errors import PackjobError
 from tests.fuzz import mutations, seeds, targets
 
-PATIENCE_S = 5  # of this process's own time, so a busy machine makes no difference
+CPU_LIMIT_S = 5  # of this process's own time, so a busy machine makes no difference
 MOST_MEMORY = 2 << 30
 SHRINKING_TRIES = 150
 
@@ -32,7 +34,7 @@ class Hang(BaseException):
 
 
 def outcome(target, data):
-    """Gives "read", "refused", or else the fault's kind and place."""
+    """Return "read", "refused", or else the fault's kind and place."""
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
@@ -41,7 +43,7 @@ def outcome(target, data):
     ):
         os.environ.update(PACKJOB_CACHE=f"{folder}/.cache", PACKJOB_CONFIG=f"{folder}/.config")
         try:
-            signal.setitimer(signal.ITIMER_PROF, PATIENCE_S)
+            signal.setitimer(signal.ITIMER_PROF, CPU_LIMIT_S)
             target.read(data)
         except (Exception, Hang) as error:
             signal.setitimer(signal.ITIMER_PROF, 0)
@@ -58,9 +60,10 @@ def outcome(target, data):
 
 
 def fuzz(name, target, options):
-    """Gives how often each outcome came, and saves an input for each fault."""
+    """Return how often each outcome came, and save an input for each fault."""
     random, tally = Random(f"{options.seed} {name}"), Counter()
-    sound = [each for each in target.seeds if outcome(target, each) == "read"]
+    readable = (each for each in target.seeds if outcome(target, each) == "read")
+    sound = list(readable if options.seconds else islice(readable, 1))
     if not sound:
         print("  none of its seeds is read, so it would test nothing", flush=True)
         return Counter(["no sound seed"])

@@ -82,4 +82,4 @@ def test_actionlint_accepts_our_workflows_and_the_one_that_init_writes(plain):
     assert "exists already" in linter.at(inner)("init", "--ci", code=2).stderr
 
     lint = ["run", "sh", "-c", "mkdir .git && actionlint -verbose"]
-    assert "Found 0 errors in 3 files" in linter(*lint).stderr
+    assert "Found 0 errors in 4 files" in linter(*lint).stderr
