@@ -1,4 +1,4 @@
-"""Makes a lock, runs and sites with today's packjob, and keeps them for later ones to open."""
+"""Make a lock, runs, an export and sites with today's packjob, for later versions to open."""
 
 import re
 import shutil
@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from packjob import __version__, folders
+from tests.formats import cluster_runs, exports
 from tests.integration.user import REPOSITORY, User
 
 SITES = {
@@ -64,29 +65,48 @@ if rate > 1:
 Path("metrics.json").write_text(json.dumps({"loss": rate / 2}))
 """,
 }
-# The agent is packjob's own code, and git has to see the runs.
+# The agent is kept once for all runs, and git has to see the runs.
 LEFT_OUT = shutil.ignore_patterns("agent.pyz", ".gitignore", ".git", ".location")
 
 
-def keep(kept):
-    with tempfile.TemporaryDirectory() as scratch:
-        user = User(Path(scratch, "kept"), {"PACKJOB_CONFIG": scratch, "PACKJOB_SITE": ""})
-        submit = ("submit", "--scheduler", "local", "--wait")
-        user.write(PROJECT)(*submit)
-        user(*submit, "--sweep", "lr=0.1,2", code=1)
-        shutil.copytree(user.folder, kept / "project", symlinks=True, ignore=LEFT_OUT)
+def keep_local_runs(kept, user):
+    submit = ("submit", "--scheduler", "local", "--wait")
+    user.write(PROJECT)(*submit)
+    exports.keep(kept, user, "latest")
+    user(*submit, "--sweep", "lr=0.1,2", code=1)
+    shutil.copytree(user.folder, kept / "project", symlinks=True, ignore=LEFT_OUT)
+
+
+def keep_sites(kept):
     (kept / "sites").mkdir()
     for name, text in SITES.items():
         (kept / f"sites/{name}.yaml").write_text(text)
+
+
+def anonymize(kept, scratch):
+    """Remove this machine's name and the links into its cache. Refuse any other trace of it."""
     for path in list(kept.rglob("*")):
         if path.is_symlink() and (path.readlink().is_absolute() or not path.exists()):
-            path.unlink()  # it leads into the cache
+            path.unlink()
         elif path.name in ("exit.json", ".worker"):
             host = rf'(^|"host": "){re.escape(socket.gethostname())}'
             path.write_text(re.sub(host, r"\1node", path.read_text()))
-        elif path.is_file():
-            for own in (scratch, REPOSITORY, folders.cache(), "://"):
+        elif path.is_file() and path.name != cluster_runs.AGENT:
+            for own in (scratch, REPOSITORY, folders.cache(), "://", "PRIVATE KEY"):
                 assert str(own).encode() not in path.read_bytes(), f"{path} holds {own}"
+
+
+def keep(kept):
+    kept.mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {"PACKJOB_CONFIG": f"{scratch}/config", "PACKJOB_CACHE": f"{scratch}/cache"}
+        user = User(Path(scratch, "kept"), env | {"PACKJOB_SITE": ""})
+        keep_local_runs(kept, user)
+        keep_sites(kept)
+        for scheduler in cluster_runs.SCHEDULERS:
+            with cluster_runs.started(scheduler, user, Path(scratch)) as mini:
+                cluster_runs.keep(kept, user.at(Path(scratch, scheduler)), mini)
+    anonymize(kept, scratch)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,39 @@ from pathlib import Path
 import pytest
 
 from packjob import __version__
+from packjob.runs import fetched, folder
+from tests.formats import cluster_runs
 
 KEPT = sorted(path.parent for path in Path(__file__).parents[1].glob("formats/*/project"))
+RUNS = sorted(path.parent for kept in KEPT for path in kept.rglob("run.json"))
+
+
+def run_id(path):
+    return "-".join(path.relative_to(KEPT[0].parent).parts)
+
+
+def leaves(value, path=()):
+    """Yield each innermost value of a JSON document, with the keys that lead to it."""
+    if value and isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(inner, (*path, key))
+    else:
+        yield path, json.dumps(value)
+
+
+def on_clusters(case):
+    cases = [path for path in RUNS if path.name == case]
+    return pytest.mark.parametrize("cluster_run", cases, ids=run_id, indirect=True)
+
+
+@pytest.fixture
+def cluster_run(request, write, monkeypatch, tmp_path):
+    """Put a fetched run into the project. Its site is out of reach, and need not be asked."""
+    (programs := tmp_path / "bin").mkdir()
+    for name in ("ssh", "kubectl", "bjobs"):
+        (programs / name).symlink_to(shutil.which("false"))
+    monkeypatch.setenv("PATH", str(programs), prepend=":")
+    return cluster_runs.restore(request.param, write({}))
 
 
 @pytest.fixture(params=KEPT, ids=lambda path: path.name)
@@ -43,6 +74,53 @@ def test_a_kept_run_has_its_state_logs_and_results(project, packjob):
     ]
     assert "it diverged" in packjob("why").stdout
     assert packjob("diff", single, ".", "--json").json["changes"] == []
+
+
+@pytest.mark.parametrize("run", RUNS, ids=run_id)
+def test_every_key_of_a_kept_run_survives_a_read_and_a_write(run, tmp_path):
+    folder.write_record(tmp_path, folder.read_record(run))
+    fetched.write(tmp_path, fetched.read(run))
+    for name in {"run.json", ".fetched"}.intersection(path.name for path in run.iterdir()):
+        before, after = (json.loads((each / name).read_text()) for each in (run, tmp_path))
+        assert dict(leaves(before)).items() <= dict(leaves(after)).items()
+
+
+def test_each_release_has_kept_each_case_on_each_scheduler():
+    for kept in KEPT:
+        for scheduler in cluster_runs.SCHEDULERS:
+            cases = {run.name for run in RUNS if run.parent == kept / "clusters" / scheduler}
+            assert cases >= {"failed", "cancelled", "sweep"}
+
+
+@on_clusters("failed")
+def test_a_failed_cluster_run_has_its_state_logs_and_cause(cluster_run, packjob):
+    (unit,) = packjob("status", "--json").json["units"]
+    assert (unit["state"], unit["exit_code"], unit["attempts"]) == ("failed", 1, 1)
+    assert packjob("logs").stdout == "steps 4\n"
+    assert "it diverged" in packjob("why").stdout
+    assert packjob("diff", "latest", ".", "--json").json["changes"] == []
+
+
+@on_clusters("cancelled")
+def test_a_cancelled_cluster_run_stays_cancelled(cluster_run, packjob):
+    assert [unit["state"] for unit in packjob("status", "--json").json["units"]] == ["cancelled"]
+
+
+@on_clusters("sweep")
+def test_a_cluster_sweep_has_its_results(cluster_run, packjob):
+    rows = packjob("results", "--json").json["rows"]
+    assert [(row["vars"], row["state"], row["metrics"]) for row in rows] == [
+        ({"fate": "succeed"}, "done", {"steps": 4}),
+        ({"fate": "fail"}, "failed", {"steps": 4}),
+    ]
+    assert packjob("logs", "--unit", "fate=fail").stdout == "steps 4\n"
+
+
+@on_clusters("out-of-memory")
+def test_a_fetched_run_keeps_the_schedulers_reason_for_its_failure(cluster_run, packjob):
+    (unit,) = packjob("why", "--json").json["units"]
+    assert unit["cause"] == "memory"
+    assert "--memory 512M" in packjob("why").stdout
 
 
 @pytest.mark.parametrize("name", ["htcondor", "kubernetes", "lsf", "slurm"])

@@ -1,0 +1,76 @@
+#!/bin/sh
+# Part of enter.sh: what the job is given of the node, whichever program makes the sandbox.
+# shellcheck disable=SC2154,SC2034 # the parts of enter.sh share their variables
+
+# sh has no arrays. Each word gets a variable, and a list names those, so no text is evaluated.
+count=0 words='' variables='' given=''
+add() {
+    for word; do
+        eval "word$((count += 1))=\$word"
+        words="$words \"\$word$count\""
+    done
+}
+
+# Sets a variable for the sandbox's program: on its command line, any user could read the value.
+set_outside() { # NAME VALUE
+    eval "word$((count += 1))=\$1=\$2"
+    variables="$variables \"\$word$count\""
+}
+
+pass_variables() {
+    set -f
+    for name in $(env | sed -n 's/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p'); do
+        for pattern in $let_through; do
+            # shellcheck disable=SC2254 # it is a pattern
+            case $name in $pattern) eval "[ -z \"\${$name+set}\" ] || pass $name \"\$$name\"" ;; esac
+        done
+    done
+    set +f
+    pass PACKJOB_SIGNALS /tmp/.signals
+    # By these two, the agent checks that the rest of the node is out of sight.
+    pass PACKJOB_HIDDEN "$(stat -L -c '%d %i %n' /usr "${HOME:-/usr}" 2>/dev/null)"
+    pass PACKJOB_GIVEN "$given $image_variables"
+}
+
+pass() { # NAME VALUE
+    given="$given $1"
+    set_outside "$variable_prefix$1" "$2"
+}
+
+# Calls ACTION SOURCE TARGET MODE for each, a folder before what lies in it.
+each_bind() { # ACTION
+    "$1" "$scratch" /packjob rw
+    "$1" "$private/tmp" /packjob/tmp rw
+    "$1" "$private/tmp" /tmp rw
+    for path in /etc/hosts /etc/resolv.conf; do
+        [ ! -e "$path" ] || "$1" "$path" "$path" ro
+    done
+    [ ! -d /dev/infiniband ] || "$1" /dev/infiniband /dev/infiniband dev
+    # MPI and NCCL reach the node's other tasks through it. Apptainer binds it only by another name.
+    if [ "$tasks_per_node" != 1 ]; then
+        ln -sfn /dev/shm "$private/shm"
+        "$1" "$private/shm" /dev/shm rw
+    fi
+    [ "$has_gpus" = no ] || each_of_nvidia "$1"
+    each_declared "$1"
+}
+
+# The driver's libraries must match the kernel's module, so no image can bring them.
+each_of_nvidia() { # ACTION
+    for path in /dev/nvidia*; do
+        [ ! -e "$path" ] || "$1" "$path" "$path" dev
+    done
+    if path=$(command -v nvidia-smi); then "$1" "$path" /usr/local/bin/nvidia-smi ro; fi
+    : "${driver=$(ldconfig -p | grep -E '^\s(libcuda(debugger)?\.so|libnvidia-).*(x86-64|AArch64)' |
+        sort -s -u -k 1,1)}"
+    while read -r name path; do
+        [ -z "$name" ] || "$1" "${path#*=> }" "/usr/local/nvidia/lib64/$name" ro
+    done <<END
+$driver
+END
+}
+
+check_source() {
+    [ -e "$1" ] || fail "the mount $1 is not there on $(uname -n). Mend its path, or send the" \
+        "data as an input."
+}
