@@ -80,30 +80,40 @@ def keep(kept, user, mini):
     scheduler, submit = mini.keys["scheduler"], ("submit", "--site", site_for(mini))
     if scheduler == "lsf":
         user = user.setting(PATH=f"{mini.bin}:{os.environ['PATH']}")
-    _write_project(kept, user.write(PROJECT))
+    user.write(PROJECT | {path.name: path.read_bytes() for path in _shared_files(kept)})
     (kept / "clusters").mkdir(exist_ok=True)
     for name in PROJECT:
         shutil.copy(user.folder / name, kept / "clusters")
 
-    def keep_latest(case):
-        user("fetch")
-        shutil.copy(user.latest / "submitted" / AGENT, kept)
-        folder, left_out = kept / "clusters" / scheduler / case, (AGENT, ".location", ".*.draft")
-        shutil.copytree(user.latest, folder, True, shutil.ignore_patterns(*left_out))
-        _replace(folder, {value: name for name, value in placeholders(user, mini).items()})
-
     user(*submit, "--var=fate=fail", "--wait", code=1)
-    keep_latest("failed")
+    _keep_latest(kept, user, mini, "failed")
     user(*submit, "--sweep=fate=succeed,fail", "--wait", code=1)
-    keep_latest("sweep")
+    _keep_latest(kept, user, mini, "sweep")
     user(*submit, "--var=fate=wait")
     user.awaits("steps")
     user("cancel")
     user.reaches("cancelled")
-    keep_latest("cancelled")
-    if scheduler == "kubernetes":  # which gives a reason for the failure
+    _keep_latest(kept, user, mini, "cancelled")
+    if scheduler == "kubernetes":
         user(*submit, "--var=fate=grow", "--wait", code=1)
-        keep_latest("out-of-memory")
+        _keep_latest(kept, user, mini, "out-of-memory")
+        _keep_evicted(kept, user, mini)
+
+
+def _keep_evicted(kept, user, mini):
+    """Keep a run whose reason for failing is known only to the scheduler."""
+    user.write({"packjob.yaml": PROJECT["packjob.yaml"].replace("checkpoint: [ckpt]\n", "")})
+    script = "head -c 15M /dev/zero >$TMPDIR/large; sleep 300"
+    user("submit", "--site", site_for(mini), "--disk=10M", "--wait", "sh", "-c", script, code=1)
+    _keep_latest(kept, user, mini, "evicted")
+
+
+def _keep_latest(kept, user, mini, case):
+    user("fetch")
+    shutil.copy(user.latest / "submitted" / AGENT, kept)
+    folder = kept / "clusters" / mini.keys["scheduler"] / case
+    shutil.copytree(user.latest, folder, True, shutil.ignore_patterns(AGENT, ".location"))
+    _replace(folder, {value: name for name, value in placeholders(user, mini).items()})
 
 
 def restore(case, project, values=None):
@@ -123,10 +133,6 @@ def restore(case, project, values=None):
 def _shared_files(kept):
     """Return the files that the local runs' project has too."""
     return [kept / "project" / name for name in ("requirements.txt", "packjob.lock", "data.txt")]
-
-
-def _write_project(kept, user):
-    user.write({path.name: path.read_bytes() for path in _shared_files(kept)})
 
 
 def _replace(folder, replacements):

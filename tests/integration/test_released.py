@@ -158,7 +158,7 @@ def test_the_export_is_run_again(release, owner, newcomer):
 @on("htcondor", "slurm", "kubernetes", "lsf")
 def test_a_submitted_job_is_followed_fetched_and_retried_from_its_checkpoint(start):
     user = start("failed")
-    assert user("logs", "--follow", code=1).stdout == "steps 4\n"
+    assert user("logs", "--follow").stdout == "steps 4\n"
     assert (user.unit()["state"], user.unit()["exit_code"]) == ("failed", 1)
     user("fetch")
     assert user.outputs == {"ckpt/steps": b"4"}

@@ -109,7 +109,9 @@ def test_a_unit_that_was_skipped_resumes_from_its_own_checkpoint(plain):
 
 @pytest.mark.exhaustive
 def test_in_run_a_cancel_stops_one_unit_and_ctrl_c_all(plain):
-    user = plain("command: trap 'exit 0' INT; echo at {{x}}; while sleep 0.1; do :; done\nshell: true")
+    user = plain(
+        "command: trap 'exit 0' INT; echo at {{x}}; while sleep 0.1; do :; done\nshell: true"
+    )
     running = user.start("run", "--sweep", "x=1,2,3")
     assert running.stdout.readline() == "at 1\n"
     user("cancel", "--unit", "x=1")

@@ -117,10 +117,18 @@ def test_a_cluster_sweep_has_its_results(cluster_run, packjob):
 
 
 @on_clusters("out-of-memory")
-def test_a_fetched_run_keeps_the_schedulers_reason_for_its_failure(cluster_run, packjob):
+def test_a_fetched_run_keeps_the_agents_reason_for_its_failure(cluster_run, packjob):
     (unit,) = packjob("why", "--json").json["units"]
     assert unit["cause"] == "memory"
     assert "--memory 512M" in packjob("why").stdout
+
+
+@on_clusters("evicted")
+def test_a_fetched_run_keeps_the_schedulers_reason_for_its_failure(cluster_run, packjob):
+    assert '"trouble": "disk"' in (cluster_run / ".fetched").read_text()
+    (unit,) = packjob("why", "--json").json["units"]
+    assert unit["cause"] == "disk"
+    assert "--disk 20M" in packjob("why").stdout
 
 
 @pytest.mark.parametrize("name", ["htcondor", "kubernetes", "lsf", "slurm"])
