@@ -15,7 +15,7 @@ from packjob.spec.site import Site, path_of
 from packjob.store.cache import Cache
 
 if TYPE_CHECKING:
-    from packjob.sites.verdicts import Verdict
+    from packjob.sites.check_results import CheckResult
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def list_sites() -> list[SiteEntry]:
 
 def check_site(
     name: str | None, flags: Flags, runtime: str | None = None, timeout_s: int = 300
-) -> "tuple[str | None, list[Verdict]]":
+) -> "tuple[str | None, list[CheckResult]]":
     """Run one tiny job on a site, or the default one. Return the site's name and the results."""
     from packjob.sites import smoke_test
 

@@ -39,9 +39,9 @@ def entry_of(
     )
 
 
-def files(job: JobTemplate, site: Site, own_variables: Sequence[str]) -> dict[str, str]:
+def files(job: JobTemplate, site: Site, scheduler_variables: Sequence[str]) -> dict[str, str]:
     """Return enter.sh and the files that it needs, for a job that works in its run's folder."""
-    config = replace(entry_of(job, site, own_variables), is_in_place=True)
+    config = replace(entry_of(job, site, scheduler_variables), is_in_place=True)
     return job.in_part(entry.files(config))
 
 

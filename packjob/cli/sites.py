@@ -113,18 +113,18 @@ def check(
         timeout_s = quantities.seconds(timeout.strip())
     except ValueError as error:
         raise InputError(f"--timeout: {error}") from None
-    site, verdicts = api.check_site(name, Flags.parse(resources), runtime, timeout_s)
-    works = all(verdict.status != "failed" for verdict in verdicts)
+    site, results = api.check_site(name, Flags.parse(resources), runtime, timeout_s)
+    works = all(result.status != "failed" for result in results)
     if json:
         checks = [
             {"check": it.check, "status": it.status, "detail": it.detail, "remedy": it.remedy}
-            for it in verdicts
+            for it in results
         ]
         print(records.dumps({"site": site, "ok": works, "checks": checks}), end="")
     else:
         rows = [
             row
-            for each in verdicts
+            for each in results
             for row in ([each.check, each.status, each.detail], ["", "", each.remedy or ""])
             if any(row)
         ]

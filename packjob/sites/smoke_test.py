@@ -22,9 +22,9 @@ from packjob.runs.diagnosis import explain
 from packjob.runs.gc import run_index
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
-from packjob.sites import probe, verdicts
+from packjob.sites import check_results, probe
+from packjob.sites.check_results import CheckResult, Outcome
 from packjob.sites.discovery import connect
-from packjob.sites.verdicts import Outcome, Verdict
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.parsing.quantities import time_text
@@ -50,12 +50,12 @@ _PROJECT = {
 
 def check(
     site: Site, flags: Flags, runtime: str | None, timeout_s: int, cache: Cache
-) -> list[Verdict]:
+) -> list[CheckResult]:
     """Stop at the first failure. An error on this machine, as in the build, is raised instead."""
     try:
         found = list(_check_login(transport := connect(site.file)))
     except PackjobError as error:
-        return [verdicts.failed("login", str(error))]
+        return [check_results.failed("login", str(error))]
 
     with _temporary_project(site, transport, cache) as (own_site, project):
         source, planned = ProjectSource(project), plan.make(project, own_site, flags)
@@ -66,17 +66,21 @@ def check(
             except InputError:
                 raise
             except PackjobError as error:
-                return [*found, verdicts.of_refusal(str(error), site.file.scheduler)]
+                return [*found, check_results.of_refusal(str(error), site.file.scheduler)]
         job_id = run.record.batches[0].job_id
-        found.append(verdicts.fine("submission", f"{run.record.scheduler} took job {job_id}"))
+        found.append(
+            check_results.passed("submission", f"{run.record.scheduler} took job {job_id}")
+        )
         progress.say(f"Waiting up to {time_text(timeout_s)} for job {job_id} to start")
-        return [*found, *verdicts.of_job(_outcome(run, _wait(run, timeout_s), timeout_s))]
+        return [*found, *check_results.of_job(_outcome(run, _wait(run, timeout_s), timeout_s))]
 
 
-def _check_login(transport: Transport) -> Iterator[Verdict]:
+def _check_login(transport: Transport) -> Iterator[CheckResult]:
     if login := transport.check_login():
-        yield verdicts.fine("login", login.summary)
-        yield from (Verdict("rights", "warning", it, login.remedy) for it in login.missing_rights)
+        yield check_results.passed("login", login.summary)
+        yield from (
+            CheckResult("rights", "warning", it, login.remedy) for it in login.missing_rights
+        )
 
 
 def _wait(run: Run, timeout_s: int) -> UnitStatus:

@@ -86,11 +86,14 @@ def test_it_agrees_with_kubernetes(kubernetes, newcomer):
 
 
 @pytest.mark.exhaustive
-def test_a_user_who_sees_one_namespace_is_told_of_no_host(kubernetes, newcomer):
+def test_a_user_who_sees_one_namespace_is_shown_no_host(kubernetes, newcomer):
     site = kubernetes.variant("visiting", kubernetes={"kubeconfig": kubernetes.visitor()})
-    told = newcomer()("gpus", "--site", site, "--json")
-    assert ("may not list nodes" in told.stderr, "other namespaces" in told.stderr) == (True, True)
-    assert (json.loads(told.stdout)["hosts"], json.loads(told.stdout)["cpus"]) == ([], None)
+    printed = newcomer()("gpus", "--site", site, "--json")
+    assert ("may not list nodes" in printed.stderr, "other namespaces" in printed.stderr) == (
+        True,
+        True,
+    )
+    assert (json.loads(printed.stdout)["hosts"], json.loads(printed.stdout)["cpus"]) == ([], None)
 
 
 @pytest.mark.exhaustive

@@ -17,10 +17,10 @@ def add(user, mini, name, *flags):
 
 
 def check(user, *words, code=0):
-    told = json.loads(user("site", "check", *words, "--json", code=code).stdout)
-    assert told["ok"] == (code == 0)
+    printed = json.loads(user("site", "check", *words, "--json", code=code).stdout)
+    assert printed["ok"] == (code == 0)
     assert not any(user.folder.iterdir())
-    return {each["check"]: each for each in told["checks"]}
+    return {each["check"]: each for each in printed["checks"]}
 
 
 def leftovers(mini, *queue):
@@ -28,7 +28,7 @@ def leftovers(mini, *queue):
     return [line for line in listed.splitlines() if "check" in line]
 
 
-def test_a_pool_tells_its_gpus_and_runtimes(pool, newcomer):
+def test_a_pool_reports_its_gpus_and_runtimes(pool, newcomer):
     found = add(newcomer(), pool, "seen-pool")
     assert found["version"] in pool.ask("condor_version")
     assert found["gpus"] == {"Stand-in T4": 2, "Stand-in A100-80GB": 2}
@@ -139,8 +139,8 @@ def test_a_namespace_is_added_without_any_object_being_made(kubernetes, newcomer
 
 @pytest.mark.exhaustive
 def test_a_user_who_may_only_view_a_namespace_gets_no_site(kubernetes, newcomer):
-    told = add_namespace(newcomer(), kubernetes, "viewed", kubernetes.visitor(), code=1).stderr
-    assert "you may not create jobs, delete jobs, delete pods, create pods/exec" in told
+    printed = add_namespace(newcomer(), kubernetes, "viewed", kubernetes.visitor(), code=1).stderr
+    assert "you may not create jobs, delete jobs, delete pods, create pods/exec" in printed
 
 
 @pytest.mark.exhaustive

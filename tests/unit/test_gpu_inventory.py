@@ -183,16 +183,16 @@ def test_a_gpu_host_that_bhosts_hides_is_not_called_free(cluster):
     assert "does not list gpu06" in shown.stderr
 
 
-def test_an_lsf_queue_keeps_its_jobs_and_if_lsf_tells_them_its_hosts(cluster):
+def test_an_lsf_queue_keeps_its_jobs_and_if_lsf_lists_them_its_hosts(cluster):
     shown = cluster("lsf", LSF)("--json", "--queue=gpu")
     assert (len(shown.json["hosts"]), users(shown)["otter"]) == (6, (3, 0, 10))
     assert "all are shown" in shown.stderr
     members = "".join(
         line for line in LSF[HOSTS].splitlines(True) if "gpu02" in line or "/" in line
     )
-    told = {"bqueues -l gpu": "USERS: all\nHOSTS:  rack/+2\n", "bhosts -w -X rack": members}
+    printed = {"bqueues -l gpu": "USERS: all\nHOSTS:  rack/+2\n", "bhosts -w -X rack": members}
     for flag in ("--queue=gpu", "--hosts=rack", "--hosts=*2,GPU02"):
-        shown = cluster("lsf", LSF | told)("--json", flag)
+        shown = cluster("lsf", LSF | printed)("--json", flag)
         assert (list(hosts(shown, "status")), users(shown)["gecko"]) == (["gpu02"], (2, 0, 12))
 
 
@@ -325,7 +325,7 @@ def _pool(devices, **keys):
 
 
 @pytest.mark.parametrize(
-    ("kind", "answers", "flag", "code", "told"),
+    ("kind", "answers", "flag", "code", "printed"),
     [
         ("local", {}, "--json", 2, "pass --site NAME"),
         ("slrum", {}, "--json", 2, 'Did you mean "slurm"?'),
@@ -341,7 +341,7 @@ def _pool(devices, **keys):
         ("lsf", LSF | {JOBS: ("LSF is down",)}, "--json", 1, "bjobs failed: LSF is down"),
     ],
 )
-def test_a_failure_is_told_with_its_cause(cluster, kind, answers, flag, code, told):
+def test_a_failure_is_shown_with_its_cause(cluster, kind, answers, flag, code, printed):
     shown = cluster(kind, answers)(flag)
     assert (shown.code, shown.stdout) == (code, "")
-    assert told in shown.stderr
+    assert printed in shown.stderr

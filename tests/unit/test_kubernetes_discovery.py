@@ -112,8 +112,10 @@ def answers(tmp_path, monkeypatch):
     def install(changes=None):
         cases = ""
         for number, (words, answer) in enumerate((USUAL | (changes or {})).items()):
-            told = {"items": answer} if isinstance(answer, list) else answer
-            (folder / str(number)).write_text(json.dumps(told) if type(told) is dict else str(told))
+            printed = {"items": answer} if isinstance(answer, list) else answer
+            (folder / str(number)).write_text(
+                json.dumps(printed) if type(printed) is dict else str(printed)
+            )
             end = ">&2; exit 1" * isinstance(answer, Exception)
             cases += f"*{shlex.quote(words)}*) cat {folder}/{number} {end};;\n"
         script = f'#!/bin/sh\necho "$*" >>{folder}/calls\ncase "$*" in\n{cases}*) exit 1;;\nesac\n'
@@ -201,7 +203,7 @@ def test_a_node_is_open_unless_something_keeps_the_job_off(gpus, site):
         )
 
 
-def test_what_is_held_is_told_by_node_and_by_namespace(gpus):
+def test_what_is_held_is_shown_by_node_and_by_namespace(gpus):
     shown = gpus("--json")
     figures = hosts(shown, "gpus", "gpus_exclusive", "gpus_shared", "cpus", "cpus_used")
     assert (figures["a1"], figures["t1"]) == ((2, 1, 0, 7, 3), (2, 0, 1, 7, 2))
@@ -229,9 +231,9 @@ def test_without_others_pods_nothing_is_called_free(gpus, answers):
     job = shown.json["job"]
     assert (job["hosts_now"], job["hosts_maybe"]) == ([], ["a1", "a5", "t1"])
     assert hosts(gpus("--json", "--gpus=2"), "fits")["a1"] == ("later",)
-    told = gpus()
-    assert "may not list other namespaces' pods" in told.stderr
-    assert ("?/7" in told.stdout, "free" in told.stdout) == (True, False)
+    printed = gpus()
+    assert "may not list other namespaces' pods" in printed.stderr
+    assert ("?/7" in printed.stdout, "free" in printed.stdout) == (True, False)
 
 
 def test_without_nodes_the_namespace_and_its_quota_are_shown(gpus, answers):
@@ -264,7 +266,7 @@ def test_a_site_is_added_with_the_facts_that_hold_for_every_node(add, answers, p
     assert re.search("kubernetes +lab/ml", packjob("site", "list").stdout)
 
 
-def test_what_is_offered_loads_once_it_is_uncommented(add, answers):
+def test_a_suggestion_loads_once_it_is_uncommented(add, answers):
     answers(
         {
             "get persistentvolumeclaims": [claim("work"), claim("data", "ReadOnlyMany")],
@@ -304,20 +306,20 @@ def test_a_clusters_own_way_of_naming_gpus_is_recorded(add, answers):
 )
 def test_only_an_obvious_claim_is_chosen(add, answers, claims, chosen, warning):
     answers({"get persistentvolumeclaims": claims})
-    told = "".join(add("--json", "--registry=example.org/me").json["warnings"])
-    assert (warning in told, bool(told)) == (True, bool(warning))
+    printed = "".join(add("--json", "--registry=example.org/me").json["warnings"])
+    assert (warning in printed, bool(printed)) == (True, bool(warning))
     assert Site.load("lab").file.kubernetes.claim == chosen
 
 
-def test_a_user_with_few_rights_gets_a_site_and_is_told_what_it_lacks(add, answers):
+def test_a_user_with_few_rights_gets_a_site_and_is_warned_of_what_it_lacks(add, answers):
     answers({ALL_NODES: forbidden("nodes"), " create ": rights("secrets")})
-    told = add()
-    assert (told.code, "You may not create secrets" in told.stderr) == (0, True)
-    assert ("you may not list them" in told.stdout, "GPUs" in told.stdout) == (True, False)
+    printed = add()
+    assert (printed.code, "You may not create secrets" in printed.stderr) == (0, True)
+    assert ("you may not list them" in printed.stdout, "GPUs" in printed.stdout) == (True, False)
 
 
 @pytest.mark.parametrize(
-    ("flags", "changes", "code", "told"),
+    ("flags", "changes", "code", "printed"),
     [
         (["--context=lap"], {}, 2, 'Name one with --context. Did you mean "lab"?'),
         (["--namespace=My_Team"], {}, 2, "--namespace: "),
@@ -330,8 +332,8 @@ def test_a_user_with_few_rights_gets_a_site_and_is_told_what_it_lacks(add, answe
         ([], {" version ": "<html>"}, 1, "cannot be read"),
     ],
 )
-def test_what_cannot_work_writes_no_site(add, answers, flags, changes, code, told):
+def test_what_cannot_work_writes_no_site(add, answers, flags, changes, code, printed):
     answers(changes)
     refused = add(*flags)
-    assert (refused.code, told in refused.stderr) == (code, True), refused.stderr
+    assert (refused.code, printed in refused.stderr) == (code, True), refused.stderr
     assert not path_of("lab").exists()

@@ -14,11 +14,11 @@ from packjob.backends.job_status import State
 from packjob.backends.slurm import discovery as slurm
 from packjob.errors import PackjobError
 from packjob.runs.diagnosis.error_patterns import Finding
-from packjob.sites import site_file, summary, verdicts
+from packjob.sites import check_results, site_file, summary
+from packjob.sites.check_results import Outcome
 from packjob.sites.discovery import SiteInfo
 from packjob.sites.login_node import LoginNode
 from packjob.sites.settings import choose
-from packjob.sites.verdicts import Outcome
 from packjob.spec.parsing import document
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site, SiteFile, path_of
@@ -119,6 +119,14 @@ def test_lsf_is_added_with_whatever_it_reports(packjob, commands):
     assert queues == [("normal", True, 86400), ("long", False, None)]
     assert "# application: box" in path_of("lab").read_text()
     assert Site.load("lab").file.model_fields_set == {"scheduler"}
+
+
+@pytest.mark.parametrize("programs", [[], ["condor_submit_bid"]])
+def test_a_bid_is_suggested_only_where_the_pool_takes_bids(packjob, commands, programs):
+    commands(condor_submit="", condor_status="echo []", **dict.fromkeys(programs, ""))
+    assert packjob("site", "add", "lab", "--json").json["kubernetes"] is None
+    suggested = "# submit_command: condor_submit_bid 25" in path_of("lab").read_text()
+    assert suggested == bool(programs)
 
 
 def test_a_large_cluster_takes_no_more_calls(packjob, commands):
@@ -266,19 +274,19 @@ def test_any_text_stays_text_in_the_file(text):
     assert (chosen.ssh_options, chosen.model_fields_set) == ([text], {"ssh_options"})
 
 
-def judged(shared_memory_mib=4096, gpu=None, **changes):
+def check_job(shared_memory_mib=4096, gpu=None, **changes):
     printed = json.dumps({"shared_memory_mib": shared_memory_mib, "gpu": gpu})
     well = Outcome(
         *(State.DONE, "node1", Finding("done", ""), f"A prologue\n{printed}\nAn epilogue\n", ""),
         *(300, "isolate", True, [], Resources()),
     )
-    return {verdict.check: verdict for verdict in verdicts.of_job(replace(well, **changes))}
+    return {result.check: result for result in check_results.of_job(replace(well, **changes))}
 
 
 def test_what_only_hinders_jobs_is_a_warning_with_a_request_to_the_admin():
-    assert {verdict.status for verdict in judged().values()} == {"ok"}
+    assert {result.status for result in check_job().values()} == {"ok"}
     fallback = "packjob: bubblewrap cannot start on node1 (denied), so Apptainer isolates the job."
-    found = judged(64, scheduler="htcondor", stderr=fallback, asked=Resources(gpus=1))
+    found = check_job(64, scheduler="htcondor", stderr=fallback, asked=Resources(gpus=1))
     for check, advice in (
         ("runtime", "namespaces"),
         ("shared memory", "SHM_SIZE"),
@@ -289,17 +297,17 @@ def test_what_only_hinders_jobs_is_a_warning_with_a_request_to_the_admin():
 
 def test_remedies_on_kubernetes_name_its_own_keys():
     def remedy(check, **changes):
-        return judged(scheduler="kubernetes", **changes)[check].remedy
+        return check_job(scheduler="kubernetes", **changes)[check].remedy
 
     assert "runtime_class" in remedy("GPU", asked=Resources(gpus=1))
     assert "pull_secrets" in remedy("job", state=State.HELD, finding=Finding("image", ""))
     assert "fs_group" in remedy("job", state=State.LOST, finding=Finding("lost", ""))
-    assert "fs_group" in verdicts.of_refusal("mkdir: Permission denied", "kubernetes").remedy
+    assert "fs_group" in check_results.of_refusal("mkdir: Permission denied", "kubernetes").remedy
 
 
 def test_a_gpu_is_shown_as_an_entry_of_the_sites_table():
     gpu = {"name": "Tesla T4", "capability": None, "memory": "15360M", "driver": "550.54"}
-    detail = judged(gpu=gpu, asked=Resources(gpus=1, gpu_type="t4"))["GPU"].detail
+    detail = check_job(gpu=gpu, asked=Resources(gpus=1, gpu_type="t4"))["GPU"].detail
     entry = keys(f"gpu_types:\n  {detail.partition('`, ')[2]}").gpu_types["t4"]
     assert (entry.capability, entry.memory, entry.driver) == (None, 15360, "550.54")
 
@@ -315,5 +323,5 @@ def test_a_gpu_is_shown_as_an_entry_of_the_sites_table():
     ],
 )
 def test_a_job_that_did_not_run_fails_the_check(state, finding, detail, remedy):
-    (only,) = judged(state=state, finding=finding, stdout="").values()
+    (only,) = check_job(state=state, finding=finding, stdout="").values()
     assert (only.status, detail in only.detail, remedy in only.remedy) == ("failed", True, True)

@@ -33,7 +33,7 @@ _NO_GPU = "Ask the admin whether the node has NVIDIA's driver, and passes it to 
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     check: str
     status: Literal["ok", "warning", "failed"]
     detail: str
@@ -42,6 +42,8 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Outcome:
+    """Holds what happened to the test job, and what it asked for."""
+
     state: State
     host: str | None
     finding: Finding
@@ -55,15 +57,15 @@ class Outcome:
     scheduler: str | None = None
 
 
-def fine(check: str, detail: str) -> Verdict:
-    return Verdict(check, "ok", detail)
+def passed(check: str, detail: str) -> CheckResult:
+    return CheckResult(check, "ok", detail)
 
 
-def failed(check: str, detail: str, remedy: str | None = None) -> Verdict:
-    return Verdict(check, "failed", detail, remedy)
+def failed(check: str, detail: str, remedy: str | None = None) -> CheckResult:
+    return CheckResult(check, "failed", detail, remedy)
 
 
-def of_refusal(message: str, scheduler: str | None) -> Verdict:
+def of_refusal(message: str, scheduler: str | None) -> CheckResult:
     cause, _, rest = message.partition("\n")
     own = _backend_remedies(scheduler)
     if "Permission denied" in cause and "denied" in own:
@@ -73,20 +75,20 @@ def of_refusal(message: str, scheduler: str | None) -> Verdict:
     return failed("submission", cause, own.get("refused", _REFUSED))
 
 
-def of_job(outcome: Outcome) -> Iterator[Verdict]:
+def of_job(outcome: Outcome) -> Iterator[CheckResult]:
     if outcome.state != State.DONE:
         yield _failure(outcome)
         return
-    if (seen := _printed(outcome.stdout)) is None:
+    if (seen := _probe_output(outcome.stdout)) is None:
         remedy = "Take out any wrapper or option of the site's file that redirects a job's output."
         yield failed("job", "It succeeded, but its output did not come back.", remedy)
         return
-    yield fine("job", f"it ran on {outcome.host}, and its output came back")
+    yield passed("job", f"it ran on {outcome.host}, and its output came back")
     yield _runtime(outcome)
     if outcome.works_in_place:
-        yield fine("store", "the node reads and writes it")
+        yield passed("store", "the node reads and writes it")
     if outcome.mounts:
-        yield fine("mounts", ", ".join(outcome.mounts))
+        yield passed("mounts", ", ".join(outcome.mounts))
     yield _shared_memory(seen["shared_memory_mib"], outcome)
     if outcome.asked.gpus:
         yield _gpu(seen["gpu"], outcome)
@@ -97,7 +99,7 @@ def _backend_remedies(scheduler: str | None) -> Mapping[str, str]:
     return own.remedies if own else {}
 
 
-def _failure(outcome: Outcome) -> Verdict:
+def _failure(outcome: Outcome) -> CheckResult:
     found = outcome.finding
     detail = " ".join([found.summary, *found.evidence[-3:]])
     own = _backend_remedies(outcome.scheduler)
@@ -111,7 +113,7 @@ def _failure(outcome: Outcome) -> Verdict:
     return failed("job", detail, remedy)
 
 
-def _printed(stdout: str) -> dict[str, Any] | None:
+def _probe_output(stdout: str) -> dict[str, Any] | None:
     """Find the probe's JSON line. A site's prologue and epilogue may print around it."""
     with suppress(ValueError):
         if line := re.search(r'\{"shared_memory_mib".*', stdout):
@@ -119,27 +121,31 @@ def _printed(stdout: str) -> dict[str, Any] | None:
     return None
 
 
-def _runtime(outcome: Outcome) -> Verdict:
+def _runtime(outcome: Outcome) -> CheckResult:
     if fallback := re.search(r"bubblewrap cannot start on .*", outcome.stderr):
-        return Verdict("runtime", "warning", fallback[0], f"Jobs run all the same. {_NAMESPACES}.")
+        return CheckResult(
+            "runtime", "warning", fallback[0], f"Jobs run all the same. {_NAMESPACES}."
+        )
     if outcome.scheduler and registry.load(outcome.scheduler).capabilities.manages_containers:
-        return fine("runtime", "the node pulls the image and starts it")
+        return passed("runtime", "the node pulls the image and starts it")
     how = ", in a user namespace" if outcome.runtime == "isolate" else ""
-    return fine("runtime", f"{outcome.runtime} enters the image{how}")
+    return passed("runtime", f"{outcome.runtime} enters the image{how}")
 
 
-def _shared_memory(mib: int, outcome: Outcome) -> Verdict:
+def _shared_memory(mib: int, outcome: Outcome) -> CheckResult:
     detail = f"/dev/shm holds {size_text(mib)}"
     if mib >= min(outcome.asked.memory_mib, AMPLE_SHARED_MEMORY_MIB):
-        return fine("shared memory", detail)
+        return passed("shared memory", detail)
     remedy = _backend_remedies(outcome.scheduler).get("shared_memory", "Ask the admin for more.")
-    return Verdict("shared memory", "warning", f"{detail}, too little for a data loader", remedy)
+    return CheckResult(
+        "shared memory", "warning", f"{detail}, too little for a data loader", remedy
+    )
 
 
-def _gpu(gpu: dict[str, str | None] | None, outcome: Outcome) -> Verdict:
+def _gpu(gpu: dict[str, str | None] | None, outcome: Outcome) -> CheckResult:
     if gpu is None:
         remedy = _backend_remedies(outcome.scheduler).get("no_gpu", _NO_GPU)
-        return Verdict("GPU", "warning", "nvidia-smi shows the job no GPU", remedy)
+        return CheckResult("GPU", "warning", "nvidia-smi shows the job no GPU", remedy)
     entry = ", ".join(f"{key}: {value}" for key, value in gpu.items() if value and key != "name")
     kind = outcome.asked.gpu_type or "TYPE"
-    return fine("GPU", f"{gpu['name']}; for `gpu_types:`, {kind}: {{{entry}}}")
+    return passed("GPU", f"{gpu['name']}; for `gpu_types:`, {kind}: {{{entry}}}")
