@@ -168,8 +168,11 @@ def _task_resources(unit: Unit) -> list[TaskResources]:
 
 def _unit_status(state: Path, waiting: JobStatus) -> JobStatus:
     if pid_lock.is_alive(state):
-        now = State.RUNNING if (state / pid_lock.STARTED).exists() else State.QUEUED
-        return JobStatus(now, _FOLDER_DELETED if pid_lock.has_lost_its_folder(state) else None)
+        if not (state / pid_lock.STARTED).exists():
+            return JobStatus(State.QUEUED)
+        host, _ = pid_lock.read_pid(state) or (None, None)
+        detail = _FOLDER_DELETED if pid_lock.has_lost_its_folder(state) else None
+        return JobStatus(State.RUNNING, detail, host=host)
     if (state / pid_lock.CANCELLED).exists():
         return JobStatus(State.CANCELLED)
     return JobStatus(State.LOST) if (state / pid_lock.STARTED).exists() else waiting
