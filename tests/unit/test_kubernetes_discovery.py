@@ -183,7 +183,7 @@ def test_a_list_is_read_wherever_its_pieces_end(items, piece, is_cut):
         read.append(is_whole)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(listing, "_PIECE", piece)
+        patch.setattr(listing, "_CHUNK_SIZE", piece)
         assert (list(reading()), read) == (items, [not is_cut])
 
 
