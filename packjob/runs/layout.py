@@ -37,11 +37,12 @@ class RunLayout:
     UNIT_PATTERN: ClassVar = f"({UNITS}/[^/]+/)?"
     ATTEMPT_PATTERN: ClassVar = protocol.attempt_folder("([0-9]+)")
     REPEAT_PATTERN: ClassVar = "repeat-([0-9]+)"
-    # These entries belong to packjob or to a scheduler, and are never fetched.
-    INTERNAL_PATTERN: ClassVar = (
-        rf"\.[^/]*|{SUBMITTED}|resubmitted-[0-9]+|slurm|lsf|{SO_FAR}|run\.json"
-        r"|(baggage|attempt)[-0-9]*\.tar"
-    )
+
+    @classmethod
+    def internal_pattern(cls, backend: str) -> str:
+        """Match the entries that are never fetched: packjob's own, and the backend's folder."""
+        folders = f"{SUBMITTED}|resubmitted-[0-9]+|{cls.SO_FAR}|{backend}"
+        return rf"\.[^/]*|{folders}|run\.json|(baggage|attempt)[-0-9]*\.tar"
 
     @classmethod
     def of_unit(cls, name: str, is_sweep: bool) -> Self:

@@ -8,11 +8,11 @@ from pathlib import Path
 from packjob import progress
 from packjob.agent.protocol import OUTPUTS
 from packjob.backends.job_status import State
-from packjob.backends.job_template import UNITS
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.fetch import fetcher
 from packjob.runs.fetch.job_files import JobFiles
+from packjob.runs.layout import RunLayout
 from packjob.runs.output_changes import check_unchanged
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit
@@ -143,7 +143,7 @@ def _missing_output(run: Run, unit: RunUnit, path: str) -> InputError:
     """Return the error for an output that the last attempt lacks."""
     name, (host, there) = run.path.name, run.locate(unit)
     root = JobFiles.within(host, there).locate(unit, path, in_any_attempt=True)
-    if not (attempt := re.search(r"/(attempt-\d+)/", root or "")):
+    if not (attempt := re.search(f"/({RunLayout.ATTEMPT_PATTERN})/", root or "")):
         return InputError(
             f"inputs: run {name} has no output {path}. "
             "Write run:RUN/PATH with the path at which that job wrote it."
@@ -160,12 +160,13 @@ def _attempt(root: str | None) -> float:
     """Return the attempt of a folder that `locate` found. The current attempt sorts last."""
     if root is None:
         return 0
-    return int(found[1]) if (found := re.search(r"/attempt-(\d+)/", root)) else float("inf")
+    found = re.search(f"/{RunLayout.ATTEMPT_PATTERN}/", root)
+    return int(found[1]) if found else float("inf")
 
 
 def _split_unit(earlier: Run, path: str) -> tuple[Run, str]:
     """Split a path into a sweep: return the run with only the named unit, and the rest."""
-    name, _, inner = path.removeprefix(f"{UNITS}/").partition("/")
+    name, _, inner = path.removeprefix(f"{RunLayout.UNITS}/").partition("/")
     has_named_units = earlier.record.plan.swept or earlier.is_sweep
     for run, names_here in earlier.with_skipped() if has_named_units else ():
         for there in (there for there, here in names_here.items() if here == name):

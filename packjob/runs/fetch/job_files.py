@@ -81,7 +81,7 @@ class JobFiles:
     def _list(self, action: str, record: RunRecord, lines: Sequence[str] = ()) -> list[JobFile]:
         kind = "d" if record.plan.checkpoint else "f"
         unit = f"{RunLayout.UNIT_PATTERN}({RunLayout.ATTEMPT_PATTERN}/)*"
-        rows = self._call([action, kind, unit, RunLayout.INTERNAL_PATTERN], lines)
+        rows = self._call([action, kind, unit, RunLayout.internal_pattern(record.scheduler)], lines)
         return list(map(JobFile.parse, rows.split("\0")[:-1]))
 
     def _call(self, words: Sequence[str], lines: Sequence[str] = ()) -> str:

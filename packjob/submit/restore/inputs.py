@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import progress
-from packjob.backends.job_template import SUBMITTED
 from packjob.errors import InputError, PackjobError
 from packjob.runs import folder
 from packjob.runs.fetch.job_files import JobFiles
+from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
 from packjob.runs.run import Run
 from packjob.spec import paths
@@ -94,7 +94,10 @@ class InputRestorer:
         """Get an input from the store of the run's site, which may be unreachable by now."""
         with suppress(PackjobError, OSError):
             if not run.record.login:
-                links = (path.resolve() for path in (run.path / SUBMITTED).rglob("input-*.tar"))
+                links = (
+                    path.resolve()
+                    for path in (run.path / RunLayout.submitted()).rglob("input-*.tar")
+                )
                 for copy in (path for path in links if path.name == blob.sha256):
                     with copy.open("rb") as file:
                         return self.cache.add(chunks(file), blob.sha256) == blob
