@@ -7,7 +7,7 @@ from packjob import folders
 from packjob.runs import folder
 from packjob.store.cache import Cache
 from packjob.submit.export import writer
-from packjob.submit.rerun.original import Original
+from packjob.submit.restore.original import Original
 
 
 def export(

@@ -3,7 +3,7 @@
 from pydantic import TypeAdapter
 
 from packjob import records
-from packjob.runs.schema import stored
+from packjob.runs import schema
 from packjob.spec.authoring import json_schema
 from packjob.spec.project import FILE
 from packjob.spec.site import SiteFile
@@ -20,4 +20,4 @@ def of_site() -> str:
 
 def of_run() -> str:
     draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return records.dumps(draft | TypeAdapter(stored.Run).json_schema())
+    return records.dumps(draft | TypeAdapter(schema.Run).json_schema())

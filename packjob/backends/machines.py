@@ -30,3 +30,4 @@ class Survey:
     machines: list[Machine]
     unmet: list[str] = field(default_factory=list)  # other conditions, in the scheduler's terms
     holdup: str | None = None  # what else the scheduler says keeps the job from starting
+    memory_remedy: str | None = None  # how to ask for no memory, if the machines declare none

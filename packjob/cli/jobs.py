@@ -48,9 +48,9 @@ def plan(job: "JobOptions", site: SiteName = None, json: Json = False) -> None:
 
     planned = api.plan(Path.cwd(), job, site)
     if json:
-        from packjob.runs.schema import convert
+        from packjob.runs import serialization
 
-        print(convert.dumps(planned, len(planned.units) > records.MANY), end="")
+        print(serialization.dumps(planned, len(planned.units) > records.MANY), end="")
         return
     rows = [
         [name, report.resources(each.resources), shlex.join(each.command)]

@@ -10,10 +10,9 @@ from pathlib import Path
 
 from packjob import atomic, folders, progress, records
 from packjob.errors import InputError, suggestion
-from packjob.runs import location
+from packjob.runs import location, schema, serialization
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import MAX_BYTES, RunRecord
-from packjob.runs.schema import convert, stored
 
 LATEST = "latest"
 
@@ -99,13 +98,15 @@ def _listed(project: Path) -> list[Path]:
 
 
 def write_record(run: Path, record: RunRecord) -> None:
-    atomic.write(run / RunLayout.RECORD, convert.dumps(record, len(record.units) > records.MANY))
+    atomic.write(
+        run / RunLayout.RECORD, serialization.dumps(record, len(record.units) > records.MANY)
+    )
 
 
 def read_record(run: Path, remedy: str | None = None) -> RunRecord:
     remedy = remedy or f"Restore it in {run}, or remove that folder."
-    data = records.read(run / RunLayout.RECORD, stored.Run, stored.VERSION, remedy, MAX_BYTES)
-    record = convert.to_record(data)
+    data = records.read(run / RunLayout.RECORD, schema.Run, schema.VERSION, remedy, MAX_BYTES)
+    record = serialization.to_record(data)
     if fault := next(record.faults(), None):
         raise InputError(f"{RunLayout.RECORD}: {fault}. {remedy}")
     return record

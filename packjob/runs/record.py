@@ -1,4 +1,4 @@
-"""What was submitted, and where. schema/ has the form in which run.json stores it."""
+"""What was submitted, and where. schema.py has the form in which run.json stores it."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from packjob import records
 from packjob.pins import Environment
-from packjob.runs.schema.stored import VERSION
+from packjob.runs.schema import VERSION
 from packjob.spec.plan import Plan
 from packjob.spec.resources import MAX_REPEATS
 from packjob.spec.units import Unit

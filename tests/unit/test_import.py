@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from packjob.importers import importing, rendering
 from packjob.importers.job import COMMAND, Job, Notes
 from packjob.importers.merging import JobMerger
-from packjob.runs.schema import convert
+from packjob.runs import serialization
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.project import Project
@@ -49,7 +49,7 @@ def imported(write, monkeypatch):
     def planned(content, files=()):
         monkeypatch.chdir(write({"job": content, **dict(files)}))
         found = importing.read(Path("job"))
-        made = json.loads(convert.dumps(plan_of(write({"packjob.yaml": found.text}))))
+        made = json.loads(serialization.dumps(plan_of(write({"packjob.yaml": found.text}))))
         return made | {"notes": "\n".join(found.notes), "text": found.text}
 
     return planned

@@ -27,6 +27,7 @@ def is_within(module, package):
 
 
 def test_no_module_imports_itself_through_others(imports):
+    """This also finds a cycle through a package's __init__.py."""
     assert set(graphlib.TopologicalSorter(imports).static_order()) == imports.keys()
 
 

@@ -86,7 +86,7 @@ class Slurm(BatchBackend[StatusReader]):
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         (reader := self._reader(folder)).read()
         output = reader.call(*survey.COMMAND).output_of(survey.COMMAND[0])
-        return Survey(survey.machines(output, resources.queue))
+        return Survey(survey.machines(output, resources.queue), memory_remedy=survey.NO_MEMORY)
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         (reader := self._reader(folder)).read()

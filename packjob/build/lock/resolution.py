@@ -29,7 +29,7 @@ def resolve(
     flake = _flake(spec, platform, previous, cache) if spec.keys.flake else None
     base, found = None, None
     if spec.keys.base or spec.keys.dockerfile:
-        from packjob.build.lock.base import base_image
+        from packjob.build.lock import base_image
 
         base, contents = base_image.resolve(spec, platform, previous, cache)
         found = contents.python

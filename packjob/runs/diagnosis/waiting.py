@@ -49,7 +49,7 @@ def unmet_request(asked: Resources, fit: Fit | None, survey: Survey, run: str) -
         if not any(map(required.is_met, machines)):
             best = max(required.offered(machine) or 0 for machine in machines)
             if best < required.least:
-                return _undeclared(required, best, run)
+                return _undeclared(required, best, survey, run)
             machines = [machine for machine in machines if (required.offered(machine) or 0) == best]
             flags.append(f"--{required.flag} {required.text(best)}")
             lines.append(
@@ -71,8 +71,8 @@ def unmet_request(asked: Resources, fit: Fit | None, survey: Survey, run: str) -
     return _blocked(survey.holdup, run) if survey.holdup else None
 
 
-def _undeclared(required: _Requirement, best: float, run: str) -> Finding:
-    """Slurm's nodes have 1 MiB of memory and no disk unless their admin states the sizes."""
+def _undeclared(required: _Requirement, best: float, survey: Survey, run: str) -> Finding:
+    """Explain a request for which the machines declare less than any job needs."""
     if required.flag == "cpus":
         summary = "No machine has a CPU for each of its tasks on a node."
         return Finding(
@@ -83,7 +83,7 @@ def _undeclared(required: _Requirement, best: float, run: str) -> Finding:
         f"declare no usable {required.flag} ({best:g} MiB), so the scheduler cannot grant it."
     )
     remedy = {
-        "memory": "Put `slurm: {stages: {sbatch: {options: --mem=0}}}` in packjob.yaml",
+        "memory": survey.memory_remedy or "Choose another --queue",
         "disk": "Take `disk` out of `resources` and the flags",
     }[required.flag]
     advice = f"{remedy} and run `packjob submit` again, or ask the admin to declare the size."

@@ -22,7 +22,7 @@ from packjob.spec.tables.roles import MAX_REPLICAS
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 from packjob.submit.export import archive, layers
-from packjob.submit.rerun.original import Original
+from packjob.submit.restore.original import Original
 
 _RUN = r"\d{8}-\d{6}-[0-9a-f]{6}"
 _UNIT = r"(?!\.\.?$)[A-Za-z0-9._=+,-]{1,100}"  # in a sweep, where it names a folder

@@ -19,9 +19,9 @@ from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 from packjob.store.selection import exclusions
 from packjob.submit.export import archive, private_files
-from packjob.submit.rerun.original import Original
 from packjob.submit.restore.images import check_trusted, restore_images
 from packjob.submit.restore.inputs import InputRestorer
+from packjob.submit.restore.original import Original
 
 _AGAIN = "Then submit again, and export that run."
 _MOST_SEARCHED_BYTES = 1 << 20

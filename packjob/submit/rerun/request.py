@@ -21,9 +21,9 @@ from packjob.submit.job import Built, Job
 from packjob.submit.pipeline import SubmitRequest
 from packjob.submit.recording import NewRun
 from packjob.submit.rerun import trust
-from packjob.submit.rerun.original import Original, renamed
 from packjob.submit.restore.images import check_trusted, has_cached_images, restore_images
 from packjob.submit.restore.inputs import InputRestorer
+from packjob.submit.restore.original import Original, renamed
 from packjob.submit.target import Target
 
 

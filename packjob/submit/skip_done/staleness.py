@@ -3,6 +3,7 @@
 from datetime import datetime
 from pathlib import Path
 
+from packjob import plugins
 from packjob.agent.protocol import OUTPUTS
 from packjob.build.archives.entries import CA_BUNDLE
 from packjob.errors import PackjobError
@@ -70,7 +71,7 @@ class StalenessCheck:
         if target.backend.capabilities.manages_containers:
             return f"cannot be checked on {target.scheduler}"
         # A cluster's Docker engine may run outside its node, as a mini cluster's does.
-        is_indirect = record.runtime == "docker" and record.scheduler != "local"
+        is_indirect = record.runtime == "docker" and record.scheduler != plugins.LOCAL
         nodes = {None if is_indirect else unit.host for unit in units}
         try:
             if not self._mounts.is_seen_by(source, nodes):
@@ -83,7 +84,7 @@ class StalenessCheck:
 
 def _start(run: Run, unit: UnitStatus) -> float:
     """Return a time of this machine's clock before which the unit has read nothing."""
-    if run.record.scheduler == "local" and unit.attempts == 1 and unit.exit_record:
+    if run.record.scheduler == plugins.LOCAL and unit.attempts == 1 and unit.exit_record:
         return unit.exit_record.started
     return datetime.fromisoformat(run.record.created).timestamp()
 

@@ -8,9 +8,9 @@ from typing import Self
 
 from packjob.errors import InputError
 from packjob.pins import Environment
+from packjob.runs import serialization
 from packjob.runs.record import Attempt, Batch, RunRecord, UnitRecord
 from packjob.runs.run import Run
-from packjob.runs.schema import convert
 from packjob.runs.unit import RunUnit, select_units
 from packjob.spec.plan import Plan
 from packjob.spec.units import Unit
@@ -82,9 +82,9 @@ class Original:
 
 def renamed(plan: Plan, old: str, new: str) -> Plan:
     """Replace a run's name in its plan. Only `{{run}}` can have put the name there."""
-    if old == new or old not in (text := convert.dumps(plan, is_large=True)):
+    if old == new or old not in (text := serialization.dumps(plan, is_large=True)):
         return plan
-    return convert.to_plan(json.loads(text.replace(old, new)))
+    return serialization.to_plan(json.loads(text.replace(old, new)))
 
 
 def _units(

@@ -10,8 +10,8 @@ from typing import Any
 
 from packjob import records
 from packjob.agent.gpus import Fit
+from packjob.runs import schema
 from packjob.runs.record import Attempt, Batch, Origin, RunRecord, Skipped, UnitRecord
-from packjob.runs.schema import stored
 from packjob.spec.backend_config import configs
 from packjob.spec.paths import Mount
 from packjob.spec.plan import Plan
@@ -21,21 +21,21 @@ from packjob.spec.units import ProjectSettings, Role, Unit
 from packjob.store.cache import Blob
 
 _SCHEMAS: dict[type, type] = {
-    RunRecord: stored.Run,
-    UnitRecord: stored.UnitRecord,
-    Attempt: stored.Attempt,
-    Batch: stored.Batch,
-    Skipped: stored.Skipped,
-    Origin: stored.Origin,
-    Plan: stored.Plan,
-    Unit: stored.Unit,
-    Role: stored.Role,
-    Resources: stored.Resources,
-    Fit: stored.GpuFit,
-    ProjectSettings: stored.ProjectSettings,
-    Variant: stored.Variant,
-    Mount: stored.Mount,
-    Blob: stored.Blob,
+    RunRecord: schema.Run,
+    UnitRecord: schema.UnitRecord,
+    Attempt: schema.Attempt,
+    Batch: schema.Batch,
+    Skipped: schema.Skipped,
+    Origin: schema.Origin,
+    Plan: schema.Plan,
+    Unit: schema.Unit,
+    Role: schema.Role,
+    Resources: schema.Resources,
+    Fit: schema.GpuFit,
+    ProjectSettings: schema.ProjectSettings,
+    Variant: schema.Variant,
+    Mount: schema.Mount,
+    Blob: schema.Blob,
 }
 
 
@@ -45,14 +45,14 @@ def dumps(value: object, is_large: bool = False) -> str:
 
 
 def _stored_fields(value: Any) -> dict[str, Any]:
-    if (schema := _SCHEMAS.get(type(value))) is None:  # a lock, or a backend's options
+    if (keys := _SCHEMAS.get(type(value))) is None:  # a lock, or a backend's options
         assert is_dataclass(value), value
         return vars(value)
-    fields = {key: getattr(value, key) for key in schema.__annotations__}
+    fields = {key: getattr(value, key) for key in keys.__annotations__}
     return fields | value.options if isinstance(value, Unit | Role) else fields
 
 
-def to_record(run: stored.Run) -> RunRecord:
+def to_record(run: schema.Run) -> RunRecord:
     reader = _Reader()
     return RunRecord(
         **_converted(
@@ -67,7 +67,7 @@ def to_record(run: stored.Run) -> RunRecord:
     )
 
 
-def to_plan(plan: stored.Plan) -> Plan:
+def to_plan(plan: schema.Plan) -> Plan:
     return _Reader().plan(plan)
 
 
@@ -77,7 +77,7 @@ class _Reader:
     def __init__(self) -> None:
         self._options: dict[str, dict[str, object]] = {}
 
-    def plan(self, plan: stored.Plan) -> Plan:
+    def plan(self, plan: schema.Plan) -> Plan:
         return Plan(
             **_converted(
                 plan,
@@ -88,22 +88,22 @@ class _Reader:
             )
         )
 
-    def unit_record(self, unit: stored.UnitRecord) -> UnitRecord:
+    def unit_record(self, unit: schema.UnitRecord) -> UnitRecord:
         return UnitRecord(**_converted(unit, attempts=list(map(self._attempt, unit["attempts"]))))
 
-    def _attempt(self, attempt: stored.Attempt) -> Attempt:
+    def _attempt(self, attempt: schema.Attempt) -> Attempt:
         unit = self._unit(attempt["unit"]) if attempt["unit"] else None
         return Attempt(**_converted(attempt, unit=unit, inputs=_blobs(attempt["inputs"])))
 
-    def _unit(self, unit: stored.Unit) -> Unit:
-        roles = [Role(**self._request(role, stored.Role)) for role in unit["roles"]]
-        fields = self._request(unit, stored.Unit)
+    def _unit(self, unit: schema.Unit) -> Unit:
+        roles = [Role(**self._request(role, schema.Role)) for role in unit["roles"]]
+        fields = self._request(unit, schema.Unit)
         return Unit(**_converted(fields, roles=roles, own=ProjectSettings(**unit["own"])))
 
-    def _request(self, part: stored.Unit | stored.Role, schema: type) -> dict[str, Any]:
+    def _request(self, part: schema.Unit | schema.Role, keys: type) -> dict[str, Any]:
         """Convert the fields that a unit and a role have in common."""
         tables = dict(part)
-        fields = {key: tables.pop(key) for key in schema.__annotations__}
+        fields = {key: tables.pop(key) for key in keys.__annotations__}
         if (key := repr(tables)) not in self._options:
             self._options[key] = {name: _options(name, table) for name, table in tables.items()}
         return _converted(
@@ -121,7 +121,7 @@ def _options(backend: str, table: object) -> object:
     return records.parse(table, configs()[backend].options, f"run.json: {backend}")
 
 
-def _blobs(inputs: dict[str, stored.Blob]) -> dict[str, Blob]:
+def _blobs(inputs: dict[str, schema.Blob]) -> dict[str, Blob]:
     return {path: Blob(**blob) for path, blob in inputs.items()}
 
 
