@@ -15,6 +15,8 @@ from tests.integration.lsf import login as stand_in
 
 SCHEDULERS = ("htcondor", "kubernetes", "lsf", "slurm")
 AGENT = "agent.pyz"
+# The agent is kept once for all runs, and git has to see the runs.
+LEFT_OUT = shutil.ignore_patterns(AGENT, ".gitignore", ".git", ".location")
 PROJECT = {
     "packjob.yaml": """\
 name: kept
@@ -112,7 +114,7 @@ def _keep_latest(kept, user, mini, case):
     user("fetch")
     shutil.copy(user.latest / "submitted" / AGENT, kept)
     folder = kept / "clusters" / mini.keys["scheduler"] / case
-    shutil.copytree(user.latest, folder, True, shutil.ignore_patterns(AGENT, ".location"))
+    shutil.copytree(user.latest, folder, True, LEFT_OUT)
     _replace(folder, {value: name for name, value in placeholders(user, mini).items()})
 
 

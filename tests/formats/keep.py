@@ -65,8 +65,6 @@ if rate > 1:
 Path("metrics.json").write_text(json.dumps({"loss": rate / 2}))
 """,
 }
-# The agent is kept once for all runs, and git has to see the runs.
-LEFT_OUT = shutil.ignore_patterns("agent.pyz", ".gitignore", ".git", ".location")
 
 
 def keep_local_runs(kept, user):
@@ -74,7 +72,7 @@ def keep_local_runs(kept, user):
     user.write(PROJECT)(*submit)
     exports.keep(kept, user, "latest")
     user(*submit, "--sweep", "lr=0.1,2", code=1)
-    shutil.copytree(user.folder, kept / "project", symlinks=True, ignore=LEFT_OUT)
+    shutil.copytree(user.folder, kept / "project", True, cluster_runs.LEFT_OUT)
 
 
 def keep_sites(kept):

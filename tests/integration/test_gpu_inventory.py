@@ -21,7 +21,7 @@ def once_held(user, site, count, *flags):
     def held():
         return [each["gpus_exclusive"] for each in list_gpus(user, site, *flags)["users"]]
 
-    until(lambda: held() == [count], 60)
+    until(lambda: held() == [count])
     # In the first that shows them, the jobs may have started after the hosts were read.
     return list_gpus(user, site, *flags)
 

@@ -52,7 +52,7 @@ def test_a_container_does_not_outlive_a_worker_that_is_killed(plain, engine):
     volume = {"volume": str((user.latest / "scratch").resolve())}
     assert engine.containers.list(filters=volume, sparse=True)
     os.kill(int(user.unit()["job_id"]), signal.SIGKILL)
-    until(lambda: not engine.containers.list(filters=volume, sparse=True), 30)
+    until(lambda: not engine.containers.list(filters=volume, sparse=True))
 
 
 def test_a_job_that_fills_its_disk_still_has_its_outputs_and_its_record(plain, tmp_path):

@@ -112,16 +112,19 @@ def upload(run, record, mini, cache, shared):
     if record["folder"] is None:  # the scheduler works in the run's own folder
         (submitted / "blobs").symlink_to(cache.path("0" * 64).parent)
         return
+    store, owner = record["folder"].rpartition("/runs/")[0], "researcher"
+    if record["scheduler"] == "kubernetes":
+        store = store.replace("/packjob/claim", STORAGE)
+        owner = "{user}:{group}".format(**record["login"])
     with tempfile.TemporaryDirectory(dir=shared) as staging:
-        (blobs := shutil.copytree(submitted, Path(staging, "submitted")) / "blobs").mkdir()
+        copy = shutil.copytree(submitted, Path(staging, "runs", run.name, "submitted"))
+        (blobs := Path(staging, "blobs")).mkdir()
         for sha256 in layers:
             shutil.copyfile(cache.path(sha256), blobs / sha256)
-        there, owner = record["folder"], "researcher"
-        if record["scheduler"] == "kubernetes":
-            there = there.replace("/packjob/claim", STORAGE)
-            owner = "{user}:{group}".format(**record["login"])
-        script = 'install -d -o "${2%:*}" "${1%/*/*}" "${1%/*}" "$1"; cp -r "$0"/submitted "$1"'
-        mini.ask("sh", "-ec", f'{script}; chown -R "$2" "$1"', staging, there, owner, user="root")
+        if layers:
+            (copy / "blobs").symlink_to("../../../blobs")
+        script = 'mkdir -p "$1"; cp -a "$0"/* "$1"; chown -Rh "$2" "$1"'
+        mini.ask("sh", "-ec", script, staging, store, owner, user="root")
 
 
 def submit_job(run, record, mini):
