@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from packjob import __version__, progress
-from packjob.cli import (
+from packjob.cli.commands import (
     build,
     diff,
     gc,
@@ -29,7 +29,7 @@ from packjob.cli import (
     sites,
     verify,
 )
-from packjob.cli.reporter import TerminalReporter
+from packjob.cli.views.reporter import TerminalReporter
 from packjob.errors import InputError, PackjobError
 
 _REMEDIES = {

@@ -17,7 +17,7 @@ Units = dict[str, tuple[int, JobStatus]]
 class _StoredStatus:
     state: State
     detail: str | None = None
-    trouble: FailureReason | None = None
+    trouble: FailureReason | None = None  # JobStatus.reason
     starts: int = 0
     host: str | None = None
     started: float | None = None

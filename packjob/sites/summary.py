@@ -8,7 +8,7 @@ from packjob.sites.discovery import APPTAINER, SiteInfo
 from packjob.sites.login_node import LoginNode
 from packjob.spec.parsing.quantities import size_text, time_text
 
-MOST_LISTED = 12
+MAX_LISTED = 12
 
 
 def lines(found: SiteInfo) -> list[str]:
@@ -66,5 +66,5 @@ def _runtimes(found: SiteInfo, login: LoginNode) -> str:
 
 def _listed(texts: Iterable[str]) -> str:
     every = list(texts)
-    rest = [f"and {len(every) - MOST_LISTED} more"] if len(every) > MOST_LISTED else []
-    return ", ".join([*every[:MOST_LISTED], *rest])
+    rest = [f"and {len(every) - MAX_LISTED} more"] if len(every) > MAX_LISTED else []
+    return ", ".join([*every[:MAX_LISTED], *rest])

@@ -23,7 +23,7 @@ from packjob.errors import PackjobError
 from tests.fuzz import mutations, seeds, targets
 
 CPU_LIMIT_S = 5  # of this process's own time, so a busy machine makes no difference
-MOST_MEMORY = 2 << 30
+MAX_MEMORY = 2 << 30
 SHRINKING_TRIES = 150
 
 _REACHING_OUT = {"socket.connect", "socket.getaddrinfo", "subprocess.Popen", "os.system", "os.kill"}
@@ -97,7 +97,7 @@ def _confine():
 
     sys.addaudithook(stay_here)
     signal.signal(signal.SIGPROF, give_up)
-    resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+    resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     os.environ["PACKJOB_SITE"] = ""
 
 

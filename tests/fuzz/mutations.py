@@ -10,7 +10,7 @@ ESCAPES = ['"\\ud800"', "\\ud800", "\\u0000", "\\U99999999", "%00", "..", "null"
 PIECES = [each.encode() for each in SYMBOLS + NUMBERS + LETTERS + ESCAPES] + [b"\xff", b"\xff\xfe"]
 VALUES = [None, True, 0, -1, 7, 10**30, 10**400, 1.5, float("nan"), float("inf")]
 VALUES += ["", "a", "\0", "\ud800", [], [[]], [None], {}, {"a": 1}]
-MOST_BYTES = 200_000
+MAX_BYTES = 200_000
 
 _WORD = re.compile(rb"[A-Za-z_]+|\d+|\s+|.", re.S)
 
@@ -23,7 +23,7 @@ def mutated(data, others, random):
             ways += [_value] * 12
         if b"\0" in data:
             ways += [_byte] * 24
-        data = random.choice(ways)(data, random.choice(others), random)[:MOST_BYTES]
+        data = random.choice(ways)(data, random.choice(others), random)[:MAX_BYTES]
     return data
 
 

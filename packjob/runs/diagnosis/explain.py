@@ -16,7 +16,7 @@ from packjob.runs.unit import UnitStatus
 from packjob.spec.resources import Resources
 
 TAIL_BYTES = 64 << 10
-MOST_EXPLAINED = 50
+MAX_EXPLAINED = 50
 
 _CAUSES: dict[Cause | None, FailureReason] = {
     Cause.MEMORY: FailureReason.MEMORY,
@@ -28,7 +28,7 @@ _NOT_STARTED = (125, 126, 127)
 def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus, Finding]]:
     """Explain each unit. That costs calls to the site, so equal queued units share a finding."""
     by_request: dict[str, Finding] = {}
-    budget = MOST_EXPLAINED
+    budget = MAX_EXPLAINED
     for unit in units:
         if unit.state == State.QUEUED:
             key = repr(

@@ -9,7 +9,7 @@ from packjob.runs.unit import UnitStatus
 from packjob.spec.parsing.quantities import size_text, time_text
 from packjob.spec.resources import Resources
 
-MOST_MEMORY_MIB = 2 << 20  # hardly any cluster has a node with more than 2 TiB
+MAX_MEMORY_MIB = 2 << 20  # hardly any cluster has a node with more than 2 TiB
 
 
 def finding(
@@ -29,7 +29,7 @@ def finding(
     )
     evidence = lines or [*filter(None, [unit.detail if shows_detail else None])]
     match reason:
-        case FailureReason.MEMORY if allocation_mib > MOST_MEMORY_MIB:
+        case FailureReason.MEMORY if allocation_mib > MAX_MEMORY_MIB:
             summary = "It tried to allocate more memory at once than a machine has."
             advice = (
                 "Asking for more will not help. Check the array's shape, or work on it in parts, "

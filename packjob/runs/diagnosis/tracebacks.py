@@ -3,8 +3,8 @@
 import itertools
 import re
 
-MOST_LINES = 12
-MOST_AFTER = 100  # with more of its own lines after a traceback, the job has continued
+MAX_LINES = 12
+MAX_AFTER = 100  # with more of its own lines after a traceback, the job has continued
 
 _START = "Traceback (most recent call last)"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -32,11 +32,11 @@ def ending(log: str) -> list[str]:
     """Return the end of the last traceback and a little of what follows, or else of the log."""
     lines = _lines(log)
     if not (starts := _starts(lines)):
-        return lines[-MOST_LINES:]
+        return lines[-MAX_LINES:]
     frames, after = _split(lines[starts[-1] :])
-    if len(after) > MOST_AFTER:
-        return lines[-MOST_LINES:]
-    return [*frames, *after[:3], *after[3:][-1:]][-MOST_LINES:]
+    if len(after) > MAX_AFTER:
+        return lines[-MAX_LINES:]
+    return [*frames, *after[:3], *after[3:][-1:]][-MAX_LINES:]
 
 
 def causes(log: str, with_contexts: bool = False) -> list[list[str]]:
@@ -50,9 +50,9 @@ def causes(log: str, with_contexts: bool = False) -> list[list[str]]:
         link, after = _without_prefix(lines[later - 1]), _split(lines[later:])[1]
         is_relevant = with_contexts or _IMPORT_ERROR.match(_without_prefix("".join(after[:1])))
         is_linked = link.startswith(_CAUSE) or (link.startswith(_CONTEXT) and is_relevant)
-        if not is_linked or (later == starts[-1] and len(after) > MOST_AFTER):
+        if not is_linked or (later == starts[-1] and len(after) > MAX_AFTER):
             break
-        found.append(lines[start : later - 1][-MOST_LINES:])
+        found.append(lines[start : later - 1][-MAX_LINES:])
     return found
 
 
@@ -67,7 +67,7 @@ def _lines(log: str) -> list[str]:
             del lines[start - 1 : start + len(frames) + 1]
         elif not _OF_TORCHRUN.search("".join([*frames[1:2], *after[:1]])):
             own = [line for line in after[1:] if not _SHUTDOWN_NOISE.match(_without_prefix(line))]
-            has_continued = len(after) > MOST_AFTER
+            has_continued = len(after) > MAX_AFTER
             rest = [] if _starts(after) else after[1:] if has_continued else own
             return [*lines[:start], *frames, *after[:1], *rest]
     return lines

@@ -12,7 +12,7 @@ from packjob.runs.results.columns import Column, Columns
 from packjob.runs.results.groups import Group, Spread
 from packjob.runs.results.rows import Row
 
-MOST_LINES = 20
+MAX_LINES = 20
 
 Scale = Literal["linear", "log", "symlog", "categories"]
 
@@ -69,9 +69,9 @@ def build(
         lines.setdefault(groups.title(others, group), []).append(point)
         if not is_complete:
             notes.append(_note(group, spread))
-    if len(lines) > MOST_LINES:
+    if len(lines) > MAX_LINES:
         raise InputError(
-            f"--plot: {len(lines)} lines are more than the limit of {MOST_LINES}. "
+            f"--plot: {len(lines)} lines are more than the limit of {MAX_LINES}. "
             f"Name the variables to keep with --by, such as --by {x_column.name}."
         )
     return Chart(axis, y_column.label, lines, notes)

@@ -21,13 +21,13 @@ except ImportError as error:
         "or run `pipx inject packjob matplotlib`."
     ) from None
 
-MOST_NOTES = 6
-MOST_TICKS = 16
+MAX_NOTES = 6
+MAX_TICKS = 16
 
 _MARK = "Drawn by packjob results"
 # For each format, the metadata field that holds the mark.
 _FIELDS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
-_MOST_SEARCHED_BYTES = 64 << 20
+_MAX_SEARCHED_BYTES = 64 << 20
 _LARGEST = 1e300
 _MARKERS = "osD^vPX"
 
@@ -78,7 +78,7 @@ def _format(path: Path) -> str:
 
 
 def _is_own_plot(path: Path) -> bool:
-    is_small_file = path.is_file() and path.stat().st_size <= _MOST_SEARCHED_BYTES
+    is_small_file = path.is_file() and path.stat().st_size <= _MAX_SEARCHED_BYTES
     return is_small_file and _MARK.encode() in path.read_bytes()
 
 
@@ -96,8 +96,8 @@ def _draw(chart: Chart) -> Figure:
         labels = [values.shorten(label, 60) for label in chart.lines]
         axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     if chart.notes:
-        notes = ["Hollow or missing:", *chart.notes[:MOST_NOTES]]
-        if rest := chart.notes[MOST_NOTES:]:
+        notes = ["Hollow or missing:", *chart.notes[:MAX_NOTES]]
+        if rest := chart.notes[MAX_NOTES:]:
             notes.append(f"and {len(rest)} more")
         under = (axes.transAxes, axes.xaxis.label)
         axes.annotate("\n".join(notes), (0, -0.5), xycoords=under, va="top", size=8)
@@ -135,9 +135,9 @@ def _label_x_axis(axes: Axes, axis: Axis) -> None:
         axes.set_xscale("log")
     elif axis.scale == "symlog":
         axes.set_xscale("symlog", linthresh=positions[1])
-    elif any((b - a) * MOST_TICKS < positions[-1] - positions[0] for a, b in pairwise(positions)):
+    elif any((b - a) * MAX_TICKS < positions[-1] - positions[0] for a, b in pairwise(positions)):
         return  # a tick at each value would be crowded
-    step = math.ceil(len(positions) / MOST_TICKS)
+    step = math.ceil(len(positions) / MAX_TICKS)
     labels = [values.shorten(text, 24) for text in list(axis.positions)[::step]]
     axes.set_xticks(positions[::step], labels)
     axes.set_xticks([], minor=True)

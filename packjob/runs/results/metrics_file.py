@@ -11,10 +11,10 @@ from packjob.errors import InputError
 from packjob.runs.results import values
 from packjob.runs.results.problems import Problems
 
-MOST_LEVELS = 8
+MAX_LEVELS = 8
 
 _REMEDY = 'Have the job write one object, such as {"loss": 0.25}.'
-_TOO_DEEP = f"nested deeper than the limit of {MOST_LEVELS} levels"
+_TOO_DEEP = f"nested deeper than the limit of {MAX_LEVELS} levels"
 # A string, and the colon that makes it a key. One that is never closed matches too, or the search
 # would start over at each quote in it.
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?(\s*+:)?')
@@ -87,7 +87,7 @@ def _flattened(table: dict[str, object], within: tuple[str, ...] = ()) -> Iterat
     for positioned, value in table.items():
         line, _, key = positioned.split(" ", 2)
         keys = (*within, key)
-        if isinstance(value, dict) and len(keys) < MOST_LEVELS:
+        if isinstance(value, dict) and len(keys) < MAX_LEVELS:
             yield from _flattened(value, keys)
         else:
             yield _Entry(".".join(keys), int(line), value)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packjob.runs.results import values
 
-MOST_SHOWN = 10
+MAX_SHOWN = 10
 
 
 class Problems:
@@ -33,9 +33,9 @@ class Problems:
     def summary(self) -> list[str]:
         counts = list(self._counts.items())
         lines = []
-        for kind, count in counts[:MOST_SHOWN]:
+        for kind, count in counts[:MAX_SHOWN]:
             first = values.printable(self._first[kind])
             lines.append(f"{first} ({count - 1} more like it)" if count > 1 else first)
-        if rest := sum(count for _, count in counts[MOST_SHOWN:]):
+        if rest := sum(count for _, count in counts[MAX_SHOWN:]):
             lines.append(f"And {rest} more, which show once these are fixed.")
         return lines

@@ -8,7 +8,7 @@ from packjob.runs.results.patterns import Patterns
 from packjob.runs.results.problems import Problems
 from packjob.runs.results.unit_files import UnitFiles
 
-MOST_METRICS = 500
+MAX_METRICS = 500
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ def gather(units: Iterable[UnitFiles], wanted: Patterns, problems: Problems) -> 
             printed = patterns.read(repeat.logs(), wanted, problems) if wanted else {}
             matched.update(printed)
             new = [name for name in written if name not in blank]
-            blank |= dict.fromkeys(new[: max(MOST_METRICS - len(blank), 0)])
+            blank |= dict.fromkeys(new[: max(MAX_METRICS - len(blank), 0)])
             if new and new[-1] not in blank:
-                message = f"past the table's limit of {MOST_METRICS} metrics. Write fewer."
+                message = f"past the table's limit of {MAX_METRICS} metrics. Write fewer."
                 problems.add_at("many", repeat.metrics_file, None, message)
             kept = {name: value for name, value in written.items() if name in blank} | printed
             state, seconds = repeat.state, repeat.seconds

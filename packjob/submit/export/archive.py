@@ -14,7 +14,7 @@ from packjob.store.cache import Blob, Cache, MismatchError, chunks
 from packjob.store.selection.exclusions import EXPORT_INDEX
 
 VERSION = 1
-MOST_INDEX_BYTES = 64 << 20
+MAX_INDEX_BYTES = 64 << 20
 REMEDY = "Copy or download it again."
 
 _END = bytes(2 * layer.BLOCK)
@@ -69,7 +69,7 @@ def damaged(path: Path, cause: str) -> InputError:
 
 
 def _index(path: Path, tar: tarfile.TarFile, cache: Cache) -> _Index:
-    if not (first := tar.next()) or not first.isreg() or first.size > MOST_INDEX_BYTES:
+    if not (first := tar.next()) or not first.isreg() or first.size > MAX_INDEX_BYTES:
         raise damaged(path, "it has no index")
     with cache.workspace() as scratch:
         (copy := scratch / EXPORT_INDEX).write_bytes(_opened(tar, first).read())

@@ -24,7 +24,7 @@ from packjob.submit.restore.inputs import InputRestorer
 from packjob.submit.restore.original import Original
 
 _AGAIN = "Then submit again, and export that run."
-_MOST_SEARCHED_BYTES = 1 << 20
+_MAX_SEARCHED_BYTES = 1 << 20
 
 
 def check_destination(path: Path, force: bool) -> None:
@@ -132,7 +132,7 @@ def _possible_secrets(record: RunRecord, code: Path) -> Iterator[str]:
         yield "the command"
     with tarfile.open(code) as tar:
         for member in tar:
-            is_small = member.isfile() and member.size <= _MOST_SEARCHED_BYTES
+            is_small = member.isfile() and member.size <= _MAX_SEARCHED_BYTES
             file = tar.extractfile(member) if is_small else None
             if file and credentials.is_secret("", file.read().decode(errors="replace")):
                 yield member.name

@@ -23,7 +23,7 @@ from packjob.submit.bundle import JobBundle
 from packjob.submit.job import Job
 from packjob.submit.skip_done.staleness import StalenessCheck
 
-MOST_NAMED = 3
+MAX_NAMED = 3
 
 # Whatever these change also changes the unit's hash, similar image or the list of other files.
 _NOT_CODE = (project.FILE, lockfile.FILE, ".packjobignore", ".gitignore")
@@ -102,8 +102,8 @@ def _describe_change(run: Path, code: Path) -> str:
     with suppress(OSError, tarfile.TarError):
         then, now = _files(run / RunLayout.CODE), _files(code)
         if changed := sorted({name for name, _ in then.items() ^ now.items()}):
-            names = ", ".join(changed[:MOST_NAMED])
-            if len(changed) > MOST_NAMED:
+            names = ", ".join(changed[:MAX_NAMED])
+            if len(changed) > MAX_NAMED:
                 names += " and more"
             return f"the code has changed ({names}). List what no job reads in .packjobignore"
     return "the image, the inputs, the outputs or the mounts have changed"

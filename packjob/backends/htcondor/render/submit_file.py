@@ -6,10 +6,9 @@ from functools import partial
 
 from packjob.agent.protocol import PACKING_S, RETURNED_ARCHIVE, STDERR, STDOUT, UNIT_VARIABLE
 from packjob.backends import comments
-from packjob.backends.htcondor import cluster
-from packjob.backends.htcondor.cluster import Lines, Row, Sections
 from packjob.backends.htcondor.config import Options, SiteTable
-from packjob.backends.htcondor.render import groups, quoting, restarts, universes
+from packjob.backends.htcondor.render import cluster, groups, quoting, restarts, universes
+from packjob.backends.htcondor.render.cluster import Lines, Row, Sections
 from packjob.backends.htcondor.render.universes import Universe
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.errors import InputError

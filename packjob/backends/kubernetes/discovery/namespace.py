@@ -13,7 +13,7 @@ from packjob.errors import PackjobError
 from packjob.spec.site import SiteFile
 from packjob.transport.base import Transport
 
-MOST_NAMED = 12
+MAX_NAMED = 12
 
 _NO_REGISTRY = (
     "Jobs need a registry that you can push to and the nodes can pull from. Set it as `registry:` "
@@ -70,7 +70,7 @@ def _claims(kubectl: Kubectl) -> list[claims.VolumeClaim] | None:
 
 def _suggestions(kubectl: Kubectl, queues: list[str]) -> Iterator[Setting]:
     def suggest(key: str, value: object, reason: str, names: list[str]) -> Setting:
-        others = f" There are: {', '.join(names[:MOST_NAMED])}." if len(names) > 1 else ""
+        others = f" There are: {', '.join(names[:MAX_NAMED])}." if len(names) > 1 else ""
         return Setting(key, value, reason + others, is_suggestion=True)
 
     yield suggest("registry", "registry.example.org/you", "Where the nodes pull images from.", [])

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from packjob import progress, records
-from packjob.cli import tables
 from packjob.cli.backend_flags import WithBackendFlags
 from packjob.cli.options import Json, RuntimeName, complete_site, takes_resources
+from packjob.cli.views import tables
 from packjob.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from packjob import progress, records
-from packjob.cli import report
 from packjob.cli.options import (
     DryRun,
     Json,
@@ -18,6 +17,7 @@ from packjob.cli.options import (
     complete_run,
     takes_resources,
 )
+from packjob.cli.views import report
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from packjob import progress, records
 from packjob.api.runs import RunStatus
-from packjob.cli import report, tables
+from packjob.cli.views import report, tables
 from packjob.runs.unit import UnitStatus, tally
 
 MAX_NOTES = 10

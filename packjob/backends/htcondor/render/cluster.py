@@ -8,7 +8,7 @@ from packjob.backends.htcondor.config import Options
 from packjob.backends.job_template import JobTemplate
 
 # A cluster of more jobs has only this many waiting in the queue.
-MOST_IDLE = 500
+MAX_IDLE = 500
 
 # A job inherits from the cluster's first whatever it does not set itself.
 _UNSET = {"request_gpus": "0", "require_gpus": "true", "allowed_execute_duration": "undefined"}
@@ -60,7 +60,7 @@ def merged(kinds: Sequence[Sections]) -> Iterator[tuple[str, Lines]]:
 def throttle(job: JobTemplate, count: int) -> Lines:
     """Limit how many jobs are queued at once. For groups, their coordinator applies `at_once`."""
     lines: Lines = {}
-    if count > (most := max(MOST_IDLE, 2 * job.unit.tasks)):
+    if count > (most := max(MAX_IDLE, 2 * job.unit.tasks)):
         lines["max_idle"] = most
     if job.plan.at_once and job.plan.at_once < count and not job.unit.roles:
         lines["max_materialize"] = job.plan.at_once

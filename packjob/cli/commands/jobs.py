@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from packjob import progress, records
-from packjob.cli import report, tables
 from packjob.cli.options import (
     JOB_COMMAND,
     DryRun,
@@ -18,6 +17,7 @@ from packjob.cli.options import (
     complete_run,
     takes_job,
 )
+from packjob.cli.views import report, tables
 
 if TYPE_CHECKING:
     from packjob.api.plan import JobOptions

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from packjob import progress, records
-from packjob.cli import report
 from packjob.cli.options import Json, RunName, Units, Wait, takes_resources
+from packjob.cli.views import report
 from packjob.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def status(
     Example: packjob status --all --watch
     """
     from packjob.api import runs as api
-    from packjob.cli import status as view
+    from packjob.cli.views import status as view
 
     if every and unit:
         raise InputError("--unit chooses among one run's units. Leave out --all.")
@@ -51,7 +51,7 @@ def logs(
     Example: packjob logs -f
     """
     from packjob.api import runs as api
-    from packjob.cli.logs import LogPrinter
+    from packjob.cli.views.logs import LogPrinter
 
     printer = LogPrinter(found := _open(run, unit), task)
     if follow:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-MOST_LINES = 50  # of one list; --json has them all
+MAX_LINES = 50  # of one list; --json has them all
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -13,9 +13,9 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 def print_list(title: str, lines: Sequence[object]) -> None:
     if lines:
-        print(title, *lines[:MOST_LINES], sep="\n  ")
-    if len(lines) > MOST_LINES:
-        print(f"  and {len(lines) - MOST_LINES} more, which --json lists")
+        print(title, *lines[:MAX_LINES], sep="\n  ")
+    if len(lines) > MAX_LINES:
+        print(f"  and {len(lines) - MAX_LINES} more, which --json lists")
 
 
 def duration(seconds: float) -> str:

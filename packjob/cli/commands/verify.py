@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from packjob import records
-from packjob.cli import environments, tables
+from packjob.cli import environments
 from packjob.cli.options import AsNix, Json, Platform, RuntimeName, SiteName, Sweeps, Vars
+from packjob.cli.views import tables
 from packjob.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from packjob import progress
-from packjob.cli import tables
 from packjob.cli.options import Json, RunName
+from packjob.cli.views import tables
 from packjob.errors import InputError
 
 app = typer.Typer()

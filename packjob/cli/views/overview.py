@@ -1,4 +1,4 @@
-"""A cluster's census as the user reads it, and as JSON."""
+"""The output of `gpus`, as tables and as JSON."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from packjob import progress
 from packjob.backends.inventory import Group, Inventory, Node, User
-from packjob.cli import report, tables
+from packjob.cli.views import report, tables
 from packjob.runs.diagnosis.host_matching import LATER, NOW, HostMatch, HostRequest
 from packjob.runs.results import values
 
 TOP_USERS = 5
-MOST_NAMED = 8
+MAX_NAMED = 8
 MAYBE = "maybe"  # in place of `now`, where others' jobs are out of sight
 
 _TITLES = {
@@ -24,24 +24,26 @@ _COLUMNS = ["HOST", "MODEL", "MEMORY", "FREE", "SHARED", "STATUS", "CPUS IN USE"
 
 
 class Overview:
-    def __init__(self, census: Inventory, ask: HostRequest | None) -> None:
-        self._census, self._ask, self._users = census, ask, census.users()
-        self._all = sorted(census.nodes, key=lambda node: values.sort_key(node.name))
+    def __init__(self, inventory: Inventory, request: HostRequest | None) -> None:
+        self._inventory, self._request, self._users = inventory, request, inventory.users()
+        self._all = sorted(inventory.nodes, key=lambda node: values.sort_key(node.name))
         self._hosts = [node for node in self._all if node.gpus]
-        self._verdicts = {node.name: self._verdict(ask, node) for node in self._all} if ask else {}
-        self._knows_use = census.sees_hosts and census.sees_all_jobs
-        self._whens = (NOW if self._knows_use else MAYBE, LATER)
+        self._matches = (
+            {node.name: self._match(request, node) for node in self._all} if request else {}
+        )
+        self._knows_use = inventory.sees_hosts and inventory.sees_all_jobs
+        self._times = (NOW if self._knows_use else MAYBE, LATER)
 
     @property
     def notes(self) -> list[str]:
-        notes = list(map(values.printable, self._census.notes))
-        if not (ask := self._ask) or not self._census.sees_hosts:
+        notes = list(map(values.printable, self._inventory.notes))
+        if not (request := self._request) or not self._inventory.sees_hosts:
             return notes
-        asked = ask.resources
-        is_choosy = asked.gpu_memory_mib or asked.gpu_capability or ask.fit
+        asked = request.resources
+        needs_details = asked.gpu_memory_mib or asked.gpu_capability or request.fit
         if not asked.gpus:
             notes.append("The job asks for no GPU. Add --gpus 1 to see which would fit.")
-        elif is_choosy and any(not gpu.memory_mib for node in self._hosts for gpu in node.gpus):
+        elif needs_details and any(not gpu.memory_mib for node in self._hosts for gpu in node.gpus):
             notes.append(
                 "The scheduler only names some GPUs, and those are taken to fit. "
                 "Describe them under `gpu_types:` in the site's file."
@@ -49,9 +51,9 @@ class Overview:
         return notes
 
     def document(self, scheduler: str) -> dict[str, object]:
-        job = self._ask and {
-            "name": self._ask.name,
-            "resources": self._ask.resources,
+        job = self._request and {
+            "name": self._request.name,
+            "resources": self._request.resources,
             **{f"hosts_{when}": self._fitting(when) for when in (NOW, MAYBE, LATER)},
         }
         loads = {"gpu_hosts": _load(self._hosts), "all_hosts": _load(self._all)}
@@ -60,20 +62,20 @@ class Overview:
             "hosts": list(map(self._record, self._hosts)),
             "users": self._users,
             "cpus": loads if self._knows_use else None,
-            "quotas": self._census.quotas,
-            "job": job if self._census.sees_hosts else None,
+            "quotas": self._inventory.quotas,
+            "job": job if self._inventory.sees_hosts else None,
         }
 
     def text(self) -> str:
-        use = [self._holders(), self._cpus(), *self._quotas()]
+        use = [self._gpu_users(), self._cpus(), *self._quotas()]
         return "\n\n".join(
-            [*self._groups(), *use, *self._job()] if self._census.sees_hosts else use
+            [*self._groups(), *use, *self._job()] if self._inventory.sees_hosts else use
         )
 
-    def _verdict(self, ask: HostRequest, node: Node) -> HostMatch:
-        verdict = ask.match(node)
-        is_unsure = verdict.fits == NOW and not self._census.sees_all_jobs
-        return replace(verdict, fits=MAYBE) if is_unsure else verdict
+    def _match(self, request: HostRequest, node: Node) -> HostMatch:
+        match = request.match(node)
+        is_unsure = match.fits == NOW and not self._inventory.sees_all_jobs
+        return replace(match, fits=MAYBE) if is_unsure else match
 
     def _group(self, node: Node) -> Group:
         return node.group if self._knows_use or node.group == Group.UNAVAILABLE else Group.UNKNOWN
@@ -97,12 +99,12 @@ class Overview:
             ],
             "cpus": node.cpus,
             "cpus_used": cpus_used,
-            **(vars(self._verdicts[node.name]) if self._verdicts else {}),
+            **(vars(self._matches[node.name]) if self._matches else {}),
         }
 
     def _groups(self) -> Iterator[str]:
         """The groups are cut from one table, so that their columns line up."""
-        columns = [*_COLUMNS, "FITS"] if self._ask else _COLUMNS
+        columns = [*_COLUMNS, "FITS"] if self._request else _COLUMNS
         header, *lines = _table(columns, list(map(self._row, self._hosts))).splitlines()
         groups = list(map(self._group, self._hosts))
         first = [Group.FREE, Group.SHARED] if self._knows_use else [Group.UNKNOWN]
@@ -112,7 +114,7 @@ class Overview:
             yield "\n".join([heading, header, *own]) if own else heading
 
     def _row(self, node: Node) -> list[str]:
-        kinds, verdict = Counter(node.gpus), self._verdicts.get(node.name)
+        kinds, match = Counter(node.gpus), self._matches.get(node.name)
         sizes = (
             f"{round(gpu.memory_mib / 1024, 1):g}G" if gpu.memory_mib else "-" for gpu in kinds
         )
@@ -125,10 +127,10 @@ class Overview:
             shared,
             node.status,
             f"{cpus_used}/{'-' if node.cpus is None else node.cpus}",
-            *([f"no: {verdict.lacks}" if verdict.lacks else verdict.fits] if verdict else []),
+            *([f"no: {match.lacks}" if match.lacks else match.fits] if match else []),
         ]
 
-    def _holders(self) -> str:
+    def _gpu_users(self) -> str:
         rows = [
             [user.user, str(user.gpus_exclusive), str(user.gpus_shared)]
             for user in self._users
@@ -136,7 +138,7 @@ class Overview:
         ]
         if rows:
             return f"GPUs held\n{_table(['USER', 'EXCLUSIVE', 'SHARED'], rows)}"
-        return "GPUs held: 0" if self._census.sees_all_jobs else "GPUs held by your namespace: 0"
+        return "GPUs held: 0" if self._inventory.sees_all_jobs else "GPUs held by your namespace: 0"
 
     def _cpus(self) -> str:
         def row(title: str, nodes: Sequence[Node], held: Callable[[User], int]) -> list[str]:
@@ -144,36 +146,38 @@ class Overview:
             top = sorted(filter(held, self._users), key=held, reverse=True)[:TOP_USERS]
             users = ", ".join(f"{user.user} {held(user)}" for user in top)
             load = f"{used if self._knows_use else '?'}/{total}{'+' if unlimited else ''}"
-            return [title, load if self._census.sees_hosts else "?", users]
+            return [title, load if self._inventory.sees_hosts else "?", users]
 
         rows = [
             row("GPU hosts", self._hosts, lambda user: user.cpus_on_gpu_hosts or 0),
             row("all hosts", self._all, lambda user: user.cpus),
         ]
         return _table(
-            ["CPUS ON", "IN USE", "TOP USERS"], rows if self._census.sees_hosts else rows[1:]
+            ["CPUS ON", "IN USE", "TOP USERS"], rows if self._inventory.sees_hosts else rows[1:]
         )
 
     def _quotas(self) -> Iterator[str]:
         if rows := [
-            [q.name, q.resource, f"{q.used or '?'}/{q.limit}"] for q in self._census.quotas
+            [q.name, q.resource, f"{q.used or '?'}/{q.limit}"] for q in self._inventory.quotas
         ]:
             yield _table(["QUOTA", "ON", "IN USE"], rows)
 
     def _job(self) -> Iterator[str]:
-        if not (ask := self._ask):
+        if not (request := self._request):
             return
-        lines = [f"Hosts that fit {values.printable(ask.name)} ({report.resources(ask.resources)})"]
-        for when in self._whens:
+        lines = [
+            f"Hosts that fit {values.printable(request.name)} ({report.resources(request.resources)})"
+        ]
+        for when in self._times:
             names = self._fitting(when)
-            rest = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+            rest = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
             lines.append(
-                f"{when}: {values.printable(', '.join(names[:MOST_NAMED])) or 'none'}{rest}"
+                f"{when}: {values.printable(', '.join(names[:MAX_NAMED])) or 'none'}{rest}"
             )
         yield "\n".join(lines)
 
     def _fitting(self, when: str) -> list[str]:
-        return [name for name, verdict in self._verdicts.items() if verdict.fits == when]
+        return [name for name, match in self._matches.items() if match.fits == when]
 
 
 def _load(nodes: Sequence[Node]) -> dict[str, object]:

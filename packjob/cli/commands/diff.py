@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from packjob import progress, records
-from packjob.cli import tables
 from packjob.cli.options import Json, Platform
+from packjob.cli.views import tables
 
 if TYPE_CHECKING:
     from packjob.checks.diff import Comparison

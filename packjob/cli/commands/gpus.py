@@ -36,7 +36,7 @@ def gpus(
     Example: packjob gpus --site lab --gpus 2 --gpu-memory 40G
     """
     from packjob.api.gpus import list_gpus
-    from packjob.cli.overview import Overview
+    from packjob.cli.views.overview import Overview
     from packjob.spec.flags import pairs
 
     words = [word.strip() for each in hosts or () for word in each.split(",") if word.strip()]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from packjob import progress, records
-from packjob.cli import tables
+from packjob.cli.views import tables
 
 if TYPE_CHECKING:
     from packjob.api.submit import DryRun
@@ -75,7 +75,7 @@ def submitted(result: "Run | DryRun", wait: bool, json: bool) -> None:
 def started(run: "Run", wait: bool, json: bool) -> None:
     """With `wait`, follow the run, and exit with 0 only if every unit ends as done."""
     from packjob.api import runs as api
-    from packjob.cli.logs import LogPrinter
+    from packjob.cli.views.logs import LogPrinter
 
     def print_json(units: "list[UnitStatus]") -> None:
         print(records.dumps(run_json(run, units), len(units) > records.MANY), end="")

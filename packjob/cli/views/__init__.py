@@ -1,0 +1,1 @@
+"""Tables and messages that the commands print."""
