@@ -61,6 +61,16 @@ def within(root: Node) -> Iterator[Node]:
         waiting += reversed(node.named_children)
 
 
+class StrayOptionError(ValueError):
+    """A command starts with an option, usually because the line before it lacks a backslash."""
+
+    def __init__(self, option: str) -> None:
+        super().__init__(
+            f'bash would run "{option}" as a program. End the line before it with a backslash.'
+        )
+        self.option = option
+
+
 def strict(script: str) -> str:
     """Rewrite a script for a bash with errexit and pipefail. A NUL stands for a part of a word.
 
@@ -100,9 +110,7 @@ def _text(node: Node) -> str:
 
 def _interpreter(name: Node) -> Iterator[_Edit]:
     if _text(name).startswith("-"):
-        raise ValueError(
-            f'bash would run "{_text(name)}" as a program. End the line before it with a backslash.'
-        )
+        raise StrayOptionError(_text(name))
     while _text(name) in WRAPPERS and name.next_named_sibling:
         name = name.next_named_sibling
     if _text(name).strip("\"'").endswith(".py") and name.type != "file_redirect":

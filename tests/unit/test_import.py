@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from packjob.errors import InputError
 from packjob.importers import importing, rendering
 from packjob.importers.job import COMMAND, Job, Notes
 from packjob.importers.merging import JobMerger
@@ -483,3 +484,8 @@ def test_any_other_script_ends_at_its_first_failure_and_the_import_says_so(impor
     planned = imported(f"{SBATCH}-c1\nfalse\necho finished")
     assert subprocess.run(commands(planned)[0]).returncode == 1
     assert "fails the job" in planned["notes"]
+
+
+def test_a_line_that_lost_its_backslash_is_named(imported):
+    with pytest.raises(InputError, match=r'job:4: bash would run "--lr" .* backslash'):
+        imported(f"{SBATCH}-c1\npython train.py\n  --lr 0.1\n")

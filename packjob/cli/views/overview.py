@@ -165,9 +165,8 @@ class Overview:
     def _job(self) -> Iterator[str]:
         if not (request := self._request):
             return
-        lines = [
-            f"Hosts that fit {values.printable(request.name)} ({report.resources(request.resources)})"
-        ]
+        name = values.printable(request.name)
+        lines = [f"Hosts that fit {name} ({report.resources(request.resources)})"]
         for when in self._times:
             names = self._fitting(when)
             rest = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""

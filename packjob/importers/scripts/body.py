@@ -15,6 +15,7 @@ from packjob.importers.scripts import expansion, syntax
 from packjob.importers.scripts.arrays import Array
 from packjob.importers.scripts.expansion import DynamicError
 from packjob.importers.scripts.rewriting import ScriptRewriter
+from packjob.spec import shell
 from packjob.spec.commands import SHELL
 
 _OTHER_LANGUAGE = re.compile(
@@ -41,6 +42,11 @@ class Body:
         self._tree = syntax.parse(self._script)
         if not self._script and not self._interpreter:
             raise self._file.error("it runs nothing. Add the job's command below the directives.")
+        try:
+            shell.strict(self._script)
+        except shell.StrayOptionError as error:  # `plan` would refuse the result
+            named = (line for line in lines if line.text.split()[:1] == [error.option])
+            raise next(named, self._file).error(str(error)) from None
 
     def array(
         self, array: Array, name: str, given: Variables, exported: Variables, keys: Keys
