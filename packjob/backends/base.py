@@ -27,6 +27,7 @@ class Capabilities:
     has_nodes: bool = True  # jobs run on other machines, to which the image must be sent
     shares_folder: bool = True  # jobs work in the run's folder on the site
     takes_sif: bool = False  # with Apptainer, a node gets a SIF instead of layers
+    has_exclusive: bool = False  # a job that is `exclusive` has its nodes to itself
     # The scheduler makes the mounts and keeps the secrets, and needs the agent in the image.
     manages_containers: bool = False
 

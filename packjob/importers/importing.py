@@ -1,6 +1,7 @@
 """Read a user's job file and return the text of a packjob.yaml."""
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +28,17 @@ _SIGNATURES: dict[re.Pattern[str], Reader] = {
     job_ads.START: job_ads.read,
     long_ads.SIGNATURE: job_ads.read,
 }
+_OTHER_SCHEDULERS = {
+    "#PBS": "PBS or Torque",
+    "#$": "Grid Engine",
+    "#OAR": "OAR",
+    "#PJM": "Fujitsu PJM",
+    "#COBALT": "Cobalt",
+    "#flux:": "Flux",
+}
+_OTHER_DIRECTIVE = re.compile(rf"(?m)^[ \t]*({'|'.join(map(re.escape, _OTHER_SCHEDULERS))})[ \t]+-")
+_SHELL_SCRIPT = re.compile(r"#!\s*\S*(/env\s+|/)(ba|da|k|z)?sh\b")
+_QUEUE = re.compile(r"(?im)^[ \t]*queue\b(?!\s*=)")
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,7 @@ def read(path: Path) -> Imported:
     file, source, notes, redactor = str(path), _source(path), Notes(), secrets.Redactor()
     redactor.redact(source)
     try:
-        jobs = [redactor.redact_job(job) for job in _reader(source)(file, source, notes)]
+        jobs = [redactor.redact_job(job) for job in _reader(file, source)(file, source, notes)]
     except InputError as error:
         raise InputError(redactor.redact(str(error))) from None
     except RecursionError:
@@ -79,8 +91,27 @@ def _note_typesetting(file: str, source: str, notes: Notes) -> None:
             notes.add(Line(file, number, line), message)
 
 
-def _reader(source: str) -> Reader:
+def _reader(file: str, source: str) -> Reader:
     found = {
         match.start(): read for each, read in _SIGNATURES.items() if (match := each.search(source))
     }
+    if not {sbatch.read, bsub.read} & {*found.values()}:
+        _refuse_other_scripts(file, source)
     return found[min(found)] if found else submit_file.read
+
+
+def _refuse_other_scripts(file: str, source: str) -> None:
+    """Refuse a shell script, whose assignments could pass for the commands of a submit file."""
+    if _QUEUE.search(source):
+        return
+    if directive := _OTHER_DIRECTIVE.search(source):
+        raise Line(file, source.count("\n", 0, directive.start()) + 1, "").error(
+            f"this is a script for {_OTHER_SCHEDULERS[directive[1]]}, which packjob does not read. "
+            f"Write its {directive[1]} lines as #SBATCH lines and import it again, or run "
+            "`packjob init` and fill in `command` and `resources`."
+        )
+    if _SHELL_SCRIPT.match(source):
+        raise InputError(
+            f"{file}: this script has no #SBATCH or #BSUB line, so there is nothing to import. "
+            f"Run it with `packjob submit bash {shlex.quote(file)}`."
+        )

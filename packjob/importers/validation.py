@@ -11,7 +11,8 @@ from packjob.spec.paths import Mount
 from packjob.spec.tables.project_file import ProjectFile
 
 _OUTSIDE = re.compile(
-    r"""(?<![^\s="'])(?:~|\$HOME|\$\{HOME\}|/(?!(?:bin|dev|etc|proc|sys|tmp|usr)/)[\w.-]+)(?=/\w)"""
+    r"""(?<![^\s=:,("'<>])(?<!\}["'])"""
+    r"(?:~|\$HOME|\$\{HOME\}|/(?!(?:bin|dev|etc|proc|sys|tmp|usr)/)[\w.-]+)(?=/[\w$.\"])"
 )
 
 

@@ -9,6 +9,7 @@ from packjob.spec.parsing.schema import split
 HOLE = "\0"
 # Commands that run the rest of their words as a command.
 WRAPPERS = ("time", "exec", "nice", "nohup")
+EACH_TASK = "each_task"  # a function of each_task.sh
 # A continuation, a comment, a word, or any other character.
 _TOKEN = re.compile(r"""\\\n|#[^\n]*|(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s\\'"])+|.""", re.S)
 

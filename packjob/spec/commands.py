@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import PlainValidator
@@ -17,6 +18,9 @@ from packjob.spec.templating.templates import Template, ValueOf
 
 SHELL = ["bash", "-c"]
 STRICT_SHELL = ["bash", "-eo", "pipefail", "-c"]
+# The code of each_task.sh travels in a variable, so that `plan` shows the user's script.
+_EACH_TASK_VARIABLE = "PACKJOB_EACH_TASK"
+_FIRST_TASK_SHELL = [*SHELL, f'eval "${_EACH_TASK_VARIABLE}"', "bash"]
 
 # How to expand a variable as one piece of text, by the quote that is open at that place.
 _EXPANSIONS = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
@@ -93,6 +97,7 @@ class Script:
 
     line: Template
     quotes: list[str]  # the quote that is open at each expression
+    task_code: str | None  # each_task.sh, if the script uses it
 
     def filled(self, value_of: ValueOf) -> tuple[list[str], dict[str, str]]:
         """Return the command and its variables, which carry values that bash would interpret."""
@@ -105,7 +110,12 @@ class Script:
             env[name := f"PACKJOB_VALUE_{len(env) + 1}"] = value
             return _EXPANSIONS[quote] % name
 
-        return [*STRICT_SHELL, self.line.filled(as_text)], env
+        if self.task_code:
+            env[_EACH_TASK_VARIABLE] = self.task_code
+        return [
+            *(_FIRST_TASK_SHELL if self.task_code else STRICT_SHELL),
+            self.line.filled(as_text),
+        ], env
 
 
 Command = Words | Lines | Script
@@ -128,7 +138,9 @@ def parse(written: str | list[str], has_shell: bool, place: str, template: Parse
         if has_shell:
             from packjob.spec import shell  # loads tree-sitter, which other commands do not need
 
-            return Script(restored(shell.strict(masked)), list(open_quotes(masked)))
+            code = Path(__file__).with_name("each_task.sh")
+            task_code = code.read_text() if shell.calls_each_task(masked) else None
+            return Script(restored(shell.strict(masked)), list(open_quotes(masked)), task_code)
         commands: list[Words] = []
         for words, comment in lines(masked):
             if words and commands:
@@ -144,7 +156,7 @@ def parse(written: str | list[str], has_shell: bool, place: str, template: Parse
 
 def words_of(command: list[str]) -> list[str]:
     """Return the words of a planned command, including those of a script that it gives to bash."""
-    for start in (SHELL, STRICT_SHELL):
+    for start in (_FIRST_TASK_SHELL, SHELL, STRICT_SHELL):
         if command[: len(start)] == start and (rest := command[len(start) :]):
             return [*uncommented(rest[0]).split(), *rest[1:]]
     return command

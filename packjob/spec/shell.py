@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from packjob.spec.command_text import WRAPPERS
+from packjob.spec.command_text import EACH_TASK, WRAPPERS
 
 # Goes before an &&. The command on its left becomes a statement of its own, for which errexit
 # holds. Under `set +e` or in a condition, the && still sees that command's status.
@@ -104,6 +104,15 @@ def strict(script: str) -> str:
     return source.decode(errors="surrogateescape")
 
 
+def calls_each_task(script: str) -> bool:
+    """Return whether the script uses packjob's `each_task`, and has no function of that name."""
+    nodes = within(parse(script.encode(errors="surrogateescape").replace(b"\0", b"x")))
+    parents = [
+        n.parent.type for n in nodes if n.type == "word" and _text(n) == EACH_TASK and n.parent
+    ]
+    return bool(parents) and "function_definition" not in parents
+
+
 def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
@@ -111,7 +120,7 @@ def _text(node: Node) -> str:
 def _interpreter(name: Node) -> Iterator[_Edit]:
     if _text(name).startswith("-"):
         raise StrayOptionError(_text(name))
-    while _text(name) in WRAPPERS and name.next_named_sibling:
+    while _text(name) in (*WRAPPERS, EACH_TASK) and name.next_named_sibling:
         name = name.next_named_sibling
     if _text(name).strip("\"'").endswith(".py") and name.type != "file_redirect":
         yield _Edit(name.start_byte, b"python ")

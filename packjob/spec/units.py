@@ -15,6 +15,9 @@ from packjob.spec.tables.environments import DEFAULT
 
 Options = TypeVar("Options", bound=BackendOptions)
 
+# Marks an exclusive unit that names no `cpus`. Its resources hold the default of 1.
+ALL_CPUS_VARIABLE = "PACKJOB_ALL_CPUS"
+
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
@@ -69,6 +72,13 @@ class Unit:
     @property
     def tasks(self) -> int:
         return sum(role.replicas for role in self.roles) or self.resources.tasks
+
+    @property
+    def has_all_cpus(self) -> bool:
+        """Return whether its tasks use all cores of their nodes. A retry may have changed that."""
+        return (
+            ALL_CPUS_VARIABLE in self.env and self.resources.exclusive and self.resources.cpus == 1
+        )
 
     @property
     def requesters(self) -> "Sequence[Unit | Role]":

@@ -93,7 +93,7 @@ def _groups(jobs: Sequence[Job], limit: int) -> Iterator[list[Job]]:
             (text_of(each.resources), text_of(each.options), each.gpu_fit)
             for each in unit.with_roles
         )
-        rest = (unit.repeat, *unit.replicas, job.attempt, *job.inputs.items())
+        rest = (unit.repeat, unit.has_all_cpus, *unit.replicas, job.attempt, *job.inputs.items())
         groups[job.image.digest, requests, rest].append(job)
     for group in groups.values():
         yield from (group[start : start + limit] for start in range(0, len(group), limit))

@@ -43,11 +43,12 @@ def _task(
         UNIT_VARIABLE: unit.name,
         "PACKJOB_GIT_COMMIT": bundle.git_commit or "",
     }
+    pools = () if unit.has_all_cpus and capabilities.has_exclusive else _THREAD_POOLS
     return Task(
         unit=unit.name,
         attempt=template.attempt,
         command=unit.command,
-        env=dict.fromkeys(_THREAD_POOLS, str(unit.resources.cpus)) | identity | env,
+        env=dict.fromkeys(pools, str(unit.resources.cpus)) | identity | env,
         archives=bundle.archives,
         outputs=outputs.compiled(plan.outputs),
         mounts=[mount.target for mount in plan.mounts],

@@ -90,6 +90,15 @@ def test_a_submit_file_gives_the_jobs_of_a_dry_run(pool, user, name):
         assert asked == [int(ad.get(f"Request{key}", 0)) for key in ("Cpus", "Memory", "GPUs")]
 
 
+def test_a_queue_variable_sets_the_command_of_its_name(pool, user):
+    content = (
+        "executable = run.sh\nrequest_cpus = 1\nqueue request_cpus, arguments from (\n2 a b\n3 c\n)"
+    )
+    for unit, ad in zip(units(user, content), dry_run(pool, content), strict=True):
+        assert unit["command"][1:] == ad["Args"].strip('"').split()
+        assert unit["resources"]["cpus"] == int(ad["RequestCpus"])
+
+
 @pytest.mark.exhaustive
 def test_the_ads_of_queued_jobs_give_what_their_submit_file_does(pool, user):
     command = 'id=$(condor_submit -terse job | cut -d. -f1); condor_q -json "$id"; condor_rm "$id"'

@@ -93,10 +93,18 @@ def test_the_login_nodes_variables_stay_there_unless_they_are_let_through(cluste
 @pytest.mark.exhaustive
 def test_a_rank_is_bound_to_its_cores_unless_the_stage_says_otherwise(plain):
     count = ["--wait", "python", "-c", "import os; print(len(os.sched_getaffinity(0)))"]
-    two = [*SUBMIT, "--tasks-per-node=2", "--exclusive", *count]
+    two = [*SUBMIT, "--tasks-per-node=2", "--exclusive", "--cpus=1", *count]
     assert plain()(*two).stdout.split() == ["1", "1"]
     unbound = plain("slurm: {stages: {srun: {options: --cpu-bind=none}}}")
     assert min(map(int, unbound(*two).stdout.split())) > 1
+
+
+def test_an_exclusive_job_that_names_no_cpus_has_all_cores_and_finds_its_folder(plain):
+    script = """import os
+print(len(os.sched_getaffinity(0)) > 1, "OMP_NUM_THREADS" in os.environ)
+print(os.path.samefile(os.environ["SLURM_SUBMIT_DIR"], "."))"""
+    printed = plain()(*SUBMIT, "--exclusive", "--wait", "python", "-c", script).stdout
+    assert printed == "True False\nTrue\n"
 
 
 def test_each_stage_runs_inside_its_wrappers_the_sites_outermost(cluster, plain):

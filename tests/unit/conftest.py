@@ -2,6 +2,7 @@ import functools
 import json
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -9,6 +10,8 @@ import typer
 
 from packjob import progress
 from packjob.cli.main import main
+from packjob.importers import importing
+from packjob.runs import serialization
 from packjob.spec import plan
 from packjob.spec.flags import Flags, lists, pairs
 from packjob.spec.project import Overrides, Project
@@ -59,6 +62,22 @@ def make(write):
         overrides = Overrides(pairs("--var", var), run, sweep=lists(sweep))
         project = Project.load(write({"packjob.yaml": dedent(text), "train.py": ""}), overrides)
         return plan.make(project, Site.load(site), Flags.parse(flags, env), command)
+
+    return planned
+
+
+@pytest.fixture
+def imported(write, monkeypatch):
+    """Gives the plan of a file, and under "notes" what the import said."""
+    monkeypatch.setenv("PROJECT_DIR", "proj")
+    monkeypatch.setenv("LAB_USER", "alex")
+
+    def planned(content, files=()):
+        monkeypatch.chdir(write({"job": content, **dict(files)}))
+        found = importing.read(Path("job"))
+        project = Project.load(write({"packjob.yaml": found.text}))
+        made = json.loads(serialization.dumps(plan.make(project, Site.load(None), Flags.parse({}))))
+        return made | {"notes": "\n".join(found.notes), "text": found.text}
 
     return planned
 

@@ -12,10 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from packjob.errors import InputError
-from packjob.importers import importing, rendering
+from packjob.importers import rendering
 from packjob.importers.job import COMMAND, Job, Notes
 from packjob.importers.merging import JobMerger
-from packjob.runs import serialization
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.project import Project
@@ -39,21 +38,6 @@ def answer(path):
 
 def plan_of(folder):
     return plan.make(Project.load(folder), Site.load(None), Flags.parse({}))
-
-
-@pytest.fixture
-def imported(write, monkeypatch):
-    """Gives the plan of a file, and under "notes" what the import said."""
-    monkeypatch.setenv("PROJECT_DIR", "proj")
-    monkeypatch.setenv("LAB_USER", "alex")
-
-    def planned(content, files=()):
-        monkeypatch.chdir(write({"job": content, **dict(files)}))
-        found = importing.read(Path("job"))
-        made = json.loads(serialization.dumps(plan_of(write({"packjob.yaml": found.text}))))
-        return made | {"notes": "\n".join(found.notes), "text": found.text}
-
-    return planned
 
 
 def commands(planned):
@@ -94,7 +78,8 @@ def test_an_sbatch_script_gives_the_job_that_slurm_makes(imported, path):
     (unit,) = planned["units"]
     assert has(unit, **{name: job[name] for name in ("nodes", "tasks_per_node", "gpu_type")})
     assert has(unit, cpus=job["cpus_per_task"], gpus=job["gpus"] // job["nodes"])
-    assert has(unit, memory_mib=job["memory_mib"] or 4096, time_s=job["time_s"] or None)
+    assert has(unit, time_s=job["time_s"] or None)
+    assert not job["memory_mib"] or has(unit, memory_mib=job["memory_mib"])
     assert has(unit, queue=job["partition"])
     options = unit["slurm"]["stages"].get("sbatch", {"options": []})["options"]
     assert options == ["--mem=0"] * (job["memory_mib"] == 0) + ["--time=0"] * (job["time_s"] == 0)
@@ -148,6 +133,14 @@ def test_queue_statements_become_a_sweep(imported, queue, jobs):
     files = {"items.txt": "1, 2\r\n# 3", "d/e/g": "", "d/f": "", "more.sub": "b = 2"}
     planned = imported(f"{SUBMIT}arguments = \"'$(a)|$(b)'\"\n{queue}", files)
     assert commands(planned) == [["./run.sh", job] for job in jobs]
+
+
+def test_a_queue_variable_with_a_commands_name_sets_that_command(imported):
+    planned = imported(
+        "request_cpus = 9\nqueue executable, request_cpus, args from (\na 2 -x 1\nb 3\n)"
+    )
+    assert commands(planned) == [["./a", "-x", "1"], ["./b"]]
+    assert [unit["resources"]["cpus"] for unit in planned["units"]] == [2, 3]
 
 
 def test_jobs_that_are_every_combination_are_written_as_lists(imported):
@@ -218,12 +211,12 @@ def test_an_array_is_worked_out_for_each_index(imported):
 
 def test_shell_code_stays_as_written_but_for_what_packjob_does(imported):
     kept = "if [ -d /data/x ]; then\n  %s\nfi\ncat <<END\nmodule load {{a}}\n\nDon't.\nEND\n%sa $X"
-    body = kept % ("conda activate a", "mpirun -np 4 --mca a b ")
+    body = kept % ("conda activate a", "mpirun -np 1 --mca a b ")
     planned = imported(f"{BSUB}-J 'a[2,4]' -n 4\nexport A=1\n{body}\n#BSUB -R span[ptile=2]")
     unit = planned["units"][1]
     assert unit["command"] == ["bash", "-c", kept % (":", "")]
     assert unit["env"] == {"A": "1", "LSB_JOBINDEX": "4"}
-    assert has(unit, nodes=2, tasks_per_node=2, cpus=1)
+    assert has(unit, nodes=2, tasks_per_node=1, cpus=2)
     assert "job: $X" in planned["notes"]
     assert "job: /data" in planned["notes"]
 
@@ -339,7 +332,7 @@ def test_a_script_that_works_elsewhere_finds_its_way_back(imported):
     body = 'cd $TMPDIR\ncp "$SLURM_SUBMIT_DIR/in" out\ncd $SLURM_SUBMIT_DIR\ncp $TMPDIR/out .'
     planned = imported(f"{SBATCH}-c1\ncd $SLURM_SUBMIT_DIR\n{body}")
     assert commands(planned) == [
-        ["bash", "-eo", "pipefail", "-c", f"SLURM_SUBMIT_DIR=$PWD\n{body}"]
+        ["bash", "-eo", "pipefail", "-c", f"export SLURM_SUBMIT_DIR=$PWD\n{body}"]
     ]
     own = "mkdir /scratch/$LSB_JOBID\ncd /scratch/$LSB_JOBID\na"
     assert commands(imported(f"{BSUB}-n 1\n{own}")) == [["bash", "-eo", "pipefail", "-c", own]]

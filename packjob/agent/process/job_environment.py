@@ -50,8 +50,10 @@ def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
         "PACKJOB_ATTEMPT": str(task.attempt),
         PROJECT_VARIABLE: str(work),
     }
-    if "_CONDOR_SCRATCH_DIR" in os.environ:  # to an HTCondor job, that is its working folder
-        own["_CONDOR_SCRATCH_DIR"] = str(work)
+    # The scheduler's own values name folders that the job cannot see.
+    folders = {"_CONDOR_SCRATCH_DIR": work, "SLURM_SUBMIT_DIR": work, "LS_SUBCWD": work}
+    folders["SLURM_TMPDIR"] = temporary
+    own.update({name: str(path) for name, path in folders.items() if name in os.environ})
     secrets = json.loads((submitted / SECRETS).read_bytes()) if task.has_secrets else {}
     env = {**_activated({**_inherited(), **own}, work), **own, **task.env, **secrets}
     if task.gpus:

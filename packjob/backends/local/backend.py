@@ -36,7 +36,7 @@ _FOLDER_DELETED = (
 
 
 class Local(Backend):
-    capabilities = Capabilities(has_nodes=False, takes_sif=True)
+    capabilities = Capabilities(has_nodes=False, takes_sif=True, has_exclusive=True)
 
     def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
         if site.file.ssh:
@@ -159,7 +159,10 @@ def _task_resources(unit: Unit) -> list[TaskResources]:
     counts = [role.replicas for role in unit.roles] or [1]
     return [
         TaskResources(
-            each.resources.cpus, each.resources.gpus, each.resources.memory_mib, each.gpu_fit
+            parallel.cpus() if unit.has_all_cpus else each.resources.cpus,
+            each.resources.gpus,
+            each.resources.memory_mib,
+            each.gpu_fit,
         )
         for each, count in zip(unit.requesters, counts, strict=True)
         for _ in range(count)

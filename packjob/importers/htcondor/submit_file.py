@@ -1,5 +1,6 @@
 """Read the jobs of a submit file."""
 
+import re
 from collections.abc import Iterator
 
 from packjob.importers.htcondor import queues, translation
@@ -18,7 +19,7 @@ def read(file: str, source: str, notes: Notes) -> list[Job]:
     jobs, final = list[Job](), dict[str, tuple[str, Line]]()
     cluster, first, executable = 0, 0, None
     for queue in _queues(file, source, macros, notes):
-        if not _PROGRAMS & macros.definitions.keys():
+        if not _PROGRAMS & {*macros.definitions, *re.findall(r"\w+", queue.head.lower())}:
             raise Line(file, 0, "").error(
                 "it has no `executable`, #SBATCH or #BSUB line. "
                 "Give a submit file, the output of `condor_q -json`, or a batch script."
@@ -28,7 +29,9 @@ def read(file: str, source: str, notes: Notes) -> list[Job]:
         for point in queues.points(queue, macros, len(jobs), notes):
             process = len(jobs) - first
             macros.live = _built_in(file, cluster, process, point) | point
-            job = Description(macros.definitions, macros.expand, notes)
+            # A queue variable with the name of a command sets that command.
+            listed = {name: (f"$({name})", queue.line) for name in point}
+            job = Description(macros.definitions | listed, macros.expand, notes)
             items = {name: value for name, value in point.items() if name not in _COUNTERS}
             counters = {"process": str(process)} | {name: point[name] for name in _COUNTERS}
             jobs.append(Job(translation.keys(job), items | counters))

@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from packjob.importers.job import Keys, resources
+from packjob.importers.job import Keys, Line, resources
 from packjob.importers.scripts.directives import Directives
+from packjob.importers.scripts.steps import Step, tasks_per_node
 from packjob.spec.parsing import quantities
 
 OPTIONS = (
@@ -22,33 +24,54 @@ _count = partial(quantities.whole, least=1)
 class Allocation:
     keys: Keys
     options: list[str]  # raw options for what `resources` cannot express
-    variables: dict[str, str]  # as Slurm would set them
+    variables: dict[str, str]  # as the scheduler would set them
+    has_tasks: bool  # whether a launcher starts several
 
 
-def read(given: Directives, is_parallel: bool) -> Allocation:
-    """Read the options. `is_parallel` is whether the script launches the tasks that it requests."""
+def guess_memory(given: Directives, cpus: int, gpus: int) -> int:
+    """Return the MiB for a node's CPUs and GPUs, if the script leaves that to the cluster."""
+    given.notes.add(
+        Line(given.file, 0, "memory"),
+        "The script leaves memory to the cluster, so `memory` is a guess: 2G for each CPU or 16G "
+        "for each GPU, and at least 4G. Change it to what the job needs.",
+    )
+    return max(2 * cpus, 16 * gpus, 4) << 10
+
+
+def read(given: Directives, steps: Sequence[Step]) -> Allocation:
     nodes, tasks = _shape(given)
     gpus, model, other_gres = _gpus(given, nodes, tasks)
     tasks = (given.parsed("--ntasks-per-gpu", _count) or 0) * gpus or tasks
     for_gpus = (given.parsed("--cpus-per-gpu", _count) or 0) * gpus
-    cpus = given.parsed("--cpus-per-task", _count) or math.ceil(for_gpus / tasks) or 1
+    stated = given.parsed("--cpus-per-task", _count) or math.ceil(for_gpus / tasks)
+    cpus, has_all_cpus = stated or 1, "--exclusive" in given and not stated
     memory, seconds = _memory(given, cpus * tasks, gpus), given.parsed("--time", _seconds)
     disk = given.parsed("--tmp", _mebibytes)
     variables = {"NNODES": nodes, "JOB_NUM_NODES": nodes, "NTASKS": nodes * tasks}
-    variables |= {"NTASKS_PER_NODE": tasks, "CPUS_PER_TASK": cpus, "CPUS_ON_NODE": cpus * tasks}
-    variables |= {"GPUS_ON_NODE": gpus} if gpus else {}
-    if tasks > 1 and not is_parallel:
+    variables |= {"NPROCS": nodes * tasks, "NTASKS_PER_NODE": tasks}
+    variables |= {} if has_all_cpus else {"CPUS_PER_TASK": cpus, "CPUS_ON_NODE": cpus * tasks}
+    variables |= {"GPUS_ON_NODE": gpus, "GPUS_PER_NODE": gpus} if gpus else {}
+    env = {f"SLURM_{name}": str(number) for name, number in variables.items()}
+    if memory is None:
+        memory = 0 if has_all_cpus else guess_memory(given, cpus * tasks, gpus)
+    launched = tasks_per_node(steps, nodes, tasks, env)
+    if tasks > 1 and not launched:
         message = "Its tasks' CPUs go to one task on each node, as no srun or mpirun starts others."
         given.note("--ntasks-per-node" if "--ntasks-per-node" in given else "--ntasks", message)
-        cpus, tasks = cpus * tasks, 1
-    if nodes > 1 and not is_parallel:
+    cpus, tasks = math.ceil(cpus * tasks / (launched or 1)), launched or 1
+    if nodes > 1 and not launched:
         given.note("--nodes", "The command runs on every node, and not only on the first.")
     if memory == 0:
-        given.note("--mem", "Kept under `slurm`. Set `memory` too: /dev/shm is sized by it.")
+        given.note(
+            "--mem" if "--mem" in given else "--exclusive",
+            "Slurm is asked for all of a node's memory. Set `memory` too: /dev/shm is sized by it.",
+        )
+    if "--exclusive" in given and not gpus:
+        given.note("--exclusive", "If the job uses the node's GPUs, set `gpus`.")
     keys = resources(
         nodes=nodes > 1 and nodes,
         tasks_per_node=tasks > 1 and tasks,
-        cpus=cpus,
+        cpus=not has_all_cpus and cpus,
         memory=memory and quantities.size_text(memory),
         disk=disk and quantities.size_text(disk),
         gpus=gpus,
@@ -59,7 +82,7 @@ def read(given: Directives, is_parallel: bool) -> Allocation:
     options = [f"{name}=0" for name, n in (("--mem", memory), ("--time", seconds)) if n == 0]
     options += [f"--exclusive={o.value}" for o in given.every("--exclusive") if o.value]
     options += [f"--gres={other_gres}"] if other_gres else []
-    return Allocation(keys, options, {f"SLURM_{name}": str(n) for name, n in variables.items()})
+    return Allocation(keys, options, env, has_tasks=bool(launched) and nodes * tasks > 1)
 
 
 def _shape(given: Directives) -> tuple[int, int]:

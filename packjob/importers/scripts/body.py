@@ -1,5 +1,6 @@
 """Convert the shell code of a batch script to the job's command and variables."""
 
+import getpass
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,7 +12,8 @@ from tree_sitter import Node
 from packjob import credentials
 from packjob.importers import variables
 from packjob.importers.job import COMMAND, Job, Keys, Line, Notes
-from packjob.importers.scripts import expansion, syntax
+from packjob.importers.scripts import expansion, folders, syntax
+from packjob.importers.scripts.allocation import Allocation
 from packjob.importers.scripts.arrays import Array
 from packjob.importers.scripts.expansion import DynamicError
 from packjob.importers.scripts.rewriting import ScriptRewriter
@@ -35,12 +37,15 @@ class Body:
     def __init__(self, lines: list[Line], notes: Notes) -> None:
         self._file, self._notes = replace(lines[0], number=0, text=""), notes
         self._interpreter = _OTHER_LANGUAGE.match(lines[0].text)
-        source = "" if self._interpreter else "\n".join(line.text for line in lines)
-        rewriter = ScriptRewriter(lines[0], source.encode(), notes)
-        self._script = rewriter.script()
-        self._keys, self.is_parallel = rewriter.keys, rewriter.is_parallel
+        source = ("" if self._interpreter else _source(lines, notes)).encode()
+        rewriter = ScriptRewriter(lines[0], source, notes, has_tasks=False)
+        script = rewriter.script()
+        self._keys, self.steps = rewriter.keys, rewriter.steps
+        exports = folders.exports(script)
+        self._script = exports + script
+        self._for_tasks = exports + ScriptRewriter(lines[0], source, notes, has_tasks=True).script()
         self._tree = syntax.parse(self._script)
-        if not self._script and not self._interpreter:
+        if not script and not self._interpreter:
             raise self._file.error("it runs nothing. Add the job's command below the directives.")
         try:
             shell.strict(self._script)
@@ -49,14 +54,15 @@ class Body:
             raise next(named, self._file).error(str(error)) from None
 
     def array(
-        self, array: Array, name: str, given: Variables, exported: Variables, keys: Keys
+        self, array: Array, name: str, request: Allocation, exported: Variables, keys: Keys
     ) -> list[Job]:
         """Return a job for each index. `name` is the scheduler's variable for the index."""
-        jobs = {i: self.job(given, exported | {name: i}, keys) for i in map(str, array.indexes)}
+        jobs = {i: self.job(request, exported | {name: i}, keys) for i in map(str, array.indexes)}
         return [replace(job, variables={"index": i} | job.variables) for i, job in jobs.items()]
 
-    def job(self, given: Variables, exported: Variables, keys: Keys) -> Job:
-        """Return one job. The script may read `given`; its program also receives `exported`."""
+    def job(self, request: Allocation, exported: Variables, keys: Keys) -> Job:
+        """Return one job. Only the script sees the request's variables; all see `exported`."""
+        given = request.variables | self._user()
         scope = {name: [text] for name, text in (given | exported).items()}
         env = dict(exported)
         try:
@@ -64,7 +70,8 @@ class Body:
         except DynamicError:
             env = {name: text for name, text in given.items() if name in self._script} | exported
             scope = {name: [text] for name, text in env.items()}
-            command = self._scripted(scope, env)
+            self._note_unset(scope)
+            command = self._in_first_task() if request.has_tasks else self._scripted(scope, env)
         keys = self._keys | keys | variables.keys(env, self._file, self._notes)
         assigned = {
             n.lower(): v[0]
@@ -102,22 +109,49 @@ class Body:
                     break
                 _assign(statement, scope, env)
                 start = following.start_byte
+        return [*SHELL, self._script.encode()[start:].decode()]
+
+    def _in_first_task(self) -> list[str]:
+        """Return the script as a shell command that runs once and starts the other tasks' work."""
+        if "{{" in self._for_tasks:
+            raise self._file.error(
+                "packjob would read its {{ as a template. Move that code to a file of its own."
+            )
+        return [*SHELL, self._for_tasks]
+
+    def _user(self) -> Variables:
+        """Return USER if the script reads it. Within the image it has another value."""
+        if not re.search(r"\$\{?USER\b", self._script):
+            return {}
+        self._notes.add(replace(self._file, text="$USER"), "It is fixed at your name here.")
+        return {"USER": getpass.getuser()}
+
+    def _note_unset(self, scope: dict[str, list[str]]) -> None:
         if unset := [name for name in self._unset_variables() if name not in scope]:
             self._notes.add(
                 replace(self._file, text=" ".join(f"${name}" for name in unset)),
                 "Unset in the job, which has no arguments and inherits nothing. See `env`.",
             )
-        return [*SHELL, self._script.encode()[start:].decode()]
 
     def _unset_variables(self) -> Iterator[str]:
         """Yield the variables that the script reads but never sets."""
         read = re.findall(
-            r"\$\{?([A-Za-z_]\w*+|\d)(?!:?[-=])", re.sub(r"'[^'\n]*'", "", self._script)
+            r"\$\{?([A-Za-z_]\w*+|[\d@*])(?!:?[-=])", re.sub(r"'[^'\n]*'", "", self._script)
         )
         for name in dict.fromkeys(read):
-            is_set = re.search(rf"\b{name}\+?=|\b(for|read)\b[^\n$]*\b{name}\b", self._script)
+            is_set = name.isidentifier() and re.search(
+                rf"\b{name}\+?=|\b(for|read)\b[^\n$]*\b{name}\b", self._script
+            )
             if not (is_set or _SET_IN_A_JOB.fullmatch(name) or credentials.is_secret_name(name)):
                 yield name
+
+
+def _source(lines: list[Line], notes: Notes) -> str:
+    paths = folders.project_paths()
+    for line in lines:
+        if paths.search(line.text) and not line.text.lstrip().startswith("#"):
+            notes.add(line, "The project's path now leads to the job's copy of the project.")
+    return folders.with_project_variable("\n".join(line.text for line in lines), paths)
 
 
 def _assign(

@@ -40,10 +40,10 @@ def read(file: str, source: str, notes: Notes) -> list[Job]:
             notes.add(line, "Left out: LSF also reads it as a comment.")
     directive_lines = (line for line in lines if line.text.startswith(MARK))
     given = Directives(
-        (option for line in directive_lines for option in _options(line, notes)), notes
+        file, (option for line in directive_lines for option in _options(line, notes)), notes
     )
     body = Body(lines, notes)
-    request = slots.read(given, body.is_parallel)
+    request = slots.read(given, body.steps)
     keys = request.keys | {key: text for name, key in _PLAIN.items() if (text := given.take(name))}
     name, array = given.parsed("-J", _name_and_array) or ("", None)
     keys |= {("name",): name} if name else {}
@@ -58,8 +58,9 @@ def read(file: str, source: str, notes: Notes) -> list[Job]:
     if options := request.options + hooks + kept:
         keys["lsf", "options"] = options
     if array:
-        return body.array(array, "LSB_JOBINDEX", request.variables, exported, keys)
-    return [body.job(request.variables | {"LSB_JOBINDEX": "0"}, exported, keys)]
+        return body.array(array, "LSB_JOBINDEX", request, exported, keys)
+    request.variables["LSB_JOBINDEX"] = "0"
+    return [body.job(request, exported, keys)]
 
 
 def _options(line: Line, notes: Notes) -> Iterator[Option]:

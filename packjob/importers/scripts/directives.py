@@ -30,8 +30,8 @@ def words(line: Line, mark: str) -> list[str]:
 class Directives:
     """Holds a script's options. If an option is given twice, the last one wins."""
 
-    def __init__(self, options: Iterable[Option], notes: Notes) -> None:
-        self.notes = notes
+    def __init__(self, file: str, options: Iterable[Option], notes: Notes) -> None:
+        self.file, self.notes = file, notes
         self._options, self._taken = list(options), set[str]()
 
     def __contains__(self, name: str) -> bool:

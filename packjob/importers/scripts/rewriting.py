@@ -1,16 +1,19 @@
 """Remove from a script the setup that packjob replaces: modules, environments and launchers."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import dropwhile
+from itertools import takewhile
 
 from tree_sitter import Node
 
 from packjob.importers import launchers, messages
 from packjob.importers.job import Keys, Line, Notes
 from packjob.importers.scripts import syntax
+from packjob.importers.scripts.assignments import Assignments
+from packjob.importers.scripts.folders import SUBMIT_FOLDER
+from packjob.importers.scripts.steps import Step
+from packjob.spec.command_text import EACH_TASK
 
 _ENVIRONMENT = re.compile(
     r"(module|ml|workon|deactivate|(spack|pyenv) \w+|(\S*/)?(conda|mamba|micromamba) (?!run\b)\w+"
@@ -20,18 +23,18 @@ _ENVIRONMENT = re.compile(
     r"|/etc/\S+|\S*/init/\S+))( .*)?",
     re.S,
 )
-_SUBMIT_FOLDER = re.compile(r"\$(\{)?(SLURM_SUBMIT_DIR|LS_SUBCWD)(?(1)(:[-?][^{}]*)?\}|\b)")
-_FOLDER = re.compile(
-    rf"cd (?!/tmp\b|\S*JOB_?ID)(?:(?:/|~|\$\{{?HOME\b)\S*|{_SUBMIT_FOLDER.pattern}/?)"
-)
-_FIRST_HOST = re.compile(
-    r"\$\(\s*scontrol show hostnames?\b[^|]*\|\s*(head -(n ?)?1|sed -n '?1p'?)\s*\)"
-)
+_FOLDER = re.compile(rf"cd (?!/tmp\b|\S*JOB_?ID)(?:(?:/|~|\$\{{?HOME\b)\S*|{SUBMIT_FOLDER}/?)")
+_HOST_NAMES = re.compile(r"scontrol\s+show\s+hostnames?\b")
+_FIRST_HOST = "Replaced by $MASTER_ADDR. That is the first node's address, with no other node's."
 _PYTHON = re.compile(r"(\w+)=\S*/bin/python[\d.]*[\"']?")
 _SEPARATOR = re.compile(rb"[ \t]*[;&]?[ \t]*")
 _SEPARATOR_AND_LINE_END = re.compile(_SEPARATOR.pattern + rb"\n?")
-_SCHEDULERS = ("sbatch", "scontrol", "squeue", "sacct", "scancel", "seff", "bsub", "bjobs")
-_CONTAINERS = ("apptainer", "singularity", "docker", "podman", "shifter", "enroot")
+# A command of a scheduler or of a container engine, also within the script of a `bash -c`.
+_MISSING = re.compile(
+    r"((ba)?sh -\w*c (.*[;&|\n])?\s*)?(srun|sbatch|scontrol|squeue|sacct|scancel|seff|bsub|bjobs"
+    r"|apptainer|singularity|docker|podman|shifter|enroot)(?!\S)",
+    re.S,
+)
 
 Edit = tuple[int, int, str]  # start byte, end byte, replacement
 
@@ -41,8 +44,10 @@ class ScriptRewriter:
     first: Line
     source: bytes
     notes: Notes
+    has_tasks: bool  # whether a launcher becomes `each_task`, or else is only removed
     keys: Keys = field(default_factory=dict)  # the image, mounts and variables from the launchers
-    is_parallel: bool = False  # whether a launcher starts tasks
+    steps: list[Step] = field(default_factory=list)
+    _assignments: Assignments = field(default_factory=Assignments)
     _has_moved: bool = False  # whether the script has left the folder that it starts in
 
     def script(self) -> str:
@@ -50,55 +55,84 @@ class ScriptRewriter:
         for start, end, text in self._edits(syntax.parse(self.source.decode())):
             pieces += [self.source[position:start].decode(), text]
             position = end
-        script = "".join([*pieces, self.source[position:].decode()])
-        if not self._has_moved:
-            return _SUBMIT_FOLDER.sub("${PWD}", script).strip()
-        names = dict.fromkeys(found[2] for found in _SUBMIT_FOLDER.finditer(script))
-        return "".join(f"{name}=$PWD\n" for name in names) + script.strip()
+        return "".join([*pieces, self.source[position:].decode()]).strip()
 
     def _edits(self, node: Node) -> Iterator[Edit]:
         children = node.named_children
         if node.type == "comment":
             yield self._removal(node)
-        elif message := _setup_note(node, self._has_moved):
+        elif message := self._setup_note(node):
             self.notes.add(self._line(node), message)
             is_top = node.parent is not None and node.parent.type == "program"
             yield self._removal(node) if is_top else (node.start_byte, node.end_byte, ":")
-        elif _FIRST_HOST.fullmatch(syntax.text(node)) and node.type == "command_substitution":
-            self.notes.add(self._line(node), "Replaced by $MASTER_ADDR, which packjob sets.")
-            yield node.start_byte, node.end_byte, "${MASTER_ADDR:-localhost}"
+        elif node.type == "command" and _HOST_NAMES.match(syntax.text(node)):
+            self.notes.add(self._line(node), _FIRST_HOST)
+            yield node.start_byte, node.end_byte, 'echo "${MASTER_ADDR:-localhost}"'
         elif node.type == "variable_assignment" and (found := _PYTHON.fullmatch(syntax.text(node))):
             self.notes.add(self._line(node), messages.PACKAGED)
             yield node.start_byte, node.end_byte, f"{found[1]}=python"
         else:
             is_chain = node.type == "list" and node.children[1].type == "&&"
-            if is_chain and (message := _setup_note(children[0], self._has_moved)):
+            if is_chain and (message := self._setup_note(children[0])):
                 self.notes.add(self._line(children[0]), message)
                 yield node.start_byte, children[1].start_byte, ""
                 children = children[1:]
             elif node.type == "command" and (edit := self._launch(node)):
                 yield edit
                 children = [child for child in children if child.start_byte >= edit[1]]
+            elif node.type == "variable_assignment":
+                self._assignments.add(node)
             for child in children:
                 yield from self._edits(child)
 
+    def _setup_note(self, node: Node) -> str | None:
+        """Return the note for a statement that only sets up the job, or None for any other."""
+        parts = node.named_children
+        if node.type == "command":
+            words = " ".join(word for word, _ in self._words(node))
+            if _ENVIRONMENT.fullmatch(words):
+                return messages.PACKAGED
+            return messages.FOLDER if _FOLDER.fullmatch(words) and not self._has_moved else None
+        if node.type == "redirected_statement":
+            return self._setup_note(parts[0])
+        if node.type == "list" and (node.children[1].type == "||" or self._setup_note(parts[-1])):
+            return self._setup_note(parts[0])
+        return None
+
+    def _words(self, command: Node) -> list[tuple[str, Node]]:
+        """Return a command's words with its variables filled in, each with its argument."""
+        nodes = syntax.words(command)
+        return [(word, node) for node in nodes for word in self._assignments.words(node)]
+
     def _launch(self, command: Node) -> Edit | None:
-        nodes, line = syntax.words(command), self._line(command)
-        nodes = list(dropwhile(lambda node: syntax.text(node) in ("time", "exec"), nodes))
-        words = [re.sub("[\"']", "", syntax.text(node)) for node in nodes]
-        if not words:
+        """Return an edit that takes the launchers out of a command."""
+        if not (pairs := self._words(command)):
             return None
+        words, nodes = [word for word, _ in pairs], [node for _, node in pairs]
         self._has_moved |= words[0] in ("cd", "pushd")
-        found = launchers.launch(words, line, self.notes)
-        if [*found.replacement, *words[found.length :]][0] in _SCHEDULERS + _CONTAINERS:
+        found = launchers.launch(words, line := self._line(command), self.notes)
+        if _MISSING.match(" ".join([*found.replacement, *words[found.length :]])):
             self.notes.add(line, "Kept, but the job's image has no such command.")
         self.keys |= found.keys
-        self.is_parallel |= found.is_parallel
-        if not found.length:
+        if found.length == len(found.kept):
             return None
-        if rest := nodes[found.length :]:
-            return nodes[0].start_byte, rest[0].start_byte, " ".join([*found.replacement, ""])
-        return nodes[0].start_byte, nodes[-1].end_byte, shlex.join(found.replacement)
+        start = [
+            syntax.text(nodes[n]) if nodes.count(nodes[n]) == 1 else words[n] for n in found.kept
+        ]
+        if found.layout:
+            self.steps.append(Step(line, found.layout, _is_in_background(command)))
+            start = _in_each_task(start) if self.has_tasks and not found.layout.is_single else start
+        last = nodes[found.length - 1]  # a variable may hold both a launcher and its command
+        rest = [word for word, node in pairs[found.length :] if node == last]
+        if rest and not self._assignments.is_exact(last):
+            raise line.error(
+                f"cannot take the launcher out of {syntax.text(last)}. "
+                "Write the launcher on this line, and import again."
+            )
+        following = nodes[found.length + len(rest) :]
+        text = " ".join([*start, *found.replacement, *rest, *([""] if following else [])])
+        end = following[0].start_byte if following else last.end_byte
+        return syntax.words(command)[0].start_byte, end, text
 
     def _removal(self, node: Node) -> Edit:
         """Return an edit that removes the node, and its line if nothing else is on it."""
@@ -113,16 +147,14 @@ class ScriptRewriter:
         return replace(self.first, number=number, text=syntax.text(node))
 
 
-def _setup_note(node: Node, has_moved: bool) -> str | None:
-    """Return the note for a statement that only sets up the job, or None for any other."""
-    parts = node.named_children
-    if node.type == "command":
-        words = " ".join(re.sub("[\"']", "", syntax.text(word)) for word in syntax.words(node))
-        if _ENVIRONMENT.fullmatch(words):
-            return messages.PACKAGED
-        return messages.FOLDER if _FOLDER.fullmatch(words) and not has_moved else None
-    if node.type == "redirected_statement":
-        return _setup_note(parts[0], has_moved)
-    if node.type == "list" and (node.children[1].type == "||" or _setup_note(parts[-1], has_moved)):
-        return _setup_note(parts[0], has_moved)
-    return None
+def _in_each_task(wrappers: list[str]) -> list[str]:
+    """Put `each_task` after the words that bash itself reads, and before any program."""
+    words = [word for word in wrappers if word != "exec"]
+    own = len(list(takewhile(("eval", "time", "-p").__contains__, words)))
+    return [*words[:own], EACH_TASK, *words[own:]]
+
+
+def _is_in_background(node: Node | None) -> bool:
+    while node and not (node.next_sibling and node.next_sibling.type == "&"):
+        node = node.parent
+    return node is not None

@@ -45,10 +45,10 @@ _NAMES = {*(f"--{name}" for name in _LETTERS.values()), *_MESSAGES, *_PLAIN, *al
 def read(file: str, source: str, notes: Notes) -> list[Job]:
     lines = pastes.script_lines(file, source, DIRECTIVE, notes)
     given = Directives(
-        (o for line in _directive_lines(lines, notes) for o in _options(line, notes)), notes
+        file, (o for line in _directive_lines(lines, notes) for o in _options(line, notes)), notes
     )
     body = Body(lines, notes)
-    request = allocation.read(given, body.is_parallel)
+    request = allocation.read(given, body.steps)
     keys = request.keys | {key: text for name, key in _PLAIN.items() if (text := given.take(name))}
     exported = _exported(given)
     array = given.parsed("--array", Array.parse)
@@ -59,12 +59,12 @@ def read(file: str, source: str, notes: Notes) -> list[Job]:
     kept = [o.name if o.value is None else f"{o.name}={o.value}" for o in given.rest()]
     if kept or request.options:
         keys["slurm", "stages", "sbatch", "options"] = request.options + kept
-    slurm_env = request.variables | {"SLURM_JOB_NAME": given.take("--job-name") or file}
+    request.variables["SLURM_JOB_NAME"] = given.take("--job-name") or file
     if not array:
-        return [body.job(slurm_env, exported, keys)]
+        return [body.job(request, exported, keys)]
     bounds = {"COUNT": len(array.indexes), "MIN": array.indexes[0], "MAX": array.indexes[-1]}
-    slurm_env |= {f"SLURM_ARRAY_TASK_{name}": str(number) for name, number in bounds.items()}
-    return body.array(array, "SLURM_ARRAY_TASK_ID", slurm_env, exported, keys)
+    request.variables.update({f"SLURM_ARRAY_TASK_{name}": str(n) for name, n in bounds.items()})
+    return body.array(array, "SLURM_ARRAY_TASK_ID", request, exported, keys)
 
 
 def _directive_lines(lines: list[Line], notes: Notes) -> Iterator[Line]:

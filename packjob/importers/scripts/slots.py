@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from packjob.importers.job import Line, resources
-from packjob.importers.scripts.allocation import Allocation
+from packjob.importers.scripts.allocation import Allocation, guess_memory
 from packjob.importers.scripts.directives import Directives
+from packjob.importers.scripts.steps import Step, tasks_per_node
 from packjob.spec.parsing import quantities
 
 _SECTION = re.compile(r"\b(\w++)\s*+\[([^\]]*)\]")
@@ -32,8 +34,7 @@ _COUNTED = re.compile(
 )
 
 
-def read(given: Directives, is_parallel: bool) -> Allocation:
-    """Read the options. `is_parallel` is whether the script launches a task in each slot."""
+def read(given: Directives, steps: Sequence[Step]) -> Allocation:
     requirements = _requirements(given)
     slots = given.parsed("-n", lambda text: quantities.whole(text.split(",")[0], 1)) or 1
     each = min(requirements.count("ptile") or slots, slots)
@@ -44,23 +45,29 @@ def read(given: Directives, is_parallel: bool) -> Allocation:
         given.note("-n", "Rounded up, as all hosts have the same number of slots.")
     if slots > 1 and not {"hosts", "ptile"} & requirements.terms.keys():
         given.note("-n", "Its slots are put on one host. To spread them, set `nodes`.")
-    if nodes > 1 and not is_parallel:
+    variables = {"LSB_DJOB_NUMPROC": str(slots)}
+    launched = tasks_per_node(steps, nodes, each, variables)
+    if nodes > 1 and not launched:
         given.note("-n", "The command runs on every host, and not only on the first.")
     gpu = given.parsed("-gpu", lambda text: _gpu(text, each, given)) or {}
     memory, seconds = _memory(given, requirements, nodes, each), given.parsed("-W", _seconds)
+    gpu, tasks = {"gpus": requirements.count("ngpus"), **gpu}, launched or 1
+    if "-M" not in given and "mem" not in requirements.terms:
+        memory = guess_memory(given, cores * each, int(str(gpu["gpus"] or 0)))
+    has_all_cpus = "-x" in given and cores * each == tasks
     keys = resources(
         nodes=nodes > 1 and nodes,
-        tasks_per_node=is_parallel and each > 1 and each,
-        cpus=cores if is_parallel else cores * each,
+        tasks_per_node=tasks > 1 and tasks,
+        cpus=not has_all_cpus and math.ceil(cores * each / tasks),
         memory=memory and quantities.size_text(memory),
-        **{"gpus": requirements.count("ngpus"), **gpu},
+        **gpu,
         time=seconds and quantities.time_text(seconds),
         exclusive=given.every("-x") and "true",
     )
     if select := requirements.select:
         keys["lsf", "select"] = " && ".join(f"({test})" if select[1:] else test for test in select)
     options = [word for section in requirements.others for word in ("-R", section)]
-    return Allocation(keys, options, {"LSB_DJOB_NUMPROC": str(slots)})
+    return Allocation(keys, options, variables, has_tasks=bool(launched) and nodes * tasks > 1)
 
 
 def _requirements(given: Directives) -> _Requirements:

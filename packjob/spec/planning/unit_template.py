@@ -22,7 +22,7 @@ from packjob.spec.tables.roles import RolesTemplate
 from packjob.spec.templating.table_templates import TableTemplate
 from packjob.spec.templating.templates import Template
 from packjob.spec.templating.variables import Scope
-from packjob.spec.units import ProjectSettings, Role, Unit
+from packjob.spec.units import ALL_CPUS_VARIABLE, ProjectSettings, Role, Unit
 
 Shared = TypeVar("Shared")
 
@@ -71,6 +71,8 @@ class UnitTemplate:
         requested = self._merged(request)
         parts = self._make_roles(self._roles, scope, request, tables) if self._roles else []
         words, command_env = (parts[0].command, {}) if parts else self._launch(scope)
+        if requested.exclusive and not (request.cpus or self._flags.cpus or parts):
+            command_env[ALL_CPUS_VARIABLE] = "1"
         env = self._site_env | {key: text.filled(value_of) for key, text in self._env.items()}
         base = variant.keys.get("base")
         return Unit(

@@ -84,7 +84,7 @@ def _resources(unit: Unit, replicas: int) -> Directives:
     per_cpu = {"mem-per-cpu": f"{math.ceil(asked.memory_mib / asked.cpus)}M"}
     return {
         **({"ntasks": replicas} if replicas else ranks),
-        "cpus-per-task": asked.cpus,
+        "cpus-per-task": not unit.has_all_cpus and asked.cpus,
         **(per_cpu if replicas else {"mem": f"{asked.memory_mib}M"}),
         "tmp": asked.disk_mib and f"{asked.disk_mib}M",
         "time": asked.time_s and _time_limit(math.ceil(asked.time_s / 60)),

@@ -49,7 +49,7 @@ def _srun(job: JobTemplate) -> list[Line]:
     for number, (unit, _) in enumerate(parts):
         which = [f"--het-group={number}"] if len(parts) > 1 else []
         binding, mpi = ([], []) if unit.roles else (["--cpu-bind=cores"], pmi)
-        cpus = [f"--cpus-per-task={unit.resources.cpus}", *binding]
+        cpus = [] if unit.has_all_cpus else [f"--cpus-per-task={unit.resources.cpus}", *binding]
         words = ["--kill-on-bad-exit", *mpi, *unit.options_of(Options).stage("srun").options]
         lines.append([":" if number else "srun", *which, "--export=ALL", *cpus, *words])
     return lines
