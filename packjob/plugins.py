@@ -53,7 +53,10 @@ def _entry_points() -> dict[str, EntryPoint]:
 
 def _entry_point(name: str) -> EntryPoint:
     if name not in (known := _entry_points()):
-        raise InputError(f'there is no scheduler "{name}". {suggestion(name, known)}')
+        raise InputError(
+            f'there is no scheduler "{name}". {suggestion(name, known)} '
+            "Another scheduler needs its backend's package installed."
+        )
     return known[name]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packjob import folders, plugins
 from packjob.api.plan import JobOptions
-from packjob.backends.base import ForegroundJob
+from packjob.backends.base import Backend, ForegroundJob
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.run import Run
@@ -63,7 +63,12 @@ def shell(project: Path, job: JobOptions, options: SubmitOptions) -> Run:
         request, plan=shells.as_shell(request.plan), terminal_size=shells.terminal_size()
     )
     with pipeline.prepare(request, Cache(folders.cache())) as submission:
-        if submission.target.backend.capabilities.has_nodes:
+        if (backend := submission.target.backend).capabilities.has_nodes:
+            if type(backend).exec_command is Backend.exec_command:
+                raise InputError(
+                    f"{submission.target.scheduler} cannot reach a running job, so it has no "
+                    "shell. Leave out --site for a shell on this machine."
+                )
             started: Run | ForegroundJob = pipeline.submit(request, submission)
         else:
             started = pipeline.claim(request, submission)

@@ -31,3 +31,4 @@ class Survey:
     unmet: list[str] = field(default_factory=list)  # other conditions, in the scheduler's terms
     holdup: str | None = None  # what else the scheduler says keeps the job from starting
     memory_remedy: str | None = None  # how to ask for no memory, if the machines declare none
+    queues: list[str] = field(default_factory=list)  # all of the cluster's, if they are known

@@ -1,5 +1,6 @@
 """Create, find and lock the folders of a project's runs, packjob-runs/RUN."""
 
+import difflib
 import fcntl
 import os
 import shutil
@@ -9,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from packjob import atomic, folders, progress, records
-from packjob.errors import InputError, suggestion
+from packjob.errors import InputError
 from packjob.runs import location, schema, serialization
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import MAX_BYTES, RunRecord
@@ -128,5 +129,11 @@ def find(project: Path, wanted: str) -> Path:
     matching = [run for run in known if run.startswith(name) or run.endswith(name)]
     if len(matching) == 1:
         return runs / matching[0]
-    cause = "names several runs" if matching else "is not a run of this project"
-    raise InputError(f'"{wanted}" {cause}. {suggestion(name, (matching or known)[-5:])}')
+    if matching:
+        raise InputError(f'"{wanted}" names several runs, such as {" and ".join(matching[-2:])}.')
+    by_ending = {run[-len(name) :]: run for run in known}
+    nearest = [by_ending[each] for each in difflib.get_close_matches(name, by_ending, n=1)]
+    guess = f'Did you mean "{nearest[0]}"? ' if nearest else ""
+    raise InputError(
+        f'"{wanted}" is not a run of this project. {guess}`packjob status --all` lists them.'
+    )

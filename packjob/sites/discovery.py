@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from packjob import plugins, progress
+from packjob import folders, plugins, progress
 from packjob.backends import registry
 from packjob.backends.base import Backend
 from packjob.backends.cluster_info import Cluster, Discovery
-from packjob.errors import InputError, PackjobError, suggestion
+from packjob.errors import InputError, PackjobError
 from packjob.sites.login_node import LoginNode
 from packjob.spec.site import SiteFile
 from packjob.transport.base import Transport
@@ -52,8 +52,10 @@ def discover(given: SiteFile) -> SiteInfo:
     """Use the first scheduler that answers, since a machine may have only another's commands."""
     known, wanted = by_backend(), given.scheduler
     if wanted and wanted not in known:
+        plugins.backend_class(wanted)  # refuses a name that is no scheduler's
         raise InputError(
-            f'--scheduler: `site add` cannot query "{wanted}". {suggestion(wanted, known)}'
+            f'--scheduler: `site add` cannot query "{wanted}". Write the site\'s file yourself, '
+            f"as {folders.config()}/sites/NAME.yaml with `scheduler: {wanted}`."
         )
     if wanted:
         known[wanted].check_flags(given)

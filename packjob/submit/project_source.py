@@ -1,12 +1,17 @@
 """Build a submission from the project's files as they are now."""
 
+import difflib
+import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from packjob import platforms, progress
 from packjob.build.image.build import build
 from packjob.build.lock import cuda, environment_spec, lockfile
+from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.run import Run
+from packjob.spec import paths
 from packjob.spec.plan import Plan, with_gpu_fit
 from packjob.spec.project import Project
 from packjob.store.cache import Cache
@@ -35,6 +40,7 @@ class ProjectSource:
     def build(self, plan: Plan, target: Target, cache: Cache) -> Built:
         """The inputs come first, since a mistake in them should not cost a build."""
         project = self.project
+        _refuse_misspelt_script(project.folder, plan)
         earlier = run_inputs.RunInputs(target, cache, self.unfinished_inputs, self.is_dry_run)
         from_runs = earlier.inputs(project.folder, plan)
         bundle = JobBundle.pack(project, plan, cache).with_inputs(from_runs)
@@ -61,6 +67,21 @@ class ProjectSource:
         jobs = [job for job in built.jobs if job.unit.name not in names]
         plan = replace(built.plan, units=[job.unit for job in jobs])
         return Built(plan, built.bundle, jobs, skipped)
+
+
+def _refuse_misspelt_script(project: Path, plan: Plan) -> None:
+    """Refuse `python X.py` if nothing supplies X.py, and the project has a similar file."""
+    supplied = [Path(paths.place(path)) for path in (*plan.inputs, *plan.urls, *plan.checkpoint)]
+    for name in {u.command[1] for u in plan.units if u.command[0] == "python" and u.command[1:]}:
+        script = Path(name)
+        if script.suffix != ".py" or script.is_absolute() or os.path.lexists(project / script):
+            continue
+        others = [path.name for path in (project / script).parent.glob("*.py")]
+        nearest = difflib.get_close_matches(script.name, others, n=1, cutoff=0.8)
+        if nearest and not any(map(script.is_relative_to, supplied)):
+            raise InputError(
+                f'the project has no {script}. Did you mean "{script.with_name(nearest[0])}"?'
+            )
 
 
 def _build_images(

@@ -95,6 +95,12 @@ def test_a_request_that_slurm_parks_or_refuses(cluster, plain, flags, code, near
     follow_advice(user, told)
 
 
+def test_a_misspelt_partition_gets_the_nearest_one(cluster, plain):
+    (user := plain())(*SLURM, "--queue=shrot", "true", code=1)
+    cause, told = user.why()
+    assert (cause, 'Did you mean "short"?' in told, "--queue" in told) == ("unmet", True, True)
+
+
 @pytest.mark.exhaustive
 @on("lsf")
 @pytest.mark.parametrize(

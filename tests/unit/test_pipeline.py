@@ -225,3 +225,19 @@ def test_skip_done_submits_only_the_rest(cluster, packjob, write):
     assert [job.name for job in cluster.jobs[3:]] == ["n=2"]
     cluster.jobs[3].end(0)
     assert packjob(*SUBMIT, "--skip-done", "--json").json == {"run": None, "units": []}
+
+
+def test_a_misspelt_script_is_refused_before_the_build(packjob, cluster, latest):
+    assert 'no trian.py. Did you mean "train.py"?' in packjob(*SUBMIT, "trian.py").stderr
+    assert not latest.exists()
+
+
+def test_a_misspelt_run_gets_the_nearest_one(packjob, cluster, latest):
+    packjob(*SUBMIT)
+    name = latest.resolve().name
+    assert f'Did you mean "{name}"?' in packjob("status", f"{name[-6:-1]}z").stderr
+
+
+def test_a_backend_that_cannot_reach_a_job_queues_no_shell(packjob, cluster, latest):
+    assert "has no shell" in packjob("shell", "--site", "lab").stderr
+    assert not latest.exists()

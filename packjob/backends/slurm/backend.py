@@ -86,7 +86,8 @@ class Slurm(BatchBackend[StatusReader]):
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         (reader := self._reader(folder)).read()
         output = reader.call(*survey.COMMAND).output_of(survey.COMMAND[0])
-        return Survey(survey.machines(output, resources.queue), memory_remedy=survey.NO_MEMORY)
+        machines = survey.machines(output, resources.queue)
+        return Survey(machines, memory_remedy=survey.NO_MEMORY, queues=survey.partitions(output))
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         (reader := self._reader(folder)).read()

@@ -85,6 +85,13 @@ _KNOWN_ERRORS = [
         "Use fewer data-loader workers, or `packjob retry {run} --memory SIZE`, which also "
         "enlarges /dev/shm unless the site has fixed its size.",
     ),
+    _KnownError(
+        "crash",
+        r"(unrecognized arguments:|No such option)(.*[ '])?"
+        r"--(site|scheduler|wait|gpus|cpus|memory|time|queue|sweep)(?![\w-])",
+        "The script got a flag that it does not know, and that packjob has.",
+        "If the flag is for packjob, put it before the script: `packjob submit FLAG SCRIPT`.",
+    ),
 ]
 
 

@@ -105,7 +105,9 @@ def _unmet_request(run: Run, unit: UnitStatus) -> Finding | None:
         asked = _effective_request(run, unit, requester.resources)
         survey = run.backend.survey(there, handle, asked)
         fit = requester.gpu_fit if asked.gpu_fit else None
-        if found := waiting.unmet_request(asked, fit, survey, unit.run_unit.as_argument):
+        name = unit.run_unit.as_argument
+        found = waiting.unknown_queue(asked, survey, name)
+        if found := found or waiting.unmet_request(asked, fit, survey, name):
             return found
     return None
 

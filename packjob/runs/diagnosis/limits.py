@@ -53,8 +53,9 @@ def finding(
             advice = f"Follow the rule that it names, or ask the pool's admin. Then `{retry}`."
         case FailureReason.TIME:
             more = time_text(2 * asked.time_s) if asked.time_s else "TIME"
+            has_saved = unit.exit_record and unit.exit_record.goes_on
             summary = "It was stopped at its time limit" + (
-                ", with no new checkpoint." if run.record.plan.checkpoint else "."
+                ", with no new checkpoint." if run.record.plan.checkpoint and not has_saved else "."
             )
             advice = f"Ask for more: `{retry} --time {more}`."
         case FailureReason.DISK:

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from packjob import progress
 from packjob.agent.gpus import Fit
 from packjob.backends.machines import Gpu, Machine, Survey
+from packjob.errors import suggestion
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.spec.parsing import quantities
 from packjob.spec.resources import Resources
@@ -26,6 +27,13 @@ class _Requirement:
     def is_met(self, machine: Machine) -> bool:
         offered = self.offered(machine)
         return not self.asked or offered is None or offered >= self.asked
+
+
+def unknown_queue(asked: Resources, survey: Survey, run: str) -> Finding | None:
+    if not (asked.queue and survey.queues) or {*asked.queue.split(",")} <= {*survey.queues}:
+        return None
+    summary = f'There is no queue "{asked.queue}". {suggestion(asked.queue, survey.queues)}'
+    return Finding("unmet", summary, f"Name another: `packjob retry {run} --queue NAME`.")
 
 
 def unmet_request(asked: Resources, fit: Fit | None, survey: Survey, run: str) -> Finding | None:

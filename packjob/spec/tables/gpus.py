@@ -41,11 +41,15 @@ def pick(table: dict[str, GpuType], request: Resources, fit: Fit | None, place: 
     causes = {name: _mismatch(name, kind, request, fit) for name, kind in table.items()}
     if fitting := [name for name, cause in causes.items() if cause is None]:
         return fitting
-    needs = f" The environment has {fit}." if fit else ""
+    remedy = "Change the request."
+    if fit:
+        remedy = (
+            f"The environment has {fit}. Change the request or the pins, or pass --gpu-fit false "
+            "to ignore the environment."
+        )
     raise InputError(
         f"{place}: no GPU of the site fits the job: "
-        f"{'; '.join(f'{name} {cause}' for name, cause in causes.items())}.{needs} "
-        "Change the request or the pins, or pass --gpu-fit false to ignore the environment."
+        f"{'; '.join(f'{name} {cause}' for name, cause in causes.items())}. {remedy}"
     )
 
 

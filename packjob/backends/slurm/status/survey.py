@@ -5,9 +5,13 @@ import re
 from packjob.backends.machines import Gpu, Machine
 from packjob.backends.slurm import notation
 
-COMMAND = ["sinfo", "--noheader", "--Node", "--format=%N|%P|%c|%m|%d|%l|%G"]
+COMMAND = ["sinfo", "--all", "--noheader", "--Node", "--format=%N|%P|%c|%m|%d|%l|%G"]
 # A node has 1 MiB of memory and no disk unless its admin states the sizes.
 NO_MEMORY = "Put `slurm: {stages: {sbatch: {options: --mem=0}}}` in packjob.yaml"
+
+
+def partitions(output: str) -> list[str]:
+    return sorted({line.split("|")[1].rstrip("*") for line in output.splitlines() if "|" in line})
 
 
 def machines(output: str, partition: str | None) -> list[Machine]:
