@@ -5,42 +5,25 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from packjob.importers import layouts, messages
+from packjob.importers import launcher_options, layouts, messages
 from packjob.importers.job import Keys, Line, Notes
 from packjob.importers.layouts import Layout
 
 _PYTHON = re.compile(r"python[\d.]*|torchrun|accelerate|deepspeed")
 _IN_IMAGE = re.compile(rf"(/usr)?/bin/.*|(.*/)?({_PYTHON.pattern}|bash|sh|uv|conda|Rscript|julia)")
 
-# Each launcher's options that take the next word. The others are switches, or use --name=value.
-_TASKS = (
-    "-n -N -c -G -t -p -A -J -o -e -w -x -m -C -D --ntasks --nodes --cpus-per-task --gpus --gres"
-    " --ntasks-per-node --gpus-per-task --gpus-per-node --mem --mem-per-cpu --time --mpi --output"
-    " --error --cpu-bind --cpu_bind --gpu-bind --export --partition --jobid --distribution --hint"
-    " --container-image --container-mounts --container-workdir --tasks-per-node --nodelist"
-    " --exclude --job-name --account --qos --chdir --threads-per-core --mem-per-gpu -W --wait"
-)
-_RANKS = (
-    "-n --n -np --np -N -c -x -H -f -ppn -npernode --npernode -host --host -hosts -hostfile"
-    " --hostfile -machinefile --machinefile -map-by --map-by -bind-to --bind-to --rank-by -wdir"
-    " --wdir"
-)
-_PAIRS = ("-mca", "--mca", "-genv", "-env")  # these take two words
-_CONTAINER = "-B --bind -H --home -W --workdir --pwd --cwd --env --env-file -o --overlay -S --mount"
-_ENVIRONMENT = (
-    "-n --name -p --prefix --cwd -e --environment --python --with --with-requirements --extra"
-    " --group --project --directory --package --env-file --index"
-)
+_PROGRAM = re.compile(r"\./.*|\$.*|.*\.(py|sh|x|exe)")
+
 _MPI = ("mpirun", "mpiexec", "mpiexec.hydra", "mpirun.openmpi", "mpirun.mpich", "orterun", "ibrun")
 _UNREADABLE = ("jsrun", "lrun", "aprun")
 _LAUNCHERS = {
-    "srun": _TASKS,
+    "srun": launcher_options.TASKS,
     "blaunch": "-z -u",
-    **dict.fromkeys([*_MPI, *_UNREADABLE], _RANKS),
-    **dict.fromkeys(["apptainer exec", "singularity exec"], _CONTAINER),
-    **dict.fromkeys(["apptainer run", "singularity run"], _CONTAINER),
+    **dict.fromkeys([*_MPI, *_UNREADABLE], launcher_options.RANKS),
+    **dict.fromkeys(["apptainer exec", "singularity exec"], launcher_options.CONTAINER),
+    **dict.fromkeys(["apptainer run", "singularity run"], launcher_options.CONTAINER),
     **{
-        f"{tool} run": _ENVIRONMENT
+        f"{tool} run": launcher_options.ENVIRONMENT
         for tool in ("uv", "conda", "mamba", "micromamba", "poetry", "pipenv", "pixi", "pdm")
     },
 }
@@ -93,21 +76,26 @@ def launch(words: Sequence[str], line: Line, notes: Notes) -> Launch:
         if name in _UNREADABLE:
             raise line.error(
                 f"packjob cannot read {name}'s options. Request the tasks in the directives, "
-                f"start them with mpirun in the place of {name}, and import again."
+                f"use mpirun instead of {name}, and import again."
             )
-        options, end = _options(words, start + len(name.split()), _LAUNCHERS[name].split())
-        is_container = _LAUNCHERS[name] is _CONTAINER
+        options, end = launcher_options.read(
+            words, start + len(name.split()), _LAUNCHERS[name].split()
+        )
+        is_container = _LAUNCHERS[name] is launcher_options.CONTAINER
         following = end + 1 if is_container else end  # the image comes before the program
         if following >= len(words) or words[following].startswith("-"):
             break
         launcher_line = replace(line, text=" ".join(words[start:following]))
         if name in _PARALLEL:
-            notes.add(launcher_line, "Left out: packjob starts the command once for each task.")
+            _check_program(name, words[end - 1 :], launcher_line)
             layout = layouts.read(name, options)
+            times = "once" if layout.is_single else "once for each task"
+            notes.add(launcher_line, f"Left out: packjob starts the command {times}.")
         elif not is_container:
             notes.add(launcher_line, messages.PACKAGED)
         elif name.endswith(" run"):
             notes.add(launcher_line, "The image's run script is left out. Check `command`.")
+        launcher_options.note_lost(options, launcher_line, notes)
         keys |= _launcher_keys(options, words[end] if is_container else None, launcher_line, notes)
         is_module = name == "uv run" and words[end - 1] in ("-m", "--module")
         start = following
@@ -120,10 +108,23 @@ def launch(words: Sequence[str], line: Line, notes: Notes) -> Launch:
     return Launch(start, kept, replacement, keys, layout)
 
 
+def _check_program(launcher: str, words: Sequence[str], line: Line) -> None:
+    """Refuse a launcher whose program is uncertain. `words` start with its last word."""
+    last, program = words[:2]
+    if last == "--multi-prog" or (launcher in _MPI and ":" in words):
+        raise line.error("it starts several programs. Write each as one of `roles`.")
+    is_program = is_in_image(program) or _launcher(words[1:]) or _PROGRAM.fullmatch(program)
+    if launcher_options.may_take_value(last, _LAUNCHERS[launcher].split()) and not is_program:
+        raise line.error(
+            f'cannot tell whether "{program}" is the program or the value of {last}. '
+            "Remove that option or write it as OPTION=VALUE, and import again."
+        )
+
+
 def _after_wrappers(words: Sequence[str], start: int) -> int:
     """Return the position of the command that `time`, `env` and the like run."""
     while (name := posixpath.basename(words[start])) in _WRAPPERS:
-        end = _options(words, start + 1, _WRAPPERS[name].split())[1]
+        end = launcher_options.read(words, start + 1, _WRAPPERS[name].split())[1]
         end += name in ("timeout", "taskset")  # their first argument is not the command
         while name == "env" and "=" in "".join(words[end : end + 1]):
             end += 1
@@ -138,28 +139,19 @@ def _launcher(words: Sequence[str]) -> str | None:
     return next((n for n in (first, " ".join([first, *words[1:2]])) if n in _LAUNCHERS), None)
 
 
-def _options(words: Sequence[str], at: int, valued: list[str]) -> tuple[list[tuple[str, str]], int]:
-    found = []
-    while at < len(words) and words[at].startswith("-"):
-        name, _, value = words[at].partition("=")
-        length = 2 if words[at] in _PAIRS else int(words[at] in valued)
-        found.append((name, value or "".join(words[at + 1 : at + 1 + length])))
-        at += 1 + length
-    return found, at
-
-
 def _launcher_keys(
-    options: list[tuple[str, str]], image: str | None, line: Line, notes: Notes
+    options: launcher_options.Options, image: str | None, line: Line, notes: Notes
 ) -> Keys:
     """Return keys for the image, mounts and variables that the launcher's options set."""
     keys, mounts = Keys(), list[str]()
     for name, value in options:
-        if name in ("-B", "--bind", "--container-mounts") and "$" not in value:
+        if name in launcher_options.MOUNTS and "$" not in value:
             mounts += value.split(",")
         elif name == "--container-image":
             image = value
-        elif name in ("--env", "-x") and "=" in value and "$" not in value:
-            keys["env", value.partition("=")[0]] = value.partition("=")[2]
+        elif name in launcher_options.VARIABLES and "$" not in value:
+            pairs = [value] if name == "-x" else re.split(r",(?=\w+=)", value)
+            keys |= {("env", k): v for k, sign, v in (p.partition("=") for p in pairs) if sign}
     if mounts:
         keys["mounts",] = mounts
     if image and "$" in image:

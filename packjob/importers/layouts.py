@@ -8,9 +8,13 @@ _SRUN_COUNTS = {
     **dict.fromkeys(["-N", "--nodes"], "nodes"),
     **dict.fromkeys(["--ntasks-per-node", "--tasks-per-node"], "tasks_per_node"),
 }
+_GPUS = re.compile(r"-G|--gpus|--gres=(?!none)")
 _MPI_COUNTS = {
     **dict.fromkeys(["-n", "--n", "-np", "--np", "-c"], "tasks"),
-    **dict.fromkeys(["-N", "-ppn", "-npernode", "--npernode"], "tasks_per_node"),
+    **dict.fromkeys(
+        ["-N", "-ppn", "--ppn", "-perhost", "--perhost", "-npernode", "--npernode"],
+        "tasks_per_node",
+    ),
 }
 
 
@@ -21,6 +25,7 @@ class Layout:
     tasks: str = ""
     nodes: str = ""
     tasks_per_node: str = ""
+    has_gpus: bool = False  # whether it asks for GPUs of its own
 
     @property
     def is_single(self) -> bool:
@@ -37,4 +42,4 @@ def read(launcher: str, options: list[tuple[str, str]]) -> Layout:
             counts[names[name]] = value
         elif found := re.match(r"ppr:([^:]+):node", value):
             counts["tasks_per_node"] = found[1]
-    return Layout(**counts)
+    return Layout(**counts, has_gpus=any(_GPUS.match(f"{n}={v}") for n, v in options))

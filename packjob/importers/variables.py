@@ -11,6 +11,7 @@ from packjob.importers.job import Keys, Line, Notes
 
 # They would hide the image's own programs and libraries.
 _OF_MACHINE = re.compile(r"PATH|LD_LIBRARY_PATH|PYTHONHOME|VIRTUAL_ENV\w*|_?CONDA_\w+|MODULE\w+")
+_OF_APPTAINER = re.compile(r"(APPTAINER|SINGULARITY)(ENV_|_BIND)")
 _OF_LOGIN = re.compile(
     r"HOME|USER(NAME)?|LOGNAME|SHELL|SHLVL|(OLD)?PWD|HOST(NAME|TYPE)?|MAIL|(COLOR)?TERM\w*|DISPLAY"
     r"|LANG(UAGE)?|TZ|TMP(DIR)?|EDITOR|VISUAL|PAGER|PS\d|PROMPT\w*|HIST\w+|LESS\w*|LS_COLORS|ENV"
@@ -22,6 +23,8 @@ _OF_LOGIN = re.compile(
 def keys(pairs: Mapping[str, str], line: Line, notes: Notes) -> Keys:
     for name in filter(_OF_MACHINE.fullmatch, pairs):
         notes.add(replace(line, text=name), messages.PACKAGED)
+    for name in filter(_OF_APPTAINER.match, pairs):
+        notes.add(replace(line, text=name), "It has no effect in the job. Use `env` or `mounts`.")
     return {("env", n): value for n, value in pairs.items() if not _OF_MACHINE.fullmatch(n)}
 
 

@@ -11,20 +11,25 @@ unset PACKJOB_EACH_TASK
 _packjob_await() {
     local rank
     for ((rank = 1; rank < _packjob_tasks; rank++)); do
-        until [ -e "$_packjob_steps/$1.$rank" ]; do sleep 0.5; done
+        until [ -e "$_packjob_steps/$1.$rank" ] || [ "${_packjob_is_stopped-}" ]; do
+            sleep 0.5 || :
+        done
     done
 }
 
 # shellcheck disable=SC2329 # the script calls it
-each_task() {
-    local step=1 code=0 rank pair changed=()
+each_task() (
+    { set +x; } 2>/dev/null # a trace would show the values of variables
+    step=1 code=0 changed=()
+    trap : USR1 USR2
+    trap _packjob_is_stopped=1 HUP INT QUIT TERM
     # The other tasks get only what the script has exported, and so keep their own rank and GPUs.
     while IFS= read -rd '' pair; do
         [ "${_packjob_given[$pair]-}" ] || changed+=("$pair")
     done < <(env -0)
     # A counter in a variable would miss the calls in a pipe or in the background.
     until mkdir "$_packjob_steps/$step" 2>/dev/null; do
-        [ -d "$_packjob_steps/$step" ] || return 1
+        [ -d "$_packjob_steps/$step" ] || exit 1
         step=$((step + 1))
     done
     for ((rank = 1; rank < _packjob_tasks; rank++)); do
@@ -33,8 +38,8 @@ each_task() {
     done
     env "$@" || code=$?
     [ "$code" != 0 ] || _packjob_await "$step/done"
-    return "$code"
-}
+    exit "$code"
+)
 
 _packjob_lead() {
     _packjob_await ready

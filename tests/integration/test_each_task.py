@@ -63,6 +63,14 @@ B=e each_task sh -c 'printf %s "$B" >>$RANK'"""
     assert (user.folder / "end").exists()
 
 
+def test_a_trace_shows_no_value_of_a_variable(newcomer):
+    tasks = start(
+        user := newcomer(), "export A=hush; exec 2>trace; set -x; each_task true", count=2
+    )
+    assert [task.wait() for task in tasks] == [0, 0]
+    assert (user.folder / "trace").read_text().lstrip("+") == " each_task true\n"
+
+
 def test_a_failure_before_the_first_step_leaves_no_task_waiting(newcomer):
     tasks = start(user := newcomer(), "(exit 7)\neach_task touch started")
     assert [task.wait() for task in tasks] == [7, 0, 0]

@@ -40,6 +40,8 @@ def output(planned, **env):
         'IN="singularity exec --nv"\nIMAGE=tools.sif\nsrun $IN $IMAGE echo a',
         'WORD=a\nALL="srun -u \\\n  echo $WORD"\neval $ALL',
         'ALL="echo a"\nsrun $ALL',
+        "module list 2>&1 | grep cuda\necho a",
+        "srun --export=ALL,A=a,B=b printenv A",
         "NONE=\nexec srun $NONE echo a",
     ],
 )
@@ -69,6 +71,8 @@ def test_the_first_host_name_is_the_first_nodes_address(imported, lines):
         ("-N2 -c4\ndate\nmpirun --map-by ppr:2:node a", (2, 2, 2), "\neach_task a"),
         ("-n4\nsrun --ntasks=1 a\nexec srun b", (1, 4, 1), "a\neach_task b"),
         ("-n2 -c3\nsrun -n1 a &\nsrun -N1 -n 1 b", (1, 1, 6), "a &\nb"),
+        ("-N2 -c8\nG=4\nN=$((SLURM_NNODES * G))\ndate\nmpirun -np $N a", (2, 4, 2), "each_task a"),
+        ("-n2\nwhile read x; do srun a $x; done <list", (1, 2, 1), "do each_task a $x;"),
         ("-n1\ndate\nsrun a", (1, 1, 1), "date\na"),
     ],
 )
@@ -83,7 +87,13 @@ def test_only_a_launchers_command_runs_in_each_task(imported, content, asked, ke
     [
         (SBATCH + "-n4\nsrun -n2 a\nsrun b", "job:4: it starts 4 tasks, and line 3 starts 2"),
         (SBATCH + "-N4\nsrun -N2 a", "job:3: it does not use the job's 4 nodes equally"),
-        (SBATCH + "-N2\nfor i in 1 2; do srun -n1 a & done", "job:3: packjob cannot spread"),
+        (SBATCH + "-N2\nfor i in 1 2; do srun -n1 a & done", "job:3: packjob cannot give each"),
+        (SBATCH + "-n2 -G2\nsrun -n1 --gres=gpu:1 a &", "job:3: packjob cannot give each"),
+        (SBATCH + "-n2\nsrun bash <<END\na\nEND", "job:3: only the first task would get"),
+        (SBATCH + "-n2\nls | srun a", "job:3: only the first task would get"),
+        (SBATCH + "-n2\nsrun --network fast a", '"fast" is the program or the value of --network'),
+        (SBATCH + "-n4\nmpirun -n 1 a : -n 3 b", "job:3: it starts several programs"),
+        (SBATCH + "-n2\nmpirun -x A=1 a\nmpirun -x A=2 a", "job:4: it sets env.A"),
         (SBATCH + "-n4\nN=$(nproc)\nmpirun -n $N a", r"job:4: cannot tell how many \$N is"),
         (SBATCH + "-c1\nC='srun a'\n[ $X ] && C+=' b'\n$C", "job:5: cannot take the launcher"),
         ("#BSUB -n 4\ndate\njsrun -n 4 a", "job:3: packjob cannot read jsrun's options"),
@@ -95,6 +105,11 @@ def test_only_a_launchers_command_runs_in_each_task(imported, content, asked, ke
 def test_what_cannot_be_carried_over_is_refused_with_its_line(imported, content, error):
     with pytest.raises(InputError, match=error):
         imported(content)
+
+
+def test_only_the_first_absolute_folder_is_taken_for_the_project(imported):
+    planned = imported(f"{SBATCH}-c1\ncd /work/a\n. conf/profile_big.sh\ncd /work/b\nrun")
+    assert script(planned) == ". conf/profile_big.sh\ncd /work/b\nrun"
 
 
 def test_a_script_for_pbs_and_slurm_is_read_for_slurm(imported):
@@ -123,6 +138,13 @@ def test_the_schedulers_folders_reach_the_scripts_that_a_script_starts(imported,
         ('a "paths=[x,/work/$PROJECT]"', "job: /work"),
         ('a "${@}"', "job: $@"),
         ("a $* $2", "job: $* $2"),
+        ("bash -c 'conda activate e && a'", "no such command"),
+        ("nsys profile mpirun -n 4 a", "no such command"),
+        ("L=${LAUNCHER:-srun}\n$L a", "no such command"),
+        ("mpirun -n 2 a >log", "only the first task's output"),
+        ("srun --chdir=sub a", "Its --chdir is left out"),
+        ("singularity exec -B $PWD:/data a.sif a", "Its -B is left out"),
+        ("N=4\n[ -e small ] && N=2\nmpirun -n $N a", "set more than once"),
         ("bash -c 'cd x; singularity exec a.sif b'", "no such command"),
     ],
 )
@@ -146,7 +168,7 @@ def test_memory_that_was_left_to_the_cluster_is_written_and_said(imported, direc
 
 @pytest.mark.parametrize(
     ("directive", "has_all_cpus"),
-    [("#SBATCH --exclusive -n4", True), ("#BSUB -x", True), ("#SBATCH --exclusive -c1", False)],
+    [("#SBATCH --exclusive -n4", True), ("#BSUB -x", True), ("#SBATCH --exclusive -c2", False)],
 )
 def test_a_whole_node_is_not_cut_to_one_core(imported, directive, has_all_cpus):
     (unit,) = imported(f"{directive}\nmpirun a")["units"]

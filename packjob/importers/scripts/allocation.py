@@ -44,19 +44,22 @@ def read(given: Directives, steps: Sequence[Step]) -> Allocation:
     tasks = (given.parsed("--ntasks-per-gpu", _count) or 0) * gpus or tasks
     for_gpus = (given.parsed("--cpus-per-gpu", _count) or 0) * gpus
     stated = given.parsed("--cpus-per-task", _count) or math.ceil(for_gpus / tasks)
-    cpus, has_all_cpus = stated or 1, "--exclusive" in given and not stated
+    cpus, is_exclusive = stated or 1, "--exclusive" in given
     memory, seconds = _memory(given, cpus * tasks, gpus), given.parsed("--time", _seconds)
     disk = given.parsed("--tmp", _mebibytes)
     variables = {"NNODES": nodes, "JOB_NUM_NODES": nodes, "NTASKS": nodes * tasks}
     variables |= {"NPROCS": nodes * tasks, "NTASKS_PER_NODE": tasks}
-    variables |= {} if has_all_cpus else {"CPUS_PER_TASK": cpus, "CPUS_ON_NODE": cpus * tasks}
+    variables |= (
+        {} if is_exclusive and not stated else {"CPUS_PER_TASK": cpus, "CPUS_ON_NODE": cpus * tasks}
+    )
     variables |= {"GPUS_ON_NODE": gpus, "GPUS_PER_NODE": gpus} if gpus else {}
     env = {f"SLURM_{name}": str(number) for name, number in variables.items()}
     if memory is None:
-        memory = 0 if has_all_cpus else guess_memory(given, cpus * tasks, gpus)
-    launched = tasks_per_node(steps, nodes, tasks, env)
+        memory = 0 if is_exclusive else guess_memory(given, cpus * tasks, gpus)
+    launched = tasks_per_node(steps, nodes, tasks, env, given.notes)
+    has_all_cpus = is_exclusive and not (stated and launched)  # only a launcher limits the cores
     if tasks > 1 and not launched:
-        message = "Its tasks' CPUs go to one task on each node, as no srun or mpirun starts others."
+        message = "No launcher starts these tasks, so one task on each node gets all their CPUs."
         given.note("--ntasks-per-node" if "--ntasks-per-node" in given else "--ntasks", message)
     cpus, tasks = math.ceil(cpus * tasks / (launched or 1)), launched or 1
     if nodes > 1 and not launched:
@@ -66,7 +69,7 @@ def read(given: Directives, steps: Sequence[Step]) -> Allocation:
             "--mem" if "--mem" in given else "--exclusive",
             "Slurm is asked for all of a node's memory. Set `memory` too: /dev/shm is sized by it.",
         )
-    if "--exclusive" in given and not gpus:
+    if is_exclusive and not gpus:
         given.note("--exclusive", "If the job uses the node's GPUs, set `gpus`.")
     keys = resources(
         nodes=nodes > 1 and nodes,
@@ -77,7 +80,7 @@ def read(given: Directives, steps: Sequence[Step]) -> Allocation:
         gpus=gpus,
         gpu_type=model,
         time=seconds and quantities.time_text(seconds),
-        exclusive="--exclusive" in given and "true",
+        exclusive=is_exclusive and "true",
     )
     options = [f"{name}=0" for name, n in (("--mem", memory), ("--time", seconds)) if n == 0]
     options += [f"--exclusive={o.value}" for o in given.every("--exclusive") if o.value]

@@ -11,6 +11,8 @@ from packjob.importers.scripts import syntax
 MAX_LENGTH = 10_000
 
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(\[[@*]\])?\})")
+_ARITHMETIC = re.compile(r"\$\(\((.*)\)\)")
+_BARE_NAME = re.compile(r"(?<![\w${])[A-Za-z_]\w*")
 _QUOTES = re.compile(r"[\"']|\\\n")
 _PLAIN = re.compile(r"""(?:[\w\s./:,=@%+${}-]|\\\n)*""")
 
@@ -48,6 +50,10 @@ class Assignments:
         is_split = found and ((node.type != "string" and written[0] != '"') or found[3])
         return self._filled(written).split() if is_split else [self._filled(written)]
 
+    def varies(self, node: Node) -> bool:
+        """Return whether the argument names a variable that is assigned more than once."""
+        return any(self._counts[name] > 1 for name in re.findall(r"\w+", syntax.text(node)))
+
     def is_exact(self, node: Node) -> bool:
         """Return whether `words` could be written in the place of the argument."""
         return self._is_sure(syntax.text(node))
@@ -57,4 +63,9 @@ class Assignments:
 
     def _filled(self, text: str) -> str:
         filled = _VARIABLE.sub(lambda each: self._values.get(each[1] or each[2], each[0]), text)
-        return _QUOTES.sub("", filled)
+        return _ARITHMETIC.sub(self._arithmetic, _QUOTES.sub("", filled))
+
+    def _arithmetic(self, found: re.Match[str]) -> str:
+        """Fill in the names that have no $, and remove the blanks, so that it stays one word."""
+        filled = _BARE_NAME.sub(lambda name: self._values.get(name[0], name[0]), found[1])
+        return f"$(({''.join(filled.split()).replace('$((', '((')}))"

@@ -37,6 +37,8 @@ class Body:
     def __init__(self, lines: list[Line], notes: Notes) -> None:
         self._file, self._notes = replace(lines[0], number=0, text=""), notes
         self._interpreter = _OTHER_LANGUAGE.match(lines[0].text)
+        if re.match(r"#!.*\bzsh\b", lines[0].text):
+            notes.add(lines[0], "It is read as a bash script, whose arrays count from 0.")
         source = ("" if self._interpreter else _source(lines, notes)).encode()
         rewriter = ScriptRewriter(lines[0], source, notes, has_tasks=False)
         script = rewriter.script()

@@ -19,8 +19,8 @@ _ENVIRONMENT = re.compile(
     r"(module|ml|workon|deactivate|(spack|pyenv) \w+|(\S*/)?(conda|mamba|micromamba) (?!run\b)\w+"
     r"|uv (sync|venv|pip)|poetry install|(pip3?|python3? -m pip) install|virtualenv"
     r"|python3? -m venv|eval .*\b(conda|mamba|micromamba|pyenv)\b.*"
-    r"|(source|\.) (\S*(activate|bashrc|profile|conda\.sh|mamba\.sh|modules?\.sh|setup-env\.sh)\S*"
-    r"|/etc/\S+|\S*/init/\S+))( .*)?",
+    r"|(source|\.) (\S*(activate|bashrc|[./_]profile(?!\w)|conda\.sh|mamba\.sh|modules?\.sh"
+    r"|setup-env\.sh)\S*|/etc/\S+|\S*/init/\S+))( .*)?",
     re.S,
 )
 _FOLDER = re.compile(rf"cd (?!/tmp\b|\S*JOB_?ID)(?:(?:/|~|\$\{{?HOME\b)\S*|{SUBMIT_FOLDER}/?)")
@@ -29,10 +29,11 @@ _FIRST_HOST = "Replaced by $MASTER_ADDR. That is the first node's address, with 
 _PYTHON = re.compile(r"(\w+)=\S*/bin/python[\d.]*[\"']?")
 _SEPARATOR = re.compile(rb"[ \t]*[;&]?[ \t]*")
 _SEPARATOR_AND_LINE_END = re.compile(_SEPARATOR.pattern + rb"\n?")
-# A command of a scheduler or of a container engine, also within the script of a `bash -c`.
+# A command that no image has, also within the script of a `bash -c`. A launcher counts anywhere.
 _MISSING = re.compile(
-    r"((ba)?sh -\w*c (.*[;&|\n])?\s*)?(srun|sbatch|scontrol|squeue|sacct|scancel|seff|bsub|bjobs"
-    r"|apptainer|singularity|docker|podman|shifter|enroot)(?!\S)",
+    r"((ba)?sh -\w*c (.*[;&|\n])?\s*)?(sbatch|scontrol|squeue|sacct|scancel|seff|bsub|bjobs|module"
+    r"|conda activate|apptainer|singularity|docker|podman|shifter|enroot)(?!\S)"
+    r"|(?!echo|printf).*(?<![\w./])(?<!--)(srun|mpirun|mpiexec)(?![\w./=-])",
     re.S,
 )
 
@@ -48,6 +49,7 @@ class ScriptRewriter:
     keys: Keys = field(default_factory=dict)  # the image, mounts and variables from the launchers
     steps: list[Step] = field(default_factory=list)
     _assignments: Assignments = field(default_factory=Assignments)
+    _first_cd: str = ""
     _has_moved: bool = False  # whether the script has left the folder that it starts in
 
     def script(self) -> str:
@@ -92,8 +94,13 @@ class ScriptRewriter:
             words = " ".join(word for word, _ in self._words(node))
             if _ENVIRONMENT.fullmatch(words):
                 return messages.PACKAGED
-            return messages.FOLDER if _FOLDER.fullmatch(words) and not self._has_moved else None
-        if node.type == "redirected_statement":
+            if self._has_moved or not _FOLDER.fullmatch(words):
+                return None
+            # The first folder is taken for the project. Another one is really another.
+            self._first_cd = self._first_cd or words
+            is_project = words == self._first_cd or re.search(SUBMIT_FOLDER, words)
+            return messages.FOLDER if is_project else None
+        if node.type in ("redirected_statement", "pipeline"):
             return self._setup_note(parts[0])
         if node.type == "list" and (node.children[1].type == "||" or self._setup_note(parts[-1])):
             return self._setup_note(parts[0])
@@ -113,15 +120,19 @@ class ScriptRewriter:
         found = launchers.launch(words, line := self._line(command), self.notes)
         if _MISSING.match(" ".join([*found.replacement, *words[found.length :]])):
             self.notes.add(line, "Kept, but the job's image has no such command.")
-        self.keys |= found.keys
+        self._add_keys(found.keys, line)
         if found.length == len(found.kept):
             return None
         start = [
             syntax.text(nodes[n]) if nodes.count(nodes[n]) == 1 else words[n] for n in found.kept
         ]
         if found.layout:
-            self.steps.append(Step(line, found.layout, _is_in_background(command)))
+            self.steps.append(Step.of(command, line, found.layout))
             start = _in_each_task(start) if self.has_tasks and not found.layout.is_single else start
+        if any(map(self._assignments.varies, nodes[: found.length])):
+            self.notes.add(
+                line, "It uses a variable that is set more than once. The last value is used."
+            )
         last = nodes[found.length - 1]  # a variable may hold both a launcher and its command
         rest = [word for word, node in pairs[found.length :] if node == last]
         if rest and not self._assignments.is_exact(last):
@@ -133,6 +144,18 @@ class ScriptRewriter:
         text = " ".join([*start, *found.replacement, *rest, *([""] if following else [])])
         end = following[0].start_byte if following else last.end_byte
         return syntax.words(command)[0].start_byte, end, text
+
+    def _add_keys(self, keys: Keys, line: Line) -> None:
+        """Add what a launcher sets. It then holds for all of the job's commands."""
+        for key, value in keys.items():
+            earlier = self.keys.setdefault(key, value)
+            if isinstance(earlier, list):
+                self.keys[key] = list(dict.fromkeys([*earlier, *value]))
+            elif earlier != value:
+                raise line.error(
+                    f"it sets {'.'.join(key)}, and so does an earlier line. A job has one image "
+                    "and one `env`. Write a variable before its command, as in `A=1 srun ...`."
+                )
 
     def _removal(self, node: Node) -> Edit:
         """Return an edit that removes the node, and its line if nothing else is on it."""
@@ -152,9 +175,3 @@ def _in_each_task(wrappers: list[str]) -> list[str]:
     words = [word for word in wrappers if word != "exec"]
     own = len(list(takewhile(("eval", "time", "-p").__contains__, words)))
     return [*words[:own], EACH_TASK, *words[own:]]
-
-
-def _is_in_background(node: Node | None) -> bool:
-    while node and not (node.next_sibling and node.next_sibling.type == "&"):
-        node = node.parent
-    return node is not None

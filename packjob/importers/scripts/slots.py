@@ -46,7 +46,7 @@ def read(given: Directives, steps: Sequence[Step]) -> Allocation:
     if slots > 1 and not {"hosts", "ptile"} & requirements.terms.keys():
         given.note("-n", "Its slots are put on one host. To spread them, set `nodes`.")
     variables = {"LSB_DJOB_NUMPROC": str(slots)}
-    launched = tasks_per_node(steps, nodes, each, variables)
+    launched = tasks_per_node(steps, nodes, each, variables, given.notes)
     if nodes > 1 and not launched:
         given.note("-n", "The command runs on every host, and not only on the first.")
     gpu = given.parsed("-gpu", lambda text: _gpu(text, each, given)) or {}

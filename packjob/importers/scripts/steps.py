@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
-from packjob.importers.job import Line
+from tree_sitter import Node
+
+from packjob.importers.job import Line, Notes
 from packjob.importers.layouts import Layout
-from packjob.importers.scripts import expansion
+from packjob.importers.scripts import expansion, syntax
 from packjob.importers.scripts.expansion import DynamicError
 
-_SPLIT = "Import it as a job of its own, or remove its counts."
+_SPLIT = "Give it `-n 1` if it only prepares files, or else import it as a job of its own."
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,58 @@ class Step:
     line: Line
     layout: Layout
     is_in_background: bool
+    has_input: bool  # from a pipe, a file or a here-document
+    has_own_output: bool  # to a pipe, a file or a variable
+
+    @classmethod
+    def of(cls, command: Node, line: Line, layout: Layout) -> Self:
+        around: list[Node] = []
+        while command.parent:
+            around.append(command)
+            command = command.parent
+        after = [node.next_sibling.type for node in around if node.next_sibling]
+        is_piped = around[0].prev_sibling is not None and around[0].prev_sibling.type == "|"
+        # The input of a loop around it is the loop's own.
+        reads = any(text[0] == "<" and "/dev/null" not in text for text in _redirects(around[:2]))
+        writes = any(text.startswith((">", "&>")) for text in _redirects(around))
+        is_captured = any(node.type == "command_substitution" for node in around)
+        return cls(
+            line,
+            layout,
+            is_in_background="&" in after,
+            has_input=reads or is_piped,
+            has_own_output=writes or is_captured or bool({"|", "|&"} & {*after}),
+        )
+
+    def check_alone(self, nodes: int, notes: Notes) -> None:
+        """Check a step with one task, which will run on the first node with all that it has."""
+        if self.is_in_background and (nodes > 1 or self.layout.has_gpus):
+            raise self.line.error(
+                "packjob cannot give each background step its own node or GPU. Make independent "
+                "steps a job array. Write steps that work together, as Ray's do, as `roles`."
+            )
+        if self.is_in_background:
+            notes.add(self.line, "It starts at once, and no longer waits for a free CPU.")
+
+    def check_streams(self, notes: Notes) -> None:
+        """Check a step with several tasks, of which only the first has the script's streams."""
+        if self.has_input:
+            raise self.line.error(
+                "only the first task would get its input. Put that input in a file, and have the "
+                "command open it."
+            )
+        if self.has_own_output:
+            message = "Its pipe or file gets only the first task's output. The rest is in the logs."
+            notes.add(self.line, message)
+
+
+def _redirects(nodes: Sequence[Node]) -> list[str]:
+    parts = (each for node in nodes for each in node.named_children)
+    return [syntax.text(each).lstrip("01") for each in parts if each.type.endswith("_redirect")]
 
 
 def tasks_per_node(
-    steps: Sequence[Step], nodes: int, allocated: int, variables: Mapping[str, str]
+    steps: Sequence[Step], nodes: int, allocated: int, variables: Mapping[str, str], notes: Notes
 ) -> int | None:
     """Return how many tasks the steps start on each node, or None if no step starts several.
 
@@ -40,16 +91,14 @@ def tasks_per_node(
 
     for step in steps:
         if step.layout.is_single:
-            if step.is_in_background and nodes > 1:
-                raise step.line.error(
-                    "packjob cannot spread single steps over nodes. Make them a job array, or "
-                    "request one node."
-                )
+            step.check_alone(nodes, notes)
             continue
         total, each = count(step, step.layout.tasks), count(step, step.layout.tasks_per_node)
         if count(step, step.layout.nodes) not in (None, nodes) or (total or 0) % nodes:
             raise step.line.error(f"it does not use the job's {nodes} nodes equally. {_SPLIT}")
         each = total // nodes if total else each or allocated
+        if each * nodes > 1:
+            step.check_streams(notes)
         first = first or (each, step)
         if each != first[0]:
             raise step.line.error(
