@@ -6,10 +6,20 @@ import re
 
 import pytest
 
+from tests.integration.user import until
+
 TOO_LITTLE, ENOUGH = "1G", "4G"
 # A network may need its own settings of the hub's client, as behind a mirror.
 HUB = [f"--env={name}={value}" for name, value in os.environ.items() if name.startswith("HF_HUB_")]
 SUBMIT = ["submit", "--site", "mini-htcondor", "--gpus", "1", *HUB]
+
+
+@pytest.fixture(autouse=True)
+def _free_gpus(pool):
+    """After Docker's memory kill, HTCondor's starter keeps its slot for the job's vacate time."""
+    yield
+    pool.login.exec_run(["pkill", "-KILL", "-x", "condor_starter"], user="root")
+    until(lambda: not pool.ask("condor_status", "-constraint", "DynamicSlot", "-af", "Name"))
 
 
 @pytest.mark.timeout(1500)
