@@ -156,4 +156,4 @@ def test_a_mount_that_a_node_cannot_make(plain, submit):
     user(*submit, "--sweep=x=1,2", "--wait", "echo", "{{x}}", code=1)
     first, _ = json.loads(user("why", "--json").stdout)["units"]
     assert first["cause"] == "input"
-    assert "/home/researcher/absent" in first["advice"]
+    assert "needs /home/researcher/absent. Make that" in first["summary"]
