@@ -9,7 +9,6 @@ import pytest
 from tests.integration.user import until
 
 SCRIPT = """\
-#!/bin/bash
 #SBATCH --nodes=2 --ntasks-per-node=2 --mem=1G
 mkdir out && cd out
 echo once >>prepared
