@@ -1,6 +1,7 @@
 """The transport over ssh. It runs the system's client, so all of the user's config applies."""
 
 import functools
+import hashlib
 import os
 import shlex
 import subprocess
@@ -49,7 +50,9 @@ class Connection:
             raise PackjobError("there is no ssh on PATH. Install the OpenSSH client.") from None
         # If the user has set up connection sharing, those settings stay.
         if b"\ncontrolpath " not in config:
-            ssh += [f"-oControlPath={_socket_folder()}/%C", "-oControlMaster=auto"]
+            # ssh's own %C is the same for two hosts of one name behind different gateways.
+            name = hashlib.sha256(config + repr(self.options).encode()).hexdigest()[:40]
+            ssh += [f"-oControlPath={_socket_folder()}/{name}", "-oControlMaster=auto"]
             ssh += [f"-oControlPersist={PERSIST}"]
         for option, unset in (("ConnectTimeout", b"none"), ("ServerAliveInterval", b"0")):
             if b"\n%s %s\n" % (option.lower().encode(), unset) in config:

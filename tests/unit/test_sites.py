@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from packjob.sites.settings import choose
 from packjob.spec.parsing import document
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site, SiteFile, path_of
+from packjob.transport.ssh import Connection
 
 NODES = """\
 c1|batch*|64|256000|0|2-00:00:00|(null)
@@ -325,3 +327,12 @@ def test_a_gpu_is_shown_as_an_entry_of_the_sites_table():
 def test_a_job_that_did_not_run_fails_the_check(state, finding, detail, remedy):
     (only,) = check_job(state=state, finding=finding, stdout="").values()
     assert (only.status, detail in only.detail, remedy in only.remedy) == ("failed", True, True)
+
+
+def test_hosts_of_one_name_behind_two_gateways_share_no_connection():
+    def socket(gateway):
+        words = Connection("login", ["-F/dev/null", f"-oProxyCommand=ssh -W %h:%p {gateway}"])._ssh
+        config = subprocess.run([*words, "-G", "login"], capture_output=True, text=True).stdout
+        return re.search("controlpath (.*)", config)[1]
+
+    assert socket("a") == socket("a") != socket("b")
