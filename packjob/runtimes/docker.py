@@ -39,7 +39,8 @@ class Docker:
             temporary = [types.Mount(path, None) for path in ("/tmp", "/var/tmp") if is_root]
             container = self._client.containers.create(
                 _name(launch.image),
-                launch.command,
+                # The image's entry point would run activation scripts before the job's files exist.
+                entrypoint=launch.command,
                 environment=launch.env,
                 working_dir=SCRATCH,
                 user=user,
