@@ -143,14 +143,18 @@ def test_a_jump_host_works_and_each_host_is_logged_in_to_once(pool, plain, tmp_p
 @pytest.fixture
 def near(pool, plain, shared, tmp_path):
     """The commands on PATH lead to the pool's own, in a folder that both machines see."""
+    (store := shared / f"store {tmp_path.name}").mkdir()
+    # The pool's user is not the test's, and HTCondor sets the mode of a file that it replaces.
+    give = 'find "$PWD" -name baggage.tar -exec chown researcher {} +'
+    share = f'chmod a+rwX -R "$PWD" "{store}"; docker exec {pool.login.id} {give}'
     for name in ("condor_submit", "condor_q", "condor_rm"):
         real = f'exec docker exec -u researcher -w "$PWD" {pool.login.id} {name} "$@"'
-        (tmp_path / name).write_text(f'#!/bin/sh\nchmod a+rwX -R "$PWD"\n{real}\n')
+        (tmp_path / name).write_text(f"#!/bin/sh\n{share}\n{real}\n")
         (tmp_path / name).chmod(0o755)
     user = plain()
     user.folder.chmod(0o755)
     user = user.at(user.folder.rename(shared / f"with space {tmp_path.name}"))
-    site = pool.variant("direct", scheduler=None, ssh=None)
+    site = pool.variant("direct", scheduler=None, ssh=None, store=str(store))
     return user.setting(PATH=f"{tmp_path}:{os.environ['PATH']}", PACKJOB_SITE=site)
 
 
