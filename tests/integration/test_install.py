@@ -18,7 +18,11 @@ from packjob.store.cache import Cache
 from tests.integration.user import REPOSITORY
 
 TEST_TOOLS = [
-    f"{name}=={version(name)}" for name in ("hypothesis", "jsonschema", "pytest", "pytest-timeout")
+    f"{name}=={version(name)}"
+    for name in (
+        *("grimp", "hypothesis", "jsonschema", "psutil"),
+        *("pytest", "pytest-timeout", "testcontainers"),
+    )
 ]
 
 

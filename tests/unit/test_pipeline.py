@@ -81,12 +81,18 @@ def test_a_job_is_submitted_followed_and_fetched(cluster, packjob, states, lates
     assert (states(), cluster.calls) == (["done"], {})
 
 
+def rules(schema):
+    """Leaves out what has no effect, and differs between versions of pydantic."""
+    idle = [("additionalProperties", True), ("description", str(schema.get("description")))]
+    return dict(pair for pair in schema.items() if pair not in idle)
+
+
 def test_a_new_record_fits_the_published_schema(cluster, packjob, latest):
     packjob(*SUBMIT)
     cluster.jobs[0].end(1)
     packjob("retry")
-    schema = json.loads((TESTS.parent / "schemas/run.schema.json").read_text())
-    assert packjob("schema", "--run").json == schema
+    schema = json.loads((TESTS.parent / "schemas/run.schema.json").read_text(), object_hook=rules)
+    assert json.loads(packjob("schema", "--run").stdout, object_hook=rules) == schema
     jsonschema.validate(record := json.loads((latest / "run.json").read_text()), schema)
     del record["units"][0]["image"]
     with pytest.raises(jsonschema.ValidationError):
