@@ -67,7 +67,7 @@ def test_nix_portable_gives_the_same_image_also_twice_at_once(user, without_nix,
     printed = [build.communicate() for build in builds]
     assert [build.returncode for build in builds] == [0, 0], printed
     assert printed[0][0].strip() == digest != printed[1][0].strip()
-    assert any(tmp_path.glob("cache/nix/.nix-portable/nix/store/*-toy-1"))
+    assert any(tmp_path.glob("cache/packjob-nix/.nix-portable/nix/store/*-toy-1"))
 
 
 def test_with_no_nix_it_says_how_to_get_one(user, without_nix):
