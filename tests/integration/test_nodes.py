@@ -90,7 +90,11 @@ def test_a_missing_mount_is_named(node, plain):
 def test_a_damaged_layer_is_named_and_the_remedy_works(node, plain):
     user = plain()
     user(*node(), "--wait", "true")
-    layer = node.ask('rm -r "/tmp/$0"; cd ~/"$0"/blobs; f=$(ls -S | head -n 1); echo $f | tee $f')
+    largest = 'rm -r "/tmp/$0"; cd ~/"$0"/blobs; f=$(ls -S | head -n 1); '
+    node.ask(f"{largest} echo >$f")
+    assert "Sending 1 file " in user(*node(), "--wait", "true").stderr
+    # Damage that keeps the size and the time is found only on the node.
+    layer = node.ask(f"{largest} touch -r $f t; printf xxxx 1<>$f; touch -r t $f; rm t; echo $f")
     assert f"the layer {layer.strip()} is damaged" in failure(user, *node())
     node.ask(f'rm ~/"$0"/blobs/{layer}')
     assert "Sending 1 file " in user(*node(), "--wait", "true").stderr
