@@ -237,8 +237,9 @@ def test_with_an_empty_cache_the_image_is_built_again_from_the_snapshot(plain, t
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("kept", sorted(REPOSITORY.glob("tests/formats/*/project")))
-def test_a_run_of_each_release_is_built_again_and_gives_its_outputs(newcomer, kept):
-    shutil.copytree(kept, (user := newcomer()).folder, symlinks=True, dirs_exist_ok=True)
+def test_a_run_of_each_release_is_built_again_and_gives_its_outputs(newcomer, kept, tmp_path):
+    user = newcomer().setting(PACKJOB_CACHE=tmp_path)  # the shared one may have the image
+    shutil.copytree(kept, user.folder, symlinks=True, dirs_exist_ok=True)
     first = min(user.folder.glob("packjob-runs/2*"))
     again = user("rerun", first.name, "--wait")
     assert "The image is the same, bit for bit" in again.stderr
