@@ -89,7 +89,7 @@ def test_a_job_that_does_not_start_is_given_up_with_the_schedulers_reason(pool, 
     [
         ({"queue": "none-such"}, "submission", "which account and queue"),
         ({"store": "/tmp/only-here"}, "job", "may not see packjob's folder"),
-        ({"mounts": ["/not/there"]}, "job", "Mend `mounts:`"),
+        ({"mounts": ["/not/there"]}, "job", "Correct `mounts:`"),
         (
             {"slurm": {"stages": {"isolate": {"wrap": [*NO_NAMESPACES, "env", "PATH=/usr/bin"]}}}},
             "job",
