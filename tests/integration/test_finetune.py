@@ -22,6 +22,7 @@ def _free_gpus(pool):
     until(lambda: not pool.ask("condor_status", "-constraint", "DynamicSlot", "-af", "Name"))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.timeout(1500)
 def test_a_job_that_is_killed_for_memory_ends_with_the_same_weights_after_a_retry(pool, cloner):
     user = cloner("examples/finetune")
