@@ -78,8 +78,9 @@ def test_an_sbatch_script_gives_the_job_that_slurm_makes(imported, path):
     (unit,) = planned["units"]
     assert has(unit, **{name: job[name] for name in ("nodes", "tasks_per_node", "gpu_type")})
     assert has(unit, cpus=job["cpus_per_task"], gpus=job["gpus"] // job["nodes"])
-    assert has(unit, time_s=job["time_s"] or None)
-    assert not job["memory_mib"] or has(unit, memory_mib=job["memory_mib"])
+    guesses = {"slurm-disabled-lines": 32768}  # it names no memory, and has 16 CPUs
+    memory_mib = job["memory_mib"] or guesses.get(path.stem, 4096)
+    assert has(unit, memory_mib=memory_mib, time_s=job["time_s"] or None)
     assert has(unit, queue=job["partition"])
     options = unit["slurm"]["stages"].get("sbatch", {"options": []})["options"]
     assert options == ["--mem=0"] * (job["memory_mib"] == 0) + ["--time=0"] * (job["time_s"] == 0)
