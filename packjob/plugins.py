@@ -55,7 +55,7 @@ def _entry_point(name: str) -> EntryPoint:
     if name not in (known := _entry_points()):
         raise InputError(
             f'there is no scheduler "{name}". {suggestion(name, known)} '
-            "Another scheduler needs its backend's package installed."
+            "To add a scheduler, install the package that has its backend."
         )
     return known[name]
 

@@ -70,7 +70,9 @@ def unwrapped(words: list[str], line: Line, notes: Notes) -> tuple[list[str], Ke
 def launch(words: Sequence[str], line: Line, notes: Notes) -> Launch:
     start, kept, keys, layout, is_module = 0, list[int](), Keys(), None, False
     while True:
-        kept += range(start, start := _after_wrappers(words, start))
+        wrapped = _after_wrappers(words, start)
+        kept += range(start, wrapped)
+        start = wrapped
         if not (name := _launcher(words[start:])):
             break
         if name in _UNREADABLE:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from packjob import folders, plugins, progress
+from packjob import plugins, progress
 from packjob.backends import registry
 from packjob.backends.base import Backend
 from packjob.backends.cluster_info import Cluster, Discovery
 from packjob.errors import InputError, PackjobError
 from packjob.sites.login_node import LoginNode
-from packjob.spec.site import SiteFile
+from packjob.spec.site import SiteFile, path_of
 from packjob.transport.base import Transport
 
 APPTAINER = "apptainer"
@@ -55,7 +55,7 @@ def discover(given: SiteFile) -> SiteInfo:
         plugins.backend_class(wanted)  # refuses a name that is no scheduler's
         raise InputError(
             f'--scheduler: `site add` cannot query "{wanted}". Write the site\'s file yourself, '
-            f"as {folders.config()}/sites/NAME.yaml with `scheduler: {wanted}`."
+            f"as {path_of('NAME')} with `scheduler: {wanted}`."
         )
     if wanted:
         known[wanted].check_flags(given)

@@ -106,6 +106,8 @@ def strict(script: str) -> str:
 
 def calls_each_task(script: str) -> bool:
     """Return whether the script uses packjob's `each_task`, and has no function of that name."""
+    if EACH_TASK not in script:
+        return False
     nodes = within(parse(script.encode(errors="surrogateescape").replace(b"\0", b"x")))
     parents = [
         n.parent.type for n in nodes if n.type == "word" and _text(n) == EACH_TASK and n.parent

@@ -27,7 +27,7 @@ _LOGIN_VARIABLES = (
 
 class BatchBackend(Backend, Generic[Reader]):
     # These schedulers signal all of a job's processes, also the FUSE program that serves a SIF.
-    capabilities = Capabilities(has_exclusive=True)
+    capabilities = Capabilities(takes_sif=False, has_exclusive=True)
     reader_class: type[Reader]
     submit_variables: Sequence[str]  # patterns for the variables that the submit command needs
 

@@ -45,7 +45,11 @@ class Body:
         self._keys, self.steps = rewriter.keys, rewriter.steps
         exports = folders.exports(script)
         self._script = exports + script
-        self._for_tasks = exports + ScriptRewriter(lines[0], source, notes, has_tasks=True).script()
+        self._for_tasks = self._script
+        if self.steps:
+            with_tasks = ScriptRewriter(lines[0], source, notes, has_tasks=True)
+            self._for_tasks = exports + with_tasks.script()
+        self._user = self._user_variable()
         self._tree = syntax.parse(self._script)
         if not script and not self._interpreter:
             raise self._file.error("it runs nothing. Add the job's command below the directives.")
@@ -64,7 +68,7 @@ class Body:
 
     def job(self, request: Allocation, exported: Variables, keys: Keys) -> Job:
         """Return one job. Only the script sees the request's variables; all see `exported`."""
-        given = request.variables | self._user()
+        given = request.variables | self._user
         scope = {name: [text] for name, text in (given | exported).items()}
         env = dict(exported)
         try:
@@ -121,11 +125,11 @@ class Body:
             )
         return [*SHELL, self._for_tasks]
 
-    def _user(self) -> Variables:
+    def _user_variable(self) -> Variables:
         """Return USER if the script reads it. Within the image it has another value."""
         if not re.search(r"\$\{?USER\b", self._script):
             return {}
-        self._notes.add(replace(self._file, text="$USER"), "It is fixed at your name here.")
+        self._notes.add(replace(self._file, text="$USER"), "It is set to your user name.")
         return {"USER": getpass.getuser()}
 
     def _note_unset(self, scope: dict[str, list[str]]) -> None:

@@ -25,7 +25,7 @@ _ENVIRONMENT = re.compile(
 )
 _FOLDER = re.compile(rf"cd (?!/tmp\b|\S*JOB_?ID)(?:(?:/|~|\$\{{?HOME\b)\S*|{SUBMIT_FOLDER}/?)")
 _HOST_NAMES = re.compile(r"scontrol\s+show\s+hostnames?\b")
-_FIRST_HOST = "Replaced by $MASTER_ADDR. That is the first node's address, with no other node's."
+_FIRST_HOST = "Replaced by $MASTER_ADDR. It names only the first node."
 _PYTHON = re.compile(r"(\w+)=\S*/bin/python[\d.]*[\"']?")
 _SEPARATOR = re.compile(rb"[ \t]*[;&]?[ \t]*")
 _SEPARATOR_AND_LINE_END = re.compile(_SEPARATOR.pattern + rb"\n?")
@@ -96,7 +96,7 @@ class ScriptRewriter:
                 return messages.PACKAGED
             if self._has_moved or not _FOLDER.fullmatch(words):
                 return None
-            # The first folder is taken for the project. Another one is really another.
+            # The first absolute `cd` is assumed to enter the project. A `cd` elsewhere is kept.
             self._first_cd = self._first_cd or words
             is_project = words == self._first_cd or re.search(SUBMIT_FOLDER, words)
             return messages.FOLDER if is_project else None

@@ -89,7 +89,7 @@ _KNOWN_ERRORS = [
         "crash",
         r"(unrecognized arguments:|No such option)(.*[ '])?"
         r"--(site|scheduler|wait|gpus|cpus|memory|time|queue|sweep)(?![\w-])",
-        "The script got a flag that it does not know, and that packjob has.",
+        "The script refused a flag that may have been meant for packjob.",
         "If the flag is for packjob, put it before the script: `packjob submit FLAG SCRIPT`.",
     ),
 ]
