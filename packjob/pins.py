@@ -8,8 +8,9 @@ Source = Literal["debian", "conda", "pypi", "url", "git", "local", "nix"]
 
 LOCK_FILE = "packjob.lock"
 
-# The version of the archive-to-layer conversion. Raise it for any change to an image's bytes.
-LAYER_FORMAT = 1
+# The version of the archive-to-layer conversion that a new lock gets. Raise it for any change to an
+# image's bytes, and keep building each earlier one to the bytes that it had.
+LAYER_FORMAT = 2
 COMPRESSOR = "deflate 0.9.0"
 
 
@@ -123,9 +124,11 @@ class Environment:
     cuda: str | None = None
     nix: bool = False  # whether the packages are built as a Nix closure
     flake: Flake | None = None
+    as_of: str | None = None  # the day whose packages were chosen, if not that of locking
+    added: list[str] = field(default_factory=list)  # requirements that only imports call for
     inputs: dict[str, list[str]] = field(default_factory=dict)  # the requirements, by file
     inputs_sha256: str = ""
-    layer_format: int = LAYER_FORMAT
+    layer_format: int = 1
     compressor: str = COMPRESSOR
 
     def of(self, *sources: Source) -> list[Package]:

@@ -43,7 +43,7 @@ def assemble(sources: "Sources") -> Image:
     from packjob.build.lock.base import inspection
 
     locked, cache = sources.locked, sources.cache
-    if (locked.layer_format, locked.compressor) != (pins.LAYER_FORMAT, pins.COMPRESSOR):
+    if not 1 <= locked.layer_format <= pins.LAYER_FORMAT or locked.compressor != pins.COMPRESSOR:
         raise InputError(
             f"{lockfile.FILE}: it asks for layer format {locked.layer_format} with "
             f"{locked.compressor}, which this packjob does not have. Upgrade packjob."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from packjob import progress
 from packjob.agent.protocol import PREFIX
 from packjob.build.lock import cuda, python_versions
-from packjob.build.lock.debian import system
+from packjob.build.lock.debian import selection, system
 from packjob.build.lock.distributions import Distributions
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files.requirements import Requirements
@@ -14,7 +14,7 @@ from packjob.build.lock.pypi import solver
 from packjob.build.lock.pypi.uv import Uv
 from packjob.build.lock.target import MUSL, Target
 from packjob.errors import InputError
-from packjob.pins import Base, Environment, Flake, Package, Python
+from packjob.pins import LAYER_FORMAT, Base, Environment, Flake, Package, Python
 from packjob.store.cache import Cache
 
 
@@ -48,14 +48,20 @@ def resolve(
     else:
         python, conda = _conda(uv, minors, earlier, previous, base)
     locked = Environment(
-        spec.name, platform, python, conda, base=base, variables=requested.variables
+        spec.name,
+        platform,
+        python,
+        conda,
+        base=base,
+        variables=requested.variables,
+        layer_format=LAYER_FORMAT,
     )
 
     uv = replace(uv, target=replace(target, python=python.version))
     distributions = Distributions(spec, uv, earlier)
     locked = distributions.add_to(locked, present)
     if not base:
-        locked = _with_debian(spec, locked, previous, cache)
+        locked = selection.add_to(spec, locked, previous, cache)
     locked = distributions.finish(locked)
     packages = sorted(locked.packages)
     return replace(
@@ -133,21 +139,3 @@ def _kept_python(
     is_taken = f"/{site}" == f"{PREFIX}/{compiler.site_packages}"
     suffix = f"-{base.digest[-8:]}" if is_taken else ""
     return Python(compiler.version, compiler.site_packages + suffix, kept=path)
-
-
-def _with_debian(
-    spec: EnvironmentSpec, locked: Environment, previous: Environment | None, cache: Cache
-) -> Environment:
-    names, compiles = spec.keys.system, any(build.compiles for build in locked.builds)
-    if (
-        previous
-        and (debian := previous.debian)
-        and previous.inputs.get("environment.system", []) == sorted(names)
-        and (debian.toolchain or not compiles)
-    ):
-        debian = debian if compiles else replace(debian, toolchain=[])
-        packages = previous.of("debian")
-    else:
-        place = spec.project.document.place("environment", "system")
-        debian, packages = system.resolve(names, place, locked.platform, compiles, cache)
-    return replace(locked, debian=debian, packages=locked.packages + packages)
