@@ -75,6 +75,14 @@ class Python:
 
 
 @dataclass(frozen=True)
+class AgentPython:
+    """Describes the Python that runs the agent, where the job's own is too old for it."""
+
+    python: Python
+    packages: list[Package]
+
+
+@dataclass(frozen=True)
 class Build:
     """Describes how a source package is built into a wheel."""
 
@@ -118,6 +126,7 @@ class Environment:
     packages: list[Package]
     debian: Debian | None = None  # an environment has either this or a base
     base: Base | None = None
+    agent: AgentPython | None = None
     builds: list[Build] = field(default_factory=list)
     own: list[EditablePackage] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
@@ -144,10 +153,22 @@ class Environment:
         return self.of("pypi", "url", "git", "local")
 
     @property
+    def agent_packages(self) -> list[Package]:
+        return self.agent.packages if self.agent else []
+
+    @property
+    def agent_environment(self) -> "Environment | None":
+        """Return the agent's Python, if it has its own, as an environment."""
+        if self.agent is None:
+            return None
+        return Environment(self.name, self.platform, self.agent.python, self.agent.packages)
+
+    @property
     def all_files(self) -> list[Package]:
         """Return the image's packages and the tools that build some of them."""
         tools = [tool for build in self.builds for tool in build.tools]
-        return sorted({*self.packages, *tools, *(self.debian.toolchain if self.debian else [])})
+        tools += self.debian.toolchain if self.debian else []
+        return sorted({*self.packages, *self.agent_packages, *tools})
 
     def build_of(self, package: Package) -> Build | None:
         builds = self.builds if package in self.distributions else []

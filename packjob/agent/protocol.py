@@ -7,6 +7,8 @@ import sys
 # Where Python and its packages are in every image.
 PREFIX = "/opt/env"
 PYTHON = f"{PREFIX}/bin/python"
+# An image whose Python is older than 3.8 has a second one here, for the agent alone.
+OLDEST_AGENT_MINOR, AGENT_PREFIX = 8, f"{PREFIX}/lib/packjob"
 # In an image with conda packages or a Nix shell: runs a command after their activation scripts.
 ACTIVATE = f"{PREFIX}/bin/packjob-activate"
 # The path of the job's copy of the project, from which the project's own packages are imported.

@@ -17,7 +17,7 @@ def document(name: str, digest: str, locked: Environment, closure: list[Package]
     )
     parts = [
         _component("library", p.name, p.version, _url(p, locked), p.sha256)
-        for p in locked.packages + closure
+        for p in dict.fromkeys(locked.packages + locked.agent_packages + closure)
     ]
     for own in locked.own:  # the image has only its metadata, so that is hashed
         url = PackageURL("generic", None, own.name, own.version)

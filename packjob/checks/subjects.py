@@ -147,7 +147,7 @@ def _pinned(locked: Environment) -> dict[str, Facts]:
     }
     return {
         "environment": _non_empty(environment),
-        "packages": _packages(labels.rows(locked.packages)),
+        "packages": _packages(labels.locked_rows(locked)),
         "build tools": tools,
     }
 

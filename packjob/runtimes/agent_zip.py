@@ -11,7 +11,8 @@ def agent_archive() -> bytes:
     """Return the agent's modules as a zip application. The same source gives the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("__main__.py"), "from agent.main import main\nmain()\n")
+        start = resources.files("packjob.runtimes") / "agent_start.py"
+        archive.writestr(zipfile.ZipInfo("__main__.py"), start.read_bytes())
         for name, module in _modules(resources.files("packjob.agent"), "agent"):
             archive.writestr(zipfile.ZipInfo(name), module.read_bytes())
     return buffer.getvalue()

@@ -37,7 +37,7 @@ sweep:
   exclude: The points to leave out, as a table of values or a list of such tables.
 
 environments.Environment:
-  python: The Python version, from 3.8 on, such as "3.12". It overrides every dependency file.
+  python: The Python version, from 3.6 on, such as "3.12". It overrides every dependency file.
   requirements: The dependency file to use; detected if left out.
   extras: Optional groups of a pyproject.toml, a setup.py or a lock.
   conda: conda packages, such as openmpi or ffmpeg=7.

@@ -92,7 +92,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("name:\xa0a", ":1: the line has a no-break space"),
         ("name: a\routputs:\r- \xa0b", ":3: the line has a no-break space"),
         ("command: python 'a", "no closing quotation"),
-        ("environment: {python: 3.7}", "from 3.8 on"),
+        ("environment: {python: 3.5}", "from 3.6 on"),
         ("mounts: [data]", "absolute paths"),
         ("outputs: [../x]", "outside the job's working folder"),
         ("- a", "expected a table"),

@@ -22,7 +22,8 @@ def root(cache: Cache, image: Image) -> Path:
             for layer in image.layers:
                 for _ in meter.watch(layer.sha256[:12], cache.read(layer), layer.size):
                     pass  # checks the hash before any of it is trusted
-            write(overlay.merged(cache, image.layers), folder)
+            # Python 3.6 accepts bytecode only if its source has the time that the layer gave it.
+            write(overlay.merged(cache, image.layers), folder, entries.MTIME)
 
     return cache.folder("roots", image.config.sha256, fill)
 

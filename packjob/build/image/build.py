@@ -39,7 +39,7 @@ def _key(locked: Environment) -> str:
 
 def assemble(sources: "Sources") -> Image:
     """Build the image, reusing the layers that are in the cache."""
-    from packjob.build.image import builder, closures, labels, setup_layer
+    from packjob.build.image import agent_layer, builder, closures, labels, setup_layer
     from packjob.build.lock.base import inspection
 
     locked, cache = sources.locked, sources.cache
@@ -56,7 +56,7 @@ def assemble(sources: "Sources") -> Image:
     else:
         closure = closures.of_flake(sources) if locked.flake else closures.Closure()
         layers = [*(base.as_layers(cache, BASE_TITLE) if base else []), *builder.layers(sources)]
-        layers += closure.layers
+        layers += [*agent_layer.layers(sources), *closure.layers]
     if setup_entries := list(setup_layer.entries(locked, found)):
         layers.append(builder.write(cache, "set-up", setup_entries, progress.Meter()))
     start = setup_layer.start(locked, found, base.env(cache) if base else {}, closure.variables)

@@ -11,7 +11,7 @@ from packjob import folders, parallel, platforms, progress, records
 from packjob.build.archives import overlay, unpack
 from packjob.build.archives.debian import system
 from packjob.build.archives.entries import Entry, File, Folder
-from packjob.build.image import builder, layout
+from packjob.build.image import agent_layer, builder, layout
 from packjob.build.image.layout import Group
 from packjob.build.lock.nix import outputs
 from packjob.build.lock.nix.program import Nix, NixError
@@ -58,7 +58,7 @@ def of_lock(sources: Sources) -> Closure:
             f"{platforms.here()}. Build on the cluster's login node, or without Nix."
         )
     nix = Nix.find(cache, sources.from_scratch)
-    root = _realise(nix, builder.layers(sources), sources)
+    root = _realise(nix, builder.layers(sources) + agent_layer.layers(sources), sources)
     sizes = nix.closure([root])
     layers = _layers(nix, {each: sizes[each] for each in sizes if each.file != root}, sources)
     top = builder.write(cache, "packjob-root", _as_root(nix.on_disk(root)), progress.Meter())

@@ -4,12 +4,13 @@ Both streams are rows of marshalled (path, bytes) pairs. What marshal writes dep
 the process has seen, so this imports only built-in modules and is started anew for each batch.
 """
 
+import _imp
 import marshal
 import sys
 from _frozen_importlib_external import MAGIC_NUMBER
-from _imp import source_hash
 
 UNCHECKED_HASH = (1).to_bytes(4, "little")
+MTIME = 315619200  # of every file in a layer
 FIELDS = [name for name in dir(compile("", "", "exec")) if name.startswith("co_")]
 
 
@@ -33,8 +34,14 @@ def parts(value: object) -> "list[object]":
     return [value, *map(parts, inner)]
 
 
+def stamp(source: bytes) -> bytes:
+    """Return what ties bytecode to its source. Python 3.6 knows only its time and size."""
+    if not hasattr(_imp, "source_hash"):
+        return MTIME.to_bytes(4, "little") + len(source).to_bytes(4, "little")
+    return UNCHECKED_HASH + _imp.source_hash(int.from_bytes(MAGIC_NUMBER, "little"), source)
+
+
 def main() -> None:
-    key = int.from_bytes(MAGIC_NUMBER, "little")
     for path, source in marshal.loads(sys.stdin.buffer.read()):
         try:
             code = compile(source, f"/{path}", "exec", dont_inherit=True)
@@ -42,7 +49,7 @@ def main() -> None:
             continue  # a template, or code for another Python; importing it would fail as well
         if sys.version_info >= (3, 11) or has_fixed_form(code):
             _held = parts(code) if sys.version_info < (3, 11) else None
-            pyc = MAGIC_NUMBER + UNCHECKED_HASH + source_hash(key, source) + marshal.dumps(code)
+            pyc = MAGIC_NUMBER + stamp(source) + marshal.dumps(code)
             cached = "{}{}__pycache__/{}".format(*path[:-3].rpartition("/"))
             marshal.dump(
                 (f"{cached}.{sys.implementation.cache_tag}.pyc", pyc), sys.stdout.buffer, 2

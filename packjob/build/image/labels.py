@@ -20,7 +20,7 @@ def of(locked: Environment, closure: list[Package]) -> dict[str, str]:
     if locked.base:
         standard |= {"base.digest": locked.base.digest}
         standard |= {} if locked.base.is_built_here else {"base.name": locked.base.name}
-    custom = {_PACKAGES: "\n".join(" ".join(row) for row in rows(locked.packages))}
+    custom = {_PACKAGES: "\n".join(" ".join(row) for row in locked_rows(locked))}
     custom |= {_CLOSURE: "\n".join(f"{p.file} {p.sha256}" for p in closure)} if closure else {}
     return {oci.KEYS + key: value for key, value in standard.items()} | custom
 
@@ -28,6 +28,11 @@ def of(locked: Environment, closure: list[Package]) -> dict[str, str]:
 def rows(packages: Iterable[Package]) -> list[list[str]]:
     """Return each package's source, name, version, and enough of its hash to tell builds apart."""
     return [[p.source, p.name, p.version, p.sha256[:12]] for p in packages]
+
+
+def locked_rows(locked: Environment) -> list[list[str]]:
+    """Return the rows of a lock's packages. Those of the agent's Python have the source "agent"."""
+    return rows(locked.packages) + [["agent", *row[1:]] for row in rows(locked.agent_packages)]
 
 
 def packages(image: Image, cache: Cache) -> list[list[str]] | None:

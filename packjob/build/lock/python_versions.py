@@ -10,7 +10,7 @@ from packjob.build.lock.files.requirements import Line
 from packjob.errors import InputError
 
 # In order of preference: the first has wheels for the most packages, old and new.
-MINORS = (12, 13, 11, 10, 9, 8, *range(14, 30))
+MINORS = (12, 13, 11, 10, 9, 8, *range(14, 30), 7, 6)
 _SEARCHED = 7  # later ones are taken only when nothing else is allowed
 
 Patches = list[str]  # the allowed versions within one minor version
@@ -30,7 +30,7 @@ def allowed(requirement: Line | None) -> list[Patches]:
         ) from None
     if not any(found):
         raise InputError(
-            f"{requirement}: this allows no Python from 3.8 on. "
+            f"{requirement}: this allows no Python from 3.6 on. "
             "Widen it, or set environment.python in packjob.yaml."
         )
     return [patches for patches in found if patches]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from packjob import progress
 from packjob.agent.protocol import PREFIX
-from packjob.build.lock import cuda, python_versions
+from packjob.build.lock import agent_python, cuda, python_versions
 from packjob.build.lock.debian import selection, system
 from packjob.build.lock.distributions import Distributions
 from packjob.build.lock.environment_spec import EnvironmentSpec
@@ -67,6 +67,7 @@ def resolve(
     return replace(
         locked,
         packages=packages,
+        agent=agent_python.pin(locked, previous, cache),
         cuda=cuda.version(packages, present),
         nix=spec.keys.nix == "true",
         flake=flake,

@@ -69,7 +69,7 @@ class Target:
         version = tuple(map(int, self.python.split(".")[:2]))
         cpython = "cp{}{}".format(*version)
         supported = [
-            *tags.cpython_tags(version, [cpython], platforms),
+            *tags.cpython_tags(version, [cpython + "m" * (version < (3, 8))], platforms),
             *tags.compatible_tags(version, cpython, platforms),
         ]
         return {tag: rank for rank, tag in enumerate(supported)}

@@ -111,7 +111,9 @@ def clock(locked: Environment, cache: Cache) -> Path | None:
 def packages(locked: Environment, cache: Cache) -> list[Package]:
     """Return the tools that run on this machine while the environment is built."""
     needs_sandbox = locked.builds and platforms.runs_here(platforms.DEFAULT)
-    return _interpreter(locked, cache) + (_pinned("isolate") if needs_sandbox else [])
+    pythons = [each for each in (locked, locked.agent_environment) if each]
+    interpreters = [package for each in pythons for package in _interpreter(each, cache)]
+    return interpreters + (_pinned("isolate") if needs_sandbox else [])
 
 
 def why_no_sandbox(platform: str, cache: Cache, fetch: Fetch | None = None) -> str | None:

@@ -18,7 +18,8 @@ DEFAULT = "default"
 MAX_VARIANTS = 100
 
 PythonVersion = Annotated[
-    str, matching(r"3\.([89]|[1-9]\d)(\.\d+)?", "Write a version from 3.8 on, like 3.12 or 3.11.9.")
+    str,
+    matching(r"3\.([6-9]|[1-9]\d)(\.\d+)?", "Write a version from 3.6 on, like 3.12 or 3.11.9."),
 ]
 SystemPackage = Annotated[
     str, matching(r"[a-z0-9][a-z0-9+.-]+", "Write one Debian package's name, with no version.")

@@ -35,11 +35,12 @@ class BaseContents:
     users: str  # /etc/passwd
     groups: str
     has_authorities: bool  # whether it has a CA bundle
-    python: BasePython | None  # only if it is 3.8 or later and has the full standard library
+    python: BasePython | None  # only if it has the full standard library and can be used
 
 
 def of(image: Image, cache: Cache) -> BaseContents:
-    if known := cache.get_json("surveys", image.config.sha256):
+    key = f"{image.config.sha256}-2"  # earlier records leave out a Python older than 3.8
+    if known := cache.get_json("surveys", key):
         return BaseContents(**known | {"python": known["python"] and BasePython(**known["python"])})
     progress.say("Looking into the base image")
     tree = Tree()
@@ -53,7 +54,7 @@ def of(image: Image, cache: Cache) -> BaseContents:
         tree.exists(CA_BUNDLE),
         _python(tree, image.env(cache).get("PATH", DEFAULT_PATH)),
     )
-    cache.put_json("surveys", image.config.sha256, contents)
+    cache.put_json("surveys", key, contents)
     return contents
 
 
@@ -80,7 +81,8 @@ def _python(tree: Tree, search_path: str) -> BasePython | None:
     minors = sorted(found[1] for found in map(complete.fullmatch, tree.sizes) if found)
     named = re.search(r"python(3\.\d+)$", program)
     minor = named[1] if named else next(iter(minors), "")
-    if minor not in minors or int(minor[2:]) < 8:
+    # An older Python needs a second one for the agent, and that does not run on musl.
+    if minor not in minors or int(minor[2:]) < (8 if _libc(tree) == MUSL else 6):
         return None
 
     sites = [f"{venv}/lib/python{minor}/site-packages"] if home else []

@@ -20,7 +20,7 @@ from packjob.store.cache import Cache
 # Recent CUDA builds can be chosen only on a machine with a driver. Which GPUs fit the chosen
 # ones is computed afterwards, so the solver is given the newest driver.
 _MACHINE = {"__unix": "0", "__linux": "4.18", "__cuda": "99"}
-_TOO_OLD = re.compile(r"=*(2|3\.[0-7])\b")
+_TOO_OLD = re.compile(r"=*(2|3\.[0-5])\b")
 
 
 def resolve(
@@ -57,8 +57,8 @@ def _solve(
         spec = solver.spec(line)
         if line.name == "python" and _TOO_OLD.match(spec.version or ""):
             raise InputError(
-                f"{line}: packjob needs Python 3.8 or later. "
-                'Set environment.python in packjob.yaml, such as "3.8".'
+                f"{line}: packjob needs Python 3.6 or later. "
+                'Set environment.python in packjob.yaml, such as "3.6".'
             )
     report = ""
     for lines, repairs in _versions(requested, solver):

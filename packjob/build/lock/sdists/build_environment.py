@@ -47,7 +47,8 @@ def choose(sources: Sources, build: Build, folder: Path) -> BuildEnvironment:
             "cluster's login node, pin a version that has a wheel, or use environment.conda."
         )
     python = tools.python(locked, sources.cache, sources.fetch)
-    return BuildEnvironment(str(folder), python, {"PATH": _SYSTEM_PATH}, lambda _, command: command)
+    env = {"PATH": _SYSTEM_PATH, "LANG": "C.UTF-8"}
+    return BuildEnvironment(str(folder), python, env, lambda _, command: command)
 
 
 def _is_portable(build: Build) -> bool:

@@ -3,8 +3,6 @@
 The arguments are the hook, the folder for its result, the backend, and the backend's paths.
 """
 
-from __future__ import annotations
-
 import functools
 import importlib
 import json
@@ -21,13 +19,13 @@ class SortedScan:
         with _scan(path) as entries:
             self._entries = iter(sorted(entries, key=lambda entry: entry.name))
 
-    def __iter__(self) -> SortedScan:
+    def __iter__(self) -> "SortedScan":
         return self
 
     def __next__(self) -> Any:
         return next(self._entries)
 
-    def __enter__(self) -> SortedScan:
+    def __enter__(self) -> "SortedScan":
         return self
 
     def close(self, *_: object) -> None:
