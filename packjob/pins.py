@@ -21,7 +21,7 @@ class Package:
     version: str
     # debian: the path in the archive; conda: CHANNEL/SUBDIR/FILE; pypi and url: the file's name;
     # git: REPOSITORY@COMMIT; local: the path from the project; nix, which no lock lists: the
-    # store path.
+    # store path. A prebuilt wheel has the source url, and its public address.
     file: str
     sha256: str
 
@@ -45,6 +45,11 @@ class Package:
     @property
     def is_wheel(self) -> bool:
         return self.file.endswith(".whl")
+
+    @property
+    def is_prebuilt(self) -> bool:
+        """Return whether it is a wheel that its authors publish outside any index."""
+        return self.source == "url" and self.file.startswith("https://")
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,7 @@ class Build:
     subdirectory: str
     compiles: bool
     tools: list[Package]
+    uses: list[str] = field(default_factory=list)  # the environment's packages that it can import
 
 
 @dataclass(frozen=True)
@@ -169,6 +175,13 @@ class Environment:
         tools = [tool for build in self.builds for tool in build.tools]
         tools += self.debian.toolchain if self.debian else []
         return sorted({*self.packages, *self.agent_packages, *tools})
+
+    def used_by(self, build: Build) -> list[Package]:
+        return sorted(package for package in self.distributions if package.name in build.uses)
+
+    def uses_system(self, build: Build) -> bool:
+        """Return whether the build imports a package of conda's or of the base's."""
+        return len(self.used_by(build)) < len(build.uses)
 
     def build_of(self, package: Package) -> Build | None:
         builds = self.builds if package in self.distributions else []

@@ -17,6 +17,7 @@ class Settings(Section):
     fetch_limit: Size = 1 << 10
     debian_mirror: Address | None = None
     debian_snapshot: Address = "https://snapshot.debian.org/archive/debian"
+    prebuilt_mirror: Address | None = None
 
     @classmethod
     def load(cls) -> Self:

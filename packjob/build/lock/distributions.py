@@ -10,16 +10,17 @@ from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files import setup_py
 from packjob.build.lock.pypi import editables, pinning, solver
 from packjob.build.lock.pypi.uv import Entry, Uv, UvError
-from packjob.build.lock.sdists import build_tools
+from packjob.build.lock.sdists.build_tools import Planner
+from packjob.build.lock.sdists.prebuilt import Prebuilt
 from packjob.build.lock.sources import Sources
-from packjob.pins import Build, EditablePackage, Environment, Package
+from packjob.pins import EditablePackage, Environment, Package
 from packjob.spec.paths import is_inside
 
 
 class Distributions:
     def __init__(self, spec: EnvironmentSpec, uv: Uv, earlier: Environment | None) -> None:
         self._spec, self._uv, self._earlier = spec, uv, earlier
-        self._unfinished: dict[str, list[str]] = {}
+        self._planner = Planner(uv, earlier, {})
 
     def add_to(self, locked: Environment, present: dict[str, str]) -> Environment:
         """Add the Python packages.
@@ -47,8 +48,12 @@ class Distributions:
                 described += self._try_describe(requested.package)
 
         packages = list(map(pinning.Pinner(self._uv, keep).pin, entries))
+        pinned = replace(locked, packages=packages + locked.packages)
+        prebuilt = Prebuilt(pinned, present, self._uv.target, sources.cache, self._earlier)
+        packages = list(map(prebuilt.instead_of, packages))
+        self._planner = Planner(self._uv, self._earlier, present)
         builds = [
-            self._build(sources, package, pinning.subdirectory(entry))
+            self._planner.draft(sources, package, pinning.subdirectory(entry))
             for package, entry in zip(packages, entries, strict=True)
             if not package.is_wheel
         ]
@@ -62,16 +67,7 @@ class Distributions:
     def finish(self, locked: Environment) -> Environment:
         """Ask each new build's backend for its remaining tools. The system must be pinned first."""
         sources = Sources(self._spec, locked, self._uv.cache)
-        by_name = {package.name: package for package in locked.distributions}
-        builds = [
-            build_tools.finish(
-                sources, self._uv, by_name[b.package], b, self._unfinished[b.package]
-            )
-            if b.package in self._unfinished
-            else b
-            for b in locked.builds
-        ]
-        return replace(locked, builds=sorted(builds, key=lambda build: build.package))
+        return replace(locked, builds=self._planner.finish(sources))
 
     def _kept(self) -> list[Package]:
         """Return the pins to keep.
@@ -137,20 +133,6 @@ class Distributions:
         except UvError:
             progress.say(f"  {self._spec.file} does not build as a package, so it is not installed")
             return []
-
-    def _build(self, sources: Sources, package: Package, subdirectory: str) -> Build:
-        earlier, locked = self._earlier, sources.locked
-        if (
-            earlier
-            and (earlier.platform, earlier.python) == (locked.platform, locked.python)
-            and earlier.inputs.get("environment.build_tools", []) == sorted(self._uv.build_tools)
-            and (kept := earlier.build_of(package))
-            and kept.subdirectory == subdirectory
-        ):
-            return kept
-        build, requires = build_tools.draft(sources, self._uv, package, subdirectory)
-        self._unfinished[package.name] = requires
-        return build
 
 
 def _may_name_git(line: str) -> bool:

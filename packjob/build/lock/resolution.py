@@ -11,6 +11,7 @@ from packjob.build.lock.distributions import Distributions
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files.requirements import Requirements
 from packjob.build.lock.pypi import solver
+from packjob.build.lock.pypi.repairs import RepairingUv
 from packjob.build.lock.pypi.uv import Uv
 from packjob.build.lock.target import MUSL, Target
 from packjob.errors import InputError
@@ -35,7 +36,7 @@ def resolve(
         found = contents.python
 
     target = Target(platform, base.libc if base else system.definition().glibc)
-    uv = Uv(requested, spec.folder, target, cache, build_tools=spec.keys.build_tools)
+    uv = RepairingUv(requested, spec.folder, target, cache, build_tools=spec.keys.build_tools)
     minors = python_versions.allowed(None if _conda_names_python(requested) else requested.python)
     matching = [
         m for m in minors if found and m[0].startswith(f"{found.minor}.") and not requested.conda

@@ -99,8 +99,12 @@ class Sources:
         """Resolve URL packages again. A URL may contain a token, so the lock does not store it."""
         from packjob.build.lock.pypi import package_urls, solver
 
-        uv = replace(self._uv, interpreter=tools.python(self.locked, self.cache, self.fetch))
-        return package_urls.matched(packages, solver.solve(uv, self.locked.distributions, {}), uv)
+        addresses = {p: [package_urls.prebuilt_address(p.file)] for p in packages if p.is_prebuilt}
+        if others := [package for package in packages if package not in addresses]:
+            uv = replace(self._uv, interpreter=tools.python(self.locked, self.cache, self.fetch))
+            entries = solver.solve(uv, self.locked.distributions, {})
+            addresses |= package_urls.matched(others, entries, uv)
+        return addresses
 
     def _copy(self, package: Package) -> None:
         content = local.content(self.spec.folder, package.file, local.asks_git(self.locked))
@@ -122,12 +126,12 @@ class Sources:
     @functools.cached_property
     def _uv(self) -> "Uv":
         from packjob.build.lock.debian import system
-        from packjob.build.lock.pypi.uv import Uv
+        from packjob.build.lock.pypi.repairs import RepairingUv
         from packjob.build.lock.target import Target
 
         locked, folder = self.locked, self.spec.folder
         libc = locked.base.libc if locked.base else system.definition().glibc
         target = Target(locked.platform, libc, locked.python.version)
-        return Uv(
+        return RepairingUv(
             self._requested, folder, target, self.cache, build_tools=self.spec.keys.build_tools
         )

@@ -7,6 +7,7 @@ from packjob.build.lock.pypi import artifacts, solver
 from packjob.build.lock.pypi.uv import Entry, Uv, UvError
 from packjob.errors import PackjobError
 from packjob.pins import Package
+from packjob.spec.settings import Settings
 
 
 def on_indexes(packages: Sequence[Package], uv: Uv) -> Addresses:
@@ -24,6 +25,12 @@ def on_indexes(packages: Sequence[Package], uv: Uv) -> Addresses:
             if not foreign:
                 raise solver.explained(uv, error) from None
     return matched(packages, entries + foreign, uv)
+
+
+def prebuilt_address(url: str) -> str:
+    """Return where to download a prebuilt wheel, or the page that lists it."""
+    url, mirror = url.replace("+", "%2B"), Settings.load().prebuilt_mirror
+    return f"{mirror.rstrip('/')}/{url.removeprefix('https://')}" if mirror else url
 
 
 def matched(packages: Sequence[Package], entries: list[Entry], uv: Uv) -> Addresses:

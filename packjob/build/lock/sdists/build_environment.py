@@ -13,15 +13,19 @@ from packjob.build.lock import tools
 from packjob.build.lock.sources import Sources
 from packjob.build.sandbox.view import Bind, View
 from packjob.errors import PackjobError
-from packjob.pins import Build
+from packjob.pins import Build, Environment
 
 INSIDE = "/build"
+USED = "used"  # in the build's folder: a link to the environment's packages that it can import
 # No network, and a user and a host name that are the same everywhere.
 _ANONYMOUS = (
     *("--unshare-net", "--unshare-uts", "--hostname", "build", "--uid", "65534", "--gid", "65534"),
     *("--die-with-parent", "--new-session"),
 )
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+# Accepts what gcc did before versions 10 and 14: variables that are defined in several files,
+# implicit declarations, and incompatible pointers.
+_AS_OLDER_GCC = "-fcommon -fpermissive"
 
 
 @dataclass(frozen=True)
@@ -33,37 +37,43 @@ class BuildEnvironment:
 
 
 def can_build(sources: Sources, build: Build) -> bool:
-    return _is_portable(build) or _why_no_sandbox(sources) is None
+    return _is_portable(sources.locked, build) or _why_no_sandbox(sources) is None
 
 
-def choose(sources: Sources, build: Build, folder: Path) -> BuildEnvironment:
+def choose(sources: Sources, build: Build, folder: Path, used: Path | None) -> BuildEnvironment:
     locked = sources.locked
     cause = _why_no_sandbox(sources)
     if cause is None:
-        return _in_root(sources, build, folder)
-    if not _is_portable(build):
+        return _in_root(sources, build, folder, used)
+    if not _is_portable(locked, build):
         raise PackjobError(
             f"{build.package} has no wheel and cannot be compiled here: {cause}. Build on the "
             "cluster's login node, pin a version that has a wheel, or use environment.conda."
         )
     python = tools.python(locked, sources.cache, sources.fetch)
+    if used:
+        (folder / USED).symlink_to(used)
     env = {"PATH": _SYSTEM_PATH, "LANG": "C.UTF-8"}
     return BuildEnvironment(str(folder), python, env, lambda _, command: command)
 
 
-def _is_portable(build: Build) -> bool:
-    return not build.compiles and all(tool.file.endswith("-any.whl") for tool in build.tools)
+def _is_portable(locked: Environment, build: Build) -> bool:
+    wheels = [*build.tools, *(package for package in locked.used_by(build) if package.is_wheel)]
+    is_pure = all(wheel.file.endswith("-any.whl") for wheel in wheels)
+    return is_pure and not (build.compiles or locked.uses_system(build))
 
 
 def _why_no_sandbox(sources: Sources) -> str | None:
     return tools.why_no_sandbox(sources.locked.platform, sources.cache, sources.fetch)
 
 
-def _in_root(sources: Sources, build: Build, folder: Path) -> BuildEnvironment:
+def _in_root(sources: Sources, build: Build, folder: Path, used: Path | None) -> BuildEnvironment:
     locked, cache = sources.locked, sources.cache
     toolchain = locked.debian.toolchain if locked.debian and build.compiles else []
     system = sorted(locked.of("debian") + toolchain)
-    conda = locked.of("conda") if build.compiles else locked.interpreter
+    conda = (
+        locked.of("conda") if build.compiles or locked.uses_system(build) else locked.interpreter
+    )
     base = sources.base()
 
     def fill(root: Path) -> None:
@@ -80,16 +90,23 @@ def _in_root(sources: Sources, build: Build, folder: Path) -> BuildEnvironment:
     root = cache.folder("benches", records.fingerprint([locked.base, system, conda]), fill)
     env = {"PATH": _SYSTEM_PATH, "LANG": "C.UTF-8"} | (base.env(cache) if base else {})
     env["PATH"] = f"{PREFIX}/bin:{env['PATH']}"
+    if toolchain and locked.layer_format > 1:
+        env["CPPFLAGS"] = _AS_OLDER_GCC  # CFLAGS would replace Python's own
+    binds = [Bind(folder, INSIDE, True), Bind(folder / "tmp", "/tmp", True)]
+    if used:
+        binds.append(Bind(used, f"/{USED}"))
+        (folder / USED).symlink_to(f"/{USED}")
     bwrap = tools.bubblewrap(cache, sources.fetch)
     return BuildEnvironment(
         INSIDE,
         Path(locked.python.kept or PYTHON),
         env,
-        functools.partial(_sandboxed, bwrap, root, folder),
+        functools.partial(_sandboxed, bwrap, root, binds),
     )
 
 
-def _sandboxed(bwrap: Path, root: Path, folder: Path, home: Path, command: list[str]) -> list[str]:
-    binds = [Bind(folder, INSIDE, True), Bind(folder / "tmp", "/tmp", True)]
+def _sandboxed(
+    bwrap: Path, root: Path, binds: list[Bind], home: Path, command: list[str]
+) -> list[str]:
     view = View(root, f"{INSIDE}/{home}", binds)
     return [str(bwrap), *view.arguments(), *_ANONYMOUS, "--", *command]

@@ -60,5 +60,10 @@ class Source:
         return has_code and (runs_a_compiler or setup_py.builds_an_extension(self.home))
 
     @property
+    def has_cuda_extension(self) -> bool:
+        scripts = (path.read_bytes() for path in self.home.glob("*.py"))
+        return any(b"CUDAExtension" in each for each in scripts) and any(self.home.rglob("*.cu"))
+
+    @property
     def _system(self) -> toml.Table:
         return _LEGACY | toml.table(toml.read(self.home, "pyproject.toml"), "build-system")
