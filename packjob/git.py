@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from packjob.errors import InputError
@@ -15,6 +16,7 @@ PLAIN, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # Other variables, such as the GIT_DIR that a hook is given, would point git at another repository.
 _PASSED = re.compile(r"(?!GIT_)|GIT_(CONFIG_|EXEC_PATH|TEST_)")
 _PATHS_PER_CALL = 200
+_MAX_COMMITS = 1000
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Entry:
 
     mode: str
     id: str
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    day: date
 
 
 def top(folder: Path) -> Path:
@@ -57,6 +65,31 @@ def object_ids(folder: Path, files: Sequence[Path]) -> list[str]:
         for batch in batches
         for each in _query(folder, "hash-object", *map(str, batch)).split()
     ]
+
+
+def commits(folder: Path, patterns: Sequence[str]) -> list[Commit]:
+    """List the commits that changed matching files in a folder, by the latest author's date."""
+    if not commit(folder):
+        return []
+    words = ["--no-merges", f"--max-count={_MAX_COMMITS}", "--format=%H %at", "HEAD"]
+    rows = re.findall(
+        r"(?m)^(\w+) (\d{1,11})$", _query(folder, "rev-list", *words, "--", *patterns)
+    )
+    rows.sort(key=lambda row: -int(row[1]))
+    return [Commit(id_, datetime.fromtimestamp(int(time), UTC).date()) for id_, time in rows]
+
+
+def changed_lines(folder: Path, revisions: Sequence[str], patterns: Sequence[str]) -> int:
+    """Count the lines that differ between two commits, or one commit and the working tree."""
+    command = ["diff-index"] if len(revisions) == 1 else ["diff-tree", "-r"]
+    listing = _query(folder, *command, "--numstat", "-w", *revisions, "--", *patterns)
+    return sum(max(map(int, row)) for row in re.findall(r"(?m)^(\d+)\t(\d+)\t", listing))
+
+
+def content(folder: Path, revision: str, name: str) -> bytes:
+    """Return a file as a commit has it, or nothing if it lacks the file."""
+    row = _query(folder, "ls-tree", revision, "--", name).split()
+    return os.fsencode(_query(folder, "cat-file", "blob", row[2])) if row[1:2] == ["blob"] else b""
 
 
 def records_modes(folder: Path) -> bool:

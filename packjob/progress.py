@@ -83,6 +83,22 @@ class Meter:
 
 
 @contextmanager
+def waiting(activity: str, every_s: float = 15) -> Iterator[None]:
+    """Report at intervals that an activity with no progress of its own is still going on."""
+    started, done = time.monotonic(), threading.Event()
+
+    def report() -> None:
+        while not done.wait(every_s):
+            say(f"  still {activity} ({time.monotonic() - started:.0f} s)")
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+@contextmanager
 def step(title: str) -> Iterator[Meter]:
     """Report the title of a step as it starts, and its size and speed as it ends."""
     say(title)

@@ -6,13 +6,14 @@ from pathlib import Path
 from packjob import folders, progress
 from packjob.agent.gpus import Fit
 from packjob.api.environments import DEFAULTS, EnvironmentOptions, Environments
-from packjob.build.image import archive
+from packjob.build.image import archive, checked
 from packjob.build.image.build import build as build_image
 from packjob.build.lock import cuda, local, lockfile
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.errors import InputError
 from packjob.pins import Environment
 from packjob.spec import resources
+from packjob.spec.settings import Settings
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 from packjob.store.registry.reference import Reference, component
@@ -54,10 +55,16 @@ def build(
     if output or with_code or (repository and repository.tag):
         chosen.require_one("-o" if output else "--with-code" if with_code else "--push with a tag")
     platform, built = options.resolve_platform(), []
+    is_local = not (options.site or Settings.load().site)
     get_lock = lockfile.current if locked or offline else lockfile.ensure
     with cache.in_use():
         for spec in chosen.specs:
-            pins = lockfile.as_nix(get_lock(spec, platform, cache), nix)
+            pins = get_lock(spec, platform, cache)
+            if not offline:
+                pins = checked.lock(
+                    spec, pins, cache, nix=nix, runs_here=is_local, may_change=not locked
+                )
+            pins = lockfile.as_nix(pins, nix)
             if with_code or repository:
                 _check_shareable(spec, pins, cache)
             image = build_image(spec, pins, cache, offline)

@@ -44,6 +44,8 @@ environments.Environment:
   channels: The conda channels to try first.
   system: Debian packages, such as ffmpeg or libgl1.
   build_tools: Python packages for every source build, such as setuptools<70.
+  as_of: The day whose packages are locked, such as 2021-03-10, or today; found from git if left out.
+  ignore_imports: Modules for which packjob neither adds a package nor tries the import.
   base: An image to build on, which the lock pins by digest.
   dockerfile: The path of a Dockerfile whose image is built on.
   nix: true to build the lock as a Nix closure, or a flake's reference.

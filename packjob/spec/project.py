@@ -111,15 +111,16 @@ class Project:
         return replace(self, file=file, document=source)
 
     def script(self, row: Row | None = None, point: Point | None = None) -> str | None:
-        """Return the Python script in the file's command.
+        """Return the Python script in the file's command."""
+        return script_of(self.words(row, point))
 
-        Words after it may have unset variables.
-        """
+    def words(self, row: Row | None = None, point: Point | None = None) -> list[str]:
+        """Return the words of the file's command. One with an unset variable is empty."""
         roles = sorted(self.file.roles.values(), key=lambda role: not role.main)
         command: object = roles[0].command if roles else self.file.command
         command = row.overrides.get("command", command) if row else command
         if not isinstance(command, str | list):
-            return self.default_script
+            return [self.default_script] if self.default_script else []
         scope = Scope(self.namespace, point)
 
         def filled(word: str) -> str:
@@ -128,7 +129,7 @@ class Project:
             return ""
 
         words = command if isinstance(command, list) else _WORD.findall(uncommented(command))
-        return script_of(filled(word) for word in words if isinstance(word, str))
+        return [filled(word) for word in words if isinstance(word, str)]
 
     @functools.cached_property
     def default_script(self) -> str | None:

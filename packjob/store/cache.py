@@ -145,7 +145,7 @@ class Cache:
     def delete_json(self, kind: str, key: str) -> None:
         (self.root / kind / key).unlink(missing_ok=True)
 
-    def folder(self, kind: str, key: str, fill: Callable[[Path], None]) -> Path:
+    def folder(self, kind: str, key: str, fill: Callable[[Path], object]) -> Path:
         """Return a cached folder, calling `fill` to fill it the first time."""
         path = self.root / kind / key
         if not path.exists():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packjob import platforms, progress
+from packjob.build.image import checked
 from packjob.build.image.build import build
 from packjob.build.lock import cuda, environment_spec, lockfile
 from packjob.errors import InputError
@@ -92,10 +93,15 @@ def _build_images(
     platform = plan.platform or usual
     of_units = environment_spec.of_units(project, plan)
     specs = {spec.name: spec for spec in of_units}
-    locks = {
-        name: lockfile.as_nix(lockfile.ensure(spec, platform, cache), plan.nix)
-        for name, spec in specs.items()
-    }
+    # A job on this machine shows a failed import at once, and costs no time in a queue.
+    here = not target.backend.capabilities.has_nodes
+    locks = {}
+    for name, spec in specs.items():
+        locked = lockfile.ensure(spec, platform, cache)
+        locked = checked.lock(
+            spec, locked, cache, nix=plan.nix, runs_here=here, may_refuse=not here
+        )
+        locks[name] = lockfile.as_nix(locked, plan.nix)
     fits = {name: cuda.fit(locked) for name, locked in locks.items()}
     plan = with_gpu_fit(plan, target.site, platform, [fits[spec.name] for spec in of_units])
     images = {name: build(specs[name], locked, cache) for name, locked in locks.items()}

@@ -1,14 +1,18 @@
 """Lock an environment's Python packages: wheels, source builds and the project's editables."""
 
+import sys
 from dataclasses import replace
+from datetime import date
+from pathlib import Path
 
 from packjob import progress
-from packjob.build.archives import conda
-from packjob.build.archives.entries import explain_errors
-from packjob.build.lock import installed, tools
+from packjob.build.lock import conda_contents, own_package, python_versions, tools
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files import setup_py
-from packjob.build.lock.pypi import editables, pinning, solver
+from packjob.build.lock.history import History
+from packjob.build.lock.imports import missing
+from packjob.build.lock.pypi import completion, editables, pinning, solver
+from packjob.build.lock.pypi.recovery import Recovery
 from packjob.build.lock.pypi.uv import Entry, Uv, UvError
 from packjob.build.lock.sdists.build_tools import Planner
 from packjob.build.lock.sdists.prebuilt import Prebuilt
@@ -18,8 +22,10 @@ from packjob.spec.paths import is_inside
 
 
 class Distributions:
-    def __init__(self, spec: EnvironmentSpec, uv: Uv, earlier: Environment | None) -> None:
-        self._spec, self._uv, self._earlier = spec, uv, earlier
+    def __init__(
+        self, spec: EnvironmentSpec, uv: Uv, earlier: Environment | None, history: History
+    ) -> None:
+        self._spec, self._uv, self._earlier, self._history = spec, uv, earlier, history
         self._planner = Planner(uv, earlier, {})
 
     def add_to(self, locked: Environment, present: dict[str, str]) -> Environment:
@@ -28,15 +34,19 @@ class Distributions:
         `present` has the versions of those that the base image provides.
         """
         requested, folder = self._uv.requested, self._spec.folder
-        if not (requested.pip or requested.solved or requested.package):
+        imports = self._spec.imports
+        is_asked = requested.pip or requested.solved or requested.package or requested.added
+        if not (is_asked or imports.uses or own_package.lacking_roots(imports, [])):
             return locked
         sources = Sources(self._spec, locked, self._uv.cache)
         self._uv = replace(self._uv, interpreter=tools.python(locked, sources.cache, sources.fetch))
-        from_conda = self._from_conda(sources)
+        from_conda, modules = conda_contents.python_packages(sources)
         present = present | {k: v for found in from_conda.values() for k, v in found.items()}
 
         keep = self._kept()
-        entries = solver.solve(self._uv, keep, present)
+        recovery = Recovery(self._uv, self._history, missing.imported(imports))
+        entries = completion.solve(self._spec, recovery, keep, present, modules)
+        self._uv = recovery.uv
         editable_folders = {path for entry in entries if (path := self._editable_folder(entry))}
         described = [found for path in sorted(editable_folders) if (found := self._describe(path))]
         imported = {package.folder for package in described}
@@ -46,6 +56,8 @@ class Distributions:
                 entries += self._solve([(folder / requested.package).as_uri()])
             else:
                 described += self._try_describe(requested.package)
+
+        described += own_package.for_imports(imports, described, entries, self._try_describe)
 
         packages = list(map(pinning.Pinner(self._uv, keep).pin, entries))
         pinned = replace(locked, packages=packages + locked.packages)
@@ -62,7 +74,10 @@ class Distributions:
         for package in replaced:
             progress.say(f"  conda's {package.name} {package.version} is replaced by pip's")
         others = [package for package in locked.packages if package not in replaced]
-        return replace(locked, packages=others + packages, builds=builds, own=described)
+        added = sorted(line.text for line in self._uv.requested.added)
+        return replace(
+            locked, packages=others + packages, builds=builds, own=described, added=added
+        )
 
     def finish(self, locked: Environment) -> Environment:
         """Ask each new build's backend for its remaining tools. The system must be pinned first."""
@@ -82,19 +97,6 @@ class Distributions:
 
         is_same = lines_with_urls(self._earlier.inputs) <= lines_with_urls(self._spec.inputs)
         return [p for p in self._earlier.distributions if is_same or p.source != "git"]
-
-    def _from_conda(self, sources: Sources) -> dict[Package, dict[str, str]]:
-        """Find the Python packages in each conda package from its files, since the names differ."""
-        locked = sources.locked
-        extras = [package for package in locked.of("conda") if package not in locked.interpreter]
-        sources.fetch(extras)
-        found = {}
-        for package in extras:
-            with explain_errors(package.filename):
-                paths = conda.paths(sources.cache.path(package.sha256))
-            site = "site-packages" if "/noarch/" in package.file else locked.python.site_packages
-            found[package] = installed.versions(paths, site)
-        return found
 
     def _editable_folder(self, entry: Entry) -> str | None:
         """Return the entry's folder if the job can import it from the snapshot, without a compiler.
@@ -117,9 +119,16 @@ class Distributions:
         except UvError as error:
             raise solver.explained(self._uv, error) from None
 
+    @property
+    def _for_editables(self) -> Uv:
+        """Only a setuptools from late 2023 on, which Python 3.6 lacks, can describe one."""
+        uv = replace(self._uv, cutoff=self._uv.cutoff.no_earlier_than(date(2023, 10, 1)))
+        is_too_old = python_versions.minor_of(uv.target.python) < 7
+        return replace(uv, interpreter=Path(sys.executable)) if is_too_old else uv
+
     def _describe(self, folder: str) -> EditablePackage | None:
         try:
-            return editables.describe(folder, self._uv)
+            return editables.describe(folder, self._for_editables)
         except UvError as error:
             raise solver.explained(self._uv, error) from None
 
@@ -129,9 +138,9 @@ class Distributions:
         Many projects name a backend but run only as scripts.
         """
         try:
-            return [found] if (found := editables.describe(folder, self._uv)) else []
+            return [found] if (found := editables.describe(folder, self._for_editables)) else []
         except UvError:
-            progress.say(f"  {self._spec.file} does not build as a package, so it is not installed")
+            progress.say("  the project does not build as a package, so it is not installed")
             return []
 
 

@@ -1,29 +1,39 @@
 """Collect a project's requirements without the network, so that a stale lock is cheap to detect."""
 
+import functools
 import hashlib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from packjob import text
-from packjob.build.lock.files import formats, script
+from packjob.build.lock.files import formats, other_names, script
 from packjob.build.lock.files.requirements import Line, Requirements
 from packjob.errors import InputError, redacted
 from packjob.spec.commands import words_of
 from packjob.spec.planning import usage
+from packjob.spec.program import Program
 from packjob.spec.project import FILE, Project, script_of
 from packjob.spec.tables import environments
 from packjob.spec.tables.environments import DEFAULT, Environment, EnvironmentTemplate, Variant
 
 if TYPE_CHECKING:
+    from packjob.build.lock.imports.evidence import Evidence
+    from packjob.build.lock.imports.graph import Graph
     from packjob.spec.plan import Plan
 
 PYTHON_FILE = ".python-version"
 
 Inputs = dict[str, list[str]]
+
+
+class _Use(NamedTuple):
+    variant: str
+    script: str | None  # whose inline metadata may make an environment of its own
+    program: Program | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,9 @@ class EnvironmentSpec:
     file: str | None  # the dependency file that is used
     ignored_files: list[str]
     statements: Inputs  # by file or by key of packjob.yaml, as written
+    has_other_name: bool = False  # whether `file` was found under a name that is not standard
+    programs: tuple[Program, ...] | None = None  # that run in it; None if there is no command
+    has_other_code: bool = False  # whether an input or PYTHONPATH may give the job more modules
 
     @property
     def folder(self) -> Path:
@@ -47,6 +60,21 @@ class EnvironmentSpec:
         """Return the statements as the lock stores them: sorted, with URLs and logins removed."""
         lines = self.statements
         return {name: sorted(map(_without_addresses, lines[name])) for name in sorted(lines)}
+
+    @functools.cached_property
+    def imports(self) -> "Graph":
+        from packjob.build.lock.imports import graph
+
+        programs = () if self.keys.flake else self.programs
+        return graph.of(self.folder, programs, self.keys.ignore_imports)
+
+    @functools.cached_property
+    def evidence(self) -> "Evidence":
+        from packjob.build.lock.imports.evidence import Evidence
+
+        others = other_names.present(self.folder, None)
+        unused = [name for name in dict.fromkeys(self.ignored_files + others) if name != self.file]
+        return Evidence.of(self.folder, unused)
 
     def requirements(self) -> Requirements:
         """Parse the dependency file in full and add packjob.yaml's keys.
@@ -69,7 +97,7 @@ class EnvironmentSpec:
 def of_project(project: Project) -> list[EnvironmentSpec]:
     """Return a spec for each environment. Only the variables that they use need values."""
     usage.unused(project)
-    uses: dict[tuple[str, str | None], None] = {}
+    uses: dict[_Use, None] = {}
     variants: dict[str, Variant] = {}
     default = EnvironmentTemplate(project.document, project.namespace)
     row_templates = {
@@ -80,32 +108,44 @@ def of_project(project: Project) -> list[EnvironmentSpec]:
     for row, point in project.sweep.points(project.namespace):
         template = row_templates.get(row.index, default)
         environments.add_variant(variants, variant := template.variant(point), template.place)
-        uses[variant.name, project.script(row, point)] = None
-    return list({spec.name: spec for spec in _each(project, variants, [*uses])}.values())
+        words = project.words(row, point)
+        uses[_Use(variant.name, script_of(words), Program.of(words))] = None
+    file = project.file
+    specs = _each(project, variants, [*uses], file.shell or "PYTHONPATH" in file.env)
+    has_command = file.command or file.roles or any(use.program for use in uses)
+    unique = {spec.name: spec for spec in specs}.values()
+    return [spec if has_command else replace(spec, programs=None) for spec in unique]
 
 
 def of_units(project: Project, plan: "Plan") -> list[EnvironmentSpec]:
     """Return a spec for each unit. Units that share an environment get the same object."""
     default = project.script()
-    uses = [(unit.environment, script_of(words_of(unit.command)) or default) for unit in plan.units]
-    return _each(project, plan.environments, uses)
+    commands = ((unit.environment, words_of(unit.command)) for unit in plan.units)
+    uses = [_Use(name, script_of(words) or default, Program.of(words)) for name, words in commands]
+    has_path = any("PYTHONPATH" in unit.env for unit in plan.units)
+    return _each(project, plan.environments, uses, project.file.shell or has_path)
 
 
 def _each(
-    project: Project, variants: dict[str, Variant], uses: Sequence[tuple[str, str | None]]
+    project: Project, variants: dict[str, Variant], uses: Sequence[_Use], may_set_path: bool
 ) -> list[EnvironmentSpec]:
-    """Return a spec for each use, which is a variant's name and the script that runs in it."""
-    by_use = {}
-    by_name: dict[str, EnvironmentSpec] = {}
-    for name, main in dict.fromkeys(uses):
-        spec = gather(project.with_environment(variants[name]), main, name)
-        by_use[name, main] = by_name.setdefault(spec.name, spec)
-    return [by_use[use] for use in uses]
+    """Return a spec for each use. Each has the programs of all the uses that share it."""
+    names: dict[_Use, str] = {}
+    specs: dict[str, EnvironmentSpec] = {}
+    for use in dict.fromkeys(uses):
+        spec = gather(project.with_environment(variants[use.variant]), use.script, use.variant)
+        spec = specs.get(spec.name, spec)
+        programs = tuple(dict.fromkeys(filter(None, [*(spec.programs or ()), use.program])))
+        has_other_code = may_set_path or bool(project.file.inputs)
+        specs[spec.name] = replace(spec, programs=programs, has_other_code=has_other_code)
+        names[use] = spec.name
+    return [specs[names[use]] for use in uses]
 
 
 def gather(project: Project, main: str | None = None, variant: str = DEFAULT) -> EnvironmentSpec:
     """Return the spec of a project with one environment. `main` overrides the project's script."""
     folder, keys, name = project.folder, project.file.environment, DEFAULT
+    has_other_name = False
     if keys.requirements:
         found = [os.path.normpath(keys.requirements)]
         if not (folder / found[0]).is_file():
@@ -117,6 +157,8 @@ def gather(project: Project, main: str | None = None, variant: str = DEFAULT) ->
         if main and script.has_metadata(folder / main):
             name = os.path.normpath(main)
             found.insert(0, name)
+        if not (found or keys.base or keys.dockerfile or keys.flake):
+            has_other_name = bool(found := other_names.present(folder, main))
 
     # Beside a flake, a dependency file is most likely one that the flake reads.
     chosen = found.pop(0) if found and (keys.requirements or not keys.flake) else None
@@ -133,7 +175,8 @@ def gather(project: Project, main: str | None = None, variant: str = DEFAULT) ->
 
         statements |= dockerfile.statements(project)
     parts = [part for part in (name if chosen else DEFAULT, variant) if part != DEFAULT]
-    return EnvironmentSpec(project, ",".join(parts) or DEFAULT, chosen, found, statements)
+    name = ",".join(parts) or DEFAULT
+    return EnvironmentSpec(project, name, chosen, found, statements, has_other_name)
 
 
 def changes(locked: Inputs, now: Inputs) -> list[str]:

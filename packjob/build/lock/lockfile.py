@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packjob import progress, records
 from packjob.build.lock import environment_spec, local
 from packjob.build.lock.environment_spec import EnvironmentSpec, Inputs
-from packjob.build.lock.files import formats
 from packjob.errors import InputError, PackjobError
 from packjob.pins import LOCK_FILE, Environment, Lock
 from packjob.platforms import PLATFORMS
@@ -16,6 +16,9 @@ from packjob.spec.paths import is_inside
 from packjob.spec.tables.environments import DEFAULT
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
+
+if TYPE_CHECKING:
+    from packjob.build.lock.choices import Choices
 
 FILE = LOCK_FILE
 VERSION = 1
@@ -49,27 +52,45 @@ def ensure(
     if locked and _is_current(spec, locked, cache):
         return locked
 
-    from packjob.build.lock.resolution import resolve
+    from packjob.build.lock import choices
 
     keys = spec.keys
     if not (spec.file or keys.base or keys.dockerfile or keys.conda or keys.flake):
         progress.say(
-            f"Found no dependency file, so the environment is plain Python. Looked for "
-            f"{', '.join(formats.CANDIDATES)} and the script's inline metadata."
+            "Found no dependency file, such as requirements.txt, environment.yml or "
+            "pyproject.toml, so only the job's imports say what it needs."
         )
     others = f" (not {', '.join(spec.ignored_files)})" if spec.ignored_files else ""
     source = spec.file or ("the flake" if keys.flake else "Python")
     progress.say(f"Locking {source}{others}{_naming(spec, 'as')} for {platform}")
-    kept = [e for e in read(spec.folder) if (e.name, e.platform) != (spec.name, platform)]
     # A first lock for a platform starts from the versions that another one has.
-    sibling = next((e for e in kept if e.name == spec.name and not upgrade), None)
-    locked = resolve(spec, platform, locked or sibling, cache)
+    siblings = (e for e in read(spec.folder) if e.name == spec.name and not upgrade)
+    earlier = next((e for e in (locked, *siblings) if e and choices.can_keep(spec, e)), None)
+    locked = draft(spec, platform, earlier, choices.of(spec, earlier, upgrade), cache)
+    save(spec, locked)
+    return locked
+
+
+def draft(
+    spec: EnvironmentSpec,
+    platform: str,
+    earlier: Environment | None,
+    choices: "Choices",
+    cache: Cache,
+) -> Environment:
+    """Resolve an environment, without writing the lock."""
+    from packjob.build.lock.resolution import resolve
+
+    locked = resolve(spec, platform, earlier, choices, cache)
     inputs = _inputs(spec, locked, cache)
-    locked = replace(locked, inputs=inputs, inputs_sha256=records.fingerprint(inputs))
+    return replace(locked, inputs=inputs, inputs_sha256=records.fingerprint(inputs))
+
+
+def save(spec: EnvironmentSpec, locked: Environment) -> None:
+    kept = [e for e in read(spec.folder) if (e.name, e.platform) != (locked.name, locked.platform)]
     entries = sorted([*kept, locked], key=lambda entry: (entry.name, entry.platform))
     records.write(spec.folder / FILE, Lock(entries), VERSION)
     progress.say(f"  {_summary(locked)}: wrote {FILE}")
-    return locked
 
 
 def as_nix(locked: Environment, has_flag: bool) -> Environment:
@@ -104,6 +125,8 @@ def _errors(locked: Environment) -> Iterator[str]:
         yield f'"{locked.python.version}" is not a version of Python'
     if locked.of("debian") and not locked.debian:
         yield f"the {locked.name} environment has Debian's packages, and no `debian`"
+    if locked.as_of and not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])-([0-2]\d|3[01])", locked.as_of):
+        yield f'"{locked.as_of}" is not a date'
     for package in locked.packages:
         if package.source == "nix" or (package.source == "conda" and package.file.count("/") < 2):
             yield f'"{package.file}" is not a file that can be pinned from {package.source}'
@@ -119,7 +142,11 @@ def _entry(spec: EnvironmentSpec, platform: str) -> Environment | None:
 
 
 def _inputs(spec: EnvironmentSpec, locked: Environment, cache: Cache) -> Inputs:
-    found = spec.inputs | local.statements(spec.folder, locked)
+    found = spec.inputs
+    if spec.has_other_name and locked.layer_format == 1:  # that lock was made without the file
+        found = {name: found[name] for name in found if name.startswith(("environment.", "."))}
+        found.pop(spec.file or "", None)
+    found |= local.statements(spec.folder, locked)
     if spec.keys.flake and locked.flake:
         from packjob.build.lock.nix import flakes
 

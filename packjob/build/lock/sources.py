@@ -41,7 +41,7 @@ class Sources:
         from packjob.build.lock.pypi import git
 
         for package in (package for package in remote if package.source == "git"):
-            git.archive(package.file, self._uv.logins(), self.cache, package.sha256)
+            git.archive(package.file, self.uv.logins(), self.cache, package.sha256)
         package_files.fetch(self.cache, [p for p in remote if p.source != "git"], self._locate)
 
     def base(self) -> Image | None:
@@ -93,7 +93,7 @@ class Sources:
 
         from packjob.build.lock.pypi import package_urls
 
-        return package_urls.on_indexes(packages, self._uv)
+        return package_urls.on_indexes(packages, self.uv)
 
     def _at_addresses(self, packages: Sequence[Package]) -> Addresses:
         """Resolve URL packages again. A URL may contain a token, so the lock does not store it."""
@@ -101,8 +101,10 @@ class Sources:
 
         addresses = {p: [package_urls.prebuilt_address(p.file)] for p in packages if p.is_prebuilt}
         if others := [package for package in packages if package not in addresses]:
-            uv = replace(self._uv, interpreter=tools.python(self.locked, self.cache, self.fetch))
-            entries = solver.solve(uv, self.locked.distributions, {})
+            uv = replace(self.uv, interpreter=tools.python(self.locked, self.cache, self.fetch))
+            entries = package_urls.direct(uv)
+            if not {package.name for package in others} <= {entry["name"] for entry in entries}:
+                entries = solver.solve(uv, self.locked.distributions, {})
             addresses |= package_urls.matched(others, entries, uv)
         return addresses
 
@@ -124,7 +126,7 @@ class Sources:
         return self.spec.requirements()
 
     @functools.cached_property
-    def _uv(self) -> "Uv":
+    def uv(self) -> "Uv":
         from packjob.build.lock.debian import system
         from packjob.build.lock.pypi.repairs import RepairingUv
         from packjob.build.lock.target import Target

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from typing import Annotated, Self
 
 from pydantic import model_validator
@@ -15,15 +16,26 @@ from packjob.spec.templating.table_templates import TableTemplate
 from packjob.spec.templating.variables import Namespace, Point, Scope
 
 DEFAULT = "default"
+TODAY = "today"
 MAX_VARIANTS = 100
 
 PythonVersion = Annotated[
     str,
     matching(r"3\.([6-9]|[1-9]\d)(\.\d+)?", "Write a version from 3.6 on, like 3.12 or 3.11.9."),
 ]
+ModuleName = Annotated[str, matching(r"\w+", "Write the name of a top-level module, like cv2.")]
 SystemPackage = Annotated[
     str, matching(r"[a-z0-9][a-z0-9+.-]+", "Write one Debian package's name, with no version.")
 ]
+
+
+def _day(text: str) -> str:
+    if text.lower() == TODAY:
+        return TODAY
+    try:
+        return date.fromisoformat(text).isoformat()
+    except ValueError:
+        raise ValueError(f'"{text}" is not a date. Write one like 2021-03-10, or today.') from None
 
 
 def _nix(text: str) -> str:
@@ -40,6 +52,8 @@ class Environment(Section):
     channels: Many[Line] = []
     system: Many[SystemPackage] = []
     build_tools: Many[Line] = []
+    as_of: Annotated[str, parsed(_day)] | None = None
+    ignore_imports: Many[ModuleName] = []
     base: Line | None = None
     dockerfile: Line | None = None
     nix: Annotated[str, parsed(_nix)] = ""

@@ -1,7 +1,9 @@
 """Lock the conda packages of an environment, including Python."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
 from pathlib import Path
 
 from rattler import MatchSpec, RepoDataRecord
@@ -20,6 +22,7 @@ from packjob.store.cache import Cache
 # Recent CUDA builds can be chosen only on a machine with a driver. Which GPUs fit the chosen
 # ones is computed afterwards, so the solver is given the newest driver.
 _MACHINE = {"__unix": "0", "__linux": "4.18", "__cuda": "99"}
+_LATER_DAYS = (0, 180, 365, 730)
 _TOO_OLD = re.compile(r"=*(2|3\.[0-5])\b")
 
 
@@ -30,14 +33,19 @@ def resolve(
     keep: Sequence[Package],
     folder: Path,
     cache: Cache,
+    day: date | None = None,
 ) -> tuple[Python, list[Package]]:
-    """Solve the environment. `pythons` are Python version ranges, which are tried in order."""
+    """Solve the environment. `pythons` are Python version ranges, which are tried in order.
+
+    Packages are from `day` or before, or else from as soon after as gives a solution.
+    """
     channels = Channels(folder, requested.channels)
     if channels.replaces_defaults:
         progress.say(f'  the channel "defaults" is read as {FORGE}')
     machine = _MACHINE | {"__glibc": target.libc}
     solver = Solver(channels, PLATFORMS[target.platform].conda, machine, cache)
-    records = _solve(requested, pythons, solver, keep, target)
+    with progress.waiting("resolving conda packages"):
+        records = _solve(requested, pythons, solver, keep, target, None if keep else day)
 
     python = next(record for record in records if record.name.normalized == "python")
     minor = ".".join(str(python.version).split(".")[:2])
@@ -52,6 +60,7 @@ def _solve(
     solver: Solver,
     keep: Sequence[Package],
     target: Target,
+    day: date | None,
 ) -> list[RepoDataRecord]:
     for line in requested.conda:
         spec = solver.spec(line)
@@ -62,12 +71,14 @@ def _solve(
             )
     report = ""
     for lines, repairs in _versions(requested, solver):
-        for python in pythons:
+        for python, limit in itertools.product(pythons, _limits(day)):
             try:
-                records = solver.solve([*map(solver.spec, lines), MatchSpec(python)], keep)
+                records = solver.solve([*map(solver.spec, lines), MatchSpec(python)], keep, limit)
             except UnsolvableError as error:
                 report = str(error)
             else:
+                if limit != day:
+                    repairs = [*repairs, f"conda has no solution before {limit or 'today'}"]
                 for repair in repairs:
                     progress.say(f"  {repair}")
                 return records
@@ -77,6 +88,11 @@ def _solve(
         f"They come from:{requested.mentioned_lines(report)}{python_line}\n"
         "Change them, or choose another environment.python in packjob.yaml."
     )
+
+
+def _limits(day: date | None) -> list[date | None]:
+    later = [day + timedelta(days=count) for count in _LATER_DAYS] if day else []
+    return [*(each for each in later if each < date.today()), None]
 
 
 def _versions(requested: Requirements, solver: Solver) -> Iterator[tuple[list[Line], list[str]]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Coroutine, Iterable, Sequence
 from contextlib import suppress
+from datetime import UTC, date, datetime, time
 from typing import Any, TypeVar
 
 import rattler
@@ -55,8 +56,10 @@ class Solver:
         query = self._gateway.query(list(self._sources()), self._subdirs, specs, recursive=False)
         return [record for records in self._wait(query) for record in records]
 
-    def solve(self, specs: Sequence[MatchSpec], keep: Sequence[Package]) -> list[RepoDataRecord]:
-        """Solve the specs. As in conda, a later channel is used only if necessary."""
+    def solve(
+        self, specs: Sequence[MatchSpec], keep: Sequence[Package], day: date | None = None
+    ) -> list[RepoDataRecord]:
+        """Solve with packages up to `day`. As in conda, a later channel is used only if needed."""
         hashes = {package.sha256 for package in keep}
         offered = self.offers([MatchSpec(f"{p.name}=={p.version}") for p in keep]) if keep else []
         kept = {r.name.normalized: r for r in offered if r.sha256 and r.sha256.hex() in hashes}
@@ -70,6 +73,8 @@ class Solver:
                 locked_packages=list(kept.values()),
                 virtual_packages=self._virtual,
                 channel_priority=priority,
+                exclude_newer=datetime.combine(day, time.max, UTC) if day else None,
+                timestamp_policy="allow-missing",
             )
             return self._wait(solving)
 

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from packjob.build.lock.files import (
     environment_yml,
+    pipfile,
     poetry_lock,
     pylock,
     pyproject,
@@ -14,7 +15,7 @@ from packjob.build.lock.files import (
     script,
     setup_py,
 )
-from packjob.build.lock.files.requirements import Requirements
+from packjob.build.lock.files.requirements import Line, Requirements
 
 
 class Kind(Protocol):
@@ -40,6 +41,7 @@ _KINDS: dict[str, Kind] = {
     "uv.lock": pylock,
     "poetry.lock": poetry_lock,
     "pylock*.toml": pylock,
+    "Pipfile": pipfile,
     "*.toml": pyproject,
     "*.yml": environment_yml,
     "*.yaml": environment_yml,
@@ -53,6 +55,14 @@ _KINDS: dict[str, Kind] = {
 def present(folder: Path) -> list[str]:
     there = (name for name in CANDIDATES if (folder / name).is_file())
     return [name for name in there if name not in _CONDITIONS or _CONDITIONS[name](folder)]
+
+
+def listed(folder: Path, name: str) -> list[Line]:
+    """Return the packages that a file names for pip."""
+    if (kind := of(name)) in (pylock, poetry_lock):
+        return []
+    requested = kind.requirements(folder, name, [])
+    return [line for line in requested.pip + requested.hinted if line.name]
 
 
 def of(name: str) -> Kind:

@@ -39,6 +39,7 @@ def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
         poetry.take(folder / home, name, data, extras, requested)
     elif "dependencies" in toml.texts(project, "dynamic", name):
         requested.pip.append(setup_py.editable(name, extras))
+        requested.hinted = setup_py.hinted(folder, name)
     elif project:
         _take(name, data, extras, requested)
     else:

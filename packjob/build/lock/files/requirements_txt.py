@@ -43,6 +43,8 @@ def take(folder: Path, lines: list[Line], requested: Requirements) -> None:
         words = re.sub(
             r"^(?:-e|--editable)[\s=]*(?=git\+)", "", _INSTALL_OPTIONS.sub("", line.text)
         )
+        # pip took `>=1.4.*` for years, and uv refuses it.
+        words = re.sub(r"([<>]=? ?\d[\d.]*)\.\*", r"\1", words)
         if links := _LINKS.fullmatch(words):
             local = folder / Path(line.file).parent / links[1].strip("\"'")
             words = f"--find-links {local.resolve().as_uri()}" if local.exists() else words

@@ -8,6 +8,10 @@ from packjob.build.lock.files import toml
 from packjob.build.lock.files.requirements import Line, Requirements
 
 _BUILDERS = ("flit", "hatch", "pdm", "poetry", "setuptools", "setuptools_scm", "uv")
+_SPECIFIER = r" ?(?:[=~<>!]=|[<>]) ?\d[\w.]*\*?"
+_VERSIONED = re.compile(
+    rf"(?:^|[\"'])[ \t]*([A-Za-z][\w.-]*{_SPECIFIER}(?: ?,{_SPECIFIER})*)[ \t\r]*(?=$|[\"'#])", re.M
+)
 _EXTENSION = re.compile(
     r"ext[_-]modules|cffi_modules|rust_extensions|skbuild|scikit.build|mesonpy|maturin"
 )
@@ -20,8 +24,17 @@ def statements(folder: Path, name: str) -> dict[str, list[str]]:
 def requirements(folder: Path, name: str, extras: list[str]) -> Requirements:
     found = re.search(r"python_requires\s*=\s*[\"']?([<>=~!][^\"'\n]+)", text.read(folder / name))
     return Requirements(
-        python=Line(name, found[1]) if found else None, pip=[editable(name, extras)]
+        python=Line(name, found[1]) if found else None,
+        pip=[editable(name, extras)],
+        hinted=hinted(folder, name),
     )
+
+
+def hinted(folder: Path, name: str) -> list[Line]:
+    """Return what looks like a requirement with a version, in the texts that describe a package."""
+    texts = description(folder / Path(name).parent)
+    found = (match[1].replace(" ", "") for each in texts for match in _VERSIONED.finditer(each))
+    return [Line(name, each) for each in dict.fromkeys(found)]
 
 
 def editable(name: str, extras: list[str]) -> Line:

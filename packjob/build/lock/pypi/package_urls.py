@@ -1,5 +1,6 @@
 """Find the current URLs of pinned files. Only uv knows which indexes apply, so it is asked."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from packjob.build.lock.package_files import Addresses
@@ -31,6 +32,15 @@ def prebuilt_address(url: str) -> str:
     """Return where to download a prebuilt wheel, or the page that lists it."""
     url, mirror = url.replace("+", "%2B"), Settings.load().prebuilt_mirror
     return f"{mirror.rstrip('/')}/{url.removeprefix('https://')}" if mirror else url
+
+
+def direct(uv: Uv) -> list[Entry]:
+    """Return the entries of requirements that are URLs, whatever the other requirements are."""
+    requirements = [text for text in uv.requirements if re.search(r"(?<!git\+)https?://", text)]
+    try:
+        return uv.solve(requirements, "--no-deps") if requirements else []
+    except UvError as error:
+        raise solver.explained(uv, error) from None
 
 
 def matched(packages: Sequence[Package], entries: list[Entry], uv: Uv) -> Addresses:

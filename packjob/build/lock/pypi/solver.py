@@ -1,68 +1,61 @@
 """Choose the version of each Python package with uv, or take it from another tool's lock."""
 
-import math
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from packaging.markers import Marker
 
 from packjob import progress
 from packjob.build.lock.files.requirements import normalised
-from packjob.build.lock.pypi import artifacts
 from packjob.build.lock.pypi.uv import Entry, Uv, UvError
 from packjob.errors import InputError, PackjobError, redacted
 from packjob.pins import Package
 
-_PINNED = re.compile(r"[\w.-]+(\[.*\])? ?\(?==[^*]*")
+_OWN_EDITABLE = re.compile(r"^(-e|--editable)[\s=]*(?=\.(?!\.)(?!.*\.\.))")
 
 
 def solve(uv: Uv, keep: Sequence[Package], present: Mapping[str, str]) -> list[Entry]:
     """Return the packages to add to those that are `present`, which are kept if possible."""
+    try:
+        return attempt(uv, keep, present)
+    except UvError as error:
+        raise explained(uv, error) from None
+
+
+def attempt(uv: Uv, keep: Sequence[Package], present: Mapping[str, str]) -> list[Entry]:
+    """Do as `solve`, but raise uv's own report."""
     requested = uv.requested
+    added = [line.text for line in requested.added]
     if requested.solved is not None:
-        return [e for e in _applicable(uv) if present.get(e["name"], "") != e.get("version")]
+        fixed = [e for e in applicable(uv) if present.get(e["name"], "") != e.get("version")]
+        versions = {**present, **{e["name"]: e.get("version", "0") for e in fixed}}
+        stubs = {name: _stub(uv, name, version) for name, version in versions.items() if added}
+        entries = uv.solve(added, constraints=[*stubs.values()], keep=keep) if added else []
+        return fixed + [entry for entry in entries if entry["name"] not in stubs]
     requirements = [_at_kept_commit(text, keep) for text in uv.requirements]
-    if not requirements:
+    if not requirements and not added:
         return []
     flags = ["--refresh"] if any(re.match(r"-e|--editable|\.", r) for r in requirements) else []
     if requested.pyproject:
         requirements = []
         flags += [requested.pyproject, *(f"--extra={extra}" for extra in requested.extras)]
+    if uv.cutoff.day:  # an old setuptools cannot describe an editable package
+        requirements = [_OWN_EDITABLE.sub("", text) for text in requirements]
     # A stub has no extras, so a package that is requested with extras comes from the index.
     with_extras = {line.name for line in requested.pip if re.match(r"[\w.-]+ ?\[", line.text)}
     stubs = {n: _stub(uv, n, v) for n, v in present.items() if n not in with_extras}
     while True:
         constraints = [*(line.text for line in requested.constraints), *stubs.values()]
         try:
-            entries = uv.solve(requirements, *flags, constraints=constraints, keep=keep)
+            entries = uv.solve(requirements + added, *flags, constraints=constraints, keep=keep)
         except UvError as error:
             named = stubs.keys() & set(re.findall(r"[a-z0-9-]+", str(error)))
             if not named or not re.search("No solution found|conflicting URLs", str(error)):
-                raise explained(uv, error) from None
+                raise
             stubs = {name: line for name, line in stubs.items() if name not in named}
         else:
-            _report_unlocked(uv, entries)
             return [entry for entry in entries if entry["name"] not in stubs]
-
-
-def lacking_wheels(uv: Uv, python: str) -> float:
-    """Count the exactly pinned packages that would be built from source for this Python."""
-    uv = replace(uv, target=replace(uv.target, python=python))
-    lines = uv.requirements + [
-        line.text for line in uv.requested.constraints if uv.requested.complete
-    ]
-    if uv.requested.solved is not None:
-        entries = _applicable(uv)
-    elif pins := [text for text in lines if _PINNED.fullmatch(text)]:
-        try:
-            entries = uv.solve(pins, "--no-deps")
-        except UvError:
-            return math.inf
-    else:
-        return 0
-    return sum(not artifacts.wheels(entry, uv.target) for entry in entries)
 
 
 def explained(uv: Uv, error: UvError) -> PackjobError:
@@ -89,7 +82,7 @@ def explained(uv: Uv, error: UvError) -> PackjobError:
     )
 
 
-def _applicable(uv: Uv) -> list[Entry]:
+def applicable(uv: Uv) -> list[Entry]:
     chosen = {"extras": frozenset(uv.requested.extras), "dependency_groups": frozenset(["default"])}
     environment = {**uv.target.markers, **chosen}
     return [
@@ -122,7 +115,7 @@ def _stub(uv: Uv, name: str, version: str) -> str:
     return f"{name} @ {path.as_uri()}"
 
 
-def _report_unlocked(uv: Uv, entries: list[Entry]) -> None:
+def report_unlocked(uv: Uv, entries: list[Entry]) -> None:
     locked = {line.name for line in uv.requested.constraints}
     names = [normalised(e["name"]) for e in entries if "wheels" in e or "sdist" in e]
     if uv.requested.complete and (missing := [name for name in names if name not in locked]):

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,11 @@ from urllib.parse import quote
 
 from uv import find_uv_bin
 
+from packjob import progress
 from packjob.build.lock.files import encoding, pylock, pyproject, toml
-from packjob.build.lock.files.requirements import Requirements
+from packjob.build.lock.files.requirements import Requirements, normalised
 from packjob.build.lock.pypi import pip_settings
+from packjob.build.lock.pypi.cutoff import Cutoff
 from packjob.build.lock.target import Target
 from packjob.errors import check_disk_full, redacted
 from packjob.pins import Package
@@ -37,6 +39,13 @@ class UvError(Exception):
     """Holds uv's report."""
 
 
+class _UndatedError(Exception):
+    """Reports packages whose files uv left out, because their index gives no upload dates."""
+
+    def __init__(self, names: set[str], output: str) -> None:
+        self.names, self.output = names, output
+
+
 @dataclass(frozen=True)
 class Uv:
     requested: Requirements
@@ -45,6 +54,8 @@ class Uv:
     cache: Cache
     interpreter: Path = Path(sys.executable)  # runs the build scripts
     build_tools: Sequence[str] = ()
+    cutoff: Cutoff = field(default_factory=Cutoff)
+    wheels_only: Sequence[str] = ()  # packages whose source archives are not to be used
 
     @property
     def requirements(self) -> list[str]:
@@ -68,7 +79,18 @@ class Uv:
             solution.write_text(
                 f'lock-version = "1.0"\ncreated-by = "packjob"\npackages = [{kept}]'
             )
-            listing = self._compile(requirements, constraints, "-o", str(solution), *flags)
+            flags += tuple(f"--only-binary={name}" for name in self.wheels_only)
+            try:
+                listing = self._compile(requirements, constraints, "-o", str(solution), *flags)
+            except _UndatedError as error:
+                # Such files are allowed up to the version that the other indexes had on the day.
+                found = tomllib.loads(error.output).get("packages", [])
+                dated = [e for e in found if e["name"] in error.names and "version" in e]
+                caps = [f"{e['name']}<={e['version'].partition('+')[0]}" for e in dated]
+                again = replace(self, cutoff=self.cutoff.without(error.names), wheels_only=())
+                return again.solve(
+                    requirements, *flags, constraints=[*constraints, *caps], keep=keep
+                )
         entries = tomllib.loads(listing).get("packages", [])
         return [pylock.with_file_urls(entry, scratch) for entry in entries]
 
@@ -90,16 +112,14 @@ class Uv:
             words = [find_uv_bin(), "pip", command, "--color=never", "--system-certs"]
             words += ["--no-python-downloads", "--python", str(self.interpreter)]
             words += ["--cache-dir", str(self.cache.root / layout.UV)]
-            words += ["--build-constraints", str(tools)]
-            done = subprocess.run(
+            words += ["--build-constraints", str(tools), *self.cutoff.flags()]
+            done = _run(
                 [*words, *_flags(options), *(str(listed) if a == "{}" else a for a in arguments)],
-                cwd=self.folder,
-                env=self._environment(options, scratch),
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
+                self.folder,
+                self._environment(options, scratch),
             )
+        if command == "compile" and (names := self._undated(done)):
+            raise _UndatedError(names, done.stdout)
         if done.returncode:
             check_disk_full(done.stderr)
             encoding.explain_failure(done.stderr, self.folder, requirements)
@@ -107,6 +127,13 @@ class Uv:
             report = re.sub(r" in `[^`]*/requirements.txt`( at position \d+)?", "", report)
             raise UvError("\n".join(filter(str.strip, redacted(report).strip().splitlines())))
         return done.stdout
+
+    def _undated(self, done: "subprocess.CompletedProcess[str]") -> set[str]:
+        """Return the packages that lost files for want of a date. After a failure, its causes."""
+        files = re.findall(r"`([^`]+?)-\d[^`]*` is missing an upload date", done.stderr)
+        names = {name for name in map(normalised, files) if self.cutoff.of(name)}
+        causes = set(re.findall(r"[a-z0-9-]+", done.stderr.partition("error:")[2]))
+        return names & causes if done.returncode else names
 
     def _named_indexes(self) -> Iterator[str]:
         """Yield the indexes of pyproject.toml, each with the login from uv's variables."""
@@ -144,6 +171,19 @@ class Uv:
             "PYTHONPYCACHEPREFIX": str(self.cache.scratch() / "bytecode"),
         }
         return from_pip | inherited | outputs
+
+
+def _run(words: list[str], folder: Path, env: dict[str, str]) -> "subprocess.CompletedProcess[str]":
+    with progress.waiting("resolving Python packages"):
+        return subprocess.run(
+            words,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
 
 
 def _flags(options: list[str]) -> list[str]:
