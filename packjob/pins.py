@@ -57,6 +57,9 @@ class Debian:
     suite: str
     snapshot: str  # a time at which Debian's snapshot archive holds every pinned package
     toolchain: list[Package] = field(default_factory=list)  # for source builds; not in the image
+    parts: dict[str, list[str]] = field(default_factory=dict)  # packages of which it has some paths
+    found: list[str] = field(default_factory=list)  # needed, though the project does not name them
+    extra: list[str] = field(default_factory=list)  # beyond the base, so in a layer of their own
 
 
 @dataclass(frozen=True)

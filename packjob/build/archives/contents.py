@@ -1,6 +1,6 @@
 """Read the entries of any pinned package."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from packjob.build.archives import conda, entries, wheel
 from packjob.build.archives.debian import deb
 from packjob.build.archives.debian.system import Setup
 from packjob.build.archives.entries import Entry
-from packjob.pins import Package, Python
+from packjob.pins import Environment, Package, Python
 from packjob.store.cache import Cache
 
 
@@ -19,6 +19,8 @@ class Contents:
     cache: Cache
     packages: Iterable[Package]
     python: Python | None = None  # without one, conda packages are read as they are, for any prefix
+    omitted: Mapping[str, Collection[str]] = field(default_factory=dict)  # paths, by wheel
+    _parts: dict[str, list[str]] = field(default_factory=dict)
     _reading: str = ""
     _scripts: list[str] = field(default_factory=list)
 
@@ -26,20 +28,41 @@ class Contents:
         for package in self.packages:
             self._reading = package.filename
             archive = self.cache.path(package.sha256)
-            if package.source == "debian":
+            if package.source == "debian" and package.name in self._parts:
+                yield from deb.read_part(archive, self._parts[package.name])
+            elif package.source == "debian":
                 self._scripts.append(deb.install_script(archive))
                 yield from deb.read(archive)
             elif package.source == "conda":
                 yield from conda.read(archive, self.python)
             else:
                 assert self.python is not None
-                yield from wheel.read(archive, package, self.python)
+                site = f"{entries.PREFIX}/{self.python.site_packages}/"
+                gone = {site + path for path in self.omitted.get(package.name, ())}
+                read = wheel.read(archive, package, self.python)
+                yield from (entry for entry in read if entry.path not in gone)
 
-    def as_system(self, platform: str) -> Iterator[Entry]:
+    def as_system(self, platform: str, layer_format: int = 1) -> Iterator[Entry]:
         """Yield the Debian packages' entries, and the files that installing them would add."""
-        setup = Setup(platform)
+        setup = Setup(platform, layer_format)
         yield from setup.initial_entries()
         yield from map(setup.record, self)
+        yield from setup.final_entries(self._scripts)
+
+    def as_system_of(self, locked: Environment, is_base: bool = False) -> Iterator[Entry]:
+        """Like `as_system`, by a lock's rules. The base leaves out what the layer above adds."""
+        if debian := locked.debian:
+            self._parts = {
+                k: v for k, v in debian.parts.items() if is_base or k not in debian.extra
+            }
+        return self.as_system(locked.platform, locked.layer_format)
+
+    def on_system(self, locked: Environment, below: Iterable[Entry]) -> Iterator[Entry]:
+        """Yield what installing the Debian packages adds to the system with the entries `below`."""
+        setup = Setup(locked.platform, locked.layer_format)
+        for entry in below:
+            setup.record(entry)
+        yield from setup.added(self)
         yield from setup.final_entries(self._scripts)
 
     @contextmanager

@@ -7,7 +7,7 @@ from packjob.build.archives.contents import Contents
 from packjob.build.image import builder
 from packjob.build.lock import package_files
 from packjob.build.lock.base.inspection import DEFAULT_PATH
-from packjob.build.lock.debian import mirrors
+from packjob.build.lock.debian import mirrors, release
 from packjob.build.lock.debian import system as debian_system
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
@@ -18,7 +18,9 @@ def system(platform: str, cache: Cache) -> Image:
     key = f"bare-{platform.replace('/', '-')}"
     if image := Image.cached(cache, cache.get_json("images", key)):
         return image
-    debian, packages = debian_system.resolve([], "", platform, False, cache)
+    base = debian_system.definition()
+    debian, index = release.load(base.suite, platform, cache)
+    packages = index.closure(base.packages, base.without)
     package_files.fetch(cache, packages, partial(mirrors.locate, debian=debian))
     contents = Contents(cache, sorted(packages))
     with contents.explain_errors():

@@ -14,6 +14,7 @@ from packjob.build.lock.imports import missing
 from packjob.build.lock.pypi import dates
 from packjob.build.lock.pypi.repairs import RepairingUv
 from packjob.build.lock.pypi.uv import Uv
+from packjob.build.lock.sources import Sources
 from packjob.build.lock.target import Target
 from packjob.pins import LAYER_FORMAT, LOCK_FILE, Environment, Flake, Package
 from packjob.store.cache import Cache
@@ -70,7 +71,7 @@ def resolve(
     distributions = Distributions(spec, uv, earlier, history)
     locked = distributions.add_to(locked, present)
     if not base:
-        locked = selection.add_to(spec, locked, previous, cache)
+        locked = selection.add_to(spec, locked, previous, cache, Sources(spec, locked, cache).fetch)
     locked = distributions.finish(locked)
     packages = sorted(locked.packages)
     return replace(

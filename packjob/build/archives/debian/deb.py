@@ -2,7 +2,7 @@
 
 import re
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -29,6 +29,23 @@ def read(archive: Path) -> Iterator[Entry]:
             yield replace(entry, path=path, mode=entries.plain_mode(entry.mode))
         else:
             yield replace(entry, path=path)
+
+
+def read_part(archive: Path, paths: Sequence[str]) -> Iterator[Entry]:
+    """Yield only the paths, and stop once all are read.
+
+    A folder ends in a slash, and "A as B" moves a file.
+    """
+    folders = tuple(path for path in paths if path.endswith("/"))
+    pairs = (path.split(" as ") for path in paths if path not in folders)
+    waiting = {pair[0]: entries.clean(pair[-1]) for pair in pairs}
+    for entry in read(archive):
+        if entry.path in waiting:
+            yield replace(entry, path=waiting.pop(entry.path))
+        elif entry.path.startswith(folders):
+            yield entry
+        if not waiting and not folders:
+            return
 
 
 def install_script(archive: Path) -> str:

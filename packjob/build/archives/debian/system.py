@@ -2,8 +2,9 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from packjob.build.archives.debian import alternatives, linker
+from packjob.build.archives.debian import alternatives, graphviz, linker
 from packjob.build.archives.entries import CA_BUNDLE, Entry, File, Folder, Link
 from packjob.build.archives.tree import Tree
 
@@ -23,8 +24,9 @@ _DEFAULTS = {
 class Setup:
     """Records the packages' entries as they are read, and then adds the files derived from them."""
 
-    def __init__(self, platform: str) -> None:
+    def __init__(self, platform: str, layer_format: int) -> None:
         self._platform = platform
+        self._has_plugins = layer_format >= 2
         self._tree = Tree()
 
     def initial_entries(self) -> Iterator[Entry]:
@@ -39,7 +41,20 @@ class Setup:
 
     def record(self, entry: Entry) -> Entry:
         is_read = entry.path.startswith(("usr/share/ca-certificates/", linker.SETTINGS))
-        return self._tree.add(entry, keep=is_read)
+        is_plugin = self._has_plugins and bool(graphviz.PLUGIN.fullmatch(entry.path))
+        return self._tree.add(entry, keep=is_read or is_plugin)
+
+    def added(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        """Record and yield the entries of a higher layer.
+
+        They replace nothing that is recorded. A folder such as /lib would replace the link to it.
+        """
+        tree = self._tree
+        for entry in entries:
+            folder, name = posixpath.split(entry.path)
+            path = posixpath.join(tree.real(folder), name)
+            if path not in tree.links and path not in tree.sizes:
+                yield self.record(replace(entry, path=path))
 
     def final_entries(self, scripts: Iterable[str]) -> Iterator[Entry]:
         tree = self._tree
@@ -53,4 +68,5 @@ class Setup:
             if tree.exists(target):
                 folder, name = posixpath.split(link)
                 yield tree.add(Link(posixpath.join(tree.real(folder), name), target))
+        yield from graphviz.configs(tree.texts)
         yield File.from_bytes("etc/ld.so.cache", linker.cache(tree, self._platform))

@@ -27,6 +27,17 @@ class Index:
         alike = [known for known in self._starts if known[0] == name[0]] or list(self._starts)
         return difflib.get_close_matches(name, alike, 1, 0)[0]
 
+    def first(self, names: Iterable[str]) -> str | None:
+        """Return the first of the names that is a package, and not only provided by one."""
+        return next((name for name in names if name in self._starts), None)
+
+    def pin(self, name: str) -> Package:
+        entry = self._entry(self._pick([name]))
+        return Package("debian", name, entry["Version"], entry["Filename"], entry["SHA256"])
+
+    def installed_bytes(self, packages: Iterable[Package]) -> int:
+        return sum(int(self._entry(p.name).get("Installed-Size", 0)) for p in packages) << 10
+
     def essential(self) -> list[str]:
         """Return the packages that every Debian package may use without declaring them."""
         return self._having(rb"\nEssential: yes\n")
@@ -36,22 +47,19 @@ class Index:
 
         Versions within one release are always compatible.
         """
-        chosen: dict[str, deb822.Packages] = {}
+        chosen = set()
         met = set(without)
         waiting = deque([name] for name in names)
         while waiting:
             choices = waiting.popleft()
             if met.isdisjoint(choices):
                 entry = self._entry(self._pick(choices))
-                chosen[entry["Package"]] = entry
+                chosen.add(entry["Package"])
                 relations: Any = entry.relations
                 met |= {entry["Package"], *(one[0]["name"] for one in relations["provides"])}
                 for group in relations["pre-depends"] + relations["depends"]:
                     waiting.append([choice["name"] for choice in group])
-        return sorted(
-            Package("debian", name, entry["Version"], entry["Filename"], entry["SHA256"])
-            for name, entry in chosen.items()
-        )
+        return sorted(map(self.pin, chosen))
 
     def _pick(self, choices: list[str]) -> str:
         for name in choices:

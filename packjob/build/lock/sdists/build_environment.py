@@ -80,14 +80,13 @@ def _in_root(sources: Sources, build: Build, folder: Path, used: Path | None) ->
         sources.fetch(system + conda)
         debian, prefix = Contents(cache, system), Contents(cache, conda, locked.python)
         with debian.explain_errors():
-            unpack.write(
-                overlay.merged(cache, base.layers) if base else debian.as_system(locked.platform),
-                root,
-            )
+            files = overlay.merged(cache, base.layers) if base else debian.as_system_of(locked)
+            unpack.write(files, root)
         with prefix.explain_errors():
             unpack.write(prefix, root)
 
-    root = cache.folder("benches", records.fingerprint([locked.base, system, conda]), fill)
+    rules = [locked.layer_format, locked.debian and locked.debian.parts]
+    root = cache.folder("benches", records.fingerprint([rules, locked.base, system, conda]), fill)
     env = {"PATH": _SYSTEM_PATH, "LANG": "C.UTF-8"} | (base.env(cache) if base else {})
     env["PATH"] = f"{PREFIX}/bin:{env['PATH']}"
     if toolchain and locked.layer_format > 1:
