@@ -7,6 +7,8 @@ import pytest
 from tests.integration.toys import EXTENSION, toy, with_sdist
 from tests.integration.user import on
 
+pytestmark = pytest.mark.exhaustive
+
 VERSION = "import sys; print(*sys.version_info[:2], sys.executable)"
 
 
@@ -29,7 +31,6 @@ def test_a_job_runs_on_its_own_python_from_the_images_bytecode(old):
     assert "code object from /opt/env" not in done.stderr
 
 
-@pytest.mark.exhaustive
 @on("local-docker", "slurm", "htcondor-apptainer", "lsf-docker")
 def test_every_runtime_starts_the_agent_and_keeps_the_bytecode_valid(old, submit, engine):
     user = old()
@@ -38,7 +39,6 @@ def test_every_runtime_starts_the_agent_and_keeps_the_bytecode_valid(old, submit
     assert "code object from /opt/env" not in (user.latest / "stderr").read_text()
 
 
-@pytest.mark.exhaustive
 def test_the_agents_python_is_verified_listed_and_kept(old):
     user = old().write(toy("1"))
     digest = user.digest()
@@ -50,19 +50,16 @@ def test_the_agents_python_is_verified_listed_and_kept(old):
     assert user.rebuilt("--offline") == digest
 
 
-@pytest.mark.exhaustive
 def test_a_nix_closure_has_both_pythons(old):
     assert old().write(toy("1")).prints(f"import toy; {VERSION}", "--nix").startswith("3 6 ")
 
 
-@pytest.mark.exhaustive
 def test_an_extension_builds_to_the_same_bytes(old):
     user = with_sdist(old(), EXTENSION)
     assert user.prints("import fast; print(fast.__file__)").endswith("36m-x86_64-linux-gnu.so")
     assert user.rebuilt() == user.digest()
 
 
-@pytest.mark.exhaustive
 def test_the_own_package_comes_from_the_snapshot(old):
     setup = """from setuptools import setup
 setup(name="lab", version="1", packages=["lab"], package_dir={"": "src"},
@@ -73,7 +70,6 @@ setup(name="lab", version="1", packages=["lab"], package_dir={"": "src"},
     assert not list(user.folder.rglob("*.egg-info"))
 
 
-@pytest.mark.exhaustive
 def test_a_bases_own_old_python_is_kept(old, newcomer, pool):
     name = f"{pool.keys['registry']}/old:3.6"
     old().digest("--push", name)
@@ -82,7 +78,6 @@ def test_a_bases_own_old_python_is_kept(old, newcomer, pool):
     assert user.lock[0]["python"]["kept"]
 
 
-@pytest.mark.exhaustive
 def test_environment_yml_may_ask_for_it_with_a_wheel_of_its_time(newcomer):
     text = "dependencies: [python=3.7, pip: [sentencepiece==0.1.82]]"
     user = newcomer().write({"environment.yml": text})

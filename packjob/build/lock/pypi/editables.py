@@ -6,7 +6,8 @@ from pathlib import Path
 
 from packjob.build.lock import libraries
 from packjob.build.lock.files.requirements import normalised
-from packjob.build.lock.pypi.uv import Uv
+from packjob.build.lock.pypi import old_setuptools
+from packjob.build.lock.pypi.uv import Uv, UvError
 from packjob.errors import InputError
 from packjob.pins import EditablePackage
 from packjob.spec.paths import is_inside
@@ -24,7 +25,12 @@ def describe(folder: str, uv: Uv) -> EditablePackage | None:
     with uv.cache.workspace() as scratch:
         source, target = _without_bom(home, scratch / "source"), scratch / "target"
         flags = ["--no-deps", "--refresh", "--target", str(target), "-C", "editable_mode=compat"]
-        uv.pip("install", [f"-e {source.as_uri()}"], "-r", "{}", *flags)
+        try:
+            uv.pip("install", [f"-e {source.as_uri()}"], "-r", "{}", *flags)
+        except UvError as error:
+            if old_setuptools.NOT_EDITABLE not in str(error):
+                raise
+            old_setuptools.install(uv, source, scratch / "copy", target)
         found = PathDistribution(next(target.glob("*.dist-info")))
         lines = [line for pth in target.glob("*.pth") for line in pth.read_text().split("\n")]
         paths = [Path(line) for line in lines if line.startswith("/")] or _default_roots(home)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.build.archives.entries import explain_errors
-from packjob.build.lock.pypi import artifacts, known_tools, sdist_metadata
+from packjob.build.lock.pypi import artifacts, known_tools, old_setuptools, sdist_metadata
 from packjob.build.lock.pypi.uv import Uv, UvError
 from packjob.store import downloads
 
@@ -35,9 +35,14 @@ class RepairingUv(Uv):
     def pip(self, command: str, requirements: Sequence[str], *arguments: str) -> str:
         while True:
             try:
-                return super().pip(command, requirements, *arguments)
+                with old_setuptools.tidying(self.folder, requirements):
+                    return super().pip(command, requirements, *arguments)
             except UvError as error:
-                if not (self._retries and replace(self, _retries=False)._repair(str(error))):
+                plain = [re.sub(r"^(-e|--editable)[ =]*", "", text) for text in requirements]
+                is_old = command == "compile" and old_setuptools.NOT_EDITABLE in str(error)
+                if is_old and plain != requirements:
+                    requirements = plain  # the metadata is the same
+                elif not (self._retries and replace(self, _retries=False)._repair(str(error))):
                     raise
 
     def _repair(self, report: str) -> bool:
@@ -101,6 +106,8 @@ class RepairingUv(Uv):
         (scratch / "uv").mkdir()
         (scratch / "uv/uv.toml").write_text(self._settings(), "utf-8")
         found = super()._environment(options, scratch) | {"XDG_CONFIG_DIRS": str(scratch)}
+        if self.target.python.startswith(("3.6", "3.7")):  # it has no PYTHONPYCACHEPREFIX
+            found["PYTHONDONTWRITEBYTECODE"] = "1"
         tools = self._tools.get(self.interpreter)
         return found | ({"PYTHONPATH": str(self._folder(tools))} if tools else {})
 
