@@ -22,6 +22,29 @@ def index(files):
     return dict(pages)
 
 
+def dated_index(releases):
+    """Answers as an index with upload dates. `releases` has (day, content) by file name."""
+
+    def answer(request):
+        _, kind, name, *_ = request.path.split("/")
+        if kind == "files":
+            return 200, releases[name][1]
+        files = [
+            {
+                "filename": file,
+                "url": f"/files/{file}",
+                "hashes": {"sha256": hashlib.sha256(content).hexdigest()},
+                "upload-time": f"{day}T12:00:00Z",
+            }
+            for file, (day, content) in releases.items()
+            if file.partition("-")[0].replace("_", "-") == name
+        ]
+        page = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files}).encode()
+        return 200 if files else 404, page, {"Content-Type": "application/vnd.pypi.simple.v1+json"}
+
+    return answer
+
+
 def channel(root, packages):
     """The pages of a channel at `root`. `packages` are (name, version, archive)."""
     pages, records = {}, {}
@@ -46,12 +69,12 @@ def git(folder, *words):
     return subprocess.check_output([*GIT, "-C", folder, *words], text=True).strip()
 
 
-def commit(folder, files):
+def commit(folder, files, day=None):
     folder.mkdir(exist_ok=True)
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     git(folder, "init", "-q", "-b", "main")
     git(folder, "add", "-A")
-    git(folder, "commit", "-q", "-m", "Change")
+    git(folder, "commit", "-q", "-m", "Change", *([f"--date={day}T12:00Z"] if day else []))
     return git(folder, "rev-parse", "HEAD")

@@ -104,7 +104,9 @@ class Recovery:
                 if other := next((o for o in way(line) if o.text not in self._tried), None):
                     return self._replace(line, other)
         # No version of it can be had. That does no harm if the job does not import it.
-        is_alone = len(named) == 1 and bool(self.imported)
+        if not self.imported:
+            return False
+        is_alone = len(named) == 1
         unused = [
             x for x in lines if x.name not in self.imported and (is_alone or x.name in absent)
         ]
