@@ -2,6 +2,7 @@
 
 import io
 import json
+import struct
 import tarfile
 import zipfile
 
@@ -65,3 +66,25 @@ def _zip(members):
         for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
+
+
+def library(needed=(), stack="rw", padding=0):
+    """An ELF library's headers. With no `stack`, a note stands in the place of that header."""
+    names = b"\0" + b"".join(name.encode() + b"\0" for name in needed)
+    start, base = 64 + 3 * 56 + padding, 0x10000
+    tags = [
+        *((1, names.index(b"\0%s\0" % name.encode()) + 1) for name in needed),
+        (5, base + start),
+    ]
+    dynamic = b"".join(struct.pack("<qQ", *tag) for tag in [*tags, (0, 0)])
+    at, size = start + len(names), start + len(names) + len(dynamic)
+    last = (0x6474E551, {"rw": 6, "rwx": 7}[stack], 0, 0) if stack else (4, 4, 0, 0)
+    segments = [(1, 6, 0, size), (2, 6, at, len(dynamic)), last]
+    header = struct.pack(
+        "<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 3, 62, 1, 0, 64, 0, 0, 64, 56, 3, 64, 0, 0
+    )
+    table = b"".join(
+        struct.pack("<IIQQQQQQ", kind, flags, offset, base + offset, 0, length, length, 8)
+        for kind, flags, offset, length in segments
+    )
+    return header + table + bytes(padding) + names + dynamic

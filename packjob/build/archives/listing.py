@@ -49,6 +49,10 @@ class Listing:
     def title(self) -> str:
         return f"{self.package.name} {self.package.version}"
 
+    @property
+    def size(self) -> int:
+        return sum(size for size, _ in self.files.values())
+
     @functools.cached_property
     def requires(self) -> set[str]:
         """Return the names of the packages that it requires, with any of its extras."""

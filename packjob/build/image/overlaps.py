@@ -4,47 +4,16 @@ pip keeps the file of whichever it installs last, which can leave a mixture that
 These rules affect an image's bytes, so they are part of the layer format.
 """
 
+import functools
 import itertools
-import posixpath
 import re
+import tomllib
 from collections.abc import Iterator, Sequence
 
-from packjob import progress
+from packjob import folders, progress
 from packjob.build.archives import elf
 from packjob.build.archives.listing import Listing
 from packjob.errors import InputError
-
-# Wheels that stand in for each other. Each has all that those after it have.
-FAMILIES = [
-    [
-        *("opencv-contrib-python", "opencv-contrib-python-headless"),
-        *("opencv-python", "opencv-python-headless"),
-    ],
-    ["onnxruntime-training", "onnxruntime-gpu", "onnxruntime-openvino", "onnxruntime"],
-    ["tensorflow-gpu", "tensorflow", "tensorflow-cpu", "tf-nightly-gpu", "tf-nightly"],
-    ["tensorflow-estimator", "tf-estimator-nightly"],
-    ["tensorboard", "tb-nightly"],
-    ["keras", "keras-nightly"],
-    ["pillow-simd", "pillow"],
-    ["faiss-gpu-cu12", "faiss-gpu-cu11", "faiss-gpu", "faiss-cpu"],
-    ["paddlepaddle-gpu", "paddlepaddle"],
-    ["xgboost", "xgboost-cpu"],
-    ["mmcv-full", "mmcv", "mmcv-lite"],
-    ["mmpycocotools", "pycocotools"],
-    ["nvidia-ml-py", "nvidia-ml-py3", "py3nvml", "pynvml"],
-    ["progressbar2", "progressbar33", "progressbar"],
-    ["pycryptodome", "pycrypto"],
-    ["psycopg2-binary", "psycopg2"],
-    ["box2d", "box2d-py", "box2d-kengz"],
-    ["pygame-ce", "pygame"],
-    ["soundfile", "pysoundfile"],
-    ["pymupdf", "fitz"],
-    ["python-dotenv", "dotenv"],
-    ["python-slugify", "awesome-slugify", "slugify"],
-    ["python-magic", "file-magic", "filemagic"],
-    ["docker", "docker-py"],
-    ["fpdf2", "fpdf"],
-]
 
 # What many wheels install at the top level by mistake, and no other code imports.
 _STRAY = re.compile(
@@ -53,7 +22,7 @@ _STRAY = re.compile(
 )
 _FOR_CUDA = re.compile(r"(nvidia-.+?)(?:-cu(\d+))?")
 # Two wheels are builds or forks of one package if they share this many modules, and this share.
-_FORK_MODULES, _FORK_SHARE = 5, 0.8
+_FORK_MODULES, _FORK_SHARE = 4, 0.8
 
 
 _Outcome = tuple[Listing, Sequence[str]]  # a wheel, and the paths of it that are left out
@@ -62,28 +31,27 @@ _Outcome = tuple[Listing, Sequence[str]]  # a wheel, and the paths of it that ar
 def omitted(wheels: Sequence[Listing], cuda: str | None) -> dict[str, set[str]]:
     """Return the paths within site-packages to leave out, by wheel. Refuse a real conflict."""
     left_out: dict[str, set[str]] = {wheel.name: set() for wheel in wheels}
-    for one, other in _pairs(wheels):
-        gone = left_out[one.name] | left_out[other.name]
-        shared = sorted(one.files.keys() & other.files.keys() - gone)
-        differing = [path for path in shared if one.files[path] != other.files[path]]
-        for loser, paths in _outcomes(one, other, differing, cuda):
-            left_out[loser.name].update(paths)
+    # In a family, the first of a pair is the one to keep.
+    ranks = {name: rank for family in _families() for rank, name in enumerate(family)}
+    ordered = sorted(wheels, key=lambda wheel: (ranks.get(wheel.name, 0), wheel.name))
+    for one, other in itertools.combinations(ordered, 2):
+        shared = (one.files.keys() & other.files.keys()) - left_out[one.name] - left_out[other.name]
+        if differing := sorted(path for path in shared if one.files[path] != other.files[path]):
+            for loser, paths in _outcomes(one, other, differing, wheels, cuda):
+                left_out[loser.name].update(paths)
     return left_out
 
 
-def _pairs(wheels: Sequence[Listing]) -> list[tuple[Listing, Listing]]:
-    """Return the pairs that share a path. In a family, the first of a pair is the fuller one."""
-    ranks = {name: rank for family in FAMILIES for rank, name in enumerate(family)}
-    ordered = sorted(wheels, key=lambda wheel: (ranks.get(wheel.name, 0), wheel.name))
-    pairs = itertools.combinations(ordered, 2)
-    return [(one, other) for one, other in pairs if not one.files.keys().isdisjoint(other.files)]
+@functools.cache
+def _families() -> list[list[str]]:
+    return list(tomllib.loads((folders.IMAGES / "base/families.toml").read_text())["families"])
 
 
 def _outcomes(
-    one: Listing, other: Listing, differing: list[str], cuda: str | None
+    one: Listing, other: Listing, differing: list[str], wheels: Sequence[Listing], cuda: str | None
 ) -> Iterator[_Outcome]:
     code = [path for path in differing if _is_code(path)]
-    if differing and any({one.name, other.name} <= set(family) for family in FAMILIES):
+    if any({one.name, other.name} <= set(family) for family in _families()):
         yield _replacing(one, other, differing)
         return
     # An empty __init__.py yields to any other, and one that extends the path to one with code.
@@ -93,33 +61,50 @@ def _outcomes(
         ]
         code = [path for path in code if path not in paths]
         yield wheel, paths
-    if code:
-        yield _decided(one, other, code, differing, cuda)
+    if not code:
+        return
+    if loser := _for_another_cuda(one, other, cuda):
+        yield loser, differing
+    elif _are_forks(one, other):  # of which the build for GPUs is the larger
+        yield _replacing(*sorted((one, other), key=lambda wheel: -wheel.size), code)
+    elif loser := _required(one, other, wheels) or _required(other, one, wheels):
+        yield loser, differing
+    else:
+        others = f" and {progress.counted(len(code) - 1, 'other file')}" if len(code) > 1 else ""
+        raise InputError(
+            f"{one.title} and {other.title} both install {code[0]}{others}, with different "
+            "contents, so one of them would be broken. Remove the one that you do not need from "
+            "your dependencies, or the package that requires it."
+        )
 
 
-def _decided(
-    one: Listing, other: Listing, code: list[str], differing: list[str], cuda: str | None
-) -> _Outcome:
-    builds = [_FOR_CUDA.fullmatch(wheel.name) for wheel in (one, other)]
-    if builds[0] and builds[1] and builds[0][1] == builds[1][1]:
-        # Most of their libraries have the CUDA version in their names, and both are needed.
-        major = (cuda or "").partition(".")[0]
-        is_first = builds[0][2] == major or (builds[1][2] != major and not builds[0][2])
-        return other if is_first else one, differing
-    small, large = sorted((one, other), key=lambda wheel: len(_modules(wheel)))
-    common = len(_modules(small) & _modules(large))
-    is_fork = common >= max(_FORK_MODULES, _FORK_SHARE * len(_modules(small)))
-    if is_fork and large.name not in small.requires:
-        return _replacing(large, small, code)
-    for upper, lower in ((one, other), (other, one)):
-        if lower.name in upper.requires:  # so pip installs it later, and its authors rely on that
-            return lower, differing
-    others = f" and {progress.counted(len(code) - 1, 'other file')}" if len(code) > 1 else ""
-    raise InputError(
-        f"{one.title} and {other.title} both install {code[0]}{others}, with different contents, "
-        "so one of them would be broken. Remove the one that you do not need from your "
-        "dependencies, or the package that requires it."
-    )
+def _for_another_cuda(one: Listing, other: Listing, cuda: str | None) -> Listing | None:
+    """Of two builds of a library of NVIDIA's, return the one that is not for the lock's CUDA.
+
+    Both are needed, since most of their files have the version in their names.
+    """
+    first, second = _FOR_CUDA.fullmatch(one.name), _FOR_CUDA.fullmatch(other.name)
+    if not first or not second or first[1] != second[1]:
+        return None
+    major = (cuda or "").partition(".")[0]
+    # From CUDA 13, most names have no suffix.
+    return other if first[2] == major or (second[2] != major and not first[2]) else one
+
+
+def _are_forks(one: Listing, other: Listing) -> bool:
+    modules = [set(filter(_is_code, wheel.files)) for wheel in (one, other)]
+    fewest = min(map(len, modules))
+    return len(modules[0] & modules[1]) >= max(_FORK_MODULES, _FORK_SHARE * fewest)
+
+
+def _required(upper: Listing, lower: Listing, wheels: Sequence[Listing]) -> Listing | None:
+    """Return `lower` if `upper` depends on it. Then pip installs `upper` last, as is intended."""
+    reached: set[str] = set()
+    found = upper.requires
+    while found:
+        reached |= found
+        found = {name for each in wheels if each.name in found for name in each.requires} - reached
+    return lower if lower.name in reached else None
 
 
 def _replacing(winner: Listing, loser: Listing, shared: list[str]) -> _Outcome:
@@ -131,12 +116,8 @@ def _replacing(winner: Listing, loser: Listing, shared: list[str]) -> _Outcome:
     return loser, paths
 
 
-def _modules(wheel: Listing) -> set[str]:
-    return set(filter(_is_code, wheel.files))
-
-
 def _is_code(path: str) -> bool:
-    is_module = posixpath.splitext(path)[1] == ".py" or bool(elf.LIBRARY.search(path))
+    is_module = path.endswith(".py") or bool(elf.LIBRARY.search(path))
     return is_module and not _STRAY.match(path) and "/tests/" not in path
 
 

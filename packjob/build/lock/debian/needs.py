@@ -29,6 +29,7 @@ class Table:
     libraries: dict[str, str]
     packages: dict[str, list[str]]
     pure_wheels: dict[str, list[str]]
+    source_builds: dict[str, list[str]]
     python: dict[str, list[str]]
     programs: dict[str, list[str]]
 
@@ -46,13 +47,19 @@ def of_packages(locked: Environment) -> Needs:
     """Yield the Debian packages that the table lists for the locked Python packages."""
     known, from_conda = table(), {package.name for package in locked.of("conda")}
     for package in locked.distributions + locked.of("conda"):
-        listed = [n for key in matching(package.name, known.packages) for n in known.packages[key]]
+        listed = _listed(package.name, known.packages)
         if package.source == "conda":  # which declares all that it needs but a compiler
             listed = [name for name in listed if name == "g++"]
         elif package.file.endswith("-any.whl"):
-            listed += known.pure_wheels.get(package.name, [])
+            listed += _listed(package.name, known.pure_wheels)
+        elif not package.is_wheel:
+            listed += _listed(package.name, known.source_builds)
         # conda-forge has most programs under the same name as Debian.
         yield from ((name, package.name) for name in listed if name not in from_conda)
+
+
+def _listed(name: str, rows: dict[str, list[str]]) -> list[str]:
+    return [package for pattern in matching(name, rows) for package in rows[pattern]]
 
 
 def of_libraries(libraries: Needs, index: "Index", present: Iterable[str]) -> Needs:

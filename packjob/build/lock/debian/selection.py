@@ -13,6 +13,8 @@ from packjob.build.lock.tools import Fetch
 from packjob.pins import Environment
 from packjob.store.cache import Cache
 
+_MOST_NAMED = 8  # in the message; the lock lists them all
+
 
 def add_to(
     spec: EnvironmentSpec,
@@ -66,10 +68,6 @@ def _described(users: dict[str, str]) -> str:
     names: dict[str, list[str]] = {}
     for name, user in users.items():
         names.setdefault(user, []).append(name)
-    return "; ".join(f"{_shortened(names[user])} for {user}" for user in sorted(names))
-
-
-def _shortened(names: list[str]) -> str:
-    return (
-        ", ".join(names) if len(names) <= 5 else f"{', '.join(names[:4])} and {len(names) - 4} more"
-    )
+    if len(users) > _MOST_NAMED:
+        return f"{len(users)} packages for {', '.join(sorted(names))}"
+    return "; ".join(f"{', '.join(names[user])} for {user}" for user in sorted(names))
