@@ -1,5 +1,6 @@
 """Read a conda package's files, relocated to the image's prefix."""
 
+import bz2
 import json
 import re
 import tarfile
@@ -8,15 +9,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import IO, BinaryIO, cast
 
 import zstandard
 
 from packjob.build.archives import entries, wheel, zipped
 from packjob.build.archives.entries import PREFIX, BadArchiveError, Entry, File, Folder, Link
 from packjob.pins import Python
-from packjob.store.cache import CHUNK, chunks
+from packjob.store.cache import CHUNK, Blob, Cache, chunks
 
+_BZIP2 = b"BZh"
 _PATHS, _LINK = "info/paths.json", "info/link.json"
 
 
@@ -34,6 +36,23 @@ class _Info:
     placeholders: dict[str, _Placeholder] = field(default_factory=dict)  # by path
     is_noarch_python: bool = False
     entry_points: str = ""
+
+
+def archive_of(cache: Cache, sha256: str) -> Path:
+    """Return a package's file. A .tar.bz2 is read often and slowly, so it is converted once."""
+    path = cache.path(sha256)
+    if _magic(path) != _BZIP2:
+        return path
+
+    def convert() -> Blob:
+        with bz2.open(path) as plain:
+            try:
+                return cache.add(zstandard.ZstdCompressor(1).read_to_iter(plain))
+            except OSError as error:
+                raise error if error.errno else BadArchiveError(error) from None
+
+    cache.check(blob := cache.derived("archives", sha256, convert))
+    return cache.path(blob.sha256)
 
 
 def read(archive: Path, python: Python | None) -> Iterator[Entry]:
@@ -70,22 +89,26 @@ def paths(archive: Path) -> list[str]:
 
 @contextmanager
 def _part(archive: Path, name: str) -> Iterator[tarfile.TarFile]:
-    """Open the "info" or "pkg" part of a .conda. The older .tar.bz2 has both in one archive."""
-    with archive.open("rb") as file:
-        is_old = file.read(3) == b"BZh"
-    if is_old:
-        with tarfile.open(archive, "r|bz2", encoding="utf-8") as tar:
+    """Open the "info" or "pkg" part of a .conda. A converted .tar.bz2 has both in one archive."""
+    if _magic(archive) == zstandard.FRAME_HEADER[:3]:
+        with zstandard.open(archive) as plain, _stream(plain) as tar:
             yield tar
         return
     with zipped.opened(archive) as outer:
         inner = next((member for member in outer.namelist() if member.startswith(f"{name}-")), "")
         if not inner:
             raise BadArchiveError(f"it has no {name}-*.tar.zst")
-        with (
-            zstandard.open(cast(BinaryIO, outer.open(inner))) as plain,
-            tarfile.open(mode="r|", fileobj=plain, encoding="utf-8", bufsize=64 << 10) as tar,
-        ):
+        with zstandard.open(cast(BinaryIO, outer.open(inner))) as plain, _stream(plain) as tar:
             yield tar
+
+
+def _stream(file: IO[bytes]) -> tarfile.TarFile:
+    return tarfile.open(mode="r|", fileobj=file, encoding="utf-8", bufsize=64 << 10)
+
+
+def _magic(archive: Path) -> bytes:
+    with archive.open("rb") as file:
+        return file.read(3)
 
 
 def _info(archive: Path) -> _Info:

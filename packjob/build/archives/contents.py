@@ -34,7 +34,7 @@ class Contents:
                 self._scripts.append(deb.install_script(archive))
                 yield from deb.read(archive)
             elif package.source == "conda":
-                yield from conda.read(archive, self.python)
+                yield from conda.read(conda.archive_of(self.cache, package.sha256), self.python)
             else:
                 assert self.python is not None
                 site = f"{entries.PREFIX}/{self.python.site_packages}/"

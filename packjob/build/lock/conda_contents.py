@@ -21,7 +21,7 @@ def python_packages(sources: Sources) -> tuple[dict[Package, dict[str, str]], se
     found, modules = {}, set[str]()
     for package in extras:
         with explain_errors(package.filename):
-            paths = conda.paths(sources.cache.path(package.sha256))
+            paths = conda.paths(conda.archive_of(sources.cache, package.sha256))
         site = "site-packages" if "/noarch/" in package.file else locked.python.site_packages
         found[package] = installed.versions(paths, site)
         inner = (path.removeprefix(f"{site}/") for path in paths if path.startswith(f"{site}/"))

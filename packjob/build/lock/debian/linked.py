@@ -78,5 +78,5 @@ def _linking(package: Package, python: Python, cache: Cache) -> Linking:
 def _entries(package: Package, python: Python, cache: Cache) -> Iterator[Entry]:
     archive = cache.path(package.sha256)
     if package.source == "conda":
-        return conda.read(archive, None)
+        return conda.read(conda.archive_of(cache, package.sha256), None)
     return wheel.read(archive, package, python)
