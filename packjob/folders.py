@@ -5,10 +5,12 @@ from pathlib import Path
 
 import platformdirs
 
+from packjob.agent import protocol
+
 IMAGES = Path(__file__).parent / "images"
 NIX = Path(__file__).parent / "nix"
 RUNS = "packjob-runs"
-LIBRARIES = ".packjob-libraries"  # in a snapshot: the editable packages from outside the project
+LIBRARIES = protocol.LIBRARIES  # in a snapshot: the editable packages from outside the project
 
 
 def cache() -> Path:

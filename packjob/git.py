@@ -1,4 +1,4 @@
-"""Query git about a project. No call changes a repository."""
+"""Query git about a project. No call changes the project's repository."""
 
 import os
 import re
@@ -39,19 +39,23 @@ def top(folder: Path) -> Path:
 
 
 def commit(folder: Path) -> str | None:
-    return _query(folder, "rev-parse", "--verify", "--quiet", "HEAD").strip() or None
+    return query(folder, "rev-parse", "--verify", "--quiet", "HEAD").strip() or None
 
 
 def tracked(folder: Path) -> list[Path]:
     """List the files and submodules in a folder that are in git's index."""
-    return [folder / name for name in _query(folder, "ls-files", "-z").split("\0") if name]
+    return [folder / name for name in query(folder, "ls-files", "-z").split("\0") if name]
+
+
+def is_ignored(path: Path) -> bool:
+    return bool(query(path.parent, "check-ignore", "--", path.name))
 
 
 def committed(folder: Path, revision: str) -> dict[Path, Entry]:
     """List a commit's entries in a folder, or nothing if the repository lacks the commit."""
-    if not _query(folder, "rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}"):
+    if not query(folder, "rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}"):
         return {}
-    rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)", _query(folder, "ls-tree", "-rz", revision))
+    rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)", query(folder, "ls-tree", "-rz", revision))
     return {folder / name: Entry(mode, object_id) for mode, object_id, name in rows}
 
 
@@ -61,9 +65,7 @@ def object_ids(folder: Path, files: Sequence[Path]) -> list[str]:
     """
     batches = (files[n : n + _PATHS_PER_CALL] for n in range(0, len(files), _PATHS_PER_CALL))
     return [
-        each
-        for batch in batches
-        for each in _query(folder, "hash-object", *map(str, batch)).split()
+        each for batch in batches for each in query(folder, "hash-object", *map(str, batch)).split()
     ]
 
 
@@ -73,7 +75,7 @@ def commits(folder: Path, patterns: Sequence[str]) -> list[Commit]:
         return []
     words = ["--no-merges", f"--max-count={_MAX_COMMITS}", "--format=%H %at", "HEAD"]
     rows = re.findall(
-        r"(?m)^(\w+) (\d{1,11})$", _query(folder, "rev-list", *words, "--", *patterns)
+        r"(?m)^(\w+) (\d{1,11})$", query(folder, "rev-list", *words, "--", *patterns)
     )
     rows.sort(key=lambda row: -int(row[1]))
     return [Commit(id_, datetime.fromtimestamp(int(time), UTC).date()) for id_, time in rows]
@@ -82,25 +84,25 @@ def commits(folder: Path, patterns: Sequence[str]) -> list[Commit]:
 def changed_lines(folder: Path, revisions: Sequence[str], patterns: Sequence[str]) -> int:
     """Count the lines that differ between two commits, or one commit and the working tree."""
     command = ["diff-index"] if len(revisions) == 1 else ["diff-tree", "-r"]
-    listing = _query(folder, *command, "--numstat", "-w", *revisions, "--", *patterns)
+    listing = query(folder, *command, "--numstat", "-w", *revisions, "--", *patterns)
     return sum(max(map(int, row)) for row in re.findall(r"(?m)^(\d+)\t(\d+)\t", listing))
 
 
 def content(folder: Path, revision: str, name: str) -> bytes:
     """Return a file as a commit has it, or nothing if it lacks the file."""
-    row = _query(folder, "ls-tree", revision, "--", name).split()
-    return os.fsencode(_query(folder, "cat-file", "blob", row[2])) if row[1:2] == ["blob"] else b""
+    row = query(folder, "ls-tree", revision, "--", name).split()
+    return os.fsencode(query(folder, "cat-file", "blob", row[2])) if row[1:2] == ["blob"] else b""
 
 
 def records_modes(folder: Path) -> bool:
-    return _query(folder, "config", "--bool", "core.fileMode").strip() != "false"
+    return query(folder, "config", "--bool", "core.fileMode").strip() != "false"
 
 
 def exclude_files(folder: Path) -> list[Path]:
     """List the user's global ignore file and then the repository's. They need not exist."""
     root = top(folder)
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
-    local = _query(root, "rev-parse", "--git-path", "info/exclude").splitlines()
+    local = query(root, "rev-parse", "--git-path", "info/exclude").splitlines()
     if shutil.which("git"):
         cwd = root if local else Path(root.anchor)  # a broken .git would hide the user's settings
         named = _run(cwd, "config", "-z", "--path", "core.excludesFile").split("\0")[:-1]
@@ -118,7 +120,7 @@ def _excludes_files_without_git(settings: Path) -> list[str]:
     return [os.path.expanduser(value.strip()) for value in values]  # noqa: PTH111
 
 
-def _query(folder: Path, *words: str) -> str:
+def query(folder: Path, *words: str, stdin: str = "") -> str:
     """Run git and return its output, or "" outside a repository."""
     if not ((root := top(folder)) / ".git").exists():
         return ""
@@ -127,10 +129,10 @@ def _query(folder: Path, *words: str) -> str:
             f"{root} is a git repository, and only git can tell which of its files are tracked "
             "or ignored. Install git."
         )
-    return _run(folder, *words)
+    return _run(folder, *words, stdin=stdin)
 
 
-def _run(folder: Path, *words: str) -> str:
+def _run(folder: Path, *words: str, stdin: str = "") -> str:
     root = top(folder)
     env = {name: value for name, value in os.environ.items() if _PASSED.match(name)}
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1", "LC_ALL": "C"}
@@ -139,7 +141,7 @@ def _run(folder: Path, *words: str) -> str:
         ["git", "-c", "core.fsmonitor=false", *words],
         cwd=folder,
         env=env,
-        stdin=subprocess.DEVNULL,
+        input=os.fsencode(stdin),
         capture_output=True,
     )
     report = os.fsdecode(done.stderr).strip()

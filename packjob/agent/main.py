@@ -70,6 +70,7 @@ def _for_this_start(task: Task, rank: int, earlier_starts: int) -> Task:
     if task.roles:
         role, _ = task.replicas[rank]
         task = replace(task, memory_mib=role.memory_mib, gpus=role.gpus, gpu_fit=role.gpu_fit)
+        task = replace(task, cpus=role.cpus or task.cpus)
     memory_mib = int(os.environ.pop(MEMORY_VARIABLE, "") or task.memory_mib)
     return replace(task, attempt=task.attempt + earlier_starts, memory_mib=memory_mib)
 

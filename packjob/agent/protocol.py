@@ -54,6 +54,10 @@ STDERR = "stderr"
 # Also in the scratch folder. The working folder lies deep in JOB, so that a path such as
 # ../../results stays clear of packjob's own folders.
 JOB, WORK, HOME = "job", "job/d3/d2/d1/work", "home"
+# In the working folder: what packjob adds to the snapshot, and there the current metadata of the
+# project's packages, where it differs from the image's.
+LIBRARIES = ".packjob-libraries"
+METADATA = f"{LIBRARIES}/metadata"
 PROGRESS = "progress.json"
 STATE = "notes"  # what the agent's processes pass to each other
 OPENED = f"{STATE}/before"  # exists from a repeat's start until its outputs are gathered

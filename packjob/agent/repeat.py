@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Callable, ContextManager
 
 from . import restarts
 from .errors import SetupError
-from .process import job_environment, logs, memory, ranks, terminal
+from .process import cpus, job_environment, logs, memory, python_startup, ranks, terminal
 from .process.supervisor import Supervisor
 from .protocol import (
     AGENT_FAILED,
@@ -60,6 +60,7 @@ class Repeat:
             self._scratch.make_folders()
             if self._number == 0:
                 self._scratch.save_state("started", started)
+            python_startup.install(self._scratch.path)
             self._scratch.fill(self._submitted, self._is_restart)
             if self._record_count > 1:
                 self._scratch.save_state("leader", ranks.master_address())
@@ -156,8 +157,12 @@ class Repeat:
             command, own = replica.join(self._number, self._scratch.state / "leader")
         elif task.tasks > 1:
             env.update(ranks.variables(task, *self._scratch.load_state("leader")))
+        else:
+            env.update(ranks.of_single_task())
+        env.update(ranks.layout(task))
         env.update(job_environment.prepare(task, self._scratch.path, self._submitted))
-        return command, {**env, **own}
+        env.update(own)
+        return command, {**env, **cpus.defaults(task.cpus, env)}
 
     def _recover(self) -> None:
         """Set aside what the last attempt left in the scratch folder."""

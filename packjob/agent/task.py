@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from .checkout import Checkout, Tag
 from .gpus import Fit
 from .protocol import VARIANTS, task_folder
 from .selection import Pattern
@@ -31,6 +32,7 @@ class Role:
     memory_mib: int
     gpus: int
     gpu_fit: Fit | None
+    cpus: int | None = None  # None: as the task
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Task:
     memory_mib: int
     time_s: int | None
     grace_s: int  # from SIGTERM to SIGKILL
+    cpus: int | None = None  # of each task; None if it may use all of its node's
     gpus: int = 0
     gpu_fit: Fit | None = None
     repeats: int = 1
@@ -73,6 +76,8 @@ class Task:
     deadline_s: int = 0
     has_nodes: bool = False
     has_separate_jobs: bool = False  # each replica is a job with its own scratch folder
+    checkout: Checkout | None = None
+    inputs: list[str] = field(default_factory=list)  # their paths in the working folder
 
     @property
     def restarts(self) -> bool:
@@ -105,6 +110,10 @@ class Task:
         data["outputs"] = data["outputs"] and [Pattern(**each) for each in data["outputs"]]
         data["roles"] = [Role(**role) for role in data["roles"]]
         data["terminal"] = data["terminal"] and Terminal(**data["terminal"])
+        if checkout := data.get("checkout"):
+            data["checkout"] = Checkout(
+                **{**checkout, "tags": [Tag(**t) for t in checkout["tags"]]}
+            )
         return cls(**data)
 
 

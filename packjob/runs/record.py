@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from packjob import records
+from packjob.agent.checkout import Checkout
 from packjob.pins import Environment
 from packjob.runs.schema import VERSION
 from packjob.spec.plan import Plan
@@ -85,6 +86,7 @@ class RunRecord:
     skipped: list[Skipped] = field(default_factory=list)
     origin: Origin | None = None
     git_dirty: bool | None = None  # whether the snapshot differs from the commit, if that is known
+    checkout: Checkout | None = None  # what git tells the job
     version: int = VERSION
 
     def faults(self) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import Any, NotRequired
 from pydantic import with_config
 from typing_extensions import TypedDict  # pydantic refuses the one in Python 3.11's typing
 
+from packjob.agent.checkout import Checkout
 from packjob.pins import Environment
 
 VERSION = 1
@@ -164,6 +165,7 @@ class Run(TypedDict):
     runtime: str
     git_commit: str | None
     git_dirty: NotRequired[bool | None]
+    checkout: NotRequired[Checkout | None]
     snapshot: str
     inputs: dict[str, Blob]
     units: list[UnitRecord]

@@ -28,6 +28,7 @@ _REMEDY = (
 class Snapshot:
     code: Blob  # a .tar.gz
     is_dirty: bool | None  # whether it differs from git's commit; None if there is none
+    changes: git_changes.Changes | None = None
 
 
 def take(cache: Cache, project: Path, inputs: Sequence[str]) -> Snapshot:
@@ -36,8 +37,8 @@ def take(cache: Cache, project: Path, inputs: Sequence[str]) -> Snapshot:
     with draft.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
         packed.writelines(tar(members))
     withheld = {*selection.excluded, *selection.secrets}
-    is_dirty = git_changes.is_dirty(selection.folder, [member.path for member in members], withheld)
-    return Snapshot(cache.add([draft.read_bytes()]), is_dirty)
+    changes = git_changes.find(selection.folder, [member.path for member in members], withheld)
+    return Snapshot(cache.add([draft.read_bytes()]), changes.is_dirty if changes else None, changes)
 
 
 def code(cache: Cache, project: Path, inputs: Sequence[str]) -> Blob:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from packjob import git
+from packjob.agent.checkout import Checkout
 from packjob.agent.protocol import AGENT, CODE
 from packjob.agent.selection import is_within
 from packjob.agent.task import Archive
@@ -22,6 +22,7 @@ from packjob.spec.plan import Plan
 from packjob.spec.project import Project
 from packjob.store import input_archives, snapshot
 from packjob.store.cache import Blob, Cache
+from packjob.submit import checkouts
 
 # These only keep an empty folder in git.
 _PLACEHOLDERS = (".gitkeep", ".gitignore", ".keep")
@@ -35,6 +36,7 @@ class JobBundle:
     git_commit: str | None
     checkpoints: frozenset[str] = field(default=frozenset(), kw_only=True)  # among the inputs
     git_dirty: bool | None = None
+    checkout: Checkout | None = None
 
     @classmethod
     def pack(cls, project: Project, plan: Plan, cache: Cache) -> Self:
@@ -50,8 +52,9 @@ class JobBundle:
                 )
                 for path in own
             },
-            git_commit=git.commit(project.folder),
+            git_commit=taken.changes.commit if taken.changes else None,
             git_dirty=taken.is_dirty,
+            checkout=checkouts.describe(project.folder.resolve(), taken.changes),
         )
 
     @classmethod
@@ -67,7 +70,7 @@ class JobBundle:
     def of_record(cls, record: RunRecord, code: Blob, cache: Cache) -> Self:
         """Return the bundle as it was submitted, but with the current agent."""
         agent = cache.add([agent_archive()])
-        return cls(agent, code, record.inputs, record.git_commit, record.git_dirty)
+        return cls(agent, code, record.inputs, record.git_commit, record.git_dirty, record.checkout)
 
     def with_libraries(
         self, project: Project, plan: Plan, locks: list[Environment], cache: Cache

@@ -67,6 +67,7 @@ class NewRun:
             runtime=target.runtime,
             git_commit=built.bundle.git_commit,
             git_dirty=built.bundle.git_dirty,
+            checkout=built.bundle.checkout,
             snapshot=built.bundle.code.sha256,
             inputs=built.bundle.inputs,
             units=[

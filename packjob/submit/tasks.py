@@ -13,12 +13,6 @@ from packjob.spec.units import Role, Unit
 from packjob.submit.bundle import JobBundle
 from packjob.submit.parts import Part
 
-_THREAD_POOLS = (
-    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
-    *("NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS", "TF_NUM_INTRAOP_THREADS"),
-    *("LOKY_MAX_CPU_COUNT", "PYTHON_CPU_COUNT"),
-)
-
 
 def files(part: Part, capabilities: Capabilities, terminal: Terminal | None) -> dict[str, str]:
     template, units = part.template, [job.unit for job in part.jobs]
@@ -43,18 +37,19 @@ def _task(
         UNIT_VARIABLE: unit.name,
         "PACKJOB_GIT_COMMIT": bundle.git_commit or "",
     }
-    pools = () if unit.has_all_cpus and capabilities.has_exclusive else _THREAD_POOLS
+    cpus = None if unit.has_all_cpus and capabilities.has_exclusive else unit.resources.cpus
     return Task(
         unit=unit.name,
         attempt=template.attempt,
         command=unit.command,
-        env=dict.fromkeys(pools, str(unit.resources.cpus)) | identity | env,
+        env=identity | env,
         archives=bundle.archives,
         outputs=outputs.compiled(plan.outputs),
         mounts=[mount.target for mount in plan.mounts],
         memory_mib=unit.resources.memory_mib,
         time_s=unit.resources.time_s,
         grace_s=plan.grace_s,
+        cpus=cpus,
         gpus=unit.resources.gpus,
         gpu_fit=unit.gpu_fit,
         repeats=unit.repeat,
@@ -70,6 +65,8 @@ def _task(
         deadline_s=plan.deadline_s,
         has_nodes=capabilities.has_nodes,
         has_separate_jobs=has_node_scratch and bool(unit.roles),
+        checkout=bundle.checkout,
+        inputs=list(map(paths.place, [*bundle.inputs, *plan.urls])),
     )
 
 
@@ -81,8 +78,7 @@ def _variant(unit: Unit, common: dict[str, str]) -> dict[str, object]:
 
 def _role(role: Role, unit: Unit) -> task.Role:
     asked = role.resources
-    pools = _THREAD_POOLS if asked.cpus != unit.resources.cpus else ()
-    env = {name: str(asked.cpus) for name in pools if name not in unit.env}
+    env = {}
     if not asked.gpus and any(other.resources.gpus for other in unit.roles):
         env["CUDA_VISIBLE_DEVICES"] = ""  # if it is unset, the role sees all of the node's GPUs
     return task.Role(
@@ -94,4 +90,5 @@ def _role(role: Role, unit: Unit) -> task.Role:
         asked.memory_mib,
         asked.gpus,
         role.gpu_fit,
+        None if asked.cpus == unit.resources.cpus else asked.cpus,
     )

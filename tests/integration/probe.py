@@ -37,6 +37,7 @@ def fill_shared_memory(size):
 
 fill_shared_memory(100 << 20)
 folders = {"work": ".", "home": Path.home(), "tmp": os.environ["TMPDIR"], "ro": "/ro", "rw": "/rw"}
+folders["var_tmp"] = "/var/tmp"
 report = {
     "arguments": sys.argv[1:],
     "env": dict(os.environ),
@@ -48,6 +49,8 @@ report = {
     "user_site": site.ENABLE_USER_SITE,
     "sees_project": Path(os.environ["PROJECT"]).exists(),
     "https": reach(os.environ["URL"]),
+    "cpus": (os.cpu_count(), os.sysconf.__module__),
+    "branch": Path(".git", Path(".git/HEAD").read_text().split()[1]).read_text(),
     "buffered": not sys.stdout.write_through,
 }
 Path("report.json").write_text(json.dumps(report))

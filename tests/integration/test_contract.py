@@ -125,7 +125,8 @@ def test_the_working_folder_is_a_copy_of_the_snapshot_with_the_inputs(probed, re
 
 
 def test_its_own_folders_are_writable_and_mounts_are_as_declared(report):
-    assert report["writable"] == {"work": True, "home": True, "tmp": True, "rw": True, "ro": False}
+    writable = dict.fromkeys(["work", "home", "tmp", "var_tmp", "rw"], True)
+    assert report["writable"] == writable | {"ro": False}
     assert report["mounted"] == "on the node"
 
 
@@ -153,11 +154,13 @@ def test_it_knows_who_it_is(probed, report):
     head = subprocess.check_output(["git", "-C", user.folder, "rev-parse", "HEAD"], text=True)
     told = [report["env"][f"PACKJOB_{name}"] for name in ("RUN", "UNIT", "ATTEMPT", "GIT_COMMIT")]
     assert told == [user.latest.resolve().name, "plain", "1", head.strip()]
+    assert report["branch"] == head
 
 
 def test_output_is_unbuffered_and_thread_pools_fit_the_cpus(report):
     assert not report["buffered"]
-    assert {report["env"][f"{name}_NUM_THREADS"] for name in ("OMP", "MKL", "OPENBLAS")} == {"2"}
+    assert report["env"]["OMP_NUM_THREADS"] == "2"
+    assert report["cpus"] == [2, "_packjob.cpu_counts"]  # the node may have two CPUs as well
 
 
 def test_what_it_made_or_changed_comes_home_with_its_logs(probed):

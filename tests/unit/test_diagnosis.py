@@ -45,6 +45,7 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3\n    
         ("train.py: error: unrecognized arguments: --site lab", "crash"),
         ("train.py: error: unrecognized arguments: --time-steps 3", None),
         ("OSError: model weights not found.", None),
+        ("ValueError: Number of processes must be at least 1", "crash"),
         ("ValueError: too many values", None),
     ],
 )

@@ -23,7 +23,7 @@ from ..protocol import (
     warn,
 )
 from ..task import Task
-from . import cuda
+from . import cuda, python_startup
 
 USER = "packjob"
 
@@ -55,7 +55,8 @@ def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
     folders["SLURM_TMPDIR"] = temporary
     own.update({name: str(path) for name, path in folders.items() if name in os.environ})
     secrets = json.loads((submitted / SECRETS).read_bytes()) if task.has_secrets else {}
-    env = {**_activated({**_inherited(), **own}, work), **own, **task.env, **secrets}
+    env = python_startup.enabled(_activated({**_inherited(), **own}, work), scratch)
+    env = {**env, **own, **task.env, **secrets}
     if task.gpus:
         _keep_driver(env)
         if cause := cuda.why_no_gpu(env):

@@ -6,6 +6,7 @@ import os
 import socket
 
 from ..protocol import ADDRESS_VARIABLE, NODE_VARIABLE, RANK_VARIABLE
+from ..startup import lightning
 from ..task import Task
 
 
@@ -29,6 +30,19 @@ def pmix() -> dict[str, str]:
     """Return PMIx settings that work without Slurm's keys and files, which the sandbox hides."""
     is_offered = "PMIX_RANK" in os.environ
     return {"PMIX_MCA_psec": "native", "PMIX_MCA_gds": "hash"} if is_offered else {}
+
+
+def layout(task: Task) -> dict[str, str]:
+    """Return the variable from which Lightning learns whether to start processes of its own."""
+    nodes, tasks = (1, 1) if task.roles else (task.nodes, task.tasks // task.nodes)
+    return {lightning.LAYOUT: f"{nodes}x{tasks}"}
+
+
+def of_single_task() -> dict[str, str]:
+    """Return an address for torch.distributed, which much code starts if it sees SLURM_PROCID."""
+    if "SLURM_PROCID" not in os.environ:
+        return {}
+    return {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(master_address()[1])}
 
 
 def variables(task: Task, host: str, port: int) -> dict[str, str]:

@@ -53,7 +53,7 @@ mkdir -p -- "$scratch/tmp" "$scratch/results"
 private=$(mktemp -d 2>&1) ||
     fail "$(uname -n) has no room for temporary files: $private. Ask its admin, or set TMPDIR."
 trap 'rm -rf -- "$private" 2>/dev/null || :' EXIT
-mkdir -- "$private/tmp"
+mkdir -- "$private/tmp" "$private/var-tmp"
 open_relay
 
 [ -z "$layers" ] || unpack

@@ -42,6 +42,9 @@ each_bind() { # ACTION
     "$1" "$scratch" /packjob rw
     "$1" "$private/tmp" /packjob/tmp rw
     "$1" "$private/tmp" /tmp rw
+    is_var_tmp_declared=no
+    each_declared record_if_var_tmp
+    [ "$is_var_tmp_declared" = yes ] || "$1" "$private/var-tmp" /var/tmp rw
     for path in /etc/hosts /etc/resolv.conf; do
         [ ! -e "$path" ] || "$1" "$path" "$path" ro
     done
@@ -56,6 +59,8 @@ each_bind() { # ACTION
     [ "$has_gpus" = no ] || each_nvidia_bind "$1"
     each_declared "$1"
 }
+
+record_if_var_tmp() { case $2 in /var | /var/tmp) is_var_tmp_declared=yes ;; esac }
 
 # The driver's libraries must match the kernel's module, so they come from the node.
 each_nvidia_bind() { # ACTION

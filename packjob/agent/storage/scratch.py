@@ -13,6 +13,7 @@ from ..protocol import (
     EXIT_RECORD,
     HOME,
     JOB,
+    LIBRARIES,
     OPENED,
     OUTPUTS,
     PROGRESS,
@@ -45,6 +46,11 @@ class Scratch:
         names = self._task.checkpoint
         workspace.make(self._task, submitted, self.path)
         checkpoints.restore(self.path, names, self.outputs)
+        if checkout := self._task.checkout:
+            # Imported late: the agent is compiled at each start.
+            from . import repository
+
+            repository.make(checkout, self.path, [*self._task.inputs, *names, LIBRARIES])
         if names and is_restart and not checkpoints.locations(self.path, names):
             warn(f"no checkpoint is left at {', '.join(names)}, so the job starts without one.")
         (self.state / "reserve").write_bytes(os.urandom(RESERVE_BYTES))

@@ -87,6 +87,13 @@ _KNOWN_ERRORS = [
     ),
     _KnownError(
         "crash",
+        r"Number of processes must be at least 1|max_workers must be greater than 0"
+        r"|num_workers option should be non-negative",
+        "The script has too few workers. It may derive their number from the job's CPUs.",
+        "Ask for more: `packjob retry {run} --cpus N`.",
+    ),
+    _KnownError(
+        "crash",
         r"(unrecognized arguments:|No such option)(.*[ '])?"
         r"--(site|scheduler|wait|gpus|cpus|memory|time|queue|sweep)(?![\w-])",
         "The script refused a flag that may have been meant for packjob.",

@@ -4,6 +4,8 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from packjob import git
@@ -11,8 +13,20 @@ from packjob import git
 _SHA1_DIGITS = 40
 
 
-def is_dirty(folder: Path, sent: Sequence[Path], withheld: Collection[Path]) -> bool | None:
-    """Return whether they differ, or None without a commit. `withheld` files are not compared.
+@dataclass(frozen=True)
+class Changes:
+    commit: str
+    edited: set[Path]
+    deleted: set[Path]
+    new: set[Path]
+
+    @property
+    def is_dirty(self) -> bool:
+        return bool(self.edited or self.deleted or self.new)
+
+
+def find(folder: Path, sent: Sequence[Path], withheld: Collection[Path]) -> Changes | None:
+    """Return how they differ, or None without a commit. `withheld` files are not compared.
 
     The content is compared, because `git status` overlooks a file that is marked as unchanged.
     """
@@ -20,24 +34,28 @@ def is_dirty(folder: Path, sent: Sequence[Path], withheld: Collection[Path]) -> 
         return None
     committed = _with_submodules(folder, commit)
     files = {path for path in sent if path.is_symlink() or not path.is_dir()}
-    if files - committed.keys():
-        return True
     absent = committed.keys() - files
-    if any(not any(each in withheld for each in (path, *path.parents)) for path in absent):
-        return True
-    if git.records_modes(folder) and any(_mode(path) != committed[path].mode for path in files):
-        return True
+    deleted = {path for path in absent if not any(p in withheld for p in (path, *path.parents))}
+    edited = _edited(folder, {path: committed[path] for path in files & committed.keys()})
+    return Changes(commit, edited, deleted, files - committed.keys())
+
+
+def _edited(folder: Path, committed: dict[Path, git.Entry]) -> set[Path]:
+    has_modes, edited = git.records_modes(folder), set()
     # git may convert such a file when it commits it, as with line ends and Git LFS.
     differing = defaultdict(list)
-    for path in files:
-        if not _has_object_id(path, committed[path].id):
+    for path, entry in committed.items():
+        if has_modes and _mode(path) != entry.mode:
+            edited.add(path)
+        elif not _has_object_id(path, entry.id):
             if path.is_symlink():
-                return True
-            differing[git.top(path.parent)].append(path)
-    return any(
-        git.object_ids(top, paths) != [committed[path].id for path in paths]
-        for top, paths in differing.items()
-    )
+                edited.add(path)
+            else:
+                differing[git.top(path.parent)].append(path)
+    for top, paths in differing.items():
+        ids = zip_longest(paths, git.object_ids(top, paths))
+        edited.update(path for path, found in ids if found != committed[path].id)
+    return edited
 
 
 def _with_submodules(folder: Path, commit: str) -> dict[Path, git.Entry]:
