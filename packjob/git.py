@@ -74,9 +74,7 @@ def commits(folder: Path, patterns: Sequence[str]) -> list[Commit]:
     if not commit(folder):
         return []
     words = ["--no-merges", f"--max-count={_MAX_COMMITS}", "--format=%H %at", "HEAD"]
-    rows = re.findall(
-        r"(?m)^(\w+) (\d{1,11})$", query(folder, "rev-list", *words, "--", *patterns)
-    )
+    rows = re.findall(r"(?m)^(\w+) (\d{1,11})$", query(folder, "rev-list", *words, "--", *patterns))
     rows.sort(key=lambda row: -int(row[1]))
     return [Commit(id_, datetime.fromtimestamp(int(time), UTC).date()) for id_, time in rows]
 

@@ -10,6 +10,7 @@ from packjob.build.image import archive, checked
 from packjob.build.image.build import build as build_image
 from packjob.build.lock import cuda, local, lockfile
 from packjob.build.lock.environment_spec import EnvironmentSpec
+from packjob.build.lock.sources import Sources
 from packjob.errors import InputError
 from packjob.pins import Environment
 from packjob.spec import resources
@@ -68,7 +69,8 @@ def build(
             if with_code or repository:
                 _check_shareable(spec, pins, cache)
             image = build_image(spec, pins, cache, offline)
-            image = _with_code(image, pins, chosen, cache) if with_code else image
+            if with_code:
+                image = _with_code(image, Sources(spec, pins, cache, offline), chosen)
             _report(image, pins, chosen, cache)
             if output:
                 _save(image, chosen.project.name, output, cache)
@@ -94,12 +96,12 @@ def _check_shareable(spec: EnvironmentSpec, locked: Environment, cache: Cache) -
         dockerfile.check_shareable(spec.project, cache)
 
 
-def _with_code(image: Image, locked: Environment, chosen: Environments, cache: Cache) -> Image:
+def _with_code(image: Image, sources: Sources, chosen: Environments) -> Image:
     from packjob.build.image import code
-    from packjob.build.lock import libraries
+    from packjob.build.lock import generated, libraries
     from packjob.store import leaks, snapshot
 
-    planned = chosen.plan()
+    planned, locked, cache = chosen.plan(), sources.locked, sources.cache
     unit, *others = planned.units
     if unit.roles:
         raise InputError(
@@ -111,6 +113,7 @@ def _with_code(image: Image, locked: Environment, chosen: Environments, cache: C
     folder = chosen.project.folder
     taken = snapshot.take(cache, folder, planned.inputs)
     packed = libraries.add(taken, folder, planned.inputs, [locked], cache).code
+    packed = generated.add(packed, [sources], cache)
     leaks.refuse("the image", leaks.in_code(cache.path(packed.sha256)), leaks.REMEDY)
     leaks.refuse("the image", leaks.in_units([unit]), leaks.UNIT_REMEDY)
     return code.add(image, packed, unit, cache)

@@ -8,7 +8,8 @@ from pathlib import Path
 from packjob import platforms, progress
 from packjob.build.image import checked
 from packjob.build.image.build import build
-from packjob.build.lock import cuda, environment_spec, lockfile
+from packjob.build.lock import cuda, environment_spec, generated, lockfile
+from packjob.build.lock.sources import Sources
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.run import Run
@@ -53,6 +54,9 @@ class ProjectSource:
 
         plan, jobs = _build_images(project, plan, target, cache)
         bundle = bundle.with_libraries(project, plan, [job.locked for job in jobs], cache)
+        bundle = replace(
+            bundle, code=generated.add(bundle.code, _sources(project, plan, jobs, cache), cache)
+        )
         for job in jobs:
             job.inputs = checkpoints.get(job.unit.name, {})
         built = Built(plan, bundle, jobs)
@@ -68,6 +72,14 @@ class ProjectSource:
         jobs = [job for job in built.jobs if job.unit.name not in names]
         plan = replace(built.plan, units=[job.unit for job in jobs])
         return Built(plan, built.bundle, jobs, skipped)
+
+
+def _sources(project: Project, plan: Plan, jobs: list[Job], cache: Cache) -> list[Sources]:
+    """Return those of each environment that has packages of the project's own."""
+    if not (locks := {job.locked.name: job.locked for job in jobs if job.locked.own}):
+        return []
+    specs = {spec.name: spec for spec in environment_spec.of_units(project, plan)}
+    return [Sources(specs[name], locked, cache) for name, locked in locks.items()]
 
 
 def _refuse_misspelt_script(project: Path, plan: Plan) -> None:

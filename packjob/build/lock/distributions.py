@@ -1,12 +1,9 @@
 """Lock an environment's Python packages: wheels, source builds and the project's editables."""
 
-import sys
 from dataclasses import replace
-from datetime import date
-from pathlib import Path
 
 from packjob import progress
-from packjob.build.lock import conda_contents, own_package, python_versions, tools
+from packjob.build.lock import conda_contents, own_package, tools
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files import setup_py
 from packjob.build.lock.history import History
@@ -119,16 +116,9 @@ class Distributions:
         except UvError as error:
             raise solver.explained(self._uv, error) from None
 
-    @property
-    def _for_editables(self) -> Uv:
-        """Only a setuptools from late 2023 on, which Python 3.6 lacks, can describe one."""
-        uv = replace(self._uv, cutoff=self._uv.cutoff.no_earlier_than(date(2023, 10, 1)))
-        is_too_old = python_versions.minor_of(uv.target.python) < 7
-        return replace(uv, interpreter=Path(sys.executable)) if is_too_old else uv
-
     def _describe(self, folder: str) -> EditablePackage | None:
         try:
-            return editables.describe(folder, self._for_editables)
+            return editables.describe(folder, self._uv)
         except UvError as error:
             raise solver.explained(self._uv, error) from None
 
@@ -138,7 +128,7 @@ class Distributions:
         Many projects name a backend but run only as scripts.
         """
         try:
-            return [found] if (found := editables.describe(folder, self._for_editables)) else []
+            return [found] if (found := editables.describe(folder, self._uv)) else []
         except UvError:
             progress.say("  the project does not build as a package, so it is not installed")
             return []

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.backends.job_status import State
-from packjob.build.lock import lockfile
+from packjob.build.lock import generated, lockfile
 from packjob.errors import PackjobError
 from packjob.runs import folder
 from packjob.runs.layout import RunLayout
@@ -114,7 +114,7 @@ def _files(code: Path) -> dict[str, str]:
     found = {}
     with tarfile.open(code) as tar:
         for member in tar:
-            if member.name in _NOT_CODE or member.isdir():
+            if member.name in _NOT_CODE or member.isdir() or generated.is_generated(member):
                 continue
             file = tar.extractfile(member) if member.isfile() else None
             found[member.name] = (

@@ -10,35 +10,39 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
+from packjob import git
 from packjob.build.lock.pypi.uv import Uv
 
 NOT_EDITABLE = "no attribute 'build_editable'"
 
 _LOCAL = re.compile(r"(?:-e\s*|--editable[ =]|[\w.-]+ ?@ ?)?(?:file://)?([./][^\s\[#;]*)")
 _MADE = ("*.egg-info", "*/*.egg-info", ".eggs")
-_NOT_LINKED = ("*.egg-info", "__pycache__", "packjob-runs")
+_VERSION_MODULES = ("*/_version.py", "*/version.py", "src/*/_version.py", "src/*/version.py")
 
 
 @contextmanager
 def tidying(folder: Path, requirements: Sequence[str]) -> Iterator[None]:
-    """Remove the metadata that the block leaves in the folders of local requirements."""
+    """Remove the files that the block leaves in the folders of local requirements."""
     homes = [folder / unquote(found[1]) for found in map(_LOCAL.match, requirements) if found]
+    patterns = (*_MADE, *_VERSION_MODULES)
 
     def made() -> set[Path]:
-        return {path for home in homes for pattern in _MADE for path in home.glob(pattern)}
+        return {path for home in homes for pattern in patterns for path in home.glob(pattern)}
 
     before = made()
     try:
         yield
     finally:
         for path in made() - before:
-            shutil.rmtree(path, ignore_errors=True)
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            elif git.is_ignored(path):  # any other may be one that the user has just written
+                path.unlink()
 
 
-def install(uv: Uv, home: Path, copy: Path, target: Path) -> None:
-    """Install the package, and add the .pth file that an editable install would have made."""
-    _link(home, copy, 2)
-    uv.pip("install", [copy.as_uri()], "-r", "{}", "--no-deps", "--target", str(target))
+def install(uv: Uv, home: Path, target: Path) -> None:
+    """Install a package's copy, and add the .pth file that an editable install would have made."""
+    uv.pip("install", [home.as_uri()], "-r", "{}", "--no-deps", "--target", str(target))
     names = [
         name for f in target.glob("*.dist-info/top_level.txt") for name in f.read_text().split()
     ]
@@ -53,18 +57,3 @@ def install(uv: Uv, home: Path, copy: Path, target: Path) -> None:
 
 def _holds(folder: Path, name: str) -> bool:
     return (folder / name / "__init__.py").is_file() or (folder / f"{name}.py").is_file()
-
-
-def _link(source: Path, copy: Path, depth: int) -> None:
-    """Mirror a folder. Its top levels, where a build writes, are copied and the rest is linked."""
-    copy.mkdir()
-    for path in source.iterdir():
-        is_made = path.name == "build" and not (path / "__init__.py").exists()
-        if any(map(path.match, _NOT_LINKED)) or (is_made and path.is_dir()):
-            continue
-        if path.is_dir() and depth > 1 and not path.name.startswith("."):
-            _link(path, copy / path.name, depth - 1)
-        elif path.suffix == ".py" and path.is_file():
-            shutil.copy(path, copy / path.name)
-        else:
-            (copy / path.name).symlink_to(path)

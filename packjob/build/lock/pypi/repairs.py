@@ -33,9 +33,10 @@ class RepairingUv(Uv):
     _retries: bool = True
 
     def pip(self, command: str, requirements: Sequence[str], *arguments: str) -> str:
+        is_in_place = command == "compile"  # a package is installed only from a copy
         while True:
             try:
-                with old_setuptools.tidying(self.folder, requirements):
+                with old_setuptools.tidying(self.folder, requirements if is_in_place else ()):
                     return super().pip(command, requirements, *arguments)
             except UvError as error:
                 plain = [re.sub(r"^(-e|--editable)[ =]*", "", text) for text in requirements]
