@@ -25,6 +25,11 @@ _VERSION_VARIABLES = (
 )
 _ANOTHER_DATE = {"FAKETIME": "+400d", "NO_FAKE_STAT": "1"}
 _NO_NVCC = re.compile(r"/no-cuda\b")  # where the frontend says CUDA is, if there is none
+_CONDAS_CUDA = {
+    "CONDA_PREFIX": f"/{PREFIX}",
+    "CPATH": f"/{PREFIX}/targets/x86_64-linux/include",
+    "LIBRARY_PATH": f"/{PREFIX}/targets/x86_64-linux/lib",
+}
 _ACTIVATE = Path(__file__).parents[2] / "image/activate.sh"
 
 
@@ -81,7 +86,7 @@ def run(
             env |= {"PACKJOB_CUDA_EXTENSION": "1", "MAX_JOBS": str(parallel.workers())}
             if not locked.base and cuda_builds.may_have_nvcc(locked):
                 # conda's nvcc comes with a compiler of a version that it accepts.
-                env["CONDA_PREFIX"] = f"/{PREFIX}"
+                env |= _CONDAS_CUDA
                 command = ["bash", "-c", _ACTIVATE.read_text(), "bash", *command]
         done = subprocess.run(
             builder.wrap(source.home.relative_to(folder), command),
