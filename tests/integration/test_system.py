@@ -68,6 +68,16 @@ def test_the_smallest_image_has_what_a_login_node_has(plain):
 
 
 @pytest.mark.exhaustive
+def test_java_starts_and_gdk_pixbuf_opens_images(plain):
+    user = plain(system=["default-jre-headless", "libgdk-pixbuf2.0-bin", "librsvg2-common"])
+    user.write({"a.svg": '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>'})
+    script = (
+        "gdk-pixbuf-thumbnailer a.svg b.png && gdk-pixbuf-thumbnailer b.png c.png && java --version"
+    )
+    assert user("run", "sh", "-c", script).stdout.startswith("openjdk")
+
+
+@pytest.mark.exhaustive
 def test_graphviz_has_the_plugins_that_its_own_program_would_register(plain):
     script = (
         "cp -r /usr/lib/*/graphviz . && mv graphviz/config6a ours && GVBINDIR=$PWD/graphviz dot -c "

@@ -110,3 +110,24 @@ def test_added_packages_get_a_layer_that_fits_on_the_unchanged_base(build):
     assert added["usr/bin/awk"] == "/usr/bin/mawk"
     assert b"/usr/lib/libold.so.1\0" in added["etc/ld.so.cache"]
     assert b"/usr/lib/libnew.so.2\0" in added["etc/ld.so.cache"]
+
+
+def test_alternatives_from_a_loop_over_a_variable_are_linked(build):
+    script = (
+        "tools='java keytool'\nfor i in $tools; do\n"
+        "  update-alternatives --install /usr/bin/$i $i /usr/jvm/$i 10\ndone\n"
+    )
+    files = {("debian", "jre"): archives.deb({"./usr/jvm/java": b"j"}, script=script)}
+    assert build(files)["Debian trixie"]["usr/bin/java"] == "/usr/jvm/java"
+    assert "usr/bin/java" not in build(files, layer_format=1)["Debian trixie"]
+
+
+def test_the_signatures_of_image_types_are_compiled(build):
+    definitions = rb"""<mime-info xmlns="urn:mime"><mime-type type="image/toy"><magic priority="80">
+        <match type="string" value="\x89T\0\n" offset="0:3">
+          <match type="big16" value="0xffd8" offset="8"/>
+        </match></magic></mime-type></mime-info>"""
+    package = archives.deb({"./usr/share/mime/packages/freedesktop.org.xml": definitions})
+    assert build({("debian", "mime"): package})["Debian trixie"]["usr/share/mime/magic"] == (
+        b"MIME-Magic\0\n[80:image/toy]\n>0=\0\4\x89T\0\n+4\n1>8=\0\2\xff\xd8\n"
+    )

@@ -66,7 +66,8 @@ def _outcomes(
     if loser := _for_another_cuda(one, other, cuda):
         yield loser, differing
     elif _are_forks(one, other):  # of which the build for GPUs is the larger
-        yield _replacing(*sorted((one, other), key=lambda wheel: -wheel.size), code)
+        larger, smaller = sorted((one, other), key=lambda wheel: -wheel.size)
+        yield _replacing(larger, smaller, code)
     elif loser := _required(one, other, wheels) or _required(other, one, wheels):
         yield loser, differing
     else:

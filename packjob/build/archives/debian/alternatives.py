@@ -7,6 +7,7 @@ from string import Template
 _INSTALL = re.compile(r"--install\s+(/\S+)\s+(\S+)\s+(/\S+)\s+(-?\d+)(.*)")
 _FOLLOWER = re.compile(r"--slave\s+(/\S+)\s+\S+\s+(/[^\s;]+)")
 _ASSIGNMENT = re.compile(r"^\s*(\w+)=(\S+)\s*$", re.M)
+_LIST = re.compile(r"""^\s*(\w+)=["']([\w .+-]+)["']\s*$""", re.M)
 _LOOP = re.compile(r"\bfor\s+(\w+)\s+in\s+([\w .+-]+?)\s*[;\n]\s*do\b(.*?)\bdone\b", re.S)
 
 
@@ -18,6 +19,11 @@ def links(scripts: Iterable[str]) -> dict[str, str]:
             if name not in best or int(priority) > best[name][0]:
                 best[name] = int(priority), {link: target, **dict(_FOLLOWER.findall(rest))}
     return {link: target for _, group in best.values() for link, target in group.items()}
+
+
+def with_lists(script: str) -> str:
+    """Expand the variables that hold several words, over which a script such as Java's loops."""
+    return Template(script).safe_substitute(dict(_LIST.findall(script)))
 
 
 def _expanded(script: str) -> str:

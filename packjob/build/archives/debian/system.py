@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from packjob.build.archives.debian import alternatives, graphviz, linker
+from packjob.build.archives.debian import alternatives, file_types, graphviz, linker
 from packjob.build.archives.entries import CA_BUNDLE, Entry, File, Folder, Link
 from packjob.build.archives.tree import Tree
 
@@ -26,7 +26,7 @@ class Setup:
 
     def __init__(self, platform: str, layer_format: int) -> None:
         self._platform = platform
-        self._has_plugins = layer_format >= 2
+        self._format = layer_format
         self._tree = Tree()
 
     def initial_entries(self) -> Iterator[Entry]:
@@ -41,8 +41,11 @@ class Setup:
 
     def record(self, entry: Entry) -> Entry:
         is_read = entry.path.startswith(("usr/share/ca-certificates/", linker.SETTINGS))
-        is_plugin = self._has_plugins and bool(graphviz.PLUGIN.fullmatch(entry.path))
-        return self._tree.add(entry, keep=is_read or is_plugin)
+        if self._format >= 2:
+            is_read |= entry.path == file_types.DEFINITIONS or bool(
+                graphviz.PLUGIN.fullmatch(entry.path)
+            )
+        return self._tree.add(entry, keep=is_read)
 
     def added(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         """Record and yield the entries of a higher layer.
@@ -63,10 +66,13 @@ class Setup:
         # Where Debian's OpenSSL looks when no variable tells it.
         yield Link("usr/lib/ssl/cert.pem", f"/{CA_BUNDLE}")
 
+        if self._format >= 2:
+            yield from graphviz.configs(tree.texts)
+            yield from file_types.entries(tree)
+            scripts = map(alternatives.with_lists, scripts)
         wanted = alternatives.links(scripts) | {f"/{k}": f"/{v}" for k, v in _DEFAULTS.items()}
         for link, target in wanted.items():
             if tree.exists(target):
                 folder, name = posixpath.split(link)
                 yield tree.add(Link(posixpath.join(tree.real(folder), name), target))
-        yield from graphviz.configs(tree.texts)
         yield File.from_bytes("etc/ld.so.cache", linker.cache(tree, self._platform))
