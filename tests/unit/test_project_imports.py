@@ -30,12 +30,28 @@ def added(spec):
         ("python -m torch.distributed.launch a.py", Program("a.py")),
         ("python3 -m lab.train settings.py", Program("lab.train", is_module=True)),
         ("bash go.sh a.py", Program("go.sh")),
+        ("cd a/b && cd ../c; python main.py", Program("main.py", folder="a/c")),
+        ("cd $HOME && python main.py", Program("main.py")),
         ("cat a.py", None),
         ("python -c pass a.py", None),
     ],
 )
 def test_a_command_names_its_program(command, program):
     assert Program.of(command.split()) == program
+
+
+@pytest.mark.parametrize(
+    ("command", "script"),
+    [
+        ("cd b && python main.py", ""),
+        ("cd b && python -m main", ""),
+        ("bash b/go.sh", "cd b\npython main.py"),
+        ("bash b/go.sh", 'cd "$(dirname "$0")"\npython main.py'),
+    ],
+)
+def test_a_script_is_found_in_the_folder_that_the_command_changes_to(added, command, script):
+    files = {"a/main.py": "import pandas", "b/main.py": "import numpy", "b/go.sh": script}
+    assert added(files | {"packjob.yaml": f"shell: true\ncommand: {command}"}) == ["numpy"]
 
 
 GUARDED = """

@@ -62,7 +62,8 @@ def of(project: Path, programs: Sequence[Program] | None, ignored: Sequence[str]
     graph = Graph(OwnModules(project))
     for program in programs or ():
         for script in entry_points.of(program, graph.own):
-            _follow(graph, script, project if program.is_module else script.parent, False)
+            start = project / program.folder if program.is_module else script.parent
+            _follow(graph, script, start, False)
     for script in entry_points.guessed(project) if programs is None else ():
         _follow(graph, script, script.parent, True)
     graph.uses = [use for use in graph.uses if use.imported.top not in ignored]

@@ -46,10 +46,11 @@ class OwnModules:
                 [*inner, *(name for name in names if name.endswith((".py", ".pyx", ".so")))],
             )
 
-    def script(self, name: str) -> Path | None:
+    def script(self, name: str, folder: str) -> Path | None:
         """Return a script of the project. A launch script may change folders before it runs one."""
-        if (path := self.project / name).is_file():
-            return path
+        for start in (self.project / folder, self.project):
+            if (path := Path(os.path.normpath(start / name))).is_file():
+                return path if path.is_relative_to(self.project) else None
         roots = self._roots.get(Path(name).stem, [])
         paths = [root / Path(name).name for root in roots]
         matches = [path for path in paths if path.is_file() and path.match(name)]
