@@ -91,33 +91,30 @@ class Result:
 class Disk:
     """Deletes from the cache, but only while no repository is being tried."""
 
-    def __init__(self, cache: Path, least_free: int, jobs: int) -> None:
-        self._cache, self._least_free, self._jobs = cache, least_free, jobs
-        self._changed, self._busy, self._finished = threading.Condition(), 0, 0
+    def __init__(self, cache: Path, least_free: int) -> None:
+        self._cache, self._least_free = cache, least_free
+        self._changed, self._busy = threading.Condition(), 0
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
         with self._changed:
-            self._changed.wait_for(lambda: not (self._busy and self._needs_cleaning()))
+            self._changed.wait_for(lambda: not (self._busy and self._is_low()))
             self._busy += 1
         try:
             yield
         finally:
             with self._changed:
-                self._busy, self._finished = self._busy - 1, self._finished + 1
+                self._busy -= 1
                 self._changed.notify_all()
-                if not self._busy:
+                if not self._busy and self._is_low():
                     self._clean()
-
-    def _needs_cleaning(self) -> bool:
-        return self._finished > self._jobs or self._is_low()
 
     def _is_low(self) -> bool:
         return shutil.disk_usage(self._cache).free < self._least_free
 
     def _clean(self) -> None:
-        self._finished = 0
-        for name in ("roots", layout.SCRATCH):  # a step that was killed leaves its scratch folder
+        # A step that was killed leaves its scratch folder.
+        for name in (layout.ROOTS, layout.UNPACKED, layout.SCRATCH):
             remove(self._cache / name)
         if self._is_low() and not stop_signals:
             subprocess.run(["packjob", "gc", "--all", "--forget-missing"], cwd=self._cache)
@@ -260,7 +257,7 @@ def main() -> None:
         sys.exit(f"{options.list} does not have {', '.join(unknown)}.")
     folder = (options.results or options.list.with_suffix(".results")).absolute()
     results = read_results(record := folder / "results.jsonl")
-    disk, writing = Disk(cache, options.keep_free << 30, options.jobs), threading.Lock()
+    disk, writing = Disk(cache, options.keep_free << 30), threading.Lock()
 
     def survey(name: str) -> None:
         with disk.in_use():

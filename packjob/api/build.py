@@ -14,7 +14,6 @@ from packjob.build.lock.sources import Sources
 from packjob.errors import InputError
 from packjob.pins import Environment
 from packjob.spec import resources
-from packjob.spec.settings import Settings
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 from packjob.store.registry.reference import Reference, component
@@ -56,15 +55,12 @@ def build(
     if output or with_code or (repository and repository.tag):
         chosen.require_one("-o" if output else "--with-code" if with_code else "--push with a tag")
     platform, built = options.resolve_platform(), []
-    is_local = not (options.site or Settings.load().site)
     get_lock = lockfile.current if locked or offline else lockfile.ensure
     with cache.in_use():
         for spec in chosen.specs:
             pins = get_lock(spec, platform, cache)
             if not offline:
-                pins = checked.lock(
-                    spec, pins, cache, nix=nix, runs_here=is_local, may_change=not locked
-                )
+                pins = checked.lock(spec, pins, cache, nix=nix, may_change=not locked)
             pins = lockfile.as_nix(pins, nix)
             if with_code or repository:
                 _check_shareable(spec, pins, cache)

@@ -9,8 +9,7 @@ import subprocess
 from pathlib import Path
 
 from packjob import platforms
-from packjob.build.archives import unpack
-from packjob.build.image import sif
+from packjob.build.image import root, sif
 from packjob.build.lock import tools
 from packjob.errors import PackjobError
 from packjob.runtimes import entry
@@ -34,11 +33,11 @@ class Isolate:
                 f"the isolate runtime cannot start here: {cause}. "
                 "Use --runtime docker, or submit to a cluster with --site NAME."
             )
-        unpack.root(self._cache, image)
+        root.of(image, self._cache)
 
     def start(self, launch: Launch) -> "_Process":
-        root, bwrap = unpack.root(self._cache, launch.image), tools.bubblewrap(self._cache)
-        return _Process(launch, "isolate", root, bwrap, self._cache)
+        folder, bwrap = root.of(launch.image, self._cache), tools.bubblewrap(self._cache)
+        return _Process(launch, "isolate", folder, bwrap, self._cache)
 
 
 class Apptainer:

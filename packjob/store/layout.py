@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 BLOBS = "blobs"
+# Unpacked layers, and the images whose files are hard links to theirs.
+UNPACKED, ROOTS = "unpacked", "roots"
 SCRATCH = "packjob-scratch"
 # Other programs fill these, under names of their own choice.
 CONDA, NIX, UV = "packjob-conda", "packjob-nix", "packjob-uv"

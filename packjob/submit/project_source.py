@@ -106,13 +106,11 @@ def _build_images(
     of_units = environment_spec.of_units(project, plan)
     specs = {spec.name: spec for spec in of_units}
     # A job on this machine shows a failed import at once, and costs no time in a queue.
-    here = not target.backend.capabilities.has_nodes
+    may_refuse = target.backend.capabilities.has_nodes
     locks = {}
     for name, spec in specs.items():
         locked = lockfile.ensure(spec, platform, cache)
-        locked = checked.lock(
-            spec, locked, cache, nix=plan.nix, runs_here=here, may_refuse=not here
-        )
+        locked = checked.lock(spec, locked, cache, nix=plan.nix, may_refuse=may_refuse)
         locks[name] = lockfile.as_nix(locked, plan.nix)
     fits = {name: cuda.fit(locked) for name, locked in locks.items()}
     plan = with_gpu_fit(plan, target.site, platform, [fits[spec.name] for spec in of_units])

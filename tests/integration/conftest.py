@@ -25,6 +25,7 @@ from tests.integration.user import REPOSITORY, User
 
 # The oldest Python that packjob offers, which the agent has to run on.
 OLDEST = {"python": "3.8"}
+LEAST_FREE = 20 << 30
 
 # A shell starts a background job with Ctrl-C ignored, and packjob would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -58,9 +59,12 @@ def first_build(newcomer):
 def thrift(newcomer, first_build):
     """Unpacked images would fill a small disk, so only the one that most tests use is kept."""
     yield
-    for root in Path(newcomer().env["PACKJOB_CACHE"], "roots").glob("*"):
+    cache = Path(newcomer().env["PACKJOB_CACHE"])
+    for root in cache.glob("roots/*"):
         if root.name not in first_build[1]:
             files.remove(root)
+    if shutil.disk_usage(cache).free < LEAST_FREE:
+        files.remove(cache / "unpacked")
 
 
 @pytest.fixture(scope="session")

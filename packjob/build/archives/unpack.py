@@ -1,47 +1,17 @@
-"""Write entries and images to folders, and read folders as entries."""
+"""Write entries to folders, and read folders as entries."""
 
 import os
 import posixpath
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from packjob import progress
-from packjob.build.archives import entries, overlay, sdist
+from packjob.build.archives import entries, sdist
 from packjob.build.archives.entries import Entry, File, Folder, Link
-from packjob.store.cache import Cache, chunks
-from packjob.store.oci import Image
+from packjob.store.cache import chunks
 from packjob.store.selection import walk
-
-
-def root(cache: Cache, image: Image) -> Path:
-    return cache.folder("roots", image.config.sha256, lambda folder: _fill(cache, image, folder))
-
-
-@contextmanager
-def borrowed_root(cache: Cache, image: Image, keep: Callable[[], bool]) -> Iterator[Path]:
-    """Yield an unpacked image. A new one goes into the cache only if `keep` says so at the end."""
-    if (cached := cache.root / "roots" / image.config.sha256).exists():
-        yield cached
-        return
-    with cache.workspace() as scratch:
-        (folder := scratch / "root").mkdir(0o700)
-        _fill(cache, image, folder)
-        yield folder
-        if keep():
-            cache.folder("roots", image.config.sha256, folder.replace)
-
-
-def _fill(cache: Cache, image: Image, folder: Path) -> None:
-    with progress.step("Unpacking the image") as meter:
-        for layer in image.layers:
-            for _ in meter.watch(layer.sha256[:12], cache.read(layer), layer.size):
-                pass  # checks the hash before any of it is trusted
-        # Python 3.6 accepts bytecode only if its source has the time that the layer gave it.
-        write(overlay.merged(cache, image.layers), folder, entries.MTIME)
 
 
 def extract_snapshot(snapshot: Iterable[bytes], folder: Path) -> None:

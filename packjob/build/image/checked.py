@@ -25,7 +25,6 @@ def lock(
     cache: Cache,
     *,
     nix: bool,
-    runs_here: bool,
     may_change: bool = True,
     may_refuse: bool = True,
 ) -> Environment:
@@ -46,7 +45,7 @@ def lock(
 
     def check(candidate: Environment) -> "list[Failure]":
         image = build(spec, lockfile.as_nix(candidate, nix), cache)
-        found = import_check.failures(uses, image, cache, runs_here)
+        found = import_check.failures(uses, image, cache)
         return [failure for failure in found if not _is_the_jobs(failure, spec, candidate)]
 
     is_new = locked.layer_format > 1

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.agent.protocol import ACTIVATE, PYTHON
-from packjob.build.archives import unpack
+from packjob.build.image import root
 from packjob.build.lock import tools
 from packjob.build.lock.imports.graph import Use
 from packjob.build.sandbox.view import Bind, View
@@ -37,32 +37,29 @@ class Failure:
     missing: str = ""  # the module that was not found, if that is the cause
 
 
-def failures(uses: Sequence[Use], image: Image, cache: Cache, runs_here: bool) -> list[Failure]:
-    """Return the imports that fail, except for want of what only a node has. This is cached.
-
-    The unpacked image is kept only if the job `runs_here`, since a login node has little room.
-    """
+def failures(uses: Sequence[Use], image: Image, cache: Cache) -> list[Failure]:
+    """Return the imports that fail, except for want of what only a node has. This is cached."""
     first = {use.imported.statement: use for use in reversed(uses)}
     statements = list(dict.fromkeys(use.imported.statement for use in uses))
     key = records.fingerprint([image.digest, statements])
     if (outcomes := cache.get_json("imports", key)) is None:
         found: list[list[str]] = []
-        with unpack.borrowed_root(cache, image, lambda: runs_here and not found) as root:
-            for statement, error, missing in _probe(statements, root, image, cache):
-                if error and not missing and _NEEDS_THE_NODE.search(error):
-                    progress.say(f"  `{statement}` cannot be tried here: {error[:300]}")
-                elif error:
-                    found.append([statement, error, missing])
+        for statement, error, missing in _probe(statements, image, cache):
+            if error and not missing and _NEEDS_THE_NODE.search(error):
+                progress.say(f"  `{statement}` cannot be tried here: {error[:300]}")
+            elif error:
+                found.append([statement, error, missing])
         cache.put_json("imports", key, outcomes := found)
     return [Failure(first[statement], error, missing) for statement, error, missing in outcomes]
 
 
-def _probe(statements: list[str], root: Path, image: Image, cache: Cache) -> list[list[str]]:
+def _probe(statements: list[str], image: Image, cache: Cache) -> list[list[str]]:
     """Return each statement with its error and its missing module, until one ends Python."""
+    folder = root.of(image, cache)
     progress.say(f"Trying {progress.counted(len(statements), 'import')} in the image")
-    activate = [ACTIVATE] if (root / ACTIVATE.lstrip("/")).exists() else []
+    activate = [ACTIVATE] if (folder / ACTIVATE.lstrip("/")).exists() else []
     with cache.workspace() as scratch, progress.waiting("trying the imports"):
-        view = View(root, "/tmp", [Bind(scratch, "/tmp", True)])
+        view = View(folder, "/tmp", [Bind(scratch, "/tmp", True)])
         sandbox = [str(tools.bubblewrap(cache)), *view.arguments(), *_ISOLATED, "--"]
         try:
             done = subprocess.run(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packjob.agent.files import mount_points
-from packjob.build.image import build
+from packjob.build.image import build, root
 from packjob.build.lock import lockfile
 from packjob.errors import InputError
 from packjob.runs.gc.run_index import IndexEntry, References
@@ -21,6 +21,7 @@ class _Kept:
     cache: Cache
     blobs: set[str] = field(default_factory=set)
     roots: set[str] = field(default_factory=set)
+    unpacked: set[str] = field(default_factory=set)
     is_everything: bool = False  # if it is not known what some run refers to
 
     def add_image(self, digest: str) -> None:
@@ -36,6 +37,7 @@ class _Kept:
                 if image := build.cached(locked, self.cache):
                     self.add_image(image.digest)
                     self.roots.add(image.config.sha256)
+                    self.unpacked.update(root.parts(image, self.cache))
 
     def add_run(self, needs: References | None) -> None:
         if needs is None:
@@ -75,7 +77,8 @@ def _unused(cache: Cache, kept: _Kept) -> Iterator[Path]:
     if not kept.is_everything:
         unreferenced = (path for path in files(layout.BLOBS) if path.name not in kept.blobs)
         yield from (path for path in unreferenced if _is_blob(cache, path))
-        yield from (path for path in folders("roots") if path.name not in kept.roots)
+        yield from (path for path in folders(layout.ROOTS) if path.name not in kept.roots)
+        yield from (path for path in folders(layout.UNPACKED) if path.name not in kept.unpacked)
     # A running job's bubblewrap is among the tools.
     yield from (path for path in folders("tools") if not any(path.glob("*/*/bin/bwrap")))
     # The rest is quickly made or fetched again, and only a build reads it.
@@ -99,4 +102,7 @@ def _size(path: Path, mounts: set[Path]) -> int | None:
     if any(mount.is_relative_to(path.resolve()) for mount in mounts):
         return None
     inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
-    return sum(each.lstat().st_size for each in (path, *inside))
+    sizes = (each.lstat() for each in (path, *inside))
+    if path.parent.name == layout.ROOTS:  # a file with more links is counted with its layer
+        sizes = (each for each in sizes if each.st_nlink == 1)
+    return sum(each.st_size for each in sizes)
