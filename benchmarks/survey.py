@@ -114,7 +114,7 @@ class Disk:
 
     def _clean(self) -> None:
         # A step that was killed leaves its scratch folder.
-        for name in (layout.ROOTS, layout.UNPACKED, layout.SCRATCH):
+        for name in (layout.ROOTS, layout.UNPACKED, "benches", layout.SCRATCH):
             remove(self._cache / name)
         if self._is_low() and not stop_signals:
             subprocess.run(["packjob", "gc", "--all", "--forget-missing"], cwd=self._cache)

@@ -28,7 +28,7 @@ def statements(source, path):
     futures = [each for each in body if getattr(each, "module", None) == "__future__"]
     count = max((index + 1 for index, each in enumerate(body) if is_import(each)), default=0)
     for statement in body[:count]:
-        tree.body = [*futures, statement]
+        tree.body = [statement] if statement in futures else [*futures, statement]
         yield compile(tree, path, "exec")
 
 

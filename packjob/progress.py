@@ -7,7 +7,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Protocol
 
 # Takes a transfer's name, its chunks and its expected size, and passes the chunks on.
@@ -85,17 +86,40 @@ class Meter:
 @contextmanager
 def waiting(activity: str, every_s: float = 15) -> Iterator[None]:
     """Report at intervals that an activity with no progress of its own is still going on."""
-    started, done = time.monotonic(), threading.Event()
+    started = time.monotonic()
+    with _every(every_s, lambda: say(f"  still {activity} ({time.monotonic() - started:.0f} s)")):
+        yield
 
-    def report() -> None:
-        while not done.wait(every_s):
-            say(f"  still {activity} ({time.monotonic() - started:.0f} s)")
 
-    threading.Thread(target=report, daemon=True).start()
+@contextmanager
+def noted(file: Path, text: Callable[[], str]) -> Iterator[None]:
+    """Keep a file up to date for other processes to read, and remove it when the block ends."""
+
+    def write() -> None:
+        with suppress(OSError):  # the work does not depend on it
+            file.write_text(text())
+
+    try:
+        with _every(1, write):
+            yield
+    finally:
+        file.unlink(missing_ok=True)
+
+
+@contextmanager
+def _every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            action()
+
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
     try:
         yield
     finally:
         done.set()
+        thread.join()
 
 
 @contextmanager

@@ -22,7 +22,7 @@ def index(files):
     return dict(pages)
 
 
-def dated_index(releases):
+def dated_index(releases, yanked=()):
     """Answers as an index with upload dates. `releases` has (day, content) by file name."""
 
     def answer(request):
@@ -35,6 +35,7 @@ def dated_index(releases):
                 "url": f"/files/{file}",
                 "hashes": {"sha256": hashlib.sha256(content).hexdigest()},
                 "upload-time": f"{day}T12:00:00Z",
+                "yanked": file in yanked,
             }
             for file, (day, content) in releases.items()
             if file.partition("-")[0].replace("_", "-") == name

@@ -62,7 +62,7 @@ def main() -> None:
                 repeat.run(rank, supervisor, wrapper, replica)
             repeat.close(lambda: supervisor.is_stopping, rank)
         if repeat.unit_record:
-            sys.exit(restarts.exit_code(task, repeat.unit_record))
+            sys.exit(restarts.exit_code(repeat.unit_record))
 
 
 def _for_this_start(task: Task, rank: int, earlier_starts: int) -> Task:

@@ -76,11 +76,11 @@ def decide(task: Task, record: Exit, results: Path, has_new_checkpoint: bool) ->
     return replace(record, failures=failures, goes_on=is_retried)
 
 
-def exit_code(task: Task, record: Exit) -> int:
+def exit_code(record: Exit) -> int:
     """Return the agent's exit code. The job's own code is never mistaken for a restart request."""
     if record.goes_on:
         return AGAIN_WITH_MORE_MEMORY if record.cause == Cause.MEMORY else AGAIN
-    is_reserved = task.restarts and record.exit_code in (AGAIN, AGAIN_WITH_MORE_MEMORY)
+    is_reserved = record.exit_code in (AGAIN, AGAIN_WITH_MORE_MEMORY)
     return 1 if is_reserved or (record.cause and not record.exit_code) else record.exit_code
 
 

@@ -10,7 +10,7 @@ from packjob.backends.job_status import State
 from packjob.errors import PackjobError
 from packjob.runs import backoff, folder
 from packjob.runs.run import Run
-from packjob.runs.unit import UnitStatus, tally
+from packjob.runs.unit import Phase, UnitStatus, tally
 
 if TYPE_CHECKING:
     from packjob.runs.diagnosis.error_patterns import Finding
@@ -70,12 +70,12 @@ def watch(project: Path, name: str | None, units: Sequence[str] = ()) -> Iterato
 
 
 def follow(run: Run, on_status: OnStatus | None = None) -> list[UnitStatus]:
-    """Poll until each unit has ended or is held, and report each change of state as progress."""
+    """Poll until each unit has ended or is held, and report each change as progress."""
     last = ""
 
     def report(units: list[UnitStatus]) -> None:
         nonlocal last
-        now = tally(units) if len(units) > 1 else f"Job {units[0].job_id} is {units[0].state}"
+        now = tally(units) if len(units) > 1 else _describe(units[0])
         if now != last and any(unit.state in (State.QUEUED, State.RUNNING) for unit in units):
             progress.say(now)
         last = now
@@ -87,6 +87,12 @@ def follow(run: Run, on_status: OnStatus | None = None) -> list[UnitStatus]:
     except KeyboardInterrupt:
         progress.say(f"\nRun {run.path.name} goes on. `packjob cancel` stops it.")
         raise
+
+
+def _describe(unit: UnitStatus) -> str:
+    if unit.phase == Phase.UNPACKING:
+        return f"Job {unit.job_id} is unpacking its image: {unit.percent}%"
+    return f"Job {unit.job_id} is {unit.state}"
 
 
 def wait(run: Run, on_status: OnStatus | None = None) -> Fetched:

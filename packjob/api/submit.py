@@ -115,6 +115,7 @@ def _request(path: Path, job: JobOptions, options: SubmitOptions) -> SubmitReque
 
 
 def _submit(request: SubmitRequest, is_dry_run: bool) -> Run | DryRun | None:
+    request = replace(request, is_dry_run=is_dry_run)
     with pipeline.prepare(request, Cache(folders.cache())) as submission:
         if not submission.built.jobs:
             return None

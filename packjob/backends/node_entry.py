@@ -8,10 +8,11 @@ from packjob.agent import protocol
 from packjob.backends.job_template import SIF, JobTemplate
 from packjob.build.sandbox.view import Bind
 from packjob.runtimes import entry, runtime
-from packjob.runtimes.entry import EntryConfig, NodeCache
+from packjob.runtimes.entry import EntryConfig, LayerSources, NodeCache
 from packjob.spec.site import Site
 from packjob.transport.base import BLOBS
 
+_STORE = LayerSources(Path(BLOBS))
 _GPUS = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", protocol.PRETEND_GPUS_VARIABLE)
 _FOR_AGENT = (
     *(protocol.RESTARTS_VARIABLE, protocol.MEMORY_VARIABLE),
@@ -20,14 +21,14 @@ _FOR_AGENT = (
 
 
 def entry_of(
-    job: JobTemplate, site: Site, scheduler_variables: Sequence[str], blobs: str = BLOBS
+    job: JobTemplate, site: Site, scheduler_variables: Sequence[str], sources: LayerSources = _STORE
 ) -> EntryConfig:
     """Return a job's settings for enter.sh. `scheduler_variables` are patterns of names to pass."""
     submitted = [Bind(Path(name), f"{runtime.FILES}/{name}") for name in job.all_files]
     return EntryConfig(
         unit=None if job.part else job.unit.name,
         runtime=job.runtime,
-        root=_root(job, site, blobs),
+        root=_root(job, site, sources),
         command=[protocol.PYTHON, *protocol.agent_arguments(runtime.FILES)],
         binds=submitted + [Bind(Path(m.source), m.target, m.writable) for m in job.plan.mounts],
         image_env=job.image_env,
@@ -45,9 +46,9 @@ def files(job: JobTemplate, site: Site, scheduler_variables: Sequence[str]) -> d
     return job.in_part(entry.files(config))
 
 
-def _root(job: JobTemplate, site: Site, blobs: str) -> Path | NodeCache:
+def _root(job: JobTemplate, site: Site, sources: LayerSources) -> Path | NodeCache:
     if job.node_image is None:  # the scheduler has entered the image
         return Path("/")
     if job.node_image.sif:
         return Path(SIF)
-    return NodeCache(job.node_image, Path(blobs), site.file.node_cache, site.file.node_cache_size)
+    return NodeCache(job.node_image, sources, site.file.node_cache, site.file.node_cache_size)

@@ -1,6 +1,7 @@
 """Read the agent's records in the units' folders. A damaged record is read as None."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -29,6 +30,15 @@ def progress(
     """Return the progress record of each unit that has one."""
     texts = _read(transport, folder, units, RunLayout().progress)
     return {unit.name: records.validated(Progress.parse(text)) for unit, text in texts}
+
+
+def unpacking(
+    transport: Transport, folder: str, units: Sequence[RunUnit]
+) -> dict[str, tuple[int, int]]:
+    """Return the attempt and the percentage of each unit whose node is unpacking its image."""
+    texts = _read(transport, folder, units, RunLayout.UNPACKING)
+    found = ((unit, re.fullmatch(rb"(\d{1,9}) (\d{1,3})\n", text)) for unit, text in texts)
+    return {unit.name: (int(line[1]), int(line[2])) for unit, line in found if line}
 
 
 def _read(

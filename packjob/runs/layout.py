@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 
 from packjob.agent import protocol
 from packjob.backends.job_template import SUBMITTED, UNITS
+from packjob.transport import store
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,9 @@ class RunLayout:
     FETCHED: ClassVar = ".fetched"
     FETCH_MANIFEST: ClassVar = ".ledger"
     DOWNLOADS: ClassVar = ".arriving"
+    SENDING: ClassVar = store.SENDING
+    # In a unit's folder, while its node unpacks the image: the attempt, and the percentage done.
+    UNPACKING: ClassVar = ".unpacking"
     # It holds what was fetched from a running job and is not among the job's final outputs.
     SO_FAR: ClassVar = "so-far"
     UNITS: ClassVar = UNITS

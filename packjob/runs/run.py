@@ -13,7 +13,7 @@ from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.errors import InputError
 from packjob.runs import backoff, exit_records, fetched, folder, location
 from packjob.runs.layout import RunLayout
-from packjob.runs.unit import RunUnit, UnitStatus, select_units
+from packjob.runs.unit import Phase, RunUnit, UnitStatus, select_units
 from packjob.transport.base import Transport
 from packjob.transport.local import LocalTransport
 
@@ -178,7 +178,7 @@ class Run:
         pairs = list(map(self.handle, batch))
         return pairs[0][0], [handle for _, handle in pairs]
 
-    def _statuses(self, units: list[RunUnit]) -> Iterator[UnitStatus]:
+    def _statuses(self, units: list[RunUnit]) -> list[UnitStatus]:
         """The units belong to one batch, and are either all fetched or all on the site."""
         jobs, where = self._job_statuses(units), self.locate(units[0])
         job_id = self.record.batches[units[0].attempt.batch].job_id
@@ -186,8 +186,20 @@ class Run:
         exits, notes = exit_records.exits(*where, ended), {}
         if self.backend.capabilities.shares_folder:
             notes = exit_records.progress(*where, [u for u in units if u.name not in exits])
-        for unit, job in zip(units, jobs, strict=True):
-            yield UnitStatus.of(unit, job_id, job, exits.get(unit.name), notes.get(unit.name))
+        statuses = [
+            UnitStatus.of(unit, job_id, job, exits.get(unit.name), notes.get(unit.name))
+            for unit, job in zip(units, jobs, strict=True)
+        ]
+        if jobs[0] is _BEING_SUBMITTED:
+            self._note_sending(statuses)
+        elif self.backend.capabilities.has_nodes:
+            _note_unpacking([unit for unit in statuses if unit.state == State.RUNNING], *where)
+        return statuses
+
+    def _note_sending(self, units: list[UnitStatus]) -> None:
+        text = LocalTransport().read(str(self.path), RunLayout.SENDING)
+        for unit in units:
+            unit.phase, unit.percent = Phase.SENDING, int(text) if text.isdigit() else None
 
     def _job_statuses(self, units: list[RunUnit]) -> list[JobStatus]:
         if self.site_folder and not self.is_in_place and self.is_fetched(units[0]):
@@ -222,6 +234,14 @@ class Run:
                     files = [f"{RunLayout.submitted(batch)}/{SECRETS}" for batch in over]
                     self.transport.run(self.site_folder, ["rm", "-f", *files])
                     self._without_secrets |= over
+
+
+def _note_unpacking(units: list[UnitStatus], transport: Transport, site_folder: str) -> None:
+    found = exit_records.unpacking(transport, site_folder, [unit.run_unit for unit in units])
+    for unit in units:
+        attempt, percent = found.get(unit.name, (0, 0))
+        if attempt >= unit.attempts:  # an earlier one may have been killed as it unpacked
+            unit.phase, unit.percent = Phase.UNPACKING, percent
 
 
 def _by_batch(units: Iterable[RunUnit]) -> list[list[RunUnit]]:

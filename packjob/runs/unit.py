@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
@@ -53,6 +54,18 @@ class RunUnit:
         return f"{self.run.name} --unit {shlex.quote(self.name)}" if self.prefix else self.run.name
 
 
+class Phase(StrEnum):
+    """What a unit that is queued or running is waiting for or doing."""
+
+    SENDING = "sending"
+    QUEUED = "queued"
+    UNPACKING = "unpacking"
+    RUNNING = "running"
+
+
+_PHASES = {State.QUEUED: Phase.QUEUED, State.RUNNING: Phase.RUNNING}
+
+
 @dataclass(slots=True)
 class UnitStatus:
     name: str
@@ -69,6 +82,8 @@ class UnitStatus:
     run_unit: RunUnit
     job_status: JobStatus
     exit_record: Exit | None
+    phase: Phase | None = None
+    percent: int | None = None  # of sending or unpacking
 
     @classmethod
     def of(
@@ -104,6 +119,7 @@ class UnitStatus:
             run_unit=unit,
             job_status=job,
             exit_record=record,
+            phase=_PHASES.get(state),
         )
 
     @property

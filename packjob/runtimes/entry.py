@@ -25,12 +25,22 @@ _DRIVER_FOLDER = "/usr/local/nvidia/lib64"
 
 
 @dataclass(frozen=True)
+class LayerSources:
+    """Where a node looks for a layer that it lacks, in this order."""
+
+    blobs: Path  # a folder, or a file that holds a folder's path
+    staging: str = ""  # another folder
+    remote: str = ""  # a bash script that reads and writes files in the unit's folder on the site
+    remote_blobs: str = ""  # the layers' folder, for that script
+
+
+@dataclass(frozen=True)
 class NodeCache:
     """An image whose layers the node unpacks into its cache."""
 
     image: NodeImage
-    blobs: Path  # the layers' folder, or a file that holds that folder's path
-    folder: str
+    sources: LayerSources
+    folder: str | None  # by default the node chooses one
     limit_mib: int
 
 
@@ -117,13 +127,20 @@ def _image(entry: EntryConfig) -> dict[str, object]:
             "root": _path(cache),
             "bwrap": _path(entry.bwrap) if entry.bwrap else "",
         }
+    image, sources = cache.image, cache.sources
+    by_size = sorted(image.sizes_mib.items(), key=lambda pair: -pair[1])
     return {
-        "image": cache.image.key,
-        "size_mib": cache.image.unpacked_mib,
-        "layers": shlex.quote(" ".join(layer.sha256 for layer in cache.image.layers)),
-        "tools": cache.image.tools.sha256 if cache.image.tools else "",
-        "blobs": _path(cache.blobs),
-        "node_cache": shlex.quote(cache.folder),
+        "image": image.key,
+        "size_mib": image.unpacked_mib,
+        "layers": shlex.quote(" ".join(layer.sha256 for layer in image.layers)),
+        "tools": image.tools.sha256 if image.tools else "",
+        "fast_tools": image.fast_tools.sha256 if image.fast_tools else "",
+        "sized_layers": shlex.quote(" ".join(f"{blob.sha256}:{mib}" for blob, mib in by_size)),
+        "blobs": _path(sources.blobs),
+        "staging": shlex.quote(sources.staging),
+        "remote": shlex.quote(sources.remote),
+        "remote_blobs": shlex.quote(sources.remote_blobs),
+        "node_cache": shlex.quote(cache.folder or ""),
         "node_cache_mib": cache.limit_mib,
     }
 

@@ -1,18 +1,20 @@
 """Prepare an image for a site's store: as a SIF, or as layers that plain tar can unpack."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from packjob import platforms, progress, records
 from packjob.build.archives import entries, overlay
-from packjob.build.archives.entries import Entry, File, Folder
 from packjob.build.archives.layer import LayerStream
 from packjob.build.image import sif
 from packjob.build.image.build import BASE_TITLE
 from packjob.build.lock import tools
+from packjob.errors import PackjobError
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 
-_DISK_BLOCK = 4096
+# For a smaller image, the faster programs would not save the time that it takes to send them.
+LEAST_FOR_FAST_TOOLS = 200 << 20
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,17 @@ class NodeImage:
     sif: Blob | None = None
     layers: list[Blob] = field(default_factory=list)
     tools: Blob | None = None  # bubblewrap, where packjob has one for the platform
-    unpacked_mib: int = 0
+    fast_tools: Blob | None = None  # igzip and OpenSSL, to unpack the layers with
+    sizes_mib: dict[Blob, int] = field(default_factory=dict)  # of each archive, unpacked
+
+    @property
+    def unpacked_mib(self) -> int:
+        return sum(self.sizes_mib.values())
 
     @property
     def blobs(self) -> list[Blob]:
         """Return the archives that a node unpacks."""
-        return list(dict.fromkeys([*self.layers, *filter(None, [self.tools])]))
+        return list(dict.fromkeys([*self.layers, *filter(None, [self.tools, self.fast_tools])]))
 
     @property
     def key(self) -> str:
@@ -40,12 +47,14 @@ def pack(image: Image, cache: Cache, as_sif: bool) -> NodeImage:
     count = [layer.title for layer in image.as_layers(cache)].count(BASE_TITLE)
     layers = [*_flattened(cache, image.layers[:count]), *image.layers[count:]]
     has_tools = image.platform(cache) == platforms.DEFAULT
-    return NodeImage(
-        image.env(cache),
-        layers=layers,
-        tools=tools.bubblewrap_archive(cache) if has_tools else None,
-        unpacked_mib=(sum(_unpacked_bytes(cache, layer) for layer in layers) >> 20) + 1,
-    )
+    packed = NodeImage(image.env(cache), layers=layers)
+    if has_tools:
+        packed = replace(packed, tools=tools.for_nodes("isolate", cache))
+    if has_tools and image.size >= LEAST_FOR_FAST_TOOLS:
+        with suppress(PackjobError):  # an export must rerun with no network, and lacks these
+            packed = replace(packed, fast_tools=tools.for_nodes("unpack", cache))
+    sizes = {blob: (_unpacked_bytes(cache, blob) >> 20) + 1 for blob in packed.blobs}
+    return replace(packed, sizes_mib=sizes)
 
 
 def _flattened(cache: Cache, base: list[Blob]) -> list[Blob]:
@@ -64,12 +73,6 @@ def _flattened(cache: Cache, base: list[Blob]) -> list[Blob]:
 
 def _unpacked_bytes(cache: Cache, layer: Blob) -> int:
     if (known := cache.get_json("sizes", layer.sha256)) is None:
-        known = sum(map(_on_disk, overlay.read(cache.path(layer.sha256))))
+        known = sum(map(entries.size_on_disk, overlay.read(cache.path(layer.sha256))))
         cache.put_json("sizes", layer.sha256, known)
     return int(known)
-
-
-def _on_disk(entry: Entry) -> int:
-    if isinstance(entry, File):
-        return entry.size + -entry.size % _DISK_BLOCK
-    return _DISK_BLOCK if isinstance(entry, Folder) else 0

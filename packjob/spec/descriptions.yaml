@@ -79,7 +79,7 @@ site.SiteFile:
   registry: Where images go, as REGISTRY/PROJECT.
   store: packjob's folder on the cluster; ~/.packjob if left out.
   cache: A folder on the cluster for what libraries download.
-  node_cache: Where a node unpacks images; /tmp if left out.
+  node_cache: Where a node unpacks images; if left out, it looks for a local disk, first at /tmp.
   node_cache_size: How much a node keeps of unpacked images; 50G if left out.
   submit_command: The site's own submit command, such as condor_submit_bid 25.
   account: The account or accounting group, unless a project names one.

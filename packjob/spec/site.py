@@ -52,7 +52,7 @@ class SiteFile(Versioned, WithBackendTables):
     registry: Line | None = None
     store: Line = "~/.packjob"
     cache: Annotated[Mount, parsed(_cache)] | None = None
-    node_cache: Annotated[str, matching(r"/.*", "Write an absolute path.")] = "/tmp"
+    node_cache: Annotated[str, matching(r"/.*", "Write an absolute path.")] | None = None
     node_cache_size: Size = 50 << 10
     submit_command: Words = []
     account: Account | None = None

@@ -4,9 +4,9 @@ import fcntl
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -48,6 +48,8 @@ def sha256_of(content: Iterable[bytes]) -> str:
 @dataclass(frozen=True)
 class Cache:
     root: Path
+    # A build tells it of the image's layers as they become ready, possibly from several threads.
+    on_layers: Callable[[Sequence[Blob]], None] = field(default=lambda _: None, compare=False)
 
     def path(self, sha256: str) -> Path:
         return self.root / layout.BLOBS / sha256

@@ -12,10 +12,11 @@ from typing import Protocol
 from packjob.backends.base import ForegroundJob, RefusedError
 from packjob.runs import folder
 from packjob.runs.run import Run
+from packjob.runtimes.runtime import ImageFormat
 from packjob.spec.plan import Plan
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
-from packjob.submit import secrets
+from packjob.submit import early_upload, secrets
 from packjob.submit.job import Built
 from packjob.submit.recording import ExistingRun, NewRun
 from packjob.submit.submission import Submission
@@ -37,6 +38,7 @@ class SubmitRequest:
     scheduler: str | None = None  # by default the site's
     runtime: str | None = None  # by default the site's, or else the backend's choice
     terminal_size: list[int] | None = None  # rows and columns, for a shell on a terminal
+    is_dry_run: bool = False
 
 
 @contextmanager
@@ -48,7 +50,9 @@ def prepare(request: SubmitRequest, cache: Cache) -> Iterator[Submission]:
         plan, request.site, run.project_name, request.scheduler, request.runtime
     )
     with cache.in_use():
-        built = request.source.build(plan, target, cache)
+        is_sent = target.image_format == ImageFormat.LAYERS and not request.is_dry_run
+        with early_upload.sending(target.transport.store if is_sent else None, cache) as building:
+            built = request.source.build(plan, target, building)
         yield Submission(run.name, run.batch(built), target, built, cache, request.terminal_size)
 
 
@@ -70,7 +74,7 @@ def claim(request: SubmitRequest, submission: Submission) -> ForegroundJob:
 
 
 def _send(run: NewRun | ExistingRun, submission: Submission, start: Callable[[str], str]) -> Path:
-    """Record the attempt before anything is uploaded, so that every job belongs to a run."""
+    """Record the attempt before its files are uploaded, so that every job belongs to a run."""
     transport = submission.target.transport
     submission.preflight()
     submission.push_images()

@@ -12,6 +12,7 @@ from packjob.errors import PackjobError
 from packjob.store.cache import Blob, Cache, chunks
 from packjob.transport import process
 from packjob.transport.process import Session
+from packjob.transport.store import Store
 
 NOT_FOUND = 127  # the shell's exit code for a command that does not exist
 EXEC_ATTEMPTS = 60
@@ -75,6 +76,7 @@ class Transport(ABC):
 
     name: str
     login: Login | None = None  # None for this machine
+    store: Store | None = None  # if it has one, layers are sent to it while others are being built
 
     @abstractmethod
     def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:

@@ -18,7 +18,9 @@ class LocalTransport(Transport):
 
     def __init__(self, store: str | None = None) -> None:
         """Pass a `store` for a cluster: its nodes may not see the cache, and gc empties that."""
-        self._store = store
+        if store is not None:  # a relative path starts in the home folder, as it does over ssh
+            folder = str(Path.home() / re.sub(r"^~(/|$)", "", store))
+            self.store = Store(folder, folder, process.spawn)
 
     def session(self, folder: str, command: Sequence[str]) -> AbstractContextManager[Session]:
         return process.spawn(process.script('exec "$@"', *command), folder)
@@ -42,15 +44,11 @@ class LocalTransport(Transport):
         layers: Collection[Blob],
         cache: Cache,
     ) -> str:
-        if self._store is None:
+        if self.store is None:
             return str(run)
-        # A relative path starts in the home folder, as it does over ssh.
-        store = Path.home() / re.sub(r"^~(/|$)", "", self._store)
         linked = {name: b for name, b in shared.items() if (run / submitted / name).is_symlink()}
-        Store(str(store), str(store), process.spawn).upload_missing(
-            [*linked.values(), *layers], cache
-        )
-        blobs = store / BLOBS
+        self.store.upload_missing([*linked.values(), *layers], cache, run)
+        blobs = Path(self.store.folder, BLOBS)
         for name, blob in linked.items():
             atomic.link(run / submitted / name, str(blobs / blob.sha256))
         if layers:

@@ -25,6 +25,8 @@ class Connection(Protocol):
 
 
 class RemoteTransport(Transport):
+    store: Store
+
     def __init__(self, connection: Connection, store: str) -> None:
         self.name = connection.destination
         self._connection = connection
@@ -53,7 +55,7 @@ class RemoteTransport(Transport):
     ) -> str:
         provided = self._provided_files()
         shared = {name: blob for name, blob in shared.items() if name not in provided}
-        self.store.upload_missing([*shared.values(), *layers], cache)
+        self.store.upload_missing([*shared.values(), *layers], cache, run)
         links = {name: f"{BLOBS}/{blob.sha256}" for name, blob in shared.items()}
         links.update(provided)
         archive = _archive(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))

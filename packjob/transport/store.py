@@ -1,15 +1,20 @@
 """A site's store, which keeps blobs by hash and a copy of each run's folder."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from packjob import progress
+from packjob import parallel, progress
 from packjob.errors import PackjobError
 from packjob.store.cache import Blob, Cache
 from packjob.transport import process
 from packjob.transport.process import Session
+
+# In a run's folder on this machine, while files are being sent: the percentage that has gone.
+SENDING = ".sending"
+# One is sent while the site checks another. sshd allows ten sessions on a connection.
+UPLOADS_AT_ONCE = 3
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
 
@@ -25,15 +30,37 @@ class Store:
     folder: str
     start: Callable[[Sequence[str]], AbstractContextManager[Session]]
 
-    def upload_missing(self, blobs: Collection[Blob], cache: Cache) -> None:
-        """Upload the blobs that the store lacks or has a damaged copy of."""
+    def missing(self, blobs: Collection[Blob]) -> dict[Blob, int]:
+        """Return the absent or damaged blobs, each with the bytes that a cut upload left."""
         by_hash = {blob.sha256: blob for blob in blobs}
-        if missing := self.call("missing", self.folder, *by_hash).decode().split():
-            count = progress.counted(len(missing), "file")
-            with progress.step(f"Sending {count} to {self.site_name}") as meter:
-                for blob in map(by_hash.__getitem__, missing):
-                    content = meter.watch(blob.sha256[:12], cache.read(blob), blob.size)
-                    self.call("put", self.folder, blob.sha256, stdin=content)
+        rows = map(str.split, self.call("missing", self.folder, *by_hash).decode().splitlines())
+        return {by_hash[sha256]: int(arrived) for sha256, arrived in rows}
+
+    def upload_missing(self, blobs: Collection[Blob], cache: Cache, run: Path) -> None:
+        if not (missing := self.missing(blobs)):
+            return
+        total = sum(max(blob.size - arrived, 1) for blob, arrived in missing.items())
+        count = progress.counted(len(missing), "file")
+        with progress.step(f"Sending {count} to {self.site_name}") as meter:
+
+            def upload(blob: Blob) -> None:
+                def content(start: int) -> Iterator[bytes]:
+                    return meter.watch(
+                        blob.sha256[:12], rest(cache, blob, start), blob.size - start
+                    )
+
+                self.put(blob, missing[blob], content)
+
+            with progress.noted(run / SENDING, lambda: str(min(meter.moved * 100 // total, 100))):
+                parallel.each(upload, sorted(missing, key=lambda b: -b.size), UPLOADS_AT_ONCE)
+
+    def put(self, blob: Blob, start: int, content: Callable[[int], Iterable[bytes]]) -> None:
+        """Send a blob from an offset on. If what was there proves damaged, send all of it."""
+        for offset in (min(start, blob.size), 0):
+            words = blob.sha256, str(blob.size), str(offset)
+            if not self.call("put", self.folder, *words, stdin=content(offset)):
+                return
+        raise PackjobError(f"{self.site_name}: an upload arrived damaged. Run the command again.")
 
     def archive(self, folder: str, path: str) -> Blob:
         """Store a path that is on the site already, as a tar file that keeps times and modes."""
@@ -53,3 +80,10 @@ class Store:
                 "writable and within your quota, or set `store:` in the site's file."
             )
         return output
+
+
+def rest(cache: Cache, blob: Blob, start: int) -> Iterator[bytes]:
+    """Yield a blob from an offset on. All of it is read, so that its hash is checked."""
+    for chunk in cache.read(blob):
+        yield chunk[start:]
+        start = max(start - len(chunk), 0)

@@ -44,20 +44,27 @@ case $action in
     read-all) # with names on stdin; prints each one and its content, with a NUL after both
         cd -- "$folder" && LC_ALL=C xargs -d '\n' grep -sazHZ '' --
         ;;
-    missing) # SHA256...; prints those that are missing or damaged
+    missing) # SHA256...; prints those that are missing or damaged, with the bytes that have arrived
         for sha256; do
-            is_intact "$sha256" || echo "$sha256"
+            is_intact "$sha256" ||
+                echo "$sha256 $(stat -c %s -- "$folder/blobs/.partial.$sha256" 2>/dev/null || echo 0)"
         done
         ;;
-    put) # SHA256, with the content on stdin
+    put) # SHA256 SIZE OFFSET, with the content from there on stdin; prints a word if it is damaged
         start_temporary
-        cat >"$temporary"
-        if [ "$(sha256sum <"$temporary")" != "$1  -" ]; then
-            echo "the upload arrived damaged" >&2
-            exit 1
+        find "$folder/blobs" -name '.partial.*' ! -name "*.$1" -mtime +7 -delete 2>/dev/null || :
+        # Two uploads of one blob write the same bytes to the same places, so they need no lock.
+        partial=$folder/blobs/.partial.$1
+        dd of="$partial" bs=1M seek="$3" oflag=seek_bytes conv=notrunc status=none ||
+            { [ $? -gt 128 ] || rm -f -- "$partial"; exit 1; } # it would keep the quota full
+        size=$(stat -c %s -- "$partial" 2>/dev/null) || size=$2
+        [ "$size" -ge "$2" ] || { echo "the upload was cut short" >&2 && exit 1; }
+        if mv -f -- "$partial" "$temporary" 2>/dev/null && [ "$(sha256sum <"$temporary")" = "$1  -" ]; then
+            mv -f -- "$temporary" "$folder/blobs/$1"
+            mark_checked "$1"
+        else
+            is_intact "$1" || echo damaged
         fi
-        mv -f -- "$temporary" "$folder/blobs/$1"
-        mark_checked "$1"
         ;;
     archive) # FOLDER PATH; prints the archive's sha256 and size
         start_temporary

@@ -50,6 +50,14 @@ def test_defaults_is_conda_forge_unless_the_user_maps_it(plain, channel, tmp_pat
     assert user.setting(CONDARC=tmp_path / "condarc")("run", "where").stdout == WHERE
 
 
+def test_a_channel_that_is_gone_is_left_out(plain, channel, tmp_path):
+    (tmp_path / "condarc").write_text(f"custom_channels: {{gone: {channel}}}")
+    user = plain().setting(CONDARC=tmp_path / "condarc")
+    user.write({"environment.yml": f"channels: [gone, {channel}]\ndependencies: [lab-tool]"})
+    assert '"gone" is not found' in user("lock").stderr
+    assert user.pinned("conda")["lab-tool"] == "1.0"
+
+
 @pytest.mark.exhaustive
 def test_a_real_program_comes_from_environment_conda(plain):
     user = plain(conda=["jq"])

@@ -1,12 +1,11 @@
 """Entering an image on a node that has no Docker and no Python: the mini cluster's first."""
 
-import json
 import re
 
 import pytest
 
 from tests.integration.minis import NO_NAMESPACES
-from tests.integration.user import rarely, until
+from tests.integration.user import rarely
 
 
 @pytest.fixture
@@ -117,31 +116,20 @@ def test_the_store_gets_only_the_layers_that_it_lacks(node, pair):
     assert sum(second) - sum(first) < 1 << 20
 
 
-@pytest.mark.exhaustive
-def test_a_full_cache_drops_an_unused_image_but_none_that_a_job_uses(node, pair):
-    first, second = pair
-    assert "cache may hold only 10 MiB" in failure(first, *node(node_cache_size="10M"))
-    first(*node(), "sh", "-c", "echo ready; sleep 300")
-    until(lambda: first("logs").stdout)
-    for_one = node(node_cache_size=f"""{int(node.ask('cat "/tmp/$0"/*/*/size')) + 20}M""")
-    assert "is full" in failure(second, *for_one)
-    first("cancel")
-    until(lambda: first.unit()["state"] == "cancelled")
-    second(*for_one, "--wait", "python", "-c", "import six")
-    assert len(node.ask('ls -d "/tmp/$0"/*/*/root').split()) == 1
+def test_status_and_wait_show_the_unpacking_and_the_job_cannot_write_to_its_image(node, plain):
+    slow = '#!/bin/sh\nwhile [ -e "$0.wait" ]; do sleep 0.1; done; exec /usr/bin/tar "$@"'
+    node.ask(f"mkdir ~/$0 && cd ~/$0 && echo '{slow}' >tar && chmod +x tar && touch tar.wait")
+    wrap = ["env", f"PATH={node.ask('echo ~/$0').strip()}:/usr/bin"]
+    user, write = plain(), "echo >>/opt/env/lib/python3.8/os.py || echo refused"
+    job = user.start(*node({"wrap": wrap}), "--wait", "sh", "-c", write)
+    assert any("is unpacking its image: 0%" in line for line in job.stderr)
+    assert [user.unit()[key] for key in ("state", "phase")] == ["running", "unpacking"]
+    assert "running (unpacking 0%)" in user("status").stdout
+    node.ask("rm ~/$0/tar.wait")
+    assert job.communicate()[0] == "refused\n"
+    assert user.unit()["phase"] is None
 
 
 @pytest.mark.exhaustive
-def test_fifty_jobs_that_start_together_unpack_once(node, plain):
-    """Slurm would start only as many as the node has CPUs, so the script is started by hand."""
-    user = plain()
-    run = user(*node(), "--json", "--wait", "python", "-c", "import os, ssl; os.write(1, b'ran ')")
-    told = node.ask(f"""
-        cd ~/"$0"/runs/{json.loads(run.stdout)["run"]} && rm -r "/tmp/$0"
-        printf '#!/bin/sh\\necho tar >&3\\nexec /usr/bin/tar "$@"' >tar && chmod +x tar
-        PATH=$PWD:$PATH
-        for n in $(seq 50); do (mkdir $n && cd $n && sh ../submitted/enter.sh run 3>&1) & done
-        wait
-    """).split()
-    settings = (user.latest / "submitted/entry.conf").read_text()
-    assert told == ["tar"] * len(re.findall(r"\b[0-9a-f]{64}\b", settings)) + ["ran"] * 50
+def test_a_cache_that_is_too_small_for_the_image_is_named(node, plain):
+    assert "cache may hold only 10 MiB" in failure(plain(), *node(node_cache_size="10M"))

@@ -15,6 +15,7 @@ def release(name, version, day, code="", requires=()):
     return {f"{name}-{version}-py3-none-any.whl": (day, content)}
 
 
+YANKED = release("recalled", "1.0", "2019-01-01")
 RELEASES = {
     **release("pip", "20.0", "2020-01-01"),
     **release("leaf", "1.0", "2019-01-01"),
@@ -29,12 +30,15 @@ RELEASES = {
     **release("fragile", "1.0", "2019-01-01"),
     **release("fragile", "2.0", "2021-01-01", BROKEN),
     **release("squatted", "1.0", "2019-01-01"),
+    **release("recalled", "2.0", "2021-09-01"),
+    **release("recalled", "3.0", "2025-01-01"),
+    **YANKED,
 }
 
 
 @pytest.fixture(scope="module")
 def index():
-    with servers.serving(repositories.dated_index(RELEASES)) as server:
+    with servers.serving(repositories.dated_index(RELEASES, YANKED)) as server:
         yield f"{server.url}/simple"
 
 
@@ -53,14 +57,16 @@ def clone(plain, index):
 
 
 def test_packages_are_of_the_projects_day_until_an_upgrade(clone):
-    user = clone(("2021-06-01", {"requirements.txt": "leaf\nlate", "train.py": "import yaml"}))
+    user = clone(
+        ("2021-06-01", {"requirements.txt": "leaf\nlate\nrecalled", "train.py": "import yaml"})
+    )
     told = user("lock").stderr
     assert "as of 2021-06-01" in told
     assert "adding pyyaml, which train.py:1" in told
-    assert user.pinned() == {"leaf": "2.0", "late": "1.0", "pyyaml": "1.0"}
+    assert user.pinned() == {"leaf": "2.0", "late": "1.0", "recalled": "2.0", "pyyaml": "1.0"}
     assert (user.lock[0]["as_of"], user.lock[0]["added"]) == ("2021-06-01", ["pyyaml"])
     user("lock", "--upgrade")
-    assert user.pinned() == {"leaf": "3.0", "late": "2.0", "pyyaml": "1.0"}
+    assert user.pinned() == {"leaf": "3.0", "late": "2.0", "recalled": "3.0", "pyyaml": "1.0"}
 
 
 def test_an_old_conflict_is_settled_and_a_new_one_is_an_error(clone):

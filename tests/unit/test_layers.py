@@ -102,6 +102,14 @@ def test_a_conda_package_moves_to_the_images_prefix(layer_of):
     }
 
 
+def test_a_conda_package_from_before_paths_json_is_relocated_too(layer_of):
+    files = {"bin/a": b"/opt/anaconda1anaconda2anaconda3/lib", "bin/b c": b"/built/here/lib"}
+    notes = b'bin/a\n/built/here text "bin/b c"\n'
+    info = {"info/files": "\n".join(files).encode(), "info/has_prefix": notes}
+    found = members(layer_of("conda", archives.tar(info | files, mode="w:bz2")))
+    assert [content for _, content in found.values()] == [b"/opt/env/lib"] * 2
+
+
 def test_a_conda_package_for_any_python_gets_the_images_folders_and_its_scripts(layer_of):
     link = b'{"noarch": {"type": "python", "entry_points": ["a = toy:one", "b = toy:two"]}}'
     files = {"info/paths.json": b'{"paths": []}', "info/link.json": link}

@@ -14,6 +14,10 @@ setsid=setsid
 # shellcheck source-path=SCRIPTDIR
 . "$here/results.sh"
 # shellcheck source-path=SCRIPTDIR
+. "$here/disks.sh"
+# shellcheck source-path=SCRIPTDIR
+. "$here/layers.sh"
+# shellcheck source-path=SCRIPTDIR
 . "$here/unpack.sh"
 # shellcheck source-path=SCRIPTDIR
 . "$here/view.sh"
@@ -33,12 +37,13 @@ open_relay() {
 
 # Runs the command that `add` has built, and sets `code`.
 start() {
-    exec 7<&0
-    (
-        # shellcheck disable=SC2086 # a list of names
-        trap '' $SIGNALS
-        eval "exec $setsid env -i $variables $words <&7 7<&- 8>&- 9>&-"
-    ) &
+    {
+        (
+            # shellcheck disable=SC2086 # a list of names
+            trap '' $SIGNALS
+            eval "exec $setsid env -i $variables $words <&7 7<&- 8>&- 9>&-"
+        ) &
+    } 7<&0
     was_signalled=yes
     while [ "$was_signalled" = yes ]; do
         was_signalled=no code=0
@@ -56,6 +61,7 @@ trap 'rm -rf -- "$private" 2>/dev/null || :' EXIT
 mkdir -- "$private/tmp" "$private/var-tmp"
 open_relay
 
+if [ "$tasks" = 1 ] || [ "${1-}" = open ]; then is_first_task=yes; else is_first_task=no; fi
 [ -z "$layers" ] || unpack
 choose_sandbox
 each_bind check_source

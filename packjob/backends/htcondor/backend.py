@@ -10,7 +10,7 @@ from packjob.backends import submit_once
 from packjob.backends.base import Backend, Capabilities, RefusedError
 from packjob.backends.htcondor import schedd
 from packjob.backends.htcondor.config import SiteTable
-from packjob.backends.htcondor.render import groups, submit_file, universes
+from packjob.backends.htcondor.render import groups, layers, submit_file, universes
 from packjob.backends.htcondor.status import survey
 from packjob.backends.htcondor.status.reader import CANCELLED_EARLY, StatusReader, procs
 from packjob.backends.job_status import JobHandle, JobStatus, State
@@ -63,6 +63,7 @@ class HTCondor(Backend):
 
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         self._prepare_folders(jobs, folder, site)
+        self._stage(jobs, folder, site)
         schedd.record(self.transport, folder)
         command = site.file.submit_command or ["condor_submit"]
         full_command = [*command, f"{SUBMITTED}/{submit_file.NAME}"]
@@ -127,7 +128,7 @@ class HTCondor(Backend):
         """Create the folders and files that the submit file expects."""
         first = jobs[0]
         if site.file.table(SiteTable).shared_filesystem and first.runtime == "isolate":
-            script = f"(cd {BLOBS} && pwd -P) >{universes.BLOBS_PATH_FILE}"
+            script = f"(cd {BLOBS} && pwd -P) >{layers.BLOBS_PATH_FILE}"
             self.transport.run(f"{folder}/{SUBMITTED}", ["sh", "-c", script])
         if not (first.part or first.unit.roles or first.plan.restarts):
             return
@@ -141,6 +142,19 @@ class HTCondor(Backend):
         command = process.script(_script("folders.sh"), *flags)
         if (reply := self.transport.run(folder, command, folders)).code:
             raise PackjobError(f"{self.transport.name}: {reply.cause}. Check your quota there.")
+
+    def _stage(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> None:
+        table = site.file.table(SiteTable)
+        hashes = sorted({blob.sha256 for job in jobs for blob in layers.staged(job, table)})
+        if table.staging and hashes:
+            script = _script("stage.sh"), f"{SUBMITTED}/{BLOBS}", table.staging.folder
+            with progress.waiting("copying layers to the staging folder"):
+                reply = self.transport.run(folder, process.script(*script), hashes)
+            if reply.code:
+                raise RefusedError(
+                    f"{site.document.place('htcondor', 'staging')}: {reply.cause}. "
+                    "Name a folder that you may write to, and check your quota there."
+                )
 
     def _call(self, folder: str, *command: str) -> str:
         """Run a command against the batch's schedd, and return its output."""

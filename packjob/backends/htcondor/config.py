@@ -26,12 +26,21 @@ class ProjectTable(Section):
     submit: Annotated[dict[str, Expression], named(rf"(\+|MY\.)?{NAME}", NAME_REMEDY)] = {}
 
 
+class Staging(Section):
+    """A folder on the access point from which nodes get large files."""
+
+    folder: Annotated[str, matching(r"/.*", "Write an absolute path.")]
+    url: Annotated[str, matching(r"\w+://[^\s,]*", "Write it as osdf:///PATH.")] | None = None
+
+
 class SiteTable(ProjectTable):
     """How the pool is set up, and the HTCondor settings of all its jobs."""
 
     gpu_attributes: Literal["require_gpus", "legacy", "names"] = "require_gpus"
     mount_variable: Annotated[str, matching(NAME, NAME_REMEDY)] | None = None
     shared_filesystem: bool = False
+    staging: Staging | None = None
+    transfer_layers: Literal["missing", "all"] = "missing"
 
 
 @dataclass(frozen=True)

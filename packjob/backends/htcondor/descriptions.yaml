@@ -9,3 +9,9 @@ config.SiteTable:
   gpu_attributes: How the pool describes its GPUs.
   mount_variable: The variable through which the site's containers take mounts.
   shared_filesystem: Whether the nodes see the site's store.
+  staging: The folder through which large layers reach the nodes.
+  transfer_layers: Whether a node fetches the layers that it lacks, or each job is sent all of them.
+
+config.Staging:
+  folder: Its path on the access point, and on the nodes if there is no url.
+  url: The address of that folder in the pool's cache, such as osdf:///chtc/staging/u/user.

@@ -29,9 +29,9 @@ def start(pool: PoolContext) -> dict[str, object]:
         "POOL_PUBLIC_KEY": ssh.make_key(pool.folder),
     }
     bundle, mounts = ca_certificates()
-    # A container's own layer can be slow with a sweep's thousands of folders.
-    home = pool.create_volume("-home").name
-    volumes = {_engine_socket(): SOCKET, pool.name: execute, home: "/home"} | bundle
+    # A container's own layer can be slow with an image's or a sweep's thousands of files.
+    disks = {pool.create_volume(f"-{name}").name: f"/{name}" for name in ("home", "tmp")}
+    volumes = {_engine_socket(): SOCKET, pool.name: execute} | disks | bundle
     # It takes the address of Docker's usual bridge for itself, and so cannot be on that one.
     network = pool.create_network()
     options = SANDBOXING | {"network": network, "cap_add": ["NET_ADMIN"]}

@@ -25,7 +25,9 @@ def start(pool: PoolContext) -> dict[str, object]:
 
     def machine(name: str, port: int | None = None, **options: object) -> Service:
         placed = {"hostname": name, "network": pool.name, **options}
-        return Service(name, ["start-slurm"], port, env, {pool.name: "/home"} | bundle, placed)
+        # A container's own layer is much slower than a node's disk.
+        volumes = {pool.name: "/home", pool.create_volume(f"-{name}-tmp").name: "/tmp"}
+        return Service(name, ["start-slurm"], port, env, volumes | bundle, placed)
 
     env = {"POOL_PUBLIC_KEY": ssh.make_key(pool.folder)}
     login = pool.start(machine("login", ssh.PORT))

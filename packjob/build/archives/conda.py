@@ -3,6 +3,7 @@
 import bz2
 import json
 import re
+import shlex
 import tarfile
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,9 @@ from packjob.store.cache import CHUNK, Blob, Cache, chunks
 
 _BZIP2 = b"BZh"
 _PATHS, _LINK = "info/paths.json", "info/link.json"
+# Packages from before 2017 have these in place of paths.json.
+_FILES, _HAS_PREFIX = "info/files", "info/has_prefix"
+_USUAL_PLACEHOLDER = "/opt/anaconda1anaconda2anaconda3"
 
 
 @dataclass(frozen=True)
@@ -115,12 +119,12 @@ def _info(archive: Path) -> _Info:
     texts = {}
     with _part(archive, "info") as tar:
         for entry in entries.from_tar(tar):
-            if entry.path in (_PATHS, _LINK) and isinstance(entry, File):
+            if entry.path in (_PATHS, _LINK, _FILES, _HAS_PREFIX) and isinstance(entry, File):
                 texts[entry.path] = b"".join(entry.content)
-    if _PATHS not in texts:
+    if _PATHS not in texts and _FILES not in texts:
         raise BadArchiveError(f"it has no {_PATHS}")
     try:
-        listed = json.loads(texts[_PATHS])["paths"]
+        listed = json.loads(texts[_PATHS])["paths"] if _PATHS in texts else _old_listing(texts)
         noarch = json.loads(texts.get(_LINK, b"{}")).get("noarch") or {}
         placeholders = {
             item["_path"]: _Placeholder(prefix.encode(), item.get("file_mode") == "binary")
@@ -135,6 +139,15 @@ def _info(archive: Path) -> _Info:
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise BadArchiveError(f"its {' or '.join(texts)} cannot be read") from None
+
+
+def _old_listing(texts: dict[str, bytes]) -> list[dict[str, str]]:
+    """Return what paths.json would list."""
+    listed = {path: {"_path": path} for path in texts[_FILES].decode().splitlines()}
+    for words in filter(None, map(shlex.split, texts.get(_HAS_PREFIX, b"").decode().splitlines())):
+        prefix, mode, path = words if len(words) == 3 else (_USUAL_PLACEHOLDER, "text", *words)
+        listed[path] = {"_path": path, "prefix_placeholder": prefix, "file_mode": mode}
+    return list(listed.values())
 
 
 def _relocated(file: File, placeholder: _Placeholder) -> Iterator[File]:

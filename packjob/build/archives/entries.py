@@ -23,6 +23,7 @@ from packjob.store.cache import chunks
 PREFIX = ABSOLUTE_PREFIX.lstrip("/")
 CA_BUNDLE = "etc/ssl/certs/ca-certificates.crt"
 MTIME = 315619200  # 1980-01-02, a date that zip can hold in every time zone
+DISK_BLOCK = 4096
 
 
 class BadArchiveError(Exception):
@@ -76,6 +77,12 @@ class File:
 
 
 Entry = Folder | Link | File
+
+
+def size_on_disk(entry: Entry) -> int:
+    if isinstance(entry, File):
+        return entry.size + -entry.size % DISK_BLOCK
+    return DISK_BLOCK if isinstance(entry, Folder) else 0
 
 
 def clean(name: str) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import deflate
 
-from packjob.build.archives.entries import MTIME, Entry, File, Folder, Link
+from packjob.build.archives.entries import MTIME, Entry, File, Folder, Link, size_on_disk
 from packjob.build.archives.zipped import Deflated
 from packjob.store.cache import CHUNK
 
@@ -28,6 +28,7 @@ class LayerStream:
         self._entries = entries
         self._hasher = hashlib.sha256()
         self._pending = bytearray()
+        self.unpacked_bytes = 0
 
     @property
     def diff_id(self) -> str:
@@ -35,6 +36,7 @@ class LayerStream:
 
     def __iter__(self) -> Iterator[bytes]:
         for entry in self._entries:
+            self.unpacked_bytes += size_on_disk(entry)
             yield from self._add(_header(entry))
             if isinstance(entry, File):
                 if isinstance(entry.content, Deflated):

@@ -26,6 +26,8 @@ from packjob.store.oci import Layer
 
 def layers(sources: Sources) -> list[Layer]:
     locked, cache = sources.locked, sources.cache
+    if locked.nix:  # then the image has other layers, which are made of these
+        cache = Cache(cache.root)
 
     def size(package: Package) -> int:
         return cache.path(package.sha256).stat().st_size
@@ -40,6 +42,7 @@ def layers(sources: Sources) -> list[Layer]:
     cached = [cached_layer(cache, _key(locked, group), group.title) for group in groups]
     missing = [group for group, layer in zip(groups, cached, strict=True) if layer is None]
     built: list[Layer] = []
+    cache.on_layers([layer.blob for layer in cached if layer])
     if missing:
         # Only what is about to be read is checked against its hash again.
         sources.fetch([p for group in missing for p in group.packages if p not in absent])
@@ -62,7 +65,9 @@ def layers(sources: Sources) -> list[Layer]:
 
 def write(cache: Cache, title: str, entries: Iterable[Entry], meter: progress.Meter) -> Layer:
     stream = LayerStream(as_tree(entries))
-    return Layer(cache.add(meter.watch(title, stream, None)), stream.diff_id, title)
+    blob = cache.add(meter.watch(title, stream, None))
+    cache.put_json("sizes", blob.sha256, stream.unpacked_bytes)
+    return Layer(blob, stream.diff_id, title)
 
 
 def cache_layer(cache: Cache, key: str, layer: Layer) -> Layer:
@@ -120,6 +125,7 @@ class _Writer:
             contents = Contents(cache, packages, self.locked.python, group.omitted)
             with contents.explain_errors():
                 layer = write(cache, group.title, self._entries(group, contents), self.meter)
+            cache.on_layers([layer.blob])
             return cache_layer(cache, key, layer)
 
     def _entries(self, group: Group, contents: Contents) -> Iterable[Entry]:

@@ -31,9 +31,9 @@ def bubblewrap(cache: Cache, fetch: Fetch | None = None) -> Path:
     return _installed(cache, _pinned("isolate"), fetch) / "bin/bwrap"
 
 
-def bubblewrap_archive(cache: Cache) -> Blob:
-    """Return bubblewrap as a .tar.gz for a node to unpack."""
-    packages = _pinned("isolate")
+def for_nodes(name: str, cache: Cache) -> Blob:
+    """Return a set of pinned programs as a .tar.gz for a node to unpack."""
+    packages = _pinned(name)
     return cache.derived(
         "archives", records.fingerprint(packages), lambda: archive(cache, packages)
     )

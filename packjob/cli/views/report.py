@@ -47,6 +47,8 @@ def _unit_json(unit: "UnitStatus") -> dict[str, object]:
     return {
         "name": unit.name,
         "state": unit.state,
+        "phase": unit.phase,
+        "percent": unit.percent,
         "exit_code": unit.exit_code,
         "attempts": unit.attempts,
         "job_id": unit.job_id,

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from packjob import progress, records
 from packjob.api.runs import RunStatus
 from packjob.cli.views import report, tables
-from packjob.runs.unit import UnitStatus, tally
+from packjob.runs.unit import Phase, UnitStatus, tally
 
 MAX_NOTES = 10
 
@@ -64,7 +64,10 @@ def _units(status: RunStatus, is_live: bool) -> str:
 def _changing_part(runs: list[RunStatus]) -> object:
     """Return what is worth a new table, which leaves out the time and the memory."""
     return [
-        (str(each.error), [(u.state, u.attempts, u.job_id, u.host, u.detail) for u in each.units])
+        (
+            str(each.error),
+            [(u.state, u.phase, u.attempts, u.job_id, u.host, u.detail) for u in each.units],
+        )
         for each in runs
     ]
 
@@ -73,8 +76,14 @@ def _row(run: str, unit: UnitStatus) -> list[str]:
     took = None if unit.seconds is None else tables.duration(unit.seconds)
     peak = progress.size(unit.peak_memory_mib << 20) if unit.peak_memory_mib else "-"
     memory = f"{peak} of {progress.size(unit.memory_mib << 20)}"
-    cells = [unit.state, unit.exit_code, unit.attempts, unit.job_id, unit.host, took, memory]
+    cells = [_state(unit), unit.exit_code, unit.attempts, unit.job_id, unit.host, took, memory]
     return [run, unit.name, *("-" if cell is None else str(cell) for cell in cells)]
+
+
+def _state(unit: UnitStatus) -> str:
+    if unit.phase not in (Phase.SENDING, Phase.UNPACKING):
+        return unit.state
+    return f"{unit.state} ({unit.phase}{'' if unit.percent is None else f' {unit.percent}%'})"
 
 
 def _notes(units: list[UnitStatus]) -> list[str]:

@@ -22,9 +22,9 @@ def memory(job: JobTemplate) -> str:
     return f"{requested} * pow(2, {_MEMORY_HOLDS})" if job.plan.retries else f"{requested}MB"
 
 
-def lines(job: JobTemplate) -> dict[str, object]:
+def lines(job: JobTemplate, may_start_again: bool) -> dict[str, object]:
     plan, found = job.plan, dict[str, object]()
-    if plan.restarts:
+    if plan.restarts or may_start_again:
         codes = (protocol.AGAIN, protocol.AGAIN_WITH_MORE_MEMORY)
         found["on_exit_remove"] = " && ".join(f"ExitCode =!= {code}" for code in codes)
     if plan.retries:

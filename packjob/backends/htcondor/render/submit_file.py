@@ -10,7 +10,7 @@ from packjob.backends.htcondor.config import Options, SiteTable
 from packjob.backends.htcondor.render import cluster, groups, quoting, restarts, universes
 from packjob.backends.htcondor.render.cluster import Lines, Row, Sections
 from packjob.backends.htcondor.render.universes import Universe
-from packjob.backends.job_template import SUBMITTED, JobTemplate
+from packjob.backends.job_template import JobTemplate
 from packjob.errors import InputError
 from packjob.platforms import DEFAULT
 from packjob.spec.site import Site
@@ -71,7 +71,7 @@ def _sections(job: JobTemplate, site: Site) -> Sections:
         "The agent unpacks the code and runs the command in task.json.": _agent(job, universe),
         "The agent gathers the outputs and its exit record in one folder.": _results(job, universe),
         "The agent uploads checkpoints, and a stopped job's results, through Chirp.": _chirp(job),
-        "The agent's exit code asks for another start.": restarts.lines(job),
+        "An exit code may ask for another start.": restarts.lines(job, universe.may_start_again),
         "The resources that the job requests.": _resources(
             job, universe, site.file.table(SiteTable)
         ),
@@ -101,7 +101,7 @@ def _agent(job: JobTemplate, universe: Universe) -> Lines:
         name if job.part and name == RETURNED_ARCHIVE else job.from_unit(f"{job.submitted}/{name}")
         for name in (*job.files, *universe.files)
     ]
-    inputs += [job.from_unit(f"{SUBMITTED}/{name}") for name in universe.inputs]
+    inputs += map(quoting.literal, job.plan.urls)
     return {
         "initialdir": f"{job.units_folder}/$(unit)" if job.part else None,
         "executable": program,
@@ -109,7 +109,7 @@ def _agent(job: JobTemplate, universe: Universe) -> Lines:
         "arguments": quoting.words(*arguments),
         "environment": quoting.words(*variables, raw=evaluated),
         "should_transfer_files": "YES",
-        "transfer_input_files": _listed([*inputs, *map(quoting.literal, job.plan.urls)]),
+        "transfer_input_files": _listed([*inputs, *universe.inputs]),
     }
 
 

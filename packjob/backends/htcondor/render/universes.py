@@ -6,13 +6,10 @@ from dataclasses import dataclass, field, replace
 from packjob.agent.protocol import PYTHON, RESULTS, agent_arguments
 from packjob.backends import node_entry
 from packjob.backends.htcondor.config import SiteTable
+from packjob.backends.htcondor.render import layers
 from packjob.backends.job_template import SIF, JobTemplate
 from packjob.runtimes import entry
 from packjob.spec.site import Site
-from packjob.transport.base import BLOBS
-
-# On a shared file system, this file tells a node the path of the store's blobs.
-BLOBS_PATH_FILE = "blobs.path"
 
 _JOB_VARIABLES = ("_CONDOR_*", "BATCH_SYSTEM")
 
@@ -26,9 +23,10 @@ class Universe:
     command: list[str]
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # to be rendered beside the submit file
-    inputs: list[str] = field(default_factory=list)  # more input files, shared by the whole batch
+    inputs: list[str] = field(default_factory=list)  # more input files
     results: str = RESULTS
     requirements: list[str] = field(default_factory=list)
+    may_start_again: bool = False  # whether the node may ask for that before the agent runs
 
 
 def of(job: JobTemplate, site: Site) -> Universe:
@@ -62,19 +60,18 @@ def _container(job: JobTemplate, site: Site) -> Universe:
 
 
 def _vanilla(job: JobTemplate, site: Site) -> Universe:
-    assert job.node_image is not None
-    is_shared = site.file.table(SiteTable).shared_filesystem
-    config = node_entry.entry_of(job, site, _JOB_VARIABLES, BLOBS_PATH_FILE if is_shared else ".")
+    delivery = layers.delivery(job, site.file.table(SiteTable))
+    config = node_entry.entry_of(job, site, _JOB_VARIABLES, delivery.sources)
     config = replace(config, tasks=1, has_checkpoint_archive=bool(job.plan.checkpoint))
-    layers = [f"{BLOBS}/{blob.sha256}" for blob in job.node_image.blobs]
     return Universe(
         f"{entry.SCRIPT} unpacks the image's layers once on each node, and isolates the job.",
-        {"universe": "vanilla"},
+        {"universe": "vanilla", **delivery.lines},
         ["/bin/sh", f"./{entry.SCRIPT}"],
-        files=entry.files(config),
-        inputs=[BLOBS_PATH_FILE] if is_shared else layers,
+        files=entry.files(config) | delivery.files,
+        inputs=delivery.inputs,
         results=f"scratch/{RESULTS}",
         requirements=['TARGET.OpSys == "LINUX"'],
+        may_start_again=bool(delivery.sources.remote_blobs),
     )
 
 

@@ -14,7 +14,7 @@ from packjob.pins import Package
 from packjob.spec.parsing import document
 
 FORGE = "conda-forge"
-_DEFAULTS = ("defaults", "main", "pkgs/main", "pkgs/r", "pkgs/free")
+_DEFAULTS = ("defaults", "main", "pkgs/main", "pkgs/r", "pkgs/free", "anaconda")
 
 
 class Channels:
@@ -29,6 +29,14 @@ class Channels:
     def include(self, name: str) -> None:
         if name not in self.names:
             self.names.append(name)
+
+    def drop(self, address: str) -> str | None:
+        """Leave out the channel at a URL and return its name, unless that URL was written out."""
+        for name in set(self.names) - {FORGE, *self._given}:
+            if address.rstrip("/") in self.addresses(name):
+                self.names.remove(name)
+                return name
+        return None
 
     def name(self, written: str) -> str:
         """Return a channel's name.

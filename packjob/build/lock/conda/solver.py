@@ -1,7 +1,7 @@
 """Run py-rattler's solver for one platform and a set of channels."""
 
 import re
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Any, TypeVar
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import rattler
 from rattler import MatchSpec, RepoDataRecord, exceptions
 
+from packjob import progress
 from packjob.build.lock.conda import loop
 from packjob.build.lock.conda.channels import Channels
 from packjob.build.lock.files.requirements import Line
@@ -18,6 +19,8 @@ from packjob.store import layout
 from packjob.store.cache import Cache
 
 Result = TypeVar("Result")
+
+_NO_SUCH_CHANNEL = re.compile(r"could not find subdir 'noarch' in channel '([^']+)'")
 
 
 class UnsolvableError(Exception):
@@ -53,8 +56,10 @@ class Solver:
             raise InputError(f"{line}: {error}. Write one like numpy=1.26 or numpy>=2.") from None
 
     def offers(self, specs: Sequence[MatchSpec]) -> list[RepoDataRecord]:
-        query = self._gateway.query(list(self._sources()), self._subdirs, specs, recursive=False)
-        return [record for records in self._wait(query) for record in records]
+        found = self._wait(
+            lambda urls: self._gateway.query(urls, self._subdirs, specs, recursive=False)
+        )
+        return [record for records in found for record in records]
 
     def solve(
         self, specs: Sequence[MatchSpec], keep: Sequence[Package], day: date | None = None
@@ -65,18 +70,19 @@ class Solver:
         kept = {r.name.normalized: r for r in offered if r.sha256 and r.sha256.hex() in hashes}
 
         def attempt(priority: rattler.ChannelPriority) -> list[RepoDataRecord]:
-            solving = rattler.solve(
-                list(self._sources()),
-                specs,
-                gateway=self._gateway,
-                platforms=self._subdirs,
-                locked_packages=list(kept.values()),
-                virtual_packages=self._virtual,
-                channel_priority=priority,
-                exclude_newer=datetime.combine(day, time.max, UTC) if day else None,
-                timestamp_policy="allow-missing",
+            return self._wait(
+                lambda urls: rattler.solve(
+                    urls,
+                    specs,
+                    gateway=self._gateway,
+                    platforms=self._subdirs,
+                    locked_packages=list(kept.values()),
+                    virtual_packages=self._virtual,
+                    channel_priority=priority,
+                    exclude_newer=datetime.combine(day, time.max, UTC) if day else None,
+                    timestamp_policy="allow-missing",
+                )
             )
-            return self._wait(solving)
 
         if len(self._sources()) == 1:
             return attempt(rattler.ChannelPriority.Strict)
@@ -105,13 +111,18 @@ class Solver:
             names |= dict.fromkeys(addresses if name == "defaults" else addresses[:1], name)
         return names
 
-    def _wait(self, work: Coroutine[Any, Any, Result]) -> Result:
+    def _wait(self, work: Callable[[list[str]], Coroutine[Any, Any, Result]]) -> Result:
+        """Run a request on the channels' URLs. Old projects often list a channel that is gone."""
         try:
-            return loop.wait(work)
+            return loop.wait(work(list(self._sources())))
         except exceptions.SolverError as error:
             raise UnsolvableError(redacted(str(error)).strip()) from None
         except (exceptions.GatewayError, exceptions.FetchRepoDataError) as error:
             check_disk_full(str(error))
+            gone = _NO_SUCH_CHANNEL.search(str(error))
+            if gone and (name := self._channels.drop(gone[1])):
+                progress.say(f'  the channel "{name}" is not found, so it is left out')
+                return self._wait(work)
             raise PackjobError(
                 f"the conda channels ({', '.join(self._channels.names)}) cannot be read: "
                 f"{redacted(str(error))}. Check their names, the network and your .condarc."

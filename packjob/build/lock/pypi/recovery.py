@@ -15,6 +15,7 @@ from packjob.pins import Package
 MAX_TRIES = 150
 
 _TOO_NEW = re.compile(r"`([\w.-]+)` was filtered by `exclude-newer`")
+_YANKED = re.compile(r"([\w.-]+)(?:[<>=]=?\S+)?\s+(?:was|were)\s+yanked")
 _UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==")
 _ABSENT = re.compile(r"([\w.-]+) was not found in the package registry|no versions of ([\w.-]+)")
 _UNSOLVED = re.compile(r"No solution found|Couldn't parse requirement|conflicting URLs")
@@ -68,7 +69,8 @@ class Recovery:
         return bool(_names(report).keys() & set(self.uv.wheels_only))
 
     def _allow_later(self, report: str) -> bool:
-        names = [name for name in _TOO_NEW.findall(report) if self.uv.cutoff.of(name)]
+        found = dict.fromkeys([*_TOO_NEW.findall(report), *_YANKED.findall(report)])
+        names = [name for name in found if self.uv.cutoff.of(name)]
         self.uv = replace(self.uv, cutoff=self.uv.cutoff.extended(names))
         return bool(names)
 
