@@ -1,4 +1,4 @@
-"""The work that no builder of an image with bytecode can leave out, spread over these cores."""
+"""The work that building or unpacking an image cannot leave out, spread over these cores."""
 
 import hashlib
 import time
@@ -6,9 +6,11 @@ import zipfile
 from pathlib import Path
 
 import deflate
+from isal import igzip
 
 from benchmarks.bench import Bench
 from packjob import parallel
+from packjob.store.cache import chunks
 
 
 def report(wheels: list[Path], python: Path, bench: Bench) -> None:
@@ -35,3 +37,25 @@ def report(wheels: list[Path], python: Path, bench: Bench) -> None:
     parts = [inflating / parallel.cpus(), hashing / parallel.cpus(), compiling]
     print(f"{len(wheels)} wheels, {size >> 20} MiB unpacked, on {parallel.cpus()} cores")
     print("floor: {:.1f} s to inflate, {:.1f} s to hash, {:.1f} s for bytecode".format(*parts))
+
+
+def of_unpacking(layers: list[Path], scratch: Path) -> None:
+    """Each layer is written as one file, so the cost of creating many is left out."""
+    hashing = inflating = writing = 0.0
+    size = 0
+    for layer in layers:
+        started = time.process_time()
+        with layer.open("rb") as file:
+            hashlib.file_digest(file, "sha256")
+        hashing += time.process_time() - started
+        with igzip.open(layer) as tar, (scratch / "floor").open("wb") as file:
+            started = time.process_time()
+            for chunk in chunks(tar):
+                inflating += (inflated := time.process_time()) - started
+                size += file.write(chunk)
+                writing += (started := time.process_time()) - inflated
+    (scratch / "floor").unlink()
+    packed = sum(layer.stat().st_size for layer in layers)
+    print(f"{len(layers)} layers, {packed >> 20} MiB, {size >> 20} MiB unpacked")
+    parts = (seconds / parallel.cpus() for seconds in (hashing, inflating, writing))
+    print("floor: {:.1f} s to read and hash, {:.1f} s to inflate, {:.1f} s to write".format(*parts))

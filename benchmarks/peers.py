@@ -13,7 +13,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import floor
+from benchmarks import engine, floor
 from benchmarks.bench import Bench, Command, installed
 from benchmarks.registry import Registry, serving
 
@@ -148,7 +148,11 @@ def main() -> None:
     args = parser.parse_args()
     if not shutil.which("docker-registry"):
         sys.exit("This needs docker-registry, which Debian has in the package of that name.")
-    with installed() as bench, serving(bench.folder / "registry") as registry:
+    with (
+        installed() as bench,
+        serving(bench.folder / "registry") as registry,
+        engine.with_overlay2(bench.folder / "engine", args.docker),
+    ):
         contest = Contest(bench, registry, args.docker)
         contest.prepare()
         try:

@@ -7,12 +7,9 @@ its files stay here, which is to its advantage.
 import shlex
 import statistics
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import yaml
 
 from benchmarks.bench import Bench, Command, installed
+from benchmarks.pools import pool
 
 SIZES = (1_000, 10_000)
 ROUNDS = 3
@@ -45,22 +42,6 @@ points = [(lr, seed) for lr in range(int(sys.argv[1]) // 100) for seed in range(
 for start in range(0, len(points), {MAX_ARRAY_SIZE}):
     executor.map_array(pow, *zip(*points[start : start + {MAX_ARRAY_SIZE}]))
 """
-
-
-@contextmanager
-def pool(bench: Bench, kind: str) -> Iterator[list[str]]:
-    """Gives the words that run a command on its login node."""
-    bench.seconds([bench.program("packjob"), "pool", "up", kind])
-    site = yaml.safe_load((bench.folder / f"config/sites/mini-{kind}.yaml").read_text())
-    shared = [
-        f"-oControlPath={bench.folder}/{kind}",
-        "-oControlMaster=auto",
-        "-oControlPersist=600",
-    ]
-    try:
-        yield ["ssh", *site["ssh_options"], *shared, site["ssh"]]
-    finally:
-        bench.seconds([bench.program("packjob"), "pool", "down", kind])
 
 
 def report(name: str, size: int, samples: list[tuple[float, int]], base: float = 0) -> float:

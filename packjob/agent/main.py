@@ -76,7 +76,7 @@ def _for_this_start(task: Task, rank: int, earlier_starts: int) -> Task:
 
 
 def _replica(task: Task, rank: int, supervisor: Supervisor) -> Replica:
-    # Imported late: the agent is compiled at each start, and most jobs have no roles.
+    # Imported late: each import delays the start, and most jobs have no roles.
     from .roles.leader import Leader
     from .roles.replica import Follower
 

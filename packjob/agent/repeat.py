@@ -43,7 +43,7 @@ class Repeat:
         self._is_restart, self._monitor = is_restart, memory.MemoryMonitor()
         self._transfer: Transfer | None = None
         if task.has_node_scratch:
-            # Imported late: the agent is compiled at each start, and only HTCondor needs this.
+            # Imported late: each import delays the start, and only HTCondor needs this.
             from .uploads import transfer
 
             self._transfer = transfer.Transfer(task, scratch, submitted, is_restart)

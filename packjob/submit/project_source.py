@@ -13,6 +13,7 @@ from packjob.build.lock.sources import Sources
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.run import Run
+from packjob.runtimes import agent_zip
 from packjob.spec import paths
 from packjob.spec.plan import Plan, with_gpu_fit
 from packjob.spec.project import Project
@@ -55,7 +56,9 @@ class ProjectSource:
         plan, jobs = _build_images(project, plan, target, cache)
         bundle = bundle.with_libraries(project, plan, [job.locked for job in jobs], cache)
         bundle = replace(
-            bundle, code=generated.add(bundle.code, _sources(project, plan, jobs, cache), cache)
+            bundle,
+            agent=agent_zip.with_bytecode(bundle.agent, jobs[0].locked, cache),
+            code=generated.add(bundle.code, _sources(project, plan, jobs, cache), cache),
         )
         for job in jobs:
             job.inputs = checkpoints.get(job.unit.name, {})

@@ -27,14 +27,14 @@ def test_a_node_fetches_only_the_layers_that_it_lacks(pool, site, plain):
     user = plain()
     assert user(*site(), "echo", "first").stdout == "first\n"
     # Damage that keeps the size and the time, so that a layer which was fetched again would fail.
-    largest = 'cd /home/researcher/.packjob/blobs; f=$(ls -S "/tmp/$0"/*/layers | head -n 1); '
+    chosen = 'cd /home/researcher/.packjob/blobs; f=$(ls "/tmp/$0"/*/layers | head -n 1); '
     site.ask(
-        f'{largest} cp -p "$f" "/tmp/$0/kept"; printf xxxx 1<>"$f"; touch -r "/tmp/$0/kept" "$f"'
+        f'{chosen} cp -p "$f" "/tmp/$0/kept"; printf xxxx 1<>"$f"; touch -r "/tmp/$0/kept" "$f"'
     )
     try:
         assert user(*site(), "echo", "second").stdout == "second\n"
     finally:
-        site.ask(f'{largest} cp -p "/tmp/$0/kept" "$f"')
+        site.ask(f'{chosen} cp -p "/tmp/$0/kept" "$f"')
     assert (user.unit()["attempts"], transferred_mib(pool, user) < 2) == (1, True)
 
 

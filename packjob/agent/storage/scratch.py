@@ -47,7 +47,7 @@ class Scratch:
         workspace.make(self._task, submitted, self.path)
         checkpoints.restore(self.path, names, self.outputs)
         if checkout := self._task.checkout:
-            # Imported late: the agent is compiled at each start.
+            # Imported late: each import delays the start.
             from . import repository
 
             repository.make(checkout, self.path, [*self._task.inputs, *names, LIBRARIES])

@@ -49,9 +49,12 @@ class Compiler:
             if sources:
                 batches.append(_save(Path(folder, str(len(batches))), sources))
             for compiled in parallel.each(self._compile, batches, parallel.workers()):
-                with compiled.open("rb") as file:
-                    while file.peek(1):
-                        yield File.from_bytes(*marshal.load(file))
+                yield from _load(compiled)
+
+    def compile(self, sources: list[tuple[str, bytes]]) -> list[File]:
+        """Return the bytecode of a few sources, each given with its path."""
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            return list(_load(self._compile(_save(Path(folder, "batch"), sources))))
 
     def _compile(self, batch: Path) -> Path:
         compiled = batch.with_suffix(".compiled")
@@ -80,6 +83,12 @@ def _is_imported(file: File) -> bool:
         and "/tests/" not in file.path
         and file.size <= MAX_SOURCE_BYTES
     )
+
+
+def _load(compiled: Path) -> Iterator[File]:
+    with compiled.open("rb") as file:
+        while file.peek(1):
+            yield File.from_bytes(*marshal.load(file))
 
 
 def _save(path: Path, sources: list[tuple[str, bytes]]) -> Path:

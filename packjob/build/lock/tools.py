@@ -22,7 +22,7 @@ SOLVED = "solved"  # in the cache: the packages of each tool that is not pinned
 _ANY_LINUX = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
 
 
-def python(locked: Environment, cache: Cache, fetch: Fetch) -> Path:
+def python(locked: Environment, cache: Cache, fetch: Fetch | None = None) -> Path:
     """Return the environment's Python, or the same CPython version built for this machine."""
     return _installed(cache, _interpreter(locked, cache), fetch) / "bin/python"
 
