@@ -4,7 +4,7 @@ import errno
 import io
 import os
 import sys
-from gc import set_threshold
+from gc import freeze, set_threshold
 from pathlib import Path
 from typing import Annotated
 
@@ -88,3 +88,5 @@ def main() -> None:
         remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions.")
         progress.say(f"packjob: {thing}{error.strerror or error}. {remedy}")
         sys.exit(1)
+    finally:
+        freeze()  # or the exit would search them all for garbage

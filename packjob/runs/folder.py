@@ -14,6 +14,7 @@ from packjob.errors import InputError
 from packjob.runs import location, schema, serialization
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import MAX_BYTES, RunRecord
+from packjob.runs.serialization import RecordWriter
 
 LATEST = "latest"
 
@@ -98,10 +99,8 @@ def _listed(project: Path) -> list[Path]:
     )
 
 
-def write_record(run: Path, record: RunRecord) -> None:
-    atomic.write(
-        run / RunLayout.RECORD, serialization.dumps(record, len(record.units) > records.MANY)
-    )
+def write_record(run: Path, record: RunRecord, writer: RecordWriter | None = None) -> None:
+    atomic.write(run / RunLayout.RECORD, (writer or RecordWriter()).dumps(record))
 
 
 def read_record(run: Path, remedy: str | None = None) -> RunRecord:

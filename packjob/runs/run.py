@@ -13,6 +13,7 @@ from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.errors import InputError
 from packjob.runs import backoff, exit_records, fetched, folder, location
 from packjob.runs.layout import RunLayout
+from packjob.runs.record import RunRecord
 from packjob.runs.unit import Phase, RunUnit, UnitStatus, select_units
 from packjob.transport.base import Transport
 from packjob.transport.local import LocalTransport
@@ -24,10 +25,13 @@ _NEVER_SUBMITTED = JobStatus(State.LOST, "the scheduler has no trace of it")
 class Run:
     """`units` are the units that were selected. Each is read on the site until it is fetched."""
 
-    def __init__(self, path: Path, units: Sequence[str] = ()) -> None:
+    def __init__(
+        self, path: Path, units: Sequence[str] = (), record: RunRecord | None = None
+    ) -> None:
+        """A caller that has just written the `record` need not have it read again."""
         self.path, self._wanted = path, units
         self._is_locked = False
-        self._read()
+        self._read(record)
 
     @property
     def is_in_place(self) -> bool:
@@ -158,9 +162,10 @@ class Run:
         if self._version != self._version_on_disk():
             self._read()
 
-    def _read(self) -> None:
-        self._version = self._version_on_disk()
-        self.record = folder.read_record(self.path)
+    def _read(self, record: RunRecord | None = None) -> None:
+        # Another command may have changed a given record since, so it counts as out of date.
+        self._version = [] if record else self._version_on_disk()
+        self.record = record or folder.read_record(self.path)
         self._all_units = RunUnit.all_of(self.path, self.record)
         for skipped in (each for each in self.record.skipped if each.name in self._wanted):
             raise InputError(f"--unit: run {skipped.run} did {skipped.name}. Name that run.")

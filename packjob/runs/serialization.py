@@ -44,6 +44,21 @@ def dumps(value: object, is_large: bool = False) -> str:
     return records.dumps(value, is_large, _stored_fields)
 
 
+class RecordWriter:
+    """Writes versions of one run. A large run's units and plan are turned into text only once."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, tuple[object, str]] = {}
+
+    def dumps(self, record: RunRecord) -> str:
+        if len(record.units) <= records.MANY:
+            return dumps(record)
+        for key, value in _stored_fields(record).items():
+            if key not in self._texts or self._texts[key][0] is not value:
+                self._texts[key] = value, dumps(value, is_large=True).rstrip()
+        return "{" + ", ".join(f'"{key}": {text}' for key, (_, text) in self._texts.items()) + "}\n"
+
+
 def _stored_fields(value: Any) -> dict[str, Any]:
     if (keys := _SCHEMAS.get(type(value))) is None:  # a lock, or a backend's options
         assert is_dataclass(value), value

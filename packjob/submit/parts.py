@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from packjob.agent.protocol import AGENT, RETURNED_ARCHIVE, SECRETS, TASK, VARIANTS
 from packjob.backends.job_template import SIF, JobTemplate
-from packjob.runtimes import node_image
+from packjob.runtimes import node_packing
 from packjob.runtimes.runtime import ImageFormat
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
@@ -54,7 +54,7 @@ def split(run: str, batch: str | None, target: Target, built: Built, cache: Cach
         image, bundle = images[first.image.digest], built.bundle.with_checkpoints(first.inputs)
         stored = None
         if target.image_format in (ImageFormat.LAYERS, ImageFormat.SIF):
-            stored = node_image.pack(image, cache, target.image_format == ImageFormat.SIF)
+            stored = node_packing.pack(image, cache, target.image_format == ImageFormat.SIF)
         # An archive and what it unpacks to are on the node's disk together.
         sent_bytes = image.size + 2 * sum(blob.size for blob in bundle.blobs.values())
         needed_mib = (sent_bytes >> 20) + (stored.unpacked_mib if stored else 0) + SPARE_DISK_MIB

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from packjob.backends.base import ForegroundJob, RefusedError
 from packjob.runs import folder
+from packjob.runs.record import RunRecord
 from packjob.runs.run import Run
 from packjob.runtimes.runtime import ImageFormat
 from packjob.spec.plan import Plan
@@ -58,7 +59,8 @@ def prepare(request: SubmitRequest, cache: Cache) -> Iterator[Submission]:
 
 def submit(request: SubmitRequest, submission: Submission) -> Run:
     """Hand a prepared submission to its scheduler."""
-    return Run(_send(request.run, submission, submission.submit))
+    path, record = _send(request.run, submission, submission.submit)
+    return Run(path, record=record)
 
 
 def claim(request: SubmitRequest, submission: Submission) -> ForegroundJob:
@@ -73,16 +75,18 @@ def claim(request: SubmitRequest, submission: Submission) -> ForegroundJob:
     return claimed[0]
 
 
-def _send(run: NewRun | ExistingRun, submission: Submission, start: Callable[[str], str]) -> Path:
+def _send(
+    run: NewRun | ExistingRun, submission: Submission, start: Callable[[str], str]
+) -> tuple[Path, RunRecord]:
     """Record the attempt before its files are uploaded, so that every job belongs to a run."""
-    transport = submission.target.transport
+    transport, writer = submission.target.transport, submission.record_writer
     submission.preflight()
     submission.push_images()
     with run.record(submission) as (path, record):
         try:
             site_folder = submission.upload(path)
             if transport.login:
-                folder.write_record(path, record := replace(record, folder=site_folder))
+                folder.write_record(path, record := replace(record, folder=site_folder), writer)
         except BaseException:
             run.discard()
             raise
@@ -93,7 +97,6 @@ def _send(run: NewRun | ExistingRun, submission: Submission, start: Callable[[st
                 transport.discard(site_folder)
             raise
         *earlier, batch = record.batches
-        folder.write_record(
-            path, replace(record, batches=[*earlier, replace(batch, job_id=job_id)])
-        )
-    return path
+        record = replace(record, batches=[*earlier, replace(batch, job_id=job_id)])
+        folder.write_record(path, record, writer)
+    return path, record

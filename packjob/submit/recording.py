@@ -40,7 +40,7 @@ class NewRun:
 
         def fill(draft: Path) -> None:
             submission.write_files(draft)
-            folder.write_record(draft, record)
+            folder.write_record(draft, record, submission.record_writer)
 
         with folder.create(self.project, self.name, fill) as path:
             run_index.register(path, record, submission.cache)
@@ -118,7 +118,7 @@ class ExistingRun:
             login=submission.target.stored_login,
         )
         # A crash from here on leaves attempts without jobs, which the next retry moves aside.
-        folder.write_record(run.path, record)
+        folder.write_record(run.path, record, submission.record_writer)
         run_index.register(run.path, record, submission.cache)
         asides = {
             RunLayout.of_unit(name, run.is_sweep).prefix: attempt_folder(attempt.number - 1)

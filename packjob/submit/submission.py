@@ -10,6 +10,7 @@ from packjob.agent.task import Terminal
 from packjob.errors import PackjobError
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import Attempt
+from packjob.runs.serialization import RecordWriter
 from packjob.runtimes import runtime
 from packjob.store.cache import Blob, Cache
 from packjob.submit import parts, secrets, tasks
@@ -31,6 +32,7 @@ class Submission:
         """`batch` is the folder of a sweep's batch, or None for a run of one unit."""
         self.target, self.built, self.cache = target, built, cache
         self.batch = batch or "."
+        self.record_writer = RecordWriter()
         self._submitted = RunLayout.submitted(self.batch)
         self._capabilities = target.backend.capabilities
         self._terminal = None

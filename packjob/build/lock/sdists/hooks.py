@@ -17,6 +17,8 @@ from packjob.build.lock.sources import Sources
 from packjob.errors import PackjobError, check_disk_full
 from packjob.pins import Build, Environment, Package
 
+# Without these, flash-attn and its kin ask GitHub for a wheel, which a build cannot reach.
+_NO_DOWNLOAD = ("FLASH_ATTENTION_FORCE_BUILD", "CAUSAL_CONV1D_FORCE_BUILD", "MAMBA_FORCE_BUILD")
 _FRONTEND = Path(__file__).with_name("frontend.py")
 # A checkout has no tags, so the backends that would ask git are given the version.
 _VERSION_VARIABLES = (
@@ -84,6 +86,7 @@ def run(
         command += source.backend
         if "torch" in build.uses and source.has_cuda_extension:
             env |= {"PACKJOB_CUDA_EXTENSION": "1", "MAX_JOBS": str(parallel.workers())}
+            env |= dict.fromkeys(_NO_DOWNLOAD, "TRUE")
             if not locked.base and cuda_builds.may_have_nvcc(locked):
                 # conda's nvcc comes with a compiler of a version that it accepts.
                 env |= _CONDAS_CUDA
