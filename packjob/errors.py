@@ -19,6 +19,14 @@ class InputError(PackjobError):
     exit_code = 2
 
 
+class SourceBuildError(PackjobError):
+    """Reports that a package failed to build from source."""
+
+    def __init__(self, package: str, message: str) -> None:
+        super().__init__(message)
+        self.package = package
+
+
 class NewerFormatError(InputError):
     def __init__(self, name: str, found: int, known: int) -> None:
         super().__init__(

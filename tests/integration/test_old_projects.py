@@ -15,6 +15,12 @@ def release(name, version, day, code="", requires=()):
     return {f"{name}-{version}-py3-none-any.whl": (day, content)}
 
 
+# It gives its requirements, and fails only when its wheel is built.
+UNBUILDABLE = {
+    "PKG-INFO": "Metadata-Version: 2.2\nName: broken\nVersion: 1.0\n",
+    "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]',
+    "own.py": "def build_wheel(*_, **__): raise SystemExit('no luck')",
+}
 YANKED = release("recalled", "1.0", "2019-01-01")
 RELEASES = {
     **release("pip", "20.0", "2020-01-01"),
@@ -33,6 +39,7 @@ RELEASES = {
     **release("recalled", "2.0", "2021-09-01"),
     **release("recalled", "3.0", "2025-01-01"),
     **YANKED,
+    "broken-1.0.tar.gz": ("2019-01-01", archives.sdist("broken", UNBUILDABLE)),
 }
 
 
@@ -67,6 +74,18 @@ def test_packages_are_of_the_projects_day_until_an_upgrade(clone):
     assert (user.lock[0]["as_of"], user.lock[0]["added"]) == ("2021-06-01", ["pyyaml"])
     user("lock", "--upgrade")
     assert user.pinned() == {"leaf": "3.0", "late": "2.0", "recalled": "3.0", "pyyaml": "1.0"}
+
+
+def test_a_package_that_fails_to_build_is_left_out_unless_the_job_imports_it(clone):
+    def project(code):
+        user = clone(("2021-06-01", {"requirements.txt": "leaf\nbroken", "train.py": code}))
+        return user, ["run", "python", "train.py"]
+
+    user, words = project("import leaf")
+    assert "broken fails to build" in user(*words).stderr
+    assert user.pinned() == {"leaf": "2.0"}
+    user, words = project("import leaf, broken")
+    assert "no luck" in user(*words, code=1).stderr
 
 
 def test_an_old_conflict_is_settled_and_a_new_one_is_an_error(clone):

@@ -9,7 +9,7 @@ from packjob.build.image.build import build
 from packjob.build.lock import lockfile
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.imports import own_modules
-from packjob.errors import PackjobError
+from packjob.errors import PackjobError, SourceBuildError
 from packjob.pins import Environment
 from packjob.store.cache import Cache
 
@@ -49,7 +49,13 @@ def lock(
         return [failure for failure in found if not _is_the_jobs(failure, spec, candidate)]
 
     is_new = locked.layer_format > 1
-    failures = check(locked)
+    try:
+        failures = check(locked)
+    except SourceBuildError as error:
+        if not (may_change and is_new):
+            raise
+        locked = _without(error, spec, locked, cache)
+        return lock(spec, locked, cache, nix=nix, may_refuse=may_refuse)
     if failures and may_change and is_new:
         locked, failures = _repaired(spec, locked, failures, check, cache)
     if failures:
@@ -57,6 +63,19 @@ def lock(
         if is_certain and may_refuse and is_new:
             raise PackjobError(_report(failures, spec, locked))
         progress.say(f"Warning: {_report(failures, spec, locked)}")
+    return locked
+
+
+def _without(
+    error: SourceBuildError, spec: EnvironmentSpec, locked: Environment, cache: Cache
+) -> Environment:
+    """A lock that git tracks may build on another machine, so it stays as it is."""
+    from packjob.build.lock import choices, unbuildable
+
+    if spec.folder / lockfile.FILE in git.tracked(spec.folder):
+        raise error
+    fewer = unbuildable.without(error, spec, choices.of(spec, locked, upgrade=False))
+    lockfile.save(spec, locked := lockfile.draft(spec, locked.platform, locked, fewer, cache))
     return locked
 
 

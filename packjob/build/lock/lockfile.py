@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from packjob import progress, records
 from packjob.build.lock import environment_spec, local
 from packjob.build.lock.environment_spec import EnvironmentSpec, Inputs
-from packjob.errors import InputError, PackjobError
+from packjob.errors import InputError, PackjobError, SourceBuildError
 from packjob.pins import LOCK_FILE, Environment, Lock
 from packjob.platforms import PLATFORMS
 from packjob.spec.paths import is_inside
@@ -79,9 +79,13 @@ def draft(
     cache: Cache,
 ) -> Environment:
     """Resolve an environment, without writing the lock."""
+    from packjob.build.lock import unbuildable
     from packjob.build.lock.resolution import resolve
 
-    locked = resolve(spec, platform, earlier, choices, cache)
+    try:
+        locked = resolve(spec, platform, earlier, choices, cache)
+    except SourceBuildError as error:
+        return draft(spec, platform, earlier, unbuildable.without(error, spec, choices), cache)
     inputs = _inputs(spec, locked, cache)
     return replace(locked, inputs=inputs, inputs_sha256=records.fingerprint(inputs))
 

@@ -16,6 +16,7 @@ from packjob.build.lock.pypi.repairs import RepairingUv
 from packjob.build.lock.pypi.uv import Uv
 from packjob.build.lock.sources import Sources
 from packjob.build.lock.target import Target
+from packjob.build.lock.unbuildable import NEVER
 from packjob.pins import LAYER_FORMAT, LOCK_FILE, Environment, Flake, Package
 from packjob.store.cache import Cache
 
@@ -89,7 +90,9 @@ def _requested(spec: EnvironmentSpec, choices: Choices, history: History) -> Req
     for repair in requested.repairs:
         progress.say(f"  {repair}")
     requested.added = [Line(LOCK_FILE, text) for text in choices.added]
-    capped = {line.name for line in requested.added if line.has_version}
+    capped = {
+        line.name for line in requested.added if line.has_version or line.text.endswith(NEVER)
+    }
     requested.pip = [x for x in requested.pip if x.name not in capped or not history.is_old(x)]
     # Channels lose old builds, so a long-standing file may need an export's repairs.
     requested.is_export |= bool(requested.conda) and all(map(history.is_old, requested.conda))

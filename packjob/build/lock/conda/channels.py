@@ -33,7 +33,7 @@ class Channels:
     def drop(self, address: str) -> str | None:
         """Leave out the channel at a URL and return its name, unless that URL was written out."""
         for name in set(self.names) - {FORGE, *self._given}:
-            if address.rstrip("/") in self.addresses(name):
+            if address.rstrip("/").endswith(f"/{name}"):
                 self.names.remove(name)
                 return name
         return None

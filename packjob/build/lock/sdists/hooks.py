@@ -14,7 +14,7 @@ from packjob.build.lock.sdists import build_environment, cuda_builds, installati
 from packjob.build.lock.sdists.build_environment import USED
 from packjob.build.lock.sdists.source import Source
 from packjob.build.lock.sources import Sources
-from packjob.errors import PackjobError, check_disk_full
+from packjob.errors import PackjobError, SourceBuildError, check_disk_full
 from packjob.pins import Build, Environment, Package
 
 # Without these, flash-attn and its kin ask GitHub for a wheel, which a build cannot reach.
@@ -35,7 +35,7 @@ _CONDAS_CUDA = {
 _ACTIVATE = Path(__file__).parents[2] / "image/activate.sh"
 
 
-class BuildError(PackjobError):
+class BuildError(SourceBuildError):
     """Reports that a backend failed."""
 
     def __init__(self, package: Package, log: str, python: str) -> None:
@@ -48,7 +48,8 @@ class BuildError(PackjobError):
         if known_tools.needs_older_python(log, python):
             remedy = "Pin a later version of it, or set environment.python to 3.11 or earlier."
         super().__init__(
-            f"{package.name} {package.version} failed to build from source:{end}\n{remedy}"
+            package.name,
+            f"{package.name} {package.version} failed to build from source:{end}\n{remedy}",
         )
 
 
