@@ -25,7 +25,7 @@ YANKED = release("recalled", "1.0", "2019-01-01")
 RELEASES = {
     **release("pip", "20.0", "2020-01-01"),
     **release("leaf", "1.0", "2019-01-01"),
-    **release("leaf", "2.0", "2021-01-01"),
+    **release("leaf", "2.0", "2021-01-01", "vein = 1"),
     **release("leaf", "3.0", "2024-01-01"),
     **release("stem", "1.0", "2019-01-01", requires=["leaf<2"]),
     **release("late", "1.0", "2021-09-01"),
@@ -153,6 +153,14 @@ def test_failed_imports_add_a_package_and_lead_to_an_earlier_day(clone):
     assert user.pinned() == {"forgetful": "1.0", "six": "1.0", "fragile": "1.0"}
     assert not list(user.folder.rglob("ran"))
     user("lock", "--check")
+
+
+@pytest.mark.exhaustive
+def test_an_old_pin_that_lacks_an_imported_name_is_raised(clone):
+    files = {"requirements.txt": "leaf==1.0", "train.py": "from leaf import vein"}
+    user = clone(("2021-06-01", files))
+    assert "Trying leaf>1.0" in user("build").stderr
+    assert user.pinned() == {"leaf": "2.0"}
 
 
 @pytest.mark.exhaustive

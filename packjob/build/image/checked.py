@@ -93,8 +93,10 @@ def _repaired(
         return locked, failures  # all of this was tried before
     repair = import_repair.Repair(spec, cache, check)
     attempt = repair.with_additions(import_repair.Attempt(locked, failures))
-    # Another day changes every pin, so it is only for a lock that nobody has used or shared.
+    # These change pins, so they are only for a lock that nobody has used or shared.
     is_used = (spec.folder / folders.RUNS).exists() or path in git.tracked(spec.folder)
+    if not is_used:
+        attempt = repair.with_later_pins(attempt)
     if not (is_used or spec.keys.as_of) and import_repair.may_help(attempt.failures):
         attempt = repair.on_other_days(attempt)
     if attempt.locked != locked:

@@ -53,10 +53,24 @@ class Repair:
                 break
             asked |= set(new)
             _say(wanted[new[0]], f"Adding {', '.join(new)}")
-            day = date.fromisoformat(locked.as_of) if locked.as_of else None
-            choices = Choices(day, "as before", [*locked.added, *new])
-            attempt = self._try(locked.platform, locked, choices) or attempt
+            attempt = self._try(locked.platform, locked, _adding(locked, new)) or attempt
         return attempt
+
+    def with_later_pins(self, attempt: Attempt) -> Attempt:
+        """Raise each long-standing pin whose package lacks a name that the job imports from it."""
+        locked, history = attempt.locked, History(self.spec)
+        lacking = [f for f in attempt.failures if _lacks_a_name(f)]
+        names = {name for f in lacking for name in missing.providing(f.use.imported)}
+        pins = [x for x in self.spec.requirements().pip if x.name in names and x.is_exact]
+        versions = {package.name: package.version for package in locked.distributions}
+        later = [
+            f"{x.name}>{versions[x.name]}" for x in pins if history.is_old(x) and x.name in versions
+        ]
+        if not later:
+            return attempt
+        _say(lacking[0], f"Trying {', '.join(later)}")
+        other = self._try(locked.platform, None, _adding(locked, later))
+        return other if other and not (other := self.with_additions(other)).failures else attempt
 
     def on_other_days(self, attempt: Attempt) -> Attempt:
         """Return the first other day's lock whose imports work, or else the attempt as it is."""
@@ -106,6 +120,18 @@ class Repair:
         now = {line.name: line for line in self.spec.requirements().pip if history.is_old(line)}
         then = history.lines_on(day) if day else []
         return [x.text for x in then if x.is_exact and now.get(x.name, x).text != x.text]
+
+
+def _adding(locked: Environment, requirements: list[str]) -> Choices:
+    day = date.fromisoformat(locked.as_of) if locked.as_of else None
+    return Choices(day, "as before", [*locked.added, *requirements])
+
+
+def _lacks_a_name(failure: Failure) -> bool:
+    top = failure.use.imported.top
+    return failure.missing.startswith(f"{top}.") or bool(
+        re.search(rf"cannot import name '\w+'( from '{top}\b|$)", failure.error)
+    )
 
 
 def _say(failure: Failure, action: str) -> None:

@@ -6,6 +6,7 @@ from packjob.build.lock.files.requirements import Line, normalised
 from packjob.build.lock.imports import providers
 from packjob.build.lock.imports.evidence import Evidence
 from packjob.build.lock.imports.graph import Graph
+from packjob.build.lock.imports.scanner import Import
 
 SETUPTOOLS = "setuptools<81"  # later versions have no pkg_resources
 
@@ -33,9 +34,11 @@ def lines(
 
 def imported(graph: Graph) -> set[str]:
     """Return the names of all distributions that may provide one of the job's imports."""
-    imports = [use.imported for use in graph.uses]
-    known = (choices for each in imports for choices in providers.of(each.module, each.names))
-    return {normalised(each.top) for each in imports}.union(*known)
+    return {name for use in graph.uses for name in providing(use.imported)}
+
+
+def providing(each: Import) -> set[str]:
+    return {normalised(each.top)}.union(*providers.of(each.module, each.names))
 
 
 def for_module(
