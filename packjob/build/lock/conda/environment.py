@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -69,19 +69,20 @@ def _solve(
                 f"{line}: packjob needs Python 3.6 or later. "
                 'Set environment.python in packjob.yaml, such as "3.6".'
             )
-    report = ""
-    for lines, repairs in _versions(requested, solver):
+    reports = [""]
+    for lines, repairs in _versions(requested, solver, lambda: reports[-1]):
         for python, limit in itertools.product(pythons, _limits(day)):
             try:
                 records = solver.solve([*map(solver.spec, lines), MatchSpec(python)], keep, limit)
             except UnsolvableError as error:
-                report = str(error)
+                reports.append(str(error))
             else:
                 if limit != day:
                     repairs = [*repairs, f"conda has no solution before {limit or 'today'}"]
                 for repair in repairs:
                     progress.say(f"  {repair}")
                 return records
+    report = reports[-1]
     python_line = f"\n  {requested.python}" if requested.python else ""
     raise InputError(
         f"conda cannot meet the pins on {target.platform}: {report[:3000]}\n"
@@ -95,7 +96,9 @@ def _limits(day: date | None) -> list[date | None]:
     return [*(each for each in later if each < date.today()), None]
 
 
-def _versions(requested: Requirements, solver: Solver) -> Iterator[tuple[list[Line], list[str]]]:
+def _versions(
+    requested: Requirements, solver: Solver, last_report: Callable[[], str]
+) -> Iterator[tuple[list[Line], list[str]]]:
     yield requested.conda, []
     if requested.is_export and requested.conda:
-        yield from exports.repairs(requested.conda, solver)
+        yield from exports.repairs(requested.conda, solver, last_report)

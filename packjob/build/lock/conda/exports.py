@@ -1,6 +1,7 @@
 """Relax a conda export until another platform or channel can satisfy it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from rattler import MatchSpec
@@ -17,10 +18,22 @@ _SYSTEM_LIBRARIES = (
     *("vc", "vc1*", "vs20*", "ucrt", "m2w64-*", "msys2-*", "win*", "pywin*", "pyobjc*"),
 )
 _NOT_SYSTEM_LIBRARIES = ("librosa", "libcst", "libsass", "libtorch", "window*")
+_FRAMEWORKS = ("pytorch", "pytorch-gpu", "tensorflow", "tensorflow-gpu", "jax", "jaxlib")
+# The requested packages, which are at the top level of the solver's report.
+_BLAMED = re.compile(
+    r"(?:^[├└]─ (?:\(\w+\) )?|because of: |conflicts with )([\w.-]+) [=*<>\d]", re.M
+)
+
+MAX_ROUNDS = 20
 
 
-def repairs(lines: list[Line], solver: Solver) -> Iterator[tuple[list[Line], list[str]]]:
-    """Yield increasingly relaxed versions of the export, each with a list of its changes."""
+def repairs(
+    lines: list[Line], solver: Solver, last_report: Callable[[], str]
+) -> Iterator[tuple[list[Line], list[str]]]:
+    """Yield increasingly relaxed versions of the export, each with a list of its changes.
+
+    `last_report` gives the solver's reason for refusing the previous version.
+    """
     name = lines[0].file
     dropped = [line for line in lines if _is_system_library(solver.spec(line).name.normalized)]
     changes = [f"{name}: dropped the build strings, which belong to one platform and channel"]
@@ -42,7 +55,7 @@ def repairs(lines: list[Line], solver: Solver) -> Iterator[tuple[list[Line], lis
                 f"{name}: changed {line.text} to {text}, as the channels lack that version"
             )
         kept.append((Line(name, text), _is_python(spec, solver)))
-    yield [line for line, _ in kept], changes
+    yield (loose := [line for line, _ in kept]), changes
 
     if freed := [line.text.split()[0] for line, is_python in kept if not is_python]:
         changes = [*changes, f"{name}: left these free to fit the others: {', '.join(freed)}"]
@@ -50,6 +63,28 @@ def repairs(lines: list[Line], solver: Solver) -> Iterator[tuple[list[Line], lis
             line if is_python else Line(name, line.text.split()[0]) for line, is_python in kept
         ]
         yield loose, changes
+
+    for _ in range(MAX_ROUNDS):
+        if not (blamed := _in_conflict(loose, last_report())):
+            return
+        # pip adds what the job imports of those that are dropped.
+        pins = {line: Line(name, _name(line)) for line in blamed if line.text != _name(line)}
+        names = ", ".join(map(_name, pins or blamed))
+        change = f"the versions of {names}" if pins else names
+        changes = [*changes, f"{name}: dropped {change}, for a conflict"]
+        loose = [pins.get(line, line) for line in loose if pins or line not in blamed]
+        yield loose, changes
+
+
+def _in_conflict(lines: list[Line], report: str) -> list[Line]:
+    """Return the lines that a report blames, and a framework's only if there are no others."""
+    names = set(_BLAMED.findall(report)) - {"python"}
+    blamed = [line for line in lines if _name(line) in names]
+    return [line for line in blamed if _name(line) not in _FRAMEWORKS] or blamed
+
+
+def _name(line: Line) -> str:
+    return line.text.split()[0]
 
 
 def _is_system_library(name: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 
 from packjob.build.lock.files.requirements import Line
 from packjob.build.lock.history import History
@@ -12,6 +13,8 @@ _NAME = re.compile(r"[\w.-]+\s*(\[.*?\])?")
 _PIN = re.compile(r"\s*={1,3}\s*((\d+\.\d+)[^\s;+,]*)(\+[\w.]+)?")
 # These are on PyPI only to say that another name is meant.
 PLACEHOLDERS = {"pytorch": "torch", "sklearn": "scikit-learn"}
+# The usual one of the yanked versions, and the first day of one that is not yanked.
+_YANKED = {"torchvision": ("0.2.1", date(2019, 5, 23))}
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,14 @@ def renamed(line: Line) -> Replacement | None:
         return None
     rest = _NAME.sub("", line.text, 1) if name == "torch" else ""
     return Replacement(name + rest, "its name on PyPI")
+
+
+def yanked(line: Line, day: date | None) -> Replacement | None:
+    """Pin the version of a day whose versions were all yanked later, since only a pin gets it."""
+    version, next_day = _YANKED.get(line.name or "", ("", date.min))
+    if day is None or day >= next_day or line.is_exact:
+        return None
+    return Replacement(f"{line.name}=={version}", "the version of that time")
 
 
 def earlier(line: Line, history: History) -> Iterator[Replacement]:

@@ -36,7 +36,8 @@ class Recovery:
 
     def solve(self, keep: Sequence[Package], present: Mapping[str, str]) -> list[Entry]:
         for line in self._changeable():
-            if line.name in old_lines.PLACEHOLDERS and (other := old_lines.renamed(line)):
+            other = old_lines.renamed(line) if line.name in old_lines.PLACEHOLDERS else None
+            if other := other or old_lines.yanked(line, self._cutoff.day):
                 self._replace(line, other)
         first: tuple[Uv, UvError] | None = None
         for _ in range(MAX_TRIES):
