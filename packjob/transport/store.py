@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from packjob import parallel, progress
@@ -17,6 +19,11 @@ SENDING = ".sending"
 UPLOADS_AT_ONCE = 3
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
+_WRITE_FAILED = 3  # its exit code
+
+
+class RefusedWriteError(PackjobError):
+    """Reports that the site could not store what had reached it."""
 
 
 def command_for(*words: str) -> list[str]:
@@ -41,18 +48,35 @@ class Store:
             return
         total = sum(max(blob.size - arrived, 1) for blob, arrived in missing.items())
         count = progress.counted(len(missing), "file")
-        with progress.step(f"Sending {count} to {self.site_name}") as meter:
+        with (
+            progress.step(f"Sending {count} to {self.site_name}") as meter,
+            progress.noted(run / SENDING, lambda: str(min(meter.moved * 100 // total, 100))),
+        ):
+            try:
+                self._put_all(missing, cache, meter)
+            except RefusedWriteError:
+                with suppress(PackjobError):  # what has arrived would keep the quota full
+                    self.call("discard-partial", self.folder, *(blob.sha256 for blob in missing))
+                raise
 
-            def upload(blob: Blob) -> None:
-                def content(start: int) -> Iterator[bytes]:
-                    return meter.watch(
-                        blob.sha256[:12], rest(cache, blob, start), blob.size - start
-                    )
+    def _put_all(self, starts: dict[Blob, int], cache: Cache, meter: progress.Meter) -> None:
+        """Send several blobs at a time. A failure is raised once the others have stopped."""
+        errors: list[PackjobError] = []
 
-                self.put(blob, missing[blob], content)
+        def content(blob: Blob, start: int) -> Iterator[bytes]:
+            wanted = takewhile(lambda _: not errors, rest(cache, blob, start))
+            return meter.watch(blob.sha256[:12], wanted, blob.size - start)
 
-            with progress.noted(run / SENDING, lambda: str(min(meter.moved * 100 // total, 100))):
-                parallel.each(upload, sorted(missing, key=lambda b: -b.size), UPLOADS_AT_ONCE)
+        def upload(blob: Blob) -> None:
+            try:
+                if not errors:
+                    self.put(blob, starts[blob], partial(content, blob))
+            except PackjobError as error:
+                errors.append(error)
+
+        parallel.each(upload, sorted(starts, key=lambda blob: -blob.size), UPLOADS_AT_ONCE)
+        if errors:
+            raise errors[0]
 
     def put(self, blob: Blob, start: int, content: Callable[[int], Iterable[bytes]]) -> None:
         """Send a blob from an offset on. If what was there proves damaged, send all of it."""
@@ -75,7 +99,7 @@ class Store:
             session.close_stdin()
             output = session.stdout.read()
         if session.code:
-            raise PackjobError(
+            raise (RefusedWriteError if session.code == _WRITE_FAILED else PackjobError)(
                 f"{self.site_name}: {words[1]}: {session.stderr.strip()}. Check that the folder is "
                 "writable and within your quota, or set `store:` in the site's file."
             )

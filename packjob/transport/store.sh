@@ -56,7 +56,7 @@ case $action in
         # Two uploads of one blob write the same bytes to the same places, so they need no lock.
         partial=$folder/blobs/.partial.$1
         dd of="$partial" bs=1M seek="$3" oflag=seek_bytes conv=notrunc status=none ||
-            { [ $? -gt 128 ] || rm -f -- "$partial"; exit 1; } # it would keep the quota full
+            exit $(($? > 128 ? 1 : 3)) # 3: it was no signal, so the write failed
         size=$(stat -c %s -- "$partial" 2>/dev/null) || size=$2
         [ "$size" -ge "$2" ] || { echo "the upload was cut short" >&2 && exit 1; }
         if mv -f -- "$partial" "$temporary" 2>/dev/null && [ "$(sha256sum <"$temporary")" = "$1  -" ]; then
@@ -65,6 +65,9 @@ case $action in
         else
             is_intact "$1" || echo damaged
         fi
+        ;;
+    discard-partial) # SHA256...
+        for sha256; do rm -f -- "$folder/blobs/.partial.$sha256"; done
         ;;
     archive) # FOLDER PATH; prints the archive's sha256 and size
         start_temporary

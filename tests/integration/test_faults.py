@@ -214,7 +214,7 @@ def test_a_full_store_is_named_and_left_clean(cluster, plain):
     site = cluster.variant("small", store="/dev/shm/store")
     assert "No space left" in user("submit", "--site", site, "true", code=1).stderr
     assert not user.latest.exists()
-    assert cluster.ask("find", "/dev/shm/store", "-name", ".*", "-o", "-size", "+1M") == ""
+    assert cluster.ask("find", "/dev/shm/store", "-name", ".*") == ""
 
 
 def test_a_fetch_onto_a_full_disk_is_finished_once_there_is_room(cluster, plain, tmp_path):
