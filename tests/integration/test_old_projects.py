@@ -186,3 +186,10 @@ def test_a_committed_lock_keeps_its_day(clone):
 def test_a_script_in_a_subfolder_imports_the_projects_package(clone):
     files = {"tools/go.py": "import lab.net", "lab/net.py": "import yaml; print('ok')"}
     assert clone(("2021-06-01", files))("run", "tools/go.py").stdout == "ok\n"
+
+
+@pytest.mark.exhaustive
+def test_pandas_from_before_2019_comes_as_a_wheel(newcomer):
+    commit((user := newcomer()).folder, {"train.py": "import pandas"}, "2018-12-03")
+    user("lock")
+    assert (user.pinned()["pandas"], user.lock[0]["builds"]) == ("0.23.4", [])

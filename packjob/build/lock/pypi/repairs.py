@@ -19,6 +19,17 @@ _LACKS_CUDA = re.compile(r"CUDA_HOME|\bnvcc\b")
 # These declare torch as a tool. uv would download the newest, only to fail for lack of nvcc.
 _GIVEN_NO_TOOLS = ("causal-conv1d", "flash-attn", "mamba-ssm")
 _SYSTEM_SETTINGS = Path("/etc/uv/uv.toml")
+# These ask for pytz>=2011k. uv cannot parse that, and would go back to pandas 0.11 from source.
+_UNREADABLE = {
+    ("pandas", version): [f"numpy>={numpy}", f"python-dateutil>={dateutil}", "pytz"]
+    for numpy, dateutil, versions in (
+        ("1.7", "2", "0.19.0 0.19.1 0.19.2 0.20.0 0.20.1 0.20.2 0.20.3"),
+        ("1.9", "2", "0.21.0 0.21.1 0.22.0"),
+        ("1.9", "2.5", "0.23.0 0.23.1 0.23.2 0.23.3 0.23.4"),
+        ("1.12", "2.5", "0.24.0 0.24.1 0.24.2"),
+    )
+    for version in versions.split()
+}
 
 
 @dataclass(frozen=True)
@@ -120,7 +131,7 @@ class RepairingUv(Uv):
         tables = ", ".join(
             f'{{name = "{name}", version = "{version}", requires-dist = {json.dumps(listed)}, '
             f"provides-extra = {json.dumps(re.findall(_EXTRA, ' '.join(listed)))}}}"
-            for (name, version), listed in self._releases.items()
+            for (name, version), listed in (_UNREADABLE | self._releases).items()
         )
         ours = {
             "dependency-metadata": f"[{tables}]",
