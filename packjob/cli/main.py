@@ -1,9 +1,12 @@
 """The `packjob` program. It prints the error that ends a command, and sets the exit code."""
 
+import atexit
 import errno
 import io
 import os
 import sys
+import threading
+from contextlib import suppress
 from gc import freeze, set_threshold
 from pathlib import Path
 from typing import Annotated
@@ -90,3 +93,21 @@ def main() -> None:
         sys.exit(1)
     finally:
         freeze()  # or the exit would search them all for garbage
+
+
+def start() -> None:
+    """Run `main` as a process.
+
+    After a failure other threads may still be downloading, and would crash as OpenSSL shuts down.
+    """
+    try:
+        main()
+    except SystemExit as ending:
+        others = set(threading.enumerate()) - {threading.current_thread()}
+        are_left = others and all(each.daemon for each in others)
+        if are_left and isinstance(ending.code, int) and ending.code:
+            atexit._run_exitfuncs()
+            with suppress(OSError):
+                sys.stdout.flush()
+            os._exit(ending.code)
+        raise

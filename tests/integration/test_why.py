@@ -13,7 +13,7 @@ HTCONDOR = ["submit", "--site", "mini-htcondor"]
 SLURM = ["submit", "--site", "mini-slurm"]
 FAILURES = [
     ("def f(): 1 / 0\nf()", "crash", "in f\n.*\n    ZeroDivisionError: division by zero\n"),
-    ("import sklearn", "module", "Add scikit-learn"),
+    ("__import__('sklearn')", "module", "Add scikit-learn"),
     ("import json.nope", "module", "a version of json"),
     ("import subprocess; subprocess.run('ffmpeg')", "module", "no program ffmpeg"),
     ("import ctypes; ctypes.string_at(0)", "crash", "SIGSEGV"),
