@@ -1,3 +1,3 @@
-from packjob.cli.main import main
+from packjob.cli.main import start
 
-main()
+start()

@@ -54,6 +54,10 @@ def test_a_script_is_found_in_the_folder_that_the_command_changes_to(added, comm
     assert added(files | {"packjob.yaml": f"shell: true\ncommand: {command}"}) == ["numpy"]
 
 
+def test_a_script_may_end_its_lines_with_cr(added):
+    assert added({"train.py": "# a comment\rimport numpy\r"}) == ["numpy"]
+
+
 GUARDED = """
 try:
     import tensorflow

@@ -1,6 +1,7 @@
 """Read the imports of one Python file. It may be written for any version of Python."""
 
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -65,6 +66,7 @@ def scan(source: str, is_main: bool) -> Module:
 
     Those in functions and under `if __name__ == "__main__"` count only if the file `is_main`.
     """
+    source = re.sub(r"\r\n?", "\n", source)  # Python ends a line at a lone CR too
     root = Parser(_language()).parse(source.encode(errors="replace")).root_node
     return Module(list(_imports(root, is_main, 0)), source, root)
 
