@@ -102,11 +102,13 @@ class Repair:
             yield from (line.text for line in lines)
 
     def _days(self, locked: Environment, history: History) -> Iterator[date | None]:
-        """Yield days that are ever earlier, and far enough apart to give other packages."""
+        """Yield days far enough apart to give other packages: a later pin's, then earlier ones."""
         last = date.fromisoformat(locked.as_of) if locked.as_of else date.today()
         if locked.as_of and history.has_edits():
             yield None
         pinned = dates.of_newest_pin(Sources(self.spec, locked, self.cache).uv)
+        if pinned and locked.as_of and pinned - last > PAUSE:
+            yield pinned  # the code may have been changed a little to go with that pin
         days = [*itertools.islice(history.periods(), MAX_DAYS + 1)]
         days += [pinned + RECENT] if pinned else []
         # Authors often work with packages that are a year or two old.

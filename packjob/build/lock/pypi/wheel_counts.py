@@ -9,6 +9,7 @@ from packjob.build.lock.pypi import artifacts, solver
 from packjob.build.lock.pypi.uv import Uv, UvError
 
 _UNAVAILABLE = 3  # a package that cannot be had counts as this many source builds
+_REPLACEABLE = 1.5  # the same in an old project, where such a line is taken from an earlier commit
 _CAPPED = re.compile(r"[^;]*(==|<|~=)")
 
 
@@ -29,7 +30,7 @@ def lacking(uv: Uv, wanted: Sequence[Line], python: str, limit: float) -> float:
         for line in listed
         if line.name and "@" not in line.text and (uv.cutoff.day or _CAPPED.match(line.text))
     ]
-    count = 0
+    count, weight = 0.0, _REPLACEABLE if uv.cutoff.day else _UNAVAILABLE
     while lines and count < limit:
         try:
             entries = uv.solve([line.text for line in lines], "--no-deps")
@@ -38,7 +39,7 @@ def lacking(uv: Uv, wanted: Sequence[Line], python: str, limit: float) -> float:
             named = {normalised(word.rstrip(".")) for word in words}
             if (others := [line for line in lines if line.name not in named]) == lines:
                 return limit
-            lines, count = others, count + _UNAVAILABLE
+            lines, count = others, count + weight
         else:
             capped = {line.name for line in lines if _CAPPED.match(line.text)}
             sources = (e for e in entries if not artifacts.wheels(e, uv.target))
