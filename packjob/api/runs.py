@@ -75,7 +75,7 @@ def follow(run: Run, on_status: OnStatus | None = None) -> list[UnitStatus]:
 
     def report(units: list[UnitStatus]) -> None:
         nonlocal last
-        now = tally(units) if len(units) > 1 else _describe(units[0])
+        now = _describe(units)
         if now != last and any(unit.state in (State.QUEUED, State.RUNNING) for unit in units):
             progress.say(now)
         last = now
@@ -89,10 +89,14 @@ def follow(run: Run, on_status: OnStatus | None = None) -> list[UnitStatus]:
         raise
 
 
-def _describe(unit: UnitStatus) -> str:
-    if unit.phase == Phase.UNPACKING:
-        return f"Job {unit.job_id} is unpacking its image: {unit.percent}%"
-    return f"Job {unit.job_id} is {unit.state}"
+def _describe(units: list[UnitStatus]) -> str:
+    percents = [unit.percent or 0 for unit in units if unit.phase == Phase.UNPACKING]
+    if len(units) > 1:
+        return tally(units) + (
+            f" ({len(percents)} unpacking: {max(percents)}%)" if percents else ""
+        )
+    state = f"unpacking its image: {percents[0]}%" if percents else units[0].state
+    return f"Job {units[0].job_id} is {state}"
 
 
 def wait(run: Run, on_status: OnStatus | None = None) -> Fetched:

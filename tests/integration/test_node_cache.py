@@ -27,6 +27,7 @@ class Node:
     folder: Path
     limit_mib: int = 100
     node_cache: str | None = None
+    is_in_place: bool = False
     jobs: int = 0
 
     @property
@@ -50,7 +51,8 @@ class Node:
         image = replace(image, sizes_mib=dict.fromkeys(image.blobs, 4))
         sources = LayerSources(self.store.root / "blobs")
         root = NodeCache(image, sources, self.node_cache, self.limit_mib)
-        files = entry.files(EntryConfig("main", "isolate", root, [], [], {}, [], False))
+        config = EntryConfig("main", "isolate", root, [], [], {}, [], False)
+        files = entry.files(replace(config, is_in_place=self.is_in_place))
         files[entry.SCRIPT] = files[entry.SCRIPT].partition("choose_sandbox")[0] + then
         self.jobs += 1
         (job := self.folder / f"job-{self.jobs}").mkdir()
@@ -170,7 +172,17 @@ def test_the_next_job_finishes_what_a_killed_one_began(node, program):
     assert not (node.folder / "job-2/.unpacking").exists()
 
 
-def test_a_request_to_stop_waits_for_the_agent(node):
+def test_a_job_in_its_runs_folder_stops_at_once(node):
+    node.is_in_place = True
+    job = node.start(BASE, wrap=node.wrapping("tar", f"touch {node.folder}/reached; sleep 300"))
+    until((node.folder / "reached").exists)
+    os.killpg(job.pid, signal.SIGTERM)
+    assert (job.communicate(timeout=60)[0], job.returncode) == ("", 143)
+    assert not (node.folder / "job-1/exit.json").exists()
+    assert content(node.root(BASE)) == BASE
+
+
+def test_elsewhere_a_request_to_stop_waits_for_the_agent(node):
     slow = node.wrapping("tar", f"touch {node.folder}/reached; sleep 0.5")
     job = node.start(BASE, wrap=slow, then='read -r name <&9; echo "$name" "$root"/lib/*')
     until((node.folder / "reached").exists)

@@ -17,6 +17,8 @@ unpack() {
         (
             # shellcheck disable=SC2086 # a list of names; the agent gets the signal afterwards
             trap '' $SIGNALS
+            # On HTCondor the agent has to hand a checkpoint back, and in a group to close it.
+            if [ "$is_in_place" = yes ] && [ "$tasks" = 1 ]; then trap 'exit 143' TERM; fi
             trap 'report_progress' EXIT
             report_progress 0
             exec 7>"$cache/filling"
