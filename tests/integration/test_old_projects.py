@@ -28,7 +28,7 @@ RELEASES = {
     **release("leaf", "2.0", "2021-01-01", "vein = 1"),
     **release("leaf", "3.0", "2024-01-01"),
     **release("stem", "1.0", "2019-01-01", requires=["leaf<2"]),
-    **release("late", "1.0", "2021-09-01"),
+    **release("late", "1.0", "2022-06-01"),
     **release("late", "2.0", "2025-01-01"),
     **release("pyyaml", "1.0", "2019-01-01"),
     **release("six", "1.0", "2019-01-01"),

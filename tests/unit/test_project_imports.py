@@ -58,6 +58,11 @@ def test_a_script_may_end_its_lines_with_cr(added):
     assert added({"train.py": "# a comment\rimport numpy\r"}) == ["numpy"]
 
 
+def test_a_version_that_the_code_asserts_is_taken(added):
+    code = 'import timm\nassert timm.__version__ == "0.3.2"  # version check'
+    assert added({"train.py": code}) == ["timm==0.3.2"]
+
+
 GUARDED = """
 try:
     import tensorflow

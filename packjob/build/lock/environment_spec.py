@@ -74,7 +74,8 @@ class EnvironmentSpec:
 
         others = other_names.present(self.folder, None)
         unused = [name for name in dict.fromkeys(self.ignored_files + others) if name != self.file]
-        return Evidence.of(self.folder, unused)
+        code = {path.name: module.source for path, module in self.imports.modules.items()}
+        return Evidence.of(self.folder, unused, code)
 
     def requirements(self) -> Requirements:
         """Parse the dependency file in full and add packjob.yaml's keys.

@@ -24,7 +24,7 @@ _BLAMED = re.compile(
     r"(?:^[├└]─ (?:\(\w+\) )?|because of: |conflicts with )([\w.-]+) [=*<>\d]", re.M
 )
 
-MAX_ROUNDS = 20
+MAX_ROUNDS = 100
 
 
 def repairs(

@@ -1,7 +1,7 @@
-"""Collect the packages that a project's README, Dockerfile or unused dependency files name."""
+"""Collect the packages that a project's README, Dockerfile, code or unused dependency files name."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packjob import text
 from packjob.build.lock.files import formats
 from packjob.build.lock.files.requirements import Line, normalised
+from packjob.build.lock.imports import providers
 from packjob.errors import InputError
 
 _FILES = (
@@ -24,6 +25,7 @@ _COMMAND = re.compile(r"\b(pip3?|conda|mamba)\s+install\s([^\n`#&;|]*)")
 _PYTHON = re.compile(r"\bcreate\b[^\n`]{0,100}\bpython==?3\.(\d+)")
 _REPOSITORY = re.compile(r"git\+https://[\w.-]+/[\w./-]*?([\w-]+)(?:\.git)?(?:@[\w./-]+)?")
 _TAKES_A_VALUE = re.compile(r"-[cefinrt]|--(channel|name|requirement|find-links|[\w-]*index-url)")
+_ASSERTION = re.compile(r"""^assert (\w+)\.__version__ *== *["'](\d[\w.]*)["']""", re.M)
 _FROM_CONDA = {"pytorch": "torch"}
 
 
@@ -34,8 +36,9 @@ class Evidence:
     python_minor: int | None
 
     @classmethod
-    def of(cls, folder: Path, unused_files: Sequence[str]) -> "Evidence":
-        pip, conda, minors = list[Line](), list[Line](), list[str]()
+    def of(cls, folder: Path, unused_files: Sequence[str], code: Mapping[str, str]) -> "Evidence":
+        """`code` has the text of the job's modules, by their names."""
+        pip, conda, minors = list(_asserted(code)), list[Line](), list[str]()
         for name in unused_files:
             with suppress(InputError):  # a fault in a file that is not used stops nothing
                 pip += formats.listed(folder, name)
@@ -59,6 +62,13 @@ class Evidence:
         """Return a line for pip whose name is the module's, give or take a "py" or "python"."""
         wanted = _stem(normalised(top))
         return next((line for line in self.pip if line.name and _stem(line.name) == wanted), None)
+
+
+def _asserted(code: Mapping[str, str]) -> Iterator[Line]:
+    """Yield a pin for each well-known package whose version the code asserts."""
+    for name, source in code.items():
+        for module, version in _ASSERTION.findall(source):
+            yield from (Line(name, f"{names[0]}=={version}") for names in providers.of(module))
 
 
 def _requirements(command: str, is_pip: bool) -> Iterator[str]:

@@ -14,7 +14,7 @@ from packjob.pins import Package
 
 MAX_TRIES = 150
 
-_TOO_NEW = re.compile(r"`([\w.-]+)` was filtered by `exclude-newer`")
+_TOO_NEW = re.compile(r"`([\w.-]+)` was filtered by `exclude-newer")
 _YANKED = re.compile(r"([\w.-]+)(?:[<>=]=?\S+)?\s+(?:was|were)\s+yanked")
 _UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==")
 _ABSENT = re.compile(r"([\w.-]+) was not found in the package registry|no versions of ([\w.-]+)")
