@@ -1,4 +1,4 @@
-"""Collect the packages that a project's README, Dockerfile, code or unused dependency files name."""
+"""Collect the packages that a project names outside its dependency file, as in its README."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
