@@ -7,6 +7,7 @@ so the SIF is mounted on this machine, which leaves out its upload and its queue
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import time
@@ -85,7 +86,7 @@ def settled() -> float:
 
 
 def report(case: str, began: float, log: str) -> None:
-    times = {name: float(value) for name, value in map(str.split, log.splitlines())}
+    times = {name: float(value) for name, value in re.findall(r"(?m)^(\w+) ([\d.]+)$", log)}
     node = f"{times['first'] - times['began']:6.1f} s on the node" if "began" in times else ""
     print(
         f"{case:<52} {times['first'] - began:6.1f} s {node:>20}"
