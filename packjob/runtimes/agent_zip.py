@@ -24,15 +24,18 @@ def agent_archive() -> bytes:
 def with_bytecode(agent: Blob, locked: Environment, cache: Cache) -> Blob:
     """Add bytecode for a lock's Python, which spares each start of the agent half its time.
 
-    Another version of Python ignores it.
+    Another version of Python ignores it. It is not worth a download of that Python.
     """
+    from packjob.build.lock import tools
+
     own = locked.agent_environment or locked
+    if (python := tools.installed_python(own, cache)) is None:
+        return agent
 
     def make() -> Blob:
         from packjob.build.image.bytecode import Compiler
-        from packjob.build.lock import tools
 
-        compiler = Compiler(lambda: tools.python(own, cache), cache.scratch())
+        compiler = Compiler(lambda: python, cache.scratch())
         sources = list(_sources())
         modules = [(_PLACE + name, text) for name, text in sources if name.startswith("agent/")]
         # In a zip file, bytecode lies beside its source.

@@ -22,9 +22,15 @@ SOLVED = "solved"  # in the cache: the packages of each tool that is not pinned
 _ANY_LINUX = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
 
 
-def python(locked: Environment, cache: Cache, fetch: Fetch | None = None) -> Path:
+def python(locked: Environment, cache: Cache, fetch: Fetch) -> Path:
     """Return the environment's Python, or the same CPython version built for this machine."""
     return _installed(cache, _interpreter(locked, cache), fetch) / "bin/python"
+
+
+def installed_python(locked: Environment, cache: Cache) -> Path | None:
+    """Return the environment's own Python, if a build on this machine has installed it."""
+    path = cache.root / "tools" / records.fingerprint(locked.interpreter) / PREFIX / "bin/python"
+    return path if path.exists() else None
 
 
 def bubblewrap(cache: Cache, fetch: Fetch | None = None) -> Path:
