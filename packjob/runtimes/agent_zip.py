@@ -22,9 +22,9 @@ def agent_archive() -> bytes:
 
 
 def with_bytecode(agent: Blob, locked: Environment, cache: Cache) -> Blob:
-    """Add bytecode for a lock's Python, which spares each start of the agent half its time.
+    """Add bytecode for a lock's Python, so that the agent is not compiled at each start.
 
-    Another version of Python ignores it. It is not worth a download of that Python.
+    Another version ignores the bytecode. If that Python is not installed here, none is added.
     """
     from packjob.build.lock import tools
 

@@ -7,7 +7,7 @@ from packjob import platforms, progress, records
 from packjob.build.archives import entries, overlay
 from packjob.build.archives.layer import LayerStream
 from packjob.build.image import sif
-from packjob.build.image.build import BASE_TITLE
+from packjob.build.image.build import split_at_base
 from packjob.build.lock import tools
 from packjob.errors import PackjobError
 from packjob.runtimes.node_image import NodeImage
@@ -21,8 +21,8 @@ LEAST_FOR_FAST_TOOLS = 200 << 20
 def pack(image: Image, cache: Cache, as_sif: bool) -> NodeImage:
     if as_sif:
         return NodeImage(image.env(cache), sif=sif.of(cache, image))
-    count = [layer.title for layer in image.as_layers(cache)].count(BASE_TITLE)
-    layers = [*_flattened(cache, image.layers[:count]), *image.layers[count:]]
+    base, added = split_at_base(image, cache)
+    layers = [*_flattened(cache, base), *added]
     has_tools = image.platform(cache) == platforms.DEFAULT
     packed = NodeImage(image.env(cache), layers=layers)
     if has_tools:

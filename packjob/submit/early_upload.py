@@ -9,7 +9,7 @@ from functools import partial
 
 from packjob.errors import PackjobError
 from packjob.store.cache import Blob, Cache
-from packjob.transport.store import Store, rest
+from packjob.transport.store import Store, read_from
 
 # A connection that hangs must not hold up the submission, which would report it.
 MAX_WAIT_S = 5
@@ -65,7 +65,7 @@ class _Sender:
                     self._store.put(blob, arrived, partial(self._content, blob))
 
     def _content(self, blob: Blob, start: int) -> Iterator[bytes]:
-        for chunk in rest(self._cache, blob, start):
+        for chunk in read_from(self._cache, blob, start):
             self._check()
             yield chunk
 

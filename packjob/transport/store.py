@@ -13,13 +13,13 @@ from packjob.store.cache import Blob, Cache
 from packjob.transport import process
 from packjob.transport.process import Session
 
-# In a run's folder on this machine, while files are being sent: the percentage that has gone.
+# In a run's folder on this machine, while files are being sent: the percentage sent so far.
 SENDING = ".sending"
 # One is sent while the site checks another. sshd allows ten sessions on a connection.
 UPLOADS_AT_ONCE = 3
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
-_WRITE_FAILED = 3  # its exit code
+_WRITE_FAILED = 3  # the exit code by which store.sh reports a failed write
 
 
 class RefusedWriteError(PackjobError):
@@ -64,7 +64,7 @@ class Store:
         errors: list[PackjobError] = []
 
         def content(blob: Blob, start: int) -> Iterator[bytes]:
-            wanted = takewhile(lambda _: not errors, rest(cache, blob, start))
+            wanted = takewhile(lambda _: not errors, read_from(cache, blob, start))
             return meter.watch(blob.sha256[:12], wanted, blob.size - start)
 
         def upload(blob: Blob) -> None:
@@ -106,7 +106,7 @@ class Store:
         return output
 
 
-def rest(cache: Cache, blob: Blob, start: int) -> Iterator[bytes]:
+def read_from(cache: Cache, blob: Blob, start: int) -> Iterator[bytes]:
     """Yield a blob from an offset on. All of it is read, so that its hash is checked."""
     for chunk in cache.read(blob):
         yield chunk[start:]

@@ -8,7 +8,7 @@ from packjob.build.lock import lockfile
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.errors import InputError
 from packjob.pins import Environment
-from packjob.store.cache import Cache
+from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 
 if TYPE_CHECKING:
@@ -31,6 +31,12 @@ def build(spec: EnvironmentSpec, locked: Environment, cache: Cache, offline: boo
 
 def cached(locked: Environment, cache: Cache) -> Image | None:
     return Image.cached(cache, cache.get_json("images", _key(locked)))
+
+
+def split_at_base(image: Image, cache: Cache) -> tuple[list[Blob], list[Blob]]:
+    """Return the layers that come from a base image, and those that packjob added."""
+    count = [layer.title for layer in image.as_layers(cache)].count(BASE_TITLE)
+    return image.layers[:count], image.layers[count:]
 
 
 def _key(locked: Environment) -> str:

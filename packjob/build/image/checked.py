@@ -54,7 +54,7 @@ def lock(
     except SourceBuildError as error:
         if not (may_change and is_new):
             raise
-        locked = _without(error, spec, locked, cache)
+        locked = _without_unbuildable(error, spec, locked, cache)
         return lock(spec, locked, cache, nix=nix, may_refuse=may_refuse)
     if failures and may_change and is_new:
         locked, failures = _repaired(spec, locked, failures, check, cache)
@@ -66,10 +66,13 @@ def lock(
     return locked
 
 
-def _without(
+def _without_unbuildable(
     error: SourceBuildError, spec: EnvironmentSpec, locked: Environment, cache: Cache
 ) -> Environment:
-    """A lock that git tracks may build on another machine, so it stays as it is."""
+    """Lock again without the package that failed to build.
+
+    A lock that git tracks may build on another machine, so it stays as it is.
+    """
     from packjob.build.lock import choices, unbuildable
 
     if spec.folder / lockfile.FILE in git.tracked(spec.folder):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packjob import parallel, progress, records
 from packjob.build.archives import entries, overlay, unpack
-from packjob.build.image.build import BASE_TITLE
+from packjob.build.image.build import split_at_base
 from packjob.store import layout
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
@@ -26,8 +26,8 @@ def parts(image: Image, cache: Cache) -> dict[str, list[Blob]]:
 
     A base's layers form one part, because they may delete each other's files.
     """
-    count = [layer.title for layer in image.as_layers(cache)].count(BASE_TITLE)
-    groups = [image.layers[:count], *([layer] for layer in image.layers[count:])]
+    base, added = split_at_base(image, cache)
+    groups = [base, *([layer] for layer in added)]
     return {records.fingerprint(group): group for group in groups if group}
 
 
