@@ -25,7 +25,7 @@ unpack_missing() {
     )"
 }
 
-# igzip and OpenSSL are two to four times as fast as gzip and sha256sum.
+# igzip and OpenSSL take the place of the slower gzip and sha256sum, if they run on this node.
 choose_programs() { # FOLDER
     if { "$1/igzip" --version && "$1/openssl" version; } >/dev/null 2>&1; then programs=$1; fi
 }

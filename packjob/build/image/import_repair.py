@@ -23,8 +23,8 @@ MAX_ADDITIONS = 6  # rounds of them, for each day
 MAX_DAYS = 3
 
 _YEAR = timedelta(days=365)
-# Errors that have one known cure.
-_CURES = {
+# Errors that have one known fix.
+_FIXES = {
     r"compiled using NumPy 1|numpy\.dtype size changed|numpy\.core\.multiarray failed": "numpy<2",
     r"Descriptors can ?not be created directly": "protobuf<3.21",
     r"No module named '(pkg_resources|distutils)": missing.SETUPTOOLS,
@@ -48,7 +48,7 @@ class Repair:
         asked = set(attempt.locked.added)
         for _ in range(MAX_ADDITIONS):
             locked = attempt.locked
-            wanted = {text: f for f in attempt.failures for text in self._cures(f, locked)}
+            wanted = {text: f for f in attempt.failures for text in self._fixes(f, locked)}
             if not (new := sorted(wanted.keys() - asked)):
                 break
             asked |= set(new)
@@ -91,8 +91,8 @@ class Repair:
             progress.say(f"  that fails too: {str(error).splitlines()[0]}")
             return None
 
-    def _cures(self, failure: Failure, locked: Environment) -> Iterator[str]:
-        yield from (cure for pattern, cure in _CURES.items() if re.search(pattern, failure.error))
+    def _fixes(self, failure: Failure, locked: Environment) -> Iterator[str]:
+        yield from (fix for pattern, fix in _FIXES.items() if re.search(pattern, failure.error))
         if (
             failure.missing
             and failure.missing.partition(".")[0] not in self.spec.keys.ignore_imports
@@ -142,5 +142,5 @@ def _say(failure: Failure, action: str) -> None:
 
 
 def may_help(failures: list[Failure]) -> bool:
-    """Return whether another day's packages could cure the failures. None adds an unknown one."""
+    """Return whether another day's packages could help. They cannot supply a missing package."""
     return bool(failures) and not any(f.missing == f.use.imported.top for f in failures)

@@ -65,8 +65,7 @@ class History:
 
     @functools.cached_property
     def _old_texts(self) -> set[str]:
-        changes = git.commits(self.spec.folder, self._files) if self._files else []
-        old = next((each for each in changes if each.day <= date.today() - RECENT), None)
+        old = next((each for each in self._edits if each.day <= date.today() - RECENT), None)
         return {line.text for line in self._lines_at(old.id, with_conda=True)} if old else set()
 
     @functools.cached_property
@@ -75,8 +74,12 @@ class History:
 
     @functools.cached_property
     def _versions(self) -> list[tuple[date, list[Line]]]:
-        changes = git.commits(self.spec.folder, self._files) if self._files else []
-        return [(each.day, self._lines_at(each.id)) for each in changes[:MAX_VERSIONS]]
+        return [(each.day, self._lines_at(each.id)) for each in self._edits[:MAX_VERSIONS]]
+
+    @functools.cached_property
+    def _edits(self) -> list[git.Commit]:
+        """List the commits that changed the dependency files."""
+        return git.commits(self.spec.folder, self._files) if self._files else []
 
     @property
     def _files(self) -> list[str]:

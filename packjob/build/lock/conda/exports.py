@@ -71,7 +71,7 @@ def repairs(
         pins = {line: Line(name, _name(line)) for line in blamed if line.text != _name(line)}
         names = ", ".join(map(_name, pins or blamed))
         change = f"the versions of {names}" if pins else names
-        changes = [*changes, f"{name}: dropped {change}, for a conflict"]
+        changes = [*changes, f"{name}: dropped {change} to resolve a conflict"]
         loose = [pins.get(line, line) for line in loose if pins or line not in blamed]
         yield loose, changes
 

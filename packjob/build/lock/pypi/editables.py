@@ -25,7 +25,7 @@ def describe(folder: str, uv: Uv) -> EditablePackage | None:
     Return None for a library outside the project that cannot be imported from a copy of its folder.
     """
     home = (uv.folder / folder).resolve()
-    key, uv = versioning.key(home), _able(uv)
+    key, uv = versioning.key(home), _for_editables(uv)
     with uv.cache.workspace() as workspace:
         scratch = workspace.resolve()
         copy, target = package_copy.make(home, scratch / "source"), scratch / "target"
@@ -64,7 +64,7 @@ def describe(folder: str, uv: Uv) -> EditablePackage | None:
         )
 
 
-def _able(uv: Uv) -> Uv:
+def _for_editables(uv: Uv) -> Uv:
     """Only a setuptools from late 2023 on, which Python 3.6 lacks, can describe an editable."""
     uv = replace(uv, cutoff=uv.cutoff.no_earlier_than(date(2023, 10, 1)))
     is_too_old = python_versions.minor_of(uv.target.python) < 7

@@ -1,4 +1,4 @@
-"""Solve the Python packages, and change the question wherever a failure has a known way out."""
+"""Solve the Python packages, and relax the requirements where a failure has a known fix."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
