@@ -19,7 +19,12 @@ from benchmarks.pools import pool
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 
-SMALL = ["tqdm==4.66.5", "tqdm==4.67.1", "tqdm==4.66.4"]
+SMALL = "tqdm==4.66.5"
+# Each cluster gets its own, so that the client has not built their layers yet.
+CHANGED_PINS = {
+    "slurm": ["tqdm==4.67.1", "tqdm==4.66.3", "tqdm==4.66.2"],
+    "htcondor": ["tqdm==4.66.4", "tqdm==4.66.1", "tqdm==4.65.0"],
+}
 TRAIN = """import time
 print("first", time.time(), flush=True)
 import torch, tqdm
@@ -37,7 +42,7 @@ echo began "$(date +%s.%N)"
 set -- /tmp/packjob-cache-*/*/root/opt/env/bin/python
 wheels/uv venv -q -p "$1" /tmp/uv/env
 wheels/uv pip install -q -p /tmp/uv/env --no-index --compile-bytecode wheels/*.whl
-/tmp/uv/env/bin/python wheels/train.py; rm -r /tmp/uv"""
+/tmp/uv/env/bin/python wheels/train.py"""
 
 
 @dataclass
@@ -97,11 +102,13 @@ def report(case: str, began: float, log: str) -> None:
 
 def cases(trial: Trial) -> None:
     project = trial.bench.folder / "project"
-    trial.submit("the site has nothing", SMALL[0])
-    trial.on_node("rm -r /tmp/packjob-cache-*")
-    trial.submit("the node has nothing", SMALL[0])
-    trial.submit("code edited", SMALL[0])
-    trial.submit("one small pin changed", SMALL[1 + (trial.kind != "slurm")])
+    trial.submit("the site has nothing", SMALL)
+    # Not deleted, because ext4 is slow to make files for a while after many were deleted.
+    trial.on_node("mkdir /tmp/earlier && mv /tmp/packjob-cache-* /tmp/earlier")
+    trial.submit("the node has nothing", SMALL)
+    trial.submit("code edited", SMALL)
+    for pin in CHANGED_PINS[trial.kind]:
+        trial.submit("one small pin changed", pin)
     before = trial.node_mib()
     (project / "packjob.lock").unlink()
     trial.submit("a second project", "tqdm\n" + ("six" if trial.kind == "slurm" else "idna"))
@@ -142,7 +149,7 @@ def main() -> None:
         project, cache = bench.folder / "project", Cache(bench.folder / "cache")
         settings = {"command": "python train.py", "slurm": ON_NODE1}
         (project / "packjob.yaml").write_text(json.dumps(settings))
-        (project / "requirements.txt").write_text(f"{args.large}\n{SMALL[0]}")
+        (project / "requirements.txt").write_text(f"{args.large}\n{SMALL}")
         (project / "train.py").write_text(TRAIN)
         bench.seconds([bench.program("packjob"), "build"])
         layers = Image.load(cache, bench.last_line).layers
