@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 from dataclasses import dataclass
+from typing import Callable
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,33 @@ class Fit:
         )
 
 
+def listed(run: Callable[[list[str]], str]) -> list[Gpu]:
+    """List a machine's NVIDIA GPUs. `run` returns the output of a command there."""
+    capabilities = {row[0]: row[-1] for row in query(run, "compute_cap") if row[-1][0].isdigit()}
+    return [
+        Gpu(number, row[0], row[1], row[-1], capabilities.get(row[0]))
+        for number, row in enumerate(query(run, "name,driver_version"))
+    ]
+
+
+def query(run: Callable[[list[str]], str], fields: str) -> list[list[str]]:
+    """Return each GPU's UUID and these fields of nvidia-smi."""
+    lines = run(["nvidia-smi", f"--query-gpu=uuid,{fields}", "--format=csv,noheader"]).splitlines()
+    return [line.strip().split(", ") for line in lines if line.startswith("GPU-")]
+
+
+def count_amd(run: Callable[[list[str]], str]) -> int:
+    """Count a machine's AMD GPUs. The kernel lists its CPUs beside them, with no SIMD units."""
+    search = "grep -sh '^simd_count [1-9]' /sys/class/kfd/kfd/topology/nodes/*/properties"
+    return len(run(["sh", "-c", search]).splitlines())
+
+
 def visible() -> list[Gpu]:
     """List the usable GPUs in the order of CUDA_VISIBLE_DEVICES, which has numbers or UUIDs.
 
     A UUID there may be shortened.
     """
-    capabilities = {row[0]: row[-1] for row in _query("uuid,compute_cap") if row[-1][0].isdigit()}
-    present = [
-        Gpu(number, row[0], row[1], row[-1], capabilities.get(row[0]))
-        for number, row in enumerate(_query("uuid,name,driver_version"))
-    ]
+    present = listed(run_here)
     if "CUDA_VISIBLE_DEVICES" not in os.environ:
         return present
     return [
@@ -94,12 +112,10 @@ def _assigned() -> list[str]:
     return [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
 
 
-def _query(fields: str) -> list[list[str]]:
-    if not shutil.which("nvidia-smi"):
-        return []
-    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
-    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
-    return [line.strip().split(", ") for line in lines if line.startswith("GPU-")]
+def run_here(command: list[str]) -> str:
+    if not shutil.which(command[0]):
+        return ""
+    return subprocess.run(command, capture_output=True, text=True).stdout
 
 
 def _major(driver: str) -> float:

@@ -23,6 +23,7 @@ from .process import ranks
 from .process.supervisor import Supervisor
 from .protocol import (
     AGENT_FAILED,
+    MAX_STARTS_VARIABLE,
     MEMORY_VARIABLE,
     REPEAT_VARIABLE,
     RESTARTS_VARIABLE,
@@ -72,7 +73,9 @@ def _for_this_start(task: Task, rank: int, earlier_starts: int) -> Task:
         task = replace(task, memory_mib=role.memory_mib, gpus=role.gpus, gpu_fit=role.gpu_fit)
         task = replace(task, cpus=role.cpus or task.cpus)
     memory_mib = int(os.environ.pop(MEMORY_VARIABLE, "") or task.memory_mib)
-    return replace(task, attempt=task.attempt + earlier_starts, memory_mib=memory_mib)
+    is_last = earlier_starts + 1 >= float(os.environ.pop(MAX_STARTS_VARIABLE, "inf"))
+    attempt = task.attempt + earlier_starts
+    return replace(task, attempt=attempt, memory_mib=memory_mib, is_last_start=is_last)
 
 
 def _replica(task: Task, rank: int, supervisor: Supervisor) -> Replica:

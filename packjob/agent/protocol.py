@@ -17,6 +17,8 @@ PROJECT_VARIABLE = "PACKJOB_PROJECT"
 REPEAT_VARIABLE = "PACKJOB_REPEAT"
 # How often the scheduler has started this job before, and how much memory it has now.
 RESTARTS_VARIABLE, MEMORY_VARIABLE = "PACKJOB_RESTARTS", "PACKJOB_MEMORY_MIB"
+# How often the site lets its scheduler start one job.
+MAX_STARTS_VARIABLE = "PACKJOB_MAX_STARTS"
 # The agent's unit in a sweep, its rank in a group, and the address of that group's leader.
 UNIT_VARIABLE, RANK_VARIABLE, LEADER_VARIABLE = "PACKJOB_UNIT", "PACKJOB_RANK", "PACKJOB_MEETING"
 # A pod's node and address. Its host name is of no use, since no other pod can resolve it.
@@ -51,6 +53,8 @@ EXIT_RECORD = "exit.json"
 METRICS = "metrics.json"  # an output, whether it is declared or not
 STDOUT = "stdout"
 STDERR = "stderr"
+# In a unit's folder, while its node unpacks the image: the attempt, and the percentage done.
+UNPACKING = ".unpacking"
 # Also in the scratch folder. The working folder lies deep in JOB, so that a path such as
 # ../../results stays clear of packjob's own folders.
 JOB, WORK, HOME = "job", "job/d3/d2/d1/work", "home"

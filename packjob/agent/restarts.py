@@ -55,6 +55,14 @@ def recover(task: Task, results: Path, submitted: Path) -> None:
 
 def decide(task: Task, record: Exit, results: Path, has_new_checkpoint: bool) -> Exit:
     """Decide whether another attempt follows, and return the record with that decision."""
+    decided = _decide(task, record, results, has_new_checkpoint)
+    if decided.goes_on and task.is_last_start and record.cause != Cause.SIGNAL:
+        problem = "it has had all the starts that the site allows. Go on with `packjob retry`."
+        return replace(decided, problem=problem, goes_on=False)
+    return decided
+
+
+def _decide(task: Task, record: Exit, results: Path, has_new_checkpoint: bool) -> Exit:
     earlier = map(Exit.load, results.glob(f"{_ATTEMPT_FOLDERS}/{EXIT_RECORD}"))
     failures = max((each.failures for each in earlier if each), default=0)
     if task.checkpoint and record.cause == Cause.SIGNAL:

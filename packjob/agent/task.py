@@ -78,6 +78,8 @@ class Task:
     has_separate_jobs: bool = False  # each replica is a job with its own scratch folder
     checkout: Checkout | None = None
     inputs: list[str] = field(default_factory=list)  # their paths in the working folder
+    cpu_level: int = 1  # the x86-64 microarchitecture level that the packages need
+    is_last_start: bool = False  # whether the site would refuse to start the job again
 
     @property
     def restarts(self) -> bool:

@@ -1,9 +1,10 @@
-"""Remove from the cache what no run and no project needs."""
+"""Remove from the cache, or from a site's store, what no run and no project needs."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import folders
+from packjob.errors import InputError
 from packjob.runs.gc import collect, known_runs
 from packjob.store.cache import Cache
 
@@ -30,4 +31,24 @@ def gc(
         if not dry_run:
             runs.save(cache)
         freed = collect.remove_unused(cache, runs.all, projects if keep_projects else [], dry_run)
+        return GcResult(freed, runs.report())
+
+
+def gc_site(
+    folder: Path, name: str, *, forget_missing: bool = False, dry_run: bool = False
+) -> GcResult:
+    """Remove a site's copies of the runs that were fetched, and the blobs that no other needs."""
+    from packjob.backends import registry
+    from packjob.runs.gc.site_store import SiteCollector
+    from packjob.spec.site import Site
+
+    site = Site.load(name)
+    transport = registry.for_site(registry.default_for(site), site.file).connect(site.file)
+    if transport.store is None:
+        raise InputError(f'site "{name}" runs its jobs from the cache. Leave out --site.')
+    with (cache := Cache(folders.cache())).in_use(exclusive=True):
+        runs = known_runs.find(cache, [folder, *cache.registered("projects")])
+        if forget_missing:
+            runs.missing.clear()
+        freed = SiteCollector(transport, transport.store, cache, dry_run).collect(runs)
         return GcResult(freed, runs.report())

@@ -11,15 +11,17 @@ from packjob.spec.authoring import starter
 from packjob.spec.project import FILE, Project
 
 
-def init(project: Path, *, ci: bool = False) -> list[Path]:
-    """Write packjob.yaml, and with `ci` a GitHub workflow. Return the files that were written."""
-    project, written = project.resolve(), []
-    if ci:
-        written.append(workflow.write(project))
-        path = os.path.relpath(written[0], project)
-        progress.say(f"Wrote {path}. Run `packjob lock`, and commit both files.")
+def init(project: Path, *, ci: bool = False, ci_source: str | None = None) -> list[Path]:
+    """Write packjob.yaml, and with `ci` a GitHub workflow. Return the files that were written.
+
+    The workflow gives `ci_source` to pip to install packjob.
+    """
+    project = project.resolve()
+    if written := workflow.write(project, ci_source) if ci or ci_source else []:
+        names = " and ".join(os.path.relpath(path, project) for path in written)
+        progress.say(f"Wrote {names}. Run `packjob lock`, and commit the new files.")
     if os.path.lexists(project / FILE):
-        if ci:
+        if written:
             return written
         raise InputError(f"{FILE} exists already. Edit it, or remove it to start again.")
     loaded = Project.load(project)

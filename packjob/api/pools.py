@@ -5,10 +5,10 @@ from packjob.pools.pool import Pool
 from packjob.store.cache import Cache
 
 
-def pool_up(scheduler: str) -> str:
+def pool_up(scheduler: str, *, strict: bool = False) -> str:
     """Start a scheduler's mini cluster unless it is running, and return the name of its site."""
     pool = Pool(scheduler)
-    pool.up(Cache(folders.cache()))
+    pool.up(Cache(folders.cache()), is_strict=strict)
     return pool.site
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from packjob import atomic, folders
 from packjob.errors import InputError
-from packjob.sites import discovery, flags, settings, site_file, summary
+from packjob.sites import adding, discovery, flags
 from packjob.sites.discovery import SiteInfo
+from packjob.sites.preset import Preset
 from packjob.spec.flags import Flags
 from packjob.spec.settings import Settings
 from packjob.spec.site import Site, path_of
@@ -23,6 +24,7 @@ class AddedSite:
     name: str
     path: Path
     info: SiteInfo
+    recognised: Preset | None = None  # a preset for this cluster, if none was named
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ class SiteEntry:
     problem: str | None = None  # why the file cannot be read
 
 
-def add_site(name: str, *, force: bool = False, **keys: str | None) -> AddedSite:
+def add_site(
+    name: str, *, force: bool = False, preset: str | None = None, **keys: str | None
+) -> AddedSite:
     """Query a cluster and write its site file. Nothing is submitted or changed there.
 
     `keys` are the flags of `site add`: ssh, ssh_options, scheduler, registry and a backend's own.
@@ -50,11 +54,10 @@ def add_site(name: str, *, force: bool = False, **keys: str | None) -> AddedSite
             f'site "{name}": {path} already exists. Edit it, choose another name, or pass '
             "--force to replace it."
         )
-    info = discovery.discover(given)
-    text = site_file.render(summary.lines(info), settings.choose(info, given))
+    draft = adding.draft(given, preset)
     path.parent.mkdir(parents=True, exist_ok=True)
-    atomic.write(path, text)
-    return AddedSite(name, path, info)
+    atomic.write(path, draft.text)
+    return AddedSite(name, path, draft.info, draft.recognised)
 
 
 def list_sites() -> list[SiteEntry]:

@@ -53,10 +53,15 @@ class Backend(ABC):
         self.transport = transport
 
     @classmethod
+    def over_ssh(cls) -> "type[Backend]":
+        """Return the class that serves a site with `ssh`."""
+        return cls
+
+    @classmethod
     def connect(cls, site: SiteFile) -> Transport:
         """Return the way to reach a site, without contacting it yet."""
         if site.ssh:
-            return SshTransport(SshLogin(site.ssh, site.ssh_options, site.store))
+            return cls._ssh(SshLogin(site.ssh, site.ssh_options, site.store, site.setup.login))
         return LocalTransport(site.store if cls.capabilities.has_nodes else None)
 
     @classmethod
@@ -64,7 +69,11 @@ class Backend(ABC):
         """Return the way to reach a run, from the transport's login that run.json has kept."""
         if login is None:
             return LocalTransport()
-        return SshTransport(records.parse(login, SshLogin, "run.json: login"))
+        return cls._ssh(records.parse(login, SshLogin, "run.json: login"))
+
+    @classmethod
+    def _ssh(cls, login: SshLogin) -> Transport:
+        return SshTransport(login, [cls.submit_command] if cls.submit_command else [])
 
     @abstractmethod
     def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:

@@ -55,6 +55,7 @@ class Discovery:
     # Takes the transport and the keys that flags have set. It must change nothing on the site.
     discover: Callable[[Transport, SiteFile], Cluster]
     has_login_node: bool = True
+    has_scheduler: bool = True  # if not, there are no accounts, queues or other nodes
     # The keys of its site table that `site add` takes as flags, each with its metavar and help.
     flags: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     # Refuses flags that cannot work, before the site is contacted.

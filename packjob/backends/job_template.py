@@ -29,6 +29,7 @@ class JobTemplate:
     disk_mib: int
     node_image: NodeImage | None = None  # if the nodes get the image from the site's store
     packages: frozenset[str] = frozenset()  # the names of the locked packages
+    cpu_level: int = 1  # the x86-64 microarchitecture level that those need
     attempt: int = 1
     image_env: dict[str, str] = field(default_factory=dict)
     # These are set only in a sweep.

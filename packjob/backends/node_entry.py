@@ -13,9 +13,12 @@ from packjob.spec.site import Site
 from packjob.transport.base import BLOBS
 
 _STORE = LayerSources(Path(BLOBS))
-_GPUS = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", protocol.PRETEND_GPUS_VARIABLE)
+_GPUS = (
+    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", protocol.PRETEND_GPUS_VARIABLE),
+    *("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
+)
 _FOR_AGENT = (
-    *(protocol.RESTARTS_VARIABLE, protocol.MEMORY_VARIABLE),
+    *(protocol.RESTARTS_VARIABLE, protocol.MEMORY_VARIABLE, protocol.MAX_STARTS_VARIABLE),
     *(protocol.UNIT_VARIABLE, protocol.RANK_VARIABLE, protocol.LEADER_VARIABLE),
 )
 
@@ -37,6 +40,7 @@ def entry_of(
         attempt=job.attempt,
         tasks=job.unit.tasks,
         tasks_per_node=job.unit.resources.tasks_per_node,
+        setup=site.file.setup.node,
     )
 
 

@@ -5,12 +5,17 @@ import shutil
 from packjob import plugins
 from packjob.backends.base import Backend
 from packjob.errors import InputError
-from packjob.spec.site import Site
+from packjob.spec.site import Site, SiteFile
 
 
-def load(name: str) -> type[Backend]:
+def load(name: str, is_remote: bool = False) -> type[Backend]:
     kind: type[Backend] = plugins.backend_class(name)
-    return kind
+    return kind.over_ssh() if is_remote else kind
+
+
+def for_site(name: str, site: SiteFile) -> type[Backend]:
+    """A site's login node is not a machine to run jobs on, so its own scheduler must be meant."""
+    return load(name, is_remote=bool(site.ssh) and site.scheduler == name)
 
 
 def submit_commands() -> dict[str, str]:

@@ -33,12 +33,14 @@ class StatusReader(ABC):
         self._last: dict[int, JobStatus] = {}
         self.ids: dict[int, str] = {}  # by position
         self.is_sweep = False
+        self._ended: dict[str, list[str]] = {}  # the state and the detail, by position
+        self._cancelled: set[int] = set()
 
     def read(self) -> None:
         """Read the job ids, the stored final states and the cancellations from the site."""
         names = [*self._id_files, self._ended_file, self._cancelled_file]
         files = self.transport.read_all(self.folder, names)
-        self._ended: dict[str, list[str]] = {
+        self._ended = {
             position: [state, detail]
             for position, (state, detail) in json.loads(files.get(self._ended_file, "{}")).items()
             if not JobStatus(State(state), detail).is_unlisted  # version 0.1.0 stored these too
@@ -50,15 +52,15 @@ class StatusReader(ABC):
         """Return each job's status, or None if the batch was never submitted."""
         if not self._is_fresh(handles):
             self.read()
-            if not (self.ids or self._ended):
+            if not self._has_arrived:
                 return None
             self._refresh([h for h in handles if str(h.position) not in self._ended])
             for position, (state, detail) in self._ended.items():
                 self._last[int(position)] = JobStatus(
                     State(state), detail or None, self._failure_reason(detail)
                 )
-        never_submitted = JobStatus(State.LOST, f"{self.scheduler} has no trace of it")
-        statuses = [self._last.get(handle.position, never_submitted) for handle in handles]
+        without_job = self._status_without_job
+        statuses = [self._last.get(handle.position, without_job) for handle in handles]
         if self.is_sweep:
             return [
                 replace(s, job_id=self.ids.get(h.position))
@@ -78,6 +80,14 @@ class StatusReader(ABC):
     def write(self, name: str, text: str) -> None:
         with suppress(PackjobError):  # a full disk must not hide the state
             self.transport.write(self.folder, name, text.encode(errors="replace"))
+
+    @property
+    def _has_arrived(self) -> bool:
+        return bool(self.ids or self._ended)
+
+    @property
+    def _status_without_job(self) -> JobStatus:
+        return JobStatus(State.LOST, f"{self.scheduler} has no trace of it")
 
     @abstractmethod
     def _job_ids(self, files: Mapping[str, bytes]) -> dict[int, str]:

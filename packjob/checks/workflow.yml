@@ -8,12 +8,32 @@ on:
 permissions:
   contents: read
 
+env:
+  PROJECT: @directory
+  PACKJOB_SOURCE: @source
+
 jobs:
   verify:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: packjob/packjob/.github/actions/verify@v$version
+      - uses: actions/checkout@@v4
+
+      - name: Install packjob
+        run: |
+          python3 -m venv "$RUNNER_TEMP/packjob"
+          "$RUNNER_TEMP/packjob/bin/pip" install --quiet "$PACKJOB_SOURCE"
+
+      - name: Allow the user namespaces in which source packages are built
+        if: runner.environment == 'github-hosted'
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+
+      - uses: actions/cache@@v4
         with:
-          directory: $directory
-          # push: registry.example.org/lab/project  # after a step that runs `docker login`
+          path: ${{ runner.temp }}/packjob-cache
+          key: packjob-${{ hashFiles(format('{0}/packjob.lock', env.PROJECT)) }}
+
+      - name: Verify the environment
+        run: |
+          export PACKJOB_CACHE="$RUNNER_TEMP/packjob-cache" PATH="$RUNNER_TEMP/packjob/bin:$PATH"
+          packjob -C "$PROJECT" lock --check
+          packjob -C "$PROJECT" verify

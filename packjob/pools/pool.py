@@ -17,6 +17,7 @@ from packjob.store.cache import Cache
 
 LABEL = "packjob.pool"
 _HEADING = "# Written by `packjob pool up`, and removed by `packjob pool down`.\n"
+_STRICT = "# The pool is strict.\n"
 _MARKER = "made-by-packjob"
 # The only files that a mini cluster may write in its folder.
 _FILES = ("key", "key.pub", "known_hosts", "kubeconfig", "ssh_config", _MARKER)
@@ -41,7 +42,7 @@ class Pool:
         self.client = engine.connect("A mini cluster needs it; `packjob submit` alone does not.")
         self.client.api.__class__ = SystemPathsClient
 
-    def up(self, cache: Cache, start: Start | None = None) -> None:
+    def up(self, cache: Cache, start: Start | None = None, is_strict: bool = False) -> None:
         """Start the pool. A running one is left as it is, and a stopped one is replaced."""
         path = path_of(self.site)
         if os.path.lexists(path) and not _is_ours(path):
@@ -52,15 +53,30 @@ class Pool:
         with engine.explained("start the pool"), cache.lock(self.name):
             states = {c.status for c in self._containers() if c.name.startswith(self.name)}
             if states == {"running"} and path.exists():
+                if is_strict and _STRICT not in path.read_text():
+                    raise InputError(
+                        f"the pool is up, and is not strict. Run `packjob pool down {self.kind}` "
+                        "first, which removes its jobs and their files."
+                    )
                 return
             self._clear()
             image.ensure(self.client, self.kind, cache)
             try:
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 (self.folder / _MARKER).touch()
-                keys = image.mini_cluster(self.kind).start(self._context(start or self._start))
+                context = PoolContext(
+                    self.name,
+                    self.folder,
+                    self.labels,
+                    self.client,
+                    start or self._start,
+                    is_strict,
+                )
+                keys = image.mini_cluster(self.kind).start(context)
                 path.parent.mkdir(exist_ok=True)
-                atomic.write(path, _HEADING + yaml.safe_dump(keys, sort_keys=False))
+                atomic.write(
+                    path, _HEADING + _STRICT * is_strict + yaml.safe_dump(keys, sort_keys=False)
+                )
             except BaseException:
                 self._clear()
                 raise
@@ -71,9 +87,6 @@ class Pool:
             for each in self.client.images.list(self.image.partition(":")[0]):
                 with suppress(errors.APIError):  # another user's pool runs it
                     each.remove()
-
-    def _context(self, start: Start) -> PoolContext:
-        return PoolContext(self.name, self.folder, self.labels, self.client, start)
 
     def _start(self, service: Service) -> Container:
         return self.client.containers.run(

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from packjob import atomic, folders, progress, records
+from packjob import atomic, file_locks, folders, progress, records
 from packjob.errors import InputError
 from packjob.runs import location, schema, serialization
 from packjob.runs.layout import RunLayout
@@ -68,13 +68,8 @@ def lock(run: Path) -> Iterator[None]:
 @contextmanager
 def try_lock(run: Path) -> Iterator[bool]:
     with (run / RunLayout.LOCK).open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            is_free = False
-        else:
-            is_free = True
-        yield is_free
+        remedy = "Keep the project on another, and give its data to the job as a mount."
+        yield file_locks.take(file, fcntl.LOCK_EX | fcntl.LOCK_NB, run.parent, remedy)
 
 
 def every(project: Path) -> list[Path]:

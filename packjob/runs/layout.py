@@ -27,8 +27,7 @@ class RunLayout:
     FETCH_MANIFEST: ClassVar = ".ledger"
     DOWNLOADS: ClassVar = ".arriving"
     SENDING: ClassVar = store.SENDING
-    # In a unit's folder, while its node unpacks the image: the attempt, and the percentage done.
-    UNPACKING: ClassVar = ".unpacking"
+    UNPACKING: ClassVar = protocol.UNPACKING
     # It holds what was fetched from a running job and is not among the job's final outputs.
     SO_FAR: ClassVar = "so-far"
     UNITS: ClassVar = UNITS

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from packjob import records
+from packjob import plugins, records
 from packjob.agent.checkout import Checkout
 from packjob.pins import Environment
 from packjob.runs.schema import VERSION
@@ -88,6 +88,11 @@ class RunRecord:
     git_dirty: bool | None = None  # whether the snapshot differs from the commit, if that is known
     checkout: Checkout | None = None  # what git tells the job
     version: int = VERSION
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its jobs run on this machine."""
+        return self.scheduler == plugins.LOCAL and self.login is None
 
     def faults(self) -> Iterator[str]:
         """Yield each way in which the record contradicts itself, although its types are right."""

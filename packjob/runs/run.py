@@ -173,7 +173,7 @@ class Run:
         self._fetched: fetched.Units = fetched.read(self.path)
         self._ended: dict[str, UnitStatus] = {}
         self._without_secrets: set[str] = set()
-        kind = registry.load(self.record.scheduler)
+        kind = registry.load(self.record.scheduler, is_remote=self.record.login is not None)
         self.transport = kind.reconnect(self.record.login)
         self.backend = kind(self.transport)
         in_place = str(location.of_jobs(self.path, (unit.layout for unit in self._all_units)))

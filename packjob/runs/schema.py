@@ -50,6 +50,9 @@ class ProjectSettings(TypedDict):
     env: list[str]
     queue: str | None
     tables: dict[str, Any]
+    flags: NotRequired[list[str]]
+    resources: NotRequired[list[Resources]]
+    replaced_env: NotRequired[dict[str, str]]
 
 
 class Variant(TypedDict):
@@ -116,6 +119,7 @@ class Plan(TypedDict):
     unused: list[str]
     own_mounts: list[Mount]
     own_account: str | None
+    sites: NotRequired[dict[str, Any]]
 
 
 class Attempt(TypedDict):

@@ -113,7 +113,9 @@ class _Reader:
     def _unit(self, unit: schema.Unit) -> Unit:
         roles = [Role(**self._request(role, schema.Role)) for role in unit["roles"]]
         fields = self._request(unit, schema.Unit)
-        return Unit(**_converted(fields, roles=roles, own=ProjectSettings(**unit["own"])))
+        asked = [Resources(**each) for each in unit["own"].get("resources", ())]
+        own = ProjectSettings(**_converted(unit["own"], resources=asked))
+        return Unit(**_converted(fields, roles=roles, own=own))
 
     def _request(self, part: schema.Unit | schema.Role, keys: type) -> dict[str, Any]:
         """Convert the fields that a unit and a role have in common."""

@@ -1,4 +1,4 @@
-"""Run a job in this machine's Docker engine."""
+"""Run a job in this machine's Docker engine, or in Podman."""
 
 import os
 import socket
@@ -12,7 +12,7 @@ from docker.utils import socket as framing
 from packjob import engine, progress
 from packjob.build.image import archive
 from packjob.build.sandbox.view import Bind
-from packjob.runtimes import watchdog
+from packjob.runtimes import runtime, watchdog
 from packjob.runtimes.runtime import SCRATCH, Launch, Sink
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
@@ -32,7 +32,7 @@ class Docker:
 
     def start(self, launch: Launch) -> "_Process":
         binds = [Bind(launch.scratch, SCRATCH, True), *launch.binds]
-        gpus = types.DeviceRequest(device_ids=launch.gpus, capabilities=[["gpu"]])
+        env = runtime.gpu_variables(launch.image.env(self._cache)) if launch.gpus else {}
         with engine.explained("start the job"):
             # Root could write anywhere in the container, and those files would be lost with it.
             is_root = (user := self._user()).startswith("0:")
@@ -41,7 +41,7 @@ class Docker:
                 _name(launch.image),
                 # The image's entry point would run activation scripts before the job's files exist.
                 entrypoint=launch.command,
-                environment=launch.env,
+                environment=env | launch.env,
                 working_dir=SCRATCH,
                 user=user,
                 read_only=is_root,
@@ -49,17 +49,27 @@ class Docker:
                     *(t for t in temporary if t["Target"] not in (bind.target for bind in binds)),
                     *(types.Mount(b.target, str(b.source), "bind", not b.writable) for b in binds),
                 ],
-                device_requests=[gpus] if launch.gpus else [],
+                **self._gpus(launch.gpus),
                 shm_size=launch.shared_memory_mib << 20,
                 network_mode="host",
                 cap_drop=["ALL"],
                 security_opt=["no-new-privileges"],
                 log_config=types.LogConfig(type="none"),
-                init=True,
+                init=not engine.is_podman(self._client),  # its init is a package of its own
                 stdin_open=True,
                 auto_remove=True,
             )
             return _Process(container)
+
+    def _gpus(self, names: list[str]) -> dict[str, object]:
+        if not names:
+            return {}
+        if names[0].isdecimal():
+            groups = list(map(str, os.getgroups()))
+            return {"devices": ["/dev/kfd", "/dev/dri"], "group_add": groups}
+        if engine.is_podman(self._client):  # it knows them from `nvidia-ctk cdi generate`
+            return {"devices": [f"nvidia.com/gpu={name}" for name in names]}
+        return {"device_requests": [types.DeviceRequest(device_ids=names, capabilities=[["gpu"]])]}
 
     def _user(self) -> str:
         """Return the uid and gid that own the user's files, as seen from inside a container."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -63,6 +64,8 @@ class EntryConfig:
     tasks_per_node: int = 1
     has_checkpoint_archive: bool = False  # whether an eviction may leave one beside the script
     is_in_place: bool = False  # whether the job starts in the run's own folder
+    setup: Sequence[str] = ()  # lines for a login shell, whose variables the script takes over
+    may_use_engine: bool = False  # a scheduler's limits would not apply to a Docker container
 
 
 def files(entry: EntryConfig) -> dict[str, str]:
@@ -86,6 +89,8 @@ def settings(entry: EntryConfig) -> str:
         "tasks_per_node": entry.tasks_per_node,
         "is_in_place": "yes" if entry.is_in_place else "no",
         "has_gpus": "yes" if entry.has_gpus else "no",
+        "may_use_engine": "yes" if entry.may_use_engine else "no",
+        "setup": setup_script(entry.setup),
         "pass_env": " ".join(entry.pass_env),
         "image_variables": " ".join(env),
     }
@@ -97,10 +102,12 @@ def settings(entry: EntryConfig) -> str:
     if entry.has_checkpoint_archive:
         archive = f'"$here"/{CHECKPOINT_ARCHIVE}'
         declared.append(f'[ ! -e {archive} ] || "$1" {archive} {FILES}/{CHECKPOINT_ARCHIVE} ro')
+    folder = entry.root.folder if isinstance(entry.root, NodeCache) else None
     lines = [
         f"# This job's settings for {SCRIPT}.",
         *(f"{name}={shlex.quote(str(value))}" for name, value in values.items()),
         *(f"{name}={value}" for name, value in _image(entry).items()),
+        *_function("set_node_cache", [f"node_cache={_with_variables(folder or '')}"]),
         *_function("each_declared", declared),
         *_function("check_mount_points", _mount_point_checks(entry.binds)),
         *_function("each_image_variable", (f'"$1" {shlex.join(pair)}' for pair in env.items())),
@@ -108,6 +115,11 @@ def settings(entry: EntryConfig) -> str:
         *_function("add_command", [shlex.join(["add", *entry.command])]),
     ]
     return "\n".join([*lines, ""])
+
+
+def setup_script(lines: Sequence[str]) -> str:
+    """Join a site's setup lines, so that the first to fail ends them."""
+    return "".join(f"{{ {line}\n}} || exit\n" for line in lines)
 
 
 def _mount_point_checks(binds: Sequence[Bind]) -> Iterator[str]:
@@ -140,9 +152,15 @@ def _image(entry: EntryConfig) -> dict[str, object]:
         "staging": shlex.quote(sources.staging),
         "remote": shlex.quote(sources.remote),
         "remote_blobs": shlex.quote(sources.remote_blobs),
-        "node_cache": shlex.quote(cache.folder or ""),
         "node_cache_mib": cache.limit_mib,
     }
+
+
+def _with_variables(path: str) -> str:
+    """Quote a path in which the node expands $NAME and ${NAME}. An unset one stays as it is."""
+    text, *rest = re.split(r"\$\{?([A-Za-z_]\w*)\}?", path, flags=re.ASCII)
+    pairs = zip(rest[::2], rest[1::2], strict=True)
+    return shlex.quote(text) + "".join(f'"${{{n}:-\\${n}}}"{shlex.quote(t)}' for n, t in pairs)
 
 
 def _path(path: Path) -> str:

@@ -1,7 +1,7 @@
 """Define the interface of a runtime, and find one by its name."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -49,7 +49,7 @@ class Launch:
     env: dict[str, str]  # besides the image's own
     scratch: Path  # named "scratch", as on a node
     binds: list[Bind]
-    gpus: list[str]  # by UUID
+    gpus: list[str]  # NVIDIA's by UUID, AMD's by number
     shared_memory_mib: int
     rank: int = 0  # among those that share the scratch folder
 
@@ -66,6 +66,12 @@ class Runtime(Protocol):
         """Make the image ready to start, or raise an error if this machine cannot run it."""
 
     def start(self, launch: Launch) -> Process: ...
+
+
+def gpu_variables(image_env: Mapping[str, str]) -> dict[str, str]:
+    """Return what makes NVIDIA's container runtime add the video and graphics libraries too."""
+    given = image_env.get(name := "NVIDIA_DRIVER_CAPABILITIES", "compute,utility")
+    return {name: f"{given},video,graphics"} if given == "compute,utility" else {}
 
 
 def check_name(name: str) -> None:

@@ -21,14 +21,22 @@ from packjob.store.oci import Image
 _SET_PARENT_DEATH_SIGNAL = 1
 
 
+def why_not_isolate(platform: str, cache: Cache) -> str | None:
+    """Return why neither bubblewrap nor Apptainer can enter an image on this machine."""
+    cause = tools.why_no_sandbox(platform, cache)
+    return None if platforms.runs_here(platform) and _has_apptainer() else cause
+
+
+def _has_apptainer() -> bool:
+    return any(map(shutil.which, ("apptainer", "singularity")))
+
+
 class Isolate:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
 
     def prepare(self, image: Image) -> None:
-        platform = image.platform(self._cache)
-        cause = tools.why_no_sandbox(platform, self._cache)
-        if cause and not (platforms.runs_here(platform) and shutil.which("apptainer")):
+        if cause := why_not_isolate(image.platform(self._cache), self._cache):
             raise PackjobError(
                 f"the isolate runtime cannot start here: {cause}. "
                 "Use --runtime docker, or submit to a cluster with --site NAME."
@@ -45,8 +53,10 @@ class Apptainer:
         self._cache = cache
 
     def prepare(self, image: Image) -> None:
-        if not shutil.which("apptainer"):
-            raise PackjobError("there is no apptainer on PATH. Load it, or use --runtime isolate.")
+        if not _has_apptainer():
+            raise PackjobError(
+                "there is no apptainer or singularity on PATH. Load it, or use --runtime isolate."
+            )
         sif.of(self._cache, image)
 
     def start(self, launch: Launch) -> "_Process":

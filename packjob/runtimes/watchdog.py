@@ -18,8 +18,11 @@ def watching(container: str) -> Iterator[None]:
 def _kill(container: str) -> None:
     import docker
 
-    with suppress(docker.errors.DockerException):  # it has ended
-        docker.from_env().containers.get(container).kill()
+    from packjob import engine
+    from packjob.errors import PackjobError
+
+    with suppress(docker.errors.DockerException, PackjobError):  # it has ended
+        engine.connect("").containers.get(container).kill()
 
 
 if __name__ == "__main__":

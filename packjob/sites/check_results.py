@@ -91,7 +91,7 @@ def of_job(outcome: Outcome) -> Iterator[CheckResult]:
         yield passed("mounts", ", ".join(outcome.mounts))
     yield _shared_memory(seen["shared_memory_mib"], outcome)
     if outcome.asked.gpus:
-        yield _gpu(seen["gpu"], outcome)
+        yield from _gpus(seen, outcome)
 
 
 def _backend_remedies(scheduler: str | None) -> Mapping[str, str]:
@@ -106,7 +106,7 @@ def _failure(outcome: Outcome) -> CheckResult:
     remedy = {**_REMEDIES, **own}.get(found.cause, "Show this to the admin.")
     if outcome.state == State.QUEUED:
         detail = f"It did not start in {time_text(outcome.timeout_s)}. {detail}"
-    elif "no way of isolating" in detail.lower():
+    elif "no way of isolating" in detail.lower() and "AppArmor" not in detail:
         remedy = f"{_NAMESPACES}, or to install Apptainer there."
     elif outcome.state == State.LOST and outcome.works_in_place and not outcome.stderr:
         remedy = own.get("lost", _UNSEEN_STORE)
@@ -140,6 +140,22 @@ def _shared_memory(mib: int, outcome: Outcome) -> CheckResult:
     return CheckResult(
         "shared memory", "warning", f"{detail}, too little for a data loader", remedy
     )
+
+
+def _gpus(seen: dict[str, Any], outcome: Outcome) -> Iterator[CheckResult]:
+    if seen["gpu"] is None and seen.get("amd_gpus"):
+        yield passed(
+            "GPU", "the job has AMD's devices. A computation needs ROCm, and was not tried"
+        )
+        return
+    yield _gpu(seen["gpu"], outcome)
+    if (computation := seen.get("computation")) is None:
+        remedy = _backend_remedies(outcome.scheduler).get("no_gpu", _NO_GPU)
+        yield CheckResult("computation", "warning", "NVIDIA's driver does not load", remedy)
+    elif problem := computation["problem"]:
+        yield failed("computation", problem, f"Show this to the admin of {outcome.host}.")
+    else:
+        yield passed("computation", "the GPU compiled a kernel, ran it, and gave the right results")
 
 
 def _gpu(gpu: dict[str, str | None] | None, outcome: Outcome) -> CheckResult:

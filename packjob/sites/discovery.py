@@ -9,11 +9,10 @@ from packjob.backends import registry
 from packjob.backends.base import Backend
 from packjob.backends.cluster_info import Cluster, Discovery
 from packjob.errors import InputError, PackjobError
-from packjob.sites.login_node import LoginNode
+from packjob.sites.login_node import APPTAINERS, LoginNode
 from packjob.spec.site import SiteFile, path_of
 from packjob.transport.base import Transport
-
-APPTAINER = "apptainer"
+from packjob.transport.ssh import SshLogin, SshTransport
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,13 @@ class SiteInfo:
     scheduler: str
     cluster: Cluster
     login: LoginNode | None  # None: the site has no login node
+    is_known: bool = True  # False: it could not be queried, and only a preset describes it
+
+    @property
+    def names(self) -> list[str]:
+        """Return what the site is called: its login node's names, or its flags' values."""
+        flagged = filter(None, self.cluster.flag_values.values())
+        return self.login.names if self.login else list(flagged)
 
     @property
     def gpus(self) -> dict[str, int]:
@@ -45,7 +51,12 @@ def by_backend() -> dict[str, Discovery]:
 
 def connect(site: SiteFile) -> Transport:
     """Return the way to reach a site whose scheduler may not be known yet."""
-    return (registry.load(site.scheduler) if site.scheduler else Backend).connect(site)
+    if site.scheduler or not site.ssh:
+        return (registry.for_site(site.scheduler, site) if site.scheduler else Backend).connect(
+            site
+        )
+    login = SshLogin(site.ssh, site.ssh_options, site.store, site.setup.login)
+    return SshTransport(login, list(registry.submit_commands().values()))
 
 
 def discover(given: SiteFile) -> SiteInfo:
@@ -69,7 +80,7 @@ def discover(given: SiteFile) -> SiteInfo:
         for name, command in registry.submit_commands().items()
         if name in known and wanted in (None, name)
     }
-    login = LoginNode.of(transport, [*commands.values(), APPTAINER])
+    login = LoginNode.of(transport, [*commands.values(), *APPTAINERS])
     installed = [name for name, command in commands.items() if command in login.programs]
     failures = []
     for name in [wanted] if wanted and not commands else installed:
@@ -99,6 +110,7 @@ def _remedy(given: SiteFile, without_login_node: Iterable[str]) -> str:
             f"with no login node, pass --scheduler {' or '.join(without_login_node)}."
         )
     return (
-        "Check that it is the cluster's login node. If only a login shell has the command, "
-        "put it on PATH at the top of ~/.bashrc there."
+        "Check that it is the cluster's login node. For a machine that has no scheduler, pass "
+        "--scheduler local. If the command needs `module load`, write the site's file with "
+        "`setup: {login: module load NAME}`."
     )

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Self
 
 from packjob.transport import process
 from packjob.transport.base import Transport
+
+APPTAINERS = ("apptainer", "singularity")
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
 
@@ -20,6 +22,8 @@ class LoginNode:
     home: str
     shared_folders: dict[str, str]  # the kind of each network file system, by where it is mounted
     own_folders: list[str]  # besides home, those that the user may write to
+    names: list[str] = field(default_factory=list)  # with and without its domain
+    variables: dict[str, str] = field(default_factory=dict)  # for the paths in a preset
 
     @classmethod
     def of(cls, transport: Transport, programs: Iterable[str]) -> Self:
@@ -32,6 +36,9 @@ class LoginNode:
         for word, _, value in (line.partition(" ") for line in answer.splitlines()):
             if value:
                 facts[word].append(value)
+        variables = dict(each.split("=", 1) for each in facts["variable"] if "=" in each)
+        variables["INITIAL"] = variables.get("USER", "")[:1]
+        variables["HOST"] = "".join(facts["name"][:1]).partition(".")[0]
         return cls(
             processor="".join(facts["processor"]),
             programs=facts["program"],
@@ -39,7 +46,13 @@ class LoginNode:
             home="".join(facts["home"]),
             shared_folders=dict(mount.split() for mount in facts["mount"]),
             own_folders=list(dict.fromkeys(facts["own"])),
+            names=facts["name"],
+            variables={name: value for name, value in variables.items() if value},
         )
+
+    @property
+    def has_apptainer(self) -> bool:
+        return any(name in self.programs for name in APPTAINERS)
 
     def is_shared(self, folder: str) -> bool:
         """Check whether a folder is on a network file system. An exported local disk is missed."""

@@ -4,6 +4,9 @@
 set -u
 
 echo "processor $(uname -m)"
+echo "name $(timeout 5 hostname -f 2>/dev/null || uname -n)"
+echo "name $(uname -n)"
+printf 'variable %s\n' "USER=$(id -un)" "HOME=$HOME" "SCRATCH=${SCRATCH-}" "WORK=${WORK-}"
 for program; do
     ! command -v "$program" >/dev/null || echo "program $program"
 done

@@ -1,37 +1,49 @@
 """Choose the keys for a new site file. A guess is only suggested, as a comment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from packjob import platforms
 from packjob.backends import registry
 from packjob.backends.cluster_info import Setting
 from packjob.backends.inventory import UNNAMED
 from packjob.errors import PackjobError
-from packjob.sites.discovery import SiteInfo
+from packjob.sites.discovery import SiteInfo, by_backend
 from packjob.sites.login_node import LoginNode
 from packjob.spec.site import SiteFile
 
 
-def choose(found: SiteInfo, given: SiteFile) -> list[Setting]:
+def choose(found: SiteInfo, given: SiteFile, preset: Iterable[Setting] = ()) -> list[Setting]:
     """Return the settings. If two have the same key, the earlier one wins."""
-    chosen, login = dict[str, Setting](), found.login
+    chosen, login, preset = dict[str, Setting](), found.login, list(preset)
+    is_cluster = login is not None and by_backend()[found.scheduler].has_scheduler
     processor = found.cluster.processor or (login.processor if login else platforms.DEFAULT)
     for each in (
         Setting("scheduler", found.scheduler, ""),
         *_given(given),
+        *([] if found.is_known else _flagged(found, given)),
+        *(rule for rule in preset if not rule.is_suggestion),
         *_platform(processor),
-        *([_store(found, login)] if login else []),
+        *(setting for setting in found.cluster.settings if not setting.is_suggestion),
+        *(rule for rule in preset if rule.is_suggestion),
+        *([_store(found, login)] if login and is_cluster else []),
         *found.cluster.settings,
-        *(_suggestions(found, login) if login else []),
+        *(_suggestions(found, login) if login and is_cluster else []),
     ):
         chosen.setdefault(each.key, each)
-    return list(chosen.values())
+    return [setting for setting in chosen.values() if setting.value is not None]
 
 
 def _given(given: SiteFile) -> Iterator[Setting]:
     for key in ("ssh", "ssh_options", "registry"):
         if value := getattr(given, key):
             yield Setting(key, value, "")
+
+
+def _flagged(found: SiteInfo, given: SiteFile) -> Iterator[Setting]:
+    """Yield the keys that a backend's own flags set. Its discovery would have passed them on."""
+    for key in by_backend()[found.scheduler].flags:
+        if value := getattr(getattr(given, found.scheduler), key):
+            yield Setting(f"{found.scheduler}.{key}", value, "")
 
 
 def _platform(processor: str) -> Iterator[Setting]:

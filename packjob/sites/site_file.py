@@ -15,8 +15,11 @@ WIDTH = 100
 _HEADING = "Written by `packjob site add`, and yours to edit. It found:"
 
 
-def render(facts: Sequence[str], settings: Iterable[Setting]) -> str:
-    text = [*_comment(_HEADING), *(line for fact in facts for line in _comment(f"  {fact}")), ""]
+def render(facts: Sequence[str], settings: Iterable[Setting], notes: Sequence[str] = ()) -> str:
+    """`notes` are a heading and the lines below it."""
+    text = []
+    for heading, *lines in filter(None, [[_HEADING, *facts], notes]):
+        text += [*_comment(heading), *(row for line in lines for row in _comment(f"  {line}")), ""]
     ordered = sorted(settings, key=lambda each: (_table(each), each.is_suggestion))
     for table, members in groupby(ordered, _table):
         lines = [line for setting in members for line in _lines(setting)]
@@ -26,13 +29,13 @@ def render(facts: Sequence[str], settings: Iterable[Setting]) -> str:
 
 
 def _table(setting: Setting) -> str:
-    return setting.key.rpartition(".")[0]
+    return setting.key.partition(".")[0] if "." in setting.key else ""
 
 
 def _lines(setting: Setting) -> Iterator[str]:
     if setting.reason:
         yield from ("", *_comment(setting.reason))
-    entry = {setting.key.rpartition(".")[2]: setting.value}
+    entry = {setting.key.split(".", 1)[-1]: setting.value}
     style = None if isinstance(setting.value, list | dict) else False
     dumped = yaml.safe_dump(entry, default_flow_style=style, sort_keys=False, width=math.inf)
     yield from (f"# {line}" if setting.is_suggestion else line for line in dumped.splitlines())
@@ -43,5 +46,10 @@ def _comment(text: str) -> list[str]:
     printable = "".join(each if each.isprintable() else " " for each in text)
     hanging = "#     " if text.startswith(" ") else "# "
     return textwrap.wrap(
-        printable, WIDTH, initial_indent="# ", subsequent_indent=hanging, break_on_hyphens=False
+        printable,
+        WIDTH,
+        initial_indent="# ",
+        subsequent_indent=hanging,
+        break_on_hyphens=False,
+        break_long_words=False,
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from packjob import progress
 from packjob.backends.cluster_info import Queue
-from packjob.sites.discovery import APPTAINER, SiteInfo
+from packjob.sites.discovery import SiteInfo
 from packjob.sites.login_node import LoginNode
 from packjob.spec.parsing.quantities import size_text, time_text
 
@@ -13,6 +13,8 @@ MAX_LISTED = 12
 
 def lines(found: SiteInfo) -> list[str]:
     cluster, login = found.cluster, found.login
+    if not found.is_known:
+        return ["nothing, since the cluster could not be queried"]
     gpus = _listed(f"{count} x {name}" for name, count in found.gpus.items()) or "none"
     limits = (f"{count} {name.replace('_', ' ')}" for name, count in cluster.limits.items())
     facts = {
@@ -58,7 +60,7 @@ def _runtimes(found: SiteInfo, login: LoginNode) -> str:
         each = _listed(f"{names[runtime]} on {count}" for runtime, count in counts.items())
         return f"{each} of {progress.counted(found.machine_count or 0, 'machine')}"
     namespaces = "has" if login.has_user_namespaces else "lacks"
-    apptainer = "has" if APPTAINER in login.programs else "lacks"
+    apptainer = "has" if login.has_apptainer else "lacks"
     return (
         f"the login node {namespaces} user namespaces and {apptainer} Apptainer; nodes may differ"
     )

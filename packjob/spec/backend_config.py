@@ -48,6 +48,8 @@ class BackendConfig:
     untrusted_table: Mapping[str, object] = field(default_factory=dict)
     # Keys of the project's table whose templates may name resources, which `merge` fills in.
     deferred_keys: tuple[str, ...] = ()
+    # Keys of the site's table that name the user's own files, which a preset may not set.
+    private_keys: tuple[str, ...] = ()
 
 
 @functools.cache

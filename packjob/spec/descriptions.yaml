@@ -27,6 +27,7 @@ project_file.ProjectFile:
   at_once: The maximum number of units that run at a time.
   roles: In place of command, the parts that run together and find each other, by name.
   deadline: The time within which all replicas of a unit's roles must start, such as 30m.
+  sites: Settings that apply on one site only, by its name; local stands for no site.
   metrics: Regular expressions for stdout by name, each with one group around the number.
 
 sweep:
@@ -79,8 +80,10 @@ site.SiteFile:
   registry: Where images go, as REGISTRY/PROJECT.
   store: packjob's folder on the cluster; ~/.packjob if left out.
   cache: A folder on the cluster for what libraries download.
-  node_cache: Where a node unpacks images; if left out, it looks for a local disk, first at /tmp.
+  node_cache: Where a node unpacks images; if left out, it looks for a local disk, first at /tmp. It may use the node's variables, such as $SLURM_TMPDIR.
   node_cache_size: How much a node keeps of unpacked images; 50G if left out.
+  setup: Lines for a login shell, such as module load, whose variables packjob's commands get.
+  time: The site's limits on a job's time.
   submit_command: The site's own submit command, such as condor_submit_bid 25.
   account: The account or accounting group, unless a project names one.
   queue: The partition or queue, unless a project names one.
@@ -88,6 +91,20 @@ site.SiteFile:
   env: Environment variables for every job.
   pass_env: The variables that pass from the node into the job, such as NCCL_*.
   gpu_types: The site's GPUs, by name.
+
+site.Setup:
+  login: Lines to run before the scheduler's commands, over ssh.
+  node: Lines to run on a node, before the image is entered.
+
+site.TimeLimits:
+  default: The time of a job that asks for none; the longest if left out.
+  max: The longest time that a job may have.
+
+sites.SiteOverrides:
+  resources: Resources that replace the project's on this site.
+  mounts: More mounts. One replaces the project's mount of the same target.
+  env: Variables that replace the project's on this site.
+  account: The account on this site.
 
 gpus.GpuType:
   capability: Its compute capability, such as 8.0.

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 
+from packjob import progress
 from packjob.agent.gpus import Fit
 from packjob.errors import InputError
 from packjob.spec import paths
@@ -10,10 +12,11 @@ from packjob.spec.flags import Flags
 from packjob.spec.paths import Mount
 from packjob.spec.planning import conflicts, expansion, fitting, site_defaults, usage
 from packjob.spec.planning.unit_template import UnitTemplate
-from packjob.spec.project import Project
+from packjob.spec.project import FILE, Project
 from packjob.spec.site import Site
 from packjob.spec.tables.environments import Variant
 from packjob.spec.tables.project_file import DEADLINE_S, GRACE_S
+from packjob.spec.tables.sites import SiteOverrides, Written
 from packjob.spec.units import Unit
 
 _SHELL_SYMBOLS = ("&&", "||", "|", ">", ">>")
@@ -45,6 +48,7 @@ class Plan:
     unused: list[str] = field(default_factory=list)  # the swept variables that nothing uses
     own_mounts: list[Mount] = field(default_factory=list)  # the project's, without the site's
     own_account: str | None = None
+    sites: Written = field(default_factory=dict)  # the project's settings for each site
 
     @property
     def restarts(self) -> bool:
@@ -81,18 +85,30 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         unused=unused,
         own_mounts=file.mounts,
         own_account=flags.account or file.account,
+        sites=_sites(project, site, flags.account),
     )
     conflicts.check_inputs(
         [path for path in plan.inputs if not paths.run_input(path)],
         project.document.place("inputs"),
     )
     _check_restarts(plan, project, flags)
-    return _with_site_settings(plan, site)
+    if plan.sites or site.file.time.default or site.file.time.max:
+        return for_site(plan, site)
+    return _with_site_settings(plan, site, SiteOverrides.model_construct())
 
 
 def for_site(plan: Plan, site: Site) -> Plan:
-    """Return the plan as it would be for another site. Call `with_gpu_fit` on the result."""
-    return _with_site_settings(replace(plan, units=site_defaults.moved(plan.units, site)), site)
+    """Return the plan as it is on a site. Call `with_gpu_fit` on the result."""
+    overrides = SiteOverrides.for_site(plan.sites, site.name)
+    units = site_defaults.moved(plan.units, site, overrides, bool(plan.checkpoint))
+    return _with_site_settings(replace(plan, units=units), site, overrides)
+
+
+def with_account(plan: Plan, account: str | None) -> Plan:
+    """Return the plan with the account that a flag names, on whichever site."""
+    if not account:
+        return plan
+    return replace(plan, own_account=account, sites=_without_accounts(plan.sites))
 
 
 def with_gpu_fit(plan: Plan, site: Site, platform: str, fits: Sequence[Fit | None]) -> Plan:
@@ -123,15 +139,33 @@ def warnings(plan: Plan) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _with_site_settings(plan: Plan, site: Site) -> Plan:
-    cache = site.file.cache
-    mounts = [*filter(None, [cache]), *site.file.mounts, *plan.own_mounts]
+def _sites(project: Project, site: Site, flagged_account: str | None) -> Written:
+    """Check the settings of all sites, so that a mistake shows wherever the project runs."""
+    written = project.file.sites
+    for name in written:
+        SiteOverrides.for_site(written, name, project.document.place)
+    if site.name not in (None, *written) and (near := get_close_matches(site.name or "", written)):
+        progress.say(f'{FILE} has settings for the site "{near[0]}", and none for "{site.name}".')
+    return _without_accounts(written) if flagged_account else written
+
+
+def _without_accounts(sites: Written) -> Written:
+    return {
+        name: {key: value for key, value in (table or {}).items() if key != "account"}
+        for name, table in sites.items()
+    }
+
+
+def _with_site_settings(plan: Plan, site: Site, overrides: SiteOverrides) -> Plan:
+    cache, replaced = site.file.cache, {mount.target for mount in overrides.mounts}
+    common = [*filter(None, [cache]), *site.file.mounts, *plan.own_mounts]
+    mounts = [*(mount for mount in common if mount.target not in replaced), *overrides.mounts]
     conflicts.check_mounts(mounts)
     return replace(
         plan,
         mounts=list({m.target: m for m in mounts}.values()),
         pass_env=site.file.pass_env,
-        account=plan.own_account or site.file.account,
+        account=overrides.account or plan.own_account or site.file.account,
         cache=cache.source if cache else None,
     )
 

@@ -4,9 +4,9 @@ import os
 from typing import Annotated, Self
 
 from packjob import folders
-from packjob.spec.parsing import document
+from packjob.spec.parsing import document, quantities
 from packjob.spec.parsing.document import Document
-from packjob.spec.parsing.schema import Line, Section, matching
+from packjob.spec.parsing.schema import Line, Section, matching, parsed
 from packjob.spec.resources import Size
 
 Address = Annotated[str, matching(r"https?://[^\s/]\S*", "Write an http:// or https:// address.")]
@@ -15,6 +15,7 @@ Address = Annotated[str, matching(r"https?://[^\s/]\S*", "Write an http:// or ht
 class Settings(Section):
     site: Line | None = None
     fetch_limit: Size = 1 << 10
+    poll_interval: Annotated[int, parsed(quantities.seconds)] = 30
     debian_mirror: Address | None = None
     debian_snapshot: Address = "https://snapshot.debian.org/archive/debian"
     prebuilt_mirror: Address | None = None

@@ -10,7 +10,7 @@ from packjob.errors import InputError, suggestion
 from packjob.spec.backend_config import WithBackendTables
 from packjob.spec.parsing import versions
 from packjob.spec.parsing.document import Document
-from packjob.spec.parsing.schema import Line, Many, Variables, Words, matching, parsed
+from packjob.spec.parsing.schema import Line, Many, Section, Variables, Words, matching, parsed
 from packjob.spec.parsing.versions import Versioned
 from packjob.spec.paths import Mount
 from packjob.spec.resources import Size
@@ -21,6 +21,8 @@ from packjob.spec.tables.project_file import Account, Mounts, Platform
 Destination = Annotated[
     str, matching(r"[^-\s]\S*", "Write what you give ssh: HOST, USER@HOST or an alias.")
 ]
+
+_ON_A_NODE = "Write an absolute path, or one that starts with a variable of the node."
 
 # The variables that set where libraries store downloads, and their folders in a site's cache.
 _CACHES = {
@@ -41,6 +43,20 @@ def _cache(text: str) -> Mount:
     return Mount.parse(text)
 
 
+class Setup(Section):
+    """Lines for a login shell, such as `module load`. Commands get its variables."""
+
+    login: Many[str] = []
+    node: Many[str] = []
+
+
+class TimeLimits(Section):
+    """The site's limits on a job's time. Each may be a template of the resources."""
+
+    default: Line | None = None
+    max: Line | None = None
+
+
 class SiteFile(Versioned, WithBackendTables):
     is_site: ClassVar[bool] = True
 
@@ -52,8 +68,10 @@ class SiteFile(Versioned, WithBackendTables):
     registry: Line | None = None
     store: Line = "~/.packjob"
     cache: Annotated[Mount, parsed(_cache)] | None = None
-    node_cache: Annotated[str, matching(r"/.*", "Write an absolute path.")] | None = None
+    node_cache: Annotated[str, matching(r"[/$].*", _ON_A_NODE)] | None = None
     node_cache_size: Size = 50 << 10
+    setup: Setup = Setup.model_construct()
+    time: TimeLimits = TimeLimits.model_construct()
     submit_command: Words = []
     account: Account | None = None
     queue: Line | None = None

@@ -46,6 +46,11 @@ class ProjectSettings:
     env: list[str] = field(default_factory=list)  # the names
     queue: str | None = None
     tables: dict[str, object] = field(default_factory=dict)  # the backend tables, as written
+    # What flags set, so that `sites:` does not: the keys of `resources`, and variables as $NAME.
+    flags: list[str] = field(default_factory=list)
+    # The project's values, where its site has changed them. The roles' resources follow the unit's.
+    resources: list[Resources] = field(default_factory=list)
+    replaced_env: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

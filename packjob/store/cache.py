@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from packjob import atomic, progress, records
+from packjob import atomic, file_locks, progress, records
 from packjob.errors import PackjobError
 from packjob.store import layout, scratch
 
@@ -178,10 +178,9 @@ class Cache:
     def in_use(self, exclusive: bool = False) -> Iterator[None]:
         """Hold the cache's lock, which commands share unless one is `exclusive`."""
         mode = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
+        remedy = "Set PACKJOB_CACHE to a folder on another, such as a local disk."
         with (self._subfolder("locks") / "cache").open("a+") as file:
-            try:
-                fcntl.flock(file, mode | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not file_locks.take(file, mode | fcntl.LOCK_NB, self.root, remedy):
                 progress.say("Waiting for another packjob that is using the cache")
                 fcntl.flock(file, mode)
             layout.make_private(self.root / layout.BLOBS)

@@ -24,6 +24,11 @@ class Layer:
     media_type: str = LAYER
 
 
+def tag_of(digest: str) -> str:
+    """Return the tag under which an image is pushed. No other image has it."""
+    return f"env-{digest.removeprefix('sha256:')[:12]}"
+
+
 @dataclass(frozen=True)
 class Image:
     manifest: Blob
@@ -86,7 +91,7 @@ class Image:
 
     @property
     def tag(self) -> str:
-        return f"env-{self.manifest.sha256[:12]}"
+        return tag_of(self.digest)
 
     def configuration(self, cache: Cache) -> dict[str, Any]:
         return dict(json.loads(b"".join(cache.read(self.config))))

@@ -1,6 +1,7 @@
 """The shared HTTP client, with the system's certificates, the user's proxies, and retries."""
 
 import functools
+import re
 import ssl
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,6 +11,7 @@ import tenacity
 import truststore
 
 from packjob import __version__
+from packjob.errors import InputError, redacted
 
 Result = TypeVar("Result")
 
@@ -20,12 +22,41 @@ MAX_PAUSE_S = 60
 
 @functools.cache
 def client() -> httpx.Client:
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     return httpx.Client(
-        verify=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        transport=_ByProxy(context),
         headers={"User-Agent": f"packjob/{__version__}", "Accept-Encoding": "identity"},
         timeout=httpx.Timeout(180, connect=15),
         follow_redirects=True,
     )
+
+
+class _ByProxy(httpx.BaseTransport):
+    """Chooses each request's proxy as requests does.
+
+    httpx's own choice fails on common entries of no_proxy, such as [::1] and fd00::/8.
+    """
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self._through = functools.cache(lambda url: httpx.HTTPTransport(context, proxy=url))
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        from requests import utils
+
+        url = str(request.url)
+        proxy = utils.select_proxy(url, utils.get_environ_proxies(url))
+        try:
+            if proxy:  # desktops write socks://, and people leave the scheme out
+                proxy = re.sub(
+                    r"^socks:", "socks5:", proxy if "://" in proxy else f"http://{proxy}"
+                )
+            transport = self._through(proxy)
+        except (ValueError, httpx.InvalidURL):
+            raise InputError(
+                f"{request.url.scheme}_proxy or all_proxy: {redacted(str(proxy))} is not a proxy "
+                "that packjob can use. Write it as http://HOST:PORT or socks5://HOST:PORT."
+            ) from None
+        return transport.handle_request(request)
 
 
 def with_retries(request: Callable[[], Result]) -> Result:

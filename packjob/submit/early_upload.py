@@ -61,7 +61,10 @@ class _Sender:
             while True:
                 layers = self._waiting.get()
                 self._check()
-                for blob, arrived in self._store.missing(layers).items():
+                missing = self._store.missing(layers)
+                if self._store.check_room(sum(blob.size for blob in missing)):
+                    return  # the submission reports it before any more is sent
+                for blob, arrived in missing.items():
                     self._store.put(blob, arrived, partial(self._content, blob))
 
     def _content(self, blob: Blob, start: int) -> Iterator[bytes]:

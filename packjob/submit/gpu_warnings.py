@@ -23,7 +23,7 @@ def on_gpus(asked: Resources, locked: Environment, cache: Cache) -> str | None:
             return (
                 f"Warning: capability {asked.gpu_capability} is asked for, but the lock has {fit}."
             )
-        return None
+        return _on_infiniband(locked) if asked.nodes > 1 else None
     paths = [cache.path(package.sha256) for package in cuda.libraries(locked)]
     if (size := sum(path.stat().st_size for path in paths if path.exists())) >= HEAVY_BYTES:
         return (
@@ -31,3 +31,14 @@ def on_gpus(asked: Resources, locked: Environment, cache: Cache) -> str | None:
             "Ask for one with --gpus 1, or lock a CPU build."
         )
     return None
+
+
+def _on_infiniband(locked: Environment) -> str | None:
+    """`lock` adds these libraries along with NCCL, but not to a lock that is up to date."""
+    names = {package.name for package in locked.packages}
+    if locked.base or not locked.cuda or names & {"libibverbs1", "rdma-core"}:
+        return None
+    return (
+        "Warning: the lock lacks InfiniBand's libraries, so NCCL will use TCP between nodes. "
+        "Add libibverbs1 and ibverbs-providers to environment.system."
+    )

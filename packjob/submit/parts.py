@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from packjob.agent.protocol import AGENT, RETURNED_ARCHIVE, SECRETS, TASK, VARIANTS
 from packjob.backends.job_template import SIF, JobTemplate
+from packjob.pins import Environment
 from packjob.runtimes import node_packing
 from packjob.runtimes.runtime import ImageFormat
 from packjob.store.cache import Blob, Cache
@@ -68,6 +69,7 @@ def split(run: str, batch: str | None, target: Target, built: Built, cache: Cach
             disk_mib=first.unit.resources.disk_mib or needed_mib,
             node_image=stored,
             packages=frozenset(package.name for package in first.locked.packages),
+            cpu_level=_cpu_level(first.locked),
             attempt=first.attempt,
             image_env=image.env(cache),
             names=[job.unit.name for job in jobs if batch],
@@ -76,6 +78,11 @@ def split(run: str, batch: str | None, target: Target, built: Built, cache: Cach
         )
         parts.append(Part(template, jobs, bundle, image))
     return parts
+
+
+def _cpu_level(locked: Environment) -> int:
+    levels = (p.version for p in locked.of("conda") if p.name == "_x86_64-microarch-level")
+    return int(next(levels, 1))
 
 
 def _with_agent(image: Image, bundle: JobBundle, cache: Cache) -> Image:

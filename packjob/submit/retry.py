@@ -10,9 +10,10 @@ from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 from packjob.spec import paths
 from packjob.spec.plan import Plan, with_gpu_fit
-from packjob.spec.planning import fitting
+from packjob.spec.planning import fitting, time_limits
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
+from packjob.spec.units import Unit
 from packjob.store.cache import Cache
 from packjob.submit import run_inputs
 from packjob.submit.bundle import JobBundle, merge_inputs
@@ -42,11 +43,18 @@ def request(run: Run, changes: Request) -> SubmitRequest | None:
     if not units:
         return None
     site, fits = Site.load(record.site), list(map(cuda.fit, record.locks))
+    units = [_within_time_limit(unit, site, bool(record.plan.checkpoint)) for unit in units]
     plan = with_gpu_fit(
         replace(record.plan, units=units), site, record.locks[0].platform, [fits[n] for n in locks]
     )
     source = _RetrySource(run.select([unit.name for unit in units]))
     return SubmitRequest(plan, site, source, ExistingRun(run), record.scheduler, record.runtime)
+
+
+def _within_time_limit(unit: Unit, site: Site, can_resume: bool) -> Unit:
+    time_s = time_limits.applied(unit.resources, site, can_resume).time_s
+    is_same = time_s == unit.resources.time_s
+    return unit if is_same else fitting.resized(unit, Request.model_construct(time=time_s))
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Target:
     def validated(
         cls, plan: Plan, site: Site, project: str, scheduler: str | None, runtime_name: str | None
     ) -> Self:
-        kind = registry.load(scheduler := scheduler or registry.default_for(site))
+        kind = registry.for_site(scheduler := scheduler or registry.default_for(site), site.file)
         backend = kind(kind.connect(site.file))
         if named := runtime_name or site.file.runtime:
             runtime.check_name(named)

@@ -66,6 +66,7 @@ def _task(
         has_nodes=capabilities.has_nodes,
         has_separate_jobs=has_node_scratch and bool(unit.roles),
         checkout=bundle.checkout,
+        cpu_level=template.cpu_level,
         inputs=list(map(paths.place, [*bundle.inputs, *plan.urls])),
     )
 

@@ -120,7 +120,7 @@ class Transport(ABC):
 
     def run(self, folder: str, command: Sequence[str], lines: Sequence[str] = ()) -> Reply:
         """Run a command to its end. `lines` are its stdin, so they may be of any number."""
-        with self.session(folder, command) as session:
+        with self.session(folder, self._with_setup(command)) as session:
             stdout = session.communicate(lines).decode(errors="replace")
         return Reply(session.code, stdout, session.stderr)
 
@@ -163,4 +163,8 @@ class Transport(ABC):
     def _start_exec(
         self, folder: str, exec_command: ExecCommand
     ) -> AbstractContextManager[Session]:
-        return self.session(folder, exec_command.command)
+        return self.session(folder, self._with_setup(exec_command.command))
+
+    def _with_setup(self, command: Sequence[str]) -> Sequence[str]:
+        """Wrap a command so that it finds the scheduler's programs."""
+        return command

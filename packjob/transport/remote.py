@@ -60,6 +60,8 @@ class RemoteTransport(Transport):
         links.update(provided)
         archive = _archive(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))
         path = self.store.call("unpack-run", self.store.folder, run.name, stdin=[archive])
+        # `gc --site` from another machine may have removed some before the folder named them.
+        self.store.upload_missing([*shared.values(), *layers], cache, run)
         return path.decode().removesuffix("\n")
 
     def discard(self, folder: str) -> None:

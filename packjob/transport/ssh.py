@@ -7,10 +7,12 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib import resources
 from pathlib import Path
 
 from packjob.errors import PackjobError, redacted
+from packjob.runtimes import entry
 from packjob.transport import process
 from packjob.transport.base import LoginCheck
 from packjob.transport.process import Session
@@ -65,6 +67,7 @@ class SshLogin:
     ssh: str
     options: list[str]
     store: str
+    setup: list[str] = field(default_factory=list)
 
     @property
     def location(self) -> object:
@@ -72,9 +75,12 @@ class SshLogin:
 
 
 class SshTransport(RemoteTransport):
-    def __init__(self, login: SshLogin) -> None:
+    login: SshLogin
+
+    def __init__(self, login: SshLogin, programs: Sequence[str] = ()) -> None:
+        """Commands get a login shell's variables if none of `programs` is found without them."""
         super().__init__(Connection(login.ssh, login.options), login.store)
-        self.login = login
+        self.login, self._programs = login, programs
 
     def check_login(self) -> LoginCheck:
         self.run(".", ["true"])
@@ -86,6 +92,14 @@ class SshTransport(RemoteTransport):
             yield
         finally:
             self.discard(store)
+
+    def _with_setup(self, command: Sequence[str]) -> Sequence[str]:
+        if not (self._programs or self.login.setup):
+            return command
+        shared = resources.files("packjob.agent") / "scripts/setup.sh"
+        script = shared.read_text() + Path(__file__).with_name("set_up.sh").read_text()
+        lines = entry.setup_script(self.login.setup)
+        return process.script(script, " ".join(self._programs), lines, *command)
 
 
 def _socket_folder() -> Path:

@@ -10,13 +10,15 @@ from pathlib import Path
 from packjob import parallel, progress
 from packjob.errors import PackjobError
 from packjob.store.cache import Blob, Cache
-from packjob.transport import process
+from packjob.transport import process, quota
 from packjob.transport.process import Session
 
 # In a run's folder on this machine, while files are being sent: the percentage sent so far.
 SENDING = ".sending"
 # One is sent while the site checks another. sshd allows ten sessions on a connection.
 UPLOADS_AT_ONCE = 3
+# An edit of the code is sent without a look at the quota.
+LEAST_CHECKED_BYTES = 1 << 20
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
 _WRITE_FAILED = 3  # the exit code by which store.sh reports a failed write
@@ -47,6 +49,8 @@ class Store:
         if not (missing := self.missing(blobs)):
             return
         total = sum(max(blob.size - arrived, 1) for blob, arrived in missing.items())
+        if warning := self.check_room(total):
+            progress.say(warning)
         count = progress.counted(len(missing), "file")
         with (
             progress.step(f"Sending {count} to {self.site_name}") as meter,
@@ -58,6 +62,27 @@ class Store:
                 with suppress(PackjobError):  # what has arrived would keep the quota full
                     self.call("discard-partial", self.folder, *(blob.sha256 for blob in missing))
                 raise
+
+    def check_room(self, size: int) -> str | None:
+        """Refuse an upload that cannot fit, and return a warning for one that nearly fills up."""
+        if size < LEAST_CHECKED_BYTES:
+            return None
+        rooms = quota.parse(self.call("room", self.folder).decode(errors="replace"))
+        remedy = (
+            "Run `packjob gc --site NAME`, or set `store:` in the site's file to another folder."
+        )
+        for room in (room for room in rooms if room.is_hard and room.free < size):
+            raise PackjobError(
+                f"{self.site_name}: {progress.size(size)} have to be sent, and the {room.kind} of "
+                f"{self.folder} has {progress.size(room.free)} left. {remedy}"
+            )
+        for room in (room for room in rooms if room.is_nearly_full_after(size)):
+            return (
+                f"Warning: the {room.kind} of {self.folder} on {self.site_name} is nearly full. "
+                f"It has {progress.size(room.free)} of {progress.size(room.limit)} left, and "
+                f"{progress.size(size)} are to be sent. The job's outputs go there too. {remedy}"
+            )
+        return None
 
     def _put_all(self, starts: dict[Blob, int], cache: Cache, meter: progress.Meter) -> None:
         """Send several blobs at a time. A failure is raised once the others have stopped."""

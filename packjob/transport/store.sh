@@ -38,6 +38,22 @@ case $action in
         cd -- "$folder" || exit 1
         exec "$@"
         ;;
+    run-if-there) # COMMAND...
+        [ ! -d "$folder" ] || { cd -- "$folder" && exec "$@"; }
+        ;;
+    room) # prints what each tool knows of the room left
+        until [ -d "$folder" ]; do folder=$(dirname -- "$folder"); done
+        exec 2>/dev/null
+        set +e
+        echo '=df' && df --output=used,avail -k -- "$folder"
+        echo '=quota'
+        case $(df --output=fstype -- "$folder" | tail -n 1) in
+            lustre) timeout 10 lfs quota -q -u "$(id -un)" "$folder" ;;
+            afs) echo '=afs' && timeout 10 fs listquota "$folder" ;;
+            *) timeout 10 quota -w -f "$(df --output=target -- "$folder" | tail -n 1)" ;;
+        esac
+        exit 0
+        ;;
     read) # NAME START COUNT
         if [ -f "$folder/$1" ]; then tail -c "+$(($2 + 1))" -- "$folder/$1" | head -c "$3"; fi
         ;;

@@ -235,6 +235,8 @@ spec:
               fieldPath: status.podIP
         - name: PACKJOB_TMPDIR
           value: /tmp
+        - name: NVIDIA_DRIVER_CAPABILITIES
+          value: compute,utility,video,graphics
         resources:
           requests:
             cpu: "4"

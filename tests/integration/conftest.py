@@ -12,7 +12,6 @@ import pytest
 
 from packjob.agent import files
 from packjob.backends.mini.service import LOOPBACK
-from packjob.build.lock.debian import mirrors
 from packjob.pools import image as pool_image
 from packjob.store.cache import Cache
 from tests import servers
@@ -40,10 +39,10 @@ def newcomer(tmp_path_factory):
             "PACKJOB_CACHE": str(home / "cache"),
             "PACKJOB_CONFIG": str(home / "config"),
             "PACKJOB_SITE": "",
+            "PACKJOB_DEBIAN_SNAPSHOT": f"http://{LOOPBACK}:{port}",
+            "PACKJOB_POLL_INTERVAL": "1s",
             "NIX_CONFIG": "substituters =\nflake-registry =",
         }
-        if len(mirrors.roots("")) > 1:  # with a mirror at hand, the snapshot archive is spared
-            env["PACKJOB_DEBIAN_SNAPSHOT"] = f"http://{LOOPBACK}:{port}"
         yield lambda: User(tmp_path_factory.mktemp("project"), env)
 
 
@@ -109,10 +108,14 @@ def engine():
 
 
 @pytest.fixture(scope="session")
-def shared(tmp_path_factory):
-    """A folder that has one path here and on every machine of the mini clusters."""
-    (folder := tmp_path_factory.mktemp("shared")).chmod(0o755)
-    return folder
+def shared():
+    """A folder that has one path here and on every machine of the mini clusters.
+
+    It is not in /tmp, since each of Slurm's jobs has a /tmp of its own.
+    """
+    (folder := Path(tempfile.mkdtemp(prefix="packjob-tests-", dir="/var/tmp"))).chmod(0o755)
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture
@@ -127,6 +130,15 @@ def pool(newcomer, shared):
     with minis.running("htcondor", newcomer(), shared) as mini:
         mini.variant("sharing", htcondor=mini.keys["htcondor"] | {"shared_filesystem": True})
         yield mini
+
+
+@pytest.fixture(scope="session")
+def box(pool):
+    """The pool's machine, as one that has sshd and no scheduler."""
+    keys = {key: pool.keys[key] for key in ("ssh", "ssh_options", "mounts")}
+    mini = minis.Mini(pool.machines, keys | {"scheduler": "local"}, pool.sites)
+    mini.variant("box")
+    return mini
 
 
 @pytest.fixture(scope="session")
@@ -170,7 +182,7 @@ def submit(request):
         request.getfixturevalue({"htcondor": "pool", "slurm": "cluster"}.get(scheduler, scheduler))
     if scheduler == "kubernetes" and "barrier" in request.fixturenames:
         return ["submit", "--site", "mounting", *flags]
-    return ["submit", "--site", f"mini-{scheduler}", *flags]
+    return ["submit", "--site", "box" if scheduler == "box" else f"mini-{scheduler}", *flags]
 
 
 @pytest.fixture(scope="session")

@@ -50,6 +50,9 @@ class Mini:
         return str(path)
 
     def variant(self, name, **keys):
+        """The cluster's own `slurm` keys stay, since it refuses a job without them."""
+        if "slurm" in keys:
+            keys["slurm"] = self.keys["slurm"] | keys["slurm"]
         (self.sites / f"{name}.yaml").write_text(yaml.safe_dump(self.keys | keys))
         return name
 
@@ -75,7 +78,7 @@ def running(kind, user, shared):
         for name, value in user.env.items():
             patch.setenv(name, value)
         pool = Pool(kind)
-        pool.up(Cache(Path(user.env["PACKJOB_CACHE"])), start)
+        pool.up(Cache(Path(user.env["PACKJOB_CACHE"])), start, is_strict=True)
     sites = pool.folder.parents[1] / "sites"
     try:
         yield Mini(started, yaml.safe_load((sites / f"{pool.site}.yaml").read_text()), sites)

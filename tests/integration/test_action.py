@@ -76,10 +76,21 @@ def test_actionlint_accepts_our_workflows_and_the_one_that_init_writes(plain):
     (inner := linter.folder / "a paper").mkdir()
     linter.at(inner)("init", "--ci")
     written = linter.folder / ".github/workflows/packjob-a paper.yml"
-    step = yaml.safe_load(written.read_text())["jobs"]["verify"]["steps"][-1]
-    assert step["with"] == {"directory": "a paper"}
-    assert str(ACTION.relative_to(REPOSITORY)) in step["uses"]
+    steps = yaml.safe_load(written.read_text())["jobs"]["verify"]["steps"]
+    assert {step["uses"].partition("/")[0] for step in steps if "uses" in step} == {"actions"}
     assert "exists already" in linter.at(inner)("init", "--ci", code=2).stderr
 
     lint = ["run", "sh", "-c", "mkdir .git && actionlint -verbose"]
     assert "Found 0 errors in 4 files" in linter(*lint).stderr
+
+
+@pytest.mark.exhaustive
+def test_the_workflow_that_init_writes_works_as_written(plain, tmp_path):
+    repositories.git((user := plain()).folder, "init", "-q")
+    user("init", "--ci")
+    workflow = yaml.safe_load((user.folder / ".github/workflows/packjob.yml").read_text())
+    steps = [s["run"] for s in workflow["jobs"]["verify"]["steps"] if "run" in s and "if" not in s]
+    runner = user.setting(RUNNER_TEMP=tmp_path, **workflow["env"]).running("bash")
+    for script in steps:
+        runner("-ec", script)
+    runner.write(toy("1"))("-ec", steps[-1], code=1)

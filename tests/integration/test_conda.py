@@ -1,5 +1,7 @@
 """Conda packages: conda-forge itself, and a channel on loopback."""
 
+import json
+
 import pytest
 
 from tests import archives, repositories, servers
@@ -107,3 +109,9 @@ def test_an_export_is_repaired_and_the_repairs_are_told(newcomer, name, text, dr
     assert [word for word in ["build strings", *dropped] if word not in told] == []
     assert (user.pinned("conda")["six"], user.pinned()) == ("1.16.0", {"idna": "3.7"})
     assert user.pinned("conda")["python"].startswith("3.10.")
+
+
+def test_a_package_that_needs_avx2_locks_and_the_node_is_checked_for_it(plain):
+    user = plain(conda=["_x86_64-microarch-level=3"])
+    user("run", "true")
+    assert json.loads((user.latest / "submitted/task.json").read_text())["cpu_level"] == 3

@@ -28,16 +28,23 @@ SCHEDULERS = {
     "slurm": (["--site", "mini-slurm"], "cluster"),
     "lsf": (["--site", "mini-lsf"], "lsf"),
     "kubernetes": (["--site", "mounting"], "kubernetes"),
+    "box": (["--site", "box"], "box"),
     "spool": (["--site", "spool"], "spool"),
     "own": (["--site", "own"], "own_site"),
 }
 # Each scheduler with its default runtime, and each runtime once.
 USUAL = [
     *("local-isolate", "spool-isolate", "htcondor-docker", "slurm-isolate", "lsf-isolate"),
-    *("kubernetes-docker", "local-docker", "local-apptainer"),
+    *("kubernetes-docker", "local-docker", "local-apptainer", "box-isolate"),
 ]
 OTHERS = [
-    *("htcondor-isolate", "htcondor-apptainer", "slurm-apptainer", "lsf-apptainer"),
+    *(
+        "htcondor-isolate",
+        "htcondor-apptainer",
+        "slurm-apptainer",
+        "lsf-apptainer",
+        "box-apptainer",
+    ),
     *("htcondor_shared-isolate", "htcondor_shared-apptainer"),
     *("local-isolate-nix", "kubernetes-docker-nix"),
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),

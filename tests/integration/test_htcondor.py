@@ -267,17 +267,3 @@ def test_pool_up_and_down_leave_nothing_and_publish_only_on_loopback(pool, plain
     name = next(iter(started)).labels["packjob.pool"]
     assert engine.containers.list(all=True, filters={"label": f"packjob.pool={name}"}) == []
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
-
-
-def test_a_job_is_seen_and_cancelled_after_the_user_selects_another_schedd(pool, plain):
-    user, profile = plain("htcondor: {requirements: 'false'}"), "/home/researcher/.bashrc"
-    user("submit", "--site", "mini-htcondor", "--runtime", "isolate", "true")
-    other = "export _condor_SCHEDD_NAME=other _condor_SCHEDD_ADDRESS_FILE=/absent"
-    pool.ask("sh", "-c", f"touch {profile}; (echo {other}; cat {profile}) >{profile}.new")
-    pool.ask("sh", "-c", f"mv {profile} {profile}.old; mv {profile}.new {profile}")
-    try:
-        assert user.unit()["state"] == "queued"
-        user("cancel")
-        user.reaches("cancelled")
-    finally:
-        pool.ask("mv", f"{profile}.old", profile)

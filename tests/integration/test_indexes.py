@@ -1,6 +1,7 @@
 """Indexes beside PyPI, served on loopback."""
 
 import hashlib
+from pathlib import Path
 
 import pytest
 
@@ -63,3 +64,39 @@ def test_an_index_that_does_not_answer_is_named(plain):
         told = user.setting(UV_HTTP_RETRIES=0)("lock", code=1).stderr
     assert f"127.0.0.1:{port}" in told
     assert "Check the address" in told
+
+
+def test_a_clusters_own_wheels_stay_out_of_the_lock_and_do_not_hide_its_files(plain, tmp_path):
+    (tmp_path / "six-1.17.0+site-py3-none-any.whl").write_bytes(
+        archives.wheel("six", {}, "1.17.0+site")
+    )
+    user = plain().write({"requirements.txt": "six==1.17.0"}).setting(PIP_FIND_LINKS=tmp_path)
+    assert "find-links on this machine are left out" in user("lock").stderr
+    assert user.pinned()["six"] == "1.17.0"
+    (Path(user.env["PACKJOB_CACHE"], "blobs") / sha256_of(user, "six")).unlink(missing_ok=True)
+    user("verify")
+
+
+def sha256_of(user, name):
+    return next(each["sha256"] for each in user.lock[0]["packages"] if each["name"] == name)
+
+
+def test_pips_extra_index_is_searched_as_pip_does_and_uvs_resolution_is_left_out(plain):
+    old = {"six-1.0.0-py3-none-any.whl": archives.wheel("six", {}, "1.0.0")}
+    with servers.files(repositories.index(old)) as server:
+        user = plain().write({"requirements.txt": "six"})
+        host = user.setting(PIP_EXTRA_INDEX_URL=f"{server.url}/simple", UV_RESOLUTION="lowest")
+        told = host("lock").stderr
+    assert user.pinned()["six"].startswith("1.1")
+    assert ("extra-index-url" in told, "UV_RESOLUTION is set, and is left out" in told) == (
+        True,
+        True,
+    )
+
+
+def test_a_machine_whose_pip_has_no_index_locks_from_its_links(plain, tmp_path):
+    (tmp_path / "toy-1.0-py3-none-any.whl").write_bytes(archives.wheel("toy", {"toy.py": ""}))
+    user = (
+        plain().write({"requirements.txt": "toy"}).setting(PIP_FIND_LINKS=tmp_path, PIP_NO_INDEX=1)
+    )
+    assert "only its find-links are searched" in user("lock").stderr

@@ -23,7 +23,7 @@ exhaustive = pytest.mark.exhaustive
 
 def stop_transfer_pod(kubernetes):
     """As it goes by itself, some minutes after the last command."""
-    names = kubernetes.admin("get", "jobs", "--output=name").split()
+    names = kubernetes.admin("get", "pods", "--output=name").split()
     for name in (name for name in names if REPOSITORY in name):
         kubernetes.admin("delete", name, "--cascade=foreground")
 

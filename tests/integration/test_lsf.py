@@ -192,3 +192,15 @@ def test_a_sweep_is_seen_and_cancelled_whatever_format_the_user_has_set(plain, s
     until(lambda: "running" in user.states())
     user("cancel")
     until(lambda: user.states() == ["cancelled"] * 2)
+
+
+@pytest.mark.exhaustive
+@LSF
+def test_a_site_may_take_the_image_and_its_mounts_in_its_own_way(
+    plain, submit, lsf, pool, tmp_path
+):
+    table = {"docker_option": "-a docker({{image}})", "mount_variable": "LSF_DOCKER_VOLUMES"}
+    site = lsf.variant("esub", registry=pool.keys["registry"], mounts=[], lsf=table)
+    (tmp_path / "a").write_text("mounted\n")
+    user = plain(f"mounts: ['{tmp_path}:/data:ro']")
+    assert user("submit", "--site", site, "--wait", "cat", "/data/a").stdout == "mounted\n"

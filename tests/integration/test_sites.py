@@ -40,7 +40,7 @@ def test_a_cluster_that_was_added_passes_the_check_which_leaves_nothing(cluster,
     assert found["gpus"] == {"t4": 2, "a100": 2}
     assert {q["name"]: q["time_s"] for q in found["queues"]} == {"main": 7 * 86400, "short": 1800}
     checks = check(user, "added-cluster", "--gpus", "1", "--gpu-type", "a100")
-    assert {each["status"] for each in checks.values()} == {"ok"}
+    assert {name for name, each in checks.items() if each["status"] != "ok"} == {"computation"}
     assert "a100: {capability: 8.0, driver: 595" in checks["GPU"]["detail"]
     assert not leftovers(cluster, "squeue", "--format=%j")
 
@@ -123,8 +123,10 @@ def add_namespace(user, mini, name, kubeconfig=None, *flags, code=0):
 
 
 def in_namespace(mini):
-    """Its Jobs, and the stores of checks in its claim."""
-    jobs = mini.ask("kubectl", "get", "jobs", "--namespace=research", "--output=name", user="root")
+    """Its Jobs and pods, and the stores of checks in its claim."""
+    jobs = mini.ask(
+        "kubectl", "get", "jobs,pods", "--namespace=research", "--output=name", user="root"
+    )
     stores = mini.ask("busybox", "find", "/var/lib/claim", "-name", "check-*", user="root")
     return {*jobs.split(), *stores.split()}
 
@@ -148,7 +150,10 @@ def test_a_namespace_that_was_added_passes_the_check_which_leaves_nothing(kubern
     before = in_namespace(kubernetes)
     add_namespace(user := newcomer(), kubernetes, "added-namespace")
     checks = check(user, "added-namespace", "--gpus", "1", "--gpu-type", "a100")
-    assert {name for name, each in checks.items() if each["status"] != "ok"} == {"GPU"}
+    assert {name for name, each in checks.items() if each["status"] != "ok"} == {
+        "GPU",
+        "computation",
+    }
     assert in_namespace(kubernetes) <= before
 
 

@@ -60,7 +60,7 @@ def test_slurm_reads_every_key_as_it_was_meant(cluster, plain, reservation):
         "node_count": 1,
         "tasks_per_node": 2,
         "cpus_per_task": 3,
-        "memory_per_node": 16384,
+        "memory_per_cpu": 2731,
         "tres_per_node": "gres/gpu:a100:1",
         "time_limit": 26 * 60 + 1,
         "partition": "main",

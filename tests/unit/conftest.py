@@ -110,3 +110,18 @@ def packjob(write, monkeypatch, capsys):
         return Outcome(ended.value.code, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def commands(tmp_path, monkeypatch):
+    """Puts scripts on PATH, and gives the file that lists their calls."""
+    (folder := tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", f"{folder}:/usr/bin:/bin")
+
+    def install(**scripts):
+        for name, script in scripts.items():
+            (folder / name).write_text(f"#!/bin/sh\necho {name} >>{folder}/calls\n{script}\n")
+            (folder / name).chmod(0o755)
+        return folder / "calls"
+
+    return install

@@ -44,7 +44,7 @@ def render(write, site):
             0,
             packages=frozenset(packages),
         )
-        return batch_script.render(job, lab.file.gpu_types)
+        return batch_script.render(job, lab.file)
 
     return rendered
 
@@ -128,3 +128,22 @@ def test_a_line_break_is_refused():
 )
 def test_squeue_gives_the_state_but_never_done(state, reason, expected):
     assert states.from_queue(state, reason).state == expected
+
+
+@pytest.mark.parametrize(
+    ("omitted", "lines"),
+    [
+        ("[]", ["--mem=8192M", "--gres=gpu:1"]),
+        ("[--mem, gres]", ["--mem-per-cpu=2048M", "--gpus-per-node=1"]),
+        ("[mem, mem-per-cpu, gres, gpus-per-node]", []),
+    ],
+)
+def test_an_option_that_a_site_refuses_is_replaced_or_left_out(render, omitted, lines):
+    asked = "resources: {gpus: 1, cpus: 2, tasks_per_node: 2, memory: 8G}"
+    assert re.findall(r"--(?:mem|g)\S*", render(asked, f"slurm: {{omit: {omitted}}}")) == lines
+
+
+def test_a_sites_options_may_name_the_resources(render):
+    options = """["--gpus={{gpus}}", "--comment={{gpu_type}}"]"""
+    text = render("resources: {gpus: 2}", f"slurm: {{stages: {{sbatch: {{options: {options}}}}}}}")
+    assert ("#SBATCH --gpus=2" in text, "--comment" in text) == (True, False)

@@ -43,7 +43,7 @@ def jobs(write):
 def test_a_sweep_of_groups_is_one_cluster_or_a_job_for_each(jobs):
     (job,) = jobs(ROLES % 1 + "sweep: {lr: [0.1]}", 2)
     assert submit_file.render([job], Site()) == (GOLDEN / "groups.sub").read_text()
-    assert batch_script.render(job, {}) == (GOLDEN / "groups.sbatch").read_text()
+    assert batch_script.render(job, Site().file) == (GOLDEN / "groups.sbatch").read_text()
 
 
 @pytest.mark.parametrize(

@@ -26,8 +26,9 @@ def _elsewhere(tmp_path, monkeypatch, capsys):
 
 def test_init_returns_the_files_that_it_wrote(write):
     project = write({"train.py": ""})
-    workflow, config = init(Path("../project"), ci=True)
+    workflow, wheel, config = init(Path("../project"), ci=True)
     assert workflow == project / ".github/workflows/packjob.yml"
+    assert f'PACKJOB_SOURCE: ".github/{wheel.name}"' in workflow.read_text()
     assert "train.py" in config.read_text()
     with pytest.raises(InputError, match="exists already"):
         init(project)

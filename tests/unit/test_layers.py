@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from packjob import folders
+from packjob.build.archives import overlay, unpack
 from packjob.build.archives.contents import Contents
 from packjob.build.archives.entries import File, Folder, Link, as_tree
 from packjob.build.archives.layer import LayerStream
@@ -210,3 +211,19 @@ def test_layer_format_1_keeps_its_nix_scripts():
     """Their text is hashed into the store paths, and so into the digest."""
     text = b"".join(path.read_bytes() for path in sorted(folders.NIX.glob("*.sh")))
     assert hashlib.sha256(text).hexdigest()[:16] == "ffeee6d3dceedd83"
+
+
+@pytest.mark.parametrize("above", [{"pkgs/.wh.lib": b""}, {"pkgs/lib": b"replaced"}])
+def test_a_hard_link_keeps_its_content_when_a_later_layer_hides_its_twin(cache, tmp_path, above):
+    with tarfile.open(
+        fileobj=(lower := io.BytesIO(archives.tar({"pkgs/lib": b"first"}))), mode="a"
+    ) as tar:
+        for name in ("env/one", "env/two"):
+            link = tarfile.TarInfo(name)
+            link.type, link.linkname = tarfile.LNKTYPE, "pkgs/lib"
+            tar.addfile(link)
+    layers = [cache.add([lower.getvalue()]), cache.add([archives.tar(above)])]
+    unpack.write(as_tree(overlay.merged(cache, layers)), tmp_path / "root")
+    assert [(tmp_path / "root/env" / name).read_bytes() for name in ("one", "two")] == [
+        b"first"
+    ] * 2

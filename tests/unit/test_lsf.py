@@ -48,16 +48,14 @@ def job(make, site):
 def directives(job):
     def rendered(*texts, **more):
         own = job(*texts, **more)
-        return re.findall(
-            r"(?m)^#BSUB (.*)", job_script.render(own, Site.load("lab").file.gpu_types)
-        )
+        return re.findall(r"(?m)^#BSUB (.*)", job_script.render(own, Site.load("lab").file))
 
     return rendered
 
 
 def test_every_key_is_rendered(job):
     own = job((GOLDEN / "lsf.yaml").read_text(), "lsf: {select: ncpus > 8}")
-    assert job_script.render(own, {}) == (GOLDEN / "job.bsub").read_text()
+    assert job_script.render(own, Site().file) == (GOLDEN / "job.bsub").read_text()
 
 
 def test_a_group_asks_one_host_for_the_sum_and_divides_its_gpus(job, directives):
@@ -65,7 +63,7 @@ def test_a_group_asks_one_host_for_the_sum_and_divides_its_gpus(job, directives)
         *("-n 5", '-R "span[hosts=1]"', '-R "rusage[mem=3072MB/host]"', "-M 3072MB"),
         "-gpu num=4/host:j_exclusive=yes",
     ]
-    assert "tasks.sh 3 '0 2 2' " in job_script.render(job(ROLES), {})
+    assert "tasks.sh 3 '0 2 2' " in job_script.render(job(ROLES), Site().file)
 
 
 @pytest.mark.parametrize(
@@ -203,3 +201,8 @@ def test_a_survey_skips_hosts_without_slots_and_default_limits():
         Machine("down", 4, None, None, [], 3600),
     ]
     assert survey.machines(slots, sizes, gpus, usual)[0].time_s is None
+
+
+def test_a_sites_selection_and_options_may_name_the_resources(directives):
+    site = """lsf: {select: "mem>{{memory_mib}}", options: [-G, "g{{cpus}}"]}"""
+    assert {'-R "select[mem>2048]"', "-G g1"} <= {*directives("resources: {memory: 2G}", site)}

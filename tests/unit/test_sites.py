@@ -56,21 +56,6 @@ def keys(text):
     return SiteFile.of(document.parse(text.encode(), "lab.yaml"))
 
 
-@pytest.fixture
-def commands(tmp_path, monkeypatch):
-    """Puts scripts on PATH, and gives the file that lists their calls."""
-    (folder := tmp_path / "bin").mkdir()
-    monkeypatch.setenv("PATH", f"{folder}:/usr/bin:/bin")
-
-    def install(**scripts):
-        for name, script in scripts.items():
-            (folder / name).write_text(f"#!/bin/sh\necho {name} >>{folder}/calls\n{script}\n")
-            (folder / name).chmod(0o755)
-        return folder / "calls"
-
-    return install
-
-
 def slurm_commands(nodes=NODES):
     return {
         "sbatch": "exit 1",
@@ -135,7 +120,7 @@ def test_a_large_cluster_takes_no_more_calls(packjob, commands):
     nodes = "".join(f"n{n}|p{n % 20}|8|1024|0|30:00|gpu:t{n % 30}:2\n" for n in range(2000))
     calls = commands(**slurm_commands(nodes))
     printed = packjob("site", "add", "lab").stdout
-    assert calls.read_text().split() == ["sinfo", "sinfo", "scontrol"]
+    assert calls.read_text().split() == ["sinfo", "sinfo", "scontrol", *["sbatch"] * 4]
     assert "2000, with up to 8 CPUs" in printed
     assert "and 8 more" in printed
 
@@ -240,10 +225,6 @@ def test_the_platform_is_that_of_the_machines_or_else_the_login_node():
     assert keys(partitions(login=replace(LOGIN, processor="aarch64"))).platform == "linux/arm64"
     with pytest.raises(PackjobError, match="processors are ppc64le"):
         pool({"Arch": "ppc64le"})
-
-
-def test_a_cluster_with_no_default_partition_gets_one():
-    assert keys(partitions(NODES.replace("*", ""))).queue == "batch"
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,12 @@ from packjob.backends.htcondor.status import events
 from packjob.backends.job_status import FailureReason, State
 from packjob.backends.job_template import JobTemplate
 from packjob.errors import InputError
+from packjob.runtimes.node_image import NodeImage
 from packjob.spec import plan
 from packjob.spec.flags import Flags
 from packjob.spec.project import Project
 from packjob.spec.site import Site
+from packjob.store.cache import Blob
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 
@@ -183,3 +185,13 @@ def test_a_policys_hold_has_its_cause_also_once_the_pool_removes_it(reason, code
     held = event("012", f"\t{reason}\n\tCode {codes}\n")
     assert history_of(held).hold[1] == failure
     assert history_of(held + event("009", "\tHeld for too long\n")).hold[1] == failure
+
+
+def test_a_jobs_own_disk_gets_room_for_the_image_and_its_processor_is_asked_for(make):
+    planned = make("resources: {disk: 1G}")
+    layer = Blob("0" * 64, 100 << 20)
+    image = NodeImage({}, layers=[layer], sizes_mib={layer: 300})
+    job = JobTemplate("RUN", planned, planned.units[0], "isolate", "", [], 1024, image, cpu_level=3)
+    text = submit_file.render([job], Site())
+    assert re.search(r"request_disk += 1424MB", text)
+    assert "TARGET.has_avx2 =?= true" in text

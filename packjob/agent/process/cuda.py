@@ -20,13 +20,14 @@ _NO_DEVICE = 100
 _OTHER_VENDORS = ("kfd", "accel*", "dri/renderD*")  # in /dev
 
 
-def why_no_gpu(env: dict[str, str]) -> str | None:
+def why_no_gpu(env: dict[str, str], needs_nvidia: bool = False) -> str | None:
     """Return why the job sees no GPU, or None if it sees one. The driver decides, if it loads."""
     if PRETEND_GPUS_VARIABLE in {*env, *os.environ}:
         return None
     probe = subprocess.run([sys.executable, "-ISc", _PROBE], env=env, capture_output=True)
     if probe.returncode:
-        is_there = gpus.visible() or any(any(Path("/dev").glob(name)) for name in _OTHER_VENDORS)
+        has_other = any(any(Path("/dev").glob(name)) for name in _OTHER_VENDORS)
+        is_there = gpus.visible() or (has_other and not needs_nvidia)
         return None if is_there else "NVIDIA's driver (libcuda.so.1) is not available to it"
     error, count = map(int, probe.stdout.split()[-2:])
     if error not in (0, _NO_DEVICE):

@@ -23,15 +23,18 @@ from ..protocol import (
     warn,
 )
 from ..task import Task
-from . import cuda, python_startup
+from . import cuda, driver, python_startup
 
 USER = "packjob"
+
+_FLAG_OF_LEVEL = {2: "sse4_2", 3: "avx2", 4: "avx512f"}
 
 
 def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
     """Check the node's isolation, mounts and GPUs, and return the job's environment variables."""
     _check_isolation(task.mounts)
     _check_mounts(task.mounts)
+    _check_processor(task.cpu_level)
     _check_shared_memory(min(task.memory_mib, AMPLE_SHARED_MEMORY_MIB))
     if task.gpu_fit:
         _check_gpus(task.gpu_fit)
@@ -58,8 +61,8 @@ def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
     env = python_startup.enabled(_activated({**_inherited(), **own}, work), scratch)
     env = {**env, **own, **task.env, **secrets}
     if task.gpus:
-        _keep_driver(env)
-        if cause := cuda.why_no_gpu(env):
+        env.update(driver.search_path(env, temporary))
+        if cause := cuda.why_no_gpu(env, needs_nvidia=task.gpu_fit is not None):
             raise SetupError(
                 f"the job asked for {task.gpus} GPU{'s' * (task.gpus > 1)} and can see none: "
                 f"{cause}. Run `packjob retry` to try another node, or tell the site's admin."
@@ -67,12 +70,13 @@ def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
     return env
 
 
-def _keep_driver(env: dict[str, str]) -> None:
-    """Add the GPU driver's folder back, if the job's own LD_LIBRARY_PATH has replaced it."""
-    given = os.environ.get("LD_LIBRARY_PATH", "").split(":")
-    own = [folder for folder in env.get("LD_LIBRARY_PATH", "").split(":") if folder]
-    if drivers := [f for f in given if f not in own and Path(f, "libcuda.so.1").exists()]:
-        env["LD_LIBRARY_PATH"] = ":".join([*own, *drivers])
+def _check_processor(level: int) -> None:
+    if (flag := _FLAG_OF_LEVEL.get(level)) and flag not in Path("/proc/cpuinfo").read_text():
+        raise SetupError(
+            f"the environment's packages need an x86-64-v{level} processor, and this node's lacks "
+            f"{flag}. Ask for newer nodes, or add _x86_64-microarch-level={level - 1} to the conda "
+            "packages."
+        )
 
 
 def _check_isolation(mounts: list[str]) -> None:

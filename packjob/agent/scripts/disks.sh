@@ -11,6 +11,12 @@ DISK=1 FOR_THIS_JOB=2 MEMORY=3 OTHER=4 TOO_SMALL=5
 # Sets `cache` to a folder that only this user can read.
 open_cache() {
     uid=$(id -u)
+    set_node_cache
+    case $node_cache in *\$*)
+        fail "node_cache is $node_cache, and $(uname -n) does not set that variable for this job." \
+            "Correct the site's file."
+        ;;
+    esac
     [ -n "$node_cache" ] || choose_folder
     cache=$node_cache/packjob-cache-$uid
     (umask 077 && mkdir -p -- "$cache" && is_mine "$cache") ||

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Starts packjob's agent in the image, isolated from the rest of the node.
 # Usage: enter.sh [ARGUMENT...], whose arguments go to the agent. entry.conf describes the job.
-# shellcheck disable=SC2154 # entry.conf sets those
+# shellcheck disable=SC2154,SC2034 # it shares variables with its parts
 set -eu
 here=$(cd -- "${0%/*}" && pwd)
 scratch=$PWD/scratch
@@ -9,20 +9,14 @@ PATH=${PATH-}${PATH:+:}/usr/bin:/bin:/usr/sbin:/sbin
 SIGNALS='HUP INT QUIT TERM USR1 USR2'
 setsid=setsid
 
-# shellcheck source=/dev/null
-. "$here/entry.conf"
-# shellcheck source-path=SCRIPTDIR
-. "$here/results.sh"
-# shellcheck source-path=SCRIPTDIR
-. "$here/disks.sh"
-# shellcheck source-path=SCRIPTDIR
-. "$here/layers.sh"
-# shellcheck source-path=SCRIPTDIR
-. "$here/unpack.sh"
-# shellcheck source-path=SCRIPTDIR
-. "$here/view.sh"
-# shellcheck source-path=SCRIPTDIR
-. "$here/runtimes.sh"
+for part in entry.conf results.sh setup.sh disks.sh layers.sh unpack.sh view.sh gpus.sh \
+    sandboxes.sh runtimes.sh engines.sh; do
+    # shellcheck source=/dev/null
+    . "$here/$part"
+done
+
+# shellcheck disable=SC2329 # the traps call it
+remove_private() { rm -rf -- "$private" 2>/dev/null || :; }
 
 # A signal would kill the sandbox before the job could handle it. So the sandbox ignores signals,
 # and the agent reads their names from a pipe.
@@ -57,13 +51,16 @@ case ${PMI_FD-} in [789]) eval "exec 6<&$PMI_FD" && PMI_FD=6 ;; esac
 mkdir -p -- "$scratch/tmp" "$scratch/results"
 private=$(mktemp -d 2>&1) ||
     fail "$(uname -n) has no room for temporary files: $private. Ask its admin, or set TMPDIR."
-trap 'rm -rf -- "$private" 2>/dev/null || :' EXIT
+trap remove_private EXIT
 mkdir -- "$private/tmp" "$private/var-tmp"
 open_relay
 
 if [ "$tasks" = 1 ] || [ "${1-}" = open ]; then is_first_task=yes; else is_first_task=no; fi
+[ -z "$setup" ] || load_login_environment "$setup" ||
+    fail "a line of setup.node failed on $(uname -n), as the log shows. Correct the site's file."
 [ -z "$layers" ] || unpack
 choose_sandbox
+[ "$has_gpus" = no ] || find_driver
 each_bind check_source
 check_mount_points
 pass_variables

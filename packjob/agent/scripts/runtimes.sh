@@ -2,26 +2,6 @@
 # Part of enter.sh: builds the command line of each sandbox program.
 # shellcheck disable=SC2154,SC2034 # the parts of enter.sh share their variables
 
-# Sets `sandbox` to the program that will isolate the job.
-choose_sandbox() {
-    sandbox=apptainer variable_prefix=APPTAINERENV_
-    if [ "$runtime" = apptainer ]; then
-        apptainer=$(command -v apptainer) || fail "there is no apptainer on the PATH of" \
-            "$(uname -n). Load it in a wrapper of the isolate stage, or use --runtime isolate."
-    elif [ "$runtime" = docker ]; then
-        sandbox=docker variable_prefix=
-    elif error=$(env -i "$bwrap" --unshare-user --unshare-pid --ro-bind / / --proc /proc \
-        "$bwrap" --version 2>&1); then
-        sandbox=bubblewrap variable_prefix=
-    elif apptainer=$(command -v apptainer); then
-        echo "packjob: bubblewrap cannot start on $(uname -n) ($error), so Apptainer" \
-            "isolates the job." >&2
-    else
-        fail "no way of isolating the job works on $(uname -n): there is no apptainer, and" \
-            "bubblewrap cannot start ($error). Ask the admin for user namespaces or Apptainer."
-    fi
-}
-
 # The scheduler has started this script in the image, where nothing can be bound.
 enter_by_docker() {
     set_outside PACKJOB_SIGNALS "$private/tmp/.signals"
@@ -41,9 +21,7 @@ enter_by_bubblewrap() {
     each_bind record_if_missing
     bind_root ''
     add --proc /proc --ro-bind /sys /sys --dev /dev --perms 1777 --tmpfs /dev/shm
-    # The root is read-only, and the agent adds the job's user to these.
-    cp -- "$root/etc/passwd" "$root/etc/group" "$private"
-    add --bind "$private/passwd" /etc/passwd --bind "$private/group" /etc/group
+    bind_accounts bind_by_bubblewrap
     each_bind bind_by_bubblewrap
     each_image_variable set_by_bubblewrap
     add_options
@@ -86,12 +64,13 @@ bind_root() { # FOLDER
 
 enter_by_apptainer() {
     set_outside PATH "$PATH"
-    set_outside APPTAINER_TMPDIR "$private"
-    set_outside APPTAINER_CONFIGDIR "$private/apptainer"
-    add "$apptainer" --silent exec --contain --cleanenv --no-eval --pwd /packjob
+    set_outside "${settings_prefix}_TMPDIR" "$private"
+    set_outside "${settings_prefix}_CONFIGDIR" "$private/apptainer"
+    add "$apptainer" --silent exec --contain --cleanenv --pwd /packjob
+    [ "$evaluates_variables" = yes ] || add --no-eval
     add --no-mount home,cwd,hostfs,bind-paths
     [ "$tasks_per_node" != 1 ] || add --pid --ipc
-    [ -w /dev/fuse ] || add --unsquash
+    [ -w /dev/fuse ] || [ "$program_name" != Apptainer ] || add --unsquash
     each_bind bind_by_apptainer
     each_image_variable pass
     # The isolate runtime's options are meant for bubblewrap.
@@ -100,6 +79,17 @@ enter_by_apptainer() {
 }
 
 bind_by_apptainer() {
-    fields=$(printf '%s\n' "source=$1" "destination=$2" | sed 's/"/""/g; s/.*/"&"/' | tr '\n' ,)
-    if [ "$3" = ro ]; then add --mount "${fields}ro"; else add --mount "${fields%,}"; fi
+    fields=$(mount_fields "$1" "$2")
+    if [ "$3" = ro ]; then add --mount "$fields,ro"; else add --mount "$fields"; fi
+}
+
+# Prints the CSV that the option --mount takes.
+mount_fields() { # SOURCE TARGET
+    printf '%s\n' "source=$1" "destination=$2" | sed 's/"/""/g; s/.*/"&"/' | paste -sd ,
+}
+
+# The root is read-only, and the agent adds the job's user to these files.
+bind_accounts() { # ACTION
+    cp -- "$root/etc/passwd" "$root/etc/group" "$private"
+    for name in passwd group; do "$1" "$private/$name" "/etc/$name" rw; done
 }

@@ -34,6 +34,10 @@ pass_variables() {
 
 pass() { # NAME VALUE
     given="$given $1"
+    if [ "$evaluates_variables" = yes ]; then
+        set -- "$1" "$(printf %s. "$2" | sed 's/[\\$`]/\\&/g')" # the dot keeps final line breaks
+        set -- "$1" "${2%.}"
+    fi
     set_outside "$variable_prefix$1" "$2"
 }
 
@@ -56,26 +60,11 @@ each_bind() { # ACTION
     fi
     # The agent needs this file to reach HTCondor's access point.
     [ ! -f "${_CONDOR_CHIRP_CONFIG-}" ] || "$1" "$_CONDOR_CHIRP_CONFIG" /packjob-submitted/.chirp.config ro
-    [ "$has_gpus" = no ] || each_nvidia_bind "$1"
+    [ "$has_gpus" = no ] || each_gpu_bind "$1"
     each_declared "$1"
 }
 
 record_if_var_tmp() { case $2 in /var | /var/tmp) is_var_tmp_declared=yes ;; esac }
-
-# The driver's libraries must match the kernel's module, so they come from the node.
-each_nvidia_bind() { # ACTION
-    for path in /dev/nvidia*; do
-        [ ! -e "$path" ] || "$1" "$path" "$path" dev
-    done
-    if path=$(command -v nvidia-smi); then "$1" "$path" /usr/local/bin/nvidia-smi ro; fi
-    : "${driver=$(ldconfig -p | grep -E '^\s(libcuda(debugger)?\.so|libnvidia-).*(x86-64|AArch64)' |
-        sort -s -u -k 1,1)}"
-    while read -r name path; do
-        [ -z "$name" ] || "$1" "${path#*=> }" "/usr/local/nvidia/lib64/$name" ro
-    done <<END
-$driver
-END
-}
 
 # No runtime can make a mount point within a read-only mount.
 check_mount_point() { # PATH_ON_THE_NODE TARGET

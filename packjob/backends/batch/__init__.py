@@ -1,1 +1,1 @@
-"""The code that Slurm and LSF share: both run a script in a folder that the nodes can see."""
+"""The code for schedulers that run a script in a folder that the nodes can see, as Slurm does."""

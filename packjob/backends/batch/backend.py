@@ -1,6 +1,7 @@
 """The base class of the backends that submit a script for each job or job array."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Generic, TypeVar
 
@@ -30,6 +31,7 @@ class BatchBackend(Backend, Generic[Reader]):
     capabilities = Capabilities(takes_sif=False, has_exclusive=True)
     reader_class: type[Reader]
     submit_variables: Sequence[str]  # patterns for the variables that the submit command needs
+    option_advice = ""  # for a refusal that names an option
 
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
@@ -41,15 +43,28 @@ class BatchBackend(Backend, Generic[Reader]):
     def _write_arrays(self, folder: str, planned: Sequence[arrays.Array]) -> None:
         self.transport.write(folder, arrays.FILE, "".join(f"{a}\n" for a in planned).encode())
 
-    def _submit(
-        self, jobs: Sequence[JobTemplate], folder: str, program: str, command: Sequence[str]
-    ) -> str:
-        """Run `command`, which calls `program`, at most once. Return the first job's id."""
-        reader, where = self._reader(folder), f"{program} on {self.transport.name}"
-        kept = [*_LOGIN_VARIABLES, *self.submit_variables, *entry.PROXIES, *jobs[0].plan.pass_env]
-        # The output is saved on the site, so that a broken connection loses no job id.
+    def _with_few_variables(
+        self, job: JobTemplate, output: str, command: Sequence[str]
+    ) -> list[str]:
+        kept = [*_LOGIN_VARIABLES, *self.submit_variables, *entry.PROXIES, *job.plan.pass_env]
         script = scripts.text(__package__, "submit.sh")
-        wrapped = process.script(script, reader.output_file, " ".join(kept), *command)
+        return process.script(script, output, " ".join(kept), *command)
+
+    def _submit(
+        self,
+        jobs: Sequence[JobTemplate],
+        folder: str,
+        program: str,
+        command: Sequence[str],
+        defer: Callable[[str], bool] = lambda _: False,
+    ) -> str:
+        """Run `command`, which calls `program`, at most once. Return the first job's id, if any.
+
+        `defer` takes a refusal, and returns whether it has arranged to submit the rest later.
+        """
+        reader, where = self._reader(folder), f"{program} on {self.transport.name}"
+        # The output is saved on the site, so that a broken connection loses no job id.
+        wrapped = self._with_few_variables(jobs[0], reader.output_file, command)
         reply = submit_once.submit(self.transport, folder, wrapped)
         if reply.code == NOT_FOUND:
             raise RefusedError(reader.not_found_message(program))
@@ -61,10 +76,12 @@ class BatchBackend(Backend, Generic[Reader]):
                 "may have taken the job. Ask later with `packjob status`."
             ) from None
         accepted, total = len(reader.ids), sum(len(job.names) for job in jobs) or 1
-        if accepted == total:
-            return reader.submitted_ids[0]
+        if accepted == total or defer(reply.cause):
+            return next(iter(reader.submitted_ids), "")
         refusal = f"{where} refused the job: {reply.cause}"
         remedy = "`packjob why` may tell what fits; `packjob submit --dry-run` shows what was sent."
+        if self.option_advice and re.search(r"(?<![\w-])--[a-z]", reply.cause):
+            remedy = self.option_advice
         if accepted:
             remedy = f"It took {accepted} of {total} units. `packjob retry` submits the others."
         reader.write(STDERR, f"packjob: {refusal}\n{remedy}\n")

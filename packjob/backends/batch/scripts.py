@@ -4,6 +4,9 @@ import shlex
 from importlib import resources
 
 from packjob.backends.job_template import SUBMITTED, JobTemplate
+from packjob.spec.resources import Resources
+from packjob.spec.templating import templates
+from packjob.spec.units import Unit
 
 Line = list[str]
 
@@ -16,6 +19,23 @@ def text(package: str, name: str) -> str:
 
 def call(name: str, *arguments: object) -> Line:
     return ["sh", f"{SUBMITTED}/{name}", *map(str, arguments)]
+
+
+def start_tasks(unit: Unit) -> list[Line]:
+    """Return the stages that start several tasks, where the scheduler has no command for that."""
+    shares = [role.resources.gpus for role in unit.roles for _ in range(role.replicas)]
+    gpu_counts = " ".join(map(str, shares)) if any(shares) else ""
+    return [
+        call("repeat.sh", unit.repeat),
+        call("group.sh"),
+        call("tasks.sh", unit.tasks // unit.resources.nodes, gpu_counts),
+    ]
+
+
+def filled(lines: list[Line], resources: Resources, place: str) -> list[Line]:
+    """Fill in a site's templates. A line that names an unrequested resource is dropped."""
+    words = ([templates.from_request(word, resources, place) for word in line] for line in lines)
+    return [[word or "" for word in line] for line in words if None not in line]
 
 
 def enter_unit_folder(job: JobTemplate, line_number: str) -> list[str]:

@@ -91,7 +91,8 @@ class HTCondor(Backend):
             return
         rescue = process.script(_script("rescue.sh"), cluster)
         lines = [f"{handle.position} {handle.folder}" for handle in handles]
-        self.transport.run(folder, schedd.command(*rescue), lines)
+        if warning := self.transport.run(folder, schedd.command(*rescue), lines).stdout.strip():
+            progress.say(f"Warning: {warning}")
         if are_all:
             self._call(folder, "condor_rm", cluster)
             return
@@ -145,11 +146,11 @@ class HTCondor(Backend):
 
     def _stage(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> None:
         table = site.file.table(SiteTable)
-        hashes = sorted({blob.sha256 for job in jobs for blob in layers.staged(job, table)})
-        if table.staging and hashes:
-            script = _script("stage.sh"), f"{SUBMITTED}/{BLOBS}", table.staging.folder
-            with progress.waiting("copying layers to the staging folder"):
-                reply = self.transport.run(folder, process.script(*script), hashes)
+        sources = dict(pair for job in jobs for pair in layers.to_stage(job, table))
+        if table.staging and sources:
+            script = process.script(_script("stage.sh"), table.staging.folder)
+            with progress.waiting("copying the image to the staging folder"):
+                reply = self.transport.run(folder, script, list(map(" ".join, sources.items())))
             if reply.code:
                 raise RefusedError(
                     f"{site.document.place('htcondor', 'staging')}: {reply.cause}. "

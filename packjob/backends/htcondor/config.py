@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
 from packjob.spec.parsing.schema import NAME, NAME_REMEDY, Line, Section, matching, named, parsed
-from packjob.spec.resources import Resources
+from packjob.spec.resources import Count, Resources
 from packjob.spec.templating import templates
 
 
@@ -41,6 +41,8 @@ class SiteTable(ProjectTable):
     shared_filesystem: bool = False
     staging: Staging | None = None
     transfer_layers: Literal["missing", "all"] = "missing"
+    docker_image: Literal["digest", "tag"] = "digest"
+    max_starts: Count | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ config.SiteTable:
   shared_filesystem: Whether the nodes see the site's store.
   staging: The folder through which large layers reach the nodes.
   transfer_layers: Whether a node fetches the layers that it lacks, or each job is sent all of them.
+  docker_image: How a job names its image. Only by its tag does a node find it in Docker's cache.
+  max_starts: How often the pool lets one job start.
 
 config.Staging:
   folder: Its path on the access point, and on the nodes if there is no url.

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from packjob.backends.cluster_info import Cluster, Discovery, Setting, output_if_allowed, output_of
+from packjob.backends.htcondor import time_policy
 from packjob.backends.htcondor.status import survey
 from packjob.spec.site import SiteFile
 from packjob.transport.base import Transport
@@ -30,7 +31,7 @@ _REMEDIES = {
 
 def discover(transport: Transport, given: SiteFile) -> Cluster:
     slots = output_of(transport, survey.command(wants_gpus=True))
-    names = [*_LIMITS.values(), "FILESYSTEM_DOMAIN"]
+    names = [*_LIMITS.values(), "FILESYSTEM_DOMAIN", *time_policy.KNOBS]
     config = {
         name: output_if_allowed(transport, ["condor_config_val", name]).strip() for name in names
     }
@@ -60,6 +61,7 @@ def parse(
             *_for_runtime(runtimes, count, has_registry),
             *_for_gpus(ads),
             *_for_files(ads, config["FILESYSTEM_DOMAIN"]),
+            *time_policy.settings([config.get(name, "") for name in time_policy.KNOBS]),
             *([_BIDDING] if takes_bids else []),
         ],
     )

@@ -27,8 +27,10 @@ def start(pool: PoolContext) -> dict[str, object]:
         "POOL_NAME": pool.name,
         "POOL_EXECUTE": execute,
         "POOL_PUBLIC_KEY": ssh.make_key(pool.folder),
+        **pool.variables,
     }
     bundle, mounts = ca_certificates()
+    env["POOL_BUNDLE"] = next(iter(bundle), "")
     # A container's own layer can be slow with an image's or a sweep's thousands of files.
     disks = {pool.create_volume(f"-{name}").name: f"/{name}" for name in ("home", "tmp")}
     volumes = {_engine_socket(): SOCKET, pool.name: execute} | disks | bundle
@@ -49,6 +51,7 @@ def start(pool: PoolContext) -> dict[str, object]:
         "registry": f"{LOOPBACK}:{published_port(registry, REGISTRY_PORT)}",
         "mounts": mounts,
         "htcondor": {"mount_variable": "mount"},
+        **({"time": {"max": "105m"}} if pool.is_strict else {}),
     }
 
 

@@ -1,14 +1,14 @@
 #!/bin/sh
-# Copies layers from the store to the staging folder, unless they are there.
-# Usage: stage.sh BLOBS_FOLDER STAGING_FOLDER, with the layers' hashes on stdin
+# Copies layers or a SIF to the staging folder, unless they are there.
+# Usage: stage.sh STAGING_FOLDER, with lines of NAME SOURCE on stdin
 set -eu
-mkdir -p -- "$2"
-draft=$2/.draft.$(uname -n).$$
+mkdir -p -- "$1"
+draft=$1/.draft.$(uname -n).$$
 trap 'rm -f -- "$draft"' EXIT
 
-while read -r sha256; do
-    [ "$(stat -c %s -- "$2/$sha256" 2>/dev/null)" != "$(stat -c %s -- "$1/$sha256")" ] || continue
+while read -r name source; do
+    [ "$(stat -c %s -- "$1/$name" 2>/dev/null)" != "$(stat -L -c %s -- "$source")" ] || continue
     # A pool's cache never asks for a file twice, so none may be seen before it is whole.
-    cp -- "$1/$sha256" "$draft"
-    mv -f -- "$draft" "$2/$sha256"
+    cp -- "$source" "$draft"
+    mv -f -- "$draft" "$1/$name"
 done

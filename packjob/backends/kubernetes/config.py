@@ -122,4 +122,4 @@ def _merge(site: SiteTable, project: ProjectTable, _: MergeContext) -> Options |
     return None if options == Options() else options
 
 
-CONFIG = BackendConfig(ProjectTable, SiteTable, Options, _merge)
+CONFIG = BackendConfig(ProjectTable, SiteTable, Options, _merge, private_keys=("kubeconfig",))

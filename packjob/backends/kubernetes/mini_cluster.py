@@ -48,6 +48,7 @@ def start(pool: PoolContext) -> dict[str, object]:
         "POOL_REGISTRY": name,
         "POOL_REGISTRY_ADDRESS": f"{address}:{REGISTRY_PORT}",
         "KUBECONFIG": "/etc/kubernetes/admin.yaml",
+        **pool.variables,
     }
     node = machine("machine", ["start-kubernetes"], API_PORT, env, **_NESTING)
     wait_until_ready(

@@ -1,6 +1,7 @@
 """Run jobs on this machine, as many at once as its CPUs and GPUs allow."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from packjob import folders, parallel, progress
+from packjob import folders, parallel, platforms, progress
 from packjob.agent.protocol import STDERR
 from packjob.backends.base import Backend, Capabilities, ForegroundJob
 from packjob.backends.job_status import JobHandle, JobStatus, State
@@ -20,7 +21,7 @@ from packjob.backends.machines import Gpu, Machine, Survey
 from packjob.backends.mounts import read_only_point
 from packjob.backends.validation import check_no_urls, check_single_task
 from packjob.errors import InputError, PackjobError
-from packjob.runtimes import machine
+from packjob.runtimes import machine, scripted
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
@@ -38,11 +39,17 @@ _FOLDER_DELETED = (
 class Local(Backend):
     capabilities = Capabilities(has_nodes=False, takes_sif=True, has_exclusive=True)
 
+    @classmethod
+    def over_ssh(cls) -> type[Backend]:
+        from packjob.backends.local.remote.backend import Remote
+
+        return Remote
+
     def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
         if site.file.ssh:
             raise InputError(
-                f"{site.document.place('ssh')}: the local scheduler runs only on this machine. "
-                "Leave out --site, or use the site's own scheduler."
+                f"{site.document.place('ssh')}: the site has a scheduler of its own, so jobs "
+                "may not run on its login node. Leave out --site or --scheduler."
             )
         check_single_task(plan, "this machine")
         check_no_urls(plan, "this machine")
@@ -63,7 +70,7 @@ class Local(Backend):
                     f"the mount {mount} lies within a read-only mount that lacks {mount.target}. "
                     f"Make {point}, or give the mount another target."
                 )
-        return runtime or "isolate"
+        return runtime or _usual_runtime(plan.platform or platforms.of_processor())
 
     def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
         batch = LocalBatch(list(map(_local_job, jobs)), jobs[0].units_folder, jobs[0].plan.at_once)
@@ -137,6 +144,14 @@ class Local(Backend):
         return ExecCommand(
             ["sh", "-c", f'cd "$1" && {process.BOOTSTRAP}', "packjob", handle.folder]
         )
+
+
+def _usual_runtime(platform: str) -> str:
+    """Choose Docker only where isolate cannot start, as on macOS or under Ubuntu's AppArmor."""
+    if not any(map(shutil.which, ("docker", "podman"))):
+        return "isolate"
+    with (cache := Cache(folders.cache())).in_use():
+        return "docker" if scripted.why_not_isolate(platform, cache) else "isolate"
 
 
 def _local_job(job: JobTemplate) -> LocalJob:

@@ -81,7 +81,7 @@ def _launches(
             scratch=(unit.folder / "scratch").resolve(),
             binds=[
                 *files,
-                *(b for b in machine.ca_bundle() if not _is_under_mount(b, mounts)),
+                *(b for b in machine.ca_bundle(cache) if not _is_under_mount(b, mounts)),
                 *mounts,
             ],
             gpus=own,

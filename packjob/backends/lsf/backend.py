@@ -1,5 +1,6 @@
 """The LSF backend. It uses bsub, bjobs and bkill."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from packjob.backends.batch.backend import BatchBackend
 from packjob.backends.job_status import JobHandle
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.lsf import arrays, validation
+from packjob.backends.lsf.config import SiteTable
 from packjob.backends.lsf.render import job_script
 from packjob.backends.lsf.status import survey
 from packjob.backends.lsf.status.reader import StatusReader
@@ -18,6 +20,7 @@ from packjob.backends.machines import Survey
 from packjob.errors import InputError
 from packjob.runtimes import entry
 from packjob.runtimes.entry import EntryConfig
+from packjob.spec.paths import Mount
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
 from packjob.spec.site import Site
@@ -46,7 +49,7 @@ class Lsf(BatchBackend[StatusReader]):
     def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
         files: dict[str, str] = {}
         for job in jobs:
-            script = {job_script.NAME: job_script.render(job, site.file.gpu_types)}
+            script = {job_script.NAME: job_script.render(job, site.file)}
             called = {
                 name: scripts.text(__package__, name) for name in job_script.script_names(job)
             }
@@ -58,7 +61,19 @@ class Lsf(BatchBackend[StatusReader]):
         parameters = self.transport.run(folder, arrays.LIMIT_COMMAND).stdout if jobs[0].part else ""
         self._write_arrays(folder, arrays.split(jobs, arrays.max_size(parameters)))
         full_command = process.script(scripts.text(__package__, "arrays.sh"), *command)
+        if (name := site.file.table(SiteTable).mount_variable) and jobs[0].runtime == "docker":
+            full_command = ["env", f"{name}={self._mounts(jobs[0], folder)}", *full_command]
         return self._submit(jobs, folder, command[0], full_command)
+
+    def _mounts(self, job: JobTemplate, folder: str) -> str:
+        """List what the container needs: the job's mounts, its run's folder and the store."""
+        run = folder if job.batch == "." else posixpath.dirname(folder)
+        assert self.transport.store is not None
+        store = (
+            self.transport.store.call("run", self.transport.store.folder, "pwd").decode().strip()
+        )
+        mounts = [Mount(store, store, False), Mount(run, run, True), *job.plan.mounts]
+        return " ".join(f"{m.source}:{m.target}{'' if m.writable else ':ro'}" for m in mounts)
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         self._reader(folder).cancel(handles)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
-from packjob.spec.parsing.schema import Line, Section, Words, matching
+from packjob.spec.parsing.schema import NAME, NAME_REMEDY, Line, Section, Words, matching
 
 Selection = Annotated[
     str, matching(r"[^\[\]\r\n]+", "Write, on one line, only what goes inside select[ ].")
@@ -29,6 +29,13 @@ class Table(Section):
         return _MISPLACED_KEYS.get(key) or super()._advice(key)
 
 
+class SiteTable(Table):
+    """How the cluster starts containers, and the LSF settings of all its jobs."""
+
+    docker_option: Words = []
+    mount_variable: Annotated[str, matching(NAME, NAME_REMEDY)] | None = None
+
+
 @dataclass(frozen=True)
 class Options(BackendOptions):
     """The site's and the project's tables, merged for one unit."""
@@ -49,4 +56,4 @@ def _merge(site: Table, project: Table, _: MergeContext) -> Options:
     )
 
 
-CONFIG = BackendConfig(Table, Table, Options, _merge)
+CONFIG = BackendConfig(Table, SiteTable, Options, _merge)

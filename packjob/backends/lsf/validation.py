@@ -1,6 +1,6 @@
 """Refuse what LSF cannot run, before anything is built."""
 
-from packjob.backends.lsf.config import Options
+from packjob.backends.lsf.config import Options, SiteTable
 from packjob.backends.lsf.render import options, quoting
 from packjob.backends.validation import check_no_urls, check_registry
 from packjob.errors import InputError
@@ -20,7 +20,8 @@ def runtime_for(plan: Plan, site: Site, requested: str | None) -> str:
         raise InputError(NO_SHELL)
     check_no_urls(plan, "LSF")
     has_profile = any(unit.options_of(Options).application for unit in plan.units)
-    runtime = requested or ("docker" if has_profile else "isolate")
+    has_docker = has_profile or site.file.table(SiteTable).docker_option
+    runtime = requested or ("docker" if has_docker else "isolate")
     for unit in plan.units:
         _check(unit, site)
     if runtime == "docker":
@@ -50,15 +51,19 @@ def _check(unit: Unit, site: Site) -> None:
 
 
 def _check_docker(plan: Plan, site: Site) -> None:
-    instead = "or use --runtime isolate."
-    if not all(unit.options_of(Options).application for unit in plan.units):
+    instead, table = "or use --runtime isolate.", site.file.table(SiteTable)
+    if not (table.docker_option or all(u.options_of(Options).application for u in plan.units)):
         raise InputError(
             "LSF starts Docker only through a profile that the site's admin has made. "
-            f"Name it as `lsf: {{application: NAME}}`, {instead}"
+            f"Name it as `lsf: {{application: NAME}}`, set the site's lsf.docker_option, {instead}"
         )
     check_registry(site, "LSF's hosts", ", or use --runtime isolate")
     if any(unit.resources.nodes > 1 for unit in plan.units):
         raise InputError(f"the image has no blaunch to reach other hosts. Ask for one, {instead}")
+    if table.mount_variable:
+        for mount in (mount for mount in plan.mounts if " " in str(mount)):
+            raise InputError(f"the mount {mount} has a space, which separates mounts. Rename it.")
+        return
     for mount in (mount for mount in plan.mounts if mount.source != mount.target):
         raise InputError(
             f"the mount {mount} cannot be made: the Docker profile alone decides what a job sees. "

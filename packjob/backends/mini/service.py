@@ -10,8 +10,10 @@ from docker import APIClient, DockerClient
 from docker.models.containers import Container
 from docker.models.volumes import Volume
 
+from packjob import folders
 from packjob.errors import PackjobError
 from packjob.runtimes import machine
+from packjob.store.cache import Cache
 
 LOOPBACK = "127.0.0.1"
 TIMEOUT_S = 120
@@ -48,6 +50,11 @@ class PoolContext:
     labels: dict[str, str]
     client: DockerClient
     start: Start
+    is_strict: bool = False  # whether to add the limits and filters that real sites have
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"POOL_STRICT": "yes" if self.is_strict else ""}
 
     def create_network(self) -> str:
         return str(self.client.networks.create(self.name, labels=self.labels).name)
@@ -68,9 +75,9 @@ class SystemPathsClient(APIClient):  # type: ignore[misc]
 
 def ca_certificates() -> tuple[dict[str, str], list[str]]:
     """Return this machine's CA bundle as volumes and as mounts, since jobs use its network."""
-    binds = machine.ca_bundle()
-    volumes = {str(bind.source): f"{bind.source}:ro" for bind in binds}
-    return volumes, [f"{bind.source}:{bind.target}:ro" for bind in binds]
+    binds = machine.ca_bundle(Cache(folders.cache()))
+    volumes = {str(bind.source): f"{bind.target}:ro" for bind in binds}
+    return volumes, [f"{bind.target}:ro" for bind in binds]
 
 
 def published_port(container: Container, port: int) -> int:

@@ -11,16 +11,17 @@ from packjob.backends.batch.backend import BatchBackend
 from packjob.backends.job_status import JobHandle
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.machines import Survey
-from packjob.backends.slurm import arrays
-from packjob.backends.slurm.config import Options
+from packjob.backends.slurm import arrays, backlog
+from packjob.backends.slurm.config import Options, SiteTable
 from packjob.backends.slurm.render import batch_script, stages
 from packjob.backends.slurm.status import survey
 from packjob.backends.slurm.status.reader import StatusReader
 from packjob.backends.validation import check_no_urls
-from packjob.errors import InputError
+from packjob.errors import InputError, PackjobError
 from packjob.runtimes import entry
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
+from packjob.spec.settings import Settings
 from packjob.spec.site import Site
 from packjob.spec.units import Unit
 from packjob.transport import process
@@ -33,6 +34,7 @@ _JOB_VARIABLES = ("SLURM_*", "SLURMD_*", "PMI_*", "PMIX_*", REPEAT_VARIABLE)
 class Slurm(BatchBackend[StatusReader]):
     reader_class = StatusReader
     submit_variables = ("SLURM_CONF*",)
+    option_advice = "If the site refuses an option, list it under slurm.omit in the site's file."
     submit_command = "sbatch"
     detection_order = 1
 
@@ -54,26 +56,65 @@ class Slurm(BatchBackend[StatusReader]):
                 options=job.unit.options_of(Options).stage("isolate").options,
                 is_in_place=True,
             )
-            script = {batch_script.NAME: batch_script.render(job, site.file.gpu_types)}
+            script = {batch_script.NAME: batch_script.render(job, site.file)}
             called = {name: _script(name) for name in stages.scripts(job)}
             files |= job.in_part(script | called | entry.files(config))
-        return files
+        return files | ({backlog.SCRIPT: _script(backlog.SCRIPT)} if jobs[0].part else {})
 
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         first = jobs[0]
         command = [
             *first.unit.options_of(Options).stage("sbatch").wrap,
             *(site.file.submit_command or ["sbatch"]),
+            *(["--tmp=0"] if self._has_unknown_disks(jobs, folder) else []),
         ]
-        full_command = [*command, f"{SUBMITTED}/{batch_script.NAME}"]
-        if first.part:
-            max_size = arrays.max_size(self.transport.run(folder, arrays.LIMIT_COMMAND).stdout)
-            self._write_arrays(folder, arrays.split(jobs, max_size))
-            full_command = process.script(_script("arrays.sh"), *command)
-        return self._submit(jobs, folder, command[0], full_command)
+        if not first.part:
+            script = f"{SUBMITTED}/{batch_script.NAME}"
+            return self._submit(jobs, folder, command[0], [*command, script])
+        max_size = arrays.max_size(self.transport.run(folder, arrays.LIMIT_COMMAND).stdout)
+        self._write_arrays(folder, arrays.split(jobs, max_size))
+        max_queued = site.file.table(SiteTable).max_queued or 0
+        fits = not max_queued or self._reader(folder).count_queued() + _count(jobs) <= max_queued
+
+        def defer(refusal: str) -> bool:
+            if is_deferred := not fits or backlog.is_for_limit(refusal):
+                self._start_backlog(jobs, folder, max_queued, command)
+            return is_deferred
+
+        at_once = process.script(_script("arrays.sh"), *command) if fits else ["true"]
+        return self._submit(jobs, folder, command[0], at_once, defer)
+
+    def _has_unknown_disks(self, jobs: Sequence[JobTemplate], folder: str) -> bool:
+        """No node can meet --tmp if the admin has not stated the sizes of the disks."""
+        if not any(part.resources.disk_mib for job in jobs for part in job.unit.requesters):
+            return False
+        sizes = self._reader(folder).call("sinfo", "--all", "--noheader", "--exact", "--format=%d")
+        return {*sizes.stdout.split()} == {"0"}
+
+    def _start_backlog(
+        self, jobs: Sequence[JobTemplate], folder: str, max_queued: int, command: list[str]
+    ) -> None:
+        reader, pause_s = self._reader(folder), Settings.load().poll_interval
+        limits = (len(reader.ids), jobs[0].plan.at_once or 0, max_queued, pause_s)
+        script = [*scripts.call(backlog.SCRIPT, *limits), *command]
+        reader.start_backlog(self._with_few_variables(jobs[0], "/dev/null", script))
+        if reader.backlog and (cause := reader.backlog.stopped_by):
+            raise PackjobError(
+                f"{command[0]} on {self.transport.name} refused the job: {cause}\n"
+                "`packjob retry` submits the units that have no job."
+            )
+        if waiting := _count(jobs) - len(reader.ids):
+            progress.say(
+                f"The site limits how many jobs you may queue. A script on {self.transport.name} "
+                f"submits the other {waiting} as there is room."
+            )
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         (reader := self._reader(folder)).read()
+        if reader.backlog:
+            reader.withdraw(
+                [handle for handle in handles if handle.position not in reader.ids], are_all
+            )
         ids = [reader.ids[handle.position] for handle in handles if handle.position in reader.ids]
         # Cancel the last ones first, or the end of an array would let the next array start.
         chosen = dict.fromkeys(
@@ -94,6 +135,10 @@ class Slurm(BatchBackend[StatusReader]):
         srun = ["srun", f"--jobid={reader.ids.get(handle.position)}", "--overlap"]
         step = ["--nodes=1", "--ntasks=1", "--unbuffered", "--quiet"]
         return ExecCommand([*srun, *step, "sh", "-c", process.BOOTSTRAP])
+
+
+def _count(jobs: Sequence[JobTemplate]) -> int:
+    return sum(len(job.names) for job in jobs)
 
 
 def _script(name: str) -> str:

@@ -1,14 +1,20 @@
 """The `slurm` table of a project and of a site."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
+from packjob.errors import suggestion
 from packjob.spec.backend_config import BackendConfig, BackendOptions, MergeContext
-from packjob.spec.parsing.schema import KeyedError, Line, Section, Words
+from packjob.spec.parsing.schema import KeyedError, Line, Many, Section, Words, parsed
+from packjob.spec.resources import Count
 
 NO_RESERVATION = "none"
+OMISSIBLE = (
+    *("mem", "mem-per-cpu", "gres", "gpus-per-node", "gpus-per-task", "tmp", "cpus-per-task"),
+    *("exclusive", "export", "nice", "no-requeue"),
+)
 
 _REQUIRED = {
     "sbatch": "without it there is no job. To run here, use --scheduler local.",
@@ -61,6 +67,19 @@ class Table(Section):
         return super()._advice(key)
 
 
+def _option(text: str) -> str:
+    if (name := text.removeprefix("--")) not in OMISSIBLE:
+        raise ValueError(f'"{text}" cannot be left out. {suggestion(name, OMISSIBLE)}')
+    return name
+
+
+class SiteTable(Table):
+    """The cluster's rules, and the Slurm settings of all its jobs."""
+
+    omit: Many[Annotated[str, parsed(_option)]] = []
+    max_queued: Count | None = None
+
+
 @dataclass(frozen=True)
 class Stage:
     options: list[str] = field(default_factory=list)
@@ -101,4 +120,4 @@ def _stage(site: StageTable, project: StageTable) -> Stage:
     return Stage(site.options + project.options, site.wrap + project.wrap, bool(skip))
 
 
-CONFIG = BackendConfig(Table, Table, Options, _merge)
+CONFIG = BackendConfig(Table, SiteTable, Options, _merge)

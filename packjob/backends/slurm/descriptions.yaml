@@ -6,6 +6,10 @@ config.Table:
   reservation: Slurm's --reservation. none leaves out the site's.
   stages: Changes to the stages that lead from the allocation to the command.
 
+config.SiteTable:
+  omit: The options that the cluster's sbatch refuses, such as mem. packjob uses another if it can.
+  max_queued: How many jobs you may have queued or running. The rest of a sweep follows later.
+
 config.StagesTable:
   sbatch: The stage that asks for the allocation.
   repeat: The stage that runs the rest once for each repeat.

@@ -96,8 +96,8 @@ def _node(rows: Sequence[_Row]) -> Node:
         gpus=gpus,
         gpus_exclusive=len(free),
         gpus_shared=shareable,
-        slots=[Machine(row.nodelist, cpus, total, disk, gpus)],
-        vacancies=[Machine(row.nodelist, idle, left, disk, free)],
+        slots=[Machine(row.nodelist, cpus, total, disk or None, gpus)],
+        vacancies=[Machine(row.nodelist, idle, left, disk or None, free)],
         labels=row.features.split(","),
         queues=queues,
     )

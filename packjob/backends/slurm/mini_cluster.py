@@ -10,6 +10,8 @@ from packjob.backends.mini.service import (
 )
 
 NODES = ("node1", "node2")
+# For `docker exec`. sshd does not pass it on.
+_PATH = "/usr/local/bin:/usr/sbin:/usr/bin:/opt/slurm/bin"
 # These match slurm.conf and the nodes' nvidia-smi.
 GPU_TYPES = {
     "t4": {"capability": "7.5", "memory": "15G", "driver": "550"},
@@ -27,12 +29,16 @@ def start(pool: PoolContext) -> dict[str, object]:
         placed = {"hostname": name, "network": pool.name, **options}
         # A container's own layer is much slower than a node's disk.
         volumes = {pool.name: "/home", pool.create_volume(f"-{name}-tmp").name: "/tmp"}
+        if pool.is_strict:  # the disk that outlasts a job's own /tmp
+            volumes[pool.create_volume(f"-{name}-disk").name] = "/var/tmp"
         return Service(name, ["start-slurm"], port, env, volumes | bundle, placed)
 
-    env = {"POOL_PUBLIC_KEY": ssh.make_key(pool.folder)}
+    env = {"POOL_PUBLIC_KEY": ssh.make_key(pool.folder), "PATH": _PATH, **pool.variables}
     login = pool.start(machine("login", ssh.PORT))
-    for name in NODES:  # binding a task to its cores needs SYS_NICE
-        pool.start(machine(name, None, cap_add=["SYS_NICE"], shm_size="4g", **SANDBOXING))
+    # Binding a task to its cores needs SYS_NICE, and making its cgroup and its /tmp SYS_ADMIN.
+    rights = {"cap_add": ["SYS_NICE", *["SYS_ADMIN"] * pool.is_strict], "cgroupns": "private"}
+    for name in NODES:
+        pool.start(machine(name, None, shm_size="4g", **rights, **SANDBOXING))
     wait_until_ready(
         login,
         ["sinfo", "--noheader", "--partition=main", "--states=idle", "--format=%D"],
@@ -45,4 +51,5 @@ def start(pool: PoolContext) -> dict[str, object]:
         **ssh.site_keys(pool.folder, login),
         "mounts": mounts,
         "gpu_types": GPU_TYPES,
+        **({"slurm": {"omit": ["mem"]}} if pool.is_strict else {}),
     }

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import zstandard
@@ -62,6 +62,12 @@ class Folder:
 class Link:
     path: str
     target: str
+    twin: str | None = field(default=None, compare=False)  # for a hard link, its file's path
+
+    @classmethod
+    def hard(cls, path: str, twin: str) -> Self:
+        """Return the symbolic link that stands for a hard one."""
+        return cls(path, posixpath.relpath(f"/{twin}", f"/{posixpath.dirname(path)}"), twin)
 
 
 @dataclass(frozen=True)
@@ -119,8 +125,7 @@ def from_tar(tar: tarfile.TarFile, is_rooted: bool = False) -> Iterator[Entry]:
         elif member.issym():
             yield Link(path, member.linkname)
         elif member.islnk():
-            target = clean(member.linkname.lstrip(slash))
-            yield Link(path, posixpath.relpath(f"/{target}", f"/{posixpath.dirname(path)}"))
+            yield Link.hard(path, clean(member.linkname.lstrip(slash)))
         elif member.isreg() and (file := tar.extractfile(member)):
             yield File(path, member.size, chunks(file), member.mode)
 

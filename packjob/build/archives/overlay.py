@@ -2,8 +2,10 @@
 
 import posixpath
 import tarfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Literal, cast
 
@@ -11,7 +13,7 @@ import zstandard
 from isal import igzip
 
 from packjob.build.archives import entries
-from packjob.build.archives.entries import Entry, Folder
+from packjob.build.archives.entries import Entry, Folder, Link
 from packjob.store.cache import Blob, Cache
 
 _WHITEOUT = ".wh."
@@ -23,21 +25,37 @@ def merged(cache: Cache, layers: Sequence[Blob]) -> Iterator[Entry]:
     seen: set[str] = set()
     closed: set[str] = set()  # paths beneath which lower layers do not show
     for layer in reversed(layers):
-        deleted, closing = set(), set()
-        for entry in read(cache.path(layer.sha256)):
-            parent, name = posixpath.split(entry.path)
-            if name == _OPAQUE:
-                closing.add(parent)
-            elif name.startswith(_WHITEOUT):
-                deleted.add(posixpath.join(parent, name.removeprefix(_WHITEOUT)))
-            elif not _is_beneath(parent, closed):
-                if not isinstance(entry, Folder):
-                    closing.add(entry.path)
-                if entry.path not in seen:
-                    seen.add(entry.path)
-                    yield entry
-        seen |= deleted
-        closed |= deleted | closing
+        path, shown = cache.path(layer.sha256), set()
+        of_hidden: dict[str, list[str]] = defaultdict(list)  # hard links, by their hidden file
+        for entry in _visible(read(path), seen, closed):
+            if isinstance(entry, Link) and entry.twin and entry.twin not in shown:
+                of_hidden[entry.twin].append(entry.path)
+            else:
+                shown.add(entry.path)
+                yield entry
+        for entry in read(path) if of_hidden else ():
+            if names := of_hidden.pop(entry.path, None):
+                yield replace(entry, path=names[0])
+                yield from (Link.hard(name, names[0]) for name in names[1:])
+
+
+def _visible(layer: Iterator[Entry], seen: set[str], closed: set[str]) -> Iterator[Entry]:
+    """Yield the entries that higher layers do not hide, and add to both sets for the lower ones."""
+    deleted, closing = set(), set()
+    for entry in layer:
+        parent, name = posixpath.split(entry.path)
+        if name == _OPAQUE:
+            closing.add(parent)
+        elif name.startswith(_WHITEOUT):
+            deleted.add(posixpath.join(parent, name.removeprefix(_WHITEOUT)))
+        elif not _is_beneath(parent, closed):
+            if not isinstance(entry, Folder):
+                closing.add(entry.path)
+            if entry.path not in seen:
+                seen.add(entry.path)
+                yield entry
+    seen |= deleted
+    closed |= deleted | closing
 
 
 def _is_beneath(folder: str, closed: set[str]) -> bool:

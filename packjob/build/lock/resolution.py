@@ -11,7 +11,7 @@ from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.build.lock.files.requirements import Line, Requirements
 from packjob.build.lock.history import History
 from packjob.build.lock.imports import missing
-from packjob.build.lock.pypi import dates
+from packjob.build.lock.pypi import dates, host_settings
 from packjob.build.lock.pypi.repairs import RepairingUv
 from packjob.build.lock.pypi.uv import Uv
 from packjob.build.lock.sources import Sources
@@ -87,8 +87,8 @@ def resolve(
 
 def _requested(spec: EnvironmentSpec, choices: Choices, history: History) -> Requirements:
     requested = spec.requirements()
-    for repair in requested.repairs:
-        progress.say(f"  {repair}")
+    for note in [*requested.repairs, *(host_settings.report() if requested.pip else ())]:
+        progress.say(f"  {note}")
     requested.added = [Line(LOCK_FILE, text) for text in choices.added]
     capped = {
         line.name for line in requested.added if line.has_version or line.text.endswith(NEVER)

@@ -1,6 +1,7 @@
 """Install the conda packages that packjob itself runs. They are never part of an image."""
 
 import functools
+import shutil
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from packjob import folders, platforms, records
 from packjob.build.archives import unpack
 from packjob.build.archives.entries import PREFIX, Entry, as_tree
 from packjob.build.lock import package_files
-from packjob.build.sandbox.bubblewrap import why_unavailable
+from packjob.build.sandbox.bubblewrap import how_to_allow, why_unavailable
 from packjob.errors import PackjobError
 from packjob.pins import Environment, Package
 from packjob.store.cache import Blob, Cache
@@ -34,7 +35,13 @@ def installed_python(locked: Environment, cache: Cache) -> Path | None:
 
 
 def bubblewrap(cache: Cache, fetch: Fetch | None = None) -> Path:
-    return _installed(cache, _pinned("isolate"), fetch) / "bin/bwrap"
+    """Return packjob's bubblewrap, or the system's if AppArmor allows only that one."""
+    own, system = _installed(cache, _pinned("isolate"), fetch) / "bin/bwrap", shutil.which("bwrap")
+    return (
+        Path(system)
+        if system and why_unavailable(own) and not why_unavailable(Path(system))
+        else own
+    )
 
 
 def for_nodes(name: str, cache: Cache) -> Blob:
@@ -129,7 +136,7 @@ def why_no_sandbox(platform: str, cache: Cache, fetch: Fetch | None = None) -> s
     if platform != platforms.DEFAULT:
         return f"packjob has a sandbox only for {platforms.DEFAULT}"
     if cause := why_unavailable(bubblewrap(cache, fetch)):
-        return f"it needs user namespaces, which the admin can allow ({cause})"
+        return f"it needs user namespaces, {how_to_allow()} ({cause})"
     return None
 
 

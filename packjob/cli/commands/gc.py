@@ -6,13 +6,21 @@ from typing import Annotated
 import typer
 
 from packjob import progress, records
-from packjob.cli.options import Json
+from packjob.cli.options import Json, complete_site
 
 app = typer.Typer()
 
 
 @app.command()
 def gc(
+    site: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Free this site's store instead. Whatever was not fetched stays.",
+            autocompletion=complete_site,
+        ),
+    ] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Keep only what runs need, and not projects' images.")
     ] = False,
@@ -31,9 +39,11 @@ def gc(
     """
     from packjob.api import gc as api
 
-    result = api.gc(
-        Path.cwd(), keep_projects=not everything, forget_missing=forget_missing, dry_run=dry_run
-    )
+    flags = {"forget_missing": forget_missing, "dry_run": dry_run}
+    if site:
+        result = api.gc_site(Path.cwd(), site, **flags)
+    else:
+        result = api.gc(Path.cwd(), keep_projects=not everything, **flags)
     progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(result.freed)}")
     if json:
         print(records.dumps({"freed": result.freed, "missing": result.missing}), end="")

@@ -11,6 +11,13 @@ app = typer.Typer()
 @app.command()
 def init(
     ci: Annotated[bool, typer.Option("--ci", help="Also write a GitHub workflow.")] = False,
+    ci_source: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SOURCE",
+            help="Where the workflow's pip gets packjob; else a wheel is put in the repository.",
+        ),
+    ] = None,
 ) -> None:
     """Write a commented packjob.yaml from what the folder holds.
 
@@ -18,4 +25,4 @@ def init(
     """
     from packjob.api import init as api
 
-    api.init(Path.cwd(), ci=ci)
+    api.init(Path.cwd(), ci=ci, ci_source=ci_source)

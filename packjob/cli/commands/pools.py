@@ -16,14 +16,20 @@ Kind = Annotated[
 
 
 @app.command()
-def up(kind: Kind) -> None:
+def up(
+    kind: Kind,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Add the limits and filters that real sites have.")
+    ] = False,
+) -> None:
     """Start a real scheduler on this machine, and save it as the site mini-KIND.
 
     Example: packjob pool up slurm
     """
     from packjob.api.pools import pool_up
 
-    progress.say(f"The pool is up. Try `packjob submit --site {pool_up(kind)} --gpus 1 --wait`.")
+    site = pool_up(kind, strict=strict)
+    progress.say(f"The pool is up. Try `packjob submit --site {site} --gpus 1 --wait`.")
 
 
 @app.command()

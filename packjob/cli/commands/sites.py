@@ -1,5 +1,6 @@
 """The commands `site add`, `site list` and `site check`."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -27,11 +28,20 @@ def add(
         str | None, typer.Option(metavar="WORDS", help='More arguments for ssh, such as "-p 2222".')
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Such as htcondor, slurm, lsf or kubernetes.")
+        str | None,
+        typer.Option(metavar="NAME", help="htcondor, slurm, lsf, kubernetes, or local for none."),
     ] = None,
     registry: Annotated[
         str | None,
         typer.Option(metavar="HOST/PATH", help="A registry that its nodes can pull from."),
+    ] = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A site's published rules: alliance, cern, chtc, nautilus, nersc, ospool, tacc, "
+            "washu-ris, an admin's, or a file.",
+        ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the site's file.")] = False,
     json: Json = False,
@@ -44,7 +54,15 @@ def add(
     from packjob.sites import summary
 
     keys = {"ssh": ssh, "ssh_options": ssh_options, "scheduler": scheduler, "registry": registry}
-    added = add_site(name, force=force, **keys, **context.obj)
+    added = add_site(name, force=force, preset=preset, **keys, **context.obj)
+    if offer := added.recognised:
+        question = (
+            f"This looks like {offer.file.title}, whose rules are in the preset {offer.name}."
+        )
+        if sys.stdin.isatty() and not json and typer.confirm(f"{question} Use it?", True, err=True):
+            added = add_site(name, force=True, preset=offer.name, **keys, **context.obj)
+        else:
+            progress.say(f"{question} To use it, add `--preset {offer.name} --force`.")
     if json:
         print(records.dumps(_added_as_json(added)), end="")
     else:
@@ -153,11 +171,12 @@ def _added_as_json(added: "AddedSite") -> dict[str, object]:
         "login": login
         and {
             "user_namespaces": login.has_user_namespaces,
-            "apptainer": discovery.APPTAINER in login.programs,
+            "apptainer": login.has_apptainer,
         },
         "shared_folders": login.shared_folders if login else {},
         **{name: cluster.flag_values if name == info.scheduler else None for name in with_flags},
         "warnings": cluster.warnings,
+        "recognised_preset": added.recognised and added.recognised.name,
     }
 
 

@@ -82,6 +82,9 @@ def _fetch(
         units = [unit for unit in units if not unit.exit_record or _has_staged_files(unit.run_unit)]
     if run.site_folder is None or not units:
         return run.path, 0
+    is_complete = not run.is_in_place and all(run.is_fetched(unit.run_unit) for unit in units)
+    if is_complete and run.record.login and run.transport.run(run.site_folder, ["true"]).code:
+        return run.path, 0  # `gc --site` or the site's own purge has removed its copy
     site = JobFiles.within(run.transport, run.site_folder)
     found = {each.name: (site, each) for each in site.of_run(units, run.record)} | (on_node or {})
     if run.is_in_place:

@@ -74,6 +74,10 @@ class JobFiles:
         attempts = "any" if in_any_attempt else ""
         return self._call(["locate", unit.prefix or ".", path, attempts]) or None
 
+    def has_ungathered(self) -> bool:
+        """Return whether a killed job left its working folder, of which only outputs are listed."""
+        return bool(self._call(["ungathered"]))
+
     def set_aside(self, folders: Mapping[str, str]) -> None:
         """Move the files of some units, by their prefixes, each into a folder of that unit."""
         self._call(["set-aside"], [f"{prefix or '.'} {aside}" for prefix, aside in folders.items()])

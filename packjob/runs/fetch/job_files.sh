@@ -134,6 +134,7 @@ case $action in
         unpack_all "$1" ended
         locate "$@"
         ;;
+    ungathered) find . -name outputs -prune -o -path '*/scratch/notes/before' -print -quit ;;
     set-aside) # with lines of UNIT_FOLDER ATTEMPT_FOLDER on stdin
         while read -r folder attempt; do
             [ ! -d "$folder" ] || set_aside "$folder" "$attempt"

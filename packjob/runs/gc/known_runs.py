@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packjob import folders, plugins, progress
+from packjob import folders, progress
 from packjob.errors import PackjobError
 from packjob.runs import folder
 from packjob.runs.gc import run_index
@@ -90,7 +90,7 @@ def _references(run: Path) -> References | None:
     except (PackjobError, OSError):
         return None
     has_ended = False
-    if record.scheduler == plugins.LOCAL:
+    if record.is_local:
         with suppress(PackjobError, OSError):
             has_ended = all(unit.state.is_final for unit in Run(run).status())
     return References.of(record, has_ended)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from packjob import plugins, records
+from packjob import records
 from packjob.runs.record import RunRecord
 from packjob.store.cache import Cache
 
@@ -30,7 +30,7 @@ class References:
         blobs.update(file.sha256 for locked in record.locks for file in locked.all_files)
         images = {unit.image for unit in record.units}
         images.update(locked.base.digest for locked in record.locks if locked.base)
-        running = record.units if record.scheduler == plugins.LOCAL and not has_ended else []
+        running = record.units if record.is_local and not has_ended else []
         unpacked = {unit.content.removeprefix("sha256:") for unit in running}
         return cls(sorted(blobs), sorted(images), sorted(unpacked))
 

@@ -9,7 +9,7 @@ import inspect
 import json
 import re
 from pathlib import Path
-from types import NoneType, UnionType
+from types import GenericAlias, NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import yaml
@@ -18,6 +18,7 @@ from packjob.spec.commands import Launch
 from packjob.spec.parsing.schema import Section
 from packjob.spec.sweeps.sweep import TABLES
 from packjob.spec.tables.project_file import ProjectFile
+from packjob.spec.tables.sites import SiteOverrides
 
 Schema = dict[str, Any]
 
@@ -43,10 +44,12 @@ class _Writer:
         return {"type": ["object", "null"], "properties": keys, "additionalProperties": False}
 
     def _key(self, model: type[Section], name: str) -> Schema:
-        kind = model.model_fields[name].annotation
+        kind: Any = model.model_fields[name].annotation
         described = (_descriptions(each).get(name) for each in model.__mro__)
         # A backend's table is described by its docstring.
         text = next(filter(None, described), None) or getattr(kind, "__doc__", "")
+        if name == "sites":
+            kind = GenericAlias(dict, (str, SiteOverrides.complete()))
         return {"description": text, **(self._sweep() if name == "sweep" else self._value(kind))}
 
     def _value(self, kind: Any) -> Schema:

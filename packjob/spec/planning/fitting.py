@@ -44,8 +44,14 @@ def resized(unit: Unit, changes: Request) -> Unit:
     """Return the unit with new resources and recomputed options. Its hash does not change."""
     given = tuple((key, getattr(changes, key)) for key in changes.model_fields_set & _KEYS)
     changed = _resized(unit, given)
-    if changes.queue:
-        changed = replace(changed, own=replace(unit.own, queue=changes.queue))
+    if keys := [key for key, value in given if value is not None]:
+        own = replace(
+            unit.own,
+            queue=changes.queue or unit.own.queue,
+            flags=sorted({*unit.own.flags, *keys}),
+            resources=[_merged(each, given) for each in unit.own.resources],
+        )
+        changed = replace(changed, own=own)
     if not unit.roles:
         return changed
     if key := roles.multi_task_key(changed.resources):

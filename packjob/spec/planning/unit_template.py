@@ -153,7 +153,11 @@ class UnitTemplate:
     def _project_settings(self, tables: Tables, queue: str | None, *env: str) -> ProjectSettings:
         if (key := (id(tables), queue, env)) not in self._settings:
             written = tables.model_dump(exclude={"repeat"}, exclude_defaults=True)
-            self._settings[key] = ProjectSettings(list(env), queue, written)
+            flags = [
+                name for name in Request.model_fields if getattr(self._flags, name) is not None
+            ]
+            flags += [f"${name}" for name in self._cli_env]
+            self._settings[key] = ProjectSettings(list(env), queue, written, flags)
         return self._settings[key]
 
     def _share(self, value: Shared) -> Shared:

@@ -55,6 +55,7 @@ class ProjectFile(Launch, Versioned, WithBackendTables):
     roles: Roles = {}
     deadline: Annotated[int, parsed(quantities.seconds)] = DEADLINE_S
     metrics: Metrics = {}
+    sites: dict[str, Any] = {}  # sites.py reads each, as it has the backends' tables
 
     @model_validator(mode="after")
     def _runs_one_thing(self) -> Self:

@@ -67,7 +67,8 @@ class Namespace:
 
     def template(self, text: str, keys: Keys, place: str) -> Template:
         """Parse a template. Under a deferred key, resource names are left for the backend."""
-        if keys[:2] not in backend_config.deferred_keys():
+        inner = keys[2:] if keys[:1] == ("sites",) else keys
+        if inner[:2] not in backend_config.deferred_keys():
             return templates.parse(text, place, self.user_names)
         ours = (self.user_names | self.built_in.keys()) - vars(Resources()).keys()
         return templates.parse(text, place, self.user_names, ours.issuperset)

@@ -1,4 +1,4 @@
-"""Answer a registry's authentication challenge with the user's Docker login."""
+"""Answer a registry's authentication challenge with the user's login."""
 
 import base64
 import functools
@@ -8,6 +8,7 @@ import httpx
 
 from packjob.errors import PackjobError
 from packjob.store import web
+from packjob.store.registry import logins
 from packjob.store.registry.reference import Reference
 
 
@@ -59,15 +60,4 @@ class Authorizer:
 
     @functools.cached_property
     def _login(self) -> dict[str, str]:
-        from docker import auth, credentials, errors
-
-        registry = self._reference.registry
-        try:
-            found = auth.load_config().resolve_authconfig(registry) or {}
-        except (errors.DockerException, credentials.StoreError, ValueError) as error:
-            raise PackjobError(
-                f"Docker's login for {registry} could not be read: {error}. "
-                f"Check config.json in Docker's folder, or run `docker login {registry}`."
-            ) from None
-        # The file's keys are in lower case, and a credential helper's are not.
-        return {key.lower(): value for key, value in found.items()}
+        return logins.find(self._reference)

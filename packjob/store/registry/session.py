@@ -10,10 +10,13 @@ import httpx
 from packjob.errors import PackjobError
 from packjob.store import web
 from packjob.store.cache import Blob
+from packjob.store.registry import logins
 from packjob.store.registry.auth import Authorizer
 from packjob.store.registry.reference import HUB, Reference
 
 CONNECTIONS = 4
+
+_DENIED = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
 
 class Session:
@@ -29,12 +32,24 @@ class Session:
 
     def has(self, blob: Blob) -> bool:
         try:
-            web.with_retries(lambda: self.send("HEAD", f"{self.base}/blobs/{blob.digest}"))
+            web.with_retries(lambda: self._look_up(f"{self.base}/blobs/{blob.digest}"))
         except httpx.HTTPStatusError as error:
             if error.response.status_code == httpx.codes.NOT_FOUND:
                 return False
             raise
         return True
+
+    def _look_up(self, url: str) -> None:
+        """Some registries, such as ECR Public, refuse HEAD for a blob although GET works."""
+        try:
+            self.send("HEAD", url)
+        except httpx.HTTPStatusError as error:
+            if error.response.status_code not in (*_DENIED, httpx.codes.METHOD_NOT_ALLOWED):
+                raise
+            # The body is not read, since a server may ignore the range.
+            headers = self.login | {"Range": "bytes=0-0"}
+            with web.client().stream("GET", url, headers=headers) as response:
+                response.raise_for_status()
 
     def send(
         self,
@@ -78,10 +93,10 @@ class Session:
             yield
         except httpx.HTTPStatusError as error:
             cause = web.cause(error)
-            with suppress(ValueError, LookupError, TypeError):
+            with suppress(ValueError, LookupError, TypeError, httpx.ResponseNotRead):
                 cause += f" ({error.response.json()['errors'][0]['message']})"
-            if error.response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
-                remedy = f"Run `docker login {registry}`, and check that you may {self._purpose}."
+            if error.response.status_code in _DENIED:
+                remedy = f"Check that you may {self._purpose}, and {logins.advice(registry)}."
             else:
                 remedy = "Check the name, or try again later; finished transfers are kept."
             raise PackjobError(

@@ -94,7 +94,7 @@ def _without_site(record: RunRecord, images: dict[str, Image]) -> RunRecord:
     def portable(path: str) -> str:
         return path if paths.run_input(path) or paths.is_url(path) else paths.place(path)
 
-    bare = plan.for_site(record.plan, Site())
+    bare = plan.for_site(replace(record.plan, sites={}), Site())
     return replace(
         record,
         site=None,

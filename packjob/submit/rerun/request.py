@@ -132,7 +132,7 @@ def _destination(original: Original, options: RerunOptions) -> tuple[Site, str |
     is_local = scheduler == plugins.LOCAL
     if original.is_export:
         return Site.load(name) if is_local else Site.chosen(name), scheduler, runtime
-    if not name and (not is_local or record.scheduler == plugins.LOCAL):
+    if not name and (not is_local or record.is_local):
         name = record.site
         if name and not path_of(name).is_file():
             if is_local:
@@ -153,11 +153,8 @@ def _plan_for_site(plan: Plan, record: RunRecord, site: Site, changes: Flags) ->
             f"{site.document.place('platform')}: the image of run {record.run} is for {platform}. "
             "Choose a site of that platform."
         )
-    plan = replace(
-        plan,
-        units=[fitting.resized(unit, changes) for unit in plan.units],
-        own_account=changes.account or plan.own_account,
-    )
+    plan = replace(plan, units=[fitting.resized(unit, changes) for unit in plan.units])
+    plan = plans.with_account(plan, changes.account)
     fits = list(map(cuda.fit, record.locks))
     unit_fits = [fits[unit.lock] for unit in record.units]
     return plans.with_gpu_fit(plans.for_site(plan, site), site, platform, unit_fits)

@@ -12,6 +12,7 @@ from packjob.submit.export.archive import printable
 
 def apply(plan: Plan, is_trusted: bool) -> Plan:
     """Return the plan that may run, and list what it asked for. The site is not applied yet."""
+    plan = replace(plan, sites={})  # a site of the same name is another's
     if not (asked := _privileges(plan)):
         return plan if is_trusted else _restricted(plan)
     listing = "".join(f"\n  {printable(line)}" for line in asked)

@@ -84,7 +84,7 @@ class StalenessCheck:
 
 def _start(run: Run, unit: UnitStatus) -> float:
     """Return a time of this machine's clock before which the unit has read nothing."""
-    if run.record.scheduler == plugins.LOCAL and unit.attempts == 1 and unit.exit_record:
+    if run.record.is_local and unit.attempts == 1 and unit.exit_record:
         return unit.exit_record.started
     return datetime.fromisoformat(run.record.created).timestamp()
 

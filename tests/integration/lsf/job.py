@@ -60,7 +60,9 @@ class Job:
         if given[first]:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, given[first]))
             env["PACKJOB_PRETEND_GPUS"] = "1"
-        command = self._in_docker(env) if options.app else [*_NOBODY, "sh", self.script]
+        command = (
+            self._in_docker(env) if options.app or options.a else [*_NOBODY, "sh", self.script]
+        )
         with self._spool.open("w") as spool:
             self.process = subprocess.Popen(
                 command,
@@ -76,7 +78,7 @@ class Job:
         """To each of its processes."""
         with suppress(psutil.Error):
             top = psutil.Process(self.process.pid)
-            if self.request.options.app:
+            if self.request.options.app or self.request.options.a:
                 inside = ["docker", "exec", self._container, "sh", "-c", f"kill -{number:d} -1"]
                 subprocess.run(inside, capture_output=True)
                 return
@@ -120,11 +122,18 @@ class Job:
             self.stat = "EXIT" if code or self.exit_reason else "DONE"
 
     def _in_docker(self, env):
-        """As a profile with image($LSB_CONTAINER_IMAGE) does, that mounts the tests' files."""
-        image = self.request.options.env.removeprefix("all, LSB_CONTAINER_IMAGE=")
-        files = self.script.parents[2]
+        """As a profile with image($LSB_CONTAINER_IMAGE) does, that mounts the tests' files.
+
+        With `-a docker(IMAGE)`, it mounts only the script and LSF_DOCKER_VOLUMES.
+        """
+        if named := self.request.options.a:
+            image = named.removeprefix("docker(").removesuffix(")")
+            volumes = [f"{self.script}:{self.script}", *env["LSF_DOCKER_VOLUMES"].split()]
+        else:
+            image = self.request.options.env.removeprefix("all, LSB_CONTAINER_IMAGE=")
+            volumes = ["{0}:{0}".format(self.script.parents[2])]
         flags = ["--rm", "--init", "--network=host", f"--name={self._container}"]
-        flags += [f"--volume={files}:{files}", f"--workdir={self.cwd}"]
+        flags += [*(f"--volume={volume}" for volume in volumes), f"--workdir={self.cwd}"]
         return [
             "docker",
             "run",

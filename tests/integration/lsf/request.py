@@ -34,7 +34,7 @@ class Request:
 def parse(script, words):
     """The command line wins over the script, where a directive counts on any line."""
     parser = _Parser(allow_abbrev=False, add_help=False)
-    for flag in ("-J", "-P", "-G", "-m", "-M", "-W", "-w", "-oo", "-app", "-env"):
+    for flag in ("-J", "-P", "-G", "-m", "-M", "-W", "-w", "-oo", "-a", "-app", "-env"):
         parser.add_argument(flag)
     for flag in ("-x", "-r", "-rn", "-H"):
         parser.add_argument(flag, action="store_true")

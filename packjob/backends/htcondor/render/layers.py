@@ -1,11 +1,12 @@
 """Decide how each layer reaches a node: from a folder, by URL, on request or with the job."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packjob.backends.htcondor.config import Options, SiteTable
 from packjob.backends.htcondor.render import quoting
-from packjob.backends.job_template import SUBMITTED, JobTemplate
+from packjob.backends.job_template import SIF, SUBMITTED, JobTemplate
 from packjob.runtimes.entry import LayerSources
 from packjob.store.cache import Blob
 from packjob.transport.base import BLOBS
@@ -51,6 +52,19 @@ def delivery(job: JobTemplate, site: SiteTable) -> Delivery:
         [*urls, _AFTER_THE_FIRST_START],
         {"+PackjobLayers": quoting.string(",".join(others))},
     )
+
+
+def staged_sif(job: JobTemplate, site: SiteTable) -> str | None:
+    """Return the URL of a SIF in the pool's cache. HTCondor knows its kind by the suffix."""
+    url, sif = site.staging and site.staging.url, job.node_image and job.node_image.sif
+    return quoting.literal(f"{url.rstrip('/')}/{sif.sha256}.sif") if url and sif else None
+
+
+def to_stage(job: JobTemplate, site: SiteTable) -> Iterator[tuple[str, str]]:
+    """Yield each file's name in the staging folder, and its path in the batch's folder."""
+    yield from ((blob.sha256, f"{SUBMITTED}/{BLOBS}/{blob.sha256}") for blob in staged(job, site))
+    if not site.shared_filesystem and (url := staged_sif(job, site)):
+        yield url.rpartition("/")[2], f"{job.submitted}/{SIF}"
 
 
 def staged(job: JobTemplate, site: SiteTable) -> list[Blob]:

@@ -33,6 +33,7 @@ _RESERVED = {
 }
 
 _ARCH = {"linux/amd64": "X86_64", "linux/arm64": "aarch64"}
+_CPU_FLAGS = {2: "has_sse4_2", 3: "has_avx2", 4: "has_avx512f"}  # by microarchitecture level
 
 
 def render(jobs: Sequence[JobTemplate], site: Site) -> str:
@@ -65,16 +66,16 @@ def _sections(job: JobTemplate, site: Site) -> Sections:
         raise InputError(f'htcondor.submit: packjob needs to set "{key}" itself. Remove it.')
 
     job = replace(job, part=job.part and "$(part)")
-    universe = universes.of(job, site)
+    universe, table = universes.of(job, site), site.file.table(SiteTable)
     sections = {
         universe.comment: universe.lines,
-        "The agent unpacks the code and runs the command in task.json.": _agent(job, universe),
+        "The agent unpacks the code and runs the command in task.json.": _agent(
+            job, universe, table
+        ),
         "The agent gathers the outputs and its exit record in one folder.": _results(job, universe),
         "The agent uploads checkpoints, and a stopped job's results, through Chirp.": _chirp(job),
         "An exit code may ask for another start.": restarts.lines(job, universe.may_start_again),
-        "The resources that the job requests.": _resources(
-            job, universe, site.file.table(SiteTable)
-        ),
+        "The resources that the job requests.": _resources(job, universe, table),
         groups.COMMENT: groups.lines(job),
         "The job's name and accounting.": _identity(job),
         "Attributes from the project and the site.": _attributes(job),
@@ -92,10 +93,10 @@ def _section(title: str, lines: Lines) -> list[str]:
     return ["", comments.comment(title), *rows] if rows else []
 
 
-def _agent(job: JobTemplate, universe: Universe) -> Lines:
+def _agent(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
     program, *arguments = universe.command
     variables = [f"{name}={value}" for name, value in universe.env.items()]
-    evaluated = [*restarts.variables(job), *groups.variables(job)]
+    evaluated = [*restarts.variables(job, site.max_starts), *groups.variables(job)]
     evaluated += [f"{UNIT_VARIABLE}=$(unit)"] if job.part else []
     inputs = [
         name if job.part and name == RETURNED_ARCHIVE else job.from_unit(f"{job.submitted}/{name}")
@@ -147,12 +148,13 @@ def _resources(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
     gpu = _gpu_conditions(job.unit, site) if requested.gpus else []
     processor = _ARCH[job.plan.platform or DEFAULT]
     machine = [f'TARGET.Arch == "{processor}"', *universe.requirements, *(gpu if is_legacy else [])]
+    machine += [f"TARGET.{flag} =?= true"] if (flag := _CPU_FLAGS.get(job.cpu_level)) else []
     machine += [f"({condition})" for condition in job.unit.options_of(Options).requirements]
     machine += [groups.START_CONDITION] if job.unit.roles else []
     return {
         "request_cpus": requested.cpus,
         "request_memory": restarts.memory(job),
-        "request_disk": f"{job.disk_mib}MB",
+        "request_disk": f"{job.disk_mib + (_image_mib(job) if requested.disk_mib else 0)}MB",
         "request_gpus": requested.gpus or None,
         "require_gpus": " && ".join(gpu) if gpu and not is_legacy else None,
         "requirements": " && ".join(machine),
@@ -160,6 +162,14 @@ def _resources(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
         "allowed_execute_duration": requested.time_s and requested.time_s + BACKSTOP_S,
         "job_max_vacate_time": _vacate_time(job),
     }
+
+
+def _image_mib(job: JobTemplate) -> int:
+    """Return the room that the image takes. A job's /tmp is usually a part of its own disk."""
+    if not (image := job.node_image):
+        return 0
+    archives = [image.sif] if image.sif else image.blobs
+    return image.unpacked_mib + (sum(blob.size for blob in archives) >> 20)
 
 
 def _vacate_time(job: JobTemplate) -> int:

@@ -8,8 +8,9 @@ from packjob.backends import node_entry
 from packjob.backends.htcondor.config import SiteTable
 from packjob.backends.htcondor.render import layers
 from packjob.backends.job_template import SIF, JobTemplate
-from packjob.runtimes import entry
+from packjob.runtimes import entry, runtime
 from packjob.spec.site import Site
+from packjob.store import oci
 
 _JOB_VARIABLES = ("_CONDOR_*", "BATCH_SYSTEM")
 
@@ -34,15 +35,19 @@ def of(job: JobTemplate, site: Site) -> Universe:
 
 
 def _docker(job: JobTemplate, site: Site) -> Universe:
+    table, (name, _, digest) = site.file.table(SiteTable), job.image.partition("@")
+    for_gpus = runtime.gpu_variables(job.image_env) if job.unit.max_gpu_role.resources.gpus else {}
     return Universe(
         "The image, by digest, so that every start runs the same bytes.",
         {
             "universe": "docker",
-            "docker_image": job.image,
+            "docker_image": f"{name}:{oci.tag_of(digest)}"
+            if table.docker_image == "tag"
+            else job.image,
             "docker_network_type": "host" if job.unit.roles else None,
         },
         [PYTHON, *agent_arguments(".")],
-        _mounts(job, site.file.table(SiteTable).mount_variable),
+        for_gpus | _mounts(job, table.mount_variable),
     )
 
 
@@ -51,6 +56,8 @@ def _container(job: JobTemplate, site: Site) -> Universe:
     lines: dict[str, object] = {"universe": "container", "container_image": sif}
     if table.shared_filesystem:  # $Ff gives a file's absolute path
         lines = {"sif": sif, **lines, "container_image": "$Ff(sif)", "transfer_container": "false"}
+    elif url := layers.staged_sif(job, table):
+        lines["container_image"] = url
     return Universe(
         "The image, as a SIF for the node's Apptainer.",
         lines,

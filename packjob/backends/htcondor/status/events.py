@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from packjob.backends.htcondor.render import restarts
 from packjob.backends.htcondor.render.restarts import DISK_SUBCODE, OUT_OF_RESOURCES
 from packjob.backends.job_status import BY_POLICY, FailureReason, State
 
@@ -35,10 +36,9 @@ _HOLDS = {
     46: FailureReason.TIME,
     47: FailureReason.TIME,
 }
-# The hold codes of a machine's policy and of the schedd's, and the subcodes of the stock policies.
-_POLICY_HOLDS = (21, 26)
+# The subcodes of the stock policies.
 _POLICY_SUBCODES = {
-    102: FailureReason.MEMORY,
+    restarts.MEMORY_SUBCODE: FailureReason.MEMORY,
     103: FailureReason.TIME,
     DISK_SUBCODE: FailureReason.DISK,
 }
@@ -118,7 +118,7 @@ def _apply_event(history: JobHistory, code: bytes, text: bytes) -> None:
 def _hold(reason: str | None, hold: bytes) -> tuple[str | None, FailureReason | None]:
     codes = re.search(rb"Code (\d{1,18}) Subcode (\d{1,18})", hold)
     code, subcode = map(int, codes.groups()) if codes else (0, 0)
-    if code in _POLICY_HOLDS:
+    if code in restarts.BY_POLICY:
         failure = (
             _POLICY_SUBCODES.get(subcode) or _limit_named_in(reason or "") or FailureReason.POLICY
         )

@@ -12,6 +12,7 @@ from packjob.backends.kubernetes.client.kubectl import Object
 from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.backends.kubernetes.config import Options, SiteTable
 from packjob.backends.kubernetes.render import mounts
+from packjob.runtimes.runtime import gpu_variables
 from packjob.spec.site import SiteFile
 from packjob.spec.units import Unit
 
@@ -48,7 +49,7 @@ def render(
         "workingDir": posixpath.normpath(f"{run}/{job.batch}"),
         "command": [protocol.PYTHON, *protocol.agent_arguments(job.submitted), "pod"],
         "args": mapping.arguments(),
-        "env": _variables(requested.gpus),
+        "env": _variables(requested.gpus, job.image_env),
         "resources": {"requests": size, "limits": size},
         "volumeMounts": [
             pods.mount(pods.STORE, store, pod_paths.in_claim(store), writable=False),
@@ -90,10 +91,11 @@ def gpu_names(unit: Unit, site_file: SiteFile) -> list[str]:
     return [table[name].feature or name for name in unit.gpu_types] or [f"{requested.gpu_type}"]
 
 
-def _variables(gpus: int) -> list[Object]:
+def _variables(gpus: int, image_env: dict[str, str]) -> list[Object]:
     fields = {NODE_VARIABLE: "spec.nodeName", ADDRESS_VARIABLE: "status.podIP"}
     # A CUDA image gets all of a node's GPUs, unless the device plugin assigns some to it.
-    values = {"PACKJOB_TMPDIR": "/tmp"} | ({} if gpus else {"NVIDIA_VISIBLE_DEVICES": "void"})
+    for_gpus = gpu_variables(image_env) if gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
+    values = {"PACKJOB_TMPDIR": "/tmp"} | for_gpus
     return [
         *({"name": k, "valueFrom": {"fieldRef": {"fieldPath": v}}} for k, v in fields.items()),
         *({"name": name, "value": value} for name, value in values.items()),

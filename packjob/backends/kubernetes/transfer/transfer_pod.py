@@ -8,7 +8,7 @@ from pathlib import Path
 from packjob import folders, platforms, progress
 from packjob.backends.kubernetes import pod_paths, pods
 from packjob.backends.kubernetes.client import events
-from packjob.backends.kubernetes.client.kubectl import ForbiddenError, Kubectl, Object
+from packjob.backends.kubernetes.client.kubectl import ForbiddenError, Kubectl, Object, cause_in
 from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.errors import PackjobError
 from packjob.store.cache import Cache
@@ -17,17 +17,19 @@ from packjob.transport import process
 from packjob.transport.process import Session
 
 IDLE_S = 300
+MAX_LIFE_S = 6 * 3600
 START_TIMEOUT_S = 180
 DELETE_TIMEOUT_S = 20
 # Registries and running clusters know the transfer pod as "porter", and mark its commands with
 # PACKJOB_ERRAND, so these names stay.
 REPOSITORY = "packjob-porter"
 
+_ENDED = ("Succeeded", "Failed")
 _SCRIPT = Path(__file__).with_suffix(".sh")
 _MARK_BUSY = 'export PACKJOB_ERRAND=1; touch /tmp/used; exec "$@"'
 _IS_IDLE = "! grep -qsa PACKJOB_ERRAND /proc/[0-9]*/environ"
-_SIZE = {"cpu": "10m", "memory": "128Mi"}
-_LIMITS = _SIZE | {"cpu": "1"}
+# Some clusters demand limits that equal the requests.
+_SIZE = {"cpu": "500m", "memory": "128Mi"}
 
 
 def exec_command(
@@ -58,9 +60,9 @@ class TransferPod:
             if has_started or is_last or isinstance(failure, ForbiddenError):
                 raise failure
             # The pod may just have ended, and is then listed as running for a while longer.
-            self._kubectl.call(
-                "wait", "--for=delete", f"--timeout={DELETE_TIMEOUT_S}s", f"pod/{pod}"
-            )
+            deadline = time.monotonic() + DELETE_TIMEOUT_S
+            while pod in self._pods() and time.monotonic() < deadline:
+                time.sleep(0.5)
 
     def is_running(self) -> bool:
         return bool(self._pods())
@@ -69,9 +71,10 @@ class TransferPod:
         """Delete the pod now, unless a command is running in it."""
         for pod in self._pods():
             if self._kubectl.call("exec", pod, "--", *process.script(_IS_IDLE)).code == 0:
-                self._kubectl.check_output(
-                    "delete", "job", self._name, "--ignore-not-found", "--cascade=foreground"
-                )
+                self._delete("--cascade=foreground")
+
+    def _delete(self, *flags: str) -> None:
+        self._kubectl.check_output("delete", "pod,job", self._name, "--ignore-not-found", *flags)
 
     def _pods(self) -> list[str]:
         found = self._kubectl.get("pods", f"--selector={self._label}={self._value}")
@@ -94,9 +97,12 @@ class TransferPod:
             for pod in _running(own):
                 return pod
             if not own:
-                self._start()
+                if refusal := self._start():
+                    return self._use_job_pod(refusal, live)
+            elif any(pods.phase(each) in _ENDED for each in own):
+                self._delete()
             elif cause := self._start_error(own, time.monotonic() > deadline):
-                self._kubectl.call("delete", "job", self._name, "--wait=false")
+                self._delete("--wait=false")
                 return self._use_job_pod(cause, live)
             time.sleep(0.3)
 
@@ -123,10 +129,21 @@ class TransferPod:
             "and kubernetes.claim, and the namespace's quota."
         )
 
-    def _start(self) -> None:
-        reply = self._kubectl.call("create", objects=[self._job(self._pushed_image())])
+    def _start(self) -> str | None:
+        """Create the pod, or return why the quota does not allow it.
+
+        It is a bare pod, since clusters such as Nautilus ban Jobs that sleep. Only where the user
+        may not create pods does a Job make it.
+        """
+        pod = self._manifest(self._pushed_image())
+        reply = self._kubectl.call("create", objects=[pod])
+        if 'cannot create resource "pods"' in reply.stderr:
+            reply = self._kubectl.call("create", objects=[_as_job(pod)])
+        if events.OVER_QUOTA in reply.stderr:
+            return cause_in(reply.stderr)
         if reply.code and "already exists" not in reply.stderr:
             raise self._kubectl.failure(reply.stderr)
+        return None
 
     def _pushed_image(self) -> str:
         from packjob.build.image import bare
@@ -137,23 +154,26 @@ class TransferPod:
             image = bare.system(self._login.platform or platforms.DEFAULT, cache)
             return push(cache, image, Reference.parse(f"{name}/{REPOSITORY}", "registry"))
 
-    def _job(self, image: str) -> Object:
+    def _manifest(self, image: str) -> Object:
         labels = pods.MANAGED | pods.store_label(self._login)
         container = {
             "image": image,
             "command": process.script(_SCRIPT.read_text().replace("$", "$$"), str(IDLE_S)),
-            "resources": {"requests": _SIZE, "limits": _LIMITS},
+            "resources": {"requests": _SIZE, "limits": _SIZE},
             "volumeMounts": [pods.mount(pods.STORE, pod_paths.CLAIM)],
         }
         selector = pods.platform(self._login.platform)
-        spec = pods.pruned(pods.spec(self._login, container, [], nodeSelector=selector))
-        lifetime = {"backoffLimit": 0, "ttlSecondsAfterFinished": 0}
-        return {
-            "apiVersion": "batch/v1",
-            "kind": "Job",
-            "metadata": {"name": self._name, "labels": labels},
-            "spec": lifetime | {"template": {"metadata": {"labels": labels}, "spec": spec}},
-        }
+        spec = pods.spec(
+            self._login, container, [], nodeSelector=selector, activeDeadlineSeconds=MAX_LIFE_S
+        )
+        metadata = {"name": self._name, "labels": labels}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pods.pruned(spec)}
+
+
+def _as_job(pod: Object) -> Object:
+    template = {"metadata": {"labels": pod["metadata"]["labels"]}, "spec": pod["spec"]}
+    spec = {"backoffLimit": 0, "ttlSecondsAfterFinished": 0, "template": template}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": pod["metadata"], "spec": spec}
 
 
 def _running(objects: list[Object]) -> list[str]:

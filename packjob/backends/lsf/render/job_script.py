@@ -1,5 +1,6 @@
 """Write a job's script for bsub."""
 
+import re
 import shlex
 
 from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, PACKING_S, STDERR, STDOUT
@@ -7,14 +8,15 @@ from packjob.backends import comments
 from packjob.backends.batch import arrays, scripts
 from packjob.backends.batch.scripts import Line, call
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.lsf.config import Options
+from packjob.backends.lsf.config import Options, SiteTable
 from packjob.backends.lsf.render import options, quoting, request
 from packjob.runtimes import entry
-from packjob.spec.tables.gpus import GpuType
+from packjob.spec.site import SiteFile
 
 NAME = "job.bsub"
 REPORTS = "lsf"  # the folder for LSF's own report on each job
 
+_IMAGE = re.compile(r"\{\{ *image *\}\}")
 _TITLES = (
     "The resources that the job requests.",
     "The job's name and accounting.",
@@ -23,12 +25,16 @@ _TITLES = (
 )
 
 
-def render(job: JobTemplate, gpu_types: dict[str, GpuType]) -> str:
+def render(job: JobTemplate, site: SiteFile) -> str:
     text = ["#!/bin/sh", comments.heading(job)]
-    sections = [request.lines(job.unit, gpu_types), _identity(job), _behaviour(job)]
-    for title, lines in zip(
-        _TITLES, options.merge(sections, job.unit.options_of(Options).options), strict=True
-    ):
+    added = scripts.split_options(job.unit.options_of(Options).options)
+    sections = [
+        request.lines(job.unit, site.gpu_types),
+        _identity(job),
+        _behaviour(job) + (_container(job, site) if job.runtime == "docker" else []),
+        scripts.filled(added, request.host_resources(job.unit), "lsf.options"),
+    ]
+    for title, lines in zip(_TITLES, options.merge(sections), strict=True):
         directives = [f"#BSUB {' '.join(map(quoting.word, line))}" for line in lines]
         text += ["", comments.comment(title), *directives] if lines else []
     text += ["", 'cd "${LS_SUBCWD:-.}" || exit']
@@ -58,13 +64,20 @@ def _identity(job: JobTemplate) -> list[Line]:
 
 
 def _behaviour(job: JobTemplate) -> list[Line]:
-    is_docker, restarts = job.runtime == "docker", job.plan.restarts
+    restarts = job.plan.restarts
     return request.with_values(
         ("-oo", f"{REPORTS}/%J.%I"),
         ("-r" if restarts else "-rn", True),
         ("-Q", restarts and f"{AGAIN} {AGAIN_WITH_MORE_MEMORY}"),
-        ("-app", is_docker and job.unit.options_of(Options).application),
-        ("-env", is_docker and f"all, LSB_CONTAINER_IMAGE={job.image}"),
+    )
+
+
+def _container(job: JobTemplate, site: SiteFile) -> list[Line]:
+    if words := site.table(SiteTable).docker_option:
+        return scripts.split_options([_IMAGE.sub(job.image, word) for word in words])
+    return request.with_values(
+        ("-app", job.unit.options_of(Options).application),
+        ("-env", f"all, LSB_CONTAINER_IMAGE={job.image}"),
     )
 
 
@@ -72,17 +85,8 @@ def _chain(job: JobTemplate) -> list[Line]:
     """Return the commands, each of which calls the next. A single task's agent runs its repeats."""
     unit = job.unit
     start = call("start.sh", _run_seconds(job), job.plan.grace_s + PACKING_S)
-    if unit.tasks == 1:
-        return [start, call(entry.SCRIPT, "run")]
-    shares = [role.resources.gpus for role in unit.roles for _ in range(role.replicas)]
-    gpu_counts = " ".join(map(str, shares)) if any(shares) else ""
-    return [
-        start,
-        call("repeat.sh", unit.repeat),
-        call("group.sh"),
-        call("tasks.sh", unit.tasks // unit.resources.nodes, gpu_counts),
-        call(entry.SCRIPT, "run"),
-    ]
+    for_tasks = scripts.start_tasks(unit) if unit.tasks > 1 else []
+    return [start, *for_tasks, call(entry.SCRIPT, "run")]
 
 
 def _run_seconds(job: JobTemplate) -> int:

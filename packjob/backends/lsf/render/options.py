@@ -24,12 +24,11 @@ def check(words: list[str]) -> None:
         quoting.word(word)
 
 
-def merge(sections: list[list[Line]], words: list[str]) -> list[list[Line]]:
-    """Add `words` as one more section, and keep only the last line for each setting.
+def merge(sections: list[list[Line]]) -> list[list[Line]]:
+    """Keep only the last line for each setting.
 
     LSF does not document which of two such lines wins. -gpu lines are merged key by key.
     """
-    sections = [*sections, split_options(words)]
     every = [line for lines in sections for line in lines]
     last = {_setting(line): line for line in every}
     asked = ":".join(line[-1] for line in every if line[0] == "-gpu")

@@ -9,6 +9,7 @@ from packjob.backends.batch.scripts import Line
 from packjob.backends.lsf.config import Options
 from packjob.spec.resources import Resources
 from packjob.spec.tables.gpus import GpuType
+from packjob.spec.templating import templates
 from packjob.spec.units import Role, Unit
 
 
@@ -36,7 +37,10 @@ def lines(unit: Unit, table: dict[str, GpuType]) -> list[Line]:
     asked = host_resources(unit)
     slots = asked.tasks_per_node * asked.cpus
     model, features = gpus.choose(_max_gpu_unit(unit), table)
-    selections = [*unit.options_of(Options).select, *filter(None, [" || ".join(features)])]
+    own = (
+        templates.from_request(it, asked, "lsf.select") for it in unit.options_of(Options).select
+    )
+    selections = list(filter(None, [*own, " || ".join(features)]))
     usage = {"mem": f"{asked.memory_mib}MB/host", "tmp": asked.disk_mib and f"{asked.disk_mib}MB"}
     gpu = {
         "num": f"{asked.gpus}/host",

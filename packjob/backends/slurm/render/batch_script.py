@@ -2,14 +2,17 @@
 
 import math
 import shlex
+from collections.abc import Container
 
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.backends import comments
 from packjob.backends.batch import arrays, gpus, scripts
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.slurm.config import Options
+from packjob.backends.slurm.config import Options, SiteTable
 from packjob.backends.slurm.render import quoting, stages
+from packjob.spec.site import SiteFile
 from packjob.spec.tables.gpus import GpuType
+from packjob.spec.templating import templates
 from packjob.spec.units import Unit
 
 NAME = "job.sbatch"
@@ -18,31 +21,33 @@ LOGS = "slurm"  # in a sweep, the folder for Slurm's own messages about each job
 Directives = dict[str, object]
 
 
-def render(job: JobTemplate, gpu_types: dict[str, GpuType]) -> str:
+def render(job: JobTemplate, site: SiteFile) -> str:
+    omitted = site.table(SiteTable).omit
     chain, sbatch = stages.chain(job), job.unit.options_of(Options).stage("sbatch")
     text = [
         "#!/bin/sh",
         comments.heading(job),
         comments.comment(f"Stages: {shlex.join([*sbatch.wrap, 'sbatch'])}, {', '.join(chain)}"),
     ]
+    options = scripts.split_options(sbatch.options)
     components = stages.components(job.unit) or [(job.unit, 0)]
     for number, (unit, replicas) in enumerate(components):
         text += ["", "#SBATCH hetjob"] if number else []
-        needs = _resources(unit, replicas) | _gpus(unit, gpu_types)
+        needs = _resources(unit, replicas, omitted) | _gpus(unit, site.gpu_types, omitted)
         for title, words in (
-            ("The resources that the job requests.", _flags(needs)),
-            ("The job's name and accounting.", _flags(_identity(job))),
+            ("The resources that the job requests.", _flags(needs, omitted)),
+            ("The job's name and accounting.", _flags(_identity(job), omitted)),
             (
                 "Requeueing, logs, and the few variables that packjob gives sbatch.",
-                _flags(_behaviour(job)),
+                _flags(_behaviour(job), omitted),
             ),
             (
                 "One job runs for each line of units.tsv.",
-                _flags(_sweep(job, is_array=len(components) == 1)),
+                _flags(_sweep(job, is_array=len(components) == 1), omitted),
             ),
             (
                 "Options from the site and the project, which override those above.",
-                scripts.split_options(sbatch.options),
+                scripts.filled(options, unit.resources, "slurm.stages.sbatch.options"),
             ),
         ):
             lines = [f"#SBATCH {' '.join(map(quoting.word, line))}" for line in words]
@@ -69,23 +74,27 @@ def indexes(count: int, at_once: int | None) -> str:
     return f"0-{count - 1}{arrays.throttle(count, at_once)}"
 
 
-def _flags(options: Directives) -> list[list[str]]:
+def _flags(options: Directives, omitted: Container[str]) -> list[list[str]]:
     return [
         [f"--{name}" if value is True else f"--{name}={value}"]
         for name, value in options.items()
-        if value
+        if value and name not in omitted
     ]
 
 
-def _resources(unit: Unit, replicas: int) -> Directives:
+def _resources(unit: Unit, replicas: int, omitted: Container[str]) -> Directives:
     """Return the resource request. Replicas may run on any node, so they request per task."""
     asked = unit.resources
     ranks = {"nodes": asked.nodes, "ntasks-per-node": asked.tasks_per_node}
-    per_cpu = {"mem-per-cpu": f"{math.ceil(asked.memory_mib / asked.cpus)}M"}
+    memory: Directives = {"mem": f"{asked.memory_mib}M"}
+    if replicas or ("mem" in omitted and not unit.has_all_cpus):
+        memory = {
+            "mem-per-cpu": f"{math.ceil(asked.memory_mib / asked.cpus / asked.tasks_per_node)}M"
+        }
     return {
         **({"ntasks": replicas} if replicas else ranks),
         "cpus-per-task": not unit.has_all_cpus and asked.cpus,
-        **(per_cpu if replicas else {"mem": f"{asked.memory_mib}M"}),
+        **memory,
         "tmp": asked.disk_mib and f"{asked.disk_mib}M",
         "time": asked.time_s and _time_limit(math.ceil(asked.time_s / 60)),
         "exclusive": asked.exclusive,
@@ -99,22 +108,28 @@ def _time_limit(minutes: int) -> str:
     return f"{days}-{hours:02}:{minutes % 60:02}:00".removeprefix("0-")
 
 
-def _gpus(unit: Unit, table: dict[str, GpuType]) -> Directives:
+def _gpus(unit: Unit, table: dict[str, GpuType], omitted: Container[str]) -> Directives:
     """Return the GPU request. --gres takes one type, so several types need a feature each."""
-    asked, constraint = unit.resources, unit.options_of(Options).constraint
+    asked = unit.resources
+    constraint = _filled(unit.options_of(Options).constraint, unit, "constraint")
     gpu_type, features = gpus.choose(unit, table)
     if any_feature := "|".join(features):
         constraint = f"({constraint})&({any_feature})" if constraint else any_feature
     count = ":".join(filter(None, [gpu_type, str(asked.gpus)]))
-    name, value = ("gpus-per-task", count) if unit.roles else ("gres", f"gpu:{count}")
+    on_node = ("gpus-per-node", count) if "gres" in omitted else ("gres", f"gpu:{count}")
+    name, value = ("gpus-per-task", count) if unit.roles else on_node
     return {name: asked.gpus and value, "constraint": constraint}
+
+
+def _filled(text: str | None, unit: Unit, key: str) -> str | None:
+    return text and templates.from_request(text, unit.resources, f"slurm.{key}")
 
 
 def _identity(job: JobTemplate) -> Directives:
     return {
         "job-name": job.plan.name,
         "account": job.plan.account,
-        "qos": job.unit.options_of(Options).qos,
+        "qos": _filled(job.unit.options_of(Options).qos, job.unit, "qos"),
         "nice": max(-(job.plan.priority or 0), 0),
     }
 

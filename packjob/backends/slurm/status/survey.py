@@ -28,6 +28,8 @@ def machines(output: str, partition: str | None) -> list[Machine]:
             sizes = (int(each.rstrip("+")) for each in (cpus, memory, disk))
             cpu_count, memory_mib, disk_mib = sizes
             found.append(
-                Machine(name, cpu_count, memory_mib, disk_mib, gpus, notation.seconds(limit))
+                Machine(
+                    name, cpu_count, memory_mib, disk_mib or None, gpus, notation.seconds(limit)
+                )
             )
     return found

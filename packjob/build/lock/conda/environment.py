@@ -22,6 +22,8 @@ from packjob.store.cache import Cache
 # Recent CUDA builds can be chosen only on a machine with a driver. Which GPUs fit the chosen
 # ones is computed afterwards, so the solver is given the newest driver.
 _MACHINE = {"__unix": "0", "__linux": "4.18", "__cuda": "99"}
+# Some packages are built only for processors with AVX2. The agent checks a node for that.
+_PROCESSORS = {"linux-64": "x86_64_v3", "linux-aarch64": "aarch64"}
 _LATER_DAYS = (0, 180, 365, 730)
 _TOO_OLD = re.compile(r"=*(2|3\.[0-5])\b")
 
@@ -42,8 +44,9 @@ def resolve(
     channels = Channels(folder, requested.channels)
     if channels.replaces_defaults:
         progress.say(f'  the channel "defaults" is read as {FORGE}')
-    machine = _MACHINE | {"__glibc": target.libc}
-    solver = Solver(channels, PLATFORMS[target.platform].conda, machine, cache)
+    subdir = PLATFORMS[target.platform].conda
+    machine = _MACHINE | {"__glibc": target.libc, "__archspec": f"1={_PROCESSORS[subdir]}"}
+    solver = Solver(channels, subdir, machine, cache)
     with progress.waiting("resolving conda packages"):
         records = _solve(requested, pythons, solver, keep, target, None if keep else day)
 

@@ -31,7 +31,7 @@ class Solver:
     def __init__(
         self, channels: Channels, subdir: str, machine: dict[str, str], cache: Cache
     ) -> None:
-        """`machine` gives the versions of the virtual packages, such as __glibc."""
+        """`machine` gives each virtual package, such as __glibc, as VERSION or VERSION=BUILD."""
         self._channels = channels
         self._subdirs: list[Any] = [subdir, "noarch"]
         self._gateway = rattler.Gateway(
@@ -39,9 +39,12 @@ class Solver:
         )
         self._virtual = [
             rattler.GenericVirtualPackage(
-                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+                rattler.PackageName(name),
+                rattler.Version(version),
+                rattler.BuildString(build or "0"),
             )
-            for name, version in machine.items()
+            for name, text in machine.items()
+            for version, _, build in [text.partition("=")]
         ]
 
     def spec(self, line: Line) -> MatchSpec:

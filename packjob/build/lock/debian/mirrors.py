@@ -1,4 +1,4 @@
-"""Choose where to download Debian's files: the user's mirror, or else Debian's snapshot archive."""
+"""Choose where to download Debian's files: a mirror, and then Debian's snapshot archive."""
 
 import platform
 import shutil
@@ -11,14 +11,17 @@ from packjob.pins import Debian, Package
 from packjob.spec.settings import Settings
 
 STAMP = "%Y%m%dT%H%M%SZ"
+_MAIN = "https://ftp.debian.org/debian"
 
 
 def roots(snapshot: str) -> list[str]:
-    """Return the archives to try in order. A dated snapshot has the same layout as a mirror."""
+    """Return the archives to try in order.
+
+    A mirror drops old versions. The snapshot archive keeps them, but is slow and limits its users.
+    """
     settings = Settings.load()
-    mirror = settings.debian_mirror or _host_mirror()
-    dated = f"{settings.debian_snapshot.rstrip('/')}/{snapshot}"
-    return [mirror.rstrip("/"), dated] if mirror else [dated]
+    mirror = settings.debian_mirror or _host_mirror() or _MAIN
+    return [mirror.rstrip("/"), f"{settings.debian_snapshot.rstrip('/')}/{snapshot}"]
 
 
 def locate(packages: Sequence[Package], debian: Debian) -> Addresses:

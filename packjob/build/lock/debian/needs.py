@@ -48,8 +48,8 @@ def of_packages(locked: Environment) -> Needs:
     known, from_conda = table(), {package.name for package in locked.of("conda")}
     for package in locked.distributions + locked.of("conda"):
         listed = _listed(package.name, known.packages)
-        if package.source == "conda":  # which declares all that it needs but a compiler
-            listed = [name for name in listed if name == "g++"]
+        if package.source == "conda":  # which declares all but a compiler and optional libraries
+            listed = [name for name in listed if name == "g++" or "ibverbs" in name]
         elif package.file.endswith("-any.whl"):
             listed += _listed(package.name, known.pure_wheels)
         elif not package.is_wheel:

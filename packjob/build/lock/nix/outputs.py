@@ -1,6 +1,7 @@
 """Get the store paths and variables of a flake's package or development shell."""
 
 import json
+import re
 
 from packjob import progress
 from packjob.build.lock import local
@@ -32,7 +33,8 @@ def realise(nix: Nix, sources: Sources) -> tuple[list[str], dict[str, str]]:
                 f"{now}. Run `packjob lock --upgrade`."
             )
         if flake.is_shell:
-            return _shell(nix, [*flags, output])
+            paths, variables = _shell(nix, [*flags, output])
+            return paths, variables if sources.locked.layer_format == 1 else _unseeded(variables)
         paths = nix.build(*flags, output)
     return paths, {"PATH": ":".join(f"{path}/bin" for path in paths)}
 
@@ -56,3 +58,9 @@ def _shell(nix: Nix, words: list[str]) -> tuple[list[str], dict[str, str]]:
     variables["PATH"] = ":".join(folder for folder in folders if folder.startswith("/nix/"))
     text = "".join(variables.values())
     return [each.file for each in nix.closure([record]) if each.file in text], variables
+
+
+def _unseeded(variables: dict[str, str]) -> dict[str, str]:
+    """Replace the compiler's seed, which nixpkgs takes from the name of the shell's record."""
+    seed = re.compile(r"(?<=-frandom-seed=)\w+")
+    return {name: seed.sub("0", value) for name, value in variables.items()}

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from packjob.build.lock.package_files import Addresses
-from packjob.build.lock.pypi import artifacts, solver
+from packjob.build.lock.pypi import artifacts, host_settings, solver
 from packjob.build.lock.pypi.uv import Entry, Uv, UvError
 from packjob.errors import PackjobError
 from packjob.pins import Package
@@ -13,6 +14,16 @@ from packjob.spec.settings import Settings
 
 def on_indexes(packages: Sequence[Package], uv: Uv) -> Addresses:
     """Return each package's URLs. Those from another tool's lock come after the user's mirror."""
+    try:
+        return _on_indexes(packages, uv)
+    except PackjobError:
+        if not host_settings.links():
+            raise
+    # These come last, since uv would prefer a site's own build of a pinned version.
+    return _on_indexes(packages, replace(uv, uses_host_links=True))
+
+
+def _on_indexes(packages: Sequence[Package], uv: Uv) -> Addresses:
     foreign = uv.requested.solved or []
     # A version like 2.1+cpu is only on the index that such a lock names.
     searchable = [package for package in packages if not foreign or "+" not in package.version]

@@ -18,7 +18,7 @@ from uv import find_uv_bin
 from packjob import progress
 from packjob.build.lock.files import encoding, pylock, pyproject, toml
 from packjob.build.lock.files.requirements import Requirements, normalised
-from packjob.build.lock.pypi import pip_settings
+from packjob.build.lock.pypi import host_settings
 from packjob.build.lock.pypi.cutoff import Cutoff
 from packjob.build.lock.target import Target
 from packjob.errors import check_disk_full, redacted
@@ -29,7 +29,7 @@ from packjob.store.cache import Cache
 Entry = dict[str, Any]  # a package, as pylock.toml has it
 
 # Resolving can run an untrusted build script, which must not see the user's other variables.
-_PASSED = ("UV_*", "*_PROXY", "*_proxy", "SSL_CERT_*", "XDG_*", "HOME", "NETRC", "PATH", "TMPDIR")
+_PASSED = ("*_PROXY", "*_proxy", "SSL_CERT_*", "XDG_*", "HOME", "NETRC", "PATH", "TMPDIR")
 _FOR_GIT = ("GIT_*", "SSH_AUTH_SOCK")
 _LOGIN = ("USERNAME", "PASSWORD")
 _OPTION = re.compile(r"-(?!e|-editable|[rc]|-requirement|-constraint)")
@@ -56,6 +56,7 @@ class Uv:
     build_tools: Sequence[str] = ()
     cutoff: Cutoff = field(default_factory=Cutoff)
     wheels_only: Sequence[str] = ()  # packages whose source archives are not to be used
+    uses_host_links: bool = False  # whether pip's find-links on this machine count
 
     @property
     def requirements(self) -> list[str]:
@@ -159,18 +160,17 @@ class Uv:
         inherited = {
             k: v for k, v in os.environ.items() if any(fnmatch(k, name) for name in passed)
         }
-        from_pip = pip_settings.as_uv_variables()
-        if "UV_INDEX_URL" in inherited or any(
-            re.match(r"-i|--index-url", line) for line in options
-        ):
-            from_pip.pop("UV_DEFAULT_INDEX", None)
+        settings = host_settings.variables(self.uses_host_links)
+        names_index = any(re.match(r"-i|--index-url", line) for line in options)
+        if names_index and "UV_DEFAULT_INDEX" not in os.environ:
+            settings.pop("UV_DEFAULT_INDEX", None)
         # Describing a package of the project must leave nothing in its folder.
         (scratch / "setup.cfg").write_text(f"[egg_info]\negg_base = {scratch}".replace("%", "%%"))
         outputs = {
             "DIST_EXTRA_CONFIG": str(scratch / "setup.cfg"),
             "PYTHONPYCACHEPREFIX": str(self.cache.scratch() / "bytecode"),
         }
-        return from_pip | inherited | outputs
+        return settings | inherited | outputs
 
 
 def _run(words: list[str], folder: Path, env: dict[str, str]) -> "subprocess.CompletedProcess[str]":
@@ -189,6 +189,7 @@ def _run(words: list[str], folder: Path, env: dict[str, str]) -> "subprocess.Com
 def _flags(options: list[str]) -> list[str]:
     """Return flags that make uv treat a requirements file's options as pip does."""
     flags = ["--prerelease=allow"] if "--pre" in options else []
+    flags += ["--no-index"] if host_settings.has_no_index() else []
     if any(line.startswith("--extra-index-url") for line in options):
         flags.append("--index-strategy=unsafe-best-match")
     hosts = (re.fullmatch(r"--trusted-host[ =](\S+)", line) for line in options)

@@ -1,0 +1,1 @@
+"""Queue jobs on one machine that is reached by ssh, and has no scheduler and no packjob."""
