@@ -41,7 +41,16 @@ _SCHEMAS: dict[type, type] = {
 
 def dumps(value: object, is_large: bool = False) -> str:
     """Write a run, a plan or a part of one as JSON."""
-    return records.dumps(value, is_large, _stored_fields)
+    shared: dict[int, dict[str, Any]] = {}
+
+    def fields(each: Any) -> dict[str, Any]:
+        if type(each) not in (Resources, ProjectSettings):
+            return _stored_fields(each)
+        if id(each) not in shared:  # most units of a sweep have the same ones
+            shared[id(each)] = _stored_fields(each)
+        return shared[id(each)]
+
+    return records.dumps(value, is_large, fields)
 
 
 class RecordWriter:
@@ -64,7 +73,7 @@ def _stored_fields(value: Any) -> dict[str, Any]:
         assert is_dataclass(value), value
         return vars(value)
     fields = {key: getattr(value, key) for key in keys.__annotations__}
-    return fields | value.options if isinstance(value, Unit | Role) else fields
+    return fields | value.options if type(value) in (Unit, Role) else fields
 
 
 def to_record(run: schema.Run) -> RunRecord:

@@ -55,6 +55,15 @@ class Plan:
         return bool(self.checkpoint or self.retries)
 
     @property
+    def distinct_requests(self) -> list[Unit]:
+        """Return one unit for each request. Units with equal requests share these objects."""
+        by_request = {
+            (id(unit.resources), id(unit.options), unit.repeat, id(unit.roles or None)): unit
+            for unit in self.units
+        }
+        return list(by_request.values())
+
+    @property
     def urls(self) -> list[str]:
         return list(filter(paths.is_url, self.inputs))
 

@@ -55,14 +55,16 @@ class RemoteTransport(Transport):
     ) -> str:
         provided = self._provided_files()
         shared = {name: blob for name, blob in shared.items() if name not in provided}
-        self.store.upload_missing([*shared.values(), *layers], cache, run)
+        self.store.upload_missing(blobs := [*shared.values(), *layers], cache, run)
         links = {name: f"{BLOBS}/{blob.sha256}" for name, blob in shared.items()}
         links.update(provided)
         archive = _archive(run, submitted, links | ({BLOBS: BLOBS} if layers else {}))
-        path = self.store.call("unpack-run", self.store.folder, run.name, stdin=[archive])
-        # `gc --site` from another machine may have removed some before the folder named them.
-        self.store.upload_missing([*shared.values(), *layers], cache, run)
-        return path.decode().removesuffix("\n")
+        words = [self.store.folder, run.name, *(blob.sha256 for blob in blobs)]
+        output = self.store.call("unpack-run", *words, stdin=[archive]).decode()
+        found, _, path = output.removesuffix("\n").partition("\n")
+        if found == "absent":  # `gc --site` on another machine has just removed some
+            self.store.upload_missing(blobs, cache, run)
+        return path
 
     def discard(self, folder: str) -> None:
         self.store.call("discard", folder)

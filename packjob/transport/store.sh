@@ -95,11 +95,13 @@ case $action in
         mv -f -- "$temporary" "$folder/blobs/${sha256%% *}"
         mark_checked "${sha256%% *}"
         ;;
-    unpack-run) # RUN, with a tar file on stdin; prints the run's folder
+    unpack-run) # RUN SHA256..., with a tar file on stdin; prints if those are there, and the folder
         umask 077
         mkdir -p -- "$folder/runs/$1"
         cd -- "$folder/runs/$1"
         tar -xmf -
+        shift
+        if (cd ../../blobs && ls -- "$@") >/dev/null 2>&1; then echo present; else echo absent; fi
         pwd
         ;;
     discard)

@@ -34,7 +34,7 @@ pass_variables() {
 
 pass() { # NAME VALUE
     given="$given $1"
-    if [ "$evaluates_variables" = yes ]; then
+    if [ "$evaluates_variables" = yes ]; then # it still drops a backslash before a dollar sign
         set -- "$1" "$(printf %s. "$2" | sed 's/[\\$`]/\\&/g')" # the dot keeps final line breaks
         set -- "$1" "${2%.}"
     fi

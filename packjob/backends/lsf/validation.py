@@ -22,7 +22,7 @@ def runtime_for(plan: Plan, site: Site, requested: str | None) -> str:
     has_profile = any(unit.options_of(Options).application for unit in plan.units)
     has_docker = has_profile or site.file.table(SiteTable).docker_option
     runtime = requested or ("docker" if has_docker else "isolate")
-    for unit in plan.units:
+    for unit in plan.distinct_requests:
         _check(unit, site)
     if runtime == "docker":
         _check_docker(plan, site)

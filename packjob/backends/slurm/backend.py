@@ -42,7 +42,7 @@ class Slurm(BatchBackend[StatusReader]):
         if runtime == "docker":
             raise InputError("Slurm's nodes offer no Docker. Use --runtime isolate or apptainer.")
         check_no_urls(plan, "Slurm")
-        for unit in plan.units:
+        for unit in plan.distinct_requests:
             _check(unit, site)
         if (plan.priority or 0) > 0:
             progress.say("Slurm lets you only lower a job's priority, so `priority` is left out.")
