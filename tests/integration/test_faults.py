@@ -212,9 +212,10 @@ def test_a_full_store_is_named_and_left_clean(cluster, plain):
     """The login node's /dev/shm holds 64 MiB."""
     user = plain("inputs: data").write({"data": bytes(70 << 20)})
     site = cluster.variant("small", store="/dev/shm/store")
-    assert "No space left" in user("submit", "--site", site, "true", code=1).stderr
+    told = user("submit", "--site", site, "true", code=1).stderr
+    assert "the disk of /dev/shm/store has 64 MiB left" in told
     assert not user.latest.exists()
-    assert cluster.ask("find", "/dev/shm/store", "-name", ".*") == ""
+    assert cluster.ask("find", "/dev/shm", "-type", "f") == ""
 
 
 def test_a_fetch_onto_a_full_disk_is_finished_once_there_is_room(cluster, plain, tmp_path):

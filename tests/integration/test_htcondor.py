@@ -63,7 +63,7 @@ def test_htcondor_reads_every_key_as_it_was_meant(pool, plain):
     own = {"GPUMem": "{{gpu_memory_mib}}", "JobRunTime": "{{time_s // 3600}}", "End": "dir\\"}
     table = {"mount_variable": "mount", "attributes": own}
     user.write({"packjob.yaml": keys})
-    user("submit", "--site", pool.variant("computing", htcondor=table, mounts=[]))
+    user("submit", "--site", pool.variant("computing", htcondor=table, mounts=[], time={}))
     found = ad(pool, user)
     user("cancel")
     expected = {
