@@ -192,5 +192,22 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class PinnedInput:
+    """Describes an input from the Hugging Face Hub or from a web address."""
+
+    source: str  # as packjob.yaml has it
+    commit: str | None
+    files: dict[str, str]  # each file's SHA-256, by its path in the repository or by its name
+
+    def __post_init__(self) -> None:
+        for name, sha256 in self.files.items():
+            if not re.fullmatch(r"[0-9a-f]{64}", sha256):
+                raise ValueError(f"the sha256 of {name} is not 64 hex digits")
+        if self.source.startswith("hf:") and not re.fullmatch(r"[0-9a-f]{40}", self.commit or ""):
+            raise ValueError(f"the commit of {self.source} is not 40 hex digits")
+
+
+@dataclass(frozen=True)
 class Lock:
     environments: list[Environment]
+    inputs: list[PinnedInput] = field(default_factory=list)

@@ -4,6 +4,7 @@
 #   packjob retry --memory 4G --wait
 name: finetune
 command: python train.py
+inputs: [hf://distilbert/distilgpt2]
 resources:
   cpus: 1
   memory: 4G

@@ -46,6 +46,16 @@ class Archive:
 
 
 @dataclass(frozen=True)
+class HubRepository:
+    """A pinned model or dataset. Its files are in the working folder, under its name."""
+
+    kind: str
+    name: str
+    commit: str
+    revisions: list[str]  # the branches and tags that stand for the commit
+
+
+@dataclass(frozen=True)
 class Task:
     """What the agent has to run. It is a file because no scheduler passes arguments unchanged."""
 
@@ -80,6 +90,7 @@ class Task:
     inputs: list[str] = field(default_factory=list)  # their paths in the working folder
     cpu_level: int = 1  # the x86-64 microarchitecture level that the packages need
     is_last_start: bool = False  # whether the site would refuse to start the job again
+    hub: list[HubRepository] = field(default_factory=list)
 
     @property
     def restarts(self) -> bool:
@@ -110,6 +121,7 @@ class Task:
             each["gpu_fit"] = each["gpu_fit"] and Fit(**each["gpu_fit"])
         data["archives"] = [Archive(**archive) for archive in data["archives"]]
         data["outputs"] = data["outputs"] and [Pattern(**each) for each in data["outputs"]]
+        data["hub"] = [HubRepository(**each) for each in data.get("hub", ())]
         data["roles"] = [Role(**role) for role in data["roles"]]
         data["terminal"] = data["terminal"] and Terminal(**data["terminal"])
         if checkout := data.get("checkout"):

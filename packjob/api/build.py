@@ -10,6 +10,7 @@ from packjob.build.image import archive, checked
 from packjob.build.image.build import build as build_image
 from packjob.build.lock import cuda, local, lockfile
 from packjob.build.lock.environment_spec import EnvironmentSpec
+from packjob.build.lock.inputs import pinning
 from packjob.build.lock.sources import Sources
 from packjob.errors import InputError
 from packjob.pins import Environment
@@ -57,6 +58,10 @@ def build(
     platform, built = options.resolve_platform(), []
     get_lock = lockfile.current if locked or offline else lockfile.ensure
     with cache.in_use():
+        if locked or offline:
+            pinning.check(chosen.project.folder, chosen.project.file.inputs)
+        else:
+            pinning.ensure(chosen.project.folder, chosen.project.file.inputs, cache)
         for spec in chosen.specs:
             pins = get_lock(spec, platform, cache)
             if not offline:

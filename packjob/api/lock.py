@@ -6,6 +6,7 @@ from pathlib import Path
 from packjob import folders
 from packjob.api.environments import DEFAULTS, EnvironmentOptions, Environments
 from packjob.build.lock import lockfile
+from packjob.build.lock.inputs import pinning
 from packjob.errors import InputError
 from packjob.pins import Environment
 from packjob.store.cache import Cache
@@ -18,17 +19,20 @@ def lock(
     check: bool = False,
     upgrade: bool = False,
 ) -> list[Environment]:
-    """Pin each environment, and return the lock's entries for them.
+    """Pin the inputs and each environment, and return the lock's entries for the environments.
 
     Without a platform or a site, every platform that is already in the lock is updated.
     `check` writes nothing, and raises an error if the lock is stale. `upgrade` drops all pins.
     """
     if check and upgrade:
         raise InputError("--check changes nothing, so it cannot --upgrade. Give one of them.")
-    specs, cache = Environments.load(project, options).specs, Cache(folders.cache())
+    chosen, cache = Environments.load(project, options), Cache(folders.cache())
+    specs, folder, inputs = chosen.specs, chosen.project.folder, chosen.project.file.inputs
     platforms = [] if options.platform or options.site else lockfile.platforms(specs)
     pairs = itertools.product(specs, platforms or [options.resolve_platform()])
     if check:
+        pinning.check(folder, inputs)
         return [lockfile.current(spec, platform, cache) for spec, platform in pairs]
     with cache.in_use():
+        pinning.ensure(folder, inputs, cache, upgrade and not options.name)
         return [lockfile.ensure(spec, platform, cache, upgrade) for spec, platform in pairs]

@@ -6,6 +6,7 @@ from pathlib import Path
 from packjob import folders
 from packjob.api.environments import DEFAULTS, EnvironmentOptions, Environments
 from packjob.build.lock import lockfile
+from packjob.build.lock.inputs import pinning
 from packjob.build.lock.sources import Sources
 from packjob.checks import verify as check
 from packjob.checks.outputs import compare_outputs
@@ -34,6 +35,7 @@ def verify(
     with (cache := Cache(folders.cache())).in_use():
         chosen, platform = Environments.load(project, options), options.resolve_platform()
         job = _single_job(chosen, platform, nix) if outputs else None
+        pinning.check(chosen.project.folder, chosen.project.file.inputs)
         sources = [
             Sources(spec, lockfile.as_nix(lockfile.current(spec, platform, cache), nix), cache)
             for spec in ([chosen.require_one("--expect")] if expected else chosen.specs)

@@ -120,6 +120,7 @@ class Plan(TypedDict):
     own_mounts: list[Mount]
     own_account: str | None
     sites: NotRequired[dict[str, Any]]
+    pinned: NotRequired[list[str]]
 
 
 class Attempt(TypedDict):

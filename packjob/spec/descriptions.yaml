@@ -13,7 +13,7 @@ project_file.ProjectFile:
   vars: Variables for {{name}}, with their defaults. One that is null must be given with --var.
   environment: The packages and base of the image.
   resources: What the job asks the scheduler for.
-  inputs: Data to send once, by hash. Each is a path, run:RUN/PATH or a URL.
+  inputs: Data to send once, by hash. Each is a path, run:RUN/PATH, hf://ORG/NAME or a URL.
   outputs: Patterns, as in .gitignore, for the files to keep; every file made or changed if left out.
   checkpoint: The paths that are kept from one attempt to the next.
   retries: How often a job that fails is started again.

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
+from packjob.spec import hub_paths
+
 RUN_PREFIX = "run:"
 # HOME, a variable, or the folders among the outputs for what was written elsewhere.
 _ELSEWHERE = re.compile(r"[~$]|_+(home|parent)(/|$)")
@@ -48,6 +50,11 @@ def is_url(path: str) -> bool:
     return re.match(r"[A-Za-z][\w+.-]+://", path) is not None
 
 
+def is_pinned(path: str) -> bool:
+    """Return whether packjob pins and downloads an input. Other URLs are left to HTCondor."""
+    return path.startswith((hub_paths.PREFIX, "https://", "http://"))
+
+
 def run_input(path: str) -> tuple[str, str] | None:
     """Return the run and the path among its outputs for a `run:` input, and else None."""
     run, _, inner = path.removeprefix(RUN_PREFIX).partition("/")
@@ -58,6 +65,8 @@ def place(path: str) -> str:
     """Return an input's path in the working folder."""
     if from_run := run_input(path):
         return from_run[1]
+    if on_hub := hub_paths.of(path):
+        return on_hub.place
     if is_url(path):
         return posixpath.basename(path.rstrip("/"))
     return path if is_inside(path) and path[0] != "~" else posixpath.basename(path)
@@ -76,11 +85,15 @@ def is_checkpoint(path: str, checkpoint: Sequence[str]) -> bool:
 
 def input_path(text: str) -> str:
     """Check an entry of `inputs`, and return it normalised."""
+    if on_hub := hub_paths.of(text):
+        return str(on_hub)
+    if re.match(r"(?i)hf:|https?://(huggingface|hf)\.co/(?!.*/resolve/)", text):
+        raise ValueError(f'"{text}" is not a file. For a model on the Hub, write hf://ORG/NAME.')
     if is_url(text):
         if re.search(r"[\s,?#]|//[^/]*@", text) or not re.match(r"[^/]*//[^/]*/+[^/.]", text):
             raise ValueError(
-                "this URL cannot go into a job's ad, which is public. Write a file's URL with no "
-                "login, query, comma or space, or download it in the job using `secrets:`."
+                "this URL cannot go into a lock or a job's ad, which is public. Write a file's URL "
+                "with no login, query, comma or space, or download it in the job using `secrets:`."
             )
         return text
     if from_run := run_input(text):

@@ -49,6 +49,7 @@ class Plan:
     own_mounts: list[Mount] = field(default_factory=list)  # the project's, without the site's
     own_account: str | None = None
     sites: Written = field(default_factory=dict)  # the project's settings for each site
+    pinned: list[str] = field(default_factory=list)  # the inputs that packjob downloads
 
     @property
     def restarts(self) -> bool:
@@ -65,7 +66,8 @@ class Plan:
 
     @property
     def urls(self) -> list[str]:
-        return list(filter(paths.is_url, self.inputs))
+        """Return the inputs that the scheduler downloads."""
+        return [path for path in self.inputs if paths.is_url(path) and path not in self.pinned]
 
 
 def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()) -> Plan:
@@ -78,6 +80,7 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
         name=name,
         units=units,
         inputs=file.inputs,
+        pinned=list(filter(paths.is_pinned, file.inputs)),
         outputs=file.outputs,
         priority=file.priority if flags.priority is None else flags.priority,
         platform=flags.platform or site.file.platform,

@@ -12,6 +12,7 @@ from packjob.agent.protocol import AGENT, CODE
 from packjob.agent.selection import is_within
 from packjob.agent.task import Archive
 from packjob.build.lock import libraries
+from packjob.build.lock.inputs import files, pinning
 from packjob.errors import InputError
 from packjob.pins import Environment
 from packjob.runs.layout import RunLayout
@@ -43,15 +44,18 @@ class JobBundle:
         place = project.document.place("inputs")
         own = [path for path in plan.inputs if not (paths.is_url(path) or paths.run_input(path))]
         taken = snapshot.take(cache, project.folder, _not_code(project, plan))
+        inputs = {
+            path: input_archives.pack(
+                cache, project.folder, path, place, paths.is_checkpoint(path, plan.checkpoint)
+            )
+            for path in own
+        }
+        for pinned in pinning.ensure(project.folder, plan.pinned, cache):
+            inputs[files.exact_name(pinned)] = files.archive(pinned, cache)
         return cls(
             agent=cache.add([agent_archive()]),
             code=taken.code,
-            inputs={
-                path: input_archives.pack(
-                    cache, project.folder, path, place, paths.is_checkpoint(path, plan.checkpoint)
-                )
-                for path in own
-            },
+            inputs=inputs,
             git_commit=taken.changes.commit if taken.changes else None,
             git_dirty=taken.is_dirty,
             checkout=checkouts.describe(project.folder.resolve(), taken.changes),

@@ -5,10 +5,10 @@ from dataclasses import replace
 from packjob import records
 from packjob.agent import task
 from packjob.agent.protocol import TASK, UNIT_VARIABLE, VARIANTS
-from packjob.agent.task import Task, Terminal
+from packjob.agent.task import HubRepository, Task, Terminal
 from packjob.backends.base import Capabilities
 from packjob.backends.job_template import JobTemplate
-from packjob.spec import outputs, paths
+from packjob.spec import hub_paths, outputs, paths
 from packjob.spec.units import Role, Unit
 from packjob.submit.bundle import JobBundle
 from packjob.submit.parts import Part
@@ -68,7 +68,18 @@ def _task(
         checkout=bundle.checkout,
         cpu_level=template.cpu_level,
         inputs=list(map(paths.place, [*bundle.inputs, *plan.urls])),
+        hub=_hub_repositories(plan.pinned, bundle),
     )
+
+
+def _hub_repositories(written: list[str], bundle: JobBundle) -> list[HubRepository]:
+    """The default revision means the pinned commit too, so that the job's code need not change."""
+    exact = filter(None, map(hub_paths.of, bundle.inputs))
+    commits = {(each.kind, each.repository): each.revision for each in exact}
+    revisions = {key: {hub_paths.DEFAULT_REVISION} for key in commits}
+    for each in filter(None, map(hub_paths.of, written)):
+        revisions.get((each.kind, each.repository), set()).add(each.revision)
+    return [HubRepository(*key, commit, sorted(revisions[key])) for key, commit in commits.items()]
 
 
 def _variant(unit: Unit, common: dict[str, str]) -> dict[str, object]:

@@ -1,7 +1,6 @@
 """examples/finetune on the mini HTCondor pool, with a pretrained model from huggingface.co."""
 
 import json
-import os
 import re
 
 import pytest
@@ -9,9 +8,7 @@ import pytest
 from tests.integration.user import until
 
 TOO_LITTLE, ENOUGH = "1G", "4G"
-# A network may need its own settings of the hub's client, as behind a mirror.
-HUB = [f"--env={name}={value}" for name, value in os.environ.items() if name.startswith("HF_HUB_")]
-SUBMIT = ["submit", "--site", "mini-htcondor", "--gpus", "1", *HUB]
+SUBMIT = ["submit", "--site", "mini-htcondor", "--gpus", "1"]
 
 
 @pytest.fixture(autouse=True)

@@ -126,7 +126,7 @@ def test_at_once_is_divided_among_the_jobs(render, at_once, parallelism):
         ("", "kubernetes: {user: 0}", {}, "kubernetes.user"),
         ("", "kubernetes: {volumes: {/a: datasets}}", {}, "Write claim:NAME"),
         ("mounts: /scratchy", SITE, {}, "no volume of the site holds /scratchy"),
-        ("inputs: https://a.org/b", SITE, {}, "only HTCondor downloads"),
+        ("inputs: osdf:///a/b", SITE, {}, "only HTCondor downloads"),
         ("kubernetes: {priority_class: High}", SITE, {}, "packjob.yaml:1: kubernetes.priority"),
         ("kubernetes: {labels: {packjob/run: a}}", SITE, {}, "packjob/ is reserved"),
         ("kubernetes: {labels: {a: b c}}", SITE, {}, "up to 63 letters"),

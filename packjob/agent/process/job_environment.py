@@ -22,6 +22,7 @@ from ..protocol import (
     WORK,
     warn,
 )
+from ..storage import hub_cache
 from ..task import Task
 from . import cuda, driver, python_startup
 
@@ -52,6 +53,7 @@ def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
         "LOGNAME": user,
         "PACKJOB_ATTEMPT": str(task.attempt),
         PROJECT_VARIABLE: str(work),
+        **(hub_cache.variables(scratch) if task.hub else {}),
     }
     # The scheduler's own values name folders that the job cannot see.
     folders = {"_CONDOR_SCRATCH_DIR": work, "SLURM_SUBMIT_DIR": work, "LS_SUBCWD": work}

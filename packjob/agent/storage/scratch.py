@@ -23,7 +23,7 @@ from ..protocol import (
     warn,
 )
 from ..task import Task
-from . import checkpoints, outputs, workspace
+from . import checkpoints, hub_cache, outputs, workspace
 
 # Held back from the job, so that its outputs can be gathered and recorded on a disk that it filled.
 RESERVE_BYTES = 256 << 10
@@ -45,6 +45,7 @@ class Scratch:
         """Make the working folder, and record its files before the job starts."""
         names = self._task.checkpoint
         workspace.make(self._task, submitted, self.path)
+        hub_cache.fill(self._task.hub, self.path)
         checkpoints.restore(self.path, names, self.outputs)
         if checkout := self._task.checkout:
             # Imported late: each import delays the start.

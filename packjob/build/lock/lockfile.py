@@ -10,7 +10,7 @@ from packjob import progress, records
 from packjob.build.lock import environment_spec, local
 from packjob.build.lock.environment_spec import EnvironmentSpec, Inputs
 from packjob.errors import InputError, PackjobError, SourceBuildError
-from packjob.pins import LOCK_FILE, Environment, Lock
+from packjob.pins import LOCK_FILE, Environment, Lock, PinnedInput
 from packjob.platforms import PLATFORMS
 from packjob.spec.paths import is_inside
 from packjob.spec.tables.environments import DEFAULT
@@ -93,8 +93,12 @@ def draft(
 def save(spec: EnvironmentSpec, locked: Environment) -> None:
     kept = [e for e in read(spec.folder) if (e.name, e.platform) != (locked.name, locked.platform)]
     entries = sorted([*kept, locked], key=lambda entry: (entry.name, entry.platform))
-    records.write(spec.folder / FILE, Lock(entries), VERSION)
+    records.write(spec.folder / FILE, Lock(entries, read_inputs(spec.folder)), VERSION)
     progress.say(f"  {_summary(locked)}: wrote {FILE}")
+
+
+def save_inputs(folder: Path, inputs: list[PinnedInput]) -> None:
+    records.write(folder / FILE, Lock(read(folder), inputs), VERSION)
 
 
 def as_nix(locked: Environment, has_flag: bool) -> Environment:
@@ -112,13 +116,21 @@ def read(folder: Path) -> list[Environment]:
     return read_file(folder / FILE) if (folder / FILE).exists() else []
 
 
+def read_inputs(folder: Path) -> list[PinnedInput]:
+    return _whole(folder / FILE).inputs if (folder / FILE).exists() else []
+
+
 def read_file(path: Path) -> list[Environment]:
+    return _whole(path).environments
+
+
+def _whole(path: Path) -> Lock:
     remedy = "Restore it from version control, or delete it and run `packjob lock`."
-    entries = records.read(path, Lock, VERSION, remedy).environments
-    for entry in entries:
+    lock = records.read(path, Lock, VERSION, remedy)
+    for entry in lock.environments:
         if error := next(_errors(entry), None):
             raise InputError(f"{path.name}: {error}. {remedy}")
-    return entries
+    return lock
 
 
 def _errors(locked: Environment) -> Iterator[str]:

@@ -78,6 +78,12 @@ _KNOWN_ERRORS = [
         "Ask for one: `packjob retry {run} --gpus 1`.",
     ),
     _KnownError(
+        "input",
+        r"LocalEntryNotFoundError|OfflineModeIsEnabled|couldn't connect to .* in the cached files",
+        "The job needs a model or a dataset of the Hub that it was not given.",
+        "List it under `inputs:` as hf://ORG/NAME, and run `packjob submit` again.",
+    ),
+    _KnownError(
         "shared_memory",
         r"[Bb]us error|(insufficient|out of|allocate) shared memory"
         rf"|to write to file </torch_|/dev/shm.*({_NO_SPACE})|({_NO_SPACE}).*/dev/shm",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from packjob.errors import InputError
-from packjob.spec import paths
+from packjob.spec import hub_paths, paths
 from packjob.spec.paths import Mount
 
 _JOB_FOLDERS = ("/packjob", "/packjob-submitted")
@@ -17,17 +17,23 @@ def check_inputs(inputs: Sequence[str], where: str) -> None:
 def check_places(places: Mapping[str, str], where: str) -> None:
     """Check a map from input to destination.
 
-    Project paths may overlap: their files are the same.
+    Project paths may overlap, and so may those of a repository: their files are the same.
     """
     by_place = {PurePosixPath(place): path for path, place in places.items()}
     for path, place in ((path, PurePosixPath(text)) for path, text in places.items()):
         for shared in filter(by_place.__contains__, [place, *place.parents][:-1]):
             other = by_place[shared]
-            if other != path and not (paths.is_in_project(path) and paths.is_in_project(other)):
+            if _origin(other) != _origin(path):
                 raise InputError(
                     f"{where}: {path} and {other} would both be at {shared} in the working "
                     "folder. Take one out, or list a link to it that has another name."
                 )
+
+
+def _origin(path: str) -> object:
+    if on_hub := hub_paths.of(path):
+        return on_hub.version
+    return None if paths.is_in_project(path) else path
 
 
 def check_mounts(mounts: Sequence[Mount]) -> None:

@@ -85,7 +85,7 @@ def _check_inputs(record: RunRecord, archives: Iterable[Blob], project: Path, ca
     remedy = "Pass --no-inputs, or take it out of the inputs and submit again."
     leaks.refuse("the export", names, remedy)
     for path, blob in record.inputs.items():
-        if not paths.run_input(path):
+        if not (paths.run_input(path) or paths.is_pinned(path)):
             private = private_files.in_input(project, path, cache.path(blob.sha256))
             leaks.refuse("the export", private, private_files.REMEDY)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import progress
+from packjob.build.lock.inputs import files as pinned_files
 from packjob.errors import InputError, PackjobError
 from packjob.runs import folder
 from packjob.runs.fetch.job_files import JobFiles
@@ -51,6 +52,9 @@ class InputRestorer:
         """
         is_own = self.runs and not (record.origin and record.origin.file)
         for path, blob in inputs.items():
+            if paths.is_pinned(path):
+                yield from [] if self._restore_pinned(path, blob) else [MissingInput(path, None)]
+                continue
             is_declared_here = is_own and not paths.run_input(path)
             if self.cache.has(blob) and not is_declared_here:
                 continue
@@ -63,6 +67,14 @@ class InputRestorer:
                 yield MissingInput(path, now)
             elif is_declared_here:
                 progress.say(f"The input {path} {_describe(now)}. Using the copy that the run had.")
+
+    def _restore_pinned(self, name: str, blob: Blob) -> bool:
+        """Other content never stands in for it, since an export could name a private model."""
+        return (
+            self.cache.has(blob)
+            or any(self._restore_from_store(run, blob) for run in self.runs)
+            or pinned_files.restore(name, blob, self.cache)
+        )
 
     def _current(
         self, record: RunRecord, path: str, unit: str | None, recorded: Blob
