@@ -2,8 +2,8 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from packjob import progress
@@ -15,6 +15,7 @@ from packjob.runs import backoff, exit_records, fetched, folder, location
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
 from packjob.runs.unit import Phase, RunUnit, UnitStatus, select_units
+from packjob.spec.site import Site
 from packjob.transport.base import Transport
 from packjob.transport.local import LocalTransport
 
@@ -174,7 +175,7 @@ class Run:
         self._ended: dict[str, UnitStatus] = {}
         self._without_secrets: set[str] = set()
         kind = registry.load(self.record.scheduler, is_remote=self.record.login is not None)
-        self.transport = kind.reconnect(self.record.login)
+        self.transport = kind.reconnect(_current_login(self.record))
         self.backend = kind(self.transport)
         in_place = str(location.of_jobs(self.path, (unit.layout for unit in self._all_units)))
         self.site_folder = self.record.folder if self.record.login else in_place
@@ -254,3 +255,13 @@ def _by_batch(units: Iterable[RunUnit]) -> list[list[RunUnit]]:
     for unit in units:
         batches[unit.attempt.batch].append(unit)
     return list(batches.values())
+
+
+def _current_login(record: RunRecord) -> Mapping[str, object] | None:
+    """A site may rename a module while a job waits, so the setup lines are read from its file."""
+    login = record.login
+    if login and login.get("setup") and record.site:
+        with suppress(InputError):  # the file is gone
+            if (site := Site.load(record.site).file).ssh == login["ssh"]:
+                return {**login, "setup": site.setup.login}
+    return login

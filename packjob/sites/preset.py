@@ -14,7 +14,9 @@ from packjob.spec.backend_config import configs
 from packjob.spec.parsing import document
 from packjob.spec.parsing.document import Blank, Document, Keys
 from packjob.spec.parsing.schema import Line, Many, Section
-from packjob.spec.site import SiteFile
+from packjob.spec.planning import time_limits
+from packjob.spec.resources import Resources
+from packjob.spec.site import Site, SiteFile
 from packjob.transport.base import Transport
 
 _BUILT_IN = Path(__file__).with_name("presets")
@@ -22,7 +24,11 @@ _LIST = 'cd "${PACKJOB_PRESETS:-/etc/packjob/presets}" && pwd && ls'
 # With these, a file from the cluster could run a program on the user's own machine.
 _REFUSED = (("ssh",), ("ssh_options",))
 # These stand for the login node's values, except in the keys that a shell expands later.
-_VARIABLE = re.compile(r"\$(USER|INITIAL|HOST|HOME|SCRATCH|WORK)\b")
+_EXAMPLES = {
+    "USER": "alex", "INITIAL": "a", "HOST": "login",
+    "HOME": "/home", "SCRATCH": "/scratch", "WORK": "/work",
+}  # fmt: skip
+_VARIABLE = re.compile(rf"\$({'|'.join(_EXAMPLES)})\b")
 _FOR_A_SHELL = ("setup.login", "setup.node", "node_cache")
 
 
@@ -48,10 +54,8 @@ class Preset:
         for keys in (keys for keys in (*_REFUSED, *own) if source.at("site", *keys)):
             raise InputError(f"{source.place('site', *keys)}: a preset may not set it. Remove it.")
 
-        def place(keys: Keys) -> str:
-            return source.place("site", *keys)
-
-        return cls(name, file, SiteFile.of(replace(source, data=file.site), place))
+        _checked(source, "suggested", file.suggested)
+        return cls(name, file, _checked(source, "site", file.site))
 
     def describes(self, scheduler: str, names: list[str]) -> bool:
         """Return whether it is for the cluster with these host names. Without `hosts`, it is."""
@@ -76,6 +80,11 @@ class Preset:
                         key, None if isinstance(value, Blank) else value, "", is_suggestion
                     )
                 elif _VARIABLE.search(str(value := document.rewritten(value, filled))):
+                    if not is_suggestion:
+                        progress.say(
+                            f"Warning: the preset's {key} is {value}, and that variable's value is "
+                            "not known. So it is only a comment in the file: complete it there."
+                        )
                     yield Setting(key, value, "Fill in the variables, and use this.", True)
                 else:
                     yield Setting(key, value, "", is_suggestion)
@@ -113,6 +122,24 @@ class Presets:
             if preset.describes(scheduler, names):
                 return preset
         return None
+
+
+def _checked(source: Document, name: str, table: dict[str, Any]) -> SiteFile:
+    """Check a table's keys as a site file's, with an example in place of each variable."""
+
+    def filled(keys: Keys, text: str) -> str:
+        is_kept = ".".join(map(str, keys)).startswith(_FOR_A_SHELL)
+        return text if is_kept else _VARIABLE.sub(lambda found: _EXAMPLES[found[1]], text)
+
+    def place(keys: Keys) -> str:
+        return source.place(name, *keys)
+
+    keys = SiteFile.of(replace(source, data=document.rewritten(table, filled)), place)
+    if "$" in keys.store:
+        known = ", ".join(f"${variable}" for variable in _EXAMPLES)
+        raise InputError(f"{place(('store',))}: it has an unknown variable. Choose from {known}.")
+    time_limits.applied(Resources(), Site(None, keys, source), can_resume=False)
+    return keys
 
 
 def _flattened(table: Mapping[str, object]) -> Iterator[tuple[str, object]]:

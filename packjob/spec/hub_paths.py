@@ -10,7 +10,7 @@ DEFAULT_REVISION = "main"
 
 _NAME = r"[A-Za-z0-9_][\w.-]*"
 _PATH = re.compile(
-    rf"{PREFIX}(?:(?P<kind>dataset|model)s/)?(?P<repository>{_NAME}(?:/{_NAME})?)"
+    rf"{PREFIX}(?:(?P<kind>dataset|model)s/)?(?P<repository>{_NAME}(?:/{_NAME})?+)"
     r"(?:@(?P<revision>refs/(?:pr|convert)/[\w.-]+|\w[\w.-]*))?(?:/(?P<path>[^*?\n]*))?",
     re.ASCII,
 )

@@ -56,6 +56,7 @@ class Submission:
         return attempts
 
     def preflight(self) -> None:
+        self.target.transport.check_setup()
         self.target.backend.preflight(self._templates, self.target.site)
 
     def push_images(self) -> None:

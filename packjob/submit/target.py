@@ -6,6 +6,7 @@ from typing import Self
 from packjob import progress
 from packjob.backends import registry
 from packjob.backends.base import Backend
+from packjob.errors import InputError
 from packjob.runtimes import runtime
 from packjob.runtimes.runtime import ImageFormat
 from packjob.spec.plan import Plan
@@ -27,6 +28,11 @@ class Target:
         cls, plan: Plan, site: Site, project: str, scheduler: str | None, runtime_name: str | None
     ) -> Self:
         kind = registry.for_site(scheduler := scheduler or registry.default_for(site), site.file)
+        if "$" in site.file.store:
+            raise InputError(
+                f"{site.document.place('store')}: variables are not expanded here. Write the "
+                "folder's own path, which may start with ~/."
+            )
         backend = kind(kind.connect(site.file))
         if named := runtime_name or site.file.runtime:
             runtime.check_name(named)

@@ -109,6 +109,10 @@ class Transport(ABC):
     def discard(self, folder: str) -> None:
         """Remove the copy of a run's folder that `upload` made."""
 
+    def check_setup(self) -> None:
+        """Raise an error if the site's setup lines fail, and so would every command."""
+        return
+
     def check_login(self) -> LoginCheck | None:
         """Contact the site, or raise an error. Return None if there is no login to check."""
         return None

@@ -3,7 +3,7 @@
 # Usage: set_up.sh PROGRAMS LINES COMMAND...
 # shellcheck disable=SC2086 # a list of names
 if [ -n "$2" ] || ! has_any $1; then
-    load_login_environment "$2" || { echo "A line of the site's setup.login failed." >&2 && exit 1; }
+    load_login_environment "$2" || { echo packjob-setup-failed >&2 && exit 1; }
 fi
 shift 2
 exec "$@"

@@ -11,14 +11,15 @@ from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 
-from packjob.errors import PackjobError, redacted
+from packjob.errors import InputError, PackjobError, redacted
 from packjob.runtimes import entry
 from packjob.transport import process
-from packjob.transport.base import LoginCheck
+from packjob.transport.base import LoginCheck, Reply
 from packjob.transport.process import Session
 from packjob.transport.remote import RemoteTransport
 
 SSH_FAILED = 255
+_SETUP_FAILED = "packjob-setup-failed\n"  # set_up.sh prints it
 # The connection stays open this long, so that commands in a row need only one second factor.
 PERSIST = "10m"
 
@@ -81,6 +82,20 @@ class SshTransport(RemoteTransport):
         """Commands get a login shell's variables if none of `programs` is found without them."""
         super().__init__(Connection(login.ssh, login.options), login.store)
         self.login, self._programs = login, programs
+
+    def run(self, folder: str, command: Sequence[str], lines: Sequence[str] = ()) -> Reply:
+        reply = super().run(folder, command, lines)
+        if reply.code and reply.stderr.endswith(_SETUP_FAILED):
+            cause = " ".join(reply.stderr.removesuffix(_SETUP_FAILED).split()) or "no message"
+            raise InputError(
+                f"a line of the site's setup failed on {self.name} ({cause}). "
+                "Correct setup.login in the site's file."
+            )
+        return reply
+
+    def check_setup(self) -> None:
+        if self.login.setup:
+            self.run(".", ["true"])
 
     def check_login(self) -> LoginCheck:
         self.run(".", ["true"])

@@ -59,6 +59,7 @@ def test_a_job_gets_a_gpu_that_fits_or_is_refused(with_gpus, plain):
     assert "Tesla T4, NVIDIA A100" in user(*with_gpus, "--gpu-type=H100", *show, code=2).stderr
 
 
+@exhaustive
 def test_a_sweep_runs_in_turns_and_a_reboot_loses_no_file(box, plain, barrier):
     user, script = plain(barrier.keys), f"echo {{{{x}}}} | tee made; {WAIT}"
     user("submit", "--site=box", "--sweep=x=1,2,3", "--at-once=1", "sh", "-c", script)

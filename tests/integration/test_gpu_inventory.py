@@ -41,7 +41,7 @@ def test_it_agrees_with_htcondor(pool, newcomer):
 
 
 def test_it_agrees_with_slurm(cluster, newcomer):
-    sbatch = ["sbatch", "--parsable", "--output=/dev/null", "--mem=100", "--wrap=sleep 300"]
+    sbatch = ["sbatch", "--parsable", "--output=/dev/null", "--mem-per-cpu=50", "--wrap=sleep 300"]
     asked = (["--nodes=2", "--gres=gpu:1"], ["--gpus=a100:1", "-c2", "--partition=short"])
     jobs = [cluster.ask(*sbatch, *flags).strip() for flags in asked]
     try:

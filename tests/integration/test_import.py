@@ -125,9 +125,8 @@ def test_the_ads_of_queued_jobs_give_what_their_submit_file_does(pool, user):
 def test_a_batch_script_gives_the_jobs_that_slurm_queues(cluster, user, script):
     content = f"#!/bin/sh\n#SBATCH {script}\n"
     fields = "NumNodes:0|,NumCPUs:0|,TimeLimit:0|,tres-per-node:0|,tres-alloc:0|,ArrayTaskID:0"
-    command = (
-        f'id=$(sbatch --parsable --hold job); squeue -hr -j "$id" -O "{fields}"; scancel "$id"'
-    )
+    submit = "sbatch --parsable --hold --comment=exempt job"
+    command = f'id=$({submit}); squeue -hr -j "$id" -O "{fields}"; scancel "$id"'
     rows = [row.split("|") for row in beside(cluster, content, command).splitlines()]
     for unit, (nodes, cpus, limit, gres, total, index) in zip(
         units(user, content), rows, strict=True

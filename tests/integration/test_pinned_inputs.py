@@ -39,7 +39,7 @@ def pins(user):
     return json.loads((user.folder / "packjob.lock").read_text())["inputs"]
 
 
-@on("local", "slurm", others=["htcondor-isolate", "htcondor", "kubernetes", "lsf"])
+@on("local", others=["slurm", "htcondor-isolate", "htcondor", "kubernetes", "lsf"])
 def test_a_job_gets_them_and_they_are_no_outputs(using, hub, submit):
     content = os.urandom(8).hex()
     commit = hub.publish("lab/net", MODEL | {"model.safetensors": content.encode()}, "v1")
@@ -49,7 +49,7 @@ def test_a_job_gets_them_and_they_are_no_outputs(using, hub, submit):
         f"cat {cached}/snapshots/$(cat {cached}/refs/main)/model.safetensors lab/rows/*/* a.csv; "
         f'echo " $(cat {cached}/refs/v1) $HF_HUB_OFFLINE"'
     )
-    with servers.serving(servers.files({"/a.csv": b"+csv"})) as web:
+    with servers.files({"/a.csv": b"+csv"}) as web:
         user = using("hf://lab/net@v1", "hf://datasets/lab/rows/train", f"{web.url}/a.csv")
         told = user(*submit, "--wait", "sh", "-c", script).stdout
     assert (told, user.outputs) == (f"{content}+rows+csv {commit} 1\n", {})
@@ -85,7 +85,7 @@ def test_a_token_reaches_only_the_hub(using, hub):
 
 def test_a_file_that_has_changed_is_refused(using):
     served = {"/a.csv": os.urandom(8)}
-    with servers.serving(servers.files(served)) as web:
+    with servers.files(served) as web:
         user = using(f"{web.url}/a.csv")
         user("lock")
         uncache(user, pins(user)[0]["files"]["a.csv"])

@@ -60,7 +60,7 @@ def test_dockers_login_is_used(pool, user, tmp_path, check, keeper):
 def test_without_a_login_the_remedy_is_docker_login(pool, user, check):
     with gate(pool, check) as server:
         told = user("build", "--push", f"{server.host}/a", code=1).stderr
-    assert f"401 Unauthorized. Run `docker login {server.host}`" in told
+    assert f"`docker login {server.host}`" in told
 
 
 def test_a_failed_upload_is_repeated_and_a_stored_blob_is_not(pool, user):

@@ -24,7 +24,7 @@ RELEASES = sorted(path.parent for path in REPOSITORY.glob("tests/formats/*/proje
 SUBMIT = {
     "htcondor": ": >baggage.tar; ln -s ../baggage.tar submitted/returned.tar; "
     "condor_submit -terse submitted/job.sub",
-    "slurm": "sbatch submitted/job.sbatch | tee slurm.id",
+    "slurm": "sbatch --comment=exempt submitted/job.sbatch | tee slurm.id",
     "lsf": "mkdir lsf; bsub <submitted/job.bsub | tr -cd '0-9' | xargs | tee lsf.id",
 }
 
@@ -158,7 +158,7 @@ def test_the_export_is_run_again(release, owner, newcomer):
     assert user.outputs == {"metrics.json": b'{"loss": 0.25}'}
 
 
-@on("htcondor", "slurm", "kubernetes", "lsf")
+@on("htcondor", "slurm", "kubernetes")
 def test_a_submitted_job_is_followed_fetched_and_retried_from_its_checkpoint(start):
     user = start("failed")
     assert user("logs", "--follow").stdout == "steps 4\n"

@@ -56,6 +56,7 @@ def test_the_systems_bubblewrap_is_tried(host):
     assert "isolates the job" not in host(bwrap=tools.bubblewrap(host.cache))
 
 
+@pytest.mark.exhaustive
 def test_singularity_ce_isolates_the_job_and_leaves_its_text_alone(host, tmp_path):
     packages = tools.solved(host.cache, ["singularityce"], "", "linux-64")
     archive = tools.archive(host.cache, packages, "opt/env")

@@ -69,6 +69,19 @@ def test_setup_lines_reach_the_login_node_and_the_job(cluster, plain):
     assert ("no module absent" in told, "a line of setup.node failed" in told) == (True, True)
 
 
+def test_a_broken_setup_line_submits_nothing_and_strands_no_run(cluster, plain):
+    user, submit = plain(), ["submit", "--site=renamed", "--wait", "true"]
+    cluster.ask("touch", "/home/researcher/module")
+    cluster.variant("renamed", setup={"login": "rm ~/absent"})
+    assert "Correct setup.login" in user(*submit, code=2).stderr
+    assert not user.latest.exists()
+    cluster.variant("renamed", setup={"login": "test -e ~/module"})
+    user(*submit[:2], "true")
+    cluster.ask("rm", "/home/researcher/module")
+    cluster.variant("renamed")
+    user.reaches("done")
+
+
 def test_apptainer_is_loaded_as_a_module(cluster, plain):
     assert plain()(*SLURM, "--runtime=apptainer", "--wait", "echo", "ran").stdout == "ran\n"
 
@@ -149,6 +162,7 @@ def test_a_job_stays_with_its_schedd_when_the_user_switches(pool, plain):
     second.reaches("cancelled")
 
 
+@exhaustive
 def test_a_hold_by_the_machines_memory_policy_doubles_the_memory(pool, plain):
     hog = "import os, time; a = b'x' * (400 << 20)\n"
     hog += "if os.environ['PACKJOB_ATTEMPT'] == '1': time.sleep(300)"
@@ -209,11 +223,13 @@ def test_gc_frees_only_what_was_fetched_and_the_runs_stay_usable(request, submit
     user(*submit, "sh", "-c", f"{WAIT}; echo two >made")
     (fetched / "outputs/made").rename(fetched / "moved")
     assert freed() == 0
+    (fetched / "outputs/made").write_text("own\n")
+    assert "outputs/made has changed here" in user("gc", "--site=tidy").stderr
     (fetched / "moved").rename(fetched / "outputs/made")
     assert 0 < freed("--dry-run") == freed() < 5 << 20
     barrier.open()
     user.reaches("done")
-    assert "Keeping 1 run there" in user("gc", "--site=tidy").stderr
+    assert "it is not fully fetched" in user("gc", "--site=tidy").stderr
     user("fetch")
     assert user.outputs == {"made": b"two\n"}
     assert freed() > (0 if kind in ("kubernetes", "htcondor") else 50 << 20)

@@ -223,6 +223,7 @@ def test_a_hard_link_keeps_its_content_when_a_later_layer_hides_its_twin(cache, 
             link.type, link.linkname = tarfile.LNKTYPE, "pkgs/lib"
             tar.addfile(link)
     layers = [cache.add([lower.getvalue()]), cache.add([archives.tar(above)])]
+    (tmp_path / "root").mkdir()
     unpack.write(as_tree(overlay.merged(cache, layers)), tmp_path / "root")
     assert [(tmp_path / "root/env" / name).read_bytes() for name in ("one", "two")] == [
         b"first"

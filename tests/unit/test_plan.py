@@ -115,7 +115,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         (r'env: {"\ud83d": 1}', r":1: '\ud83d' is only half of a character"),
         (r'name: "\U99999999"', "escape or of %YAML is too large"),
         (r'name: "\U00110000"', "escape or of %YAML is too large"),
-        pytest.param(f"inputs: http:{'/' * 50_000}", "cannot go into a job's ad", id="slashes"),
+        pytest.param(f"inputs: http:{'/' * 50_000}", "cannot go into a lock", id="slashes"),
         pytest.param("- " * 40, "nested more than", id="deep"),
         pytest.param("- " * 5000, "nested more than", id="too deep for Python"),
         pytest.param(BOMB, "fewer aliases", id="aliases"),

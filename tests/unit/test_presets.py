@@ -143,3 +143,34 @@ def test_a_preset_cannot_run_a_program_on_this_machine(packjob, write, keys):
     assert (
         "a preset may not set it" in packjob("site", "add", "a", "--preset", "theirs.yaml").stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("site: {}", 'the key "title" is missing'),
+        ("title: A\nsite: {store: $PROJECT/packjob}", "Choose from $USER"),
+        (
+            "title: A\nsite: {time: {max: '{{ 24h if gpus else 72h }}'}}",
+            "not a complete expression",
+        ),
+        ("title: A\nsite: {}\nsuggested: {acount: a}", 'Did you mean "account"'),
+    ],
+)
+def test_a_mistake_in_a_preset_writes_no_file(packjob, write, text, message):
+    write({"theirs.yaml": text})
+    assert message in packjob("site", "add", "a", "--preset", "theirs.yaml").stderr
+    assert not path_of("a").exists()
+
+
+def test_a_variable_without_a_value_is_reported(packjob, write, login, monkeypatch):
+    login("login.example.org")
+    monkeypatch.delenv("SCRATCH", raising=False)
+    write({"theirs.yaml": "title: A\nsite: {scheduler: slurm, cache: $SCRATCH/cache}"})
+    added = packjob("site", "add", "a", "--preset", "theirs.yaml")
+    assert ("only a comment" in added.stderr, Site.load("a").file.cache) == (True, None)
+
+
+def test_a_store_with_a_variable_is_refused(packjob, site):
+    site("{scheduler: slurm, ssh: far, store: $SCRATCH/packjob}")
+    assert "variables are not expanded" in packjob("submit", "--site=lab", "true").stderr

@@ -52,7 +52,7 @@ def test_an_untrusted_plan_keeps_nothing_that_reaches_beyond_its_sandbox(make, r
     assert "Trusting the export with:\n  the mount /own:/data" in reported.readouterr().err
     left = plan.for_site(trust.apply(asked, is_trusted=False), Site())
     assert (left.mounts, left.secrets, left.account) == ([], [], None)
-    assert left.urls == ["https://example.org/a"]
+    assert (left.inputs, left.urls) == (["https://example.org/a"], [])
     (bare,) = make("").units
     for unit in left.units:
         no_chirp = replace(bare.options["htcondor"], attributes={"WantIOProxy": "false"})

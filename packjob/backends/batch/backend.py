@@ -1,6 +1,5 @@
 """The base class of the backends that submit a script for each job or job array."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Generic, TypeVar
@@ -31,7 +30,6 @@ class BatchBackend(Backend, Generic[Reader]):
     capabilities = Capabilities(takes_sif=False, has_exclusive=True)
     reader_class: type[Reader]
     submit_variables: Sequence[str]  # patterns for the variables that the submit command needs
-    option_advice = ""  # for a refusal that names an option
 
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
@@ -39,6 +37,9 @@ class BatchBackend(Backend, Generic[Reader]):
 
     def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
         return self._reader(folder).statuses(handles)
+
+    def _advice(self, refusal: str) -> str:
+        return "`packjob why` may tell what fits; `packjob submit --dry-run` shows what was sent."
 
     def _write_arrays(self, folder: str, planned: Sequence[arrays.Array]) -> None:
         self.transport.write(folder, arrays.FILE, "".join(f"{a}\n" for a in planned).encode())
@@ -79,9 +80,7 @@ class BatchBackend(Backend, Generic[Reader]):
         if accepted == total or defer(reply.cause):
             return next(iter(reader.submitted_ids), "")
         refusal = f"{where} refused the job: {reply.cause}"
-        remedy = "`packjob why` may tell what fits; `packjob submit --dry-run` shows what was sent."
-        if self.option_advice and re.search(r"(?<![\w-])--[a-z]", reply.cause):
-            remedy = self.option_advice
+        remedy = self._advice(reply.cause)
         if accepted:
             remedy = f"It took {accepted} of {total} units. `packjob retry` submits the others."
         reader.write(STDERR, f"packjob: {refusal}\n{remedy}\n")

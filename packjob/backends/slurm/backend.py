@@ -1,5 +1,6 @@
 """The Slurm backend. It uses sbatch, squeue and scancel, and needs no accounting database."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -34,7 +35,6 @@ _JOB_VARIABLES = ("SLURM_*", "SLURMD_*", "PMI_*", "PMIX_*", REPEAT_VARIABLE)
 class Slurm(BatchBackend[StatusReader]):
     reader_class = StatusReader
     submit_variables = ("SLURM_CONF*",)
-    option_advice = "If the site refuses an option, list it under slurm.omit in the site's file."
     submit_command = "sbatch"
     detection_order = 1
 
@@ -83,6 +83,13 @@ class Slurm(BatchBackend[StatusReader]):
 
         at_once = process.script(_script("arrays.sh"), *command) if fits else ["true"]
         return self._submit(jobs, folder, command[0], at_once, defer)
+
+    def _advice(self, refusal: str) -> str:
+        if backlog.is_for_limit(refusal):
+            return "If you have too many jobs queued, run `packjob retry` when some have ended."
+        if re.search(r"(?<![\w-])--[a-z]", refusal):
+            return "If the site refuses an option, list it under slurm.omit in the site's file."
+        return super()._advice(refusal)
 
     def _has_unknown_disks(self, jobs: Sequence[JobTemplate], folder: str) -> bool:
         """No node can meet --tmp if the admin has not stated the sizes of the disks."""

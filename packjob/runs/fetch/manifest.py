@@ -41,6 +41,10 @@ class FetchManifest:
                 self._add(name, stamp, there)
         return known.get(stamp)
 
+    def is_edited(self, name: str, path: Path) -> bool:
+        """Return whether a file was fetched, and has changed since."""
+        return bool(self._known[name]) and self.origin(name, path) is None
+
     def has_seen(self, name: str, stamp: str) -> bool:
         return stamp in self._known[name].values()
 

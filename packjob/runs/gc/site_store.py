@@ -1,6 +1,5 @@
 """Free what no run needs in a site's store."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from packjob import progress
 from packjob.errors import PackjobError
 from packjob.runs.fetch.job_files import JobFiles
+from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.gc.known_runs import KnownRuns
 from packjob.runs.run import Run
 from packjob.store.cache import Cache
@@ -17,9 +17,7 @@ from packjob.transport.store import Store
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
 
-_UNKNOWN = "packjob has no folder of them on this machine"
-_UNFETCHED = "they have not ended, or `packjob fetch` has not brought all of their files"
-_INCOMPLETE = "the site has files of them that their folders here lack"
+MAX_LISTED = 20
 
 
 class SiteCollector:
@@ -35,23 +33,24 @@ class SiteCollector:
             return 0
         top, *names = listing
         runs = list(self._on_this_site(known))
-        kept, freed, removed = Counter[str](), 0, []
+        kept, freed, removed = [], 0, []
         for name in names:
-            copies = [run for run in runs if run.record.folder == f"{top}/runs/{name}"]
-            cause = _UNKNOWN
-            for run in copies:
+            cause = "packjob has no folder of it on this machine"
+            for run in (run for run in runs if run.record.folder == f"{top}/runs/{name}"):
                 with run.locked():  # or a retry could start in the folder
                     if not (cause := _why_needed(run)):
                         freed += int(self._call(f"{self._mode}-run", name)[0])
-                        removed.append(f"skip {name}")
+                        removed.append(name)
                         break
-            kept[cause] += bool(cause)
-        for cause, count in (+kept).items():
-            progress.say(f"Keeping {progress.counted(count, 'run')} there: {cause}.")
+                cause = f"{cause} (in {run.path.parent.parent})"
+            kept += [f"{name}: {cause}."] if cause else []
+        _report("Removed the copy of" if self._mode == "remove" else "Would remove", removed)
+        _report("Keeping", kept)
         if self._transport.login is None and (known.missing or known.damaged):
             progress.say("Keeping all images and inputs, since some runs cannot be read.")
             return freed
-        lines = [*removed, *(line for run in runs for line in self._references(run))]
+        lines = [f"skip {name}" for name in removed]
+        lines += [line for run in runs for line in self._references(run)]
         return freed + int(self._call(f"{self._mode}-blobs", lines=lines)[0])
 
     def _on_this_site(self, known: KnownRuns) -> Iterator[Run]:
@@ -86,13 +85,21 @@ def _has_ended(run: Run) -> bool:
 
 
 def _why_needed(run: Run) -> str:
+    """Return why the site's copy has to stay, or nothing if this machine has all of it."""
+    fetch = f"`packjob fetch {run.path.name}`"
     if not all(map(run.is_fetched, run.units)):
-        return _UNFETCHED
-    units, site = run.status(), JobFiles.within(run.transport, run.site_folder or "")
-    files = (each for each in site.of_run(units, run.record) if not each.is_folder)
-    is_whole = all(_has_size(run.path / each.name, each.size) for each in files)
-    return "" if is_whole and not site.has_ungathered() else _INCOMPLETE
+        return f"it is not fully fetched. Run {fetch}" if _has_ended(run) else "it has not ended"
+    site, manifest = JobFiles.within(run.transport, run.site_folder or ""), FetchManifest(run.path)
+    for each in (each for each in site.of_run(run.status(), run.record) if not each.is_folder):
+        if not (path := run.path / each.name).is_file():
+            return f"its {each.name} is missing here. Run {fetch}"
+        if path.stat().st_size != each.size or manifest.is_edited(each.name, path):
+            return f"its {each.name} has changed here. Move that file away, and run {fetch}"
+    return "its job could not gather all of its outputs" if site.has_ungathered() else ""
 
 
-def _has_size(path: Path, size: int) -> bool:
-    return path.is_file() and path.stat().st_size == size
+def _report(verb: str, names: list[str]) -> None:
+    for name in names[:MAX_LISTED]:
+        progress.say(f"{verb} {name}")
+    if len(names) > MAX_LISTED:
+        progress.say(f"{verb} {len(names) - MAX_LISTED} more")

@@ -41,7 +41,7 @@ class KeyedError(ValueError):
 
 
 class Section(BaseModel):
-    """Is the base of tables with fixed keys, all of them optional."""
+    """Is the base of tables with fixed keys."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -54,6 +54,8 @@ class Section(BaseModel):
             cause = first.get("ctx", {}).get("error")
             keys = first["loc"] + ((cause.key,) if isinstance(cause, KeyedError) else ())
             message = cause or _EXPECTED.get(first["type"], f"{first['msg']}.")
+            if first["type"] == "missing":
+                keys, message = keys[:-1], f'the key "{keys[-1]}" is missing. Add it.'
             where = place(keys) if place else document.place(*keys)
             raise InputError(f"{where}: {message}") from None
         except UnicodeEncodeError as error:  # pydantic cannot hold a message that is not UTF-8

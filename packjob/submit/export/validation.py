@@ -74,7 +74,7 @@ def _faults(record: RunRecord) -> Iterator[str]:
     inputs = [record.inputs, *(each.inputs for unit in record.units for each in unit.attempts)]
     for path in {path for each in inputs for path in each}:
         if paths.input_path(path) != path or not (
-            paths.run_input(path) or paths.place(path) == path
+            paths.run_input(path) or paths.is_pinned(path) or paths.place(path) == path
         ):
             yield f"the input {path} lies outside the project"
     for pattern, texts in (
