@@ -203,8 +203,6 @@ class PinnedInput:
         for name, sha256 in self.files.items():
             if not re.fullmatch(r"[0-9a-f]{64}", sha256):
                 raise ValueError(f"the sha256 of {name} is not 64 hex digits")
-        if self.source.startswith("hf:") and not re.fullmatch(r"[0-9a-f]{40}", self.commit or ""):
-            raise ValueError(f"the commit of {self.source} is not 40 hex digits")
 
 
 @dataclass(frozen=True)

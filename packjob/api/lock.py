@@ -34,5 +34,7 @@ def lock(
         pinning.check(folder, inputs)
         return [lockfile.current(spec, platform, cache) for spec, platform in pairs]
     with cache.in_use():
-        pinning.ensure(folder, inputs, cache, upgrade and not options.name)
+        # With other values, a variable may choose the inputs that are not listed now.
+        has_variables = "{{" in str(chosen.project.document.at("inputs"))
+        pinning.ensure(folder, inputs, cache, upgrade and not options.name, not has_variables)
         return [lockfile.ensure(spec, platform, cache, upgrade) for spec, platform in pairs]

@@ -68,12 +68,13 @@ def find(project: Path, name: str, platform: str, cache: Cache) -> Subject:
 
 
 def _lock(path: Path, platform: str) -> Subject:
-    locked = lockfile.read_file(path)
-    if not locked:
+    lock = lockfile.read_file(path)
+    if not (locked := lock.environments):
         raise InputError(f"{path}: it has no environment. Run `packjob lock`.")
     chosen = [entry for entry in locked if entry.platform == platform] or locked
     chosen.sort(key=lambda entry: entry.name != DEFAULT)
-    return Subject("lock", {entry.name: Part(_pinned(entry)) for entry in chosen})
+    pins = {each.source: each.commit or min(each.files.values()) for each in lock.inputs}
+    return Subject("lock", {it.name: Part(_pinned(it) | {"pinned inputs": pins}) for it in chosen})
 
 
 def _run(run: Path, cache: Cache) -> Subject:

@@ -51,5 +51,9 @@ class HubPath:
         return self.kind, self.repository, self.revision
 
 
+def is_commit(revision: str) -> bool:
+    return re.fullmatch(r"[0-9a-f]{40}", revision) is not None
+
+
 def of(path: str) -> HubPath | None:
     return HubPath.parse(path) if path.startswith(PREFIX) else None

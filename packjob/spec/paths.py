@@ -93,8 +93,11 @@ def input_path(text: str) -> str:
         if re.search(r"[\s,?#]|//[^/]*@", text) or not re.match(r"[^/]*//[^/]*/+[^/.]", text):
             raise ValueError(
                 "this URL cannot go into a lock or a job's ad, which is public. Write a file's URL "
-                "with no login, query, comma or space, or download it in the job using `secrets:`."
+                "with no login (put that in ~/.netrc), query, comma or space (write %20), or "
+                "download it in the job using `secrets:`."
             )
+        if is_pinned(text) and text.endswith("/"):
+            raise ValueError(f'"{text}" is a folder. List the address of each file.')
         return text
     if from_run := run_input(text):
         if not from_run[0] or not is_inside(inner := posixpath.normpath(from_run[1])):

@@ -22,7 +22,8 @@ def pack(cache: Cache, project: Path, path: str, place: str, keeps_times: bool =
     if not source.exists():
         raise InputError(
             f"{place}: {source} does not exist. Correct the path; "
-            "or, if it is on the cluster already, list it under `mounts:`."
+            "or, if it is on the cluster already, list it under `mounts:`. "
+            "A model on the Hub is written hf://ORG/NAME."
         )
     return _packed(cache, path, list(_data_members(paths.place(path), source, ())), keeps_times)
 

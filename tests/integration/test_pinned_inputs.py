@@ -68,8 +68,10 @@ def test_the_lock_holds_until_an_upgrade_and_needs_no_network_twice(using, hub):
     assert user("run", *WEIGHTS).stdout == "first"
     hub.server.requests.clear()
     assert (user("run", *WEIGHTS).stdout, hub.server.requests) == ("first", [])
-    user("lock", "--upgrade")
+    shutil.copy(user.folder / "packjob.lock", user.folder / "old.lock")
+    assert "1 input: wrote packjob.lock" in user("lock", "--upgrade").stderr
     assert user("run", *WEIGHTS).stdout == "second"
+    assert f"hf://lab/net: {commit}" in user("diff", "old.lock", "packjob.lock").stdout
 
 
 def test_a_token_reaches_only_the_hub(using, hub):

@@ -1,5 +1,6 @@
 """Read packjob.lock, and keep it up to date with the project."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from packjob.build.lock.environment_spec import EnvironmentSpec, Inputs
 from packjob.errors import InputError, PackjobError, SourceBuildError
 from packjob.pins import LOCK_FILE, Environment, Lock, PinnedInput
 from packjob.platforms import PLATFORMS
+from packjob.spec import hub_paths, paths
 from packjob.spec.paths import is_inside
 from packjob.spec.tables.environments import DEFAULT
 from packjob.store.cache import Cache
@@ -99,6 +101,7 @@ def save(spec: EnvironmentSpec, locked: Environment) -> None:
 
 def save_inputs(folder: Path, inputs: list[PinnedInput]) -> None:
     records.write(folder / FILE, Lock(read(folder), inputs), VERSION)
+    progress.say(f"  {progress.counted(len(inputs), 'input')}: wrote {FILE}")
 
 
 def as_nix(locked: Environment, has_flag: bool) -> Environment:
@@ -113,24 +116,35 @@ def platforms(specs: Sequence[EnvironmentSpec]) -> list[str]:
 
 
 def read(folder: Path) -> list[Environment]:
-    return read_file(folder / FILE) if (folder / FILE).exists() else []
+    return read_file(folder / FILE).environments if (folder / FILE).exists() else []
 
 
 def read_inputs(folder: Path) -> list[PinnedInput]:
-    return _whole(folder / FILE).inputs if (folder / FILE).exists() else []
+    return read_file(folder / FILE).inputs if (folder / FILE).exists() else []
 
 
-def read_file(path: Path) -> list[Environment]:
-    return _whole(path).environments
-
-
-def _whole(path: Path) -> Lock:
+def read_file(path: Path) -> Lock:
     remedy = "Restore it from version control, or delete it and run `packjob lock`."
     lock = records.read(path, Lock, VERSION, remedy)
     for entry in lock.environments:
         if error := next(_errors(entry), None):
             raise InputError(f"{path.name}: {error}. {remedy}")
+    for pinned in (pinned for pinned in lock.inputs if not _fits_its_source(pinned)):
+        raise InputError(f"{path.name}: the pin of {pinned.source} does not fit it. {remedy}")
     return lock
+
+
+def _fits_its_source(pinned: PinnedInput) -> bool:
+    try:
+        on_hub = hub_paths.of(pinned.source)
+    except ValueError:
+        return False
+    if on_hub is None:
+        return list(pinned.files) == [paths.place(pinned.source)]
+    if hub_paths.is_commit(on_hub.revision) and on_hub.revision != pinned.commit:
+        return False
+    are_inside = all(is_inside(posixpath.normpath(name)) for name in pinned.files)
+    return bool(pinned.files) and are_inside and hub_paths.is_commit(pinned.commit or "")
 
 
 def _errors(locked: Environment) -> Iterator[str]:

@@ -81,7 +81,8 @@ _KNOWN_ERRORS = [
         "input",
         r"LocalEntryNotFoundError|OfflineModeIsEnabled|couldn't connect to .* in the cached files",
         "The job needs a model or a dataset of the Hub that it was not given.",
-        "List it under `inputs:` as hf://ORG/NAME, and run `packjob submit` again.",
+        "List it under `inputs:` as hf://ORG/NAME, and run `packjob submit` again. If it is "
+        "listed, have the script load it without `local_dir` or `cache_dir`.",
     ),
     _KnownError(
         "shared_memory",

@@ -30,6 +30,8 @@ class _Kept:
 
     def add_project(self, folder: Path) -> None:
         with suppress(InputError, OSError):  # a lock that cannot be read builds nothing
+            for pinned in lockfile.read_inputs(folder):  # its source may not have them any more
+                self.blobs.update(pinned.files.values())
             for locked in lockfile.read(folder):
                 self.blobs.update(package.sha256 for package in locked.all_files)
                 if locked.base:

@@ -10,7 +10,7 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from packjob import progress
 from packjob.build.lock.inputs import weights
 from packjob.errors import InputError, PackjobError, redacted
-from packjob.spec.hub_paths import HubPath
+from packjob.spec.hub_paths import DEFAULT_REVISION, HubPath
 
 LIST_TIMEOUT_S = 60
 MAX_LISTED = 30
@@ -85,9 +85,10 @@ def _whole(source: HubPath) -> Listing:
 
 def _not_found(source: HubPath) -> InputError:
     other = "a dataset is hf://datasets/ORG/NAME" if source.kind == "model" else "it is a dataset"
+    at = "" if source.revision == DEFAULT_REVISION else f" at the revision {source.revision}"
     return InputError(
-        f"inputs: the Hub shows you no {source.kind} {source.repository}. Check its name, and "
-        f"that {other}. If it is private, {_LOG_IN}."
+        f"inputs: the Hub shows you no {source.kind} {source.repository}{at}. Check the spelling, "
+        f"and that {other}. If it is private, {_LOG_IN}."
     )
 
 

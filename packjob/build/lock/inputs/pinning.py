@@ -8,6 +8,7 @@ from packjob.build.lock import lockfile
 from packjob.errors import PackjobError
 from packjob.pins import PinnedInput
 from packjob.spec import hub_paths, paths
+from packjob.spec.planning import conflicts
 from packjob.store.cache import Cache
 
 
@@ -23,16 +24,17 @@ def check(project: Path, inputs: Sequence[str]) -> None:
 
 
 def ensure(
-    project: Path, inputs: Sequence[str], cache: Cache, upgrade: bool = False
+    project: Path, inputs: Sequence[str], cache: Cache, upgrade: bool = False, prune: bool = False
 ) -> list[PinnedInput]:
     """Return the pins of the inputs that need one, adding those that the lock lacks.
 
-    Other pins stay until an upgrade, since a variable may choose between inputs.
+    `prune` drops the pins of other inputs, and `upgrade` drops all.
     """
-    if not ((wanted := list(filter(paths.is_pinned, inputs))) or upgrade):
+    if not ((wanted := list(filter(paths.is_pinned, inputs))) or upgrade or prune):
         return []
+    conflicts.check_inputs(wanted, "inputs")
     stored = lockfile.read_inputs(project)
-    known = {} if upgrade else {pinned.source: pinned for pinned in stored}
+    known = {it.source: it for it in stored if not upgrade and (it.source in wanted or not prune)}
     for source in (source for source in wanted if source not in known):
         from packjob.build.lock.inputs import files
 
