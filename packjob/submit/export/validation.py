@@ -71,12 +71,8 @@ def _faults(record: RunRecord) -> Iterator[str]:
     counts += [role.replicas for unit in plan.units for role in unit.roles]
     if min(counts) < 1 or any(unit.roles and unit.tasks > MAX_REPLICAS for unit in plan.units):
         yield "a count is out of range"
-    inputs = [
-        record.inputs,
-        plan.pinned,
-        *(each.inputs for unit in record.units for each in unit.attempts),
-    ]
-    for path in {path for each in inputs for path in each}:
+    inputs = [record.inputs, *(each.inputs for unit in record.units for each in unit.attempts)]
+    for path in {path for each in (*inputs, plan.pinned) for path in each}:
         if paths.input_path(path) != path or not (
             paths.run_input(path) or paths.is_pinned(path) or paths.place(path) == path
         ):
