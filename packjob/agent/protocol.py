@@ -28,6 +28,9 @@ STOP_VARIABLE = "PACKJOB_STOP_TIME"
 # Set by a node whose GPUs exist only for its scheduler, as in the mini clusters.
 PRETEND_GPUS_VARIABLE = "PACKJOB_PRETEND_GPUS"
 
+# For each x86-64 microarchitecture level, a processor flag that the lower levels lack.
+CPU_FLAG_OF_LEVEL = {2: "sse4_2", 3: "avx2", 4: "avx512f"}
+
 # The exit code by which Docker and env(1) also report a failure of their own.
 AGENT_FAILED = 125
 # The agent's exit codes that ask the scheduler for another start.

@@ -68,7 +68,7 @@ def lock(run: Path) -> Iterator[None]:
 @contextmanager
 def try_lock(run: Path) -> Iterator[bool]:
     with (run / RunLayout.LOCK).open("a") as file:
-        remedy = "Keep the project on another, and give its data to the job as a mount."
+        remedy = "Move the project to another file system, and list its data under `mounts:`."
         yield file_locks.take(file, fcntl.LOCK_EX | fcntl.LOCK_NB, run.parent, remedy)
 
 

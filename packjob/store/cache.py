@@ -178,7 +178,7 @@ class Cache:
     def in_use(self, exclusive: bool = False) -> Iterator[None]:
         """Hold the cache's lock, which commands share unless one is `exclusive`."""
         mode = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
-        remedy = "Set PACKJOB_CACHE to a folder on another, such as a local disk."
+        remedy = "Set PACKJOB_CACHE to a folder on another file system, such as a local disk."
         with (self._subfolder("locks") / "cache").open("a+") as file:
             if not file_locks.take(file, mode | fcntl.LOCK_NB, self.root, remedy):
                 progress.say("Waiting for another packjob that is using the cache")

@@ -64,7 +64,7 @@ def test_amd_gpus_are_counted_from_the_kernels_topology(write):
 
 
 def test_a_processor_that_is_too_old_is_named(monkeypatch):
-    monkeypatch.setitem(job_environment._FLAG_OF_LEVEL, 3, "no_such_flag")
+    monkeypatch.setitem(job_environment.CPU_FLAG_OF_LEVEL, 3, "no_such_flag")
     job_environment._check_processor(1)
     with pytest.raises(SetupError, match="x86-64-v3 processor"):
         job_environment._check_processor(3)

@@ -16,6 +16,7 @@ from ..gpus import Fit
 from ..protocol import (
     ACTIVATE,
     AMPLE_SHARED_MEMORY_MIB,
+    CPU_FLAG_OF_LEVEL,
     HOME,
     PROJECT_VARIABLE,
     SECRETS,
@@ -27,8 +28,6 @@ from ..task import Task
 from . import cuda, driver, python_startup
 
 USER = "packjob"
-
-_FLAG_OF_LEVEL = {2: "sse4_2", 3: "avx2", 4: "avx512f"}
 
 
 def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
@@ -73,7 +72,7 @@ def prepare(task: Task, scratch: Path, submitted: Path) -> dict[str, str]:
 
 
 def _check_processor(level: int) -> None:
-    if (flag := _FLAG_OF_LEVEL.get(level)) and flag not in Path("/proc/cpuinfo").read_text():
+    if (flag := CPU_FLAG_OF_LEVEL.get(level)) and flag not in Path("/proc/cpuinfo").read_text():
         raise SetupError(
             f"the environment's packages need an x86-64-v{level} processor, and this node's lacks "
             f"{flag}. Ask for newer nodes, or add _x86_64-microarch-level={level - 1} to the conda "

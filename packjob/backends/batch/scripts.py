@@ -23,6 +23,8 @@ def call(name: str, *arguments: object) -> Line:
 
 def start_tasks(unit: Unit) -> list[Line]:
     """Return the stages that start several tasks, where the scheduler has no command for that."""
+    if unit.tasks == 1:
+        return []
     shares = [role.resources.gpus for role in unit.roles for _ in range(role.replicas)]
     gpu_counts = " ".join(map(str, shares)) if any(shares) else ""
     return [

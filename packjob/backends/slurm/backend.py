@@ -81,8 +81,8 @@ class Slurm(BatchBackend[StatusReader]):
                 self._start_backlog(jobs, folder, max_queued, command)
             return is_deferred
 
-        at_once = process.script(_script("arrays.sh"), *command) if fits else ["true"]
-        return self._submit(jobs, folder, command[0], at_once, defer)
+        submit_all = process.script(_script("arrays.sh"), *command) if fits else ["true"]
+        return self._submit(jobs, folder, command[0], submit_all, defer)
 
     def _advice(self, refusal: str) -> str:
         if backlog.is_for_limit(refusal):

@@ -93,9 +93,10 @@ def draft(
 
 
 def save(spec: EnvironmentSpec, locked: Environment) -> None:
-    kept = [e for e in read(spec.folder) if (e.name, e.platform) != (locked.name, locked.platform)]
+    lock = read_whole(spec.folder)
+    kept = [e for e in lock.environments if (e.name, e.platform) != (locked.name, locked.platform)]
     entries = sorted([*kept, locked], key=lambda entry: (entry.name, entry.platform))
-    records.write(spec.folder / FILE, Lock(entries, read_inputs(spec.folder)), VERSION)
+    records.write(spec.folder / FILE, Lock(entries, lock.inputs), VERSION)
     progress.say(f"  {_summary(locked)}: wrote {FILE}")
 
 
@@ -116,11 +117,15 @@ def platforms(specs: Sequence[EnvironmentSpec]) -> list[str]:
 
 
 def read(folder: Path) -> list[Environment]:
-    return read_file(folder / FILE).environments if (folder / FILE).exists() else []
+    return read_whole(folder).environments
 
 
 def read_inputs(folder: Path) -> list[PinnedInput]:
-    return read_file(folder / FILE).inputs if (folder / FILE).exists() else []
+    return read_whole(folder).inputs
+
+
+def read_whole(folder: Path) -> Lock:
+    return read_file(folder / FILE) if (folder / FILE).exists() else Lock([])
 
 
 def read_file(path: Path) -> Lock:

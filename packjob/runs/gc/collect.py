@@ -30,9 +30,10 @@ class _Kept:
 
     def add_project(self, folder: Path) -> None:
         with suppress(InputError, OSError):  # a lock that cannot be read builds nothing
-            for pinned in lockfile.read_inputs(folder):  # its source may not have them any more
+            lock = lockfile.read_whole(folder)
+            for pinned in lock.inputs:  # their sources may no longer have these files
                 self.blobs.update(pinned.files.values())
-            for locked in lockfile.read(folder):
+            for locked in lock.environments:
                 self.blobs.update(package.sha256 for package in locked.all_files)
                 if locked.base:
                     self.add_image(locked.base.digest)

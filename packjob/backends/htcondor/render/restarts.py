@@ -6,13 +6,13 @@ from packjob.backends.job_template import JobTemplate
 OUT_OF_RESOURCES, DISK_SUBCODE = 34, 104  # a hold's code, and its subcode for disk space
 
 # The codes of a hold by a machine's policy or the schedd's, and the stock subcode for memory.
-BY_POLICY, MEMORY_SUBCODE = (21, 26), 102
+POLICY_HOLDS, MEMORY_SUBCODE = (21, 26), 102
 
 _HOLD_NAMES = ("JobOutOfResources", "StartdHeldJob", "SystemPolicy")  # of those three codes
 _MEMORY_HOLDS = f"({' + '.join(f'(NumHoldsByReason.{name} ?: 0)' for name in _HOLD_NAMES)})"
 _IS_FOR_MEMORY = (
     f"((HoldReasonCode == {OUT_OF_RESOURCES} && HoldReasonSubCode =!= {DISK_SUBCODE}) || "
-    f"(member(HoldReasonCode, {{{BY_POLICY[0]}, {BY_POLICY[1]}}}) && "
+    f"(member(HoldReasonCode, {{{POLICY_HOLDS[0]}, {POLICY_HOLDS[1]}}}) && "
     f"HoldReasonSubCode =?= {MEMORY_SUBCODE}))"
 )
 

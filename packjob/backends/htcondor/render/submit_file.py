@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from packjob.agent.protocol import PACKING_S, RETURNED_ARCHIVE, STDERR, STDOUT, UNIT_VARIABLE
+from packjob.agent.protocol import (
+    CPU_FLAG_OF_LEVEL,
+    PACKING_S,
+    RETURNED_ARCHIVE,
+    STDERR,
+    STDOUT,
+    UNIT_VARIABLE,
+)
 from packjob.backends import comments
 from packjob.backends.htcondor.config import Options, SiteTable
 from packjob.backends.htcondor.render import cluster, groups, quoting, restarts, universes
@@ -33,7 +40,6 @@ _RESERVED = {
 }
 
 _ARCH = {"linux/amd64": "X86_64", "linux/arm64": "aarch64"}
-_CPU_FLAGS = {2: "has_sse4_2", 3: "has_avx2", 4: "has_avx512f"}  # by microarchitecture level
 
 
 def render(jobs: Sequence[JobTemplate], site: Site) -> str:
@@ -148,7 +154,8 @@ def _resources(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
     gpu = _gpu_conditions(job.unit, site) if requested.gpus else []
     processor = _ARCH[job.plan.platform or DEFAULT]
     machine = [f'TARGET.Arch == "{processor}"', *universe.requirements, *(gpu if is_legacy else [])]
-    machine += [f"TARGET.{flag} =?= true"] if (flag := _CPU_FLAGS.get(job.cpu_level)) else []
+    if flag := CPU_FLAG_OF_LEVEL.get(job.cpu_level):
+        machine.append(f"TARGET.has_{flag} =?= true")
     machine += [f"({condition})" for condition in job.unit.options_of(Options).requirements]
     machine += [groups.START_CONDITION] if job.unit.roles else []
     return {

@@ -118,7 +118,7 @@ def _apply_event(history: JobHistory, code: bytes, text: bytes) -> None:
 def _hold(reason: str | None, hold: bytes) -> tuple[str | None, FailureReason | None]:
     codes = re.search(rb"Code (\d{1,18}) Subcode (\d{1,18})", hold)
     code, subcode = map(int, codes.groups()) if codes else (0, 0)
-    if code in restarts.BY_POLICY:
+    if code in restarts.POLICY_HOLDS:
         failure = (
             _POLICY_SUBCODES.get(subcode) or _limit_named_in(reason or "") or FailureReason.POLICY
         )

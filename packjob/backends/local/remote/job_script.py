@@ -27,5 +27,4 @@ def script_names(job: JobTemplate) -> list[str]:
 
 
 def _chain(job: JobTemplate) -> list[Line]:
-    for_tasks = scripts.start_tasks(job.unit) if job.unit.tasks > 1 else []
-    return [call("restart.sh"), *for_tasks, call(entry.SCRIPT, "run")]
+    return [call("restart.sh"), *scripts.start_tasks(job.unit), call(entry.SCRIPT, "run")]

@@ -85,8 +85,7 @@ def _chain(job: JobTemplate) -> list[Line]:
     """Return the commands, each of which calls the next. A single task's agent runs its repeats."""
     unit = job.unit
     start = call("start.sh", _run_seconds(job), job.plan.grace_s + PACKING_S)
-    for_tasks = scripts.start_tasks(unit) if unit.tasks > 1 else []
-    return [start, *for_tasks, call(entry.SCRIPT, "run")]
+    return [start, *scripts.start_tasks(unit), call(entry.SCRIPT, "run")]
 
 
 def _run_seconds(job: JobTemplate) -> int:
