@@ -1,10 +1,6 @@
-"""Run a unit on a node. Usage: agent.pyz TASK_FILE [run [WRAPPER...]
+"""Run a unit on a node.
 
-open
-
-close
-
-pod ...]
+Usage: agent.pyz TASK_FILE [run [WRAPPER...] | open | close | pod ... | coordinate]
 
 A task with its own scratch folder opens, runs and closes each repeat. Tasks that share a scratch
 folder only run: the scheduler's script calls `open` before them and `close` after them.
@@ -42,6 +38,10 @@ def main() -> None:
         from .pods import pod
 
         sys.exit(pod.main(task_file, wrapper))
+    if verb == ["coordinate"]:
+        from .pods import coordinator
+
+        sys.exit(coordinator.main(task_file.parent))
     task = Task.load(task_file, os.environ.get(UNIT_VARIABLE))
     is_running = verb not in (["open"], ["close"])
     rank = ranks.own() if is_running and task.tasks > 1 else 0

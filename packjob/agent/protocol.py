@@ -54,6 +54,10 @@ RESULTS = "results"
 OUTPUTS = "outputs"
 EXIT_RECORD = "exit.json"
 METRICS = "metrics.json"  # an output, whether it is declared or not
+# In the folder of a step's unit: the files of earlier steps, and the metrics that `best` compares.
+RECEIVED, SCORES = ".received", "scores.tsv"
+# Among the files of a step's batch: the script that fills RECEIVED, and the table that it reads.
+RECEIVE_SCRIPT, NEEDS = "receive.sh", "needs.tsv"
 STDOUT = "stdout"
 STDERR = "stderr"
 # In a unit's folder, while its node unpacks the image: the attempt, and the percentage done.

@@ -20,6 +20,7 @@ from .protocol import (
     PROGRESS,
     REPEAT_VARIABLE,
     RESULTS,
+    STDOUT,
     WORK,
     warn,
 )
@@ -128,6 +129,10 @@ class Repeat:
         if collector.failures:
             warn(problem := collector.problem)
             record = replace(record, exit_code=record.exit_code or AGENT_FAILED, problem=problem)
+        if task.scores and is_leader and record.succeeded:
+            from .metrics import scores  # imported late, since few jobs need it
+
+            scores.save(task.scores, self._scratch.results, self._own_logs())
         total, done, results = task.repeats, self._number + 1, self._scratch.path / RESULTS
         if total > 1:
             if is_leader:
@@ -185,8 +190,17 @@ class Repeat:
         # A single task writes straight to the unit's logs.
         task = self._task
         is_single = task.tasks * task.repeats == 1 and not task.roles
+        if is_single and any(task.scores.values()):  # the agent cannot read those logs
+            return logs.tee(self._scratch.state)
         echo = rank == 0 or task.has_separate_jobs or not task.roles
         return logs.tee(None if is_single else self._folder(rank), echo)
+
+    def _own_logs(self) -> list[Path]:
+        """Return the agent's copies of the tasks' stdout, by rank."""
+        folders = (self._scratch.results / self._task.name_of(n) for n in range(self._task.tasks))
+        return list(
+            filter(Path.exists, (each / STDOUT for each in (self._scratch.state, *folders)))
+        )
 
     def _summary(self) -> Exit:
         found = [Exit.load(self._record_path(rank)) for rank in range(self._record_count)]

@@ -91,6 +91,9 @@ class Task:
     cpu_level: int = 1  # the x86-64 microarchitecture level that the packages need
     is_last_start: bool = False  # whether the site would refuse to start the job again
     hub: list[HubRepository] = field(default_factory=list)
+    receives: bool = False  # whether it waits for earlier steps
+    # The metrics by which a later step chooses a unit, each with its pattern for stdout, if any.
+    scores: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def restarts(self) -> bool:

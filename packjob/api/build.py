@@ -59,9 +59,9 @@ def build(
     get_lock = lockfile.current if locked or offline else lockfile.ensure
     with cache.in_use():
         if locked or offline:
-            pinning.check(chosen.project.folder, chosen.project.file.inputs)
+            pinning.check(chosen.project.folder, chosen.inputs)
         else:
-            pinning.ensure(chosen.project.folder, chosen.project.file.inputs, cache)
+            pinning.ensure(chosen.project.folder, chosen.inputs, cache)
         for spec in chosen.specs:
             pins = get_lock(spec, platform, cache)
             if not offline:
@@ -104,10 +104,11 @@ def _with_code(image: Image, sources: Sources, chosen: Environments) -> Image:
 
     planned, locked, cache = chosen.plan(), sources.locked, sources.cache
     unit, *others = planned.units
-    if unit.roles:
+    if unit.roles or planned.steps:
+        key = "steps" if planned.steps else "roles"
         raise InputError(
-            f"{chosen.project.document.place('roles')}: `docker run` starts one command, "
-            "so it cannot start roles. Leave out --with-code."
+            f"{chosen.project.document.place(key)}: `docker run` starts one command, "
+            f"so it cannot start {key}. Leave out --with-code."
         )
     if others:
         progress.say(f"The image starts the unit {unit.name}. Choose another with --var K=V.")

@@ -9,7 +9,9 @@ from packjob import platforms
 from packjob.build.lock import environment_spec
 from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.errors import InputError, suggestion
+from packjob.spec import paths
 from packjob.spec.flags import Flags
+from packjob.spec.planning import conflicts
 from packjob.spec.project import Overrides, Project
 from packjob.spec.site import Site
 
@@ -57,6 +59,13 @@ class Environments:
             )
         return cls(project, [specs[name]] if name else list(specs.values()))
 
+    @property
+    def inputs(self) -> list[str]:
+        """Return the inputs of all steps, after checking that those of each fit together."""
+        for job in self.project.jobs:
+            conflicts.check_inputs(list(filter(paths.is_pinned, job.file.inputs)), "inputs")
+        return self.project.inputs
+
     def require_one(self, purpose: str) -> EnvironmentSpec:
         """Return the only environment. `purpose` is the flag or command that needs just one."""
         first, *others = self.specs
@@ -69,10 +78,12 @@ class Environments:
         return first
 
     def plan(self, **flags: str) -> "Plan":
-        """Plan the units that run in these environments."""
-        from packjob.spec import plan
+        """Plan the units that run in these environments, or the whole pipeline."""
+        from packjob.spec import pipelines
 
-        whole = plan.make(self.project, Site(), Flags.parse(flags))
+        whole = pipelines.make(self.project, Site(), Flags.parse(flags))
+        if whole.steps:  # a step cannot do without the others
+            return whole
         names = {spec.name for spec in self.specs}
         pairs = zip(whole.units, environment_spec.of_units(self.project, whole), strict=True)
         return replace(whole, units=[unit for unit, spec in pairs if spec.name in names])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from packjob import folders
 from packjob.runs import folder
+from packjob.runs.unit import within_steps
 from packjob.store.cache import Cache
 from packjob.submit.export import writer
 from packjob.submit.restore.original import Original
@@ -16,12 +17,14 @@ def export(
     output: Path,
     *,
     units: Sequence[str] = (),
+    steps: Sequence[str] = (),
     with_inputs: bool = True,
     force: bool = False,
 ) -> str:
     """Write the export, and return the run's full name."""
     writer.check_destination(output, force)
     with (cache := Cache(folders.cache())).in_use():
-        original = Original.of_run(folder.find(project, run), cache).select(units)
+        original = Original.of_run(folder.find(project, run), cache)
+        original = original.select(within_steps(original.record, steps, units))
         writer.export(original, project, output, with_inputs, cache)
     return original.record.run

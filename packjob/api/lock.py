@@ -27,7 +27,7 @@ def lock(
     if check and upgrade:
         raise InputError("--check changes nothing, so it cannot --upgrade. Give one of them.")
     chosen, cache = Environments.load(project, options), Cache(folders.cache())
-    specs, folder, inputs = chosen.specs, chosen.project.folder, chosen.project.file.inputs
+    specs, folder, inputs = chosen.specs, chosen.project.folder, chosen.inputs
     platforms = [] if options.platform or options.site else lockfile.platforms(specs)
     pairs = itertools.product(specs, platforms or [options.resolve_platform()])
     if check:
@@ -35,6 +35,6 @@ def lock(
         return [lockfile.current(spec, platform, cache) for spec, platform in pairs]
     with cache.in_use():
         # With other values, a variable may choose the inputs that are not listed now.
-        has_variables = "{{" in str(chosen.project.document.at("inputs"))
+        has_variables = any("{{" in str(job.document.at("inputs")) for job in chosen.project.jobs)
         pinning.ensure(folder, inputs, cache, upgrade and not options.name, not has_variables)
         return [lockfile.ensure(spec, platform, cache, upgrade) for spec, platform in pairs]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import progress
-from packjob.runs import folder
-from packjob.runs.results import chart, groups, patterns, rows, unit_files
+from packjob.api.runs import open_run
+from packjob.runs.results import chart, groups, rows, unit_files
 from packjob.runs.results.chart import Chart
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.problems import Problems
@@ -29,6 +29,7 @@ def results(
     project: Path,
     run: str = "latest",
     *,
+    steps: Sequence[str] = (),
     metrics: Sequence[str] = (),
     sort: Sequence[str] = (),
     group: bool = False,
@@ -40,12 +41,14 @@ def results(
     `by` merges the units that agree in these variables. A file that cannot be read leaves its cells
     empty, and is reported as progress.
     """
-    plan, units = unit_files.of_run(folder.find(project, run))
-    found = rows.gather(units, patterns.compile_all(plan.metrics, metrics), problems := Problems())
+    opened = open_run(project, run, steps=steps)
+    found = rows.gather(unit_files.of_run(opened), metrics, problems := Problems())
     for line in problems.summary():
         progress.say(f"packjob: {line}")
     columns = Columns.of(found, is_grouped=bool(group or by))
-    variables = [columns.variable("--by", name).name for name in by] if by else plan.swept
+    variables = (
+        [columns.variable("--by", name).name for name in by] if by else opened.record.plan.swept
+    )
     merged = (
         groups.by_variables(variables, found) if by else groups.by_unit(found) if group else found
     )

@@ -10,7 +10,7 @@ from packjob.backends.job_status import State
 from packjob.errors import PackjobError
 from packjob.runs import backoff, folder
 from packjob.runs.run import Run
-from packjob.runs.unit import Phase, UnitStatus, tally
+from packjob.runs.unit import Phase, UnitStatus, tally, within_steps
 
 if TYPE_CHECKING:
     from packjob.runs.diagnosis.error_patterns import Finding
@@ -46,19 +46,28 @@ class RunStatus:
         )
 
 
-def open_run(project: Path, name: str = "latest", units: Sequence[str] = ()) -> Run:
-    """Open a run by its name, or by the start or the end of it. `units` chooses some units."""
-    return Run(folder.find(project, name), units)
+def open_run(
+    project: Path, name: str = "latest", units: Sequence[str] = (), steps: Sequence[str] = ()
+) -> Run:
+    """Open a run by its name, or by the start or the end of it. The lists choose some units."""
+    return _open(folder.find(project, name), units, steps)
 
 
-def watch(project: Path, name: str | None, units: Sequence[str] = ()) -> Iterator[list[RunStatus]]:
+def _open(path: Path, units: Sequence[str], steps: Sequence[str]) -> Run:
+    run = Run(path, () if steps else units)
+    return run.select(within_steps(run.record, steps, units)) if steps else run
+
+
+def watch(
+    project: Path, name: str | None, units: Sequence[str] = (), steps: Sequence[str] = ()
+) -> Iterator[list[RunStatus]]:
     """Yield the status of one run, or of all if `name` is None, until all have ended."""
     paths = folder.every(project) if name is None else [folder.find(project, name)]
     statuses = [RunStatus(path) for path in paths]
     for _ in backoff.ticks(0.5):
         for status in (each for each in statuses if not (each.units and each.has_ended)):
             try:
-                status.run = status.run or Run(status.path, units)
+                status.run = status.run or _open(status.path, units, steps)
                 status.units, status.error = status.run.status(), None
             except PackjobError as error:
                 if name is not None and not status.units:
@@ -83,7 +92,7 @@ def follow(run: Run, on_status: OnStatus | None = None) -> list[UnitStatus]:
             on_status(units)
 
     try:
-        return run.follow(lambda unit: unit.state.is_final or unit.state == State.HELD, report)
+        return run.follow(lambda unit: unit.needs_the_user, report)
     except KeyboardInterrupt:
         progress.say(f"\nRun {run.path.name} goes on. `packjob cancel` stops it.")
         raise

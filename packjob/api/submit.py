@@ -19,6 +19,7 @@ from packjob.submit.pipeline import SubmitRequest
 from packjob.submit.project_source import ProjectSource
 from packjob.submit.rerun import request as reruns
 from packjob.submit.rerun.request import RerunOptions
+from packjob.submit.steps import summary
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class SubmitOptions:
     skip_done: bool = False
     assume_unchanged: bool = False
     is_dry_run: bool = False
+    reuse: bool = True  # the results of a pipeline's unchanged steps
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ def run(project: Path, job: JobOptions, options: SubmitOptions) -> Run:
             f"--site, or use `packjob submit --site {request.site.name} --wait`."
         )
     with pipeline.prepare(request, Cache(folders.cache())) as submission:
+        summary.report(submission.built)
         claimed = pipeline.claim(request, submission)
     return Run(Path(claimed.run(True, True)))
 
@@ -114,6 +117,7 @@ def _request(path: Path, job: JobOptions, options: SubmitOptions) -> SubmitReque
         options.skip_done,
         options.assume_unchanged,
         options.is_dry_run,
+        options.reuse,
     )
     plan = job.plan(project, site)
     return SubmitRequest(plan, site, source, source.new_run(), options.scheduler, options.runtime)
@@ -122,6 +126,7 @@ def _request(path: Path, job: JobOptions, options: SubmitOptions) -> SubmitReque
 def _submit(request: SubmitRequest, is_dry_run: bool) -> Run | DryRun | None:
     request = replace(request, is_dry_run=is_dry_run)
     with pipeline.prepare(request, Cache(folders.cache())) as submission:
-        if not submission.built.jobs:
+        if not (submission.built.jobs or submission.built.reused):
             return None
+        summary.report(submission.built)
         return DryRun(submission.rendered) if is_dry_run else pipeline.submit(request, submission)

@@ -35,16 +35,17 @@ def verify(
     with (cache := Cache(folders.cache())).in_use():
         chosen, platform = Environments.load(project, options), options.resolve_platform()
         job = _single_job(chosen, platform, nix) if outputs else None
-        pinning.check(chosen.project.folder, chosen.project.file.inputs)
+        pinning.check(chosen.project.folder, chosen.inputs)
         sources = [
             Sources(spec, lockfile.as_nix(lockfile.current(spec, platform, cache), nix), cache)
             for spec in ([chosen.require_one("--expect")] if expected else chosen.specs)
         ]
-        mounts = chosen.project.file.mounts + Site.chosen(options.site).file.mounts
+        own = dict.fromkeys(mount for each in chosen.project.jobs for mount in each.file.mounts)
+        mounts = [*own, *Site.chosen(options.site).file.mounts]
         verdicts = {s.locked.name: check.environment(s, expected, mounts) for s in sources}
         if job:
-            for name, verdict in verdicts.items():
-                verdicts[name] = compare_outputs(verdict, chosen.project, job, runtime, cache)
+            name = list(verdicts)[-1]  # a pipeline is run whole, however many it has
+            verdicts[name] = compare_outputs(verdicts[name], chosen.project, job, runtime, cache)
     return Verification(verdicts)
 
 
@@ -55,9 +56,10 @@ def verify_run(project: Path, run: str) -> Verification:
 
 
 def _single_job(chosen: Environments, platform: str, nix: bool) -> Plan:
-    chosen.require_one("--outputs")
+    if not chosen.project.steps:
+        chosen.require_one("--outputs")
     job = chosen.plan(platform=platform, nix=str(nix))
-    if len(job.units) > 1:
+    if len(job.units) > 1 and not job.steps:
         raise InputError(
             f"--outputs runs one unit, and the sweep has {len(job.units)}. "
             f"Choose with --var K=V for each of its variables: {', '.join(job.swept)}."

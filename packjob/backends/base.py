@@ -1,7 +1,7 @@
 """The interface that every backend implements. docs/backends.md shows how to write one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -30,14 +30,15 @@ class Capabilities:
     has_exclusive: bool = False  # a job that is `exclusive` has its nodes to itself
     # The scheduler makes the mounts and keeps the secrets, and needs the agent in the image.
     manages_containers: bool = False
+    orders_steps: bool = False  # a batch can wait for the jobs of another
 
 
 @dataclass(frozen=True)
 class ForegroundJob:
-    """A batch that has been claimed for this process."""
+    """Batches that have been claimed for this process."""
 
     job_id: str
-    # Takes `echo` and `log`, and runs the batch. Returns its folder, which may have moved.
+    # Takes `echo` and `log`, and runs the batches. Returns the last's folder, which may have moved.
     run: Callable[[bool, bool], str]
 
 
@@ -95,6 +96,16 @@ class Backend(ABC):
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         """Cancel jobs. `are_all` is true if they are all that is left of the batch."""
 
+    def submit_steps(
+        self, batches: Mapping[str, Sequence[JobTemplate]], site: Site
+    ) -> Iterator[str]:
+        """Submit the batches of a pipeline's steps, by folder, and yield each one's id."""
+        for folder, jobs in batches.items():
+            yield self.submit(jobs, folder, site)
+
+    def cancel_steps(self, folders: Sequence[str]) -> None:  # noqa: B027 (optional)
+        """Stop what `submit_steps` has started besides the jobs, once those are all cancelled."""
+
     def preflight(self, jobs: Sequence[JobTemplate], site: Site) -> None:  # noqa: B027 (optional)
         """Ask the cluster whether it would refuse the batch, before anything is sent."""
 
@@ -109,8 +120,8 @@ class Backend(ABC):
         """Return the command that reaches a running job, for `packjob shell` and `fetch`."""
         raise InputError("this scheduler cannot reach a running job. Wait until the job has ended.")
 
-    def claim_foreground(self, folder: str) -> ForegroundJob:
-        """Take a rendered batch to run in this process, in place of `submit`."""
+    def claim_foreground(self, *batches: str) -> ForegroundJob:
+        """Take rendered batches, by their folders, to run in this process, in place of `submit`."""
         raise InputError("this scheduler cannot run a job on your terminal. Use `packjob submit`.")
 
     def job_access(self, plan: Plan) -> list[str]:

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from packjob.backends.dependencies import Dependency
 from packjob.runtimes.node_image import NodeImage
 from packjob.spec import paths
 from packjob.spec.plan import Plan
@@ -36,6 +37,9 @@ class JobTemplate:
     names: Sequence[str] = ()  # of its units
     part: str = ""  # its subfolder of SUBMITTED
     batch: str = "."  # the batch's folder, relative to the run's
+    # These are set only in a step, and are the same for all templates of its batch.
+    after: Sequence[Dependency] = ()
+    receives: bool = False  # whether it needs earlier steps, even if all of those are done
 
     @property
     def submitted(self) -> str:

@@ -41,6 +41,7 @@ def entry_of(
         tasks=job.unit.tasks,
         tasks_per_node=job.unit.resources.tasks_per_node,
         setup=site.file.setup.node,
+        receives=job.receives,
     )
 
 

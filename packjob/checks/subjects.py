@@ -88,7 +88,7 @@ def _run(run: Path, cache: Cache) -> Subject:
         "mounts": ", ".join(map(str, record.plan.mounts)),
         "account": record.plan.account,
     }
-    inputs = record.inputs | record.units[0].attempts[0].inputs
+    inputs = record.inputs | next((attempt.inputs for attempt in record.units[0].attempts), {})
     with entries.explain_errors(str(snapshot := run / RunLayout.CODE), "Compare another run."):
         listing = Listing().add(sdist.read(snapshot))
     sent = {

@@ -29,6 +29,8 @@ DryRun = Annotated[
 Units = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Only this unit, or all with this K=V.")
 ]
+Steps = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this step's units.")]
+NoReuse = Annotated[bool, typer.Option("--no-reuse", help="Run every step, changed or not.")]
 SiteName = Annotated[
     str | None,
     typer.Option(
@@ -49,6 +51,8 @@ _NIX = typer.Option("--nix", help="Realise the lock as a Nix closure.")
 AsNix = Annotated[bool, _NIX]
 _VAR = typer.Option("--var", metavar="K=V", help="The value of {{K}}.")
 _SWEEP = typer.Option("--sweep", metavar="K=A,B", help="One unit for each value of {{K}}.")
+_STEP = typer.Option("--step", metavar="NAME", help="Only this step, and those that it needs.")
+NeededSteps = Annotated[list[str] | None, _STEP]
 Vars = Annotated[list[str] | None, _VAR]
 Sweeps = Annotated[list[str] | None, _SWEEP]
 RunName = Annotated[
@@ -98,7 +102,7 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
         flags |= {name: "true" if others.pop(name) else None for name in ("nix", "exclusive")}
         parsed = Flags.parse(flags, env or [])
         given, swept = pairs("--var", others.pop("var") or []), lists(others.pop("sweep") or [])
-        command(JobOptions(words or [], parsed, given, swept), **others)
+        command(JobOptions(words or [], parsed, given, swept, others.pop("step") or []), **others)
 
     return _with_parameters(
         wrapper,
@@ -108,6 +112,7 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
         _parameter("env", list[str], typer.Option(metavar="K=V", help="A variable for the job.")),
         _parameter("var", list[str], _VAR),
         _parameter("sweep", list[str], _SWEEP),
+        _parameter("step", list[str], _STEP),
         _parameter("words", list[str], typer.Argument(metavar="[COMMAND]...", help="What to run.")),
     )
 

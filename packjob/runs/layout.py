@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from packjob.agent import protocol
+from packjob.backends.dependencies import STEP_BATCH_PATTERN
 from packjob.backends.job_template import SUBMITTED, UNITS
 from packjob.transport import store
 
@@ -31,6 +32,8 @@ class RunLayout:
     # It holds what was fetched from a running job and is not among the job's final outputs.
     SO_FAR: ClassVar = "so-far"
     UNITS: ClassVar = UNITS
+    # On the site: a folder for each reused unit, with the outputs that the run's own units take.
+    REUSED: ClassVar = ".reused"
     # In a unit's folder, on a backend whose jobs work there.
     SCRATCH: ClassVar = "scratch"
     # In a unit's folder, on a backend whose jobs upload their checkpoints. It is a glob.
@@ -44,7 +47,7 @@ class RunLayout:
     @classmethod
     def internal_pattern(cls, backend: str) -> str:
         """Match the entries that are never fetched: packjob's own, and the backend's folder."""
-        folders = f"{SUBMITTED}|resubmitted-[0-9]+|{cls.SO_FAR}|{backend}"
+        folders = f"{SUBMITTED}|resubmitted-[0-9]+|{STEP_BATCH_PATTERN}|{cls.SO_FAR}|{backend}"
         return rf"\.[^/]*|{folders}|run\.json|(baggage|attempt)[-0-9]*\.tar"
 
     @classmethod

@@ -14,10 +14,17 @@ class Logs:
     def __init__(self, run: Run, task: str | None = None) -> None:
         """`task` names a replica or a rank, whose own logs are read in place of the unit's."""
         self._run, self._task = run, task
+        self._units = {unit.name: unit for unit in run.units}
+        others = (each for each, _ in run.with_skipped()) if run.graph else ()
+        self._earlier = {it.path.name: Logs(it, task) for it in others if it.path != run.path}
         self._sizes: dict[tuple[str, int, str], int] = {}
 
     def new(self, unit: RunUnit, log: str) -> Iterator[bytes]:
         """Yield what a log has gained since the last call."""
+        if origin := unit.record.reused:
+            if logs := self._earlier.get(origin.run):
+                yield from logs.new(logs._units[origin.unit], log)
+            return
         transport, folder = self._run.locate(unit)
         for names in self._names(unit, log):
             key = (unit.name, unit.attempt.number, names[0])

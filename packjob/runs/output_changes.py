@@ -12,7 +12,7 @@ from packjob.errors import InputError
 from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
-from packjob.runs.unit import RunUnit
+from packjob.runs.unit import RunUnit, UnitStatus
 
 
 class OutputChanges:
@@ -24,6 +24,22 @@ class OutputChanges:
 
     def __init__(self, run: Run) -> None:
         self._run, self._manifest = run, FetchManifest(run.path)
+
+    def of_units(
+        self, units: list[UnitStatus], ignores_edits: bool = False, remedy: str = ""
+    ) -> dict[str, str]:
+        """Say what has happened to each unit whose files are not as its job left them, by name."""
+        removed = self.removed([unit.run_unit for unit in units])
+        found = {unit.name: "some of its fetched files have been removed" for unit, _ in removed}
+        for unit in (each.run_unit for each in units):
+            tops = [unit.path / it / OUTPUTS for it in RunLayout.repeats(unit.planned.repeat)]
+            if self._run.is_in_place and not all(top.is_dir() for top in tops):
+                found[unit.name] = "its outputs have been removed"
+            for top in () if ignores_edits or unit.name in found else tops:
+                if changed := self.first_changed(unit, top):
+                    name = changed.relative_to(unit.path)
+                    found[unit.name] = f"{name} has changed since the job wrote it{remedy}"
+        return found
 
     def removed(self, units: list[RunUnit]) -> Iterator[tuple[RunUnit, Path]]:
         """Yield the fetched files of these units that are no longer there."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packjob import plugins, records
 from packjob.agent.checkout import Checkout
@@ -39,6 +39,14 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class Reused:
+    """The unit of an earlier run whose result stands for a step's unit."""
+
+    run: str
+    unit: str
+
+
+@dataclass(frozen=True)
 class UnitRecord:
     name: str
     image: str  # the manifest's digest
@@ -46,6 +54,7 @@ class UnitRecord:
     attempts: list[Attempt]
     lock: int = 0  # an index into the run's locks
     hash: str = ""  # the plan's, with the image, the code and the inputs
+    reused: Reused | None = None  # if so, it has no attempt and no hash
 
 
 @dataclass(frozen=True)
@@ -87,7 +96,36 @@ class RunRecord:
     origin: Origin | None = None
     git_dirty: bool | None = None  # whether the snapshot differs from the commit, if that is known
     checkout: Checkout | None = None  # what git tells the job
+    step_inputs: dict[str, dict[str, Blob]] = field(default_factory=dict)  # `inputs`, by step
     version: int = VERSION
+
+    @property
+    def is_sweep(self) -> bool:
+        """Whether each unit has a folder of its own."""
+        return len(self.units) > 1 or bool(self.plan.steps)
+
+    @property
+    def all_inputs(self) -> list[dict[str, Blob]]:
+        """Return the inputs of the run, of its steps and of its attempts."""
+        of_attempts = (attempt.inputs for unit in self.units for attempt in unit.attempts)
+        return [self.inputs, *self.step_inputs.values(), *of_attempts]
+
+    def by_step(self) -> "list[RunRecord]":
+        """Return a record for each step, as if it were the whole run, or else this one alone."""
+        if not self.plan.steps:
+            return [self]
+        by_name = {unit.name: unit for unit in self.units}
+        return [
+            replace(
+                self,
+                plan=plan,
+                units=[by_name[unit.name] for unit in plan.units],
+                inputs=self.step_inputs[plan.step.name],
+                step_inputs={},
+            )
+            for plan in self.plan.by_step()
+            if plan.step
+        ]
 
     @property
     def is_local(self) -> bool:
@@ -102,12 +140,15 @@ class RunRecord:
             yield "its units are not those of its plan"
         if any(not 0 <= unit.lock < len(self.locks) for unit in self.units):
             yield "a unit has no lock"
-        if not all(unit.attempts for unit in self.units):
+        if not all(bool(unit.attempts) != bool(unit.reused) for unit in self.units):
             yield "a unit has no attempt"
         attempts = [attempt for unit in self.units for attempt in unit.attempts]
         if any(not 0 <= attempt.batch < len(self.batches) for attempt in attempts):
             yield "an attempt has no batch"
         folders = [self.run, self.folder or ".", *names, *(batch.folder for batch in self.batches)]
+        folders += [
+            name for unit in self.units if unit.reused for name in vars(unit.reused).values()
+        ]
         if not all(folders) or re.search(_NOT_IN_A_PATH, "".join(folders)):
             yield "a name cannot be that of a folder"
         units = [*self.plan.units, *(attempt.unit for attempt in attempts if attempt.unit)]
@@ -115,6 +156,18 @@ class RunRecord:
             yield "a count is out of range"
         if any(unit.repeat > MAX_REPEATS for unit in units):
             yield "a unit has too many repeats"
+        if not _has_ordered_steps(self):
+            yield "its steps do not fit its units, or each other"
+
+
+def _has_ordered_steps(record: RunRecord) -> bool:
+    known: set[str | None] = set()
+    for plan in record.plan.steps:
+        if not plan.step or plan.steps or not known.issuperset(plan.step.earlier):
+            return False
+        known.add(plan.step.name)
+    of_units = {unit.step for unit in record.plan.units}
+    return of_units == (known or {None}) and known <= record.step_inputs.keys()
 
 
 def _counts(units: list[Unit], attempts: list[Attempt]) -> Iterator[int]:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -11,11 +11,12 @@ from packjob.agent.protocol import SECRETS
 from packjob.backends import registry, submit_once
 from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.errors import InputError
-from packjob.runs import backoff, exit_records, fetched, folder, location
+from packjob.runs import backoff, blockers, exit_records, fetched, folder, location
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
 from packjob.runs.unit import Phase, RunUnit, UnitStatus, select_units
 from packjob.spec.site import Site
+from packjob.spec.step_graph import Graph
 from packjob.transport.base import Transport
 from packjob.transport.local import LocalTransport
 
@@ -50,7 +51,7 @@ class Run:
 
     @property
     def is_sweep(self) -> bool:
-        return len(self.record.units) > 1
+        return self.record.is_sweep
 
     def select(self, names: Sequence[str]) -> "Run":
         """Return the same run with only some units, or all if none is named. It shares the lock."""
@@ -59,29 +60,37 @@ class Run:
         return other
 
     def with_skipped(self) -> Iterator[tuple["Run", dict[str, str]]]:
-        """Yield the runs that did the skipped units, and then this one.
+        """Yield the runs that did the skipped or reused units, and then this one.
 
         With each comes a map from its units' names to their names in this run.
         """
         earlier: dict[str, dict[str, str]] = defaultdict(dict)
         for skipped in self.record.skipped:
             earlier[skipped.run][skipped.name_there] = skipped.name
+        for unit in self.units:
+            if origin := unit.record.reused:
+                earlier[origin.run][origin.unit] = unit.name
         for name, units in earlier.items():
             if (self.path.with_name(name) / RunLayout.RECORD).exists():
                 yield Run(self.path.with_name(name), list(units)), units
             else:
                 count = progress.counted(len(units), "unit")
                 progress.say(f"Run {name}, which did {count}, is gone.")
-        yield self, {unit.name: unit.name for unit in self.units}
+        if own := [unit.name for unit in self.units if not unit.record.reused]:
+            yield (
+                self.select(own) if len(own) < len(self.units) else self,
+                dict(zip(own, own, strict=True)),
+            )
 
     def is_fetched(self, unit: RunUnit) -> bool:
         """Whether the site has nothing of this unit's last attempt that this folder lacks."""
         batch, _ = self._fetched.get(unit.name, (None, None))
-        return self.is_in_place or self.site_folder is None or batch == unit.attempt.batch
+        is_here = self.is_in_place or self.site_folder is None or bool(unit.record.reused)
+        return is_here or batch == unit.attempt.batch
 
     def is_pending(self, unit: RunUnit) -> bool:
         """Whether a unit has results on the site or in its scratch folder, for `fetch` to move."""
-        if self.is_in_place:
+        if self.is_in_place and not unit.record.reused:
             return (self.path / unit.layout.staged_results).exists()
         return not self.is_fetched(unit)
 
@@ -115,13 +124,19 @@ class Run:
     def status(self) -> list[UnitStatus]:
         self._refresh()
         found: dict[str, UnitStatus] = {}
-        for batch in _by_batch(unit for unit in self.units if unit.name not in self._ended):
+        wanted = self._all_units if self.graph else self.units  # each may depend on any other
+        for batch in _by_batch(unit for unit in wanted if unit.name not in self._ended):
             here = [unit for unit in batch if self.is_fetched(unit)]
             on_site = [unit for unit in batch if not self.is_fetched(unit)]
             for units in filter(None, [here, on_site]):
                 found |= {unit.name: unit for unit in self._statuses(units)}
         self._ended |= {name: unit for name, unit in found.items() if unit.exit_record}
-        statuses = [found.get(unit.name) or self._ended[unit.name] for unit in self.units]
+        found = (
+            self._with_blockers(self.graph, self._ended | found)
+            if self.graph
+            else self._ended | found
+        )
+        statuses = [found[unit.name] for unit in self.units]
         if self.record.plan.secrets:
             self._remove_secrets({unit.name for unit in statuses if unit.has_surely_ended})
         return statuses
@@ -143,16 +158,33 @@ class Run:
         """Cancel the units, and return their status before that. Wait for a submission to end."""
         with self.locked():
             found = self.follow(lambda unit: unit.job_status != _BEING_SUBMITTED)
-            names = {unit.name for unit in found}
-            kept = {unit.attempt.batch for unit in self._all_units if unit.name not in names}
-            for batch in _by_batch(unit.run_unit for unit in found if not unit.state.is_final):
-                self.backend.cancel(*self._handles(batch), batch[0].attempt.batch not in kept)
+            live = [unit.run_unit for unit in found if not unit.state.is_final]
+            self._cancel(live, {unit.name for unit in found})
+            if self.graph and len(found) == len(self._all_units):
+                self.backend.cancel_steps([self._handles(batch)[0] for batch in _by_batch(live)])
             return found
 
     def mark_fetched(self, units: Iterable[UnitStatus]) -> None:
         self._fetched |= {u.name: (u.run_unit.attempt.batch, u.job_status) for u in units}
         fetched.write(self.path, self._fetched)
         self._version = self._version_on_disk()
+
+    def _cancel(self, units: list[RunUnit], over: Container[str]) -> None:
+        """Cancel jobs, the last steps first. `over` has these units, and any that have ended."""
+        kept = {unit.attempt.batch for unit in self._all_units if unit.name not in over}
+        for batch in reversed(_by_batch(units)):
+            self.backend.cancel(*self._handles(batch), batch[0].attempt.batch not in kept)
+
+    def _with_blockers(self, graph: Graph, jobs: dict[str, UnitStatus]) -> dict[str, UnitStatus]:
+        """A scheduler may keep a job behind a failure until all that it waits for have ended."""
+        found = blockers.applied(graph, jobs)
+        over = {name for name, unit in found.items() if unit.state.is_final}
+        if needless := {name for name in over - self._removed if not jobs[name].state.is_final}:
+            with self._lock_if_unchanged() as is_unchanged:
+                if is_unchanged:
+                    self._cancel([u for u in self._all_units if u.name in needless], over)
+                    self._removed |= needless
+        return found
 
     def _version_on_disk(self) -> list[tuple[int, int]]:
         paths = (self.path / RunLayout.RECORD, self.path / RunLayout.FETCHED)
@@ -172,12 +204,15 @@ class Run:
             raise InputError(f"--unit: run {skipped.run} did {skipped.name}. Name that run.")
         self.units = select_units(self._all_units, self._wanted)
         self._fetched: fetched.Units = fetched.read(self.path)
-        self._ended: dict[str, UnitStatus] = {}
+        self.graph = Graph(self.record.plan) if self.record.plan.steps else None
+        self._ended = {u.name: UnitStatus.of_reused(u) for u in self._all_units if u.record.reused}
+        self._removed: set[str] = set()  # the units whose jobs were cancelled behind a failure
         self._without_secrets: set[str] = set()
         kind = registry.load(self.record.scheduler, is_remote=self.record.login is not None)
         self.transport = kind.reconnect(_current_login(self.record))
         self.backend = kind(self.transport)
-        in_place = str(location.of_jobs(self.path, (unit.layout for unit in self._all_units)))
+        layouts = (unit.layout for unit in self._all_units if not unit.record.reused)
+        in_place = str(location.of_jobs(self.path, layouts))
         self.site_folder = self.record.folder if self.record.login else in_place
 
     def _handles(self, batch: Sequence[RunUnit]) -> tuple[str, list[JobHandle]]:
@@ -231,7 +266,11 @@ class Run:
     def _remove_secrets(self, ended: set[str]) -> None:
         """Remove those of the batches that have ended. Without the lock, they may be a retry's."""
         batches = self.record.batches
-        live = {batches[u.attempt.batch].folder for u in self._all_units if u.name not in ended}
+        live = {
+            batches[u.attempt.batch].folder
+            for u in self._all_units
+            if u.name not in ended and not u.record.reused
+        }
         over = {batch.folder for batch in batches} - live - self._without_secrets
         is_done_with_site = not self.is_in_place and all(map(self.is_fetched, self._all_units))
         if over and self.site_folder and not is_done_with_site:

@@ -1,6 +1,6 @@
 """The schema of run.json. To change it, raise VERSION and add a step to packjob/migrations.py."""
 
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from pydantic import with_config
 from typing_extensions import TypedDict  # pydantic refuses the one in Python 3.11's typing
@@ -92,6 +92,22 @@ class Unit(TypedDict):
     hash: str
     environment: str
     own: ProjectSettings
+    step: NotRequired[str | None]
+
+
+class Best(TypedDict):
+    step: str
+    metric: str
+    goal: Literal["max", "min"]
+
+
+class Step(TypedDict):
+    name: str
+    code: list[str] | None
+    inputs: list[str]
+    after: list[str]
+    best: Best | None
+    reuse: bool | None
 
 
 class Plan(TypedDict):
@@ -121,6 +137,8 @@ class Plan(TypedDict):
     own_account: str | None
     sites: NotRequired[dict[str, Any]]
     pinned: NotRequired[list[str]]
+    step: NotRequired[Step | None]
+    steps: NotRequired[list["Plan"]]
 
 
 class Attempt(TypedDict):
@@ -132,6 +150,11 @@ class Attempt(TypedDict):
     inputs: dict[str, Blob]
 
 
+class Reused(TypedDict):
+    run: str
+    unit: str
+
+
 class UnitRecord(TypedDict):
     name: str
     image: str
@@ -139,6 +162,7 @@ class UnitRecord(TypedDict):
     attempts: list[Attempt]
     lock: int
     hash: str
+    reused: NotRequired[Reused | None]
 
 
 class Batch(TypedDict):
@@ -181,3 +205,4 @@ class Run(TypedDict):
     folder: str | None
     skipped: list[Skipped]
     origin: Origin | None
+    step_inputs: NotRequired[dict[str, dict[str, Blob]]]

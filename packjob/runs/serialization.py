@@ -11,11 +11,12 @@ from typing import Any
 from packjob import records
 from packjob.agent.gpus import Fit
 from packjob.runs import schema
-from packjob.runs.record import Attempt, Batch, Origin, RunRecord, Skipped, UnitRecord
+from packjob.runs.record import Attempt, Batch, Origin, Reused, RunRecord, Skipped, UnitRecord
 from packjob.spec.backend_config import configs
 from packjob.spec.paths import Mount
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
+from packjob.spec.steps.step import Best, Step
 from packjob.spec.tables.environments import Variant
 from packjob.spec.units import ProjectSettings, Role, Unit
 from packjob.store.cache import Blob
@@ -27,7 +28,10 @@ _SCHEMAS: dict[type, type] = {
     Batch: schema.Batch,
     Skipped: schema.Skipped,
     Origin: schema.Origin,
+    Reused: schema.Reused,
     Plan: schema.Plan,
+    Step: schema.Step,
+    Best: schema.Best,
     Unit: schema.Unit,
     Role: schema.Role,
     Resources: schema.Resources,
@@ -87,6 +91,7 @@ def to_record(run: schema.Run) -> RunRecord:
             batches=[Batch(**each) for each in run["batches"]],
             skipped=[Skipped(**each) for each in run["skipped"]],
             origin=Origin(**run["origin"]) if run["origin"] else None,
+            step_inputs={step: _blobs(each) for step, each in run.get("step_inputs", {}).items()},
         )
     )
 
@@ -109,11 +114,14 @@ class _Reader:
                 mounts=[Mount(**each) for each in plan["mounts"]],
                 own_mounts=[Mount(**each) for each in plan["own_mounts"]],
                 environments={name: Variant(**each) for name, each in plan["environments"].items()},
+                step=_step(step) if (step := plan.get("step")) else None,
+                steps=list(map(self.plan, plan.get("steps", ()))),
             )
         )
 
     def unit_record(self, unit: schema.UnitRecord) -> UnitRecord:
-        return UnitRecord(**_converted(unit, attempts=list(map(self._attempt, unit["attempts"]))))
+        attempts, origin = list(map(self._attempt, unit["attempts"])), unit.get("reused")
+        return UnitRecord(**_converted(unit, attempts=attempts, reused=origin and Reused(**origin)))
 
     def _attempt(self, attempt: schema.Attempt) -> Attempt:
         unit = self._unit(attempt["unit"]) if attempt["unit"] else None
@@ -129,7 +137,7 @@ class _Reader:
     def _request(self, part: schema.Unit | schema.Role, keys: type) -> dict[str, Any]:
         """Convert the fields that a unit and a role have in common."""
         tables = dict(part)
-        fields = {key: tables.pop(key) for key in keys.__annotations__}
+        fields = {key: tables.pop(key) for key in keys.__annotations__ if key in tables}
         if (key := repr(tables)) not in self._options:
             self._options[key] = {name: _options(name, table) for name, table in tables.items()}
         return _converted(
@@ -145,6 +153,10 @@ def _options(backend: str, table: object) -> object:
     if table is None or backend not in configs():
         return table
     return records.parse(table, configs()[backend].options, f"run.json: {backend}")
+
+
+def _step(step: schema.Step) -> Step:
+    return Step(**_converted(step, best=step["best"] and Best(**step["best"])))
 
 
 def _blobs(inputs: dict[str, schema.Blob]) -> dict[str, Blob]:

@@ -4,7 +4,7 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -18,6 +18,8 @@ from packjob.runs.record import Attempt, RunRecord, UnitRecord
 from packjob.spec.units import Unit
 
 MAX_SUGGESTED = 10
+
+_NO_ATTEMPT = Attempt(number=0, batch=-1, position=0, disk_mib=0)  # of a reused unit
 
 
 @dataclass(slots=True)
@@ -35,8 +37,8 @@ class RunUnit:
     def all_of(cls, run: Path, record: RunRecord) -> list[Self]:
         units = []
         for own, planned in zip(record.units, record.plan.units, strict=True):
-            last = own.attempts[-1]
-            layout = RunLayout.of_unit(own.name, len(record.units) > 1)
+            last = own.attempts[-1] if own.attempts else _NO_ATTEMPT
+            layout = RunLayout.of_unit(own.name, record.is_sweep)
             units.append(cls(run, own.name, own, last, last.unit or planned, layout))
         return units
 
@@ -84,6 +86,12 @@ class UnitStatus:
     exit_record: Exit | None
     phase: Phase | None = None
     percent: int | None = None  # of sending or unpacking
+    # In a pipeline, the unit that this one waits for, or because of which it was not started.
+    blocker: "UnitStatus | None" = None
+
+    @classmethod
+    def of_reused(cls, unit: RunUnit) -> Self:
+        return replace(cls.of(unit, None, JobStatus(State.DONE), None, None), exit_code=0)
 
     @classmethod
     def of(
@@ -123,6 +131,14 @@ class UnitStatus:
         )
 
     @property
+    def needs_the_user(self) -> bool:
+        """Whether it has ended, or will not go on until someone acts."""
+        return self.state.is_final or State.HELD in (
+            self.state,
+            self.blocker and self.blocker.state,
+        )
+
+    @property
     def has_surely_ended(self) -> bool:
         """A job that its scheduler has only failed to list may be running."""
         return self.state.is_final and bool(self.exit_record or not self.job_status.is_unlisted)
@@ -131,15 +147,34 @@ class UnitStatus:
 def select_units(units: list[RunUnit], wanted: Sequence[str]) -> list[RunUnit]:
     """Select by name, by some of a name's K=V parts, or by a pattern. Nothing selects all."""
     names = {unit.name for unit in units}
+    short = {unit.name: unit.planned.short_name for unit in units} if wanted else {}
     picked = names & {*wanted}
     for text in {*wanted} - names:
         parts = set(text.split(","))
-        found = {name for name in names if parts <= {*name.split(",")} or fnmatchcase(name, text)}
+        found = {
+            name
+            for name in names
+            if parts <= {*name.split(",")}
+            or fnmatchcase(name, text)
+            or fnmatchcase(short[name], text)
+        }
         if not found:
             near = sorted(names, key=lambda name: -len(parts & {*name.split(",")}))[:MAX_SUGGESTED]
             raise InputError(f'--unit: the run has no unit "{text}". {suggestion(text, near)}')
         picked |= found
     return [unit for unit in units if unit.name in picked] if wanted else units
+
+
+def within_steps(record: RunRecord, steps: Sequence[str], units: Sequence[str]) -> list[str]:
+    """Return what selects the `units` of some steps, or all of their units if none is named."""
+    known = [plan.step.name for plan in record.plan.steps if plan.step]
+    for name in (name for name in steps if name not in known):
+        remedy = suggestion(name, known) if known else "It has no steps: leave the flag out."
+        raise InputError(f'--step: run {record.run} has no step "{name}". {remedy}')
+    if not steps:
+        return list(units)
+    own = [unit for unit in RunUnit.all_of(Path(), record) if unit.planned.step in steps]
+    return [unit.name for unit in select_units(own, units)]
 
 
 def tally(units: Sequence[UnitStatus]) -> str:

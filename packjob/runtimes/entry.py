@@ -66,6 +66,7 @@ class EntryConfig:
     is_in_place: bool = False  # whether the job starts in the run's own folder
     setup: Sequence[str] = ()  # lines for a login shell, whose variables the script takes over
     may_use_engine: bool = False  # a scheduler's limits would not apply to a Docker container
+    receives: bool = False  # whether the job gets the files of earlier steps
 
 
 def files(entry: EntryConfig) -> dict[str, str]:
@@ -90,6 +91,7 @@ def settings(entry: EntryConfig) -> str:
         "is_in_place": "yes" if entry.is_in_place else "no",
         "has_gpus": "yes" if entry.has_gpus else "no",
         "may_use_engine": "yes" if entry.may_use_engine else "no",
+        "receives": "yes" if entry.receives else "no",
         "setup": setup_script(entry.setup),
         "pass_env": " ".join(entry.pass_env),
         "image_variables": " ".join(env),

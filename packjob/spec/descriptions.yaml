@@ -8,12 +8,12 @@ commands.Launch:
   shell: Whether bash runs the command, for pipes and redirections. A failure inside a pipe fails the job.
   env: Environment variables for the job.
 
-project_file.ProjectFile:
+project_file.JobTable:
   name: The job's name; the folder's name if left out.
   vars: Variables for {{name}}, with their defaults. One that is null must be given with --var.
   environment: The packages and base of the image.
   resources: What the job asks the scheduler for.
-  inputs: Data to send once, by hash. Each is a path, run:RUN/PATH, hf://ORG/NAME or a URL.
+  inputs: Data to send once, by hash. Each is a path, step:NAME/PATH, run:RUN/PATH, hf://ORG/NAME or a URL.
   outputs: Patterns, as in .gitignore, for the files to keep; every file made or changed if left out.
   checkpoint: The paths that are kept from one attempt to the next.
   retries: How often a job that fails is started again.
@@ -29,6 +29,20 @@ project_file.ProjectFile:
   deadline: The time within which all replicas of a unit's roles must start, such as 30m.
   sites: Settings that apply on one site only, by its name; local stands for no site.
   metrics: Regular expressions for stdout by name, each with one group around the number.
+
+project_file.ProjectFile:
+  steps: Jobs that depend on each other, by name. The other keys of the file are their defaults.
+
+project_file.StepTable:
+  code: The files that the step gets, such as [train.py, lib/]; the whole snapshot if left out.
+  after: Steps that must be done first, besides those whose files it takes.
+  best: Take the files of one unit of a swept step, chosen by a metric.
+  reuse: true reuses a result even though the step has mounts, and false never reuses one.
+
+project_file.BestTable:
+  step: The swept step to choose from.
+  max: The metric whose highest value wins.
+  min: The metric whose lowest value wins.
 
 sweep:
   command: Replaces the command for this row; only in a list of rows.

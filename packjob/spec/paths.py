@@ -9,7 +9,7 @@ from typing import Self
 
 from packjob.spec import hub_paths
 
-RUN_PREFIX = "run:"
+RUN_PREFIX, STEP_PREFIX = "run:", "step:"
 # HOME, a variable, or the folders among the outputs for what was written elsewhere.
 _ELSEWHERE = re.compile(r"[~$]|_+(home|parent)(/|$)")
 
@@ -57,14 +57,23 @@ def is_pinned(path: str) -> bool:
 
 def run_input(path: str) -> tuple[str, str] | None:
     """Return the run and the path among its outputs for a `run:` input, and else None."""
-    run, _, inner = path.removeprefix(RUN_PREFIX).partition("/")
-    return (run, inner or ".") if path.startswith(RUN_PREFIX) and not is_url(path) else None
+    return _output_of(RUN_PREFIX, path)
+
+
+def step_input(path: str) -> tuple[str, str] | None:
+    """Return the step and the path among its outputs for a `step:` input, and else None."""
+    return _output_of(STEP_PREFIX, path)
+
+
+def _output_of(prefix: str, path: str) -> tuple[str, str] | None:
+    name, _, inner = path.removeprefix(prefix).partition("/")
+    return (name, inner or ".") if path.startswith(prefix) and not is_url(path) else None
 
 
 def place(path: str) -> str:
     """Return an input's path in the working folder."""
-    if from_run := run_input(path):
-        return from_run[1]
+    if output := run_input(path) or step_input(path):
+        return output[1]
     if on_hub := hub_paths.of(path):
         return on_hub.place
     if is_url(path):
@@ -99,14 +108,28 @@ def input_path(text: str) -> str:
         if is_pinned(text) and text.endswith("/"):
             raise ValueError(f'"{text}" is a folder. List the address of each file.')
         return text
-    if from_run := run_input(text):
-        if not from_run[0] or not is_inside(inner := posixpath.normpath(from_run[1])):
-            raise ValueError(f'"{text}" names no output of a run. Write run:RUN/PATH.')
-        return f"{RUN_PREFIX}{from_run[0]}/{inner}"
+    if output := run_input(text) or step_input(text):
+        kind, inner = text.partition(":")[0], posixpath.normpath(output[1])
+        if not (output[0] and is_inside(inner)) or (kind == "step" and not inner.isprintable()):
+            raise ValueError(
+                f'"{text}" names no output of a {kind}. Write {kind}:{kind.upper()}/PATH.'
+            )
+        return f"{kind}:{output[0].strip()}/{inner}"
     path = posixpath.normpath(text)
     if posixpath.basename(path) in ("", ".", ".."):
         raise ValueError(f'"{text}" names no file or folder. Write one like datasets/.')
     return path
+
+
+def code_pattern(text: str) -> str:
+    """Check an entry of a step's `code`, and return it normalised."""
+    sign, body = ("!", text[1:]) if text.startswith("!") else ("", text)
+    if not body or not is_inside(path := posixpath.normpath(body)):
+        raise ValueError(
+            f'"{text}" is not in the project. Write a path like train.py or lib/, and list data '
+            "from elsewhere under `inputs:`."
+        )
+    return sign + path
 
 
 def checkpoint_path(text: str) -> str:

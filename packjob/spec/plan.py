@@ -1,8 +1,10 @@
 """Build the plan of a run. Flags override packjob.yaml, which overrides the site file."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from typing import Any
 
 from packjob import progress
 from packjob.agent.gpus import Fit
@@ -14,12 +16,17 @@ from packjob.spec.planning import conflicts, expansion, fitting, site_defaults, 
 from packjob.spec.planning.unit_template import UnitTemplate
 from packjob.spec.project import FILE, Project
 from packjob.spec.site import Site
+from packjob.spec.steps.step import Step
 from packjob.spec.tables.environments import Variant
 from packjob.spec.tables.project_file import DEADLINE_S, GRACE_S
 from packjob.spec.tables.sites import SiteOverrides, Written
 from packjob.spec.units import Unit
 
 _SHELL_SYMBOLS = ("&&", "||", "|", ">", ">>")
+_JOINED = (
+    *("inputs", "pinned", "mounts", "own_mounts", "pass_env"),
+    *("checkpoint", "secrets", "swept", "unused"),
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,30 @@ class Plan:
     own_account: str | None = None
     sites: Written = field(default_factory=dict)  # the project's settings for each site
     pinned: list[str] = field(default_factory=list)  # the inputs that packjob downloads
+    step: Step | None = None  # if it is the plan of one step
+    # A pipeline's steps, without their units. Its own lists then join those of all its steps.
+    steps: "list[Plan]" = field(default_factory=list)
+
+    def by_step(self) -> "list[Plan]":
+        """Return the plan of each step that has units, or else this plan alone."""
+        if not self.steps:
+            return [self]
+        units = defaultdict(list)
+        for unit in self.units:
+            units[unit.step].append(unit)
+        return [
+            replace(plan, units=units[plan.step.name], platform=self.platform)
+            for plan in self.steps
+            if plan.step and units[plan.step.name]
+        ]
+
+    def of_step(self, name: str | None) -> "Plan":
+        """Return the plan that has a unit's settings, which may lack its units."""
+        return next((plan for plan in self.steps if plan.step and plan.step.name == name), self)
+
+    def changed(self, change: "Callable[[Plan], Plan]") -> "Plan":
+        """Apply a change to each step, or to the plan itself if it has none."""
+        return joined(self.name, list(map(change, self.by_step()))) if self.steps else change(self)
 
     @property
     def restarts(self) -> bool:
@@ -70,16 +101,40 @@ class Plan:
         return [path for path in self.inputs if paths.is_url(path) and path not in self.pinned]
 
 
+def joined(name: str, steps: Sequence[Plan]) -> Plan:
+    """Return the plan of a pipeline."""
+    lists: dict[str, Any] = {
+        key: list(dict.fromkeys(item for step in steps for item in getattr(step, key)))
+        for key in _JOINED
+    }
+    return Plan(
+        name,
+        [unit for step in steps for unit in step.units],
+        platform=steps[0].platform,
+        nix=steps[0].nix,
+        cache=steps[0].cache,
+        environments={k: v for step in steps for k, v in step.environments.items()},
+        steps=[replace(step, units=[]) for step in steps],
+        **lists,
+    )
+
+
 def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()) -> Plan:
+    """Plan one job. pipelines.py plans a project that may have several."""
     if project.unset:
         raise project.unset[0]
+    for path in () if project.step else filter(paths.step_input, project.file.inputs):
+        raise InputError(
+            f"{project.document.place('inputs')}: only a step can take {path}. Move it under "
+            "`steps:`, or name an earlier run's output as run:RUN/PATH."
+        )
     unused = usage.unused(project, [*command, *flags.env.values()])
     file, name = project.file, flags.name or project.name
     units, environments = expansion.units(UnitTemplate(project, site, flags, command), name)
     plan = Plan(
         name=name,
         units=units,
-        inputs=file.inputs,
+        inputs=project.inputs if project.step else file.inputs,
         pinned=list(filter(paths.is_pinned, file.inputs)),
         outputs=file.outputs,
         priority=file.priority if flags.priority is None else flags.priority,
@@ -111,6 +166,8 @@ def make(project: Project, site: Site, flags: Flags, command: Sequence[str] = ()
 
 def for_site(plan: Plan, site: Site) -> Plan:
     """Return the plan as it is on a site. Call `with_gpu_fit` on the result."""
+    if plan.steps:
+        return plan.changed(lambda step: for_site(step, site))
     overrides = SiteOverrides.for_site(plan.sites, site.name)
     units = site_defaults.moved(plan.units, site, overrides, bool(plan.checkpoint))
     return _with_site_settings(replace(plan, units=units), site, overrides)
@@ -120,7 +177,9 @@ def with_account(plan: Plan, account: str | None) -> Plan:
     """Return the plan with the account that a flag names, on whichever site."""
     if not account:
         return plan
-    return replace(plan, own_account=account, sites=_without_accounts(plan.sites))
+    return plan.changed(
+        lambda each: replace(each, own_account=account, sites=_without_accounts(each.sites))
+    )
 
 
 def with_gpu_fit(plan: Plan, site: Site, platform: str, fits: Sequence[Fit | None]) -> Plan:

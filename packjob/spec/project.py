@@ -11,13 +11,16 @@ from typing import Self
 
 from packjob import git
 from packjob.errors import InputError
+from packjob.spec import paths
 from packjob.spec.backend_config import configs
 from packjob.spec.command_text import uncommented
 from packjob.spec.parsing import document, versions
 from packjob.spec.parsing.document import Document, Keys
+from packjob.spec.steps import documents, order
+from packjob.spec.steps.step import Step
 from packjob.spec.sweeps.sweep import Row, Sweep
 from packjob.spec.tables.environments import Environment, Variant
-from packjob.spec.tables.project_file import ProjectFile
+from packjob.spec.tables.project_file import JobTable, ProjectFile, StepTable
 from packjob.spec.templating import templates
 from packjob.spec.templating.variables import (
     BuiltIns,
@@ -56,16 +59,31 @@ class Project:
     """
 
     folder: Path
-    file: ProjectFile
+    file: JobTable
     document: Document
     namespace: Namespace
     sweep: Sweep
     unset: list[InputError]  # why keys were omitted; a build does not need them
     run: str | None
+    steps: dict[str, "Project"] = field(default_factory=dict)  # in an order in which they can run
+    step: Step | None = None  # if this is one of those
 
     @classmethod
     def load(cls, folder: Path, overrides: Overrides | None = None) -> Self:
-        source, extra = _source(folder), overrides or Overrides()
+        source, by_step = documents.split(_source(folder))
+        project = cls._of(folder, source, extra := overrides or Overrides())
+        steps = {
+            name: cls._of(folder, by_step[name], own, name)
+            for name, own in _for_each_step(extra, by_step).items()
+        }
+        names = order.in_order(
+            {name: each.as_step for name, each in steps.items()},
+            lambda name, key: by_step[name].place(key),
+        )
+        return replace(project, steps={name: steps[name] for name in names})
+
+    @classmethod
+    def _of(cls, folder: Path, source: Document, extra: Overrides, step: str | None = None) -> Self:
         sweep = Sweep.read(source, extra.sweep)
 
         @functools.cache
@@ -93,8 +111,29 @@ class Project:
         namespace = Namespace(source, extra.vars, sweep.names, built_in)
         scope = Scope(namespace, None, built_in)
         filled, unset = _shared(namespace, scope)
+        if step:
+            own = StepTable.of(filled)
+            return cls(
+                folder, own, source, namespace, sweep, unset, extra.run, {}, own.as_step(step)
+            )
         keys = ProjectFile.of(filled) if filled.data != {} else ProjectFile.model_construct()
         return cls(folder, keys, source, namespace, sweep, unset, extra.run)
+
+    @property
+    def as_step(self) -> Step:
+        assert self.step is not None
+        return self.step
+
+    @property
+    def jobs(self) -> list["Project"]:
+        """Return the steps, or the project itself if it has none."""
+        return list(self.steps.values()) or [self]
+
+    @property
+    def inputs(self) -> list[str]:
+        """Return the inputs of the file and of its steps, except what steps pass to each other."""
+        written = (path for job in (self, *self.steps.values()) for path in job.file.inputs)
+        return [path for path in dict.fromkeys(written) if not paths.step_input(path)]
 
     @property
     def name(self) -> str:
@@ -146,6 +185,28 @@ def _source(folder: Path) -> Document:
     if (folder / "packjob.yml").exists():
         raise InputError(f"packjob.yml: packjob reads only {FILE}. Rename it.")
     return Document(FILE)
+
+
+def _for_each_step(extra: Overrides, steps: Mapping[str, Document]) -> dict[str, Overrides]:
+    """Give a flag's variable to the steps that have it. If none has, each reports that itself."""
+    used = {
+        name: templates.names_in(text for _, text in document.texts(each.data))
+        | {*Sweep.read(each, {}).names}
+        for name, each in steps.items()
+    }
+    anywhere = set().union(*used.values())
+
+    def of(step: str) -> Overrides:
+        def is_for_step(name: str) -> bool:
+            return name in used[step] or name not in anywhere
+
+        table = steps[step].at("vars")
+        declared = table if isinstance(table, dict) else {}
+        given = {k: v for k, v in extra.vars.items() if is_for_step(k) or k in declared}
+        swept = {k: v for k, v in extra.sweep.items() if is_for_step(k)}
+        return Overrides(given, extra.run, step, swept)
+
+    return {step: of(step) for step in steps}
 
 
 def _shared(namespace: Namespace, scope: Scope) -> tuple[Document, list[InputError]]:

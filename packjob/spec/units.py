@@ -69,6 +69,17 @@ class Unit:
     hash: str = ""  # covers everything that is known without a lock
     environment: str = DEFAULT  # a key of Plan.environments
     own: ProjectSettings = field(default_factory=ProjectSettings)
+    step: str | None = None  # if that step is swept, the name starts with it and a comma
+
+    @property
+    def short_name(self) -> str:
+        """Return its name within its step."""
+        return self.name.removeprefix(f"{self.step},") if self.step else self.name
+
+    @property
+    def is_swept(self) -> bool:
+        """Return whether it is a unit of a step that has a sweep."""
+        return self.step not in (None, self.name)
 
     @property
     def replicas(self) -> list[str]:

@@ -3,13 +3,14 @@
 `run`, `submit`, `shell`, `retry`, `rerun` and `site check` differ only in their SubmitRequest.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 from packjob.backends.base import ForegroundJob, RefusedError
+from packjob.errors import PackjobError
 from packjob.runs import folder
 from packjob.runs.record import RunRecord
 from packjob.runs.run import Run
@@ -54,7 +55,7 @@ def prepare(request: SubmitRequest, cache: Cache) -> Iterator[Submission]:
         is_sent = target.image_format == ImageFormat.LAYERS and not request.is_dry_run
         with early_upload.sending(target.transport.store if is_sent else None, cache) as building:
             built = request.source.build(plan, target, building)
-        yield Submission(run.name, run.batch(built), target, built, cache, request.terminal_size)
+        yield Submission(run, target, built, cache, request.terminal_size)
 
 
 def submit(request: SubmitRequest, submission: Submission) -> Run:
@@ -64,25 +65,36 @@ def submit(request: SubmitRequest, submission: Submission) -> Run:
 
 
 def claim(request: SubmitRequest, submission: Submission) -> ForegroundJob:
-    """Take a prepared submission to run in this process, in place of `submit`."""
+    """Take a prepared submission to run in this process, in place of `submit`.
+
+    Its `run` returns the run's folder.
+    """
     claimed: list[ForegroundJob] = []
 
-    def start(site_folder: str) -> str:
-        claimed.append(submission.target.backend.claim_foreground(site_folder))
-        return claimed[0].job_id
+    def start(site_folder: str) -> list[str]:
+        folders = submission.folders(site_folder)
+        claimed.append(submission.target.backend.claim_foreground(*folders))
+        return [claimed[0].job_id] * len(folders)
 
-    _send(request.run, submission, start)
-    return claimed[0]
+    path, _ = _send(request.run, submission, start)
+
+    def run(echo: bool, log: bool) -> str:
+        ended = Path(claimed[0].run(echo, log)) if claimed else path
+        return str(ended.parent if claimed and submission.built.steps else ended)
+
+    return ForegroundJob(claimed[0].job_id if claimed else "", run)
 
 
 def _send(
-    run: NewRun | ExistingRun, submission: Submission, start: Callable[[str], str]
+    run: NewRun | ExistingRun, submission: Submission, start: Callable[[str], Iterable[str]]
 ) -> tuple[Path, RunRecord]:
     """Record the attempt before its files are uploaded, so that every job belongs to a run."""
     transport, writer = submission.target.transport, submission.record_writer
-    submission.preflight()
-    submission.push_images()
+    if submission.batches:
+        submission.preflight()
     with run.record(submission) as (path, record):
+        if not submission.batches:  # every step is reused
+            return path, record
         try:
             site_folder = submission.upload(path)
             if transport.login:
@@ -90,13 +102,19 @@ def _send(
         except BaseException:
             run.discard()
             raise
+        batches, first = list(record.batches), len(record.batches) - len(submission.batches)
         try:
-            job_id = start(site_folder)
-        except RefusedError:  # after any other error a job may exist, so the run stays
-            if run.discard():
+            for index, job_id in enumerate(start(site_folder), first):
+                batches[index] = replace(batches[index], job_id=job_id)
+                folder.write_record(path, record := replace(record, batches=[*batches]), writer)
+        except PackjobError as error:
+            if batches[first].job_id is not None:
+                raise PackjobError(
+                    f"{error}\nThe steps before it are submitted as run {path.name}. "
+                    "`packjob retry` submits the others, and `packjob cancel` stops them."
+                ) from None
+            # After any other error a job may exist, so the run stays.
+            if isinstance(error, RefusedError) and run.discard():
                 transport.discard(site_folder)
             raise
-        *earlier, batch = record.batches
-        record = replace(record, batches=[*earlier, replace(batch, job_id=job_id)])
-        folder.write_record(path, record, writer)
     return path, record

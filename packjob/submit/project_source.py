@@ -3,27 +3,29 @@
 import difflib
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from packjob import platforms, progress
-from packjob.build.image import checked
-from packjob.build.image.build import build
-from packjob.build.lock import cuda, environment_spec, generated, lockfile
+from packjob import progress
+from packjob.build.lock import environment_spec, generated
 from packjob.build.lock.sources import Sources
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.run import Run
 from packjob.runtimes import agent_zip
 from packjob.spec import paths
-from packjob.spec.plan import Plan, with_gpu_fit
+from packjob.spec.plan import Plan
 from packjob.spec.project import Project
-from packjob.store.cache import Cache
-from packjob.submit import gpu_warnings, run_inputs
-from packjob.submit.bundle import JobBundle
+from packjob.spec.step_graph import Graph
+from packjob.store.cache import Blob, Cache
+from packjob.submit import images, run_inputs
+from packjob.submit.bundle import JobBundle, pack_inputs
 from packjob.submit.job import Built, Job
 from packjob.submit.recording import NewRun
 from packjob.submit.skip_done import matching
 from packjob.submit.skip_done.staleness import StalenessCheck
+from packjob.submit.steps import code as step_code
+from packjob.submit.steps.reuse import Reuse
 from packjob.submit.target import Target
 
 
@@ -35,35 +37,66 @@ class ProjectSource:
     skip_done: bool = False
     assume_unchanged: bool = False
     is_dry_run: bool = False
+    reuses: bool = True  # the results of a pipeline's unchanged steps
+    only_looks: bool = False  # raises an error where it would lock or build
 
     def new_run(self) -> NewRun:
-        name = self.project.run or folder.new_name()
-        return NewRun(self.project.folder, self.project.name, name)
+        return NewRun(self.project.folder, self.project.name, self._run)
 
     def build(self, plan: Plan, target: Target, cache: Cache) -> Built:
         """The inputs come first, since a mistake in them should not cost a build."""
-        project = self.project
-        _refuse_misspelt_script(project.folder, plan)
+        project, graph = self.project, Graph(plan)
         earlier = run_inputs.RunInputs(target, cache, self.unfinished_inputs, self.is_dry_run)
-        from_runs = earlier.inputs(project.folder, plan)
-        bundle = JobBundle.pack(project, plan, cache).with_inputs(from_runs)
-        bundle.check_collisions(plan, cache)
+        bundle = JobBundle.pack(project, cache)
+        inputs = {
+            each.units[0].step: self._inputs(each, bundle, graph, earlier, cache)
+            for each in plan.by_step()
+        }
         checkpoints = {}
         if self.from_run:
             run = Run(folder.find(project.folder, self.from_run))
             checkpoints = earlier.starting_points(run, plan)
 
-        plan, jobs = _build_images(project, plan, target, cache)
-        bundle = bundle.with_libraries(project, plan, [job.locked for job in jobs], cache)
+        get_images = images.find_all if self.only_looks else images.build_all
+        plan, jobs = get_images(project, plan, target, cache)
+        bundle = bundle.with_libraries(project, [job.locked for job in jobs], cache)
         bundle = replace(
             bundle,
             agent=agent_zip.with_bytecode(bundle.agent, jobs[0].locked, cache),
             code=generated.add(bundle.code, _sources(project, plan, jobs, cache), cache),
+            inputs={path: blob for each in inputs.values() for path, blob in each.items()},
         )
         for job in jobs:
             job.inputs = checkpoints.get(job.unit.name, {})
         built = Built(plan, bundle, jobs)
+        if plan.steps:
+            refusal = None if self.reuses else "--no-reuse is given"
+            bundles = step_code.bundles(bundle, plan, inputs, cache)
+            return Reuse(project.folder, self._run, cache, refusal).applied(built, bundles)
         return self._without_done(built, target, cache) if self.skip_done else built
+
+    @cached_property
+    def _run(self) -> str:
+        return self.project.run or folder.new_name()
+
+    def _inputs(
+        self,
+        plan: Plan,
+        whole: JobBundle,
+        graph: Graph,
+        earlier: run_inputs.RunInputs,
+        cache: Cache,
+    ) -> dict[str, Blob]:
+        """Pack the inputs of the job or of one step, and check them against its code."""
+        project = self.project.steps[plan.step.name] if plan.step else self.project
+        _refuse_misspelt_script(project.folder, plan)
+        if plan.step and plan.step.code is not None:
+            step_code.check(whole.names(cache), plan, project.document.place("code"))
+        from_runs = earlier.inputs(project.folder, plan)
+        own = replace(whole, code=step_code.of_step(whole.code, plan, cache))
+        own = own.with_inputs(pack_inputs(project, plan, cache)).with_inputs(from_runs)
+        own.check_collisions(plan, graph.links[plan.step.name] if plan.step else [], cache)
+        return own.inputs
 
     def _without_done(self, built: Built, target: Target, cache: Cache) -> Built:
         hashes = matching.hashes(built.plan, built.jobs, built.bundle, cache)
@@ -87,7 +120,8 @@ def _sources(project: Project, plan: Plan, jobs: list[Job], cache: Cache) -> lis
 
 def _refuse_misspelt_script(project: Path, plan: Plan) -> None:
     """Refuse `python X.py` if nothing supplies X.py, and the project has a similar file."""
-    supplied = [Path(paths.place(path)) for path in (*plan.inputs, *plan.urls, *plan.checkpoint)]
+    written = (*plan.inputs, *plan.checkpoint, *(plan.step.inputs if plan.step else ()))
+    supplied = [Path(paths.place(path)) for path in written]
     for name in {u.command[1] for u in plan.units if u.command[0] == "python" and u.command[1:]}:
         script = Path(name)
         if script.suffix != ".py" or script.is_absolute() or os.path.lexists(project / script):
@@ -98,29 +132,3 @@ def _refuse_misspelt_script(project: Path, plan: Plan) -> None:
             raise InputError(
                 f'the project has no {script}. Did you mean "{script.with_name(nearest[0])}"?'
             )
-
-
-def _build_images(
-    project: Project, plan: Plan, target: Target, cache: Cache
-) -> tuple[Plan, list[Job]]:
-    """Lock and build each unit's environment. The plan gains what the locks need of a GPU."""
-    usual = platforms.DEFAULT if target.backend.capabilities.has_nodes else platforms.of_processor()
-    platform = plan.platform or usual
-    of_units = environment_spec.of_units(project, plan)
-    specs = {spec.name: spec for spec in of_units}
-    # A job on this machine shows a failed import at once, and costs no time in a queue.
-    may_refuse = target.backend.capabilities.has_nodes
-    locks = {}
-    for name, spec in specs.items():
-        locked = lockfile.ensure(spec, platform, cache)
-        locked = checked.lock(spec, locked, cache, nix=plan.nix, may_refuse=may_refuse)
-        locks[name] = lockfile.as_nix(locked, plan.nix)
-    fits = {name: cuda.fit(locked) for name, locked in locks.items()}
-    plan = with_gpu_fit(plan, target.site, platform, [fits[spec.name] for spec in of_units])
-    images = {name: build(specs[name], locked, cache) for name, locked in locks.items()}
-    pairs = list(zip(plan.units, (spec.name for spec in of_units), strict=True))
-    requests = {(name, unit.max_gpu_role.resources) for unit, name in pairs}
-    warnings = {gpu_warnings.on_gpus(request, locks[name], cache) for name, request in requests}
-    for warning in filter(None, warnings):
-        progress.say(warning)
-    return plan, [Job(unit, locks[name], images[name]) for unit, name in pairs]

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import ClassVar
 
 from packjob import __version__, folders
 from packjob.agent.protocol import attempt_folder
@@ -29,9 +30,10 @@ class NewRun:
     name: str
     origin: Origin | None = None
 
-    def batch(self, built: Built) -> str | None:
-        """Return the folder of a sweep's batch, or None for a run of one unit."""
-        return RunLayout.batch(0) if len(built.jobs) > 1 else None
+    batch_count: ClassVar[int] = 0
+
+    def is_sweep(self, built: Built) -> bool:
+        return len(built.jobs) > 1
 
     @contextmanager
     def record(self, submission: Submission) -> Iterator[tuple[Path, RunRecord]]:
@@ -53,9 +55,18 @@ class NewRun:
 
     def _record_of(self, submission: Submission) -> RunRecord:
         target, built = submission.target, submission.built
-        attempts = submission.attempts(0)
-        hashes = matching.hashes(built.plan, built.jobs, built.bundle, submission.cache)
-        locks = {id(job.locked): job.locked for job in built.jobs}
+        attempts, jobs, bundles = (
+            submission.attempts(),
+            built.jobs,
+            built.steps and built.steps.bundles,
+        )
+        if built.steps:
+            by_name = {job.unit.name: job for job in (*built.jobs, *built.reused)}
+            jobs = [by_name[unit.name] for unit in built.plan.units]
+            hashes = ["" if job.reused else job.hash for job in jobs]
+        else:
+            hashes = matching.hashes(built.plan, jobs, built.bundle, submission.cache)
+        locks = {id(job.locked): job.locked for job in jobs}
         indexes = {key: index for index, key in enumerate(locks)}
         return RunRecord(
             run=self.name,
@@ -75,18 +86,20 @@ class NewRun:
                     name=job.unit.name,
                     image=job.image.digest,
                     content=job.image.config.digest,
-                    attempts=[attempts[job.unit.name]],
+                    attempts=[] if job.reused else [attempts[job.unit.name]],
                     lock=indexes[id(job.locked)],
                     hash=key,
+                    reused=job.reused,
                 )
-                for job, key in zip(built.jobs, hashes, strict=True)
+                for job, key in zip(jobs, hashes, strict=True)
             ],
             plan=built.plan,
             locks=list(locks.values()),
             project=self.project_name,
-            batches=[Batch()],
+            batches=[Batch(batch.folder) for batch in submission.batches],
             skipped=list(built.skipped),
             origin=self.origin,
+            step_inputs={step: each.inputs for step, each in (bundles or {}).items()},
         )
 
 
@@ -96,16 +109,17 @@ class ExistingRun:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.name, self.project_name = run.record.run, run.record.project
+        self.project, self.batch_count = run.project, len(run.record.batches)
 
-    def batch(self, built: Built) -> str | None:
-        return RunLayout.batch(len(self._run.record.batches)) if self._run.is_sweep else None
+    def is_sweep(self, built: Built) -> bool:
+        return self._run.is_sweep
 
     @contextmanager
     def record(self, submission: Submission) -> Iterator[tuple[Path, RunRecord]]:
         run, before = self._run, self._run.record
         if run.is_in_place:  # a copy of an ended run becomes a run of its own
             location.claim(run.path, run.path)
-        attempts = submission.attempts(len(before.batches))
+        attempts = submission.attempts()
         record = replace(
             before,
             units=[
@@ -114,7 +128,7 @@ class ExistingRun:
                 else unit
                 for unit in before.units
             ],
-            batches=[*before.batches, Batch(submission.batch)],
+            batches=[*before.batches, *(Batch(batch.folder) for batch in submission.batches)],
             login=submission.target.stored_login,
         )
         # A crash from here on leaves attempts without jobs, which the next retry moves aside.

@@ -22,6 +22,8 @@ from packjob.submit.pipeline import SubmitRequest
 from packjob.submit.recording import ExistingRun
 from packjob.submit.restore.images import check_trusted, restore_images
 from packjob.submit.restore.inputs import InputRestorer
+from packjob.submit.steps import code as step_code
+from packjob.submit.steps import retrying
 from packjob.submit.target import Target
 
 MAX_NAMED = 3
@@ -34,21 +36,38 @@ def request(run: Run, changes: Request) -> SubmitRequest | None:
         raise InputError(
             f"run {run.path.name} was a shell. Name another run, or start a new `packjob shell`."
         )
-    units, locks = [], []
-    for status in (s for s in run.status() if s.state not in (State.DONE, State.RUNNING)):
-        unit = fitting.resized(status.run_unit.planned, changes)
-        if status.state != State.QUEUED or unit != status.run_unit.planned:
-            units.append(unit)
-            locks.append(status.run_unit.record.lock)
-    if not units:
+    if not (chosen := _chosen(run, changes)):
         return None
     site, fits = Site.load(record.site), list(map(cuda.fit, record.locks))
-    units = [_within_time_limit(unit, site, bool(record.plan.checkpoint)) for unit in units]
+    units = [
+        _within_time_limit(unit, site, bool(record.plan.of_step(unit.step).checkpoint))
+        for unit, _ in chosen
+    ]
+    locks = [lock for _, lock in chosen]
     plan = with_gpu_fit(
         replace(record.plan, units=units), site, record.locks[0].platform, [fits[n] for n in locks]
     )
     source = _RetrySource(run.select([unit.name for unit in units]))
     return SubmitRequest(plan, site, source, ExistingRun(run), record.scheduler, record.runtime)
+
+
+def _chosen(run: Run, changes: Request) -> list[tuple[Unit, int]]:
+    """Return the units to submit, each with the index of its lock.
+
+    The changes are meant for the failure, and apply to a step behind it only if that is named.
+    """
+    statuses, units = run.status(), {}
+    is_whole = len(statuses) == len(run.record.units)
+    for status in (s for s in statuses if s.state not in (State.DONE, State.RUNNING)):
+        planned = status.run_unit.planned
+        unit = planned if status.blocker and is_whole else fitting.resized(planned, changes)
+        if status.state != State.QUEUED or unit != planned:
+            units[unit.name] = unit
+    if run.graph and units:
+        statuses = run.select([]).status()
+        names = retrying.with_neighbours(run.graph, statuses, units)
+        units = {s.name: s.run_unit.planned for s in statuses if s.name in names} | units
+    return [(units[s.name], s.run_unit.record.lock) for s in statuses if s.name in units]
 
 
 def _within_time_limit(unit: Unit, site: Site, can_resume: bool) -> Unit:
@@ -69,19 +88,27 @@ class _RetrySource:
         chosen = replace(record, plan=plan, units=[unit.record for unit in run.units])
         check_trusted(chosen, cache)
         images = restore_images(chosen, bundle.code, run.project, cache, must_match=True)
-        absent = {path: blob for path, blob in record.inputs.items() if not cache.has(blob)}
-        for lost in InputRestorer(run.project, [run], cache, target).restore(chosen, absent):
-            raise InputError(f"{lost}. Restore it, or use `packjob submit --from {record.run}`.")
+        for step in chosen.by_step():
+            absent = {path: blob for path, blob in step.inputs.items() if not cache.has(blob)}
+            for lost in InputRestorer(run.project, [run], cache, target).restore(step, absent):
+                remedy = f"Restore it, or use `packjob submit --from {record.run}`."
+                raise InputError(f"{lost}. {remedy}")
 
         planned, jobs = {unit.name: unit for unit in plan.units}, []
         for status in _cancel_waiting(run):
             unit = status.run_unit
-            saved = run_inputs.RunInputs(target, cache).checkpoint(run, unit, plan.checkpoint)
+            names = plan.of_step(unit.planned.step).checkpoint
+            saved = run_inputs.RunInputs(target, cache).checkpoint(run, unit, names)
             locked, image = record.locks[unit.record.lock], images[unit.record.image]
             inputs = merge_inputs(unit.attempt.inputs, saved)
             jobs.append(Job(planned[unit.name], locked, image, status.attempts + 1, inputs))
-        _report_checkpoints(jobs, plan.checkpoint)
-        return Built(plan, bundle, jobs)
+        for each in plan.by_step():
+            own = [job for job in jobs if job.unit.step == each.units[0].step]
+            _report_checkpoints(own, each.checkpoint)
+        if run.graph is None:
+            return Built(plan, bundle, jobs)
+        bundles = step_code.bundles(bundle, plan, record.step_inputs, cache)
+        return Built(plan, bundle, jobs, steps=retrying.steps_of(run, run.graph, bundles))
 
 
 def _cancel_waiting(run: Run) -> list[UnitStatus]:

@@ -62,12 +62,16 @@ class RunInputs:
                 "--from: the project names no checkpoint. Add a line like `checkpoint: [ckpt/]` "
                 "to packjob.yaml, with the paths at which the job saves."
             )
-        own, found = {unit.name for unit in plan.units}, {}
+        # In a pipeline, only the steps that have a checkpoint start from one.
+        own = {u.name: plan.of_step(u.step).checkpoint if u.step else names for u in plan.units}
+        own, found = {name: saved_at for name, saved_at in own.items() if saved_at}, {}
         has_one_unit = len(earlier.units) + len(earlier.record.skipped) == 1
         for run, names_here in earlier.with_skipped():
             for unit in self._ended(run, must_be_done=False):
                 is_wanted = has_one_unit or names_here[unit.name] in own
-                if is_wanted and (saved := self.checkpoint(run, unit, names)):
+                if is_wanted and (
+                    saved := self.checkpoint(run, unit, own.get(names_here[unit.name], names))
+                ):
                     found[names_here[unit.name]] = saved
         if not found:
             whose = "" if has_one_unit else " for a unit of this name"
@@ -77,7 +81,7 @@ class RunInputs:
             )
         if has_one_unit:
             return dict.fromkeys(own, *found.values())
-        if count := len(own - found.keys()):
+        if count := len(own.keys() - found.keys()):
             progress.say(
                 f"Run {earlier.path.name} has no checkpoint for {progress.counted(count, 'unit')}."
             )

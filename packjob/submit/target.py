@@ -36,7 +36,14 @@ class Target:
         backend = kind(kind.connect(site.file))
         if named := runtime_name or site.file.runtime:
             runtime.check_name(named)
-        target = cls(site, scheduler, backend, backend.validate(plan, site, named))
+        if plan.steps and not kind.capabilities.orders_steps:
+            raise InputError(
+                f"the backend {scheduler} cannot make one job wait for another, so it runs no "
+                "`steps`. Use another site."
+            )
+        for step in plan.by_step():
+            named = backend.validate(step, site, named)
+        target = cls(site, scheduler, backend, f"{named}")
         if target.image_format == ImageFormat.REGISTRY:
             name = f"{(site.file.registry or '').rstrip('/')}/{component(project)}"
             target = replace(

@@ -12,14 +12,20 @@ from packjob.spec import hub_paths, outputs, paths
 from packjob.spec.units import Role, Unit
 from packjob.submit.bundle import JobBundle
 from packjob.submit.parts import Part
+from packjob.submit.steps.needs import StepNeeds
 
 
-def files(part: Part, capabilities: Capabilities, terminal: Terminal | None) -> dict[str, str]:
+def files(
+    part: Part, capabilities: Capabilities, terminal: Terminal | None, needs: StepNeeds | None
+) -> dict[str, str]:
     template, units = part.template, [job.unit for job in part.jobs]
     common = {
         k: v for k, v in template.unit.env.items() if all(unit.env.get(k) == v for unit in units)
     }
     task = replace(_task(template, common, part.bundle, capabilities), terminal=terminal)
+    if needs:
+        inputs = [*task.inputs, *needs.destinations]
+        task = replace(task, receives=template.receives, scores=needs.scores, inputs=inputs)
     if not template.part:
         return {TASK: records.dumps(task)}
     lines = (
@@ -36,6 +42,7 @@ def _task(
         "PACKJOB_RUN": template.run,
         UNIT_VARIABLE: unit.name,
         "PACKJOB_GIT_COMMIT": bundle.git_commit or "",
+        **({"PACKJOB_STEP": unit.step} if unit.step else {}),
     }
     cpus = None if unit.has_all_cpus and capabilities.has_exclusive else unit.resources.cpus
     return Task(
@@ -83,7 +90,7 @@ def _hub_repositories(written: list[str], bundle: JobBundle) -> list[HubReposito
 
 
 def _variant(unit: Unit, common: dict[str, str]) -> dict[str, object]:
-    env = {UNIT_VARIABLE: unit.name} | {k: v for k, v in unit.env.items() if k not in common}
+    env = {UNIT_VARIABLE: unit.short_name} | {k: v for k, v in unit.env.items() if k not in common}
     roles = {"roles": [_role(role, unit) for role in unit.roles]} if unit.roles else {}
     return {"unit": unit.name, "command": unit.command, "env": env, **roles}
 

@@ -42,7 +42,7 @@ def jobs(write):
 
 def test_a_sweep_of_groups_is_one_cluster_or_a_job_for_each(jobs):
     (job,) = jobs(ROLES % 1 + "sweep: {lr: [0.1]}", 2)
-    assert submit_file.render([job], Site()) == (GOLDEN / "groups.sub").read_text()
+    assert submit_file.files([job], Site())[submit_file.NAME] == (GOLDEN / "groups.sub").read_text()
     assert batch_script.render(job, Site().file) == (GOLDEN / "groups.sbatch").read_text()
 
 
@@ -57,7 +57,7 @@ def test_a_sweep_of_groups_is_one_cluster_or_a_job_for_each(jobs):
     ],
 )
 def test_the_schedd_makes_only_as_many_jobs_as_can_run_soon(jobs, keys, count, lines):
-    text = submit_file.render(jobs(f"command: x\n{keys}", count), Site())
+    text = submit_file.files(jobs(f"command: x\n{keys}", count), Site())[submit_file.NAME]
     assert [line for line in text.splitlines() if line.startswith("max_")] == lines
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import packjob
-from packjob.agent import restarts, steps, task
+from packjob.agent import repeat_loop, restarts, task
 from packjob.agent.protocol import AGENT_FAILED
 from packjob.agent.records import Exit
 from packjob.agent.storage import outputs
@@ -69,7 +69,7 @@ def test_each_repeat_is_opened_run_and_closed_until_there_is_a_record(
             FAIL=failing,
         )
     else:
-        steps.run_repeats(3, folder / "scratch", step, lambda: False)
+        repeat_loop.run_repeats(3, folder / "scratch", step, lambda: False)
     assert (folder / "calls").read_text().split() == expected.split()
 
 

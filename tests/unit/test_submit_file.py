@@ -32,7 +32,7 @@ def render(write, site):
         job = JobTemplate(
             "20270101-120000-abcdef", planned, planned.units[0], "docker", image, files, 4096
         )
-        return submit_file.render([job], lab)
+        return submit_file.files([job], lab)[submit_file.NAME]
 
     return rendered
 
@@ -192,6 +192,6 @@ def test_a_jobs_own_disk_gets_room_for_the_image_and_its_processor_is_asked_for(
     layer = Blob("0" * 64, 100 << 20)
     image = NodeImage({}, layers=[layer], sizes_mib={layer: 300})
     job = JobTemplate("RUN", planned, planned.units[0], "isolate", "", [], 1024, image, cpu_level=3)
-    text = submit_file.render([job], Site())
+    text = submit_file.files([job], Site())[submit_file.NAME]
     assert re.search(r"request_disk += 1424MB", text)
     assert "TARGET.has_avx2 =?= true" in text

@@ -10,6 +10,7 @@ class IndexMapping:
     pods: int = 1  # how many pods each unit has in this Job
     first: int = 0  # how many of a unit's pods are in the Jobs before it
     position: int = 0  # of the Job's first unit in the batch
+    offset: int = 0  # of that unit among those of its task.json
     units: str = ""  # in a sweep, the folder that holds the units' folders
     # If a unit has several pods: the Job that holds its first pod, and that Job's `pods`.
     leader: str = ""

@@ -10,20 +10,21 @@ import signal
 import time
 from pathlib import Path
 
-from .. import restarts, steps
+from .. import repeat_loop, restarts
 from ..process import logs, ranks
 from ..protocol import (
     AGAIN,
     AGENT_FAILED,
     CANCELLED,
     EXIT_RECORD,
+    RECEIVE_SCRIPT,
     RESTARTS_VARIABLE,
     RESULTS,
     UNIT_VARIABLE,
     incomplete_group,
 )
 from ..records import Cause, Exit
-from ..storage import outputs
+from ..storage import outputs, received
 from ..task import Task, unit_at
 from .agents import Agents
 from .index_mapping import IndexMapping
@@ -38,7 +39,7 @@ def main(task_file: Path, arguments: list[str]) -> int:
         return 0
     folder = Path.cwd()
     if mapping.units:
-        name = unit_at(task_file, number)
+        name = unit_at(task_file, mapping.offset + number)
         folder, os.environ[UNIT_VARIABLE] = (folder / mapping.units / name).resolve(), name
     if (folder / EXIT_RECORD).exists():  # its group has failed without it
         return 0
@@ -46,7 +47,7 @@ def main(task_file: Path, arguments: list[str]) -> int:
     (folder / "scratch" / RESULTS).mkdir(parents=True, exist_ok=True)
     with logs.tee(folder, is_shared=True) as streams:
         agents = Agents(task_file.parent, folder / "scratch", streams)
-        pod = _Pod(task, folder, agents, mapping.first + place, streams[2] or 2)
+        pod = _Pod(task, task_file.parent, folder, agents, mapping.first + place, streams[2] or 2)
         code = pod.follow(mapping.leader_of(number)) if pod.member else pod.lead()
     if pod.has_finished:
         outputs.deliver(folder / "scratch", folder)
@@ -54,7 +55,10 @@ def main(task_file: Path, arguments: list[str]) -> int:
 
 
 class _Pod:
-    def __init__(self, task: Task, folder: Path, agents: Agents, member: int, log: int) -> None:
+    def __init__(
+        self, task: Task, submitted: Path, folder: Path, agents: Agents, member: int, log: int
+    ) -> None:
+        self._submitted = submitted
         self._task, self._folder, self._agents, self._log = task, folder, agents, log
         self._scratch, self._started = folder / "scratch", time.time()
         self._size = task.tasks if task.roles else task.nodes
@@ -105,6 +109,8 @@ class _Pod:
         """Run all repeats. Return the exit code, and the unit's record if this start wrote one."""
         earlier = restarts.count_start(self._scratch / "starts", str(self._task.attempt))
         codes: list[int | None] = []
+        if self._task.receives:
+            received.fill(self._submitted.parent / RECEIVE_SCRIPT, self._folder, self._task.unit)
 
         def on_report(code: int | None) -> None:
             codes.append(code)
@@ -126,7 +132,7 @@ class _Pod:
         if self._task.tasks == 1:  # its agent does the repeats itself
             step("run", {})
         else:
-            steps.run_repeats(
+            repeat_loop.run_repeats(
                 self._task.repeats, self._scratch, step, lambda: self._agents.is_terminating
             )
         record = Exit.load(path)

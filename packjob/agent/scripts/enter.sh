@@ -58,6 +58,7 @@ open_relay
 if [ "$tasks" = 1 ] || [ "${1-}" = open ]; then is_first_task=yes; else is_first_task=no; fi
 [ -z "$setup" ] || load_login_environment "$setup" ||
     fail "a line of setup.node failed on $(uname -n), as the log shows. Correct the site's file."
+[ "$receives$is_in_place$is_first_task" != yesyesyes ] || sh "$here/../receive.sh" || :
 [ -z "$layers" ] || unpack
 choose_sandbox
 [ "$has_gpus" = no ] || find_driver

@@ -23,6 +23,7 @@ fail() {
 # Files that the user has fetched already stay, and so do those that the agent could not gather:
 # `packjob fetch` merges them. The paths are relative, because the project may have been renamed.
 deliver() {
+    [ ! -e .received ] || rm -rf .received || :
     for result in scratch/results/*; do
         [ "${result##*/}" = exit.json ] || move_up "$result"
     done

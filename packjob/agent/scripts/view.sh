@@ -60,6 +60,7 @@ each_bind() { # ACTION
     fi
     # The agent needs this file to reach HTCondor's access point.
     [ ! -f "${_CONDOR_CHIRP_CONFIG-}" ] || "$1" "$_CONDOR_CHIRP_CONFIG" /packjob-submitted/.chirp.config ro
+    [ "$receives" = no ] || "$1" "$PWD/.received" /packjob-submitted/.received ro
     [ "$has_gpus" = no ] || each_gpu_bind "$1"
     each_declared "$1"
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable, Dict, List
 
 from .. import files, selection
-from ..protocol import EXIT_RECORD, OPENED, RESULTS, WORK, warn
+from ..protocol import EXIT_RECORD, OPENED, RECEIVED, RESULTS, WORK, warn
 from ..task import Task
 from . import checkpoints, workspace
 
@@ -168,6 +168,7 @@ def deliver(scratch: Path, unit: Path) -> None:
     fetch` merges them. results.sh does the same on Slurm and LSF.
     """
     results = scratch / RESULTS
+    files.remove(unit / RECEIVED)
     for path in sorted(results.iterdir(), key=lambda path: path.name == EXIT_RECORD):
         if not (unit / path.name).exists():
             path.rename(unit / path.name)

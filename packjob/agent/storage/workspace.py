@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import stat
 import tarfile
 import zlib
@@ -15,6 +16,7 @@ from .. import files
 from ..errors import SetupError
 from ..protocol import HOME, JOB, WORK
 from ..task import Archive, Task
+from . import received
 
 _CHUNK = 1 << 20
 
@@ -32,8 +34,11 @@ def make(task: Task, submitted: Path, scratch: Path) -> None:
         if archive.replaces:
             files.remove(place(work, archive.replaces))
         links = _unpack_checked(archive, submitted / archive.file, work)
-        for link in links if archive is task.archives[0] else ():
-            _redirect_dangling(link, scratch, task.mounts)
+        if archive is task.archives[0]:  # the code
+            for link in links:
+                _redirect_dangling(link, scratch, task.mounts)
+            if task.receives:  # before any checkpoint, which replaces what is at its path
+                _copy_received(received.find(submitted, scratch), work)
     for name in task.downloads:
         files.remove(link := place(work, name))
         link.symlink_to(submitted / name)
@@ -108,6 +113,21 @@ def _unpack_checked(archive: Archive, path: Path, work: Path) -> list[Path]:
     if failure:
         raise SetupError(str(failure))
     return links
+
+
+def _copy_received(source: Path, work: Path) -> None:
+    """Copy the files of earlier steps. They are hard links, so the job must not write to them."""
+    for name, date in received.dates(source).items():
+        if (source / name).is_dir():
+            _make_folders(work, Path(name))
+        elif os.path.lexists(path := place(work, name)):
+            raise SetupError(
+                f"an earlier step's {name} would replace the file that the project or another step "
+                "has there. Leave that file out of the step's `code`, or name a narrower input."
+            )
+        else:
+            shutil.copy(source / name, path)
+            os.utime(path, (date, date))
 
 
 def _make_folders(folder: Path, inner: Path) -> Path:

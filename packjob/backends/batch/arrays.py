@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Self
 
+from packjob.backends.batch.conditions import Conditions
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 
 FILE = f"{SUBMITTED}/arrays"
@@ -35,7 +36,11 @@ def throttle(count: int, at_once: int | None) -> str:
 
 
 def split(
-    jobs: Sequence[JobTemplate], name: str, sizes: Sequence[int], indexes: Callable[[int, int], str]
+    jobs: Sequence[JobTemplate],
+    name: str,
+    sizes: Sequence[int],
+    indexes: Callable[[int, int], str],
+    conditions: Conditions | None = None,
 ) -> list[Array]:
     """Split the jobs into arrays.
 
@@ -50,10 +55,12 @@ def split(
     found: list[Array] = []
     position = 0
     for job, size in zip(jobs, sizes, strict=True):
-        for offset in range(0, len(job.names), size or 1):
+        offset = 0
+        while offset < len(job.names):
             count = min(size or 1, len(job.names) - offset)
+            count = conditions.span(position, count) if conditions else count
             after = max(len(found) + 1 - chains, 0) if at_once else 0
             written = indexes(count, at_once) if size else ""
             found.append(Array(position, count, f"{job.submitted}/{name}", offset, after, written))
-            position += count
+            position, offset = position + count, offset + count
     return found

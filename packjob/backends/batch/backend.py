@@ -1,5 +1,6 @@
 """The base class of the backends that submit a script for each job or job array."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Generic, TypeVar
@@ -7,8 +8,10 @@ from typing import Generic, TypeVar
 from packjob.agent.protocol import STDERR
 from packjob.backends import submit_once
 from packjob.backends.base import Backend, Capabilities, RefusedError
-from packjob.backends.batch import arrays, scripts
+from packjob.backends.batch import arrays, conditions, scripts
+from packjob.backends.batch.conditions import Condition, Conditions
 from packjob.backends.batch.status import StatusReader
+from packjob.backends.dependencies import Dependency
 from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.backends.job_template import JobTemplate
 from packjob.errors import PackjobError
@@ -27,7 +30,7 @@ _LOGIN_VARIABLES = (
 
 class BatchBackend(Backend, Generic[Reader]):
     # These schedulers signal all of a job's processes, also the FUSE program that serves a SIF.
-    capabilities = Capabilities(takes_sif=False, has_exclusive=True)
+    capabilities = Capabilities(takes_sif=False, has_exclusive=True, orders_steps=True)
     reader_class: type[Reader]
     submit_variables: Sequence[str]  # patterns for the variables that the submit command needs
 
@@ -41,8 +44,24 @@ class BatchBackend(Backend, Generic[Reader]):
     def _advice(self, refusal: str) -> str:
         return "`packjob why` may tell what fits; `packjob submit --dry-run` shows what was sent."
 
-    def _write_arrays(self, folder: str, planned: Sequence[arrays.Array]) -> None:
+    @abstractmethod
+    def _dependency(self, condition: Condition) -> str:
+        """Return a condition in the scheduler's syntax, or no text if it is empty."""
+
+    def _conditions(self, job: JobTemplate, folder: str) -> Conditions | None:
+        def ids_of(earlier: Dependency) -> dict[int, str]:
+            (reader := self._reader(earlier.folder(folder))).read()
+            return reader.ids
+
+        return Conditions(job.after, ids_of) if job.after else None
+
+    def _write_arrays(
+        self, folder: str, planned: Sequence[arrays.Array], waits: Conditions | None
+    ) -> None:
         self.transport.write(folder, arrays.FILE, "".join(f"{a}\n" for a in planned).encode())
+        if waits:
+            lines = (f"{self._dependency(waits.of(a.position, a.count))}\n" for a in planned)
+            self.transport.write(folder, conditions.FILE, "".join(lines).encode())
 
     def _with_few_variables(
         self, job: JobTemplate, output: str, command: Sequence[str]

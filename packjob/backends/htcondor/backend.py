@@ -1,17 +1,19 @@
 """The HTCondor backend. It uses the command-line tools."""
 
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
 from packjob import progress
-from packjob.backends import submit_once
+from packjob.backends import dependencies, submit_once
 from packjob.backends.base import Backend, Capabilities, RefusedError
 from packjob.backends.htcondor import schedd
 from packjob.backends.htcondor.config import SiteTable
-from packjob.backends.htcondor.render import groups, layers, submit_file, universes
+from packjob.backends.htcondor.render import dag, groups, layers, submit_file, universes
 from packjob.backends.htcondor.status import survey
+from packjob.backends.htcondor.status.nodes import NodeReader
 from packjob.backends.htcondor.status.reader import CANCELLED_EARLY, StatusReader, procs
 from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.backends.job_template import SUBMITTED, JobTemplate
@@ -30,15 +32,21 @@ _SUBMIT_WITH_COORDINATOR = (
 
 
 class HTCondor(Backend):
-    capabilities = Capabilities(shares_folder=False, takes_sif=True)
+    capabilities = Capabilities(shares_folder=False, takes_sif=True, orders_steps=True)
     submit_command = "condor_submit"
 
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
-        self._reader = cache(partial(StatusReader, transport))  # by folder
+        self._reader = cache(partial(_reader_of, transport))  # by folder
 
     def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
         check_single_task(plan, "HTCondor")
+        if plan.step and plan.units[0].roles:
+            raise InputError(
+                f"the step {plan.step.name} has roles, which DAGMan cannot run: it would remove "
+                "the others as soon as one fails. Submit it from a project of its own, or to "
+                "another site."
+            )
         runtime = runtime or ("docker" if site.file.registry else "isolate")
         if runtime == "docker":
             check_registry(site, "the docker universe", ", or use --runtime isolate")
@@ -56,29 +64,43 @@ class HTCondor(Backend):
         return runtime
 
     def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
-        files = {submit_file.NAME: submit_file.render(jobs, site), **groups.files(jobs[0])}
+        files = submit_file.files(jobs, site) | groups.files(jobs[0])
         for job in jobs:
             files |= job.in_part(universes.of(job, site).files)
         return files
 
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
-        self._prepare_folders(jobs, folder, site)
-        self._stage(jobs, folder, site)
-        schedd.record(self.transport, folder)
+        self._prepare(jobs, folder, site)
         command = site.file.submit_command or ["condor_submit"]
         full_command = [*command, f"{SUBMITTED}/{submit_file.NAME}"]
         if jobs[0].unit.roles:
             full_command = process.script(_SUBMIT_WITH_COORDINATOR, *command)
-        reply = submit_once.submit(self.transport, folder, full_command)
-        self._check_found(command[0], reply)
+        return self._submit(folder, command[0], full_command)
+
+    def submit_steps(
+        self, batches: Mapping[str, Sequence[JobTemplate]], site: Site
+    ) -> Iterator[str]:
+        """Submit one DAG, whose id is that of every batch."""
+        for folder, jobs in batches.items():
+            self._prepare(jobs, folder, site)
+        command = site.file.submit_command or ["condor_submit"]
+        folder, (job, *_) = next(iter(batches.items()))
+        names = " ".join(map(posixpath.basename, batches))
+        script = process.script(_script("dagman.sh"), f"packjob-{job.run}", names, *command)
+        yield from [self._submit(folder, command[0], script)] * len(batches)
+
+    def _submit(self, folder: str, program: str, command: Sequence[str]) -> str:
+        reply = submit_once.submit(self.transport, folder, command)
+        self._check_found(program, reply)
         # A site's wrapper may print anything or hide a failure, so trust the event log first.
         printed = re.search(r"submitted to cluster (\d+)", reply.stdout)
-        if cluster := self._reader(folder).read_log().cluster:
-            return cluster
+        (reader := self._reader(folder)).read_log()
+        if reader.cluster:
+            return reader.cluster
         if printed and not reply.code:
             return printed[1]
         raise RefusedError(
-            f"{command[0]} on {self.transport.name} refused the job: {reply.cause}\n"
+            f"{program} on {self.transport.name} refused the job: {reply.cause}\n"
             "See what was sent with `packjob submit --dry-run`."
         )
 
@@ -86,30 +108,41 @@ class HTCondor(Backend):
         return self._reader(folder).statuses(handles)
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
-        reader = self._reader(folder)
-        if (cluster := (log := reader.read_log()).cluster) is None:
+        log = (reader := self._reader(folder)).read_log()
+        if (cluster := reader.cluster) is None:
             return
-        rescue = process.script(_script("rescue.sh"), cluster)
-        lines = [f"{handle.position} {handle.folder}" for handle in handles]
-        if warning := self.transport.run(folder, schedd.command(*rescue), lines).stdout.strip():
+        rescue = schedd.command(*process.script(_script("rescue.sh")))
+        lines = [f"{job} {it.folder}" for it in handles if (job := log.job_id(it.position))]
+        if lines and (warning := self.transport.run(folder, rescue, lines).stdout.strip()):
             progress.say(f"Warning: {warning}")
-        if are_all:
+        is_step = isinstance(reader, NodeReader)
+        if are_all and not is_step:
             self._call(folder, "condor_rm", cluster)
             return
         chosen = {proc for handle in handles for proc in procs(handle)}
-        # condor_rm misses the jobs that the factory has not made yet, so those remove themselves.
-        if unmaterialized := chosen - log.jobs.keys():
-            numbers = list(map(str, sorted(unmaterialized | reader.cancelled_early())))
-            expression = f"member(ProcId, {{{','.join(numbers)}}})"
-            self._call(folder, "condor_qedit", cluster, "PeriodicRemove", expression)
+        # condor_rm misses the jobs that are not made yet, so those remove themselves.
+        if unmade := chosen - log.jobs.keys():
+            numbers = list(map(str, sorted(unmade | reader.cancelled_early())))
+            if is_step:
+                skipping = dag.skipping(numbers).encode()
+                self.transport.write(folder, f"{SUBMITTED}/{dag.CANCELLED}", skipping)
+            else:
+                expression = f"member(ProcId, {{{','.join(numbers)}}})"
+                self._call(folder, "condor_qedit", cluster, "PeriodicRemove", expression)
             self.transport.write(folder, CANCELLED_EARLY, " ".join(numbers).encode())
         jobs = reader.read_log().jobs
-        job_ids = [f"{cluster}.{p}" for p in chosen & jobs.keys() if not jobs[p].state.is_final]
+        job_ids = [f"{log.job_id(p)}" for p in chosen & jobs.keys() if not jobs[p].state.is_final]
         reply = self.transport.run(folder, schedd.command("xargs", "-r", "condor_rm"), job_ids)
         if reply.code:
             jobs = reader.read_log().jobs  # they may have ended just now
             if not all(jobs[proc].state.is_final for proc in chosen & jobs.keys()):
                 reply.output_of("condor_rm")
+
+    def cancel_steps(self, folders: Sequence[str]) -> None:
+        """Remove the DAGMan jobs, which would go through all the cancelled nodes first."""
+        for folder in folders:
+            if cluster := self._reader(folder).cluster:  # it may have ended by itself
+                self.transport.run(folder, schedd.command("condor_rm", cluster))
 
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         machines = survey.machines(self._call(folder, *survey.command(resources.gpus > 0)))
@@ -117,13 +150,18 @@ class HTCondor(Backend):
         history = log.jobs.get(handle.position)
         if history is None or history.state != State.QUEUED:
             return Survey(machines)
-        job_id = f"{log.cluster}.{handle.position}"
+        job_id = f"{log.job_id(handle.position)}"
         unmet = survey.unmet(self._call(folder, "condor_q", "-better-analyze", job_id))
         return Survey(machines, [each for each in unmet if "PackjobMeeting" not in each])
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
-        job_id = f"{self._reader(folder).read_log().cluster}.{handle.position}"
+        job_id = f"{self._reader(folder).read_log().job_id(handle.position)}"
         return ExecCommand(["condor_ssh_to_job", job_id, process.BOOTSTRAP], "-auto-retry")
+
+    def _prepare(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> None:
+        self._prepare_folders(jobs, folder, site)
+        self._stage(jobs, folder, site)
+        schedd.record(self.transport, folder)
 
     def _prepare_folders(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> None:
         """Create the folders and files that the submit file expects."""
@@ -169,6 +207,11 @@ class HTCondor(Backend):
                 f"there is no {program} on {self.transport.name}. Check that it is an HTCondor "
                 "access point with the command on PATH; a site's `ssh:` names another host."
             )
+
+
+def _reader_of(transport: Transport, folder: str) -> StatusReader:
+    is_step = dependencies.index_of(folder) is not None
+    return (NodeReader if is_step else StatusReader)(transport, folder)
 
 
 def _script(name: str) -> str:

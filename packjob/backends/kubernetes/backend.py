@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
 from packjob import records
+from packjob.agent.pods import coordinator
 from packjob.backends.base import Backend, Capabilities, RefusedError
 from packjob.backends.job_status import JobHandle, JobStatus
-from packjob.backends.job_template import JobTemplate
-from packjob.backends.kubernetes import pods, preflight, validation
+from packjob.backends.job_template import SUBMITTED, JobTemplate
+from packjob.backends.kubernetes import pods, preflight, steps_account, validation
 from packjob.backends.kubernetes.client import events
 from packjob.backends.kubernetes.client.kubectl import Kubectl, objects_in
 from packjob.backends.kubernetes.client.login import KubeLogin
@@ -34,7 +35,7 @@ _BUSY = ("Insufficient", "Too many pods")
 
 
 class Kubernetes(Backend):
-    capabilities = Capabilities(manages_containers=True)
+    capabilities = Capabilities(manages_containers=True, orders_steps=True)
     transport: VolumeTransport
 
     def __init__(self, transport: VolumeTransport) -> None:
@@ -86,11 +87,16 @@ class Kubernetes(Backend):
 
     def preflight(self, jobs: Sequence[JobTemplate], site: Site) -> None:
         batch = self._manifests(jobs, site)
+        if jobs[0].after:
+            steps_account.ensure(self._kubectl)
         preflight.check(self._kubectl, batch.jobs(), batch.dependents({}))
 
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         """Create the Jobs first, so that a Secret always has an owner. The pods wait for it."""
         batch, secrets = self._manifests(jobs, site), jobs[0].plan.secrets
+        if earlier := {it.batch: self._read(it.folder(folder)).indexes for it in jobs[0].after}:
+            gates = records.dumps(batch.gates(earlier), is_large=True).encode()
+            self.transport.write(folder, f"{SUBMITTED}/{coordinator.FILE}", gates)
         reply = self._kubectl.call("create", "--output=json", objects=batch.jobs())
         values = {name: os.environ[name] for name in secrets}
         if not reply.code and (rest := batch.dependents(values, objects_in(reply.stdout))):
@@ -112,7 +118,9 @@ class Kubernetes(Backend):
             reader.objects(),
             [i for h in handles for i in reader.indexes[h.position]],
         )
-        return reader.remove(objects.pods(indexes, "Pending", "Running"))
+        return reader.remove(
+            [*objects.pods(indexes, "Pending", "Running"), *objects.waiting(indexes)]
+        )
 
     def survey(self, folder: str, handle: JobHandle, resources: Resources) -> Survey:
         if (batch_layout := (reader := self._read(folder)).layout) is None:

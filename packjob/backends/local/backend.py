@@ -7,15 +7,15 @@ import socket
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from packjob import folders, parallel, platforms, progress
 from packjob.agent.protocol import STDERR
 from packjob.backends.base import Backend, Capabilities, ForegroundJob
-from packjob.backends.job_status import JobHandle, JobStatus, State
+from packjob.backends.job_status import JobHandle, JobStatus
 from packjob.backends.job_template import JobTemplate
-from packjob.backends.local import local_job, pid_lock
+from packjob.backends.local import local_job, pid_lock, status
 from packjob.backends.local.local_job import LocalBatch, LocalJob, TaskResources
 from packjob.backends.machines import Gpu, Machine, Survey
 from packjob.backends.mounts import read_only_point
@@ -30,14 +30,11 @@ from packjob.store.cache import Cache
 from packjob.transport import process
 from packjob.transport.base import ExecCommand
 
-_FOLDER_DELETED = (
-    "the folder that it works in was deleted, so it can write only to its mounts. To go on from "
-    "the files in this copy, run `packjob cancel` and then `packjob retry`."
-)
-
 
 class Local(Backend):
-    capabilities = Capabilities(has_nodes=False, takes_sif=True, has_exclusive=True)
+    capabilities = Capabilities(
+        has_nodes=False, takes_sif=True, has_exclusive=True, orders_steps=True
+    )
 
     @classmethod
     def over_ssh(cls) -> type[Backend]:
@@ -73,7 +70,8 @@ class Local(Backend):
         return runtime or _usual_runtime(plan.platform or platforms.of_processor())
 
     def render(self, jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
-        batch = LocalBatch(list(map(_local_job, jobs)), jobs[0].units_folder, jobs[0].plan.at_once)
+        first, own = jobs[0], list(map(_local_job, jobs))
+        batch = LocalBatch(own, first.units_folder, first.plan.at_once, list(first.after))
         return {local_job.NAME: batch.text()}
 
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
@@ -91,32 +89,26 @@ class Local(Backend):
             pid_lock.write_pid(batch, worker.pid)
         return str(worker.pid)
 
-    def claim_foreground(self, folder: str) -> ForegroundJob:
-        claimed = pid_lock.claim(batch := Path(folder))
-        pid_lock.write_pid(batch, os.getpid())
+    def claim_foreground(self, *batches: str) -> ForegroundJob:
+        claims = {Path(batch): pid_lock.claim(Path(batch)) for batch in batches}
+        for batch in claims:
+            pid_lock.write_pid(batch, os.getpid())
 
         def run(echo: bool, log: bool) -> str:
             from packjob.backends.local import worker_pool
 
-            with claimed, pid_lock.cleared_after(claimed):
-                return str(worker_pool.run_in_foreground(batch, Cache(folders.cache()), echo, log))
+            with ExitStack() as stack:
+                for claimed in claims.values():
+                    stack.enter_context(pid_lock.cleared_after(stack.enter_context(claimed)))
+                cache = Cache(folders.cache())
+                return str(worker_pool.run_in_foreground(list(claims), cache, echo, log))
 
         return ForegroundJob(str(os.getpid()), run)
 
     def status(self, folder: str, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
         if not ((batch := Path(folder)) / pid_lock.WORKER).exists():
             return None
-        if (batch / pid_lock.CANCELLED).exists():
-            waiting = JobStatus(State.CANCELLED)
-        else:
-            waiting = JobStatus(State.QUEUED if pid_lock.is_alive(batch) else State.LOST)
-        taken = {path.name for path in batch.glob(f"{pid_lock.WORKERS}/*")}
-        return [
-            _unit_status(pid_lock.state_folder(batch, handle), waiting)
-            if handle.folder == "." or str(handle.position) in taken
-            else waiting
-            for handle in handles
-        ]
+        return status.of_units(batch, handles)
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
         batch = Path(folder)
@@ -166,6 +158,7 @@ def _local_job(job: JobTemplate) -> LocalJob:
         pass_env=job.plan.pass_env,
         files=job.files,
         submitted_link=job.from_unit(job.submitted) if job.part else None,
+        receives=job.receives,
     )
 
 
@@ -182,18 +175,6 @@ def _task_resources(unit: Unit) -> list[TaskResources]:
         for each, count in zip(unit.requesters, counts, strict=True)
         for _ in range(count)
     ]
-
-
-def _unit_status(state: Path, waiting: JobStatus) -> JobStatus:
-    if pid_lock.is_alive(state):
-        if not (state / pid_lock.STARTED).exists():
-            return JobStatus(State.QUEUED)
-        host, _ = pid_lock.read_pid(state) or (None, None)
-        detail = _FOLDER_DELETED if pid_lock.has_lost_its_folder(state) else None
-        return JobStatus(State.RUNNING, detail, host=host)
-    if (state / pid_lock.CANCELLED).exists():
-        return JobStatus(State.CANCELLED)
-    return JobStatus(State.LOST) if (state / pid_lock.STARTED).exists() else waiting
 
 
 def _check_count(thing: str, asked: int, present: int) -> None:

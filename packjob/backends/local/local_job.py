@@ -1,12 +1,13 @@
 """Describe a batch in local.json, from which the local workers start its jobs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from packjob import records
 from packjob.agent.gpus import Fit
+from packjob.backends.dependencies import Dependency
 from packjob.backends.job_status import JobHandle
 from packjob.backends.job_template import SUBMITTED
 from packjob.backends.local import pid_lock
@@ -37,6 +38,7 @@ class LocalJob:
     pass_env: list[str]
     files: list[str]
     submitted_link: str | None  # in a sweep, the path from a unit's folder to these files
+    receives: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class LocalBatch:
     jobs: list[LocalJob]
     units_folder: str
     at_once: int | None
+    after: list[Dependency] = field(default_factory=list)
 
     def text(self) -> str:
         return records.dumps({"version": VERSION, **vars(self)})

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from packjob import atomic
-from packjob.agent import protocol, steps
+from packjob.agent import protocol, repeat_loop
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.agent.records import Exit
-from packjob.agent.storage import outputs
+from packjob.agent.storage import outputs, received
 from packjob.backends.job_template import SUBMITTED
 from packjob.backends.local import pid_lock
 from packjob.backends.local.local_job import LocalUnit
@@ -35,6 +35,8 @@ def execute(
     (scratch := folder / "scratch").mkdir(parents=True)
     if job.submitted_link:
         atomic.link(folder / SUBMITTED, job.submitted_link)
+    if job.receives:
+        received.fill(folder / SUBMITTED / ".." / protocol.RECEIVE_SCRIPT, folder, unit.name)
     runner = runtime.find(job.runtime, cache)
     record_file = scratch / protocol.RESULTS / protocol.EXIT_RECORD
     with ExitStack() as stack:
@@ -50,7 +52,7 @@ def execute(
             _run_all(map(runner.start, launches if verb == "run" else launches[:1]), relay, sinks)
 
         if len(job.tasks) > 1:
-            steps.run_repeats(job.repeats, scratch, step, lambda: relay.was_signalled)
+            repeat_loop.run_repeats(job.repeats, scratch, step, lambda: relay.was_signalled)
         else:  # its agent does the repeats itself, and may ask for another attempt
             for restarts in itertools.count():
                 last = Exit.load(record_file)
@@ -68,6 +70,9 @@ def _launches(
 ) -> list[Launch]:
     job, submitted, free = unit.job, unit.folder / SUBMITTED, iter(gpus)
     files = [Bind((submitted / name).resolve(), f"{runtime.FILES}/{name}") for name in job.files]
+    if job.receives:
+        source = (unit.folder / protocol.RECEIVED).resolve()
+        files.append(Bind(source, f"{runtime.FILES}/{protocol.RECEIVED}"))
     mounts = [Bind(Path(mount.source), mount.target, mount.writable) for mount in job.mounts]
     image, env = Image.load(cache, job.image), machine.variables(job.pass_env) | env
     return [

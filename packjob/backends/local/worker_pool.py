@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr
 from multiprocessing import connection
 from pathlib import Path
@@ -12,21 +12,28 @@ from pathlib import Path
 from packjob import folders, parallel, progress
 from packjob.agent.protocol import SECRETS, STDERR
 from packjob.backends.job_template import SUBMITTED
-from packjob.backends.local import pid_lock, slots, worker
+from packjob.backends.local import pid_lock, readiness, slots, worker
 from packjob.backends.local.local_job import LocalBatch, LocalJob, LocalUnit
 from packjob.errors import PackjobError
 from packjob.runtimes import machine
 from packjob.store.cache import Cache
 
 
-def run_in_foreground(batch: Path, cache: Cache, echo: bool, log: bool) -> Path:
+def run_in_foreground(batches: Sequence[Path], cache: Cache, echo: bool, log: bool) -> Path:
     """Run the units one by one, without waiting for free CPUs.
 
-    Return the batch's path, which changes if the project is renamed meanwhile.
+    Return the last batch's path, which changes if the project is renamed meanwhile.
     """
     before = os.open(".", os.O_RDONLY)
     try:
-        _run_sequentially(_enter(batch), cache, echo, log)
+        here, is_stopped = _enter(batches[0]), False
+        for batch in batches:
+            if batch != batches[0]:
+                _enter(Path("..", batch.name))
+            if is_stopped:
+                (here / pid_lock.CANCELLED).touch()
+            _run_sequentially(here, cache, echo, log)
+            is_stopped = (here / pid_lock.CANCELLED).exists()
         return Path.cwd()
     finally:
         os.fchdir(before)
@@ -41,7 +48,7 @@ def _enter(batch: Path) -> Path:
 
 def _run_sequentially(batch: Path, cache: Cache, echo: bool, log: bool) -> None:
     """Run each unit that is not cancelled. A signal cancels the rest."""
-    for unit in LocalBatch.load(batch).units(batch):
+    for unit in readiness.ready_units(batch, LocalBatch.load(batch)):
         if _is_wanted(batch, unit):
             with ExitStack() as stack:
                 if unit.state_folder != batch:
@@ -62,7 +69,7 @@ def main(batch: Path) -> None:
     cache, config = Cache(folders.cache()), LocalBatch.load(batch)
     cpus = [f"cpu-{number}" for number in range(parallel.cpus())]
     forking = multiprocessing.get_context("fork")
-    for unit in filter(lambda each: _is_wanted(batch, each), config.units(batch)):
+    for unit in filter(lambda each: _is_wanted(batch, each), readiness.ready_units(batch, config)):
         while len(busy := forking.active_children()) == config.at_once:
             connection.wait([each.sentinel for each in busy])
         asked = min(sum(task.cpus for task in unit.job.tasks), len(cpus))

@@ -6,6 +6,7 @@ from functools import partial
 
 from packjob.backends.batch import arrays
 from packjob.backends.batch.arrays import Array
+from packjob.backends.batch.conditions import Conditions
 from packjob.backends.job_template import JobTemplate
 from packjob.backends.lsf.render import job_script
 
@@ -19,10 +20,12 @@ def max_size(parameters: str) -> int:
     return int(found[1]) if found else DEFAULT_MAX_SIZE
 
 
-def split(jobs: Sequence[JobTemplate], limit: int) -> list[Array]:
+def split(
+    jobs: Sequence[JobTemplate], limit: int, conditions: Conditions | None = None
+) -> list[Array]:
     """Split the jobs into arrays. The limit is also the highest index, so each starts at 1."""
     first = jobs[0]
     if not first.part:
         return [Array(0, 1, f"{first.submitted}/{job_script.NAME}", 0, 0)]
     indexes = partial(job_script.array_name, first.plan.name)
-    return arrays.split(jobs, job_script.NAME, [limit] * len(jobs), indexes)
+    return arrays.split(jobs, job_script.NAME, [limit] * len(jobs), indexes, conditions)

@@ -9,6 +9,7 @@ from packjob.agent import protocol
 from packjob.backends import node_entry
 from packjob.backends.batch import scripts
 from packjob.backends.batch.backend import BatchBackend
+from packjob.backends.batch.conditions import Condition
 from packjob.backends.job_status import JobHandle
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.lsf import arrays, validation
@@ -59,11 +60,16 @@ class Lsf(BatchBackend[StatusReader]):
     def submit(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> str:
         command = site.file.submit_command or ["bsub"]
         parameters = self.transport.run(folder, arrays.LIMIT_COMMAND).stdout if jobs[0].part else ""
-        self._write_arrays(folder, arrays.split(jobs, arrays.max_size(parameters)))
+        waits = self._conditions(jobs[0], folder)
+        self._write_arrays(folder, arrays.split(jobs, arrays.max_size(parameters), waits), waits)
         full_command = process.script(scripts.text(__package__, "arrays.sh"), *command)
         if (name := site.file.table(SiteTable).mount_variable) and jobs[0].runtime == "docker":
             full_command = ["env", f"{name}={self._mounts(jobs[0], folder)}", *full_command]
         return self._submit(jobs, folder, command[0], full_command)
+
+    def _dependency(self, condition: Condition) -> str:
+        ids = [*condition.done, *(f"{array}[*]" for array in condition.paired)]
+        return " && ".join(f"done({each})" for each in ids)
 
     def _mounts(self, job: JobTemplate, folder: str) -> str:
         """List what the container needs: the job's mounts, its run's folder and the store."""

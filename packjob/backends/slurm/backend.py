@@ -9,6 +9,7 @@ from packjob.agent.protocol import REPEAT_VARIABLE
 from packjob.backends import node_entry
 from packjob.backends.batch import scripts
 from packjob.backends.batch.backend import BatchBackend
+from packjob.backends.batch.conditions import Condition
 from packjob.backends.job_status import JobHandle
 from packjob.backends.job_template import SUBMITTED, JobTemplate
 from packjob.backends.machines import Survey
@@ -72,9 +73,11 @@ class Slurm(BatchBackend[StatusReader]):
             script = f"{SUBMITTED}/{batch_script.NAME}"
             return self._submit(jobs, folder, command[0], [*command, script])
         max_size = arrays.max_size(self.transport.run(folder, arrays.LIMIT_COMMAND).stdout)
-        self._write_arrays(folder, arrays.split(jobs, max_size))
+        waits = self._conditions(first, folder)
+        self._write_arrays(folder, arrays.split(jobs, max_size, waits), waits)
         max_queued = site.file.table(SiteTable).max_queued or 0
         fits = not max_queued or self._reader(folder).count_queued() + _count(jobs) <= max_queued
+        fits = fits and (not waits or waits.have_ids)
 
         def defer(refusal: str) -> bool:
             if is_deferred := not fits or backlog.is_for_limit(refusal):
@@ -83,6 +86,10 @@ class Slurm(BatchBackend[StatusReader]):
 
         submit_all = process.script(_script("arrays.sh"), *command) if fits else ["true"]
         return self._submit(jobs, folder, command[0], submit_all, defer)
+
+    def _dependency(self, condition: Condition) -> str:
+        kinds = {"afterok": condition.done, "aftercorr": condition.paired}
+        return ",".join(":".join([kind, *ids]) for kind, ids in kinds.items() if ids)
 
     def _advice(self, refusal: str) -> str:
         if backlog.is_for_limit(refusal):
@@ -104,6 +111,8 @@ class Slurm(BatchBackend[StatusReader]):
         reader, pause_s = self._reader(folder), Settings.load().poll_interval
         limits = (len(reader.ids), jobs[0].plan.at_once or 0, max_queued, pause_s)
         script = [*scripts.call(backlog.SCRIPT, *limits), *command]
+        if earlier := {each.batch for each in jobs[0].after}:
+            self.transport.write(folder, backlog.EARLIER, " ".join(earlier).encode())
         reader.start_backlog(self._with_few_variables(jobs[0], "/dev/null", script))
         if reader.backlog and (cause := reader.backlog.stopped_by):
             raise PackjobError(

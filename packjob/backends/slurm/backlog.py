@@ -16,6 +16,8 @@ START = f"{SUBMITTED}.start"  # the command that starts the script
 STOPPED = f"{SUBMITTED}.stopped"  # holds the cause
 # The names of the units that were cancelled before they had a job. unit.sh reads it.
 WITHDRAWN = "withdrawn"
+# The batches of the earlier steps, which have to end before the script submits any unit.
+EARLIER = "submitted/earlier-batches"
 FILES = (SUBMITTED, START, STOPPED)
 
 _AT_THE_LIMIT = re.compile(r"MaxSubmit|submit limit|too many (simultaneous )?jobs", re.I)

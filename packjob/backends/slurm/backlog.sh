@@ -6,6 +6,7 @@ set -u
 first=$1 at_once=$2 max_queued=$3 pause_s=$4
 shift 4
 state=slurm/backlog me="$(uname -n) $$" size=1000000
+earlier=$(cat submitted/earlier-batches 2>/dev/null)
 AT_THE_LIMIT='MaxSubmit|submit limit|too many (simultaneous )?jobs|Unable to contact'
 
 is_running_elsewhere() {
@@ -37,8 +38,25 @@ find_next() {
     return 1
 }
 
+# Slurm cannot be told of a job that is not submitted yet, or that it has forgotten. So a step waits
+# here, and takes up none of the room that the earlier steps need.
+has_to_wait() {
+    [ -n "$earlier" ] && [ ! -e $state.stopped ] || return
+    for batch in $earlier; do
+        there=../$batch/$state
+        [ ! -e "$there.start" ] || [ -e "$there.ended" ] || [ -e "$there.stopped" ] || return 0
+        listing=$(squeue --me --noheader --format=%Z) || return 0
+        ! printf '%s\n' "$listing" | grep -qxF "$(cd "../$batch" && pwd -P)" || return 0
+    done
+    earlier=''
+    sh submitted/receive.sh blocked >>withdrawn
+    ! grep -qxF '*' withdrawn || stop 'an earlier step did not finish'
+    return 1
+}
+
 # Returns when nothing more fits, and exits when nothing is left.
 submit_what_fits() { # SBATCH...
+    ! has_to_wait || return
     while [ ! -e $state.stopped ] && find_next; do
         count_room || return
         at_most $((start + count - position))
@@ -60,6 +78,7 @@ submit_what_fits() { # SBATCH...
             size=$((room / 2))
         fi
     done
+    : >$state.ended
     exit 0
 } </dev/null
 

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -97,9 +97,18 @@ class EnvironmentSpec:
 
 def of_project(project: Project) -> list[EnvironmentSpec]:
     """Return a spec for each environment. Only the variables that they use need values."""
-    usage.unused(project)
-    uses: dict[_Use, None] = {}
     variants: dict[str, Variant] = {}
+    uses = list(dict.fromkeys(use for job in project.jobs for use in _uses(job, variants)))
+    files = [job.file for job in project.jobs]
+    specs = _each(project, variants, uses, any(f.shell or "PYTHONPATH" in f.env for f in files))
+    has_command = any(f.command or f.roles for f in files) or any(use.program for use in uses)
+    unique = {spec.name: spec for spec in specs}.values()
+    return [spec if has_command else replace(spec, programs=None) for spec in unique]
+
+
+def _uses(project: Project, variants: dict[str, Variant]) -> Iterator[_Use]:
+    """Yield the use of each unit, and add its variant to `variants`."""
+    usage.unused(project)
     default = EnvironmentTemplate(project.document, project.namespace)
     row_templates = {
         row.index: EnvironmentTemplate(project.document, project.namespace, row)
@@ -110,12 +119,7 @@ def of_project(project: Project) -> list[EnvironmentSpec]:
         template = row_templates.get(row.index, default)
         environments.add_variant(variants, variant := template.variant(point), template.place)
         words = project.words(row, point)
-        uses[_Use(variant.name, script_of(words), Program.of(words))] = None
-    file = project.file
-    specs = _each(project, variants, [*uses], file.shell or "PYTHONPATH" in file.env)
-    has_command = file.command or file.roles or any(use.program for use in uses)
-    unique = {spec.name: spec for spec in specs}.values()
-    return [spec if has_command else replace(spec, programs=None) for spec in unique]
+        yield _Use(variant.name, script_of(words), Program.of(words))
 
 
 def of_units(project: Project, plan: "Plan") -> list[EnvironmentSpec]:
@@ -124,7 +128,13 @@ def of_units(project: Project, plan: "Plan") -> list[EnvironmentSpec]:
     commands = ((unit.environment, words_of(unit.command)) for unit in plan.units)
     uses = [_Use(name, script_of(words) or default, Program.of(words)) for name, words in commands]
     has_path = any("PYTHONPATH" in unit.env for unit in plan.units)
-    return _each(project, plan.environments, uses, project.file.shell or has_path)
+    has_shell = any(job.file.shell for job in project.jobs)
+    specs = _each(project, plan.environments, uses, has_shell or has_path)
+    if not project.steps or len(plan.steps) in (0, len(project.steps)):
+        return specs
+    # The steps that are left out share these environments, and have their own imports.
+    whole = {spec.name: spec for spec in of_project(project)}
+    return [whole.get(spec.name, spec) for spec in specs]
 
 
 def _each(
@@ -137,7 +147,7 @@ def _each(
         spec = gather(project.with_environment(variants[use.variant]), use.script, use.variant)
         spec = specs.get(spec.name, spec)
         programs = tuple(dict.fromkeys(filter(None, [*(spec.programs or ()), use.program])))
-        has_other_code = may_set_path or bool(project.file.inputs)
+        has_other_code = may_set_path or any(job.file.inputs for job in project.jobs)
         specs[spec.name] = replace(spec, programs=programs, has_other_code=has_other_code)
         names[use] = spec.name
     return [specs[names[use]] for use in uses]

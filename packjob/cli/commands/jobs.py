@@ -1,6 +1,5 @@
 """The commands `plan`, `run`, `submit` and `shell`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,18 +10,18 @@ from packjob.cli.options import (
     JOB_COMMAND,
     DryRun,
     Json,
+    NoReuse,
     RuntimeName,
     SiteName,
     Wait,
     complete_run,
     takes_job,
 )
-from packjob.cli.views import report, tables
+from packjob.cli.views import report
 
 if TYPE_CHECKING:
     from packjob.api.plan import JobOptions
     from packjob.runs.unit import UnitStatus
-    from packjob.spec.units import Unit
 
 app = typer.Typer()
 
@@ -39,25 +38,18 @@ Unfinished = Annotated[
 
 @app.command(context_settings=JOB_COMMAND)
 @takes_job
-def plan(job: "JobOptions", site: SiteName = None, json: Json = False) -> None:
-    """Show what would run, with which resources. Needs no lock and no network.
+def plan(
+    job: "JobOptions", site: SiteName = None, no_reuse: NoReuse = False, json: Json = False
+) -> None:
+    """Show what would run, with which resources. Locks and builds nothing.
 
     Example: packjob plan --gpus 1
     """
     from packjob.api import plan as api
+    from packjob.cli.views import plan as view
 
-    planned = api.plan(Path.cwd(), job, site)
-    if json:
-        from packjob.runs import serialization
-
-        print(serialization.dumps(planned, len(planned.units) > records.MANY), end="")
-        return
-    rows = [
-        [name, report.resources(each.resources), shlex.join(each.command)]
-        for unit in planned.units
-        for name, each in zip(_row_names(unit), unit.requesters, strict=True)
-    ]
-    print(tables.table(["UNIT", "RESOURCES", "COMMAND"], rows))
+    preview = api.plan(Path.cwd(), job, site, not no_reuse)
+    print(view.as_json(preview) if json else f"{view.as_text(preview)}\n", end="")
 
 
 @app.command(context_settings=JOB_COMMAND)
@@ -67,6 +59,7 @@ def run(
     runtime: RuntimeName = None,
     from_run: FromRun = None,
     unfinished: Unfinished = False,
+    no_reuse: NoReuse = False,
 ) -> None:
     """Run the job here as a node would, on your terminal, and exit with its exit code.
 
@@ -74,7 +67,9 @@ def run(
     """
     from packjob.api import submit as api
 
-    options = api.SubmitOptions(runtime=runtime, from_run=from_run, unfinished_inputs=unfinished)
+    options = api.SubmitOptions(
+        runtime=runtime, from_run=from_run, unfinished_inputs=unfinished, reuse=not no_reuse
+    )
     ended = api.run(Path.cwd(), job, options)
     status = ended.status()
     report.ending(ended, status)
@@ -94,6 +89,7 @@ def submit(
     unfinished: Unfinished = False,
     wait: Wait = False,
     dry_run: DryRun = False,
+    no_reuse: NoReuse = False,
     skip_done: Annotated[
         bool, typer.Option("--skip-done", help="Leave out the units that an earlier run has done.")
     ] = False,
@@ -112,7 +108,15 @@ def submit(
     from packjob.api import submit as api
 
     options = api.SubmitOptions(
-        site, scheduler, runtime, from_run, unfinished, skip_done, assume_unchanged, dry_run
+        site,
+        scheduler,
+        runtime,
+        from_run,
+        unfinished,
+        skip_done,
+        assume_unchanged,
+        dry_run,
+        not no_reuse,
     )
     if submitted := api.submit(Path.cwd(), job, options):
         report.submitted(submitted, wait, json)
@@ -151,7 +155,3 @@ def shell(
 def _exit_as(units: "list[UnitStatus]") -> typer.Exit:
     """Take the exit code of the first unit that is not done."""
     return typer.Exit(next((unit.exit_code or 1 for unit in units if unit.state != "done"), 0))
-
-
-def _row_names(unit: "Unit") -> list[str]:
-    return [f"{unit.name}: {role.replicas} x {role.name}" for role in unit.roles] or [unit.name]

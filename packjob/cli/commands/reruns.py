@@ -9,6 +9,7 @@ from packjob import progress, records
 from packjob.cli.options import (
     DryRun,
     Json,
+    NeededSteps,
     RunName,
     RuntimeName,
     SiteName,
@@ -38,6 +39,7 @@ def rerun(
     ] = None,
     runtime: RuntimeName = None,
     unit: Units = None,
+    step: NeededSteps = None,
     wait: Wait = False,
     dry_run: DryRun = False,
     trust: Annotated[
@@ -63,7 +65,7 @@ def rerun(
 
     changes = Flags.parse(flags | {"account": account})
     options = RerunOptions(
-        site, scheduler, runtime, unit or [], changes, trust, current_inputs, dry_run
+        site, scheduler, runtime, unit or [], step or [], changes, trust, current_inputs, dry_run
     )
     report.submitted(api.rerun(Path.cwd(), run, options), wait, json)
 
@@ -75,6 +77,7 @@ def export(
     ],
     run: RunName = "latest",
     unit: Units = None,
+    step: NeededSteps = None,
     no_inputs: Annotated[
         bool, typer.Option("--no-inputs", help="Record only the hashes of the inputs.")
     ] = False,
@@ -88,7 +91,13 @@ def export(
     from packjob.api import export as api
 
     name = api.export(
-        Path.cwd(), run, output, units=unit or [], with_inputs=not no_inputs, force=force
+        Path.cwd(),
+        run,
+        output,
+        units=unit or [],
+        steps=step or [],
+        with_inputs=not no_inputs,
+        force=force,
     )
     size = output.stat().st_size
     progress.say(f"Exported run {name} as {output}, {progress.size(size)}")

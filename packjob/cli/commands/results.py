@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from packjob import progress
-from packjob.cli.options import Json, RunName
+from packjob.cli.options import Json, RunName, Steps
 from packjob.cli.views import tables
 from packjob.errors import InputError
 
@@ -16,6 +16,7 @@ app = typer.Typer()
 @app.command()
 def results(
     run: RunName = "latest",
+    step: Steps = None,
     metric: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=PATTERN", help="Read a metric from stdout, by a regex group."),
@@ -59,7 +60,13 @@ def results(
         raise InputError("--x, --y and --force are for a plot. Add --plot FILE.")
 
     table = api.results(
-        Path.cwd(), run, metrics=metric or [], sort=sort or [], group=group, by=by or []
+        Path.cwd(),
+        run,
+        steps=step or [],
+        metrics=metric or [],
+        sort=sort or [],
+        group=group,
+        by=by or [],
     )
     chart = table.chart(x, y) if plot else None
     if csv:

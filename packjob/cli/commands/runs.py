@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from packjob import progress, records
-from packjob.cli.options import Json, RunName, Units, Wait, takes_resources
+from packjob.cli.options import Json, RunName, Steps, Units, Wait, takes_resources
 from packjob.cli.views import report
 from packjob.errors import InputError
 
@@ -20,6 +20,7 @@ app = typer.Typer()
 def status(
     run: RunName = "latest",
     unit: Units = None,
+    step: Steps = None,
     every: Annotated[bool, typer.Option("--all", "-a", help="List the project's runs.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it live until all ends.")] = False,
     json: Json = False,
@@ -31,9 +32,9 @@ def status(
     from packjob.api import runs as api
     from packjob.cli.views import status as view
 
-    if every and unit:
-        raise InputError("--unit chooses among one run's units. Leave out --all.")
-    updates = api.watch(Path.cwd(), None if every else run, unit or [])
+    if every and (unit or step):
+        raise InputError("--unit and --step choose among one run's units. Leave out --all.")
+    updates = api.watch(Path.cwd(), None if every else run, unit or [], step or [])
     view.show(updates if watch else [next(updates)], every, watch, json)
 
 
@@ -41,6 +42,7 @@ def status(
 def logs(
     run: RunName = "latest",
     unit: Units = None,
+    step: Steps = None,
     task: Annotated[
         str | None, typer.Option(metavar="NAME", help="One task's own, such as server-0 or task-1.")
     ] = None,
@@ -53,7 +55,7 @@ def logs(
     from packjob.api import runs as api
     from packjob.cli.views.logs import LogPrinter
 
-    printer = LogPrinter(found := _open(run, unit), task)
+    printer = LogPrinter(found := _open(run, unit, step), task)
     if follow:
         api.follow(found, printer.print_new)
     else:
@@ -61,18 +63,20 @@ def logs(
 
 
 @app.command()
-def why(run: RunName = "latest", unit: Units = None, json: Json = False) -> None:
+def why(
+    run: RunName = "latest", unit: Units = None, step: Steps = None, json: Json = False
+) -> None:
     """Say why a run waits or has failed, and what to type next.
 
     Example: packjob why
     """
     from packjob.api import runs as api
 
-    explained = api.why(found := _open(run, unit))
+    explained = api.why(found := _open(run, unit, step))
     if json:
         units = [
             {
-                "name": status.name,
+                **report.identity(status),
                 "state": status.state,
                 "cause": finding.cause,
                 "summary": finding.summary,
@@ -90,6 +94,7 @@ def why(run: RunName = "latest", unit: Units = None, json: Json = False) -> None
 def fetch(
     run: RunName = "latest",
     unit: Units = None,
+    step: Steps = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Only the outputs that match.")
     ] = None,
@@ -100,23 +105,25 @@ def fetch(
     """
     from packjob.api import runs as api
 
-    fetched = api.fetch(found := _open(run, unit), only or [])
+    fetched = api.fetch(found := _open(run, unit, step), only or [])
     report.ending(found, fetched.units, fetched.folder)
 
 
 @app.command()
-def cancel(run: RunName = "latest", unit: Units = None) -> None:
+def cancel(run: RunName = "latest", unit: Units = None, step: Steps = None) -> None:
     """Stop a run. A running job gets SIGTERM first.
 
     Example: packjob cancel 3fa2c1
     """
     from packjob.runs.unit import tally
 
-    units = (found := _open(run, unit)).cancel()
+    units = (found := _open(run, unit, step)).cancel()
     if live := sum(not each.state.is_final for each in units):
         progress.say(f"Cancelling {_count_of(live, found)}")
     else:
-        progress.say(f"{_name_of(found, unit).capitalize()} has ended already: {tally(units)}")
+        progress.say(
+            f"{_name_of(found, unit or step).capitalize()} has ended already: {tally(units)}"
+        )
 
 
 @app.command()
@@ -125,6 +132,7 @@ def retry(
     flags: dict[str, str | None],
     run: RunName = "latest",
     unit: Units = None,
+    step: Steps = None,
     wait: Wait = False,
     json: Json = False,
 ) -> None:
@@ -137,19 +145,21 @@ def retry(
     from packjob.spec.flags import Flags
 
     changes = Flags.parse(flags)
-    if count := api.retry(found := _open(run, unit), changes):
+    if count := api.retry(found := _open(run, unit, step), changes):
         progress.say(f"Submitted {_count_of(count, found)} again")
     else:
-        progress.say(f"Nothing to retry in {_name_of(found, unit)}: {tally(found.status())}")
+        progress.say(
+            f"Nothing to retry in {_name_of(found, unit or step)}: {tally(found.status())}"
+        )
         if not (wait or json):
             return
-    report.started(found, wait, json)
+    report.started(found.select([]) if found.graph else found, wait, json)
 
 
-def _open(name: str, units: list[str] | None) -> "Run":
+def _open(name: str, units: list[str] | None, steps: list[str] | None) -> "Run":
     from packjob.api.runs import open_run
 
-    return open_run(Path.cwd(), name, units or [])
+    return open_run(Path.cwd(), name, units or [], steps or [])
 
 
 def _count_of(count: int, run: "Run") -> str:

@@ -43,9 +43,15 @@ def run_json(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
     }
 
 
+def identity(unit: "UnitStatus") -> dict[str, object]:
+    """Return the keys by which JSON names a unit."""
+    planned, origin = unit.run_unit.planned, unit.run_unit.record.reused
+    return {"name": planned.short_name, "step": planned.step, "reused_from": origin and origin.run}
+
+
 def _unit_json(unit: "UnitStatus") -> dict[str, object]:
     return {
-        "name": unit.name,
+        **identity(unit),
         "state": unit.state,
         "phase": unit.phase,
         "percent": unit.percent,
@@ -64,12 +70,18 @@ def submitted(result: "Run | DryRun", wait: bool, json: bool) -> None:
     from packjob.api.submit import DryRun
 
     if not isinstance(result, DryRun):
-        progress.say(f"Submitted run {result.path.name}")
+        name = result.path.name
+        is_sent = bool(result.record.batches)
+        progress.say(
+            f"Submitted run {name}"
+            if is_sent
+            else f"Nothing has to run. Run {name} has the results."
+        )
         started(result, wait, json)
     elif json:
         print(records.dumps({"files": result.files}), end="")
     else:  # a sweep may have a main file for each of its parts
-        main = posixpath.basename(next(iter(result.files)))
+        main = posixpath.basename(next(iter(result.files), ""))
         scripts = (text for name, text in result.files.items() if posixpath.basename(name) == main)
         print(*scripts, sep="\n", end="")
 
@@ -83,7 +95,8 @@ def started(run: "Run", wait: bool, json: bool) -> None:
         print(records.dumps(run_json(run, units), len(units) > records.MANY), end="")
 
     if not wait:
-        progress.say("Follow it with `packjob status` and `packjob logs`.")
+        if run.record.batches:
+            progress.say("Follow it with `packjob status` and `packjob logs`.")
         if json:
             print_json(run.status())
         else:

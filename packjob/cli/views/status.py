@@ -57,8 +57,12 @@ def _units(status: RunStatus, is_live: bool) -> str:
     room = max(shutil.get_terminal_size().lines - len(notes) - 2, 1)
     if is_live and len(units) > room:
         units = sorted(units, key=lambda unit: _URGENCY.index(unit.state))[:room]
-    rows = [_row(status.path.name, unit) for unit in units]
-    return "\n".join([tables.table(_HEADER, rows), *notes])
+    header, rows = _HEADER, [_row(status.path.name, unit) for unit in units]
+    if status.run and status.run.graph:
+        header = [_HEADER[0], "STEP", *_HEADER[1:]]
+        for row, planned in zip(rows, (unit.run_unit.planned for unit in units), strict=True):
+            row[1:2] = [f"{planned.step}", planned.short_name]
+    return "\n".join([tables.table(header, rows), *notes])
 
 
 def _changing_part(runs: list[RunStatus]) -> object:
@@ -76,11 +80,21 @@ def _row(run: str, unit: UnitStatus) -> list[str]:
     took = None if unit.seconds is None else tables.duration(unit.seconds)
     peak = progress.size(unit.peak_memory_mib << 20) if unit.peak_memory_mib else "-"
     memory = f"{peak} of {progress.size(unit.memory_mib << 20)}"
-    cells = [_state(unit), unit.exit_code, unit.attempts, unit.job_id, unit.host, took, memory]
+    cells = [
+        _state(unit),
+        unit.exit_code,
+        unit.attempts or None,
+        unit.job_id,
+        unit.host,
+        took,
+        memory,
+    ]
     return [run, unit.name, *("-" if cell is None else str(cell) for cell in cells)]
 
 
 def _state(unit: UnitStatus) -> str:
+    if unit.run_unit.record.reused:
+        return f"{unit.state} (reused)"
     if unit.phase not in (Phase.SENDING, Phase.UNPACKING):
         return unit.state
     return f"{unit.state} ({unit.phase}{'' if unit.percent is None else f' {unit.percent}%'})"
@@ -90,8 +104,11 @@ def _notes(units: list[UnitStatus]) -> list[str]:
     if len(units) == 1:
         return [*filter(None, [units[0].detail])]
     names: dict[str, list[str]] = {}
-    for unit in (unit for unit in units if unit.detail and unit.state != "cancelled"):
-        names.setdefault(unit.detail or "", []).append(unit.name)
+    for unit in units:
+        if origin := unit.run_unit.record.reused:
+            names.setdefault(f"reused from run {origin.run}", []).append(unit.name)
+        elif unit.detail and (unit.blocker or unit.state != "cancelled"):
+            names.setdefault(unit.detail, []).append(unit.name)
     notes = [f"{report.and_others(own)}: {detail}" for detail, own in names.items()]
     return [*notes[:MAX_NOTES], tally(units)]
 

@@ -30,7 +30,9 @@ def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus,
     by_request: dict[str, Finding] = {}
     budget = MAX_EXPLAINED
     for unit in units:
-        if unit.state == State.QUEUED:
+        if unit.blocker:
+            found: Finding | None = _blocked(unit, unit.blocker)
+        elif unit.state == State.QUEUED:
             key = repr(
                 [(each.resources, each.gpu_fit) for each in unit.run_unit.planned.requesters]
             )
@@ -83,6 +85,17 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
     if unit.state == State.FAILED and not record and (unmet := _unmet_request(run, unit)):
         return unmet  # the scheduler refused it for this reason
     return _other_failure(run, unit, log)
+
+
+def _blocked(unit: UnitStatus, blocker: UnitStatus) -> Finding:
+    summary, why = _sentence(unit.detail or ""), f"`packjob why {blocker.run_unit.as_argument}`"
+    if unit.state == State.CANCELLED:
+        retry = f"`packjob retry {unit.run_unit.run.name}`"
+        return Finding(unit.state, summary, f"See {why}. {retry} then goes on from there.")
+    is_moving = blocker.state == State.RUNNING
+    return Finding(
+        unit.state, summary, "Wait: `packjob status --watch`." if is_moving else f"See {why}."
+    )
 
 
 def _failed_start(run: Run, unit: UnitStatus, log: str) -> Finding | None:

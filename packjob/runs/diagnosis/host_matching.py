@@ -12,7 +12,7 @@ from packjob.backends.machines import Gpu, Machine
 from packjob.build.lock import cuda
 from packjob.pins import LOCK_FILE
 from packjob.runs.diagnosis import waiting
-from packjob.spec import plan, resources
+from packjob.spec import pipelines, plan, resources
 from packjob.spec.flags import Flags
 from packjob.spec.parsing.document import texts
 from packjob.spec.project import FILE, Overrides, Project
@@ -50,10 +50,11 @@ class HostRequest:
     def of_project(cls, folder: Path, site: Site, flags: Flags, given: Mapping[str, str]) -> Self:
         """Return the request of the largest unit or role. The lock is read, but never written."""
         project = Project.load(folder, Overrides(given))
-        if dummies := _dummy_values(project):
+        if dummies := {k: v for job in project.jobs for k, v in _dummy_values(job).items()}:
             project = Project.load(folder, Overrides({**dummies, **given}))
-        # The project may name no command. Any will do, except that it would replace the roles.
-        planned = plan.make(project, site, flags, [] if project.file.roles else ["true"])
+        # The project may name no command. Any will do, but would replace roles or steps.
+        command = [] if project.file.roles or project.steps else ["true"]
+        planned = pipelines.make(project, site, flags, command)
         pairs = ((unit, requester) for unit in planned.units for requester in unit.requesters)
         unit, requester = max(pairs, key=lambda pair: _size(pair[1].resources))
         name = unit.name if requester is unit else f"{unit.name}: {requester.name}"

@@ -22,11 +22,17 @@ _Filter = Callable[[list[JobFile]], list[JobFile]]
 _Located = dict[str, tuple[JobFiles, JobFile]]  # by the file's name in the run's folder
 
 
+class NoMatchError(InputError):
+    """No file matches the patterns that were asked for."""
+
+
 def fetch(run: Run, only: Sequence[str] = (), max_bytes: int | None = None) -> tuple[Path, int]:
     """Fetch logs and records, and the outputs that match `only` unless they exceed `max_bytes`.
 
     Return the folder that has the files, and the size of the outputs that were too large.
     """
+    if any(unit.record.reused for unit in run.units):
+        return run.path, _fetch_each_run(run, only, max_bytes)
     with run.locked():
         units = run.status()
         choose = partial(_matching, only=only)
@@ -46,6 +52,19 @@ def fetch(run: Run, only: Sequence[str] = (), max_bytes: int | None = None) -> t
             if not (units := [unit for unit in units if unit.state.is_final]):
                 return of_held
         return _fetch(run, units, None, choose, max_bytes)
+
+
+def _fetch_each_run(run: Run, only: Sequence[str], max_bytes: int | None) -> int:
+    """A reused unit's folder is a link into the run that did it, so that run is fetched too."""
+    runs, sizes, errors = [each for each, _ in run.with_skipped()], [], []
+    for each in runs:
+        try:
+            sizes.append(fetch(each, only, max_bytes)[1])
+        except NoMatchError as error:
+            errors.append(error)
+    if errors and not sizes:
+        raise errors[-1]
+    return sum(sizes)
 
 
 def fetch_metrics(run: Run) -> list[UnitStatus]:
@@ -114,7 +133,7 @@ def _fetch(
     for name in (found.keys() - {each.name for each in chosen}) | {it.name for it in too_large}:
         ended.pop(RunLayout.prefix_of(name), None)
     _mark_complete(run, downloads, list(ended.values()))
-    if len(ended) == len(run.record.units):
+    if len(ended) == sum(not unit.reused for unit in run.record.units):
         downloads.clean_up()
     return destination, sum(each.size for each in too_large)
 
@@ -161,5 +180,7 @@ def _matching(found: list[JobFile], only: Sequence[str]) -> list[JobFile]:
         raise InputError(f"--only: {error}. Write a pattern like '*.json' or logs/.") from None
     if not any(matches(each.output or each.name) or matches(each.name) for each in found):
         some = ", ".join([each.output for each in found if each.output][:5]) or "none yet"
-        raise InputError(f"--only: no file fits {' or '.join(only)}. Its outputs include: {some}.")
+        raise NoMatchError(
+            f"--only: no file fits {' or '.join(only)}. Its outputs include: {some}."
+        )
     return [each for each in found if not each.output or matches(each.output) or matches(each.name)]

@@ -54,11 +54,12 @@ class JobFiles:
             prefix = RunLayout.prefix_of(each.source)
             by_unit[prefix].append(replace(each, name=each.source.removeprefix(prefix)))
         common = _rules(record)
-        rules = {"": common} | {unit.run_unit.prefix: _of_unit(common, unit) for unit in units}
+        own = {unit.run_unit.prefix: _of_unit(common, unit) for unit in units}
+        rules = {"": next(iter(common.values()))} | own
         return [
             each
-            for prefix, own in rules.items()
-            for each in listing.placed(by_unit[prefix], prefix, own)
+            for prefix in rules
+            for each in listing.placed(by_unit[prefix], prefix, rules[prefix])
         ]
 
     def of_sandbox(self, unit: UnitStatus, record: RunRecord) -> list[JobFile]:
@@ -102,14 +103,20 @@ class JobFiles:
         return os.fsdecode(answer)
 
 
-def _rules(record: RunRecord) -> Rules:
+def _rules(record: RunRecord) -> dict[str | None, Rules]:
+    """Return the rules by step."""
+    return {each.plan.units[0].step: _rules_of_step(each) for each in record.by_step()}
+
+
+def _rules_of_step(record: RunRecord) -> Rules:
     plan, submitted = record.plan, datetime.fromisoformat(record.created)
     run_inputs = [paths.place(path) for path in record.inputs if paths.run_input(path)]
     patterns = outputs.compiled(plan.outputs)
     return Rules(patterns, plan.checkpoint, run_inputs, int(submitted.timestamp()) * 10**9)
 
 
-def _of_unit(common: Rules, unit: UnitStatus) -> Rules:
+def _of_unit(by_step: dict[str | None, Rules], unit: UnitStatus) -> Rules:
+    common = by_step[unit.run_unit.planned.step]
     return replace(
         common,
         run_inputs=[*common.run_inputs, *map(paths.place, unit.run_unit.attempt.inputs)],

@@ -99,7 +99,7 @@ set_aside() ( # UNIT_FOLDER ATTEMPT_FOLDER
     cd "$1"
     shift 2
     [ ! -L submitted ] || rm submitted
-    rm -f baggage.tar returned.tar submitted/secrets.json
+    rm -rf .received baggage.tar returned.tar submitted/secrets.json
     mkdir -p "$aside"
     [ -e run.json ] || [ ! -d "$early" ] || mv "$early" "$aside/so-far"
     for entry in * .handover .worker .started .cancelled; do

@@ -24,8 +24,7 @@ class References:
 
     @classmethod
     def of(cls, record: RunRecord, has_ended: bool = False) -> Self:
-        attempts = (attempt for unit in record.units for attempt in unit.attempts)
-        inputs = (record.inputs, *(attempt.inputs for attempt in attempts))
+        inputs = record.all_inputs
         blobs = {record.snapshot, *(blob.sha256 for each in inputs for blob in each.values())}
         blobs.update(file.sha256 for locked in record.locks for file in locked.all_files)
         images = {unit.image for unit in record.units}

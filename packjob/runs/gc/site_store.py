@@ -64,8 +64,7 @@ class SiteCollector:
 
     def _references(self, run: Run) -> Iterator[str]:
         """Yield what a run needs, besides what its folder in the store shows."""
-        attempts = (attempt for unit in run.record.units for attempt in unit.attempts)
-        for inputs in (run.record.inputs, *(attempt.inputs for attempt in attempts)):
+        for inputs in run.record.all_inputs:
             # What was taken from another run on the site has no other copy.
             yield from (f"blob {it.sha256}" for it in inputs.values() if not self._cache.has(it))
         if run.record.login is None and not _has_ended(run):

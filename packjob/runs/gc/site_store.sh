@@ -14,7 +14,7 @@ referenced() {
             printf '%s\n' "$lines" | grep -qxF "skip ${run#runs/}" || echo "$run"
         done
     } | while IFS= read -r run; do
-        for submitted in "$run/submitted" "$run"/resubmitted-*/submitted; do
+        for submitted in "$run/submitted" "$run"/*/submitted; do
             [ -d "$submitted" ] || continue
             find "$submitted" -type l -printf '%l\n' -o -type f -exec grep -Ih '' {} + || :
         done

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from packjob.agent.metrics import numerals
 from packjob.errors import InputError
 from packjob.runs.results import groups, values
 from packjob.runs.results.columns import Column, Columns
@@ -95,7 +96,7 @@ def _default_y(rows: Sequence[Row], columns: Columns) -> Column:
 
 
 def _axis(label: str, texts: list[str]) -> Axis:
-    numbers = {text: values.parse_number(text) for text in dict.fromkeys(texts)}
+    numbers = {text: numerals.parse_number(text) for text in dict.fromkeys(texts)}
     known = sorted((number, text) for text, number in numbers.items() if number is not None)
     if len({number for number, _ in known}) < len(numbers):
         return Axis(label, "categories", {text: position for position, text in enumerate(numbers)})

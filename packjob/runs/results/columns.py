@@ -48,15 +48,20 @@ class Columns:
         variables = dict.fromkeys(name for row in rows for name in row.vars)
         metrics = rows[0].metrics if rows else {}
 
+        steps = ["step"] if any(row.step for row in rows) else []
+
         def column(kind: Kind, name: str) -> Column:
-            is_shared = name in _FIXED or (name in variables and name in metrics)
+            is_shared = name in _FIXED or name in steps or (name in variables and name in metrics)
             is_unambiguous = name and not is_shared and not name.startswith(_RESERVED_PREFIXES)
             return Column(
                 kind, name, name if is_unambiguous or kind == Kind.FIXED else f"{kind}.{name}"
             )
 
         return cls(
-            [column(Kind.FIXED, name) for name in (_OF_GROUPS if is_grouped else _OF_ROWS)],
+            [
+                column(Kind.FIXED, name)
+                for name in (*steps, *(_OF_GROUPS if is_grouped else _OF_ROWS))
+            ],
             [column(Kind.VARIABLE, name) for name in variables],
             [column(Kind.FIXED, "seconds"), *(column(Kind.METRIC, name) for name in metrics)],
         )

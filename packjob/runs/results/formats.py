@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Sequence
 
+from packjob.agent.metrics import numerals
 from packjob.runs.results import values
 from packjob.runs.results.columns import Column, Columns
 from packjob.runs.results.groups import Group, Spread
@@ -46,7 +47,11 @@ def as_cells(
     rows: Sequence[Row], columns: Columns, variables: Sequence[str], has_units: bool
 ) -> tuple[list[str], list[list[str]]]:
     """Return the header and the body of a table that shows only these variables."""
-    needed = {"unit": has_units, "run": has_units and len({row.run for row in rows}) > 1}
+    needed = {
+        "step": True,
+        "unit": has_units,
+        "run": has_units and len({row.run for row in rows}) > 1,
+    }
     names = [each for each in columns.fixed if needed.get(each.name)]
     swept = [each for each in columns.variables if each.name in variables]
     states = [each for each in columns.fixed if each.name not in (*needed, "total")]
@@ -58,7 +63,9 @@ def as_cells(
 def _json_row(row: Row) -> str:
     fields = {
         "unit": row.unit,
+        "step": row.step,
         "run": row.run,
+        "reused_from": row.reused_from,
         "repeat": row.repeat,
         "state": row.state,
         "seconds": _json_number(row.seconds),
@@ -95,7 +102,7 @@ def _escape_formula(value: str | float | None) -> str | float | None:
     if not isinstance(value, str):
         return value
     text = values.printable(value)
-    return text if values.parse_number(text) is not None else _FORMULA.sub("'", text)
+    return text if numerals.parse_number(text) is not None else _FORMULA.sub("'", text)
 
 
 def _cell(column: Column, row: Row) -> str:

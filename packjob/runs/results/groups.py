@@ -34,12 +34,15 @@ class Group(Row):
 
 def by_unit(rows: Iterable[Row]) -> list[Group]:
     """Merge the repeats of each unit."""
-    return [_merge(each[0].unit, each) for each in _split(rows, lambda row: (row.run, row.unit))]
+    return [
+        _merge(each[0].unit, each)
+        for each in _split(rows, lambda row: (row.run, row.step, row.unit))
+    ]
 
 
 def by_variables(names: Sequence[str], rows: Iterable[Row]) -> list[Group]:
     """Return one group for each combination of these variables' values."""
-    parts = _split(rows, lambda row: tuple(map(row.vars.get, names)))
+    parts = _split(rows, lambda row: (row.step, *map(row.vars.get, names)))
     return [_merge(title(names, each[0]), each) for each in parts]
 
 
@@ -66,6 +69,10 @@ def _merge(unit: str, rows: list[Row]) -> Group:
         seconds=seconds.median if seconds else None,
         vars={k: v for k, v in first.vars.items() if all(row.vars.get(k) == v for row in rows)},
         metrics={name: spread.median if spread else None for name, spread in metrics.items()},
+        step=first.step,
+        reused_from=first.reused_from
+        if all(it.reused_from == first.reused_from for it in rows)
+        else None,
         done=len(done),
         total=len(rows),
         seconds_spread=seconds,

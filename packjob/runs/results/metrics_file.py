@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import text
+from packjob.agent.metrics import numerals
 from packjob.errors import InputError
 from packjob.runs.results import values
 from packjob.runs.results.problems import Problems
@@ -38,7 +39,7 @@ def read(path: Path, problems: Problems) -> dict[str, float | None]:
         elif isinstance(value, dict):
             problems.add_at("deep", path, entry.line, f"{_TOO_DEEP}. {_REMEDY}")
         else:
-            found[name] = values.parse_metric(value) if isinstance(value, str) else None
+            found[name] = numerals.parse_metric(value) if isinstance(value, str) else None
             if found[name] is None:
                 remedy = "Have the job write one there, or keep that value in another file."
                 problems.add_no_number(path, entry.line, name, _describe(value), remedy)

@@ -1,10 +1,9 @@
 """Build one row for each unit and repeat."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from packjob.runs.results import metrics_file, patterns
-from packjob.runs.results.patterns import Patterns
 from packjob.runs.results.problems import Problems
 from packjob.runs.results.unit_files import UnitFiles
 
@@ -20,14 +19,23 @@ class Row:
     seconds: float | None
     vars: dict[str, str]
     metrics: dict[str, float | None]
+    step: str | None = field(default=None, kw_only=True)
+    reused_from: str | None = field(default=None, kw_only=True)
 
 
-def gather(units: Iterable[UnitFiles], wanted: Patterns, problems: Problems) -> list[Row]:
-    """Return rows that all have the same metrics: first the patterns', then the files'."""
+def gather(units: Sequence[UnitFiles], given: Sequence[str], problems: Problems) -> list[Row]:
+    """Return rows that all have the same metrics: first the patterns', then the files'.
+
+    `given` has more patterns, each as NAME=PATTERN.
+    """
     rows: list[Row] = []
-    blank: dict[str, float | None] = dict.fromkeys(wanted)
+    planned = {unit.step: unit.patterns for unit in units}
+    by_step = {step: patterns.compile_all(own, given) for step, own in planned.items()}
+    blank: dict[str, float | None] = {name: None for own in by_step.values() for name in own}
     matched: set[str] = set()
     for unit in units:
+        wanted = by_step[unit.step]
+        origin = {"step": unit.step, "reused_from": unit.run if unit.is_reused else None}
         for number, repeat in enumerate(unit.each_repeat()):
             written = metrics_file.read(repeat.metrics_file, problems)
             printed = patterns.read(repeat.logs(), wanted, problems) if wanted else {}
@@ -39,9 +47,11 @@ def gather(units: Iterable[UnitFiles], wanted: Patterns, problems: Problems) -> 
                 problems.add_at("many", repeat.metrics_file, None, message)
             kept = {name: value for name, value in written.items() if name in blank} | printed
             state, seconds = repeat.state, repeat.seconds
-            rows.append(Row(unit.unit, unit.run, number, state, seconds, unit.vars, kept))
-    if any(row.state == "done" for row in rows):
-        for name in (name for name in wanted if name not in matched):
-            cause = f'no line of stdout matches "{wanted[name].pattern}"'
+            rows.append(Row(unit.unit, unit.run, number, state, seconds, unit.vars, kept, **origin))
+    unfinished = by_step.keys() - {row.step for row in rows if row.state == "done"}
+    may_match = matched.union(*(by_step[step] for step in unfinished))
+    for name, pattern in {k: v for own in by_step.values() for k, v in own.items()}.items():
+        if name not in may_match:
+            cause = f'no line of stdout matches "{pattern.pattern}"'
             problems.add(f"match of {name}", f"{name}: {cause}. Try another pattern with --metric.")
     return [replace(row, metrics=blank | row.metrics) for row in rows]

@@ -1,7 +1,7 @@
 """Find each unit's logs and metrics on this machine, and the state of each of its repeats."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packjob import records
@@ -12,7 +12,6 @@ from packjob.runs.fetch import fetcher
 from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
-from packjob.spec.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,18 @@ class Repeat:
 
 @dataclass(frozen=True)
 class UnitFiles:
-    unit: str
-    run: str  # an earlier run, if --skip-done left the unit to it
+    unit: str  # within its step
+    run: str  # an earlier run, if it did the unit
     state: str
     seconds: float | None
     vars: dict[str, str]
     repeats: int
     folder: Path  # does not exist if the unit never started
     replicas: Sequence[str] = ()  # the first replica's logs are the unit's own
+    name: str = ""  # among all of the run's units
+    step: str | None = None
+    is_reused: bool = False
+    patterns: Mapping[str, str] = field(default_factory=dict)  # its plan's `metrics`
 
     def each_repeat(self) -> Iterator[Repeat]:
         if self.repeats == 1:
@@ -76,26 +79,45 @@ class UnitFiles:
 _UNREACHED = {"running": "queued", "failed": "cancelled"}
 
 
-def of_run(path: Path) -> tuple[Plan, list[UnitFiles]]:
-    """Fetch a run's logs and metrics, and return its plan and units, skipped ones included."""
-    latest = Run(path)
-    found = {
-        names[unit.name]: _of_unit(unit, names[unit.name], run.is_in_place)
-        for run, names in latest.with_skipped()
-        for unit in fetcher.fetch_metrics(run)
+def of_run(latest: Run) -> list[UnitFiles]:
+    """Fetch a run's logs and metrics, and return its units, skipped and reused ones included."""
+    record, found = latest.record, {}
+    for run, names in latest.with_skipped():
+        for unit in of_units(run, record.plan.metrics):
+            name, is_reused = names[unit.name], run.path != latest.path
+            found[name] = replace(unit, unit=name, name=name, is_reused=is_reused)
+    origins = {each.name: each.run for each in record.skipped}
+    origins |= {each.name: each.record.reused.run for each in latest.units if each.record.reused}
+    lost = {
+        name: UnitFiles(
+            name, run, State.LOST, None, {}, 1, latest.path / name, (), name, None, True
+        )
+        for name, run in origins.items()
+        if name not in found
     }
-    gone = [each for each in latest.record.skipped if each.name not in found]
-    lost = [
-        UnitFiles(each.name, each.run, State.LOST, None, {}, 1, path / each.name) for each in gone
+    if not record.plan.steps:
+        return [*lost.values(), *found.values()]
+    return [
+        replace(
+            found.get(unit.name) or lost[unit.name],
+            unit=unit.short_name,
+            step=unit.step,
+            patterns=record.plan.of_step(unit.step).metrics,
+        )
+        for unit in (each.planned for each in latest.units)
     ]
-    return latest.record.plan, [*lost, *found.values()]
 
 
-def _of_unit(unit: UnitStatus, name: str, is_in_place: bool) -> UnitFiles:
+def of_units(run: Run, patterns: Mapping[str, str]) -> list[UnitFiles]:
+    """Fetch the logs and metrics of units that this very run has done."""
+    return [_of_unit(unit, patterns, run.is_in_place) for unit in fetcher.fetch_metrics(run)]
+
+
+def _of_unit(unit: UnitStatus, patterns: Mapping[str, str], is_in_place: bool) -> UnitFiles:
     run_unit, planned = unit.run_unit, unit.run_unit.planned
     is_running_here = is_in_place and planned.repeat > 1 and not unit.state.is_final
     return UnitFiles(
-        unit=name,
+        unit=unit.name,
         run=run_unit.run.name,
         state=str(unit.state),
         seconds=unit.seconds,
@@ -103,4 +125,6 @@ def _of_unit(unit: UnitStatus, name: str, is_in_place: bool) -> UnitFiles:
         repeats=planned.repeat,
         folder=run_unit.run / run_unit.layout.staged_results if is_running_here else run_unit.path,
         replicas=planned.replicas,
+        name=unit.name,
+        patterns=patterns,
     )

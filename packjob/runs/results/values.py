@@ -1,23 +1,9 @@
-"""Parse numbers, and make a job's text safe to print."""
+"""Sort values, and make a job's text safe to print."""
 
 import math
 import re
 
-_NUMBER = re.compile(r"[+-]?(?:(\d{1,18})|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?)", re.ASCII)
-_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.I | re.ASCII)
-
-
-def parse_number(text: str) -> float | None:
-    """Return a finite decimal number, or None. An integer stays an int."""
-    if not (found := _NUMBER.fullmatch(text.strip())):
-        return None
-    value = int(found[0]) if found[1] else float(found[0])
-    return value if math.isfinite(value) else None
-
-
-def parse_metric(text: str) -> float | None:
-    """Return a number, nan, inf or -inf, or None if the text is none of these."""
-    return float(text) if _NOT_FINITE.fullmatch(text.strip()) else parse_number(text)
+from packjob.agent.metrics.numerals import parse_number
 
 
 def is_not_finite(value: object) -> bool:

@@ -14,10 +14,11 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import yaml
 
+from packjob.spec.backend_config import WithBackendTables
 from packjob.spec.commands import Launch
 from packjob.spec.parsing.schema import Section
 from packjob.spec.sweeps.sweep import TABLES
-from packjob.spec.tables.project_file import ProjectFile
+from packjob.spec.tables.project_file import ProjectFile, StepTable
 from packjob.spec.tables.sites import SiteOverrides
 
 Schema = dict[str, Any]
@@ -28,6 +29,7 @@ _SCALARS = ["string", "number", "boolean", "null"]
 _TEXT: Schema = {"type": _SCALARS}
 _TEXTS: Schema = {"type": [*_SCALARS, "array"], "items": _TEXT}
 _TEMPLATE: Schema = {"type": ["string", "null"], "pattern": r"\{\{"}
+_NAMED_TABLES: dict[str, type[WithBackendTables]] = {"sites": SiteOverrides, "steps": StepTable}
 _SPEC_FOLDER = Path(__file__).parents[1]
 _BOOLEANS = ("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")
 
@@ -48,8 +50,8 @@ class _Writer:
         described = (_descriptions(each).get(name) for each in model.__mro__)
         # A backend's table is described by its docstring.
         text = next(filter(None, described), None) or getattr(kind, "__doc__", "")
-        if name == "sites":
-            kind = GenericAlias(dict, (str, SiteOverrides.complete()))
+        if named := _NAMED_TABLES.get(name):
+            kind = GenericAlias(dict, (str, named.complete()))
         return {"description": text, **(self._sweep() if name == "sweep" else self._value(kind))}
 
     def _value(self, kind: Any) -> Schema:

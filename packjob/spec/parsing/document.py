@@ -35,6 +35,7 @@ class Document:
     data: object = field(default_factory=dict)
     lines: dict[Keys, int] = field(default_factory=dict)
     overridden: dict[str, Keys] = field(default_factory=dict)  # the path of each key's override
+    step: dict[str, object] = field(default_factory=dict)  # in a step's document, its own keys
 
     def at(self, *keys: str | int) -> object:
         """Return the value at these keys, or None if there is none."""

@@ -33,6 +33,8 @@ def check_places(places: Mapping[str, str], where: str) -> None:
 def _origin(path: str) -> object:
     if on_hub := hub_paths.of(path):
         return on_hub.version
+    if from_step := paths.step_input(path):
+        return from_step[0]
     return None if paths.is_in_project(path) else path
 
 

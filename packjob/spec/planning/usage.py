@@ -19,12 +19,7 @@ def unused(project: Project, cli_words: Sequence[str] = ()) -> list[str]:
     if not (namespace.given or namespace.swept):
         return []
     written = [text for keys, text in texts(project.document.data) if keys[:1] != ("metrics",)]
-    used = {
-        name
-        for text in {*written, *cli_words}
-        if "{{" in text
-        for name in templates.parse(text, "").names
-    }
+    used = templates.names_in([*written, *cli_words])
     others = {*namespace.declared, *namespace.swept}
     if unknown := namespace.given.keys() - used - others:
         name = min(unknown)

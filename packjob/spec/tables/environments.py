@@ -90,8 +90,8 @@ class EnvironmentTemplate:
         document = row.applied_to(document) if row else document
         self._namespace, self._row = namespace, row.index if row else None
         self._table = TableTemplate(document, ("environment",), Environment, namespace.template)
-        changed = row.overrides["environment"] if row else None
-        self._changed = set(changed) if isinstance(changed, dict) else set()
+        tables = (document.step.get("environment"), row and row.overrides["environment"])
+        self._changed = {key for table in tables if isinstance(table, dict) for key in table}
         self._uses = {name: t.place for t in self._table.templates.values() for name in t.names}
         self._variants: dict[tuple[str, ...], Variant] = {}
         self.place = document.place("environment")

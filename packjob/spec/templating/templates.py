@@ -1,11 +1,8 @@
-"""Parse and fill text with expressions in it, such as `{{label}}` or `{{time_s
-
-3600}}`.
-"""
+"""Parse and fill text with expressions in it, such as `{{label}}` or `{{time_s // 3600}}`."""
 
 import functools
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 
 from packjob.errors import InputError, suggestion
@@ -69,6 +66,11 @@ def parse(
             pieces += [text[end : found.start()], expression]
             end = found.end()
     return Template(tuple(filter(None, [*pieces, text[end:]])), place)
+
+
+def names_in(texts: Iterable[str]) -> set[str]:
+    """Return the variables that the templates in some texts use."""
+    return {name for text in set(texts) if "{{" in text for name in parse(text, "").names}
 
 
 @functools.lru_cache(maxsize=4096)

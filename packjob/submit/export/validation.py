@@ -17,7 +17,9 @@ from packjob.spec import paths
 from packjob.spec.parsing.document import Document
 from packjob.spec.parsing.schema import NAME
 from packjob.spec.resources import Request, Resources
-from packjob.spec.tables.project_file import ProjectFile
+from packjob.spec.step_graph import Graph
+from packjob.spec.steps.step import NAME as STEP_NAME
+from packjob.spec.tables.project_file import StepTable
 from packjob.spec.tables.roles import MAX_REPLICAS
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
@@ -25,7 +27,7 @@ from packjob.submit.export import archive, layers
 from packjob.submit.restore.original import Original
 
 _RUN = r"\d{8}-\d{6}-[0-9a-f]{6}"
-_UNIT = r"(?!\.\.?$)[A-Za-z0-9._=+,-]{1,100}"  # in a sweep, where it names a folder
+_UNIT = r"(?!\.\.?$)[A-Za-z0-9._=+,-]{1,141}"  # in a sweep, where it names a folder
 _UNITS = {"memory_mib": "M", "disk_mib": "M", "gpu_memory_mib": "M", "time_s": "s"}
 
 
@@ -42,9 +44,11 @@ def load(path: Path, cache: Cache) -> Original:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     try:
-        if fault := next(_faults(record), None):
-            raise ValueError(fault)
-        _check_keys(record)
+        for each in [record, *record.by_step()] if record.plan.steps else [record]:
+            if fault := next(_faults(each), None):
+                raise ValueError(fault)
+            _check_keys(each)
+        Graph(record.plan)
         _check_content(record, files, cache)
     except (InputError, ValueError, LookupError, TypeError, AttributeError, *READ_ERRORS) as error:
         cause = archive.printable(str(error).partition(". ")[0])
@@ -71,15 +75,23 @@ def _faults(record: RunRecord) -> Iterator[str]:
     counts += [role.replicas for unit in plan.units for role in unit.roles]
     if min(counts) < 1 or any(unit.roles and unit.tasks > MAX_REPLICAS for unit in plan.units):
         yield "a count is out of range"
-    inputs = [record.inputs, *(each.inputs for unit in record.units for each in unit.attempts)]
-    for path in {path for each in (*inputs, plan.pinned) for path in each}:
+    inputs = record.all_inputs
+    for path in {
+        path
+        for each in (*inputs, plan.pinned, plan.step.inputs if plan.step else ())
+        for path in each
+    }:
         if paths.input_path(path) != path or not (
-            paths.run_input(path) or paths.is_pinned(path) or paths.place(path) == path
+            paths.run_input(path)
+            or paths.step_input(path)
+            or paths.is_pinned(path)
+            or paths.place(path) == path
         ):
             yield f"the input {path} lies outside the project"
     for pattern, texts in (
         (_RUN, [record.run]),
-        (_UNIT if len(names) > 1 else r"[^\r\n\0]+", names),
+        (STEP_NAME, filter(None, (unit.step for unit in plan.units))),
+        (_UNIT if record.is_sweep else r"[^\r\n\0]+", names),
         (NAME, {role.name for unit in plan.units for role in unit.roles}),
         (r"\d+\.\d+", filter(None, (locked.cuda for locked in record.locks))),
         (r"[0-9a-f]{64}", {blob.sha256 for each in inputs for blob in each.values()}),
@@ -90,7 +102,7 @@ def _faults(record: RunRecord) -> Iterator[str]:
 def _check_keys(record: RunRecord) -> None:
     """Validate the plan's settings by the rules of packjob.yaml."""
     plan = record.plan
-    keys = {
+    keys: dict[str, object] = {
         "name": plan.name,
         "inputs": plan.inputs,
         "outputs": plan.outputs or [],
@@ -102,7 +114,10 @@ def _check_keys(record: RunRecord) -> None:
         "account": plan.own_account,
         "metrics": plan.metrics,
     }
-    ProjectFile.of(Document(RunLayout.RECORD, {k: v for k, v in keys.items() if v is not None}))
+    if step := plan.step:
+        best = step.best and {"step": step.best.step, step.best.goal: step.best.metric}
+        keys |= {"inputs": [*plan.inputs, *step.inputs], "code": step.code, "best": best}
+    StepTable.of(Document(RunLayout.RECORD, {k: v for k, v in keys.items() if v is not None}))
     parts = ((part, unit.own) for unit in plan.units for part in unit.with_roles)
     for asked in {replace(part.resources, queue=own.queue) for part, own in parts}:
         Request.of(Document(RunLayout.RECORD, _as_yaml_keys(asked)))

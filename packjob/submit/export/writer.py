@@ -43,7 +43,7 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
         if missing := original.restore_inputs(InputRestorer(project, original.runs, cache)):
             causes = "; ".join(map(str, missing.values()))
             raise InputError(f"{causes}. Restore that, or pass --no-inputs.")
-        inputs = dict.fromkeys([*record.inputs.values(), *(b for _, b in original.checkpoints)])
+        inputs = dict.fromkeys(blob for each in record.all_inputs for blob in each.values())
         _check_inputs(record, inputs, project, cache)
         files |= {f"inputs/{number}.tar": blob for number, blob in enumerate(inputs, 1)}
     check_trusted(record, cache)
@@ -94,16 +94,22 @@ def _without_site(record: RunRecord, images: dict[str, Image]) -> RunRecord:
     def portable(path: str) -> str:
         return path if paths.run_input(path) or paths.is_url(path) else paths.place(path)
 
-    bare = plan.for_site(replace(record.plan, sites={}), Site())
+    def portable_keys(inputs: dict[str, Blob]) -> dict[str, Blob]:
+        return {portable(path): blob for path, blob in inputs.items()}
+
+    def bare(step: plan.Plan) -> plan.Plan:
+        return plan.for_site(replace(step, sites={}, inputs=[*map(portable, step.inputs)]), Site())
+
     return replace(
         record,
         site=None,
         login=None,
         folder=None,
         origin=record.origin and Origin(record.origin.run),
-        inputs={portable(path): blob for path, blob in record.inputs.items()},
+        inputs=portable_keys(record.inputs),
+        step_inputs={step: portable_keys(each) for step, each in record.step_inputs.items()},
         units=[replace(unit, image=images[unit.image].digest) for unit in record.units],
-        plan=replace(bare, inputs=list(map(portable, bare.inputs))),
+        plan=record.plan.changed(bare),
     )
 
 

@@ -9,6 +9,7 @@ from packjob.build.lock import cuda
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.record import Origin, RunRecord
+from packjob.runs.unit import within_steps
 from packjob.spec import plan as plans
 from packjob.spec.flags import Flags
 from packjob.spec.plan import Plan
@@ -24,6 +25,8 @@ from packjob.submit.rerun import trust
 from packjob.submit.restore.images import check_trusted, has_cached_images, restore_images
 from packjob.submit.restore.inputs import InputRestorer
 from packjob.submit.restore.original import Original, renamed
+from packjob.submit.steps import code as step_code
+from packjob.submit.steps.reuse import Reuse
 from packjob.submit.target import Target
 
 
@@ -35,6 +38,7 @@ class RerunOptions:
     scheduler: str | None = None
     runtime: str | None = None
     units: Sequence[str] = ()
+    steps: Sequence[str] = ()
     changes: Flags = field(default_factory=lambda: Flags.parse({}))
     is_trusted: bool = False
     takes_current_inputs: bool = False
@@ -44,7 +48,7 @@ class RerunOptions:
 def request(project: Path, wanted: str, options: RerunOptions, cache: Cache) -> SubmitRequest:
     """`wanted` is the name of one of the project's runs, or the path of an export."""
     original, origin = _open(project, wanted, cache)
-    original = original.select(options.units)
+    original = original.select(within_steps(original.record, options.steps, options.units))
     record, name = original.record, folder.new_name()
     site, scheduler, runtime = _destination(original, options)
 
@@ -52,7 +56,7 @@ def request(project: Path, wanted: str, options: RerunOptions, cache: Cache) -> 
     plan = _plan_for_site(plan, record, site, options.changes)
     if not original.is_export:
         _report_changes(record.plan, plan)
-    source = _RerunSource(project, original, origin, options)
+    source = _RerunSource(project, name, original, origin, options)
     run = NewRun(project, record.project, name, origin)
     return SubmitRequest(renamed(plan, record.run, name), site, source, run, scheduler, runtime)
 
@@ -60,6 +64,7 @@ def request(project: Path, wanted: str, options: RerunOptions, cache: Cache) -> 
 @dataclass(frozen=True)
 class _RerunSource:
     project: Path
+    run: str  # the name of the new one
     original: Original
     origin: Origin
     options: RerunOptions
@@ -67,6 +72,7 @@ class _RerunSource:
     def build(self, plan: Plan, target: Target, cache: Cache) -> Built:
         original, record, file = self.original, self.original.record, self.origin.file
         if original.is_export:
+            trust.check_steps(plan, target.backend, self.options.is_trusted)
             trust.report_access(plan, target.backend)
         if file and not has_cached_images(record, cache) and Path(file).is_file():
             validation.load(Path(file), cache)
@@ -88,7 +94,12 @@ class _RerunSource:
             )
             for new, old in zip(plan.units, record.units, strict=True)
         ]
-        return Built(plan, replace(bundle, inputs=available(record.inputs)), jobs)
+        built = Built(plan, replace(bundle, inputs=available(record.inputs)), jobs)
+        if not plan.steps:
+            return built
+        inputs = {step: available(each) for step, each in record.step_inputs.items()}
+        bundles = step_code.bundles(bundle, plan, inputs, cache)
+        return Reuse(self.project, self.run, cache, "this is a rerun").applied(built, bundles)
 
     def _substitutes(self, restorer: InputRestorer) -> dict[Blob, Blob]:
         """Return the current content of each input that is lost, if the user allows that."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from packjob import progress, records
 from packjob.backends.base import Backend
+from packjob.errors import InputError
 from packjob.spec.backend_config import configs
 from packjob.spec.plan import Plan
 from packjob.submit.export.archive import printable
@@ -12,9 +13,9 @@ from packjob.submit.export.archive import printable
 
 def apply(plan: Plan, is_trusted: bool) -> Plan:
     """Return the plan that may run, and list what it asked for. The site is not applied yet."""
-    plan = replace(plan, sites={})  # a site of the same name is another's
-    if not (asked := _privileges(plan)):
-        return plan if is_trusted else _restricted(plan)
+    plan = plan.changed(lambda it: replace(it, sites={}))  # a site of the same name is another's
+    if not (asked := dict.fromkeys(line for step in plan.by_step() for line in _privileges(step))):
+        return plan if is_trusted else plan.changed(_restricted)
     listing = "".join(f"\n  {printable(line)}" for line in asked)
     if is_trusted:
         progress.say(f"Trusting the export with:{listing}")
@@ -22,7 +23,16 @@ def apply(plan: Plan, is_trusted: bool) -> Plan:
     progress.say(
         f"The export also asks for these, and runs without them unless you pass --trust:{listing}"
     )
-    return _restricted(plan)
+    return plan.changed(_restricted)
+
+
+def check_steps(plan: Plan, backend: Backend, is_trusted: bool) -> None:
+    """Where steps are started from a container, that container has the export's image."""
+    if plan.steps and backend.capabilities.manages_containers and not is_trusted:
+        raise InputError(
+            "the export has steps, and here the pod that starts them may list, change and delete "
+            "the namespace's Jobs. It runs the export's image. Pass --trust, or use another site."
+        )
 
 
 def _restricted(plan: Plan) -> Plan:

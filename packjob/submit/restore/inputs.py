@@ -106,10 +106,9 @@ class InputRestorer:
         """Get an input from the store of the run's site, which may be unreachable by now."""
         with suppress(PackjobError, OSError):
             if not run.record.login:
-                links = (
-                    path.resolve()
-                    for path in (run.path / RunLayout.submitted()).rglob("input-*.tar")
-                )
+                tops = {RunLayout.submitted(batch.folder) for batch in run.record.batches}
+                found = (path for top in tops for path in (run.path / top).rglob("input-*.tar"))
+                links = map(Path.resolve, found)
                 for copy in (path for path in links if path.name == blob.sha256):
                     with copy.open("rb") as file:
                         return self.cache.add(chunks(file), blob.sha256) == blob

@@ -13,6 +13,7 @@ from packjob.runs.record import Attempt, Batch, RunRecord, UnitRecord
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit, select_units
 from packjob.spec.plan import Plan
+from packjob.spec.step_graph import Graph
 from packjob.spec.units import Unit
 from packjob.store.cache import Blob, Cache
 from packjob.submit.bundle import JobBundle
@@ -40,7 +41,11 @@ class Original:
                 f"run {record.run} was a shell, and what was typed there is not recorded. "
                 "Name another run."
             )
+        code = JobBundle.of_run(path, record, cache).code
         parts = list(run.with_skipped())
+        runs = [part for part, _ in reversed(parts)]
+        if record.plan.steps:  # its record has all that the reused units were run with
+            parts = [(run, {unit.name: unit.name for unit in run.units})]
         locks: list[Environment] = []
         pairs = [pair for part, names in parts for pair in _units(part, names, record.run, locks)]
         variants = {k: v for part, _ in parts for k, v in part.record.plan.environments.items()}
@@ -52,14 +57,21 @@ class Original:
             batches=[Batch()],
             skipped=[],
         )
-        code = JobBundle.of_run(path, record, cache).code
-        return cls(merged, code, [part for part, _ in reversed(parts)])
+        return cls(merged, code, runs or [run])
 
     def select(self, wanted: Sequence[str]) -> Self:
+        """Keep the named units, and in a pipeline all that they need."""
         chosen = select_units(RunUnit.all_of(Path(), self.record), wanted)
-        plan = replace(self.record.plan, units=[unit.planned for unit in chosen])
-        units = [unit.record for unit in chosen]
-        return replace(self, record=replace(self.record, units=units, plan=plan))
+        names, plan = {unit.name for unit in chosen}, self.record.plan
+        names = Graph(plan).with_earlier(names)
+        plan = replace(plan, units=[unit for unit in plan.units if unit.name in names])
+        units = [unit for unit in self.record.units if unit.name in names]
+        record = replace(self.record, units=units, plan=plan.changed(lambda step: step))
+        if plan.steps:
+            by_step = {it.plan.units[0].step or "": it.inputs for it in record.by_step()}
+            inputs = {path: blob for each in by_step.values() for path, blob in each.items()}
+            record = replace(record, inputs=inputs, step_inputs=by_step)
+        return replace(self, record=record)
 
     @property
     def checkpoints(self) -> dict[tuple[str, Blob], str]:
@@ -72,11 +84,12 @@ class Original:
 
     def restore_inputs(self, restorer: InputRestorer) -> dict[Blob, MissingInput]:
         """Restore the inputs, and return those that cannot be restored, by their recorded hash."""
-        wanted = dict.fromkeys(self.record.inputs.items()) | self.checkpoints
         return {
             blob: lost
-            for (path, blob), unit in wanted.items()
-            for lost in restorer.restore(self.record, {path: blob}, unit)
+            for step in self.record.by_step()
+            for own in [dict.fromkeys(step.inputs.items()) | replace(self, record=step).checkpoints]
+            for (path, blob), unit in own.items()
+            for lost in restorer.restore(step, {path: blob}, unit)
         }
 
 
@@ -99,8 +112,9 @@ def _units(
     plan = replace(run.record.plan, units=[unit.planned for unit in run.units])
     for unit, planned in zip(run.units, renamed(plan, run.record.run, whole).units, strict=True):
         name, record = names[unit.name], unit.record
-        attempt = Attempt(1, 0, 0, unit.attempt.disk_mib, inputs=record.attempts[0].inputs)
+        first = record.attempts[0] if record.attempts else unit.attempt
+        attempt = Attempt(1, 0, 0, unit.attempt.disk_mib, inputs=first.inputs)
         yield (
-            replace(record, name=name, attempts=[attempt], lock=indexes[record.lock]),
+            replace(record, name=name, attempts=[attempt], lock=indexes[record.lock], reused=None),
             replace(planned, name=name),
         )

@@ -25,12 +25,12 @@ from packjob.submit.skip_done.staleness import StalenessCheck
 
 MAX_NAMED = 3
 
-# Whatever these change also changes the unit's hash, similar image or the list of other files.
+# Whatever these change also changes the unit's hash, its image or the list of other files.
 _NOT_CODE = (project.FILE, lockfile.FILE, ".packjobignore", ".gitignore")
 
 
 def hashes(plan: Plan, jobs: Sequence[Job], bundle: JobBundle, cache: Cache) -> list[str]:
-    """Return a hash for each job that covers everything on which similar result depends."""
+    """Return a hash for each job that covers everything on which its result depends."""
     common = _common(plan, bundle, cache)
     texts = (
         f"{common} {each.unit.hash} {each.image.config.sha256} {_by_place(each.inputs)}"
@@ -89,22 +89,32 @@ def _reusable(run: Run, names: list[str], check: StalenessCheck) -> list[UnitSta
 
 
 def _common(plan: Plan, bundle: JobBundle, cache: Cache) -> str:
-    """Hash what all units share. The result is cached, since it reads the whole snapshot."""
+    """Hash what all units share."""
     rest = [_by_place(bundle.inputs), plan.urls, plan.outputs, plan.mounts]
-    key = records.fingerprint([bundle.code, _NOT_CODE, rest])
+    return code_hash(bundle.code, cache, *rest)
+
+
+def code_hash(code: Blob, cache: Cache, *rest: object) -> str:
+    """Hash a snapshot's files. The result is cached, since that reads the whole snapshot."""
+    key = records.fingerprint([code, _NOT_CODE, rest])
     if (known := cache.get_json("common", key)) is None:
-        known = records.fingerprint([_files(cache.path(bundle.code.sha256)), *rest])
+        known = records.fingerprint([_files(cache.path(code.sha256)), *rest])
         cache.put_json("common", key, known)
     return str(known)
 
 
+def changed_files(then: Path, now: Path) -> list[str]:
+    """Compare two snapshots."""
+    return sorted({name for name, _ in _files(then).items() ^ _files(now).items()})
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:MAX_NAMED]) + (" and more" if names[MAX_NAMED:] else "")
+
+
 def _describe_change(run: Path, code: Path) -> str:
     with suppress(OSError, tarfile.TarError):
-        then, now = _files(run / RunLayout.CODE), _files(code)
-        if changed := sorted({name for name, _ in then.items() ^ now.items()}):
-            names = ", ".join(changed[:MAX_NAMED])
-            if len(changed) > MAX_NAMED:
-                names += " and more"
+        if names := listed(changed_files(run / RunLayout.CODE, code)):
             return f"the code has changed ({names}). List what no job reads in .packjobignore"
     return "the image, the inputs, the outputs or the mounts have changed"
 

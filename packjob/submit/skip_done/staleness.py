@@ -1,16 +1,14 @@
 """Decide whether a finished unit with the right hash has to run again all the same."""
 
 from datetime import datetime
-from pathlib import Path
 
 from packjob import plugins
-from packjob.agent.protocol import OUTPUTS
 from packjob.build.archives.entries import CA_BUNDLE
 from packjob.errors import PackjobError
-from packjob.runs.layout import RunLayout
 from packjob.runs.output_changes import OutputChanges
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
+from packjob.spec.paths import Mount
 from packjob.spec.plan import Plan
 from packjob.submit.skip_done.mount_changes import MountChecker
 from packjob.submit.target import Target
@@ -32,17 +30,7 @@ class StalenessCheck:
         """Return the reason for each of these finished units that cannot be reused, by name."""
         if reason := self._settings(run.record.plan) or self._data(run, units):
             return {unit.name: reason for unit in units}
-        changes = OutputChanges(run)
-        removed = changes.removed([unit.run_unit for unit in units])
-        reasons = {unit.name: "some of its fetched files have been removed" for unit, _ in removed}
-        for unit in units:
-            if run.is_in_place and not all(path.is_dir() for path in _outputs(unit)):
-                reasons[unit.name] = "its outputs have been removed"
-            for top in () if self._assume_unchanged or unit.name in reasons else _outputs(unit):
-                if changed := changes.first_changed(unit.run_unit, top):
-                    name = changed.relative_to(unit.run_unit.path)
-                    reasons[unit.name] = f"{name} has changed since the job wrote it. {_OVERRIDE}"
-        return reasons
+        return OutputChanges(run).of_units(units, self._assume_unchanged, f". {_OVERRIDE}")
 
     def _settings(self, then: Plan) -> str | None:
         for key in ("checkpoint", "secrets", "pass_env"):
@@ -55,9 +43,8 @@ class StalenessCheck:
             return None
         for url in self._plan.urls:
             return f"the input {url} may have changed. {_OVERRIDE}"
-        for mount in self._plan.mounts:
-            is_data = mount.source != self._plan.cache and mount.target != f"/{CA_BUNDLE}"
-            if is_data and (problem := self._mount(mount.source, run, units)):
+        for mount in data_mounts(self._plan):
+            if problem := self._mount(mount.source, run, units):
                 return f"the mount {mount.source} {problem}. {_OVERRIDE}"
         return None
 
@@ -89,6 +76,6 @@ def _start(run: Run, unit: UnitStatus) -> float:
     return datetime.fromisoformat(run.record.created).timestamp()
 
 
-def _outputs(unit: UnitStatus) -> list[Path]:
-    repeats = RunLayout.repeats(unit.run_unit.planned.repeat)
-    return [unit.run_unit.path / repeat / OUTPUTS for repeat in repeats]
+def data_mounts(plan: Plan) -> list[Mount]:
+    """Return the mounts, except the site's download cache and its certificates."""
+    return [m for m in plan.mounts if m.source != plan.cache and m.target != f"/{CA_BUNDLE}"]

@@ -52,6 +52,9 @@ class Cluster:
             for job in self.running():
                 job.tend()
             for job in (job for job in self.jobs if job.stat == "PEND"):
+                if job.request.options.ti and self._is_orphan(job):
+                    job.terminate("TERM_ORPHAN_SYSTEM")
+                    continue
                 job.pend_reason = self._turn(job) or self._place(job)
 
     def bjobs(self, *words):
@@ -125,19 +128,27 @@ class Cluster:
             raise RefusedError("Too many processors requested")
         if asked.indexes[-1] > self.largest_array:
             raise RefusedError("Job array index too large")
-        if asked.options.w and not self._awaited(asked):
-            raise RefusedError("No matching job found")
+        for _, name, is_paired in _conditions(asked):
+            if not self.named(name):
+                raise RefusedError("No matching job found")
+            if is_paired and len(self.named(name)) != len(asked.indexes):
+                raise RefusedError("Job array dependency needs arrays of the same size")
 
     def running(self):
         return [job for job in self.jobs if job.stat == "RUN"]
 
-    def _awaited(self, asked):
-        conditions = (re.fullmatch(r"ended\((\d+)\)", c) for c in asked.options.w.split(" && "))
-        return [job for found in conditions for job in self.named(found[1])]
+    def _awaited(self, job):
+        """Yields each job that this one waits for, and whether it has to succeed."""
+        for kind, name, is_paired in _conditions(job.request):
+            others = (it for it in self.named(name) if not is_paired or it.index == job.index)
+            yield from ((other, kind == "done") for other in others)
+
+    def _is_orphan(self, job):
+        return any(must_succeed and it.stat == "EXIT" for it, must_succeed in self._awaited(job))
 
     def _turn(self, job):
         asked = job.request
-        if asked.options.w and not all(other.has_ended for other in self._awaited(asked)):
+        if not all(it.stat == "DONE" if must else it.has_ended for it, must in self._awaited(job)):
             return "Job dependency condition not satisfied;"
         if asked.at_once and sum(other.id == job.id for other in self.running()) >= asked.at_once:
             return "The job array has reached its running element limit;"
@@ -164,6 +175,11 @@ class Cluster:
                 job.start(given)
                 return ""
         return "Not enough hosts to meet the job's resource requirements;"
+
+
+def _conditions(asked):
+    texts = asked.options.w.split(" && ") if asked.options.w else []
+    return [re.fullmatch(r"(ended|done)\((\d+(?:\[\d+])?)(\[\*])?\)", it).groups() for it in texts]
 
 
 def _field(job, name):

@@ -36,7 +36,7 @@ def parse(script, words):
     parser = _Parser(allow_abbrev=False, add_help=False)
     for flag in ("-J", "-P", "-G", "-m", "-M", "-W", "-w", "-oo", "-a", "-app", "-env"):
         parser.add_argument(flag)
-    for flag in ("-x", "-r", "-rn", "-H"):
+    for flag in ("-x", "-r", "-rn", "-H", "-ti"):
         parser.add_argument(flag, action="store_true")
     for flag, default in {"-q": "normal", "-n": 1, "-Q": "", "-gpu": "num=0"}.items():
         parser.add_argument(flag, default=default, type=type(default))

@@ -7,6 +7,7 @@ from functools import partial
 from packjob.agent.protocol import (
     CPU_FLAG_OF_LEVEL,
     PACKING_S,
+    RECEIVED,
     RETURNED_ARCHIVE,
     STDERR,
     STDOUT,
@@ -14,7 +15,7 @@ from packjob.agent.protocol import (
 )
 from packjob.backends import comments
 from packjob.backends.htcondor.config import Options, SiteTable
-from packjob.backends.htcondor.render import cluster, groups, quoting, restarts, universes
+from packjob.backends.htcondor.render import cluster, dag, groups, quoting, restarts, universes
 from packjob.backends.htcondor.render.cluster import Lines, Row, Sections
 from packjob.backends.htcondor.render.universes import Universe
 from packjob.backends.job_template import JobTemplate
@@ -42,7 +43,8 @@ _RESERVED = {
 _ARCH = {"linux/amd64": "X86_64", "linux/arm64": "aarch64"}
 
 
-def render(jobs: Sequence[JobTemplate], site: Site) -> str:
+def files(jobs: Sequence[JobTemplate], site: Site) -> dict[str, str]:
+    """Return the submit file, and for a step also the nodes that use it."""
     kinds: dict[str, tuple[int, Sections]] = {}
     rows: list[Row] = []
     for job in jobs:
@@ -54,10 +56,12 @@ def render(jobs: Sequence[JobTemplate], site: Site) -> str:
     text = [comments.heading(jobs[0])]
     for title, lines in cluster.merged([sections for _, sections in kinds.values()]):
         text += _section(title, lines)
+    if dag.is_node(jobs[0]):
+        return {NAME: "\n".join([*text, "", *dag.queue(), ""]), **dag.files(jobs, rows, NAME)}
     text += _section(
         "The schedd makes the jobs as there is room.", cluster.throttle(jobs[0], len(rows))
     )
-    return "\n".join([*text, "", *cluster.queue(rows, len(kinds)), ""])
+    return {NAME: "\n".join([*text, "", *cluster.queue(rows, len(kinds)), ""])}
 
 
 def _for_role(job: JobTemplate, role: Role) -> JobTemplate:
@@ -109,6 +113,7 @@ def _agent(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
         for name in (*job.files, *universe.files)
     ]
     inputs += map(quoting.literal, job.plan.urls)
+    inputs += [RECEIVED] if job.receives else []
     return {
         "initialdir": f"{job.units_folder}/$(unit)" if job.part else None,
         "executable": program,
@@ -161,7 +166,7 @@ def _resources(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
     return {
         "request_cpus": requested.cpus,
         "request_memory": restarts.memory(job),
-        "request_disk": f"{job.disk_mib + (_image_mib(job) if requested.disk_mib else 0)}MB",
+        "request_disk": _disk(job),
         "request_gpus": requested.gpus or None,
         "require_gpus": " && ".join(gpu) if gpu and not is_legacy else None,
         "requirements": " && ".join(machine),
@@ -169,6 +174,17 @@ def _resources(job: JobTemplate, universe: Universe, site: SiteTable) -> Lines:
         "allowed_execute_duration": requested.time_s and requested.time_s + BACKSTOP_S,
         "job_max_vacate_time": _vacate_time(job),
     }
+
+
+def _disk(job: JobTemplate) -> str:
+    if job.unit.resources.disk_mib:
+        return f"{job.disk_mib + _image_mib(job)}MB"
+    # The size of what earlier steps hand over is known only when DAGMan submits the job.
+    return (
+        f"1024 * ({job.disk_mib} + 2 * TransferInputSizeMB)"
+        if job.receives
+        else f"{job.disk_mib}MB"
+    )
 
 
 def _image_mib(job: JobTemplate) -> int:

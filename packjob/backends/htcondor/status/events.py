@@ -10,6 +10,7 @@ from packjob.backends.job_status import BY_POLICY, FailureReason, State
 _END = b"\n...\n"
 # An event that was cut short has no last line, and the next may start in mid-line.
 _HEAD = re.compile(rb" \((\d{1,18})\.(-?\d{1,18})\.\d+\) ")
+_NODE = re.compile(rb"^ +DAG Node: batch-\S+_(\d{1,18})$", re.M)
 _HOST = re.compile(rb"SlotName: \S*@(\S+)|alias=([^&>]+)")
 _USAGE = re.compile(rb"\t(\d{1,18}) +- +MemoryUsage of job")
 _REMOVED_AS_HELD = re.compile(r"packjob: held: (.*) \(by user [^()]*\)")  # by coordinator.sh
@@ -72,7 +73,14 @@ class EventLog:
         self.size = 0
         self.cluster: str | None = None  # None before the first whole event
         self.jobs: dict[int, JobHistory] = {}  # by ProcId
+        self.nodes: dict[str, int] = {}  # in a DAG, each cluster's position, which stands for it
+        self._clusters: dict[int, str] = {}
         self._rest = b""
+
+    def job_id(self, proc: int) -> str | None:
+        if self.nodes or not self.cluster:
+            return f"{self._clusters[proc]}.0" if proc in self._clusters else None
+        return f"{self.cluster}.{proc}"
 
     def add(self, chunk: bytes) -> None:
         self.size += len(chunk)
@@ -80,8 +88,11 @@ class EventLog:
         for event in events:
             if heads := list(_HEAD.finditer(event)):
                 head = heads[-1]
-                self.cluster = self.cluster or str(int(head[1]))
-                history = self.jobs.setdefault(int(head[2]), JobHistory())
+                cluster = str(int(head[1]))
+                self.cluster = self.cluster or cluster
+                if node := _NODE.search(event, head.end()):
+                    self.nodes[cluster], self._clusters[int(node[1])] = int(node[1]), cluster
+                history = self.jobs.setdefault(self.nodes.get(cluster, int(head[2])), JobHistory())
                 _apply_event(history, event[head.start() - 3 : head.start()], event[head.end() :])
 
 

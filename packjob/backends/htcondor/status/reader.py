@@ -39,6 +39,11 @@ class StatusReader:
         self._queried_at = self._next_query = 0.0
         self._cancelled_early: set[int] = set()
 
+    @property
+    def cluster(self) -> str | None:
+        """The batch's id, as far as the log has been read."""
+        return self._log.cluster
+
     def read_log(self) -> EventLog:
         """Read the new part of the event log, and return the whole log."""
         for chunk in self._transport.stream(self._folder, EVENT_LOG, self._log.size):
@@ -49,13 +54,14 @@ class StatusReader:
         return set(map(int, self._transport.read(self._folder, CANCELLED_EARLY).split()))
 
     def statuses(self, handles: Sequence[JobHandle]) -> list[JobStatus] | None:
-        if (log := self.read_log()).cluster is None:
+        log = self.read_log()
+        if self.cluster is None:
             return None
         wanted = [proc for handle in handles for proc in procs(handle)]
-        if any(proc not in log.jobs for proc in wanted):
+        if any(proc not in log.jobs or not log.jobs[proc].starts for proc in wanted):
             self._cancelled_early = self.cancelled_early()
         if live := [proc for proc in wanted if not self._history_of(proc).state.is_final]:
-            self._query_schedd(log.cluster, live)
+            self._query_schedd(live)
         return list(map(self._unit_status, handles))
 
     def _history_of(self, proc: int) -> JobHistory:
@@ -63,7 +69,7 @@ class StatusReader:
             return JobHistory(State.CANCELLED)
         return logged or self._log.jobs.get(FACTORY) or JobHistory()
 
-    def _query_schedd(self, cluster: str, live: list[int]) -> None:
+    def _query_schedd(self, live: list[int]) -> None:
         """Query the schedd after each change of a single job, and otherwise only now and then."""
         now, states = time.monotonic(), [(j.state, j.starts) for j in map(self._history_of, live)]
         has_changed = states != self._states_at_query and (
@@ -73,18 +79,29 @@ class StatusReader:
             return
         self._states_at_query, self._queried_at = states, now
         self._next_query = now + QUERY_INTERVAL_S
-        reply = self._condor_q(cluster, "-af:t", "ProcId", *_ATTRIBUTES)
+        reply = self._condor_q(*self._selection(), "-af:t", "ClusterId", "ProcId", *_ATTRIBUTES)
         rows = [line.split("\t") for line in reply.stdout.splitlines() if not reply.code]
+        rows = [row for row in rows if row[1:] and row[1].isdecimal()]
+        by_id = {self._log.job_id(proc): proc for proc in self._log.jobs}
         self._ads = {
-            int(proc): dict(zip(_ATTRIBUTES, values, strict=False))
-            for proc, *values in rows
-            if proc.isdecimal()
+            by_id[job_id]: dict(zip(_ATTRIBUTES, values, strict=False))
+            for cluster, proc, *values in rows
+            if (job_id := f"{cluster}.{proc}") in by_id
         }
+        if not reply.code:
+            missing = [proc for proc in live if proc in self._log.jobs and proc not in self._ads]
+            self._note_missing(missing, {row[0] for row in rows})
+
+    def _selection(self) -> list[str]:
+        """Return the arguments with which condor_q lists the batch's jobs."""
+        return [f"{self.cluster}"]
+
+    def _note_missing(self, missing: list[int], clusters: set[str]) -> None:
+        """Take the jobs that the schedd has not listed for lost. `clusters` are those it has."""
         jobs = self._log.jobs
-        missing = [proc for proc in live if proc in jobs and proc not in self._ads]
-        if not self._ads and FACTORY in jobs and not self._has_factory(cluster):
-            missing.append(FACTORY)
-        if missing and not reply.code:
+        if not clusters and FACTORY in jobs and not self._has_factory():
+            missing = [*missing, FACTORY]
+        if missing:
             self.read_log()  # they may have ended just now
             for history in (jobs[proc] for proc in missing if not jobs[proc].state.is_final):
                 history.state, history.detail = State.LOST, _MISSING
@@ -92,15 +109,15 @@ class StatusReader:
     def _condor_q(self, *words: str) -> Reply:
         return self._transport.run(self._folder, schedd.command("condor_q", *words))
 
-    def _has_factory(self, cluster: str) -> bool:
-        reply = self._condor_q("-factory", cluster, "-af", "ClusterId")
+    def _has_factory(self) -> bool:
+        reply = self._condor_q("-factory", *self._selection(), "-af", "ClusterId")
         return bool(reply.code or reply.stdout.strip())
 
     def _unit_status(self, handle: JobHandle) -> JobStatus:
         """Give a group its leader's status. It ends only when all replicas have returned files."""
         status = self._job_status(handle.position)
         if handle.folder != ".":
-            status = replace(status, job_id=f"{self._log.cluster}.{handle.position}")
+            status = replace(status, job_id=self._log.job_id(handle.position))
         if not (handle.replicas and status.state.is_final):
             return status
         jobs = dict(zip(handle.replicas, map(self._history_of, procs(handle)), strict=True))

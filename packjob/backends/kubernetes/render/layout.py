@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from packjob.backends import dependencies
 from packjob.backends.job_template import JobTemplate
 from packjob.backends.kubernetes.config import SiteTable
 
@@ -21,6 +22,8 @@ class Part:
     position: int  # of its first unit in the batch
     count: int
     pods: dict[str, int]  # the number of pods of one unit, by Job name
+    template: int = 0  # the index of its units' template in the batch
+    offset: int = 0  # of its first unit among that template's
 
     def indexes(self, number: int) -> Iterator[PodIndex]:
         """Yield the pods of one unit, the leader first."""
@@ -40,13 +43,16 @@ class Layout:
     @classmethod
     def of(cls, jobs: Sequence[JobTemplate], table: SiteTable) -> Self:
         first, parts, position = jobs[0], [], 0
-        retry = first.batch.rpartition("-")[2].strip(".") if first.part else first.attempt - 1
-        name = f"{dns_label(first.plan.name, 20)}-{first.run[-6:]}" + (
-            f"-r{retry}" if retry else ""
-        )
-        for number, job in enumerate(jobs, 1):
-            stem, count = f"{name}-p{number}" if len(jobs) > 1 else name, len(job.names) or 1
-            parts.append(Part(position, count, _pods(job, stem)))
+        name = f"{dns_label(first.plan.name, 20)}-{first.run[-6:]}{_suffix(first)}"
+        for index, job in enumerate(jobs):
+            stem, count = f"{name}-p{index + 1}" if len(jobs) > 1 else name, len(job.names) or 1
+            if has_job_per_unit(job):
+                parts += [
+                    Part(position + n, 1, _pods(job, f"{name}-u{position + n}"), index, n)
+                    for n in range(count)
+                ]
+            else:
+                parts.append(Part(position, count, _pods(job, stem), index))
             position += count
         return cls(name, parts, table.gpu_resource, table.gpu_label)
 
@@ -58,6 +64,18 @@ class Layout:
     def indexes(self) -> dict[int, list[PodIndex]]:
         """Return each unit's pods, by the unit's position."""
         return {p.position + n: list(p.indexes(n)) for p in self.parts for n in range(p.count)}
+
+
+def has_job_per_unit(job: JobTemplate) -> bool:
+    """A Job's indexes cannot wait for different things, so such units are Jobs of their own."""
+    return any(each.namesakes for each in job.after)
+
+
+def _suffix(job: JobTemplate) -> str:
+    if (index := dependencies.index_of(job.batch)) is not None:
+        return f"-s{index}"
+    retry = job.batch.rpartition("-")[2].strip(".") if job.part else job.attempt - 1
+    return f"-r{retry}" if retry else ""
 
 
 def dns_label(text: str, length: int) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import yaml
 
+from packjob.agent.pods.coordinator import Gates
 from packjob.agent.pods.index_mapping import IndexMapping
 from packjob.agent.protocol import AGAIN, AGAIN_WITH_MORE_MEMORY, SECRETS
 from packjob.backends import comments
@@ -16,8 +17,8 @@ from packjob.backends.kubernetes import pods
 from packjob.backends.kubernetes.client.kubectl import Object
 from packjob.backends.kubernetes.client.login import KubeLogin
 from packjob.backends.kubernetes.config import OWN_PREFIX, Options, SiteTable
-from packjob.backends.kubernetes.render import pod_template
-from packjob.backends.kubernetes.render.layout import Layout, Part
+from packjob.backends.kubernetes.render import coordinator, pod_template
+from packjob.backends.kubernetes.render.layout import Layout, Part, PodIndex, has_job_per_unit
 from packjob.errors import InputError
 from packjob.spec.site import SiteFile
 
@@ -42,8 +43,20 @@ class Manifests:
     layout: Layout
 
     def jobs(self) -> list[Object]:
-        parts = zip(self.batch, self.layout.parts, _parallelism(self.batch), strict=True)
-        return [pods.pruned(each) for part in parts for each in self._jobs(*part)]
+        """Return the Jobs. Those of a step that has to wait get no pods, and a coordinator."""
+        first, found = self.batch[0], list[Object]()
+        for part, at_a_time in zip(self.layout.parts, self._parallelism, strict=True):
+            found += self._jobs(self.batch[part.template], part, 0 if first.after else at_a_time)
+        if first.after:
+            found.append(coordinator.render(first, self.layout.name, self._labels, self.login))
+        return list(map(pods.pruned, found))
+
+    def gates(self, earlier: Mapping[str, Mapping[int, list[PodIndex]]]) -> Gates:
+        """Return what the coordinator waits for. `earlier` has each earlier batch's pods."""
+        first, at_once = self.batch[0], len(self.layout.parts)
+        if has_job_per_unit(first):
+            at_once = first.plan.at_once or DEFAULT_AT_ONCE
+        return coordinator.gates(first, self.layout, self._parallelism, at_once, earlier)
 
     def dependents(self, secrets: Mapping[str, str], owners: Sequence[Object] = ()) -> list[Object]:
         """Return the Service and the Secret, which are deleted with the last of their `owners`."""
@@ -73,6 +86,11 @@ class Manifests:
         return "\n".join([*notes, yaml.dump_all(objects, None, _Dumper, sort_keys=False)])
 
     @property
+    def _parallelism(self) -> list[int]:
+        is_split = has_job_per_unit(self.batch[0])
+        return [1] * len(self.layout.parts) if is_split else _parallelism(self.batch)
+
+    @property
     def _labels(self) -> dict[str, str]:
         own = {pods.RUN_LABEL: self.batch[0].run, pods.BATCH_LABEL: self.layout.name}
         return pods.MANAGED | own
@@ -85,7 +103,7 @@ class Manifests:
         account = {f"{OWN_PREFIX}account": job.plan.account} if job.plan.account else {}
         for unit, (name, count) in zip(units, part.pods.items(), strict=True):
             mapping = IndexMapping(
-                count, first, part.position, job.units_folder if job.part else ""
+                count, first, part.position, part.offset, job.units_folder if job.part else ""
             )
             if is_group:
                 mapping = mapping.led_by(leader, leaders, self.layout.name)

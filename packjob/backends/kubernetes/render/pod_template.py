@@ -79,7 +79,7 @@ def render(
         automountServiceAccountToken=bool(options.service_account),
         nodeSelector=pods.platform(plan.platform) | options.node_selector,
         affinity=_affinity(unit, site_file),
-        tolerations=list(map(_toleration, taints)),
+        tolerations=list(map(toleration, taints)),
     )
 
 
@@ -110,7 +110,7 @@ def _affinity(unit: Unit, site_file: SiteFile) -> Object | None:
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
 
 
-def _toleration(taint: str) -> Object:
+def toleration(taint: str) -> Object:
     key, value, effect = re.split(r"(?:=([^:]*))?(?::(.*))?$", taint, maxsplit=1)[:3]
     return {
         "key": key,

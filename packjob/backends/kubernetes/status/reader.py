@@ -38,7 +38,7 @@ class StatusReader(status.StatusReader):
         self._kubectl.check_output(*_REMOVE, "jobs", self._selector)
 
     def remove(self, chosen: Iterable[Object]) -> None:
-        if names := [f"pod/{pod['metadata']['name']}" for pod in chosen]:
+        if names := [f"{each['kind']}/{each['metadata']['name']}" for each in chosen]:
             self._kubectl.check_output(*_REMOVE, *names)
 
     def record_ended(self, ended: dict[int, JobStatus]) -> None:

@@ -1,10 +1,11 @@
 """Work out a unit's status from its Jobs and their pods, without calling the cluster."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 
+from packjob.agent.pods.jobs_api import ended_indexes
 from packjob.backends.job_status import FailureReason, JobStatus, State
 from packjob.backends.kubernetes import pods
 from packjob.backends.kubernetes.client.kubectl import Object
@@ -35,7 +36,7 @@ class BatchObjects:
 
     def __init__(self, objects: Sequence[Object]) -> None:
         self.jobs = {each["metadata"]["name"]: each for each in objects if each["kind"] == "Job"}
-        self._ended = {name: set(_ended_indexes(job)) for name, job in self.jobs.items()}
+        self._ended = {name: ended_indexes(job) for name, job in self.jobs.items()}
         self._pods: dict[PodIndex, list[Object]] = defaultdict(list)
         for pod in sorted(objects, key=lambda each: each["metadata"]["creationTimestamp"]):
             meta = pod["metadata"]
@@ -46,6 +47,12 @@ class BatchObjects:
         """Return the latest pod of each index, if it is in one of the phases."""
         latest = (pod for index in indexes for pod in self._pods.get(index, [])[-1:])
         return [pod for pod in latest if pods.phase(pod) in phases]
+
+    def waiting(self, indexes: Sequence[PodIndex]) -> list[Object]:
+        """Return the Jobs that have no other indexes, and that a coordinator has yet to start."""
+        counts = Counter(name for name, _ in indexes if name in self.jobs)
+        whole = (self.jobs[n] for n in counts if self.jobs[n]["spec"]["completions"] == counts[n])
+        return [job for job in whole if job["spec"].get("parallelism") == 0]
 
     def has_ended(self, indexes: Sequence[PodIndex]) -> bool:
         """Return whether any of the indexes will get no further pod."""
@@ -63,6 +70,8 @@ class BatchObjects:
             return JobStatus(State.QUEUED, next(causes, "its pod is starting"))
         if running:
             return _running(running[0])
+        if any(self.jobs[name]["spec"].get("parallelism") == 0 for name, _ in indexes):
+            return JobStatus(State.QUEUED, "the step's coordinator pod has yet to start it")
         is_suspended = any(self.jobs[name]["spec"].get("suspend") for name, _ in indexes)
         return JobStatus(
             State.QUEUED, "its queue has not admitted it yet" if is_suspended else None
@@ -93,12 +102,3 @@ def _failure_detail(pod: Object) -> str | None:
         if reason := each.get("reason"):
             return f"{reason}: {each.get('message', '')}".rstrip(": .")
     return None
-
-
-def _ended_indexes(job: Object) -> Iterator[int]:
-    status = job.get("status", {})
-    if any(any(pods.conditions(job, kind)) for kind in ("Failed", "FailureTarget")):
-        yield from range(job["spec"]["completions"])
-    listed = f"{status.get('completedIndexes', '')},{status.get('failedIndexes', '')}"
-    for first, last in re.findall(r"(\d+)(?:-(\d+))?", listed):
-        yield from range(int(first), int(last or first) + 1)

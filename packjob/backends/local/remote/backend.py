@@ -31,7 +31,7 @@ _QUEUE_ENDED = JobStatus(State.LOST, "the machine restarted, or ended your proce
 
 
 class Remote(Backend):
-    capabilities = Capabilities(has_exclusive=True)
+    capabilities = Capabilities(has_exclusive=True, orders_steps=True)
 
     def validate(self, plan: Plan, site: Site, runtime: str | None) -> str:
         if runtime == "docker":
@@ -52,7 +52,8 @@ class Remote(Backend):
             called = {name: _script(name) for name in job_script.script_names(job)}
             script = {job_script.NAME: job_script.render(job)}
             files |= job.in_part(script | called | entry.files(config))
-        return files | {_QUEUE: _script(_QUEUE)}
+        after = {"after": "".join(_awaited(jobs[0]))} if jobs[0].after else {}
+        return files | {_QUEUE: _script(_QUEUE)} | after
 
     def preflight(self, jobs: Sequence[JobTemplate], site: Site) -> None:
         machine = self._hardware.machine
@@ -115,6 +116,13 @@ class Remote(Backend):
             needs = " ".join([str(min(cpus, every)), str(_gpus(unit)), *fitting])
             for line in range(1, (len(job.names) or 1) + 1):
                 yield f"{job.submitted}/{job_script.NAME} {line} {needs}"
+
+
+def _awaited(job: JobTemplate) -> Iterator[str]:
+    for each in job.after:
+        pairs = each.namesakes.items() if each.namesakes else (("all", n) for n in each.units)
+        for own, other in pairs:
+            yield f"{own} ../{each.batch} {other} {job.units_folder}/{each.units[other]}\n"
 
 
 def _gpus(unit: Unit) -> int:

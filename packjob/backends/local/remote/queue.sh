@@ -3,6 +3,8 @@
 # Usage: queue.sh submit AT_ONCE | status | cancel, the last with positions on stdin
 #
 # submitted/jobs has a line for each job: POSITION SCRIPT LINE CPUS GPU_COUNT FITTING_GPU...
+# In a step, submitted/after has one for each job that is waited for: POSITION|all BATCH ITS_POSITION
+# ITS_FOLDER. A job that has to wait lets the others pass.
 # In local/, the link N decides whether job N starts, and holds its process group. All else is
 # known from locks, which a crash or a reboot releases: the queue holds local/queue, and a job
 # holds local/N.lock and a file in the slots' folder that lists what it uses.
@@ -73,6 +75,50 @@ start_job() {
     rm -f -- "local/$position.lock" "$slot"
 } </dev/null
 
+# Sets `waiting` and `blocked` to the positions whose earlier steps have not ended, or have failed.
+check_earlier_steps() {
+    waiting=' ' blocked=' ' checked=''
+    [ -e submitted/after ] || return 0
+    while read -r own batch other folder; do
+        case $succeeded in *" $folder "*) continue ;; esac
+        if [ "$batch" != "$checked" ]; then
+            if is_locked "$batch/local/queue"; then is_queued=yes; else is_queued=no; fi
+            checked=$batch
+        fi
+        if { [ $is_queued = yes ] && [ ! -L "$batch/local/$other" ]; } ||
+            is_locked "$batch/local/$other.lock"; then
+            waiting="$waiting$own "
+        elif sh submitted/receive.sh is-done "$folder"; then
+            succeeded="$succeeded$folder "
+        else
+            blocked="$blocked$own "
+        fi
+    done <submitted/after
+}
+
+start_what_is_ready() {
+    check_earlier_steps
+    has_more=no
+    while read -r position script line cpus gpus fitting; do
+        ! is_cancelled || continue
+        case $blocked in *" $position "* | *" all "*) cancel_waiting || : && continue ;; esac
+        case $waiting in *" $position "* | *" all "*) has_more=yes && continue ;; esac
+        wait_for_turn
+        slot=$(mktemp "$slots/job.XXXXXXXX") && exec 4>>"$slot" && flock 4 || exit
+        if { [ "$gpus" = 0 ] || take_gpus; } && take_cpus; then
+            echo "batch $$" >&4
+            start_job &
+            # Or the queue could end before the job shows as started.
+            until [ -L "local/$position" ] || ! kill -0 $! 2>/dev/null; do sleep 0.01; done
+        else
+            rm -f -- "$slot"
+        fi
+        exec 4>&-
+    done <submitted/jobs
+}
+
+cancel_waiting() { ln -s none "local/$position" 2>/dev/null && echo "$position" >>local/cancelled-jobs; }
+
 case $1 in
     submit)
         mkdir -p local "$slots" && exec 5>local/queue && flock 5 || exit
@@ -80,22 +126,9 @@ case $1 in
         echo $!
         ;;
     run)
-        at_once=$2
+        at_once=$2 succeeded=' '
         : >"local/queue.$$"
-        while read -r position script line cpus gpus fitting; do
-            ! is_cancelled || continue
-            wait_for_turn
-            slot=$(mktemp "$slots/job.XXXXXXXX") && exec 4>>"$slot" && flock 4 || exit
-            if { [ "$gpus" = 0 ] || take_gpus; } && take_cpus; then
-                echo "batch $$" >&4
-                start_job &
-                # Or the queue could end before the job shows as started.
-                until [ -L "local/$position" ] || ! kill -0 $! 2>/dev/null; do sleep 0.01; done
-            else
-                rm -f -- "$slot"
-            fi
-            exec 4>&-
-        done <submitted/jobs
+        while start_what_is_ready; [ $has_more = yes ]; do sleep $POLL_S; done
         ;;
     status) # prints lines of a word and a position, in the order in which those change
         [ -d local ] && cd local || exit 0
@@ -107,9 +140,7 @@ case $1 in
         ;;
     cancel)
         while read -r position; do
-            if ln -s none "local/$position" 2>/dev/null; then
-                echo "$position" >>local/cancelled-jobs
-            elif is_locked "local/$position.lock"; then
+            if ! cancel_waiting && is_locked "local/$position.lock"; then
                 echo "$position" >>local/cancelled-jobs
                 kill -s TERM -- "-$(readlink "local/$position")" 2>/dev/null || :
             fi

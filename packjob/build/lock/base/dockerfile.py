@@ -97,7 +97,7 @@ def _write_context(project: Project, file: IO[bytes]) -> None:
     ignore = project.folder / ".dockerignore"
     lines = map(str.strip, text.lines(text.read(ignore))) if ignore.is_file() else []
     matcher = PatternMatcher([line for line in lines if line and not line.startswith("#")])
-    members = snapshot.select(project.folder.resolve(), [*project.file.inputs, LOCK_FILE])
+    members = snapshot.select(project.folder.resolve(), [*project.inputs, LOCK_FILE])
     kept = [member for member in members if not matcher.matches(member.name)]
     file.writelines(tars.tar([*kept, tars.Member(_IN_CONTEXT, _path(project).resolve())]))
     file.seek(0)

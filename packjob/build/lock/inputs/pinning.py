@@ -8,7 +8,6 @@ from packjob.build.lock import lockfile
 from packjob.errors import PackjobError
 from packjob.pins import PinnedInput
 from packjob.spec import hub_paths, paths
-from packjob.spec.planning import conflicts
 from packjob.store.cache import Cache
 
 
@@ -32,7 +31,6 @@ def ensure(
     """
     if not ((wanted := list(filter(paths.is_pinned, inputs))) or upgrade or prune):
         return []
-    conflicts.check_inputs(wanted, "inputs")
     stored = lockfile.read_inputs(project)
     known = {it.source: it for it in stored if not upgrade and (it.source in wanted or not prune)}
     for source in (source for source in wanted if source not in known):

@@ -114,7 +114,7 @@ def _folder(project: Project, reference: str) -> str | None:
 
 def _archive(project: Project, folder: str, asks_git: bool) -> Iterator[bytes]:
     """Archive the flake's folder without packjob.lock, which depends on the flake."""
-    excluded = [LOCK_FILE, *(project.file.inputs if folder == "." else [])]
+    excluded = [LOCK_FILE, *(project.inputs if folder == "." else [])]
     return tars.tar(snapshot.select((project.folder / folder).resolve(), excluded, asks_git))
 
 

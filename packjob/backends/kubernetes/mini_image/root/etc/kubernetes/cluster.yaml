@@ -17,6 +17,21 @@ metadata: {name: visitor-views, namespace: research}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
 subjects: [{kind: User, name: visitor}]
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: packjob-steps, namespace: research}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: packjob-steps, namespace: research}
+rules: [{apiGroups: [batch], resources: [jobs], verbs: [list, patch, delete]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: packjob-steps, namespace: research}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: packjob-steps}
+subjects: [{kind: ServiceAccount, name: packjob-steps}]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: sees-nodes}

@@ -4,12 +4,14 @@ r"""Widen a metric's pattern, so that it matches its line whatever form the numb
 skipped, an earlier line's value would be shown as the last.
 """
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
-from packjob.runs.results import numerals
-from packjob.runs.results.numerals import DECIMAL, EXPONENT, NOT_FINITE, SIGN, WORD_END, WRAPPER
+from . import numerals
+from .numerals import DECIMAL, EXPONENT, NOT_FINITE, SIGN, WORD_END, WRAPPER
 
 # These match the text of a pattern. _NUMBER matches `\d+`, `[\d.]+`, `\d+\.\d{4}` and the like.
 _QUANTIFIER = r"(?:[*+?]|\{\d*,?\d*\})[?+]?"
@@ -25,7 +27,7 @@ _TOKEN = re.compile(
 # The text before a group fixes its place if no wildcard follows the last letter, or the ^.
 _FIXES_PLACE = re.compile(r"(?:(?<!\[)\^|(?<!\\)[A-Za-z])(?:(?!(?<!\\)\.[*+{]|\\D|\[\^).)*$")
 
-_PADDING = r"\s{0,32}+"  # as `%8.4f` prints before nan. Without a limit, a blank line is slow.
+_PADDING = r"\s{0,32}"  # as `%8.4f` prints before nan. Without a limit, a blank line is slow.
 _LEAD = rf"(?:{WRAPPER})?(?:{SIGN}(?=[\d.]|(?i:nan|inf)))?"
 
 
@@ -43,7 +45,7 @@ class WidePattern:
         return [*found, *self.loose.finditer(line, found[-1].end() if found else 0)]
 
 
-@cache
+@lru_cache(maxsize=None)
 def widen(pattern: re.Pattern[str]) -> WidePattern:
     """Return the wider forms of a pattern that has one group."""
     try:

@@ -1,8 +1,9 @@
 """Recognise numbers in a line, and read the whole number that a pattern's group has touched."""
 
-import re
+from __future__ import annotations
 
-from packjob.runs.results import values
+import math
+import re
 
 # After a word, a digit or a bracket a dash is a hyphen, as in step-100 and 3-4.
 SIGN = r"(?<![\w)\]%.+-])[-+\u2212]"
@@ -10,15 +11,19 @@ NOT_FINITE = r"(?<!\w)(?i:nan|inf(?:inity)?)"
 WORD_END = r"(?!\w|-[A-Za-z])"
 WRAPPER = r"\b(?:(?:tf\.)?[Tt]ensor|[Aa]rray|(?:np|numpy)\.(?:float|u?int)\d+)\("
 WRAPPER_END = r"(?:,\s\w+=(?:[^()]|\(\))*\))"  # as in tensor(0.5, device='cuda:0')
-THOUSANDS = r"(?<![\d,(\[{])[1-9]\d{0,2}(?:,\d{3})++(?!,?\d)(?:\.\d++(?!,\d))?+(?!\.\d)"
-DECIMAL = r"(?:\d++(?:\.\d++|\.(?=[eE][-+]\d))?|(?<![\w.])\.\d++)"
+THOUSANDS = r"(?<![\d,(\[{])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)(?:\.\d+(?!\d)(?!,\d))?(?!\.\d)"
+DECIMAL = r"(?:\d+(?!\d)(?:\.\d+(?!\d)|\.(?=[eE][-+]\d))?|(?<![\w.])\.\d+(?!\d))"
 # An exponent without a sign must end the word, or it could be a part of a hash.
-EXPONENT = r"(?:[eEdD][-+]\d++|[eE]\d++(?![A-Za-z]))"
-_VERSION = r"\d++(?:\.\d++){2,}"
-_DECIMAL_COMMA = r"(?<![\d,(\[{])0,\d++(?![.,]\d)"
+EXPONENT = r"(?:[eEdD][-+]\d+(?!\d)|[eE]\d+(?!\d)(?![A-Za-z]))"
+_VERSION = r"\d+(?!\d)(?:\.\d+(?!\d)){2,}"
+_DECIMAL_COMMA = r"(?<![\d,(\[{])0,\d+(?!\d)(?![.,]\d)"
 
 _BEFORE = re.compile(r"""[\s"'=:]*(?:[\w.]*\()?\[*""")
 _AFTER = re.compile(rf"""(?:\]*{WRAPPER_END})?[\s"')\]}},;.%]*""")
+_NUMBER = re.compile(
+    r"[+-]?(?:(\d{1,18})|(?:\d+(?!\d)\.?\d*(?!\d)|\.\d+(?!\d))(?:[eE][+-]?\d+(?!\d))?)", re.ASCII
+)
+_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.I | re.ASCII)
 
 
 def _numeral(*with_commas: str) -> re.Pattern[str]:
@@ -30,6 +35,19 @@ def _numeral(*with_commas: str) -> re.Pattern[str]:
 
 
 _NUMERAL, _NUMERAL_WITHOUT_COMMAS = _numeral(THOUSANDS, _DECIMAL_COMMA), _numeral()
+
+
+def parse_number(text: str) -> float | None:
+    """Return a finite decimal number, or None. An integer stays an int."""
+    if not (found := _NUMBER.fullmatch(text.strip())):
+        return None
+    value = int(found[0]) if found[1] else float(found[0])
+    return value if math.isfinite(value) else None
+
+
+def parse_metric(text: str) -> float | None:
+    """Return a number, nan, inf or -inf, or None if the text is none of these."""
+    return float(text) if _NOT_FINITE.fullmatch(text.strip()) else parse_number(text)
 
 
 def has_comma(pattern: str) -> bool:
@@ -54,7 +72,7 @@ def whole_number(match: re.Match[str], pattern: str) -> str:
     if not (_BEFORE.fullmatch(before) and _AFTER.fullmatch(after)):
         # The group has taken a dash or a dot itself, as `(-?\d+)` does in step-1.5.
         rest = line[start : max(end, numeral.end())]
-        return rest if values.parse_metric(rest) is not None else caught
+        return rest if parse_metric(rest) is not None else caught
     number = numeral["number"].replace("\u2212", "-")
     if number.lstrip("+-").startswith("0,"):  # a decimal comma, which is not read
         return number

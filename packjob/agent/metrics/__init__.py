@@ -1,0 +1,1 @@
+"""Read a job's metrics. `packjob results` and the choice of the best unit share these rules."""
