@@ -10,6 +10,7 @@ import pytest
 import rattler
 import yaml
 
+from tests.integration import pipelines
 from tests.integration.barrier import WAIT
 from tests.integration.lsf.login import log_in
 from tests.integration.user import rarely, until
@@ -49,10 +50,14 @@ OTHERS = [
     *("local-isolate-nix", "kubernetes-docker-nix"),
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
 ]
+WITH_STEPS = ["local-isolate", "htcondor-isolate", "slurm-isolate", "lsf-isolate", "kubernetes-docker"]
+RARELY_WITH_STEPS = [
+    *("box-isolate", "local-docker", "htcondor-docker", "htcondor-apptainer", "slurm-apptainer"),
+]
 # The author of a backend names a site file, and only that site is tested.
 if OWN_SITE := os.environ.get("CONTRACT_SITE"):
     USUAL = [f"own-{yaml.safe_load(Path(OWN_SITE).read_text()).get('runtime', 'isolate')}"]
-    OTHERS = []
+    OTHERS, WITH_STEPS, RARELY_WITH_STEPS = [], USUAL, []
 # For what packjob's own code does alike everywhere.
 ONCE = pytest.mark.parametrize("place", [*USUAL[:2], *rarely(*USUAL[2:], *OTHERS)], indirect=True)
 
@@ -241,3 +246,34 @@ def test_repeats_start_afresh_have_their_own_records_and_stop_at_a_failure(submi
     first, second = (json.loads((folder / "exit.json").read_text()) for folder in folders)
     assert (first["exit_code"], second["exit_code"]) == (0, 7)
     assert first["started"] < first["ended"] <= second["started"]
+
+
+@pytest.mark.parametrize("place", [*WITH_STEPS, *rarely(*RARELY_WITH_STEPS)], indirect=True)
+def test_a_pipeline_stops_at_a_failure_goes_on_from_it_and_is_reused(
+    request, plain, submit, place, barrier
+):
+    user, scheduler = pipelines.project(plain, barrier.keys), place.partition("-")[0]
+    submitted = user.start(*submit)
+    if "cannot make one job wait" in (told := submitted.communicate()[1]):
+        pytest.skip("this backend runs no steps")
+    assert submitted.returncode == 0, told
+    assert scheduler == "local" or not pipelines.processes(user)
+
+    until(lambda: pipelines.units(user)["score/n=1"] == "done")  # while its sibling still waits
+    assert pipelines.units(user, "detail")["report"] == "it waits for the step train"
+    barrier.open()
+    until(lambda: not pipelines.queued(request, scheduler))
+    until(lambda: pipelines.units(user)["report"] == "cancelled")
+    details = pipelines.units(user, "detail")
+    assert details["score/n=2"] == details["report"] == "it was not started, because train,n=2 failed"
+
+    (barrier.folder / "fixed").touch()
+    user("retry", "--wait")
+    assert list(pipelines.units(user, "attempts").values()) == [1, 1, 2, 1, 2, 2]
+    assert user("logs", "--step", "report").stdout == pipelines.REPORT
+    assert (user.latest / "units/prepare/outputs/data/seen").read_text() == "data\nprepare.sh\n"
+
+    first = user.latest.resolve().name
+    user.write({"report.sh": "cat model score/n=1/score"})(*submit, "--wait")
+    assert list(pipelines.units(user, "reused_from").values()) == [*[first] * 5, None]
+    assert user("logs", "--step", "report").stdout == "rows 2\nrows 1\n"

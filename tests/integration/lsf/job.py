@@ -16,6 +16,7 @@ TERMINATE_INTERVAL_S = 2
 REASONS = {
     "TERM_OWNER": "job killed by owner",
     "TERM_REQUEUE_OWNER": "job killed and requeued by owner",
+    "TERM_ORPHAN_SYSTEM": "the orphan job was automatically terminated by LSF",
     "TERM_RUNLIMIT": "job killed after reaching LSF run time limit",
     "TERM_MEMLIMIT": "job killed after reaching LSF memory usage limit",
 }
