@@ -53,7 +53,10 @@ def project(plain, train_keys=""):
 def units(user, key="state", run="latest"):
     """Return one key of each unit's status, by STEP/NAME."""
     found = json.loads(user("status", run, "--json").stdout)["units"]
-    return {f"{unit['step']}/{unit['name']}".removesuffix(f"/{unit['step']}"): unit[key] for unit in found}
+    return {
+        f"{unit['step']}/{unit['name']}".removesuffix(f"/{unit['step']}"): unit[key]
+        for unit in found
+    }
 
 
 def ran(user):

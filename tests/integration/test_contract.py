@@ -50,7 +50,13 @@ OTHERS = [
     *("local-isolate-nix", "kubernetes-docker-nix"),
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
 ]
-WITH_STEPS = ["local-isolate", "htcondor-isolate", "slurm-isolate", "lsf-isolate", "kubernetes-docker"]
+WITH_STEPS = [
+    "local-isolate",
+    "htcondor-isolate",
+    "slurm-isolate",
+    "lsf-isolate",
+    "kubernetes-docker",
+]
 RARELY_WITH_STEPS = [
     *("box-isolate", "local-docker", "htcondor-docker", "htcondor-apptainer", "slurm-apptainer"),
 ]
@@ -265,7 +271,9 @@ def test_a_pipeline_stops_at_a_failure_goes_on_from_it_and_is_reused(
     until(lambda: not pipelines.queued(request, scheduler))
     until(lambda: pipelines.units(user)["report"] == "cancelled")
     details = pipelines.units(user, "detail")
-    assert details["score/n=2"] == details["report"] == "it was not started, because train,n=2 failed"
+    assert (
+        details["score/n=2"] == details["report"] == "it was not started, because train,n=2 failed"
+    )
 
     (barrier.folder / "fixed").touch()
     user("retry", "--wait")

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import packjob.runs.results as package
+from packjob.agent.metrics import printed
 from packjob.agent.records import Exit
 from packjob.runs import folder
 from packjob.runs.results import chart, patterns, rows, unit_files
@@ -203,14 +204,14 @@ def test_the_last_match_wins_through_bars_and_colours(unit, results, log):
 
 @settings(max_examples=40)
 @given(
-    edge=st.sampled_from([0, patterns.LONGEST_MATCH, 2 * patterns.LONGEST_MATCH]),
+    edge=st.sampled_from([0, printed.LONGEST_MATCH, 2 * printed.LONGEST_MATCH]),
     before=st.integers(0, 16),
     filler=st.sampled_from("x\n\r"),
 )
 def test_a_value_is_whole_wherever_a_block_ends(tmp_path_factory, edge, before, filler):
     log = tmp_path_factory.getbasetemp() / "stdout"
-    lead = filler * (patterns.BLOCK - edge - before)
-    log.write_bytes(f"{lead}12\x1b[0m34.5 s{filler * 2 * patterns.BLOCK}".encode())
+    lead = filler * (printed.BLOCK - edge - before)
+    log.write_bytes(f"{lead}12\x1b[0m34.5 s{filler * 2 * printed.BLOCK}".encode())
     wanted = patterns.compile_all({"front": r"([\d.]+) s", "back": r"(\d[\d.]*)"}, [])
     assert patterns.read([log], wanted, Problems()) == {"front": 1234.5, "back": 1234.5}
 
