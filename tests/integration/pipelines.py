@@ -1,7 +1,6 @@
 """A pipeline with every kind of link, and ways to look at its units."""
 
 import json
-import subprocess
 
 import psutil
 

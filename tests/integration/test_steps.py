@@ -149,11 +149,12 @@ def test_a_result_outlives_the_removal_of_its_run_from_the_site(plain, cluster):
 
 @on("local", others=CLUSTERS)
 def test_a_retry_waits_for_the_units_that_still_run(plain, submit, barrier):
+    script = f"echo $0 >model; if [ $0 = 1 ]; then {WAIT}; else [ -e /barrier/fixed ]; fi"
     user = plain(
         f"""{barrier.keys}resources: {{memory: 256M}}
 steps:
   train:
-    command: [sh, -c, 'echo {{{{n}}}} >model; if [ {{{{n}}}} = 1 ]; then {WAIT}; else [ -e /barrier/fixed ]; fi']
+    command: [sh, -c, '{script}', '{{{{n}}}}']
     sweep: {{n: [1, 2]}}
   report: {{command: [sh, -c, 'cat train/*/model'], inputs: step:train/model}}
 """

@@ -16,7 +16,6 @@ from packjob.build.lock import lockfile
 from packjob.errors import PackjobError
 from packjob.runs import folder
 from packjob.store.oci import Image
-from packjob.submit import project_source
 from tests.unit.memory_backend import Cluster, Memory
 
 TESTS = Path(__file__).parents[1]
@@ -45,7 +44,7 @@ def cluster(monkeypatch, site, write, store):
         return Image.assemble(cache, PLATFORM, [], {})
 
     monkeypatch.setattr(lockfile, "ensure", lambda *_: replace(locked, platform=PLATFORM))
-    monkeypatch.setattr(project_source, "build", build)
+    monkeypatch.setattr("packjob.build.image.build.build", build)
     site(json.dumps({"scheduler": "memory", "store": str(store)}))
     write({"packjob.yaml": PROJECT, "train.py": "print('first')"})
     return Memory.cluster

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import tracemalloc
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 import packjob.runs.results as package
 from packjob.agent.metrics import printed
 from packjob.agent.records import Exit
-from packjob.runs import folder
+from packjob.api import results as api
 from packjob.runs.results import chart, patterns, rows, unit_files
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.problems import Problems
@@ -61,9 +62,10 @@ def measured(unit):
 @pytest.fixture
 def results(packjob, sources, monkeypatch):
     def call(*words, planned=None):
-        plan = SimpleNamespace(swept=list(sources[0].vars), metrics=planned or {})
-        monkeypatch.setattr(folder, "find", lambda project, _: project)
-        monkeypatch.setattr(unit_files, "of_run", lambda _: (plan, sources))
+        record = SimpleNamespace(plan=SimpleNamespace(swept=list(sources[0].vars)))
+        units = [replace(each, patterns=planned or {}) for each in sources]
+        monkeypatch.setattr(api, "open_run", lambda *_, **__: SimpleNamespace(record=record))
+        monkeypatch.setattr(unit_files, "of_run", lambda _: units)
         return packjob("results", *words)
 
     return call
@@ -84,6 +86,8 @@ def test_each_unit_has_a_row_with_its_variables_and_metrics(unit, results):
     printed = results("--json").json["rows"]
     assert printed[1] == {
         "unit": "u1",
+        "step": None,
+        "reused_from": None,
         "run": "r2",
         "repeat": 0,
         "state": "queued",
