@@ -114,7 +114,7 @@ def test_a_snapshot_is_read_once_for_its_units_hashes(write, cache, make):
 
     (unit,) = make("").units
     load = Job(unit, None, Image.assemble(cache, "linux/amd64", [], {}))
-    cargo = JobBundle.pack(Project.load(write({})), make(""), cache)
+    cargo = JobBundle.pack(Project.load(write({})), cache)
     first, other = hashed(""), hashed("outputs: [a]")
     cache.path(cargo.code.sha256).unlink()
     assert hashed("") == first != other
