@@ -123,7 +123,7 @@ def test_an_export_runs_all_steps_elsewhere_and_a_past_run_verifies(finished, ne
 
 @pytest.mark.exhaustive
 def test_verify_rebuilds_a_pipeline_and_compares_the_outputs_of_all_its_units(finished):
-    finished("verify", "--run", "latest")
+    finished("verify", "latest")
     finished("verify", "--outputs")
     finished.write({"report.sh": "head -c 9 /dev/urandom >noise"})
     assert "report/noise" in finished("verify", "--outputs", code=1).stdout

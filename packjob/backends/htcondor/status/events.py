@@ -49,8 +49,11 @@ _POLICY_WORDS = {
     r"(wall|run)[a-z ]{,7}time|wall.?clock|time.?limit"
     r"|JobCurrentStart|too long": FailureReason.TIME,
 }
-# A removal by a person or by packjob, also of jobs that were cancelled before they were made.
-_REQUESTED_REMOVAL = re.compile(r"\(by user |via condor_rm|^packjob: |member\(ProcId")
+# A removal by a person or by packjob, also of jobs that were cancelled before they were made, and
+# of those that went with their DAGMan job.
+_REQUESTED_REMOVAL = re.compile(
+    r"\(by user |via condor_rm|^packjob: |member\(ProcId|OtherJobRemoveRequirements"
+)
 FACTORY = -1  # the ProcId of the job factory's events
 
 
