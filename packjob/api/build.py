@@ -18,7 +18,7 @@ from packjob.spec import resources
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
 from packjob.store.registry.reference import Reference, component
-from packjob.submit import gpu_warnings
+from packjob.submission import gpu_warnings
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from packjob.spec.flags import Flags
 from packjob.spec.planning import conflicts
 from packjob.spec.project import Overrides, Project
 from packjob.spec.site import Site
+from packjob.spec.sweeps.sweep import Given
 
 if TYPE_CHECKING:
     from packjob.spec.plan import Plan
@@ -25,7 +26,7 @@ class EnvironmentOptions:
 
     name: str | None = None  # as the lock has it
     vars: Mapping[str, str] = field(default_factory=dict)
-    sweep: Mapping[str, list[str]] = field(default_factory=dict)
+    sweep: Given = field(default_factory=dict)
     platform: str | None = None
     site: str | None = None  # only its platform and its mounts are used
 

@@ -7,8 +7,8 @@ from packjob import folders
 from packjob.runs import folder
 from packjob.runs.unit import within_steps
 from packjob.store.cache import Cache
-from packjob.submit.export import writer
-from packjob.submit.restore.original import Original
+from packjob.submission.export import writer
+from packjob.submission.restore.original import Original
 
 
 def export(

@@ -11,6 +11,7 @@ from packjob.spec.flags import Flags
 from packjob.spec.plan import Plan
 from packjob.spec.project import Overrides, Project
 from packjob.spec.site import Site
+from packjob.spec.sweeps.sweep import Given
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,16 @@ class JobOptions:
     command: Sequence[str] = ()
     flags: Flags = field(default_factory=lambda: Flags.parse({}))
     vars: Mapping[str, str] = field(default_factory=dict)
-    sweep: Mapping[str, list[str]] = field(default_factory=dict)
+    sweep: Given = field(default_factory=dict)
     steps: Sequence[str] = ()  # only these, and those that they need
+    keywords: Mapping[str, object] = field(default_factory=dict)  # keys of the file, from Python
 
     def load(self, folder: Path, run: str | None = None) -> Project:
         """Load a project with these overrides. `run` is the value of `{{run}}`."""
-        return Project.load(folder, Overrides(self.vars, run, self.flags.name, self.sweep))
+        flags = self.flags
+        return Project.load(
+            folder, Overrides(self.vars, run, flags.name, self.sweep, flags.samples, self.keywords)
+        )
 
     def plan(self, project: Project, site: Site) -> Plan:
         planned = pipelines.make(project, site, self.flags, self.command, self.steps)
@@ -47,6 +52,6 @@ def plan(project: Path, job: JobOptions, site: str | None = None, reuse: bool = 
     planned = job.plan(loaded := job.load(project), chosen := Site.chosen(site))
     if not planned.steps:
         return Preview(planned)
-    from packjob.submit import preview
+    from packjob.submission import preview
 
     return Preview(planned, *preview.of(loaded, planned, chosen, reuse))

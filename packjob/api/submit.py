@@ -12,14 +12,14 @@ from packjob.runs.run import Run
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
-from packjob.submit import pipeline
-from packjob.submit import retry as retries
-from packjob.submit import shell as shells
-from packjob.submit.pipeline import SubmitRequest
-from packjob.submit.project_source import ProjectSource
-from packjob.submit.rerun import request as reruns
-from packjob.submit.rerun.request import RerunOptions
-from packjob.submit.steps import summary
+from packjob.submission import pipeline
+from packjob.submission import retry as retries
+from packjob.submission import shell as shells
+from packjob.submission.pipeline import SubmitRequest
+from packjob.submission.project_source import ProjectSource
+from packjob.submission.rerun import request as reruns
+from packjob.submission.rerun.request import RerunOptions
+from packjob.submission.steps import summary
 
 
 @dataclass(frozen=True)

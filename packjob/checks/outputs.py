@@ -15,9 +15,9 @@ from packjob.spec.plan import Plan
 from packjob.spec.project import Project
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
-from packjob.submit import pipeline
-from packjob.submit.pipeline import SubmitRequest
-from packjob.submit.project_source import ProjectSource
+from packjob.submission import pipeline
+from packjob.submission.pipeline import SubmitRequest
+from packjob.submission.project_source import ProjectSource
 
 
 def compare_outputs(

@@ -18,7 +18,7 @@ from packjob.spec.paths import Mount, is_inside
 from packjob.spec.project import Project
 from packjob.store.cache import Cache
 from packjob.store.oci import Image
-from packjob.submit.restore import images
+from packjob.submission.restore import images
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,7 @@ _RESOURCES = {
 }
 _FLAGS = _RESOURCES | {
     "repeat": ("N", "How many times to run the command."),
+    "samples": ("N", "How many values to draw from a sweep's distributions."),
     "at_once": ("N", "How many units of a sweep may run at a time."),
     "retries": ("N", "How often the scheduler starts it again after a failure."),
     "platform": ("P", "linux/amd64 or linux/arm64."),

@@ -31,9 +31,9 @@ from packjob.spec.parsing.quantities import time_text
 from packjob.spec.project import FILE, Project
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
-from packjob.submit import pipeline
-from packjob.submit.pipeline import SubmitRequest
-from packjob.submit.project_source import ProjectSource
+from packjob.submission import pipeline
+from packjob.submission.pipeline import SubmitRequest
+from packjob.submission.project_source import ProjectSource
 from packjob.transport.base import Transport
 
 # How long a cancelled job may take to end before its files are removed.

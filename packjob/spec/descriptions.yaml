@@ -25,6 +25,7 @@ project_file.JobTable:
   repeat: How many times each unit runs.
   sweep: Variables with lists of values, for a unit with each combination; or a list of such rows.
   at_once: The maximum number of units that run at a time.
+  samples: How many values to draw from each distribution of the sweep.
   roles: In place of command, the parts that run together and find each other, by name.
   deadline: The time within which all replicas of a unit's roles must start, such as 30m.
   sites: Settings that apply on one site only, by its name; local stands for no site.

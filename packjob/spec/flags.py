@@ -6,8 +6,10 @@ from typing import Self
 
 from packjob.errors import InputError
 from packjob.spec.parsing.document import Document
-from packjob.spec.parsing.schema import NAME, Line, Variables
+from packjob.spec.parsing.schema import VARIABLE, Line, Variables
 from packjob.spec.resources import Count, Repeats, Request
+from packjob.spec.sweeps import ranges
+from packjob.spec.sweeps.ranges import Distribution
 from packjob.spec.tables.project_file import Account, Platform, Priority, Retries
 
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=,|\Z)')
@@ -22,6 +24,7 @@ class Flags(Request):
     repeat: Repeats | None = None
     at_once: Count | None = None
     retries: Retries | None = None
+    samples: Repeats | None = None
     nix: bool = False
     env: Variables = {}
 
@@ -39,24 +42,29 @@ def pairs(flag: str, given: Sequence[str]) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given)
 
 
-def lists(given: Sequence[str]) -> dict[str, list[str]]:
+def lists(given: Sequence[str]) -> dict[str, list[str] | Distribution]:
     """Return the values of each `--sweep K=a,b`. A name that is given twice gets both lists."""
-    found: dict[str, list[str]] = {}
+    parts: dict[str, list[list[str] | Distribution]] = {}
     for pair in given:
         name, _, text = pair.partition("=")
-        if not re.fullmatch(NAME, name := name.strip()):
+        if not re.fullmatch(VARIABLE, name := name.strip()):
             raise InputError(f'--sweep: "{pair}" does not start with a name. Write NAME=A,B.')
-        found[name] = list(dict.fromkeys([*found.get(name, []), *_items(name, text)]))
-    return found
+        if not text.strip():
+            raise InputError(f'--sweep: "{name}" has no values. Write {name}=A,B.')
+        parts.setdefault(name, []).extend(_split(name, text))
+    return {name: _joined(name, own) for name, own in parts.items()}
 
 
-def _items(name: str, text: str) -> list[str]:
-    if not text.strip():
-        raise InputError(f'--sweep: "{name}" has no values. Write {name}=A,B.')
-    return list(_split(name, text))
+def _joined(name: str, parts: list[list[str] | Distribution]) -> list[str] | Distribution:
+    listed = [part for part in parts if isinstance(part, list)]
+    if len(listed) == len(parts):
+        return list(dict.fromkeys(value for part in listed for value in part))
+    if parts[1:]:
+        raise InputError(f"--sweep: {name} has a distribution and other values. Keep one kind.")
+    return parts[0]
 
 
-def _split(name: str, text: str) -> Iterator[str]:
+def _split(name: str, text: str) -> Iterator[list[str] | Distribution]:
     start = 0
     while start <= len(text):
         if quoted := _QUOTED.match(text, start):
@@ -65,7 +73,7 @@ def _split(name: str, text: str) -> Iterator[str]:
             raise InputError(
                 f'--sweep: {name}={text} has an empty value. Remove the comma, or write "" for it.'
             )
-        yield value
+        yield [value] if quoted else ranges.of_flag(name, value)
         start = end + 1
 
 

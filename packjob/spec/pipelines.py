@@ -30,6 +30,14 @@ def make(
     if chosen and (command or not project.steps):
         cause = "a command replaces the steps" if project.steps else f"{FILE} has no `steps`"
         raise InputError(f"--step: {cause}. Leave the flag out.")
+    if not any(job.sweep.is_random for job in project.jobs) and (
+        flags.samples or any(job.file.samples for job in project.jobs)
+    ):
+        raise InputError(
+            f"{'--samples' if flags.samples else project.document.place('samples')}: the sweep has "
+            "no distribution to draw from. Add one like 'lr=log_uniform(1e-5,1e-2)' with --sweep, "
+            "or {log_uniform: [1e-5, 1e-2]} under `sweep:`."
+        )
     if command or not project.steps:
         return plans.make(project, site, flags, command)
     name = flags.name or project.name

@@ -18,7 +18,7 @@ from packjob.spec.parsing import document, versions
 from packjob.spec.parsing.document import Document, Keys
 from packjob.spec.steps import documents, order
 from packjob.spec.steps.step import Step
-from packjob.spec.sweeps.sweep import Row, Sweep
+from packjob.spec.sweeps.sweep import Given, Row, Sweep
 from packjob.spec.tables.environments import Environment, Variant
 from packjob.spec.tables.project_file import JobTable, ProjectFile, StepTable
 from packjob.spec.templating import templates
@@ -43,12 +43,14 @@ def script_of(command: Iterable[str]) -> str | None:
 
 @dataclass(frozen=True)
 class Overrides:
-    """Holds the variables, sweep and names that the command line adds to packjob.yaml."""
+    """Holds the variables, sweep and names that flags or Python keywords add to packjob.yaml."""
 
     vars: Mapping[str, str] = field(default_factory=dict)
     run: str | None = None  # None if the command creates no run
     name: str | None = None
-    sweep: Mapping[str, list[str]] = field(default_factory=dict)
+    sweep: Given = field(default_factory=dict)
+    samples: int | None = None
+    keywords: Mapping[str, object] = field(default_factory=dict)  # None removes a key of the file
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,9 @@ class Project:
 
     @classmethod
     def load(cls, folder: Path, overrides: Overrides | None = None) -> Self:
-        source, by_step = documents.split(_source(folder))
-        project = cls._of(folder, source, extra := overrides or Overrides())
+        extra = overrides or Overrides()
+        source, by_step = documents.split(documents.with_keywords(_source(folder), extra.keywords))
+        project = cls._of(folder, source, extra)
         steps = {
             name: cls._of(folder, by_step[name], own, name)
             for name, own in _for_each_step(extra, by_step).items()
@@ -84,7 +87,7 @@ class Project:
 
     @classmethod
     def _of(cls, folder: Path, source: Document, extra: Overrides, step: str | None = None) -> Self:
-        sweep = Sweep.read(source, extra.sweep)
+        sweep = Sweep.read(source, extra.sweep, extra.samples)
 
         @functools.cache
         def commit() -> str:
@@ -204,7 +207,7 @@ def _for_each_step(extra: Overrides, steps: Mapping[str, Document]) -> dict[str,
         declared = table if isinstance(table, dict) else {}
         given = {k: v for k, v in extra.vars.items() if is_for_step(k) or k in declared}
         swept = {k: v for k, v in extra.sweep.items() if is_for_step(k)}
-        return Overrides(given, extra.run, step, swept)
+        return Overrides(given, extra.run, step, swept, extra.samples)
 
     return {step: of(step) for step in steps}
 

@@ -59,9 +59,10 @@ def make(write):
     """Plans a packjob.yaml. The flags that are not the plan's own are the overrides's."""
 
     def planned(text, *command, var=(), sweep=(), env=(), run=None, site=None, **flags):
-        overrides = Overrides(pairs("--var", var), run, sweep=lists(sweep))
+        parsed = Flags.parse(flags, env)
+        overrides = Overrides(pairs("--var", var), run, None, lists(sweep), parsed.samples)
         project = Project.load(write({"packjob.yaml": dedent(text), "train.py": ""}), overrides)
-        return plan.make(project, Site.load(site), Flags.parse(flags, env), command)
+        return plan.make(project, Site.load(site), parsed, command)
 
     return planned
 

@@ -7,7 +7,7 @@ from packjob.build.lock import cuda
 from packjob.pins import Environment, Package, Python
 from packjob.spec.resources import Resources
 from packjob.spec.tables import gpus
-from packjob.submit import gpu_warnings
+from packjob.submission import gpu_warnings
 
 CUDA_13 = Fit("13.2", 580, 595, "7.5", "13.0")
 

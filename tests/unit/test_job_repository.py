@@ -13,7 +13,7 @@ from packjob.agent.protocol import CODE, LIBRARIES, WORK
 from packjob.agent.storage import outputs, repository, workspace
 from packjob.agent.task import Archive, Task
 from packjob.store import snapshot
-from packjob.submit import checkouts
+from packjob.submission import checkouts
 from tests.repositories import commit, git
 
 TASK = Task("unit", 1, [], {}, [], None, [], 64, None, 1)

@@ -9,7 +9,7 @@ from packjob.build.lock import generated, versioning
 from packjob.build.lock.pypi import package_copy
 from packjob.pins import EditablePackage
 from packjob.store import snapshot
-from packjob.submit.skip_done import matching
+from packjob.submission.skip_done import matching
 from tests.repositories import commit, git
 
 FILES = {"README": "read", "lib/setup.py": "use_scm_version", "data/a.csv": "1"}

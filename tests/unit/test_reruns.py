@@ -11,8 +11,8 @@ from packjob.spec import plan
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
 from packjob.store.oci import Image, Layer
-from packjob.submit.export import archive, layers
-from packjob.submit.rerun import trust
+from packjob.submission.export import archive, layers
+from packjob.submission.rerun import trust
 
 PROJECT = """
     env: {SHARED: own, SAME: same}

@@ -15,9 +15,9 @@ from packjob.backends.kubernetes.transfer.transport import VolumeTransport
 from packjob.runs import fetched
 from packjob.spec.project import Project
 from packjob.store.oci import Image
-from packjob.submit.bundle import JobBundle
-from packjob.submit.job import Job
-from packjob.submit.skip_done import matching
+from packjob.submission.bundle import JobBundle
+from packjob.submission.job import Job
+from packjob.submission.skip_done import matching
 
 KEPT = max(Path(__file__).parents[1].glob("formats/*/project"))
 EXIT = "units/lr=0.1/exit.json"

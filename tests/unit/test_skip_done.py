@@ -19,10 +19,10 @@ from packjob.runs.output_changes import OutputChanges
 from packjob.runs.run import Run
 from packjob.spec.paths import Mount
 from packjob.spec.site import Site
-from packjob.submit import run_inputs
-from packjob.submit.skip_done import mount_changes
-from packjob.submit.skip_done.staleness import StalenessCheck
-from packjob.submit.target import Target
+from packjob.submission import run_inputs
+from packjob.submission.skip_done import mount_changes
+from packjob.submission.skip_done.staleness import StalenessCheck
+from packjob.submission.target import Target
 from packjob.transport import process
 from packjob.transport.remote import RemoteTransport
 from packjob.transport.ssh import SshLogin, SshTransport

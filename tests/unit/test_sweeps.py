@@ -187,7 +187,7 @@ HUGE = json.dumps({name: list(range(100)) for name in "abcdef"})
         ("sweep: [1, 2]", "", "yaml:1: sweep: expected variables"),
         ("sweep:\n  a: 1, 2", "", 'yaml:2: sweep.a: "1, 2" could be one value or several'),
         ("sweep:\n  a:\n  - 1\n  - [2]", "", "yaml:4: sweep.a: a value cannot be a list"),
-        ("sweep:\n  a: {values: [1]}", "", "yaml:2: sweep.a: only env, resources"),
+        ("sweep:\n  a: {values: [1]}", "", 'yaml:2: sweep.a: "values" is no kind of range'),
         ("sweep:\n  batch-size: [1]", "", "yaml:2: sweep.batch-size: use letters"),
         ("sweep:\n  command: [a, b]", "", "Write the sweep as rows"),
         ("sweep:\n  b: 1\n  a: [1, 1]", "", "yaml:3: sweep.a: it has the unit b=1,a=1 twice"),

@@ -14,7 +14,7 @@ from packjob.spec.project import Project
 from packjob.store import input_archives, leaks, snapshot
 from packjob.store.cache import sha256_of
 from packjob.store.selection import exclusions
-from packjob.submit.export import private_files
+from packjob.submission.export import private_files
 from tests.unit.test_formats import KEPT
 from tests.unit.test_snapshot import names
 

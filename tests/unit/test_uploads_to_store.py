@@ -9,7 +9,7 @@ import pytest
 from packjob import progress
 from packjob.errors import PackjobError
 from packjob.store.cache import Cache
-from packjob.submit import early_upload
+from packjob.submission import early_upload
 from packjob.transport import process
 from packjob.transport.store import Store
 

@@ -115,7 +115,7 @@ def _uses(project: Project, variants: dict[str, Variant]) -> Iterator[_Use]:
         for row in project.sweep.rows
         if "environment" in row.overrides
     }
-    for row, point in project.sweep.points(project.namespace):
+    for row, point in replace(project.sweep, samples=1).points(project.namespace):
         template = row_templates.get(row.index, default)
         environments.add_variant(variants, variant := template.variant(point), template.place)
         words = project.words(row, point)

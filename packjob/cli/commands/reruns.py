@@ -61,7 +61,7 @@ def rerun(
     """
     from packjob.api import submit as api
     from packjob.spec.flags import Flags
-    from packjob.submit.rerun.request import RerunOptions
+    from packjob.submission.rerun.request import RerunOptions
 
     changes = Flags.parse(flags | {"account": account})
     options = RerunOptions(

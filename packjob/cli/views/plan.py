@@ -12,7 +12,7 @@ from packjob.runs import serialization
 from packjob.runs.results import values
 from packjob.spec.step_graph import Graph, Link
 from packjob.spec.units import Unit
-from packjob.submit.steps import summary
+from packjob.submission.steps import summary
 
 
 def as_json(preview: Preview) -> str:

@@ -17,6 +17,7 @@ import yaml
 from packjob.spec.backend_config import WithBackendTables
 from packjob.spec.commands import Launch
 from packjob.spec.parsing.schema import Section
+from packjob.spec.sweeps.ranges import EXAMPLES
 from packjob.spec.sweeps.sweep import TABLES
 from packjob.spec.tables.project_file import ProjectFile, StepTable
 from packjob.spec.tables.sites import SiteOverrides
@@ -77,7 +78,9 @@ class _Writer:
         described = {
             name: schema | {"description": descriptions[name]} for name, schema in keys.items()
         }
-        return _or_list(points | {"properties": described})
+        ranged = _or_values({"properties": dict.fromkeys(EXAMPLES, _TEXTS)})
+        variable = ranged | {"additionalProperties": False}
+        return _or_list(points | {"properties": described, "additionalProperties": variable})
 
 
 def _descriptions(model: type) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Read a YAML file, keeping every value as text together with its line number."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -36,6 +36,7 @@ class Document:
     lines: dict[Keys, int] = field(default_factory=dict)
     overridden: dict[str, Keys] = field(default_factory=dict)  # the path of each key's override
     step: dict[str, object] = field(default_factory=dict)  # in a step's document, its own keys
+    keywords: Mapping[str, object] = field(default_factory=dict)  # the keys that Python gave
 
     def at(self, *keys: str | int) -> object:
         """Return the value at these keys, or None if there is none."""
@@ -54,12 +55,18 @@ class Document:
         """Return a value's location for messages, such as `packjob.yaml:7: resources.memory`."""
         if not keys:
             return self.name
+        if self._is_keyword(keys):
+            return f"the keyword {'.'.join(key for key in keys if isinstance(key, str))}"
         overriding = (*self.overridden.get(str(keys[0]), keys[:1]), *keys[1:])
         for path in (overriding, keys):
             if path in self.lines:
                 dotted = ".".join(key for key in path if isinstance(key, str))
                 return f"{self.name}:{self.lines[path]}: {dotted}"
         return self.place(*keys[:-1])
+
+    def _is_keyword(self, keys: Keys) -> bool:
+        given = self.keywords.get(str(keys[0]))
+        return keys[1] in given if isinstance(given, dict) and keys[1:] else given is not None
 
 
 def invalid_character(value: str) -> str | None:

@@ -20,6 +20,7 @@ from packjob.spec.parsing.document import Blank, Document, Keys
 Item = TypeVar("Item")
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+VARIABLE = rf"{NAME}(?:\.[A-Za-z0-9_]+)*"  # with dots, as Hydra names its settings
 NAME_REMEDY = "Use letters, digits and _."
 
 _EXPECTED = {

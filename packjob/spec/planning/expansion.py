@@ -111,5 +111,7 @@ def _duplicate_error(first: _Draft, second: _Draft) -> InputError:
             place = document.place(*row.keys, name) if len(set(values)) < len(values) else place
     else:
         place = document.place(*row.keys)
-        cause = f"{unit} is the same as one on line {document.lines[first.row.keys]}"
+        line = document.lines.get(first.row.keys)
+        other = f"on line {line}" if line else "in an earlier row"
+        cause = f"{unit} is the same as one {other}"
     return InputError(f"{place}: {cause}. Remove one; `repeat:` runs a unit several times.")

@@ -1,6 +1,7 @@
-"""Split a packjob.yaml that has `steps` into a document for each step."""
+"""Override the keys at the top of packjob.yaml: by each step's own, or by Python keywords."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from packjob.errors import InputError
@@ -48,13 +49,27 @@ def split(source: Document) -> tuple[Document, dict[str, Document]]:
     }
 
 
-def _of_step(
-    source: Document, name: str, defaults: dict[str, object], own: dict[str, object]
-) -> Document:
-    dropped = {*_NOT_INHERITED, *(_ALTERNATIVES[key] for key in own if key in _ALTERNATIVES)}
+def with_keywords(source: Document, keywords: Mapping[str, object]) -> Document:
+    """Apply a Python caller's keywords to the file, in the way of a step's own keys."""
+    if not (keywords and isinstance(source.data, dict)):
+        return source
+    data = _overridden(source.data, keywords)
+    kept = {key: value for key, value in data.items() if value is not None}
+    return replace(source, data=kept, keywords=keywords)
+
+
+def _overridden(defaults: Mapping[str, object], own: Mapping[str, object]) -> dict[str, object]:
+    dropped = {_ALTERNATIVES[key] for key in own if key in _ALTERNATIVES}
     data = {key: value for key, value in defaults.items() if key not in dropped}
     for key, value in own.items():
         data[key] = value if key in _REPLACED else _merged(data.get(key), value)
+    return data
+
+
+def _of_step(
+    source: Document, name: str, defaults: dict[str, object], own: dict[str, object]
+) -> Document:
+    data = _overridden({k: v for k, v in defaults.items() if k not in _NOT_INHERITED}, own)
     lines = {keys: line for keys, line in source.lines.items() if keys[0] != "steps"}
     lines |= {
         keys[2:]: line

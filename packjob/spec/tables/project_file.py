@@ -55,6 +55,7 @@ class JobTable(Launch, WithBackendTables):
     priority: Priority | None = None
     repeat: Repeats = 1
     sweep: Any = None  # sweep.py reads it, as its keys are the user's own
+    samples: Repeats | None = None
     at_once: Count | None = None
     roles: Roles = {}
     deadline: Annotated[int, parsed(quantities.seconds)] = DEADLINE_S

@@ -132,7 +132,8 @@ class RolesTemplate:
         return commands.parse(written, has_shell, place, self._namespace.template)
 
     def _evaluate(self, scope: Scope, expression: Expression) -> str:
-        name = next((name for name in expression.names if name in NODE_VARIABLES), None)
+        starts = (name.partition(".")[0] for name in expression.names)
+        name = next((name for name in starts if name in NODE_VARIABLES), None)
         if name is None:
             return scope.evaluate(expression)
         source, place = expression.source, expression.place

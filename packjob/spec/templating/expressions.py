@@ -1,6 +1,7 @@
 """Parse and evaluate the text between double braces: a name, or sandboxed arithmetic."""
 
 import functools
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from packjob.errors import InputError
 from packjob.spec.parsing.document import invalid_character
+from packjob.spec.parsing.schema import NAME, VARIABLE
 
 if TYPE_CHECKING:
     from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -18,6 +20,9 @@ MAX_EXPONENT = 1024
 _FILTERS = ("abs", "float", "int", "length", "lower", "max", "min", "string", "upper")
 # Jinja compiles to Python, and lets Python's errors through.
 _PYTHON_ERRORS = (ArithmeticError, NameError, RecursionError, SyntaxError, TypeError, ValueError)
+# Quoted text, or a name with dots that is not a method's. Jinja would read its parts as attributes.
+_DOTTED = re.compile(rf"""'[^']*'|"[^"]*"|(?<![\w.])({NAME}(?:\.\w+)+)(?![\w.]|\s*\()""")
+_DOT = "__dot__"
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Expression:
 
         Return None for text meant for another program, such as JSON or Go.
         """
-        if (source := text.strip()).isidentifier():
+        if (source := text.strip()).isidentifier() or re.fullmatch(VARIABLE, source):
             return cls(source, (source,), place, True)
         names = _names_in(source)
         return None if names is None else cls(source, names, place, False)
@@ -67,15 +72,20 @@ def _names_in(source: str) -> tuple[str, ...] | None:
     from jinja2 import TemplateSyntaxError, nodes
 
     try:
-        tree = _sandbox().parse(f"{{{{ {source} }}}}")
+        tree = _sandbox().parse(f"{{{{ {_without_dots(source)} }}}}")
     except (TemplateSyntaxError, *_PYTHON_ERRORS):
         return None
-    return tuple(sorted({node.name for node in tree.find_all(nodes.Name)}))
+    return tuple(sorted({node.name.replace(_DOT, ".") for node in tree.find_all(nodes.Name)}))
+
+
+def _without_dots(source: str) -> str:
+    return _DOTTED.sub(lambda it: it[1].replace(".", _DOT) if it[1] else it[0], source)
 
 
 @functools.lru_cache(maxsize=4096, typed=True)
 def _result(source: str, *values: object) -> str:
-    result = _compiled(source)(**dict(zip(_names_in(source) or (), values, strict=True)))
+    names = map(_without_dots, _names_in(source) or ())
+    result = _compiled(_without_dots(source))(**dict(zip(names, values, strict=True)))
     if cause := invalid_character(text := str(result)):
         raise ValueError(cause)
     return text.lower() if isinstance(result, bool) else text

@@ -8,7 +8,7 @@ from functools import cached_property
 from packjob.errors import InputError, suggestion
 from packjob.spec import backend_config
 from packjob.spec.parsing.document import Blank, Document, Keys
-from packjob.spec.parsing.schema import NAME
+from packjob.spec.parsing.schema import VARIABLE
 from packjob.spec.resources import Resources
 from packjob.spec.templating import templates
 from packjob.spec.templating.expressions import Expression, number
@@ -48,8 +48,8 @@ class Namespace:
         if not isinstance(table, dict):
             raise InputError(f"{place('vars')}: expected a table. Write `name: value` entries.")
         for name, value in table.items():
-            if not re.fullmatch(NAME, name):
-                raise InputError(f"{place('vars', name)}: use letters, digits and _ in a name.")
+            if not re.fullmatch(VARIABLE, name):
+                raise InputError(f"{place('vars', name)}: use letters, digits, _ and . in a name.")
             if not isinstance(value, str):
                 remedy = "Put it in quotes, or move a list to `sweep:`."
                 raise InputError(f"{place('vars', name)}: expected one value. {remedy}")
@@ -150,7 +150,7 @@ class Scope:
         if name in namespace.declared:
             place = namespace.source.place("vars", name)
             return UnsetError(f"{place}: it has no default. Give it with --var {name}=VALUE.")
-        if name in NODE_VARIABLES:
+        if name.partition(".")[0] in NODE_VARIABLES:
             advice = "A node supplies it only in a role's own `command` and `env`."
         else:
             advice = suggestion(name, [*namespace.declared, *namespace.swept, *namespace.built_in])
