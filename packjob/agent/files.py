@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import shutil
@@ -22,6 +23,19 @@ def mount_points() -> set[Path]:
     """Read the kernel's mount table. A bind mount cannot be recognised by its device number."""
     lines = _MOUNT_TABLE.read_bytes().splitlines() if _MOUNT_TABLE.exists() else []
     return {Path(_unescaped(line.split()[4])) for line in lines}
+
+
+def stamp(top: Path) -> str | None:
+    """Hash the names, sizes and dates of a folder's files. Return None if some cannot be read."""
+    digest = hashlib.sha256()
+    try:
+        for path in sorted(top.rglob("*")):
+            if not stat.S_ISDIR((own := path.lstat()).st_mode):
+                name = os.fsencode(path.relative_to(top))
+                digest.update(b"%s\0%d %d\0" % (name, own.st_size, own.st_mtime_ns))
+    except OSError:
+        return None
+    return digest.hexdigest()[:32]
 
 
 def walk(

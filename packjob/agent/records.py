@@ -61,6 +61,7 @@ class Exit:
     peak_memory_mib: int | None = None  # on the node that used the most
     failures: int = 0  # counted over this attempt and the scheduler's earlier ones
     goes_on: bool = False  # whether it asked the scheduler for another attempt
+    outputs: str | None = None  # a hash of their names, sizes and dates, if they stay in place
 
     @property
     def succeeded(self) -> bool:

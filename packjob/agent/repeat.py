@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, ContextManager
 
-from . import restarts
+from . import files, restarts
 from .errors import SetupError
 from .process import cpus, job_environment, logs, memory, python_startup, ranks, terminal
 from .process.supervisor import Supervisor
@@ -17,6 +17,7 @@ from .protocol import (
     AGENT_FAILED,
     ATTEMPT_NOTICE,
     EXIT_RECORD,
+    OUTPUTS,
     PROGRESS,
     REPEAT_VARIABLE,
     RESULTS,
@@ -129,6 +130,8 @@ class Repeat:
         if collector.failures:
             warn(problem := collector.problem)
             record = replace(record, exit_code=record.exit_code or AGENT_FAILED, problem=problem)
+        if not task.has_node_scratch:
+            record = replace(record, outputs=files.stamp(self._scratch.results / OUTPUTS))
         if task.scores and is_leader and record.succeeded:
             from .metrics import scores  # imported late, since few jobs need it
 

@@ -30,6 +30,14 @@ take() { # UNIT_FOLDER PATH TARGET
         find "$3" ! -type f ! -type d -delete || return 2
 }
 
+# Prints a file that an earlier `take` has put where this one would put another.
+clash() { # UNIT_FOLDER PATH TARGET
+    [ -n "$(ls -A -- "$3" 2>/dev/null)" ] || return 0
+    (cd -- "$1/outputs/$2" 2>/dev/null && find . -type f) | while IFS= read -r name; do
+        [ ! -e "$3/$name" ] || { printf '%s\n' "${name#./}" && break; }
+    done
+}
+
 # Prints the value and the folder of the best candidate. Among equals, that is the first.
 choose() { # max|min METRIC
     for folder in $candidates; do
@@ -58,6 +66,9 @@ receive() {
                 ;;
             take)
                 [ "$first" != best ] || first=${winner#* }
+                name=$(clash "../../$first" "$second" ".received/files/$third")
+                [ -z "$name" ] || give_up "inputs: ${first#*/} and another step both have $name." \
+                    "Name the files to take, as step:NAME/PATH, or have one step rename it."
                 take "../../$first" "$second" ".received/files/$third" || case $? in
                     1) give_up "inputs: ${first#*/} left no output $second. Correct the path, or" \
                         "add it to that step's \`outputs\`." ;;

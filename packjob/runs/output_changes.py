@@ -6,6 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from packjob import progress
+from packjob.agent import files
 from packjob.agent.protocol import EXIT_RECORD, OUTPUTS, attempt_folder
 from packjob.agent.records import Exit
 from packjob.errors import InputError
@@ -18,8 +19,8 @@ from packjob.runs.unit import RunUnit, UnitStatus
 class OutputChanges:
     """Compares a run's folder with its fetch manifest.
 
-    A job that ran in that very folder has no manifest, so its files' times are compared with the
-    time at which it ended.
+    A job that ran in that very folder has no manifest. Its exit record has a hash of its files'
+    sizes and dates, and their times are compared with the time at which it ended.
     """
 
     def __init__(self, run: Run) -> None:
@@ -57,9 +58,11 @@ class OutputChanges:
         """Return a file or folder at or under `top` that is not as the job left it."""
         ended_ns = None if self._run.record.login else self._ended_ns(unit, top)
         found = [top, *sorted(top.rglob("*"))] if top.is_dir() else [top]
-        files = [path for path in found if path.is_file() or path.is_symlink()]
-        has_fetched = False
-        for path in files:
+        record = Exit.load(top.with_name(EXIT_RECORD)) if ended_ns and top.name == OUTPUTS else None
+        if (stamp := record and record.outputs) and stamp == files.stamp(top):
+            return None
+        plain, has_fetched = [path for path in found if path.is_file() or path.is_symlink()], False
+        for path in plain:
             if self._manifest.origin(path.relative_to(self._run.path).as_posix(), path) is not None:
                 has_fetched = True
             elif self._run.record.login or (ended_ns and self._is_newer(path, ended_ns)):
@@ -67,7 +70,10 @@ class OutputChanges:
         if has_fetched or not ended_ns:  # a fetch changes the times of folders
             return None
         # The time of a folder shows that a file was removed from it.
-        return next((p for p in found if p.is_dir() and self._is_newer(p, ended_ns)), None)
+        changed = [path for path in found if path.is_dir() and self._is_newer(path, ended_ns)]
+        if stamp and self._is_original(ended_ns):  # `cp -p` gives a file an old date
+            changed += [path for path in plain if path.lstat().st_ctime_ns > ended_ns]
+        return next(iter(changed), None)
 
     def _ended_ns(self, unit: RunUnit, output: Path) -> int | None:
         """Return when an attempt's files were all in place, or None if that is not known."""
@@ -96,9 +102,11 @@ class OutputChanges:
             return False
         # A file that was moved here keeps its date, but changes that of its folder. Only in the
         # original run does the change time tell which file it was.
-        is_original = (self._run.path / RunLayout.CODE).stat().st_ctime_ns <= ended_ns
-        was_moved = is_original and path.parent.stat().st_mtime_ns > ended_ns
+        was_moved = self._is_original(ended_ns) and path.parent.stat().st_mtime_ns > ended_ns
         return own.st_mtime_ns > ended_ns or (was_moved and not path.is_dir())
+
+    def _is_original(self, ended_ns: int) -> bool:
+        return (self._run.path / RunLayout.CODE).stat().st_ctime_ns <= ended_ns
 
 
 def check_unchanged(run: Run, unit: RunUnit, output: Path, is_checkpoint: bool) -> None:

@@ -21,6 +21,7 @@ class Link:
     paths: list[str]  # the outputs that are taken; none if the link only orders the steps
     namesakes: dict[str, str] | None = None  # if so, each unit waits only for the one it maps to
     best: Best | None = None
+    pattern: str | None = None  # by which the metric of `best` is read from stdout
 
     @property
     def takes_all(self) -> bool:
@@ -81,7 +82,8 @@ class Graph:
         for name, paths in step.paths.items():
             best = step.best if step.best and step.best.step == name else None
             namesakes = None if best else _namesakes(self.plans[step.name], self.plans[name])
-            links.append(Link(name, self.units[name], _outermost(paths), namesakes, best))
+            pattern = self.plans[name].metrics.get(best.metric) if best else None
+            links.append(Link(name, self.units[name], _outermost(paths), namesakes, best, pattern))
         return links
 
 

@@ -79,6 +79,26 @@ def test_a_result_that_was_edited_or_that_may_have_read_a_mount_is_not_reused(fi
     assert "outputs/score has changed since the job wrote it" in reasons(finished)["score"]
 
 
+def test_an_output_that_cp_p_replaced_is_not_reused_and_one_that_was_only_viewed_is(plain):
+    (user := plain("steps: {a: {command: cp packjob.yaml x}}"))("run")
+    (swap := user.latest / "units/a/outputs/.x.swp").touch()
+    swap.unlink()
+    assert reasons(user) == {}
+    shutil.copy2(user.folder / "packjob.lock", swap.with_name("x"))
+    assert "outputs/x has changed" in reasons(user)["a"]
+
+
+def test_another_pattern_for_the_metric_chooses_the_best_again(finished):
+    assert list(reasons(edit(finished, "'loss (", "'loss  ?("), "--step=score")) == []
+    assert list(reasons(finished)) == ["report"]
+
+
+def test_two_steps_cannot_hand_over_files_of_one_name(plain):
+    first = "a: {command: touch r}, b: {command: touch r}"
+    user = plain(f"steps: {{{first}, c: {{command: cat r, inputs: [step:a, step:b]}}}}")
+    assert "b and another step both have r" in user("run", code=125).stderr
+
+
 def test_a_unit_runs_again_if_the_one_before_it_did_although_unchanged(finished):
     finished("run", "--step", "prepare", "--no-reuse")
     assert list(reasons(finished)) == ["train", "score", "report"]

@@ -85,7 +85,7 @@ DOUBLING = "".join(f"\n  v{n + 1}: '{{{{v{n}}}}}{{{{v{n}}}}}'" for n in range(30
         ("vars: {n: 0}\nresources: {cpus: '{{n}}'}", "", "yaml:2: resources.cpus: 0 is too low"),
         ("vars: {n: 1, a: '{{n +}}'}", "", "not a complete expression"),
         ("vars: {a: '{{1 // 0}}'}", "", "by zero"),
-        ("vars: {a: '{{user.__class__}}'}", "", "unsafe"),
+        ("vars: {a: '{{(user).__class__}}'}", "", "unsafe"),
         ("vars: {a: '{{9 ** 9 ** 9 ** 9}}'}", "", "too large"),
         ("vars: {a: '{{user * 999999999999}}'}", "", "needs numbers"),
         ("vars: {a: '{{1 | round(-99999999999)}}'}", "", "precision is too large"),

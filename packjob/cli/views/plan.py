@@ -82,7 +82,8 @@ def _need(link: Link) -> str:
     whose = "every unit of " if link.takes_all else "its namesake in " if link.namesakes else ""
     if best := link.best:
         whose = f"the unit with the {best.goal} {best.metric} in "
-    return f"{', '.join(link.paths)} from {whose}{link.step}"
+    taken = "all outputs" if link.paths == ["."] else ", ".join(link.paths)
+    return f"{taken} from {whose}{link.step}"
 
 
 def _row_names(unit: Unit) -> list[str]:

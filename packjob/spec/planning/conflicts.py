@@ -24,9 +24,12 @@ def check_places(places: Mapping[str, str], where: str) -> None:
         for shared in filter(by_place.__contains__, [place, *place.parents][:-1]):
             other = by_place[shared]
             if _origin(other) != _origin(path):
+                remedy = "list a link to it that has another name"
+                if paths.step_input(path) and paths.step_input(other):
+                    remedy = "have one step write it under another name"
                 raise InputError(
                     f"{where}: {path} and {other} would both be at {shared} in the working "
-                    "folder. Take one out, or list a link to it that has another name."
+                    f"folder. Take one out, or {remedy}."
                 )
 
 

@@ -82,8 +82,8 @@ class EarlierRuns:
             if unit.name in causes:
                 objections[key] = f"in run {path.name}, {causes[unit.name]}"
             elif unit.state != State.DONE:
-                state = unit.state if unit.state.is_final else f"still {unit.state}"
-                objections[key] = f"it is {state} in run {path.name}"
+                verb = "ended as" if unit.state.is_final else "is still"
+                objections[key] = f"it {verb} {unit.state} in run {path.name}"
             else:
                 found.setdefault(key, []).append(unit.name)
         self._object(objections)

@@ -42,6 +42,7 @@ class Fingerprints:
         shared = [
             [
                 link.best,
+                link.pattern,
                 [(link.destination(n, p), p, results[n]) for n in link.units for p in link.paths],
             ]
             for link in links

@@ -85,7 +85,7 @@ check_earlier_steps() {
             if is_locked "$batch/local/queue"; then is_queued=yes; else is_queued=no; fi
             checked=$batch
         fi
-        if { [ $is_queued = yes ] && [ ! -L "$batch/local/$other" ]; } ||
+        if { [ "$is_queued" = yes ] && [ ! -L "$batch/local/$other" ]; } ||
             is_locked "$batch/local/$other.lock"; then
             waiting="$waiting$own "
         elif sh submitted/receive.sh is-done "$folder"; then
