@@ -11,6 +11,7 @@ from packjob.runs.results.chart import Chart
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.problems import Problems
 from packjob.runs.results.rows import Row
+from packjob.runs.run import Run
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,16 @@ def results(
     `by` merges the units that agree in these variables. A file that cannot be read leaves its cells
     empty, and is reported as progress.
     """
-    opened = open_run(project, run, steps=steps)
+    return of_run(open_run(project, run, steps=steps), metrics, sort, group, by)
+
+
+def of_run(
+    opened: Run,
+    metrics: Sequence[str] = (),
+    sort: Sequence[str] = (),
+    group: bool = False,
+    by: Sequence[str] = (),
+) -> ResultTable:
     found = rows.gather(unit_files.of_run(opened), metrics, problems := Problems())
     for line in problems.summary():
         progress.say(f"packjob: {line}")

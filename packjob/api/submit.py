@@ -106,10 +106,14 @@ def rerun(project: Path, run: str, options: RerunOptions) -> Run | DryRun:
     return submitted
 
 
+def chosen_site(options: SubmitOptions) -> Site:
+    """Naming the local scheduler is the way to leave out the default site."""
+    return (Site.load if options.scheduler == plugins.LOCAL else Site.chosen)(options.site)
+
+
 def _request(path: Path, job: JobOptions, options: SubmitOptions) -> SubmitRequest:
     project = job.load(path, folder.new_name())
-    # Naming the local scheduler is the way to leave out the default site.
-    site = (Site.load if options.scheduler == plugins.LOCAL else Site.chosen)(options.site)
+    site = chosen_site(options)
     source = ProjectSource(
         project,
         options.from_run,

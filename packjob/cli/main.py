@@ -16,6 +16,7 @@ import typer
 from packjob import __version__, progress
 from packjob.cli.commands import (
     build,
+    calls,
     diff,
     gc,
     gpus,
@@ -48,7 +49,7 @@ app = typer.Typer(
 )
 _IN_ORDER = (
     *(init, lock, build, gc, import_, jobs, runs, reruns, results),
-    *(verify, diff, sbom, gpus, sites, pools, schema),
+    *(verify, diff, sbom, gpus, sites, pools, schema, calls),
 )
 for commands in _IN_ORDER:
     app.add_typer(commands.app)

@@ -131,6 +131,29 @@ class UnitStatus:
         )
 
     @property
+    def identity(self) -> dict[str, object]:
+        """The keys by which JSON names a unit."""
+        planned, origin = self.run_unit.planned, self.run_unit.record.reused
+        name = planned.short_name
+        return {"name": name, "step": planned.step, "reused_from": origin and origin.run}
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            **self.identity,
+            "state": str(self.state),
+            "phase": self.phase and str(self.phase),
+            "percent": self.percent,
+            "exit_code": self.exit_code,
+            "attempts": self.attempts,
+            "job_id": self.job_id,
+            "host": self.host,
+            "seconds": self.seconds,
+            "memory_mib": self.memory_mib,
+            "peak_memory_mib": self.peak_memory_mib,
+            "detail": self.detail,
+        }
+
+    @property
     def needs_the_user(self) -> bool:
         """Whether it has ended, or will not go on until someone acts."""
         return self.state.is_final or State.HELD in (

@@ -3,7 +3,7 @@
 import functools
 import getpass
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -69,6 +69,7 @@ class Project:
     run: str | None
     steps: dict[str, "Project"] = field(default_factory=dict)  # in an order in which they can run
     step: Step | None = None  # if this is one of those
+    left_out: Sequence[str] = ()  # folders that are no part of the code
 
     @classmethod
     def load(cls, folder: Path, overrides: Overrides | None = None) -> Self:

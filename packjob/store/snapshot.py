@@ -3,6 +3,7 @@
 import gzip
 import heapq
 import os
+import tarfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +11,10 @@ from pathlib import Path
 from packjob import progress
 from packjob.errors import InputError
 from packjob.spec import paths
-from packjob.store.cache import Blob, Cache
+from packjob.store.cache import Blob, Cache, chunks
 from packjob.store.selection import git_changes
 from packjob.store.selection.walk import Selection
-from packjob.store.tars import Member, tar
+from packjob.store.tars import MTIME, Member, tar
 
 MAX_BYTES = 100 << 20
 MAX_FILES = 50_000
@@ -39,6 +40,25 @@ def take(cache: Cache, project: Path, inputs: Sequence[str]) -> Snapshot:
     withheld = {*selection.excluded, *selection.secrets}
     changes = git_changes.find(selection.folder, [member.path for member in members], withheld)
     return Snapshot(cache.add([draft.read_bytes()]), changes.is_dirty if changes else None, changes)
+
+
+def with_file(code: Blob, name: str, path: Path, cache: Cache) -> Blob:
+    """Return a snapshot with one more file. That may be large, so it is compressed only lightly."""
+    with cache.workspace() as folder:
+        with (
+            (draft := folder / "code.tar.gz").open("wb") as file,
+            gzip.GzipFile("", "wb", 1, file, mtime=0) as packed,
+            tarfile.open(fileobj=packed, mode="w", encoding="utf-8") as joined,
+            tarfile.open(cache.path(code.sha256), encoding="utf-8") as old,
+            path.open("rb") as content,
+        ):
+            for member in old:
+                joined.addfile(member, old.extractfile(member) if member.isfile() else None)
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime = path.stat().st_size, MTIME
+            joined.addfile(member, content)
+        with draft.open("rb") as written:
+            return cache.add(chunks(written))
 
 
 def code(cache: Cache, project: Path, inputs: Sequence[str]) -> Blob:

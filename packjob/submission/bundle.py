@@ -141,7 +141,7 @@ def _not_code(project: Project) -> list[str]:
         return os.path.realpath(project.folder / source) == os.path.realpath(project.folder / there)
 
     checkpoints = (path for job in project.jobs for path in job.file.checkpoint)
-    return [*filter(is_here, project.inputs), *checkpoints]
+    return [*filter(is_here, project.inputs), *checkpoints, *project.left_out]
 
 
 def merge_inputs(inputs: dict[str, Blob], later: dict[str, Blob]) -> dict[str, Blob]:

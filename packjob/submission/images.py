@@ -1,9 +1,12 @@
 """Lock and build the environment of each unit of a plan."""
 
+from collections.abc import Callable
+
 from packjob import platforms, progress
 from packjob.backends.base import Capabilities
 from packjob.build.image import build, checked
 from packjob.build.lock import cuda, environment_spec, lockfile
+from packjob.build.lock.environment_spec import EnvironmentSpec
 from packjob.errors import PackjobError
 from packjob.spec.plan import Plan, with_gpu_fit
 from packjob.spec.project import Project
@@ -12,12 +15,19 @@ from packjob.submission import gpu_warnings
 from packjob.submission.job import Job
 from packjob.submission.target import Target
 
+# Takes a spec and its platform, and returns the spec to use in its place.
+Adapter = Callable[[EnvironmentSpec, str, Cache], EnvironmentSpec]
 
-def build_all(project: Project, plan: Plan, target: Target, cache: Cache) -> tuple[Plan, list[Job]]:
+
+def build_all(
+    project: Project, plan: Plan, target: Target, cache: Cache, adapt: Adapter | None = None
+) -> tuple[Plan, list[Job]]:
     """The plan gains what the locks need of a GPU."""
     platform = _platform(plan, target.backend.capabilities)
     of_units = environment_spec.of_units(project, plan)
     specs = {spec.name: spec for spec in of_units}
+    if adapt:
+        specs = {name: adapt(spec, platform, cache) for name, spec in specs.items()}
     # A job on this machine shows a failed import at once, and costs no time in a queue.
     may_refuse = target.backend.capabilities.has_nodes
     locks = {}

@@ -39,6 +39,7 @@ class ProjectSource:
     is_dry_run: bool = False
     reuses: bool = True  # the results of a pipeline's unchanged steps
     only_looks: bool = False  # raises an error where it would lock or build
+    adapt: images.Adapter | None = None
 
     def new_run(self) -> NewRun:
         return NewRun(self.project.folder, self.project.name, self._run)
@@ -57,8 +58,10 @@ class ProjectSource:
             run = Run(folder.find(project.folder, self.from_run))
             checkpoints = earlier.starting_points(run, plan)
 
-        get_images = images.find_all if self.only_looks else images.build_all
-        plan, jobs = get_images(project, plan, target, cache)
+        if self.only_looks:
+            plan, jobs = images.find_all(project, plan, target, cache)
+        else:
+            plan, jobs = images.build_all(project, plan, target, cache, self.adapt)
         bundle = bundle.with_libraries(project, [job.locked for job in jobs], cache)
         bundle = replace(
             bundle,
@@ -112,10 +115,11 @@ class ProjectSource:
 
 def _sources(project: Project, plan: Plan, jobs: list[Job], cache: Cache) -> list[Sources]:
     """Return those of each environment that has packages of the project's own."""
-    if not (locks := {job.locked.name: job.locked for job in jobs if job.locked.own}):
+    if not any(job.locked.own for job in jobs):
         return []
-    specs = {spec.name: spec for spec in environment_spec.of_units(project, plan)}
-    return [Sources(specs[name], locked, cache) for name, locked in locks.items()]
+    pairs = zip(environment_spec.of_units(project, plan), jobs, strict=True)
+    unique = {spec.name: (spec, job.locked) for spec, job in pairs if job.locked.own}
+    return [Sources(spec, locked, cache) for spec, locked in unique.values()]
 
 
 def _refuse_misspelt_script(project: Path, plan: Plan) -> None:

@@ -29,7 +29,7 @@ class Supervisor:
     def __init__(self, task: Task) -> None:
         self._time_s = _time_to_run(task)
         self._stop_time = float(os.environ.pop(STOP_VARIABLE, "inf"))
-        self._grace_s = task.grace_s
+        self._grace_s, self._resumes = task.grace_s, bool(task.checkpoint)
         self._is_interactive = task.terminal is not None
         self._deadline: float | None = None
         self._group: int | None = None
@@ -87,6 +87,8 @@ class Supervisor:
     ) -> tuple[int, str | None]:
         """Run a command. Return its exit code as a shell would, and why it cannot start."""
         stdin, stdout, stderr = streams
+        if self._resumes and self._deadline:  # by this a job tells its time limit from an eviction
+            env = {**env, STOP_VARIABLE: f"{time.time() + self._deadline - time.monotonic():.0f}"}
         try:
             process = subprocess.Popen(
                 command,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from packjob import text
+from packjob import pins, text
 from packjob.build.lock.files import formats, other_names, script
 from packjob.build.lock.files.requirements import Line, Requirements
 from packjob.errors import InputError, redacted
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from packjob.spec.plan import Plan
 
 PYTHON_FILE = ".python-version"
+CALLER = "the calling program"  # among the statements: its versions, each as NAME==VERSION
 
 Inputs = dict[str, list[str]]
 
@@ -46,6 +47,8 @@ class EnvironmentSpec:
     has_other_name: bool = False  # whether `file` was found under a name that is not standard
     programs: tuple[Program, ...] | None = None  # that run in it; None if there is no command
     has_other_code: bool = False  # whether an input or PYTHONPATH may give the job more modules
+    provided: tuple[str, ...] = ()  # top-level modules that the job gets from packjob
+    starts_from: pins.Environment | None = None  # whose pins are kept, in place of its own
 
     @property
     def folder(self) -> Path:
@@ -66,7 +69,7 @@ class EnvironmentSpec:
         from packjob.build.lock.imports import graph
 
         programs = () if self.keys.flake else self.programs
-        return graph.of(self.folder, programs, self.keys.ignore_imports)
+        return graph.of(self.folder, programs, [*self.keys.ignore_imports, *self.provided])
 
     @functools.cached_property
     def evidence(self) -> "Evidence":
@@ -92,6 +95,11 @@ class EnvironmentSpec:
             requested.python = Line(FILE, self.keys.python)
         elif PYTHON_FILE in self.statements:
             requested.python = Line(PYTHON_FILE, self.statements[PYTHON_FILE][0])
+        for line in (Line(CALLER, pin) for pin in self.statements.get(CALLER, ())):
+            if line.name != "python":
+                requested.added.append(line)
+            elif not (requested.python and re.fullmatch(r"[\d.]+", requested.python.text)):
+                requested.python = Line(CALLER, line.text.partition("==")[2])
         return requested
 
 

@@ -28,7 +28,7 @@ VERSION = 1
 
 def current(spec: EnvironmentSpec, platform: str, cache: Cache) -> Environment:
     """Return the locked environment. Raise an error if it is missing or stale."""
-    locked = _entry(spec, platform)
+    locked = entry(spec, platform)
     if locked is None:
         cause = f"has no {spec.name} environment for {platform}"
         cause = cause if (spec.folder / FILE).exists() else "is missing"
@@ -50,7 +50,7 @@ def ensure(
     spec: EnvironmentSpec, platform: str, cache: Cache, upgrade: bool = False
 ) -> Environment:
     """Return the locked environment, locking again if it is stale. Pins that still fit are kept."""
-    locked = None if upgrade else _entry(spec, platform)
+    locked = None if upgrade else entry(spec, platform)
     if locked and _is_current(spec, locked, cache):
         return locked
 
@@ -67,7 +67,8 @@ def ensure(
     progress.say(f"Locking {source}{others}{_naming(spec, 'as')} for {platform}")
     # A first lock for a platform starts from the versions that another one has.
     siblings = (e for e in read(spec.folder) if e.name == spec.name and not upgrade)
-    earlier = next((e for e in (locked, *siblings) if e and choices.can_keep(spec, e)), None)
+    candidates = (spec.starts_from, locked, *siblings)
+    earlier = next((e for e in candidates if e and choices.can_keep(spec, e)), None)
     locked = draft(spec, platform, earlier, choices.of(spec, earlier, upgrade), cache)
     save(spec, locked)
     return locked
@@ -171,7 +172,7 @@ def _naming(spec: EnvironmentSpec, preposition: str) -> str:
     return "" if spec.name in (DEFAULT, spec.file) else f" {preposition} {spec.name}"
 
 
-def _entry(spec: EnvironmentSpec, platform: str) -> Environment | None:
+def entry(spec: EnvironmentSpec, platform: str) -> Environment | None:
     entries = read(spec.folder)
     return next((e for e in entries if (e.name, e.platform) == (spec.name, platform)), None)
 

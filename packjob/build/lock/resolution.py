@@ -89,7 +89,9 @@ def _requested(spec: EnvironmentSpec, choices: Choices, history: History) -> Req
     requested = spec.requirements()
     for note in [*requested.repairs, *(host_settings.report() if requested.pip else ())]:
         progress.say(f"  {note}")
-    requested.added = [Line(LOCK_FILE, text) for text in choices.added]
+    given = {line.name for line in requested.added}
+    earlier = (Line(LOCK_FILE, text) for text in choices.added)
+    requested.added += [line for line in earlier if line.name not in given]
     capped = {
         line.name for line in requested.added if line.has_version or line.text.endswith(NEVER)
     }

@@ -76,7 +76,7 @@ def why(
     if json:
         units = [
             {
-                **report.identity(status),
+                **status.identity,
                 "state": status.state,
                 "cause": finding.cause,
                 "summary": finding.summary,

@@ -39,30 +39,7 @@ def run_json(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
         "site": run.record.site,
         "scheduler": run.record.scheduler,
         "runtime": run.record.runtime,
-        "units": list(map(_unit_json, units)),
-    }
-
-
-def identity(unit: "UnitStatus") -> dict[str, object]:
-    """Return the keys by which JSON names a unit."""
-    planned, origin = unit.run_unit.planned, unit.run_unit.record.reused
-    return {"name": planned.short_name, "step": planned.step, "reused_from": origin and origin.run}
-
-
-def _unit_json(unit: "UnitStatus") -> dict[str, object]:
-    return {
-        **identity(unit),
-        "state": unit.state,
-        "phase": unit.phase,
-        "percent": unit.percent,
-        "exit_code": unit.exit_code,
-        "attempts": unit.attempts,
-        "job_id": unit.job_id,
-        "host": unit.host,
-        "seconds": unit.seconds,
-        "memory_mib": unit.memory_mib,
-        "peak_memory_mib": unit.peak_memory_mib,
-        "detail": unit.detail,
+        "units": [unit.as_json() for unit in units],
     }
 
 

@@ -45,7 +45,10 @@ def read(given: Directives, steps: Sequence[Step]) -> Allocation:
     for_gpus = (given.parsed("--cpus-per-gpu", _count) or 0) * gpus
     stated = given.parsed("--cpus-per-task", _count) or math.ceil(for_gpus / tasks)
     cpus, is_exclusive = stated or 1, "--exclusive" in given
-    memory, seconds = _memory(given, cpus * tasks, gpus), given.parsed("--time", _seconds)
+    memory, seconds = (
+        _memory(given, cpus * tasks, gpus),
+        given.parsed("--time", quantities.slurm_seconds),
+    )
     disk = given.parsed("--tmp", _mebibytes)
     variables = {"NNODES": nodes, "JOB_NUM_NODES": nodes, "NTASKS": nodes * tasks}
     variables |= {"NPROCS": nodes * tasks, "NTASKS_PER_NODE": tasks}
@@ -137,16 +140,3 @@ def _mebibytes(text: str) -> int:
     if re.fullmatch(r"(?i)0+([kmgt]b?)?", text):
         return 0
     return quantities.mebibytes(f"{text}M" if text.isdecimal() else text)
-
-
-def _seconds(text: str) -> int:
-    """Parse a Slurm time, rounded up to a minute. 0 means no limit."""
-    if text.lower() in ("infinite", "unlimited", "-1"):
-        return 0
-    if not re.fullmatch(r"(\d{1,4}-)?\d{1,7}(:\d{1,7}){0,2}", text):
-        raise ValueError(f'"{text}" is not a time. Write one like 90, 12:00:00 or 2-00:00:00.')
-    days, _, clock = text.rpartition("-")
-    fields = list(map(int, clock.split(":")))
-    units = (3600, 60, 1) if days or len(fields) == 3 else (60, 1)
-    total = int(days or 0) * 86400 + sum(n * unit for n, unit in zip(fields, units, strict=False))
-    return math.ceil(total / 60) * 60

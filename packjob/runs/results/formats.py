@@ -60,18 +60,23 @@ def as_cells(
     return header, [[_cell(column, row) for column in shown] for row in rows]
 
 
-def _json_row(row: Row) -> str:
-    fields = {
+def as_dict(row: Row) -> dict[str, object]:
+    return {
         "unit": row.unit,
         "step": row.step,
         "run": row.run,
         "reused_from": row.reused_from,
         "repeat": row.repeat,
         "state": row.state,
-        "seconds": _json_number(row.seconds),
-        "vars": row.vars,
-        "metrics": {name: _json_number(value) for name, value in row.metrics.items()},
+        "seconds": row.seconds,
+        "vars": dict(row.vars),
+        "metrics": row.metrics,
     }
+
+
+def _json_row(row: Row) -> str:
+    metrics = {name: _json_number(value) for name, value in row.metrics.items()}
+    fields = as_dict(row) | {"seconds": _json_number(row.seconds), "metrics": metrics}
     if not isinstance(row, Group):
         return _encode(fields)
     spreads = {name: _json_spread(spread) for name, spread in row.metrics_spread.items()}

@@ -74,3 +74,16 @@ def time_text(span: float) -> str:
     """Format a duration so that `seconds` can parse it."""
     counts = (span // 86400, span // 3600 % 24, span // 60 % 60, span % 60)
     return "".join(f"{n:.0f}{unit}" for n, unit in zip(counts, "dhms", strict=True) if n)
+
+
+def slurm_seconds(text: str) -> int:
+    """Parse a Slurm time, rounded up to a minute. 0 means no limit."""
+    if text.lower() in ("infinite", "unlimited", "-1"):
+        return 0
+    if not re.fullmatch(r"(\d{1,4}-)?\d{1,7}(:\d{1,7}){0,2}", text):
+        raise ValueError(f'"{text}" is not a time. Write one like 90, 12:00:00 or 2-00:00:00.')
+    days, _, clock = text.rpartition("-")
+    fields = list(map(int, clock.split(":")))
+    units = (3600, 60, 1) if days or len(fields) == 3 else (60, 1)
+    total = int(days or 0) * 86400 + sum(n * unit for n, unit in zip(fields, units, strict=False))
+    return math.ceil(total / 60) * 60

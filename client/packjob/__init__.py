@@ -1,0 +1,1 @@
+../../packjob/__init__.py

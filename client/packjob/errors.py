@@ -1,0 +1,1 @@
+../../packjob/errors.py

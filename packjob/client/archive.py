@@ -1,0 +1,122 @@
+"""Write calls as a zip application, which holds all that the job needs to make them."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import pickle
+import sys
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+import packjob
+from packjob.client import pickling
+from packjob.client.protocol import Caller
+from packjob.errors import InputError
+
+MAX_BYTES = 256 << 20
+
+_MAIN = "from packjob.client import job\n\njob.main()\n"
+_SETTINGS = "settings.json"
+# With this, submitit finds the plugin in the job, where no package has installed it.
+_METADATA = {
+    "METADATA": "Name: packjob-calls\nVersion: 0\n",
+    "entry_points.txt": "[submitit]\njob_environment = "
+    "packjob.client.submitit_plugin.environment:PackjobJobEnvironment\n",
+}
+
+
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+
+
+def write(path: Path, calls: Sequence[Call], project: Path, **settings: object) -> Caller:
+    """Write the archive, and describe what the calls need. Equal functions are stored once."""
+    writer, functions, size = pickling.Writer(project), dict[bytes, int](), 0
+    numbers: dict[int, int] = {}
+    with zipfile.ZipFile(path, "w") as archive:
+
+        def add(name: str, content: bytes | str) -> None:
+            nonlocal size
+            if (size := size + len(content)) > MAX_BYTES:
+                raise InputError(
+                    f"the functions and arguments come to more than {MAX_BYTES >> 20} MiB, and "
+                    "every job gets all of them. Save data to a file, list that under `inputs`, "
+                    "and pass its name."
+                )
+            archive.writestr(zipfile.ZipInfo(name), content)
+
+        for index, (function, args, kwargs) in enumerate(calls):
+            if id(function) not in numbers:
+                if (content := _pickled(writer, function, "the function")) not in functions:
+                    add(f"functions/{len(functions)}", content)
+                numbers[id(function)] = functions.setdefault(content, len(functions))
+            call = (numbers[id(function)], args, kwargs)
+            add(f"calls/{index}", _pickled(writer, call, "an argument"))
+        folders = [*_folders_to_import_from(project)]
+        add(_SETTINGS, json.dumps({**settings, "count": len(calls), "path": folders}))
+        for name, source in _sources():
+            add(name, source)
+    return Caller(
+        python="{}.{}".format(*sys.version_info),
+        path=[str(Path(entry).absolute()) for entry in sys.path],
+        modules={name: _file_of(name) for name in sorted(writer.modules - {"__main__"})},
+        texts=list(writer.texts),
+    )
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(path) as archive:
+        return dict(json.loads(archive.read(_SETTINGS)))
+
+
+def read_call(path: Path, index: int, project: Path) -> Call:
+    with zipfile.ZipFile(path) as archive:
+        number, args, kwargs = pickling.loads(archive.read(f"calls/{index}"), project.joinpath)
+        return Call(
+            pickling.loads(archive.read(f"functions/{number}"), project.joinpath), args, kwargs
+        )
+
+
+def _pickled(writer: pickling.Writer, value: object, thing: str) -> bytes:
+    try:
+        return writer.dumps(value)
+    except (pickle.PicklingError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{thing} cannot be sent to a job: {error}. Create that object inside the function."
+        ) from error
+
+
+def _folders_to_import_from(project: Path) -> Iterator[str]:
+    for folder in (Path(entry).resolve() for entry in sys.path):
+        if folder.is_relative_to(project) and not folder.is_relative_to(Path(sys.prefix).resolve()):
+            yield str(folder.relative_to(project))
+
+
+def _file_of(name: str) -> str | None:
+    """Find a module's file without importing it, which may take long or fail on this machine."""
+    if module := sys.modules.get(name):
+        return getattr(module, "__file__", None)
+    top = name.partition(".")[0]
+    found = None if top in sys.modules else importlib.util.find_spec(top)
+    if found and found.has_location:
+        return found.origin
+    return getattr(sys.modules.get(top), "__file__", None)
+
+
+def _sources() -> Iterator[tuple[str, bytes | str]]:
+    """Yield this client and cloudpickle, so that both sides have the same versions of them."""
+    own, other = (Path(f"{module.__file__}").parent for module in (packjob, cloudpickle))
+    yield "__main__.py", _MAIN
+    for path in (own / "__init__.py", own / "errors.py", *sorted(own.glob("client/**/*.py"))):
+        yield f"packjob/{path.relative_to(own)}", path.read_bytes()
+    for path in sorted(other.glob("*.py")):
+        yield f"cloudpickle/{path.name}", path.read_bytes()
+    for name, text in _METADATA.items():
+        yield f"packjob_calls-0.dist-info/{name}", text

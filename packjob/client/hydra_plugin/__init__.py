@@ -1,0 +1,1 @@
+"""The launcher "packjob" of Hydra."""

@@ -1,0 +1,1 @@
+"""The cluster "packjob" of submitit."""
