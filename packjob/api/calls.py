@@ -18,6 +18,7 @@ from packjob.runs import folder
 from packjob.runs.logs import Logs
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
+from packjob.spec.steps import documents
 from packjob.store.cache import Cache
 from packjob.submission import pipeline
 from packjob.submission.calls import planning
@@ -51,7 +52,7 @@ def _submit(request: Submission) -> Submitted:
     site = submit.chosen_site(options)
     scheduler = options.scheduler or registry.default_for(site)
     translated = Translation(request["submitit"], scheduler == "slurm")
-    given: dict[str, Any] = translated.keywords | request["keywords"]
+    given: Any = documents.merged(translated.keywords, request["keywords"])
     job, _ = keywords.parse(planning.keywords(request, given, translated.wrapper))
     project = job.load(path, folder.new_name())
     source = CallsSource(project, request)

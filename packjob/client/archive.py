@@ -36,7 +36,13 @@ class Call(NamedTuple):
     kwargs: Mapping[str, Any]
 
 
-def write(path: Path, calls: Sequence[Call], project: Path, **settings: object) -> Caller:
+def write(
+    path: Path,
+    calls: Sequence[Call],
+    project: Path,
+    modules: Sequence[str],
+    settings: Mapping[str, object],
+) -> Caller:
     """Write the archive, and describe what the calls need. Equal functions are stored once."""
     writer, functions, size = pickling.Writer(project), dict[bytes, int](), 0
     numbers: dict[int, int] = {}
@@ -59,6 +65,7 @@ def write(path: Path, calls: Sequence[Call], project: Path, **settings: object) 
                 numbers[id(function)] = functions.setdefault(content, len(functions))
             call = (numbers[id(function)], args, kwargs)
             add(f"calls/{index}", _pickled(writer, call, "an argument"))
+        needed = sorted({*writer.modules, *modules} - {"__main__"})
         folders = [*_folders_to_import_from(project)]
         add(_SETTINGS, json.dumps({**settings, "count": len(calls), "path": folders}))
         for name, source in _sources():
@@ -66,7 +73,7 @@ def write(path: Path, calls: Sequence[Call], project: Path, **settings: object) 
     return Caller(
         python="{}.{}".format(*sys.version_info),
         path=[str(Path(entry).absolute()) for entry in sys.path],
-        modules={name: _file_of(name) for name in sorted(writer.modules - {"__main__"})},
+        modules={name: _file_of(name) for name in needed},
         texts=list(writer.texts),
     )
 

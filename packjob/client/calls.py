@@ -30,7 +30,9 @@ class Options:
     keywords: Mapping[str, object]
     submitit: Mapping[str, object] = field(default_factory=dict)
     settings: Mapping[str, object] = field(default_factory=dict)  # for the job
-    log_folder: Path | None = None  # where the caller keeps logs, which are no part of the code
+    modules: Sequence[str] = ()  # that the job imports, whatever the calls hold
+    log_folder: Path | None = None
+    logs: Sequence[Path] = ()  # these are no part of the code
     resumes: bool = False
 
     @property
@@ -130,10 +132,11 @@ def submit(
             project=str(project),
             archive=str(path),
             labels=list(map(dict, labels or _numbers(calls))),
-            caller=archive.write(path, calls, project, **options.settings),
+            caller=archive.write(path, calls, project, options.modules, options.settings),
             keywords=as_text({**options.keywords, "project": None}),
             submitit=as_text(options.submitit),
             log_folder=str(options.in_job(logs)) if logs else None,
+            left_out=[str(options.in_job(each)) for each in options.logs],
             resumes=options.resumes,
         )
         submitted = connection.ask("submit", request=request)

@@ -33,7 +33,8 @@ class Submission(TypedDict):
     caller: Caller
     keywords: dict[str, Any]
     submitit: dict[str, Any]  # its parameters, without the prefix slurm_
-    log_folder: Optional[str]  # in the working folder; it is an output, and no part of the code
+    log_folder: Optional[str]  # in the working folder; it is among the outputs
+    left_out: list[str]  # the project's files and folders that are logs, and no part of the code
     resumes: bool  # whether the calls save checkpoints
 
 

@@ -69,7 +69,7 @@ class Project:
     run: str | None
     steps: dict[str, "Project"] = field(default_factory=dict)  # in an order in which they can run
     step: Step | None = None  # if this is one of those
-    left_out: Sequence[str] = ()  # folders that are no part of the code
+    left_out: Sequence[str] = ()  # paths that are no part of the code
 
     @classmethod
     def load(cls, folder: Path, overrides: Overrides | None = None) -> Self:

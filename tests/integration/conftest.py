@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -167,6 +168,31 @@ def spool(newcomer, tmp_path_factory):
     with spool_backend.installed(folder := tmp_path_factory.mktemp("spool"), newcomer()) as equip:
         yield equip
     files.remove(folder)
+
+
+@pytest.fixture(scope="session")
+def client(tmp_path_factory):
+    """The Python of a training environment that has packjob-client, and none of packjob."""
+    uv, venv = Path(sys.executable).with_name("uv"), tmp_path_factory.mktemp("client")
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, venv], check=True)
+    others = ["submitit", "hydra-core", "hydra-optuna-sweeper", "six==1.15.0"]
+    install = [uv, "pip", "install", "-q", "--python", venv, "--reinstall-package=packjob-client"]
+    subprocess.run([*install, REPOSITORY / "client", *others], check=True)
+    return venv / "bin/python"
+
+
+@pytest.fixture
+def python(newcomer, client):
+    """Gives a new user, and a function that runs a script of theirs in that environment."""
+    user = newcomer().write({"packjob.yaml": "resources: {memory: 256M}"})
+
+    def run(script, *arguments, on=(), code=0):
+        site = on[2] if "--site" in on else ""
+        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        program = user.write({"main.py": script}).setting(PACKJOB_SITE=site, PATH=path)
+        return program.running(client)("main.py", *arguments, code=code)
+
+    return user, run
 
 
 @pytest.fixture

@@ -35,12 +35,13 @@ class Sweep:
         keywords: Mapping[str, object],
         of_submitit: Mapping[str, object],
     ) -> list[JobReturn]:
-        (folder := Path(str(self._config.hydra.sweep.dir)).absolute()).mkdir(
-            parents=True, exist_ok=True
-        )
+        folder = Path(str(self._config.hydra.sweep.dir)).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        # By default a sweep's folder is multirun/DAY/TIME, beside those of earlier sweeps.
+        sweeps = [folder, *(it.parent for it in folder.parent.parent.glob("*/*/multirun.yaml"))]
         parameters = dict(of_submitit)
         settings = {"stderr_to_stdout": parameters.pop("stderr_to_stdout", False)}
-        options = calls.Options(keywords, parameters, settings, folder)
+        options = calls.Options(keywords, parameters, settings, ["hydra"], folder, sweeps)
         configs = [
             self._composed(own, number, options.in_job(folder))
             for number, own in enumerate(overrides, first)
@@ -64,7 +65,7 @@ class Sweep:
         with read_write(config.hydra), open_dict(config.hydra):
             config.hydra.job.num, config.hydra.sweep.dir = number, str(folder)
             for key in ("sweeper", "launcher"):  # as plain tables, which need no plugin's classes
-                config.hydra[key] = OmegaConf.to_container(config.hydra.pop(key))
+                config.hydra[key] = OmegaConf.to_container(config.hydra.pop(key), enum_to_str=True)
         return config
 
     def _swept(self, overrides: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,7 @@ import submitit
 from submitit.core import utils
 
 _SLURM = "slurm_"
+_OWN_FILES = ("_submitted.pyz", "_submitted.pkl", "_result.pkl", "_log.out", "_log.err")
 
 
 class PackjobExecutor(submitit.Executor):
@@ -54,7 +55,10 @@ class PackjobExecutor(submitit.Executor):
         logs.mkdir(parents=True, exist_ok=True)
         draft = logs / f".{os.urandom(8).hex()}.pyz"
         try:
-            options = calls.Options(keywords, parameters, settings, logs, resumes)
+            own = [draft, *(path for path in logs.rglob("*") if path.name.endswith(_OWN_FILES))]
+            options = calls.Options(
+                keywords, parameters, settings, ["submitit"], logs, own, resumes
+            )
             run = calls.submit(wanted, options, keep=draft)
             array = jobs.Array(run, draft.replace(logs / f"{run.name}_submitted.pyz"), logs)
         finally:

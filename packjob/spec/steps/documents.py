@@ -62,7 +62,7 @@ def _overridden(defaults: Mapping[str, object], own: Mapping[str, object]) -> di
     dropped = {_ALTERNATIVES[key] for key in own if key in _ALTERNATIVES}
     data = {key: value for key, value in defaults.items() if key not in dropped}
     for key, value in own.items():
-        data[key] = value if key in _REPLACED else _merged(data.get(key), value)
+        data[key] = value if key in _REPLACED else merged(data.get(key), value)
     return data
 
 
@@ -80,7 +80,7 @@ def _of_step(
     return replace(source, data=kept, lines=lines, step=own)
 
 
-def _merged(default: object, own: object) -> object:
+def merged(default: object, own: object) -> object:
     if not (isinstance(default, dict) and isinstance(own, dict)):
         return default if isinstance(default, dict) and isinstance(own, Blank) else own
-    return default | {key: _merged(default.get(key), value) for key, value in own.items()}
+    return default | {key: merged(default.get(key), value) for key, value in own.items()}

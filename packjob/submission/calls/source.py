@@ -23,7 +23,7 @@ class CallsSource:
     def __init__(self, project: Project, request: Submission) -> None:
         self._request = request
         self._project = ProjectSource(
-            replace(project, left_out=[protocol.FOLDER, *filter(None, [request["log_folder"]])]),
+            replace(project, left_out=[protocol.FOLDER, *request["left_out"]]),
             adapt=CallerEnvironment(request["caller"], project.folder).spec_for_calls,
         )
 

@@ -1,5 +1,6 @@
 """Translate the parameters of submitit's executors into packjob's keywords."""
 
+import functools
 import re
 import shlex
 from collections.abc import Mapping
@@ -56,7 +57,7 @@ class Translation:
         if is_slurm:
             self._add_slurm(of_slurm)
         elif of_slurm:
-            progress.say(f"Warning: this site has no Slurm, so it ignores {', '.join(of_slurm)}.")
+            _warn(f"this site has no Slurm, so it ignores {', '.join(of_slurm)}.")
 
     @property
     def wrapper(self) -> list[str]:
@@ -78,7 +79,7 @@ class Translation:
         for name in self._given.keys() - known - _UNUSED.keys():
             raise InputError(f"submitit's {name}: it is unknown. {suggestion(name, known)}")
         for name in self._given.keys() & _UNUSED.keys():
-            progress.say(f"Warning: {name} is ignored, since {_UNUSED[name]}.")
+            _warn(f"{name} is ignored, since {_UNUSED[name]}.")
 
     def _add_gpus(self) -> None:
         given, keywords = self._given, self.keywords
@@ -146,6 +147,12 @@ class Translation:
 
     def _keyword(self, name: str) -> int:
         return _count(name, self.keywords.get(name, "1")) or 1
+
+
+@functools.cache
+def _warn(text: str) -> None:
+    """Say it once, since a program gives the same parameters to each of its jobs."""
+    progress.say(f"Warning: {text}")
 
 
 def _count(name: str, text: str) -> int:
