@@ -35,7 +35,7 @@ def main() -> None:
         (bench.folder / "project/main.py").write_text(PROGRAM)
         own: Command = [bench.program("python"), "main.py", "packjob"]
         bench.seconds([*own, "1"])  # on this machine, which leaves the image unpacked in the cache
-        (root,) = bench.folder.glob("cache/roots/*/opt/env/lib/*/site-packages/submitit")
+        root = next(bench.folder.glob("cache/roots/*/opt/env/lib/*/site-packages/submitit"))
         with pool(bench, "slurm") as ssh:
             copy = f"tar -c main.py -C {root.parents[4]} env | {shlex.join(ssh)} tar -x"
             bench.seconds(["sh", "-c", copy])

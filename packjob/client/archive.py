@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import json
+import marshal
 import pickle
 import sys
 import zipfile
@@ -14,7 +16,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 import packjob
-from packjob.client import pickling
+from packjob.client import pickling, protocol
 from packjob.client.protocol import Caller
 from packjob.errors import InputError
 
@@ -117,13 +119,23 @@ def _file_of(name: str) -> str | None:
     return getattr(sys.modules.get(top), "__file__", None)
 
 
+@functools.cache
+def _bytecode(path: Path, name: str) -> bytes:
+    """Return a .pyc file that is used unchecked. Python cannot keep its own in a zip file."""
+    source = path.read_bytes()
+    head = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little")
+    code = compile(source, f"{protocol.ARCHIVE}/{name}", "exec", dont_inherit=True)
+    return head + importlib.util.source_hash(source) + marshal.dumps(code)
+
+
 def _sources() -> Iterator[tuple[str, bytes | str]]:
     """Yield this client and cloudpickle, so that both sides have the same versions of them."""
     own, other = (Path(f"{module.__file__}").parent for module in (packjob, cloudpickle))
     yield "__main__.py", _MAIN
-    for path in (own / "__init__.py", own / "errors.py", *sorted(own.glob("client/**/*.py"))):
-        yield f"packjob/{path.relative_to(own)}", path.read_bytes()
-    for path in sorted(other.glob("*.py")):
-        yield f"cloudpickle/{path.name}", path.read_bytes()
+    of_client = [own / "__init__.py", own / "errors.py", *sorted(own.glob("client/**/*.py"))]
+    for top, paths in ((own, of_client), (other, sorted(other.glob("*.py")))):
+        for path in paths:
+            yield (name := str(path.relative_to(top.parent))), path.read_bytes()
+            yield f"{name}c", _bytecode(path, name)
     for name, text in _METADATA.items():
         yield f"packjob_calls-0.dist-info/{name}", text

@@ -8,8 +8,10 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from packjob.client import archive, outcomes
+from packjob.client.submitit_plugin import variables
 
 
 def main() -> None:
@@ -19,13 +21,7 @@ def main() -> None:
     if settings.get("stderr_to_stdout"):
         os.dup2(1, 2)
     try:
-        if settings.get("is_submitit"):
-            from packjob.client.submitit_plugin import requeue
-
-            value = requeue.run(path, index, settings)
-        else:
-            function, args, kwargs = archive.read_call(path, index, work)
-            value = function(*args, **kwargs)
+        value = _call(path, index, settings)
         outcomes.save_value(value, work, rank)
     except (Exception, SystemExit) as error:
         outcomes.save_error(error, work, rank)
@@ -34,6 +30,25 @@ def main() -> None:
         raise
     if rank == 0:
         _write_metrics(value, work / "metrics.json")
+
+
+def _call(path: Path, index: int, settings: dict[str, Any]) -> object:
+    work, at_start = Path.cwd(), dict(os.environ)
+
+    def start_again() -> None:
+        os.chdir(work)
+        os.execve(sys.executable, [sys.executable, str(path), str(index)], at_start)
+
+    if folder := settings.get("submitit_folder"):
+        variables.export(index, settings["count"], str(work / folder))
+    call = archive.read_call(path, index, work)
+    if index not in settings.get("resumable", ()):
+        return call.function(*call.args, **call.kwargs)
+
+    from packjob.client.submitit_plugin import requeue
+
+    is_alone = "RANK" not in at_start
+    return requeue.run(call, settings["max_num_timeout"], start_again if is_alone else None)
 
 
 def _write_metrics(value: object, path: Path) -> None:

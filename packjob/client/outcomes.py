@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pickle
-import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +25,8 @@ def save_value(value: object, work: Path, rank: int) -> None:
 
 
 def save_error(error: BaseException, work: Path, rank: int) -> None:
+    import traceback  # imported late, since each import delays every job
+
     text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     content = b""
     with suppress(Exception):  # the traceback says enough

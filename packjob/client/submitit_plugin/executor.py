@@ -44,20 +44,22 @@ class PackjobExecutor(submitit.Executor):
         keywords = {name: parameters.pop(name, None) for name in ("site", "project")}
         keywords.update(parameters.pop("keywords", {}))
         logs = utils.JobPaths.get_first_id_independent_folder(self.folder)
+        wanted = [Call(each.function, each.args, each.kwargs) for each in delayed_submissions]
+        methods = (requeue.checkpoint_method(call.function) for call in wanted)
+        resumable = [index for index, method in enumerate(methods) if callable(method)]
+        folder = calls.Options(keywords).in_job(logs) / self.folder.relative_to(logs)
         settings = {
-            "is_submitit": True,
-            "folder": str(calls.Options(keywords).in_job(logs) / self.folder.relative_to(logs)),
+            "resumable": resumable,
+            "submitit_folder": str(folder),
             "stderr_to_stdout": parameters.pop("stderr_to_stdout", False),
             "max_num_timeout": parameters.pop("max_num_timeout", 3),
         }
-        wanted = [Call(each.function, each.args, each.kwargs) for each in delayed_submissions]
-        resumes = any(callable(requeue.checkpoint_method(call.function)) for call in wanted)
         logs.mkdir(parents=True, exist_ok=True)
         draft = logs / f".{os.urandom(8).hex()}.pyz"
         try:
             own = [draft, *(path for path in logs.rglob("*") if path.name.endswith(_OWN_FILES))]
             options = calls.Options(
-                keywords, parameters, settings, ["submitit"], logs, own, resumes
+                keywords, parameters, settings, ["submitit"], logs, own, bool(resumable)
             )
             run = calls.submit(wanted, options, keep=draft)
             array = jobs.Array(run, draft.replace(logs / f"{run.name}_submitted.pyz"), logs)

@@ -6,14 +6,13 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from submitit.core.utils import UncompletedJobError
 
-from packjob.client import archive
 from packjob.client.archive import Call
-from packjob.client.submitit_plugin import environment
 from packjob.client.submitit_plugin.checkpoint import Checkpoint
 from packjob.client.submitit_plugin.environment import PackjobJobEnvironment
 
@@ -29,21 +28,15 @@ def checkpoint_method(function: object) -> Any:
     return getattr(function, "__submitit_checkpoint__", getattr(function, "checkpoint", None))
 
 
-def run(path: Path, index: int, settings: dict[str, Any]) -> Any:
+def run(call: Call, max_timeouts: int, start_again: Callable[[], None] | None) -> Any:
     """Return the call's value. If it is requeued, end this process in place of returning."""
-    work, variables = Path.cwd(), dict(os.environ)
-    environment.enter(index, settings["count"], str(work / settings["folder"]))
-    call = archive.read_call(path, index, work)
-    if not callable(checkpoint_method(call.function)):
-        return call.function(*call.args, **call.kwargs)
     try:
-        return _Resumable(call, Checkpoint(work)).run(settings["max_num_timeout"])
+        return _Resumable(call, Checkpoint(Path.cwd())).run(max_timeouts)
     except _Requeued as requeued:
         sys.stdout.flush()
         sys.stderr.flush()
-        if requeued.number != signal.SIGTERM and "RANK" not in variables:
-            os.chdir(work)  # no scheduler is stopping the job, so it goes on where it is
-            os.execve(sys.executable, [sys.executable, str(path), str(index)], variables)
+        if requeued.number != signal.SIGTERM and start_again:  # no scheduler is stopping the job
+            start_again()
         os._exit(128 + requeued.number)
 
 
