@@ -82,12 +82,17 @@ def _status(project: str, run: str, indexes: list[int]) -> list[CallStatus]:
 
 def _of_call(index: int, unit: UnitStatus) -> CallStatus:
     cause = unit.detail or (f"exit code {unit.exit_code}" if unit.exit_code else None)
+    summary = (
+        f"the job ended as {unit.state} with no result{f': {cause}' if cause else ''}"
+        f"\n`packjob why {unit.run_unit.as_argument}` says what to do."
+    )
+    if unit.state == State.DONE:
+        summary = "the function ended its process with exit code 0. Have it return instead."
     return CallStatus(
         index=index,
         state=unit.state,
         is_final=unit.state.is_final,
-        summary=f"the job ended as {unit.state} with no result{f': {cause}' if cause else ''}"
-        f"\n`packjob why {unit.run_unit.as_argument}` says what to do.",
+        summary=summary,
         folder=str(unit.run_unit.path),
     )
 

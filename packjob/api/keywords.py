@@ -27,7 +27,8 @@ def parse(keywords: Mapping[str, Any]) -> tuple[JobOptions, SubmitOptions]:
     """The values are text, or tables and lists of it. None removes a key of packjob.yaml."""
     known = {*_FLAGS, *_Others.model_fields, *ProjectFile.complete().model_fields}
     for name in keywords.keys() - known:
-        raise InputError(f"the keyword {name}: it is unknown. {suggestion(name, known)}")
+        advice = "Write at_once." if name == "max_workers" else suggestion(name, known)
+        raise InputError(f"the keyword {name}: it is unknown. {advice}")
     given = Document("the keywords", dict(keywords), keywords=keywords)
     for keys, text in document.texts(given.data):
         if cause := document.invalid_character(text):
@@ -35,6 +36,8 @@ def parse(keywords: Mapping[str, Any]) -> tuple[JobOptions, SubmitOptions]:
     flags, others = Flags.of(given.only(*_FLAGS)), _Others.of(given.only(*_Others.model_fields))
     taken = {*flags.model_fields_set, *others.model_fields_set}
     keys_of_file = {name: value for name, value in keywords.items() if name not in taken}
+    if "sweep" in keywords:  # the file's samples belong to the sweep that this replaces
+        keys_of_file["samples"] = None
     return (
         JobOptions(flags=flags, vars=others.vars, keywords=keys_of_file),
         SubmitOptions(others.site, others.scheduler, others.runtime),

@@ -41,12 +41,12 @@ class Call(NamedTuple):
 def write(
     path: Path,
     calls: Sequence[Call],
-    project: Path,
+    writer: pickling.Writer,
     modules: Sequence[str],
     settings: Mapping[str, object],
 ) -> Caller:
     """Write the archive, and describe what the calls need. Equal functions are stored once."""
-    writer, functions, size = pickling.Writer(project), dict[bytes, int](), 0
+    functions, size = dict[bytes, int](), 0
     numbers: dict[int, int] = {}
     with zipfile.ZipFile(path, "w") as archive:
 
@@ -68,7 +68,7 @@ def write(
             call = (numbers[id(function)], args, kwargs)
             add(f"calls/{index}", _pickled(writer, call, "an argument"))
         needed = sorted({*writer.modules, *modules} - {"__main__"})
-        folders = [*_folders_to_import_from(project)]
+        folders = [*_folders_to_import_from(writer.project)]
         add(_SETTINGS, json.dumps({**settings, "count": len(calls), "path": folders}))
         for name, source in _sources():
             add(name, source)
@@ -85,12 +85,10 @@ def read_settings(path: Path) -> dict[str, Any]:
         return dict(json.loads(archive.read(_SETTINGS)))
 
 
-def read_call(path: Path, index: int, project: Path) -> Call:
+def read_call(path: Path, index: int, locate: Callable[[str], Path]) -> Call:
     with zipfile.ZipFile(path) as archive:
-        number, args, kwargs = pickling.loads(archive.read(f"calls/{index}"), project.joinpath)
-        return Call(
-            pickling.loads(archive.read(f"functions/{number}"), project.joinpath), args, kwargs
-        )
+        number, args, kwargs = pickling.loads(archive.read(f"calls/{index}"), locate)
+        return Call(pickling.loads(archive.read(f"functions/{number}"), locate), args, kwargs)
 
 
 def _pickled(writer: pickling.Writer, value: object, thing: str) -> bytes:
@@ -98,7 +96,8 @@ def _pickled(writer: pickling.Writer, value: object, thing: str) -> bytes:
         return writer.dumps(value)
     except (pickle.PicklingError, TypeError, RuntimeError) as error:
         raise InputError(
-            f"{thing} cannot be sent to a job: {error}. Create that object inside the function."
+            f"{thing} cannot be sent to a job: {str(error).rstrip('.')}. "
+            "Create that object inside the function."
         ) from error
 
 

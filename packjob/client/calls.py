@@ -17,6 +17,7 @@ from packjob.client import archive, connection, outcomes, protocol
 from packjob.client.archive import Call
 from packjob.client.keywords import as_text
 from packjob.client.outcomes import Outcome
+from packjob.client.pickling import Writer
 from packjob.client.protocol import CallStatus, Submission
 from packjob.errors import PackjobError
 
@@ -92,7 +93,8 @@ class CallRun:
     def copy_outputs(self, index: int, folder: Path) -> None:
         """Copy what an ended call wrote into a folder of logs to that folder on this machine."""
         if (written := self.outputs(index) / _in_job(folder, self.project)).is_dir():
-            shutil.copytree(written, folder, dirs_exist_ok=True)
+            ignore = shutil.ignore_patterns(protocol.PLACEHOLDER)
+            shutil.copytree(written, folder, ignore=ignore, dirs_exist_ok=True)
 
     def outcome(self, index: int, rank: int = 0) -> Outcome | None:
         """Return what a task of an ended call left. A job that failed after it has no value."""
@@ -126,16 +128,19 @@ def submit(
     """`labels` are by default the numbers among the arguments. `keep` gets the calls' archive."""
     connection.start()  # it loads while the calls are pickled
     project, logs = options.project, options.log_folder
+    in_job = str(options.in_job(logs)) if logs else None
+    moved = {logs.resolve(): Path(protocol.LOGS)} if logs and in_job == protocol.LOGS else {}
+    writer, settings = Writer(project, moved), {**options.settings, "logs": in_job}
     with tempfile.TemporaryDirectory() as folder:
         path = keep or Path(folder, "calls.pyz")
         request = Submission(
             project=str(project),
             archive=str(path),
             labels=list(map(dict, labels or _numbers(calls))),
-            caller=archive.write(path, calls, project, options.modules, options.settings),
+            caller=archive.write(path, calls, writer, options.modules, settings),
             keywords=as_text({**options.keywords, "project": None}),
             submitit=as_text(options.submitit),
-            log_folder=str(options.in_job(logs)) if logs else None,
+            log_folder=in_job,
             left_out=[str(options.in_job(each)) for each in options.logs],
             resumes=options.resumes,
         )
@@ -145,7 +150,7 @@ def submit(
 
 def _in_job(folder: Path, project: Path) -> Path:
     is_inside = project in (real := folder.resolve()).parents
-    return real.relative_to(project) if is_inside else Path(protocol.FOLDER, "logs")
+    return real.relative_to(project) if is_inside else Path(protocol.LOGS)
 
 
 def _numbers(calls: Sequence[Call]) -> Iterator[dict[str, str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import importlib.util
 import json
 import os
@@ -14,6 +15,8 @@ from typing import Any
 
 from packjob.client import protocol
 from packjob.errors import InputError, PackjobError
+
+EXIT_S = 1
 
 
 class _Connection:
@@ -57,15 +60,18 @@ class _Connection:
     def close(self) -> None:
         """The process ends by itself once it has finished what it is doing."""
         process, self._process = self._process, None
-        if process and process.stdin:
+        if process is None:
+            return
+        for pipe in filter(None, [process.stdin, process.stdout]):
             with suppress(OSError):
-                process.stdin.close()
-            threading.Thread(target=_reap, args=[process], daemon=True).start()
+                pipe.close()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(EXIT_S)
 
-
-def _reap(process: subprocess.Popen[bytes]) -> None:
-    process.stdin = None
-    process.communicate()
+    def close_for_good(self) -> None:
+        """Keep the lock, so that no thread starts another process while Python shuts down."""
+        if self._lock.acquire(timeout=EXIT_S):
+            self.close()
 
 
 def _program() -> list[str]:
@@ -82,3 +88,4 @@ def _program() -> list[str]:
 _connection = _Connection()
 start, ask = _connection.start, _connection.ask
 os.register_at_fork(after_in_child=_connection.reset)
+atexit.register(_connection.close_for_good)

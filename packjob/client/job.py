@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from packjob.client import archive, outcomes
+from packjob.client import archive, outcomes, protocol
 from packjob.client.submitit_plugin import variables
 
 
@@ -20,6 +20,9 @@ def main() -> None:
     sys.path[:1] = [str(path), *(str(work / folder) for folder in settings["path"])]
     if settings.get("stderr_to_stdout"):
         os.dup2(1, 2)
+    if logs := settings["logs"]:  # the agent keeps all files if a pattern of `outputs` matches none
+        (work / logs).mkdir(parents=True, exist_ok=True)
+        (work / logs / protocol.PLACEHOLDER).touch()
     try:
         value = _call(path, index, settings)
         outcomes.save_value(value, work, rank)
@@ -39,9 +42,18 @@ def _call(path: Path, index: int, settings: dict[str, Any]) -> object:
         os.chdir(work)
         os.execve(sys.executable, [sys.executable, str(path), str(index)], at_start)
 
+    def locate(inner: str) -> Path:
+        if Path(inner).is_relative_to(protocol.LOGS) and _is_mounted(
+            settings.get("callers_folder")
+        ):
+            return Path(settings["callers_folder"], Path(inner).relative_to(protocol.LOGS))
+        return work / inner
+
     if folder := settings.get("submitit_folder"):
-        variables.export(index, settings["count"], str(work / folder))
-    call = archive.read_call(path, index, work)
+        variables.export(index, settings["count"], locate(folder))
+    call = archive.read_call(path, index, locate)
+    if folder and ("callers_folder" in settings or "submitit" in sys.modules):
+        variables.hide_ranks()
     if index not in settings.get("resumable", ()):
         return call.function(*call.args, **call.kwargs)
 
@@ -49,6 +61,11 @@ def _call(path: Path, index: int, settings: dict[str, Any]) -> object:
 
     is_alone = "RANK" not in at_start
     return requeue.run(call, settings["max_num_timeout"], start_again if is_alone else None)
+
+
+def _is_mounted(log_folder: str | None) -> bool:
+    """Return whether the job sees submitit's own folder, in which the calls are kept."""
+    return log_folder is not None and any(Path(log_folder).glob("*.pyz"))
 
 
 def _write_metrics(value: object, path: Path) -> None:

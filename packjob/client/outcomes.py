@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
 
 
 def save_value(value: object, work: Path, rank: int) -> None:
-    _save(None, pickling.Writer(work).dumps(value), work, rank)
+    _save(None, pickling.Writer(work, is_result=True).dumps(value), work, rank)
 
 
 def save_error(error: BaseException, work: Path, rank: int) -> None:

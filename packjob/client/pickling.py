@@ -6,9 +6,10 @@ import dis
 import inspect
 import io
 import marshal
+import os
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -20,10 +21,16 @@ _MAX_TEXTS = 10_000
 
 
 class Writer:
-    """Pickles values, and notes which modules and which longer strings they hold."""
+    """Pickles values, and notes which modules and which longer strings they hold.
 
-    def __init__(self, project: Path) -> None:
-        self.project = project
+    `moved` has folders outside the project, each with the path in it that stands for them.
+    """
+
+    def __init__(
+        self, project: Path, moved: Mapping[Path, Path] = {}, is_result: bool = False
+    ) -> None:
+        self.project, self.is_result = project, is_result
+        self.folders = {project: Path(), **moved}
         self.modules: set[str] = set()
         self.texts: set[str] = set()
         self.scanned: set[CodeType] = set()
@@ -39,9 +46,9 @@ def loads(content: bytes, locate: Callable[[str], Path]) -> Any:
     """`locate` takes a path within the project, and returns where that is on this side."""
 
     class Unpickler(pickle.Unpickler):
-        def persistent_load(self, pid: tuple[bool, str]) -> Path | str:
-            is_text, inner = pid
-            return str(locate(inner)) if is_text else locate(inner)
+        def persistent_load(self, pid: tuple[bool, bytes]) -> Path | str:
+            is_text, path = pid[0], locate(os.fsdecode(pid[1]))
+            return str(path) if is_text else path
 
     return Unpickler(io.BytesIO(content)).load()
 
@@ -51,16 +58,22 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file)
         self._writer = writer
 
-    def persistent_id(self, value: object) -> tuple[bool, str] | None:
-        writer = self._writer
+    def persistent_id(self, value: object) -> tuple[bool, bytes] | None:
+        """Return whether a path is text, and its place in the project.
+
+        The place is in bytes, since this method would be asked about a string again.
+        """
+        writer, inner = self._writer, None
         if type(value) is str:
             if value and value is writer.script:
-                return self._within_project(Path(value).absolute(), True)
+                inner = self._in_project(Path(value))
             if len(value) in _TOKEN_LENGTHS and len(writer.texts) < _MAX_TEXTS:
                 writer.texts.add(value)
-        elif isinstance(value, Path) and value.is_absolute():
-            return self._within_project(value, False)
-        return None
+        elif isinstance(value, Path) and (
+            value.is_absolute() or (writer.is_result and _was_written(value))
+        ):
+            inner = self._in_project(value)
+        return None if inner is None else (isinstance(value, str), os.fsencode(inner))
 
     def reducer_override(self, value: object) -> object:
         if isinstance(value, CodeType):  # cloudpickle drops the file's name, which tracebacks need
@@ -79,17 +92,24 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _renamed(self, code: CodeType) -> CodeType:
         """Name the code's file relative to the project, where the other side finds it too."""
-        found = self._within_project(Path(code.co_filename).absolute(), True)
         inner = (self._renamed(it) if isinstance(it, CodeType) else it for it in code.co_consts)
-        name = found[1] if found else code.co_filename
+        name = str(self._in_project(Path(code.co_filename)) or code.co_filename)
         return code.replace(co_filename=name, co_consts=tuple(inner))
 
-    def _within_project(self, path: Path, is_text: bool) -> tuple[bool, str] | None:
-        project = self._writer.project
-        for form in (path, path.resolve()):
-            if form.is_relative_to(project):
-                return is_text, str(form.relative_to(project))
+    def _in_project(self, path: Path) -> Path | None:
+        for form in (path.absolute(), path.resolve()):
+            for folder, place in self._writer.folders.items():
+                if form.is_relative_to(folder):
+                    return place / form.relative_to(folder)
         return None
+
+
+def _was_written(path: Path) -> bool:
+    """Return whether the job has written a path. What it was given is dated in the year 2000."""
+    try:
+        return bool(path.parts) and path.stat().st_mtime > 1e9
+    except (OSError, ValueError):
+        return False
 
 
 def _is_pickled_by_name(value: object) -> bool:

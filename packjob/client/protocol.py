@@ -10,6 +10,8 @@ COMMAND = "serve-calls"
 FOLDER = "packjob-calls"
 ARCHIVE = f"{FOLDER}/calls.pyz"
 CHECKPOINT = f"{FOLDER}/checkpoint"
+LOGS = f"{FOLDER}/logs"  # stands for a folder of logs that is outside the project
+PLACEHOLDER = ".packjob"  # in a folder of logs
 OUTCOMES = f"{FOLDER}/outcome-*.pickle"
 
 

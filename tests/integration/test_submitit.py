@@ -72,6 +72,24 @@ def test_too_many_timeouts_fail_the_job_and_a_retry_goes_on(python):
     assert user.outputs["logs/model"] == b"1 2 3 4 "
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("is_mounted", [False, True])
+def test_a_job_writes_into_a_folder_outside_the_project(python, tmp_path, is_mounted):
+    user, run = python
+    user.write({"packjob.yaml": f"outputs: [kept]\nmounts: {[str(tmp_path)] * is_mounted}"})
+    script = f"""
+import pathlib, submitit
+def train(model):
+    for path in (model, pathlib.Path("kept"), pathlib.Path("other")):
+        path.write_text("new")
+folder = pathlib.Path("{tmp_path}")
+submitit.AutoExecutor(folder, cluster="packjob").submit(train, folder / "model").result()
+"""
+    run(script)
+    assert (tmp_path / "model").read_text() == "new"
+    assert ("kept" in user.outputs, "other" in user.outputs) == (True, False)
+
+
 @on(others=["slurm"])
 def test_each_task_has_its_rank_and_result(python, submit):
     script = """

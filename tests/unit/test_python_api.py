@@ -1,5 +1,6 @@
 """The keywords of the Python API, submitit's parameters, and what travels with a call."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ from packjob.api import keywords
 from packjob.client import archive, outcomes
 from packjob.client.archive import Call
 from packjob.client.keywords import CommandKeywords, as_text
+from packjob.client.pickling import Writer, loads
 from packjob.spec.flags import Flags
 from packjob.spec.site import Site
 from packjob.spec.tables.project_file import ProjectFile
@@ -129,9 +131,9 @@ def test_a_call_names_the_modules_that_it_holds_or_imports_and_its_paths_move(tm
         return path
 
     calls = [Call(function, [tmp_path / "a", grimp.Layer], {})]
-    caller = archive.write(path := tmp_path / "calls.pyz", calls, tmp_path, [], {})
+    caller = archive.write(path := tmp_path / "calls.pyz", calls, Writer(tmp_path), [], {})
     assert {"yaml.parser", grimp.Layer.__module__} <= caller["modules"].keys()
-    assert archive.read_call(path, 0, Path("/work")).args[0] == Path("/work/a")
+    assert archive.read_call(path, 0, Path("/work").joinpath).args[0] == Path("/work/a")
 
 
 @pytest.mark.parametrize(
@@ -146,6 +148,25 @@ def test_what_cannot_or_must_not_travel_is_refused(write, argument, message):
         packjob.Executor(project=(folder := write({})), scheduler="local").submit(len, argument)
     connection._connection.close()
     assert not any(folder.iterdir())
+
+
+def test_a_relative_path_in_a_result_leads_to_the_output_only_if_the_job_wrote_it(
+    write, monkeypatch
+):
+    monkeypatch.chdir(work := write({"new": "", "old": "", "packjob-calls/calls.pyz": ""}))
+    os.utime("old", (0, 946684800))
+    outcomes.save_value([Path("new"), Path("old"), Path("none")], work, 0)
+    assert outcomes.load(work, 0, Path("/project")).value == [
+        work / "new",
+        Path("old"),
+        Path("none"),
+    ]
+
+
+def test_a_script_with_a_relative_name_can_be_sent(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", name := sys.intern("main.py"))
+    assert loads(Writer(tmp_path).dumps(name), Path("/work").joinpath) == "/work/main.py"
 
 
 def test_an_exception_that_cannot_be_loaded_still_gives_its_traceback(tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -22,5 +23,6 @@ def serve_calls(version: int) -> None:
     questions, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(sys.stderr.fileno(), 1)
-    for answer in api.answers(questions):
-        print(answer, file=answers, flush=True)
+    with suppress(BrokenPipeError, KeyboardInterrupt), answers:  # the client has reported those
+        for answer in api.answers(questions):
+            print(answer, file=answers, flush=True)

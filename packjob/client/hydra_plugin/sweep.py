@@ -40,7 +40,11 @@ class Sweep:
         # By default a sweep's folder is multirun/DAY/TIME, beside those of earlier sweeps.
         sweeps = [folder, *(it.parent for it in folder.parent.parent.glob("*/*/multirun.yaml"))]
         parameters = dict(of_submitit)
-        settings = {"stderr_to_stdout": parameters.pop("stderr_to_stdout", False)}
+        settings = {
+            "stderr_to_stdout": parameters.pop("stderr_to_stdout", False),
+            # An app that was written for submitit's launcher may ask for its JobEnvironment.
+            "submitit_folder": str(calls.Options(keywords).in_job(folder)),
+        }
         options = calls.Options(keywords, parameters, settings, ["hydra"], folder, sweeps)
         configs = [
             self._composed(own, number, options.in_job(folder))

@@ -50,6 +50,7 @@ class PackjobExecutor(submitit.Executor):
         folder = calls.Options(keywords).in_job(logs) / self.folder.relative_to(logs)
         settings = {
             "resumable": resumable,
+            "callers_folder": str(logs),
             "submitit_folder": str(folder),
             "stderr_to_stdout": parameters.pop("stderr_to_stdout", False),
             "max_num_timeout": parameters.pop("max_num_timeout", 3),

@@ -85,8 +85,8 @@ class PackjobJob(submitit.Job[Any]):
                 raise
 
     def submission(self) -> utils.DelayedSubmission:
-        array = self._array
-        function, args, kwargs = archive.read_call(array.kept, self._index, array.calls.project)
+        locate = self._array.calls.project.joinpath
+        function, args, kwargs = archive.read_call(self._array.kept, self._index, locate)
         return utils.DelayedSubmission(function, *args, **kwargs)
 
     def __del__(self) -> None:
