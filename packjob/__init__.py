@@ -2,7 +2,8 @@
 
 import importlib
 
-__version__ = "0.1.0"
+from packjob.version import __version__ as __version__
+
 __all__ = ["Executor", "InputError", "PackjobError", "Run", "open_run", "submit"]
 
 TYPE_CHECKING = False  # importing typing would slow down each start

@@ -14,6 +14,7 @@ from packjob.backends.job_status import State
 from packjob.client import protocol
 from packjob.client.protocol import CallStatus, Submission, Submitted
 from packjob.errors import InputError, PackjobError
+from packjob.importers.submitit import Translation
 from packjob.runs import folder
 from packjob.runs.logs import Logs
 from packjob.runs.run import Run
@@ -23,7 +24,6 @@ from packjob.store.cache import Cache
 from packjob.submission import pipeline
 from packjob.submission.calls import planning
 from packjob.submission.calls.source import CallsSource
-from packjob.submission.calls.submitit_parameters import Translation
 from packjob.submission.pipeline import SubmitRequest
 
 
@@ -51,13 +51,14 @@ def _submit(request: Submission) -> Submitted:
     _, options = keywords.parse(request["keywords"])
     site = submit.chosen_site(options)
     scheduler = options.scheduler or registry.default_for(site)
-    translated = Translation(request["submitit"], scheduler == "slurm")
+    translated = Translation(request["submitit"], scheduler)
     given: Any = documents.merged(translated.keywords, request["keywords"])
     job, _ = keywords.parse(planning.keywords(request, given, translated.wrapper))
     project = job.load(path, folder.new_name())
     source = CallsSource(project, request)
     plan = planning.with_calls(job.plan(project, site), request)
-    whole = SubmitRequest(plan, site, source, source.new_run(), options.scheduler, options.runtime)
+    new = submit.labelled(source.new_run(), options.label, options.tags)
+    whole = SubmitRequest(plan, site, source, new, options.scheduler, options.runtime)
     with pipeline.prepare(whole, Cache(folders.cache())) as submission:
         run = pipeline.submit(whole, submission)
     progress.say(f"Submitted run {run.path.name}")

@@ -9,7 +9,7 @@ from packjob.errors import InputError, suggestion
 from packjob.spec.flags import Flags
 from packjob.spec.parsing import document
 from packjob.spec.parsing.document import Document
-from packjob.spec.parsing.schema import Line, Section
+from packjob.spec.parsing.schema import Line, Many, Section
 from packjob.spec.resources import Request
 from packjob.spec.tables.project_file import ProjectFile
 
@@ -20,6 +20,8 @@ class _Others(Section):
     site: Line | None = None
     scheduler: Line | None = None
     runtime: Line | None = None
+    label: str | None = None
+    tags: Many[str] = []  # noqa: RUF012
     vars: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
 
 
@@ -40,7 +42,9 @@ def parse(keywords: Mapping[str, Any]) -> tuple[JobOptions, SubmitOptions]:
         keys_of_file["samples"] = None
     return (
         JobOptions(flags=flags, vars=others.vars, keywords=keys_of_file),
-        SubmitOptions(others.site, others.scheduler, others.runtime),
+        SubmitOptions(
+            others.site, others.scheduler, others.runtime, label=others.label, tags=others.tags
+        ),
     )
 
 

@@ -1,14 +1,17 @@
-"""Collect a run's metrics into a table, and plot them."""
+"""Collect the metrics of one run or of several into a table, and plot them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import progress
-from packjob.api.runs import open_run
-from packjob.runs.results import chart, groups, rows, unit_files
+from packjob.errors import InputError, PackjobError, suggestion
+from packjob.runs.labels import Labels
+from packjob.runs.results import chart, comparison, curves, groups, rows, unit_files
 from packjob.runs.results.chart import Chart
 from packjob.runs.results.columns import Columns
+from packjob.runs.results.curves import Curve
 from packjob.runs.results.problems import Problems
 from packjob.runs.results.rows import Row
 from packjob.runs.run import Run
@@ -26,43 +29,73 @@ class ResultTable:
         return chart.build(self.ungrouped, self.columns, self.variables, x, y)
 
 
-def results(
-    project: Path,
-    run: str = "latest",
-    *,
-    steps: Sequence[str] = (),
-    metrics: Sequence[str] = (),
-    sort: Sequence[str] = (),
-    group: bool = False,
-    by: Sequence[str] = (),
-) -> ResultTable:
+@dataclass(frozen=True)
+class TableOptions:
+    metrics: Sequence[str] = ()  # more patterns, each as NAME=PATTERN
+    sort: Sequence[str] = ()
+    group: bool = False  # merges each unit's repeats
+    by: Sequence[str] = ()  # merges the units that agree in these variables
+
+
+DEFAULTS = TableOptions()
+
+
+def of_run(run: Run, options: TableOptions = DEFAULTS) -> ResultTable:
     """Fetch a run's logs and metrics, and return a row for each unit and repeat.
 
-    `metrics` holds more patterns, each as NAME=PATTERN. `group` merges each unit's repeats, and
-    `by` merges the units that agree in these variables. A file that cannot be read leaves its cells
-    empty, and is reported as progress.
+    A file that cannot be read leaves its cells empty, and is reported as progress.
     """
-    return of_run(open_run(project, run, steps=steps), metrics, sort, group, by)
+    with _reported() as problems:
+        found = rows.gather(unit_files.of_run(run), options.metrics, problems)
+    return _table(found, run.record.plan.swept, options)
 
 
-def of_run(
-    opened: Run,
-    metrics: Sequence[str] = (),
-    sort: Sequence[str] = (),
-    group: bool = False,
-    by: Sequence[str] = (),
-) -> ResultTable:
-    found = rows.gather(unit_files.of_run(opened), metrics, problems := Problems())
+def of_runs(runs: Sequence[Path], options: TableOptions = DEFAULTS) -> ResultTable:
+    """Return one table for several runs, with columns for what differs between them."""
+    with _reported() as problems:
+        found = comparison.rows_of(runs, options.metrics, problems)
+    return _table(found, comparison.differing(row.vars for row in found), options)
+
+
+def curves_of(runs: Sequence[Run], metric: str | None, patterns: Sequence[str]) -> list[Curve]:
+    """Return the curves of a metric, which has to be there, or else those of all metrics."""
+    found: dict[tuple[object, ...], Curve] = {}
+    known = {pair.partition("=")[0] for pair in patterns}
+    with _reported() as problems:
+        for run in runs:
+            name = Labels.read(run.path).label or run.path.name
+            for unit in unit_files.of_run(run):
+                known.update(unit.patterns)
+                parts = [name] * (len(runs) > 1) + [unit.name] * (run.is_sweep or len(runs) == 1)
+                for it in curves.read(unit, " ".join(parts), metric, patterns, problems):
+                    found.setdefault((it.metric, it.run, it.unit, it.repeat), it)
+    if metric is not None and metric not in known:
+        advice = f"{suggestion(metric, known)} " if known else ""
+        raise InputError(
+            f'--curves: "{metric}" has no pattern by which to find it in stdout. {advice}'
+            f"Give one as --metric '{metric}={metric} (\\S+)'."
+        )
+    if metric is not None and not found:
+        raise PackjobError(f"--curves: no unit has printed {metric} yet. See `packjob logs`.")
+    return list(found.values())
+
+
+@contextmanager
+def _reported() -> Iterator[Problems]:
+    yield (problems := Problems())
     for line in problems.summary():
         progress.say(f"packjob: {line}")
-    columns = Columns.of(found, is_grouped=bool(group or by))
-    variables = (
-        [columns.variable("--by", name).name for name in by] if by else opened.record.plan.swept
-    )
-    merged = (
-        groups.by_variables(variables, found) if by else groups.by_unit(found) if group else found
-    )
-    return ResultTable(columns.sort(merged, sort), columns, variables, found)
+
+
+def _table(found: list[Row], swept: list[str], options: TableOptions) -> ResultTable:
+    columns = Columns.of(found, is_grouped=bool(options.group or options.by))
+    variables = [columns.variable("--by", name).name for name in options.by] or swept
+    merged: Sequence[Row] = found
+    if options.by:
+        merged = groups.by_variables(variables, found)
+    elif options.group:
+        merged = groups.by_unit(found)
+    return ResultTable(columns.sort(merged, options.sort), columns, variables, found)
 
 
 def check_plot(path: Path, *, force: bool = False) -> None:
@@ -72,9 +105,12 @@ def check_plot(path: Path, *, force: bool = False) -> None:
     drawing.check_destination(path, force)
 
 
-def plot(content: Chart, path: Path, *, force: bool = False) -> None:
+def plot(content: Chart | list[Curve], path: Path, *, force: bool = False) -> None:
     """Draw a chart as PNG, SVG or PDF. Without `force`, only an earlier plot is replaced."""
     from packjob.runs.results import drawing
 
     drawing.check_destination(path, force)
-    drawing.write(content, path)
+    if isinstance(content, Chart):
+        drawing.write(content, path)
+    else:
+        drawing.write_curves(content, path)

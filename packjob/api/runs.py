@@ -53,16 +53,37 @@ def open_run(
     return _open(folder.find(project, name), units, steps)
 
 
+def find_all(project: Path, names: Sequence[str], tags: Sequence[str] = ()) -> list[Path]:
+    """Return the named runs and those that have one of the tags, or else all runs."""
+    if not (names or tags):
+        return folder.every(project)
+    named = [folder.find(project, name) for name in names]
+    return list(dict.fromkeys([*named, *(folder.tagged(project, tags) if tags else ())]))
+
+
+def remove(project: Path, names: Sequence[str], force: bool = False) -> Iterator[str]:
+    """Remove runs here and on their sites, the newest first, and yield each one's name."""
+    from packjob.runs import removal
+
+    for path in sorted(find_all(project, names), reverse=True) if names else ():
+        removal.remove(Run(path), force)
+        yield path.name
+
+
 def _open(path: Path, units: Sequence[str], steps: Sequence[str]) -> Run:
     run = Run(path, () if steps else units)
     return run.select(within_steps(run.record, steps, units)) if steps else run
 
 
 def watch(
-    project: Path, name: str | None, units: Sequence[str] = (), steps: Sequence[str] = ()
+    project: Path,
+    name: str | None,
+    units: Sequence[str] = (),
+    steps: Sequence[str] = (),
+    tags: Sequence[str] = (),
 ) -> Iterator[list[RunStatus]]:
     """Yield the status of one run, or of all if `name` is None, until all have ended."""
-    paths = folder.every(project) if name is None else [folder.find(project, name)]
+    paths = find_all(project, [] if name is None else [name], tags)
     statuses = [RunStatus(path) for path in paths]
     for _ in backoff.ticks(0.5):
         for status in (each for each in statuses if not (each.units and each.has_ended)):

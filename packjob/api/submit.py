@@ -1,5 +1,6 @@
 """Start jobs. Each function makes a SubmitRequest, and gives it to the pipeline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from packjob.api.plan import JobOptions
 from packjob.backends.base import Backend, ForegroundJob
 from packjob.errors import InputError
 from packjob.runs import folder
+from packjob.runs.labels import Labels
 from packjob.runs.run import Run
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
@@ -17,6 +19,7 @@ from packjob.submission import retry as retries
 from packjob.submission import shell as shells
 from packjob.submission.pipeline import SubmitRequest
 from packjob.submission.project_source import ProjectSource
+from packjob.submission.recording import NewRun
 from packjob.submission.rerun import request as reruns
 from packjob.submission.rerun.request import RerunOptions
 from packjob.submission.steps import summary
@@ -33,6 +36,8 @@ class SubmitOptions:
     assume_unchanged: bool = False
     is_dry_run: bool = False
     reuse: bool = True  # the results of a pipeline's unchanged steps
+    label: str | None = None
+    tags: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,10 @@ def retry(run: Run, changes: Request) -> int:
 def rerun(project: Path, run: str, options: RerunOptions) -> Run | DryRun:
     """Submit a past run or an export as a new run, with the code, image and inputs that it had."""
     with (cache := Cache(folders.cache())).in_use():
-        submitted = _submit(reruns.request(project, run, options, cache), options.is_dry_run)
+        request = reruns.request(project, run, options, cache)
+        assert isinstance(request.run, NewRun)
+        request = replace(request, run=labelled(request.run, options.label, options.tags))
+        submitted = _submit(request, options.is_dry_run)
     assert submitted  # a rerun skips no unit
     return submitted
 
@@ -124,7 +132,14 @@ def _request(path: Path, job: JobOptions, options: SubmitOptions) -> SubmitReque
         options.reuse,
     )
     plan = job.plan(project, site)
-    return SubmitRequest(plan, site, source, source.new_run(), options.scheduler, options.runtime)
+    run = labelled(source.new_run(), options.label, options.tags)
+    return SubmitRequest(plan, site, source, run, options.scheduler, options.runtime)
+
+
+def labelled(run: NewRun, label: str | None, tags: Sequence[str]) -> NewRun:
+    labels = Labels.parse(label, tags)
+    folder.check_label(run.project, label)
+    return replace(run, labels=labels)
 
 
 def _submit(request: SubmitRequest, is_dry_run: bool) -> Run | DryRun | None:

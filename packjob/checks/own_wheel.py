@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-import packjob
+from packjob.version import __version__
 
-NAME = f"packjob-{packjob.__version__}-py3-none-any.whl"
+NAME = f"packjob-{__version__}-py3-none-any.whl"
 
-_INFO = f"packjob-{packjob.__version__}.dist-info"
+_INFO = f"packjob-{__version__}.dist-info"
 
 
 def content() -> bytes:
     installed = metadata.distribution("packjob")
-    files = dict(_files(Path(packjob.__file__).parent, "packjob"))
+    files = dict(_files(Path(__file__).parents[1], "packjob"))
     for name in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
         if text := installed.read_text(name):
             files[f"{_INFO}/{name}"] = text.encode()

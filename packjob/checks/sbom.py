@@ -4,9 +4,10 @@ from typing import Any
 
 from packageurl import PackageURL
 
-from packjob import __version__, records
+from packjob import records
 from packjob.pins import Base, Environment, Package
 from packjob.store.registry.reference import Reference, component
+from packjob.version import __version__
 
 Component = dict[str, Any]
 

@@ -45,6 +45,7 @@ class Subject:
 def find(project: Path, name: str, platform: str, cache: Cache) -> Subject:
     """Load a run, lock or image. `platform` chooses if a lock or a registry has several."""
     path = project / name
+    path = path if path.is_file() else folder.labelled(project).get(name, path)
     if (path / RunLayout.RECORD).is_file() or (path.name == RunLayout.RECORD and path.is_file()):
         return _run(path if path.is_dir() else path.parent, cache)
     if path.suffix == ".tar" and path.is_file():

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from packjob import __version__, progress
+from packjob import progress
 from packjob.cli.commands import (
     build,
     calls,
@@ -35,6 +35,7 @@ from packjob.cli.commands import (
 )
 from packjob.cli.views.reporter import TerminalReporter
 from packjob.errors import InputError, PackjobError
+from packjob.version import __version__
 
 _REMEDIES = {
     errno.ENOSPC: "Free some space; PACKJOB_CACHE moves packjob's cache.",

@@ -3,17 +3,20 @@
 import functools
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from packjob import folders
+from packjob.cli import projects
 
 
 def complete_run(incomplete: str) -> list[str]:
-    runs = Path(folders.RUNS).glob("[0-9l]*")
-    return sorted(path.name for path in runs if path.name.startswith(incomplete))
+    from packjob.runs import folder
+
+    runs = ((project := projects.of_runs()) / folders.RUNS).glob("[0-9l]*")
+    names = [*(path.name for path in runs), *folder.labelled(project)]
+    return sorted(name for name in names if name.startswith(incomplete))
 
 
 def complete_site(incomplete: str) -> list[str]:
@@ -30,6 +33,9 @@ Units = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Only this unit, or all with this K=V.")
 ]
 Steps = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this step's units.")]
+Label = Annotated[str | None, typer.Option(metavar="NAME", help="A name for the new run.")]
+NewTags = Annotated[list[str] | None, typer.Option(metavar="NAME", help="A tag for the new run.")]
+Tags = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The runs with this tag.")]
 NoReuse = Annotated[bool, typer.Option("--no-reuse", help="Run every step, changed or not.")]
 SiteName = Annotated[
     str | None,
@@ -58,7 +64,7 @@ Sweeps = Annotated[list[str] | None, _SWEEP]
 RunName = Annotated[
     str,
     typer.Argument(
-        metavar="[RUN]", help="A run's name, or an end of it.", autocompletion=complete_run
+        metavar="[RUN]", help="A run's label, name or an end of that.", autocompletion=complete_run
     ),
 ]
 

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-import packjob
 from packjob.client import pickling, protocol
 from packjob.client.protocol import Caller
 from packjob.errors import InputError
@@ -23,6 +22,7 @@ from packjob.errors import InputError
 MAX_BYTES = 256 << 20
 
 _MAIN = "from packjob.client import job\n\njob.main()\n"
+_BESIDE = ("__init__.py", "errors.py", "version.py")  # the client needs no other part of packjob
 _SETTINGS = "settings.json"
 # With this, submitit finds the plugin in the job, where no package has installed it.
 _METADATA = {
@@ -129,9 +129,9 @@ def _bytecode(path: Path, name: str) -> bytes:
 
 def _sources() -> Iterator[tuple[str, bytes | str]]:
     """Yield this client and cloudpickle, so that both sides have the same versions of them."""
-    own, other = (Path(f"{module.__file__}").parent for module in (packjob, cloudpickle))
+    own, other = Path(__file__).parents[1], Path(cloudpickle.__file__).parent
     yield "__main__.py", _MAIN
-    of_client = [own / "__init__.py", own / "errors.py", *sorted(own.glob("client/**/*.py"))]
+    of_client = [*(own / name for name in _BESIDE), *sorted(own.glob("client/**/*.py"))]
     for top, paths in ((own, of_client), (other, sorted(other.glob("*.py")))):
         for path in paths:
             yield (name := str(path.relative_to(top.parent))), path.read_bytes()

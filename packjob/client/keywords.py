@@ -20,6 +20,8 @@ class Keywords(TypedDict, total=False):
     site: str | None
     scheduler: str | None
     runtime: str | None
+    label: str
+    tags: Sequence[str]
 
     gpus: int
     cpus: int

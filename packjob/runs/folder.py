@@ -4,14 +4,15 @@ import difflib
 import fcntl
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from packjob import atomic, file_locks, folders, progress, records
-from packjob.errors import InputError
+from packjob.errors import InputError, suggestion
 from packjob.runs import location, schema, serialization
+from packjob.runs.labels import Labels
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import MAX_BYTES, RunRecord
 from packjob.runs.serialization import RecordWriter
@@ -44,7 +45,7 @@ def create(project: Path, name: str, fill: Callable[[Path], None]) -> Iterator[P
 
 
 def remove(run: Path) -> None:
-    """Remove a run that never reached a scheduler."""
+    """Remove a run's folder, and point `latest` at another if need be."""
     shutil.rmtree(run, ignore_errors=True)
     if not (latest := run.with_name(LATEST)).exists():
         latest.unlink(missing_ok=True)
@@ -78,6 +79,30 @@ def every(project: Path) -> list[Path]:
     return _listed(project)
 
 
+def labelled(project: Path) -> dict[str, Path]:
+    """Return the runs that have a label, by that label."""
+    paths = sorted((project / folders.RUNS).glob(f"[0-9]*/{RunLayout.LABELS}"))
+    return {label: path.parent for path in paths if (label := Labels.read(path.parent).label)}
+
+
+def tagged(project: Path, tags: Sequence[str]) -> list[Path]:
+    """Return the runs that have any of the tags, oldest first."""
+    of_runs = {path: Labels.read(path).tags for path in every(project)}
+    known = {tag for each in of_runs.values() for tag in each}
+    for tag in (tag for tag in tags if tag not in known):
+        remedy = suggestion(tag, known) if known else "Tag one with `packjob submit --tag`."
+        raise InputError(f'--tag: no run has the tag "{tag}". {remedy}')
+    return [path for path, own in of_runs.items() if set(own) & set(tags)]
+
+
+def check_label(project: Path, label: str | None) -> None:
+    if label and (other := labelled(project).get(label)):
+        raise InputError(
+            f'run {other.name} has the label "{label}" already. Choose another, or remove that '
+            f"run with `packjob rm {label}`."
+        )
+
+
 def _restore_index(project: Path) -> None:
     """Write .gitignore and `latest` again. `git clean` keeps the runs, but removes those two."""
     runs = project / folders.RUNS
@@ -108,7 +133,7 @@ def read_record(run: Path, remedy: str | None = None) -> RunRecord:
 
 
 def find(project: Path, wanted: str) -> Path:
-    """Find a run by its name, the start or the end of its name, or its path."""
+    """Find a run by its name, its label, the start or the end of its name, or its path."""
     runs = project / folders.RUNS
     name = Path(wanted).name
     _restore_index(project)
@@ -120,12 +145,14 @@ def find(project: Path, wanted: str) -> Path:
         raise InputError(f"{project} has no runs yet. Start one with `packjob submit`.")
     if name == LATEST:
         return runs / known[-1]
+    if name in (by_label := labelled(project)):
+        return by_label[name]
     matching = [run for run in known if run.startswith(name) or run.endswith(name)]
     if len(matching) == 1:
         return runs / matching[0]
     if matching:
         raise InputError(f'"{wanted}" names several runs, such as {" and ".join(matching[-2:])}.')
-    by_ending = {run[-len(name) :]: run for run in known}
+    by_ending = {run[-len(name) :]: run for run in known} | {label: label for label in by_label}
     nearest = [by_ending[each] for each in difflib.get_close_matches(name, by_ending, n=1)]
     guess = f'Did you mean "{nearest[0]}"? ' if nearest else ""
     raise InputError(

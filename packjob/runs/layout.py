@@ -24,6 +24,8 @@ class RunLayout:
     CODE: ClassVar = f"{SUBMITTED}/{protocol.CODE}"
     LOCK: ClassVar = ".lock"
     LOCATION: ClassVar = ".location"
+    LABELS: ClassVar = ".labels"
+    SUMMARY: ClassVar = ".summary"
     FETCHED: ClassVar = ".fetched"
     FETCH_MANIFEST: ClassVar = ".ledger"
     DOWNLOADS: ClassVar = ".arriving"

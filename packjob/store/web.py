@@ -10,8 +10,8 @@ import httpx
 import tenacity
 import truststore
 
-from packjob import __version__
 from packjob.errors import InputError, redacted
+from packjob.version import __version__
 
 Result = TypeVar("Result")
 

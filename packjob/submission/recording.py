@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar
 
-from packjob import __version__, folders
+from packjob import folders
 from packjob.agent.protocol import attempt_folder
 from packjob.runs import folder, location
 from packjob.runs.fetch.job_files import JobFiles
 from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.gc import run_index
+from packjob.runs.labels import Labels
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import Batch, Origin, RunRecord, UnitRecord
 from packjob.runs.run import Run
@@ -21,6 +22,7 @@ from packjob.submission.prepared import Submission
 from packjob.submission.skip_done import matching
 from packjob.transport.base import Transport
 from packjob.transport.local import LocalTransport
+from packjob.version import __version__
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class NewRun:
     project_name: str
     name: str
     origin: Origin | None = None
+    labels: Labels = field(default_factory=Labels)
 
     batch_count: ClassVar[int] = 0
 
@@ -42,6 +45,7 @@ class NewRun:
 
         def fill(draft: Path) -> None:
             submission.write_files(draft)
+            self.labels.write(draft)
             folder.write_record(draft, record, submission.record_writer)
 
         with folder.create(self.project, self.name, fill) as path:

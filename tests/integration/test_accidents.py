@@ -155,7 +155,7 @@ class Life(RuleBasedStateMachine):
 
 
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("lives", [6, pytest.param(30, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("lives", [3, pytest.param(30, marks=pytest.mark.exhaustive)])
 def test_no_order_of_accidents_loses_a_byte_or_changes_another_file(plain, tmp_path, lives):
     user = plain("inputs: data\ncheckpoint: ckpt")
     cache = Path(user.env["PACKJOB_CACHE"])

@@ -50,14 +50,9 @@ OTHERS = [
     *("local-isolate-nix", "kubernetes-docker-nix"),
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
 ]
-WITH_STEPS = [
-    "local-isolate",
-    "htcondor-isolate",
-    "slurm-isolate",
-    "lsf-isolate",
-    "kubernetes-docker",
-]
+WITH_STEPS = ["local-isolate", "htcondor-isolate", "slurm-isolate", "lsf-isolate"]
 RARELY_WITH_STEPS = [
+    "kubernetes-docker",
     *("box-isolate", "local-docker", "htcondor-docker", "htcondor-apptainer", "slurm-apptainer"),
 ]
 # The author of a backend names a site file, and only that site is tested.

@@ -11,6 +11,8 @@ PROGRAM = typer.main.get_command(app)
 
 def leaves(group, *path):
     for name, command in group.commands.items():
+        if command.hidden:
+            continue
         yield from leaves(command, name) if hasattr(command, "commands") else [(*path, name)]
 
 

@@ -16,10 +16,10 @@ from packjob.client import archive, outcomes
 from packjob.client.archive import Call
 from packjob.client.keywords import CommandKeywords, as_text
 from packjob.client.pickling import Writer, loads
+from packjob.importers.submitit import Translation
 from packjob.spec.flags import Flags
 from packjob.spec.site import Site
 from packjob.spec.tables.project_file import ProjectFile
-from packjob.submission.calls.submitit_parameters import Translation
 
 
 def planned(folder, **given):
@@ -37,7 +37,7 @@ def test_the_client_imports_only_what_its_own_package_has():
     graph = grimp.build_graph("packjob", include_external_packages=True)
     own = graph.find_descendants("packjob.client") | {"packjob.client", "packjob.errors"}
     used = {name for module in own for name in graph.find_modules_directly_imported_by(module)}
-    others = {"packjob", "cloudpickle", "submitit", "hydra", "omegaconf"}
+    others = {"cloudpickle", "submitit", "hydra", "omegaconf"}
     assert used - own - sys.stdlib_module_names == others
 
 
@@ -48,6 +48,8 @@ def test_the_typed_keywords_are_the_keys_and_flags():
         "site",
         "scheduler",
         "runtime",
+        "label",
+        "tags",
     }
 
 
@@ -100,7 +102,7 @@ def test_a_wrong_keyword_is_named(write, given, message):
     ],
 )
 def test_submitits_parameters_become_keywords(given, expected):
-    assert Translation(as_text(given), is_slurm=True).keywords == expected
+    assert Translation(as_text(given), "slurm").keywords == expected
 
 
 def test_no_parameter_of_submitits_slurm_executor_is_dropped_in_silence(reported):
@@ -109,10 +111,10 @@ def test_no_parameter_of_submitits_slurm_executor_is_dropped_in_silence(reported
     values = {"gres": "gpu", "additional_parameters": {"a": "1"}}
     values |= dict.fromkeys(["setup", "teardown", "srun_args"], ("x",))
     for name in SlurmExecutor._valid_parameters() - {"stderr_to_stdout", "dependency"}:
-        found = Translation(as_text({name: values.get(name, 2)}), is_slurm=False)
+        found = Translation(as_text({name: values.get(name, 2)}), "local")
         assert found.keywords or found.wrapper or name in reported.readouterr().err, name
     with pytest.raises(packjob.InputError, match="dependency"):
-        Translation({"dependency": "afterok:1"}, is_slurm=True)
+        Translation({"dependency": "afterok:1"}, "slurm")
 
 
 def test_having_packjob_changes_no_other_cluster(tmp_path):

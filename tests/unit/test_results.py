@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import packjob.runs.results as package
 from packjob.agent.metrics import printed
 from packjob.agent.records import Exit
-from packjob.api import results as api
+from packjob.api import runs as api
 from packjob.runs.results import chart, patterns, rows, unit_files
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.problems import Problems

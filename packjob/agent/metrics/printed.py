@@ -28,6 +28,11 @@ def last_matches(log: Path, patterns: Mapping[str, re.Pattern[str]]) -> dict[str
     }
 
 
+def all_matches(log: Path, pattern: re.Pattern[str]) -> Iterator[str]:
+    for window in _windows(log):
+        yield from reversed([text for _, text in window.from_the_end(pattern)])
+
+
 @dataclass(frozen=True)
 class _Window:
     """Holds a part of a log, and finds the matches that end after `start` and by `stop`.
@@ -45,16 +50,18 @@ class _Window:
         return self.text.replace("\r", "\n").replace("\b", "\n").split("\n")
 
     def last_match(self, pattern: re.Pattern[str]) -> tuple[int, str] | None:
+        for offset, text in self.from_the_end(pattern):
+            return self.first_line + self.text.count("\n", 0, offset), text
+        return None
+
+    def from_the_end(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
+        """Yield the offset of each match's line, and the text of its number."""
         offset, wide = len(self.text) + 1, widening.widen(pattern)
-        if wide.literal not in self.text:
-            return None
-        for line in reversed(self._lines):
+        for line in reversed(self._lines) if wide.literal in self.text else ():
             offset -= len(line) + 1
             for match in reversed(wide.matches(line)):
                 if match[1] is not None and self.start < offset + match.end() <= self.stop:
-                    number = numerals.whole_number(match, pattern.pattern)
-                    return self.first_line + self.text.count("\n", 0, offset), number
-        return None
+                    yield offset, numerals.whole_number(match, pattern.pattern)
 
 
 def _windows(log: Path) -> Iterator[_Window]:

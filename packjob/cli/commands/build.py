@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from packjob import records
-from packjob.cli import environments
+from packjob.cli import environments, projects
 from packjob.cli.options import AsNix, Json, Platform, SiteName, Sweeps, Vars
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def build(
     from packjob.api import build as api
 
     images = api.build(
-        Path.cwd(),
+        projects.of_code(),
         environments.parse(environment, var, sweep, platform, site),
         output=output,
         push=push,

@@ -1,12 +1,12 @@
 """The `diff` command."""
 
 import itertools
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from packjob import progress, records
+from packjob.cli import projects
 from packjob.cli.options import Json, Platform
 from packjob.cli.views import tables
 
@@ -34,7 +34,9 @@ def diff(
     """
     from packjob.api import diff as api
 
-    found = api.diff(Path.cwd(), first, second, platform=platform)
+    project = projects.of_runs()
+    first, second = (projects.path_from(project, name) for name in (first, second))
+    found = api.diff(project, first, second, platform=platform)
     if json:
         print(records.dumps(_as_json(found)), end="")
     else:

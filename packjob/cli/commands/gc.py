@@ -1,11 +1,11 @@
 """The `gc` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from packjob import progress, records
+from packjob.cli import projects
 from packjob.cli.options import Json, complete_site
 
 app = typer.Typer()
@@ -41,9 +41,9 @@ def gc(
 
     flags = {"forget_missing": forget_missing, "dry_run": dry_run}
     if site:
-        result = api.gc_site(Path.cwd(), site, **flags)
+        result = api.gc_site(projects.of_runs(), site, **flags)
     else:
-        result = api.gc(Path.cwd(), keep_projects=not everything, **flags)
+        result = api.gc(projects.of_runs(), keep_projects=not everything, **flags)
     progress.say(f"{'Would free' if dry_run else 'Freed'} {progress.size(result.freed)}")
     if json:
         print(records.dumps({"freed": result.freed, "missing": result.missing}), end="")

@@ -1,11 +1,11 @@
 """The command `gpus`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from packjob import progress, records
+from packjob.cli import projects
 from packjob.cli.options import Json, SiteName, Vars, takes_resources
 
 app = typer.Typer()
@@ -41,7 +41,7 @@ def gpus(
 
     words = [word.strip() for each in hosts or () for word in each.split(",") if word.strip()]
     listing = list_gpus(
-        Path.cwd(),
+        projects.of_code(),
         site=site,
         scheduler=scheduler,
         hosts=words,

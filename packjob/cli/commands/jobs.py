@@ -1,15 +1,19 @@
 """The commands `plan`, `run`, `submit` and `shell`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from packjob import progress, records
+from packjob.cli import projects
 from packjob.cli.options import (
     JOB_COMMAND,
     DryRun,
     Json,
+    Label,
+    NewTags,
     NoReuse,
     RuntimeName,
     SiteName,
@@ -48,7 +52,7 @@ def plan(
     from packjob.api import plan as api
     from packjob.cli.views import plan as view
 
-    preview = api.plan(Path.cwd(), job, site, not no_reuse)
+    preview = api.plan(*_in_project(job), site, not no_reuse)
     print(view.as_json(preview) if json else f"{view.as_text(preview)}\n", end="")
 
 
@@ -60,6 +64,8 @@ def run(
     from_run: FromRun = None,
     unfinished: Unfinished = False,
     no_reuse: NoReuse = False,
+    label: Label = None,
+    tag: NewTags = None,
 ) -> None:
     """Run the job here as a node would, on your terminal, and exit with its exit code.
 
@@ -68,9 +74,14 @@ def run(
     from packjob.api import submit as api
 
     options = api.SubmitOptions(
-        runtime=runtime, from_run=from_run, unfinished_inputs=unfinished, reuse=not no_reuse
+        runtime=runtime,
+        from_run=from_run,
+        unfinished_inputs=unfinished,
+        reuse=not no_reuse,
+        label=label,
+        tags=tag or [],
     )
-    ended = api.run(Path.cwd(), job, options)
+    ended = api.run(*_in_project(job), options)
     status = ended.status()
     report.ending(ended, status)
     raise _exit_as(status)
@@ -87,6 +98,8 @@ def submit(
     runtime: RuntimeName = None,
     from_run: FromRun = None,
     unfinished: Unfinished = False,
+    label: Label = None,
+    tag: NewTags = None,
     wait: Wait = False,
     dry_run: DryRun = False,
     no_reuse: NoReuse = False,
@@ -117,8 +130,10 @@ def submit(
         assume_unchanged,
         dry_run,
         not no_reuse,
+        label,
+        tag or [],
     )
-    if submitted := api.submit(Path.cwd(), job, options):
+    if submitted := api.submit(*_in_project(job), options):
         report.submitted(submitted, wait, json)
         return
     progress.say("Nothing is left to submit.")
@@ -143,13 +158,18 @@ def shell(
     from packjob.api import submit as api
 
     options = api.SubmitOptions(site, None, runtime, from_run, unfinished)
-    fetched = runs.fetch_ended(ended := api.shell(Path.cwd(), job, options), ended.status())
+    fetched = runs.fetch_ended(ended := api.shell(*_in_project(job), options), ended.status())
     if fetched.units[0].detail:
         report.ending(ended, fetched.units)
     else:  # the exit code is only that of the last command typed
         report.outputs(ended.path)
     report.skipped(ended, fetched.skipped_bytes)
     raise _exit_as(fetched.units)
+
+
+def _in_project(job: "JobOptions") -> "tuple[Path, JobOptions]":
+    project = projects.of_code()
+    return project, replace(job, command=projects.from_here(job.command, project))
 
 
 def _exit_as(units: "list[UnitStatus]") -> typer.Exit:

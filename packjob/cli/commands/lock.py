@@ -1,12 +1,11 @@
 """The `lock` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from packjob import progress
-from packjob.cli import environments
+from packjob.cli import environments, projects
 from packjob.cli.options import Platform, SiteName, Sweeps, Vars
 from packjob.pins import LOCK_FILE
 
@@ -30,5 +29,5 @@ def lock(
     from packjob.api import lock as api
 
     options = environments.parse(environment, var, sweep, platform, site)
-    api.lock(Path.cwd(), options, check=check, upgrade=upgrade)
+    api.lock(projects.of_code(), options, check=check, upgrade=upgrade)
     progress.say(f"{LOCK_FILE} is up to date")

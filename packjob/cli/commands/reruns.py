@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 from packjob import progress, records
+from packjob.cli import projects
 from packjob.cli.options import (
     DryRun,
     Json,
+    Label,
     NeededSteps,
+    NewTags,
     RunName,
     RuntimeName,
     SiteName,
@@ -40,6 +43,8 @@ def rerun(
     runtime: RuntimeName = None,
     unit: Units = None,
     step: NeededSteps = None,
+    label: Label = None,
+    tag: NewTags = None,
     wait: Wait = False,
     dry_run: DryRun = False,
     trust: Annotated[
@@ -65,9 +70,19 @@ def rerun(
 
     changes = Flags.parse(flags | {"account": account})
     options = RerunOptions(
-        site, scheduler, runtime, unit or [], step or [], changes, trust, current_inputs, dry_run
+        site,
+        scheduler,
+        runtime,
+        unit or [],
+        step or [],
+        changes,
+        trust,
+        current_inputs,
+        dry_run,
+        label,
+        tag or [],
     )
-    report.submitted(api.rerun(Path.cwd(), run, options), wait, json)
+    report.submitted(api.rerun(projects.of_runs(), run, options), wait, json)
 
 
 @app.command()
@@ -91,7 +106,7 @@ def export(
     from packjob.api import export as api
 
     name = api.export(
-        Path.cwd(),
+        projects.of_runs(),
         run,
         output,
         units=unit or [],

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from packjob import progress
-from packjob.cli.options import Json, RunName, Steps
-from packjob.cli.views import tables
+from packjob.cli import projects
+from packjob.cli.options import Json, Steps, Tags, Units, complete_run
 from packjob.errors import InputError
 
 app = typer.Typer()
@@ -15,8 +15,21 @@ app = typer.Typer()
 
 @app.command()
 def results(
-    run: RunName = "latest",
+    runs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[RUN]...", help="By default the latest.", autocompletion=complete_run
+        ),
+    ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", "-a", help="Compare all of the project's runs.")
+    ] = False,
+    tag: Tags = None,
+    unit: Units = None,
     step: Steps = None,
+    curves: Annotated[
+        str | None, typer.Option(metavar="METRIC", help="Draw every value that was printed.")
+    ] = None,
     metric: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=PATTERN", help="Read a metric from stdout, by a regex group."),
@@ -45,37 +58,52 @@ def results(
         bool, typer.Option("--force", help="Let the plot replace a file that is not packjob's.")
     ] = False,
 ) -> None:
-    """Show each unit and repeat with its variables, state, wall time and metrics.
+    """Show each unit of a run, or of several, with its variables, state, wall time and metrics.
 
     Example: packjob results --group --sort -accuracy --plot accuracy.png
     """
     from packjob.api import results as api
-    from packjob.runs.results import formats, values
+    from packjob.api.runs import find_all, open_run
+    from packjob.cli.views import results as view
 
-    if json + jsonl + csv > 1:
-        raise InputError("--json, --jsonl and --csv exclude each other. Choose one.")
+    form = _form(json, jsonl, csv)
     if plot:
         api.check_plot(plot, force=force)
     elif x or y or force:
         raise InputError("--x, --y and --force are for a plot. Add --plot FILE.")
+    if curves and (sort or group or by or x or y or form in ("jsonl", "csv")):
+        raise InputError(
+            "--curves goes only with --json, --plot and --metric. Leave the others out."
+        )
+    if every and (runs or tag):
+        raise InputError("--all takes every run. Leave out the other runs and --tag.")
 
-    table = api.results(
-        Path.cwd(),
-        run,
-        steps=step or [],
-        metrics=metric or [],
-        sort=sort or [],
-        group=group,
-        by=by or [],
-    )
-    chart = table.chart(x, y) if plot else None
-    if csv:
-        print(formats.as_csv(table.rows, table.columns), end="")
-    elif json or jsonl:
-        print(formats.as_json(table.rows) if json else formats.as_jsonl(table.rows), end="")
+    project, names = projects.of_runs(), runs or ["latest"]
+    several = find_all(project, runs or [], tag or []) if every or tag or names[1:] else []
+    names = [path.name for path in several] or names
+    options = api.TableOptions(metric or [], sort or [], group, by or [])
+    if curves:
+        opened = [open_run(project, name, unit or [], step or []) for name in names]
+        found = api.curves_of(opened, curves, options.metrics)
+        view.curves(found, json)
+        if plot:
+            api.plot(found, plot, force=force)
+            progress.say(f"Drew {progress.counted(len(found), 'curve')} in {plot}")
+        return
+    if not several:
+        table = api.of_run(open_run(project, names[0], unit or [], step or []), options)
+    elif unit or step:
+        raise InputError("--unit and --step choose among one run's units. Name one run.")
     else:
-        cells = formats.as_cells(table.rows, table.columns, table.variables, has_units=not by)
-        print(tables.table(*cells))
+        table = api.of_runs(several, options)
+    chart = table.chart(x, y) if plot else None
+    view.table(table, form, has_units=not by)
     if plot and chart:
         api.plot(chart, plot, force=force)
-        progress.say(values.printable(f"Drew {chart.y} against {chart.x.label} in {plot}"))
+        view.drew(chart, plot)
+
+
+def _form(json: bool, jsonl: bool, csv: bool) -> str:
+    if json + jsonl + csv > 1:
+        raise InputError("--json, --jsonl and --csv exclude each other. Choose one.")
+    return "json" if json else "jsonl" if jsonl else "csv" if csv else "text"

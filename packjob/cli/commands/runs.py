@@ -1,12 +1,21 @@
-"""The commands `status`, `logs`, `why`, `fetch`, `cancel` and `retry`."""
+"""The commands `status`, `logs`, `why`, `fetch`, `cancel`, `retry` and `rm`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from packjob import progress, records
-from packjob.cli.options import Json, RunName, Steps, Units, Wait, takes_resources
+from packjob.cli import projects
+from packjob.cli.options import (
+    Json,
+    RunName,
+    Steps,
+    Tags,
+    Units,
+    Wait,
+    complete_run,
+    takes_resources,
+)
 from packjob.cli.views import report
 from packjob.errors import InputError
 
@@ -22,6 +31,7 @@ def status(
     unit: Units = None,
     step: Steps = None,
     every: Annotated[bool, typer.Option("--all", "-a", help="List the project's runs.")] = False,
+    tag: Tags = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it live until all ends.")] = False,
     json: Json = False,
 ) -> None:
@@ -32,9 +42,12 @@ def status(
     from packjob.api import runs as api
     from packjob.cli.views import status as view
 
+    every = every or bool(tag)
     if every and (unit or step):
         raise InputError("--unit and --step choose among one run's units. Leave out --all.")
-    updates = api.watch(Path.cwd(), None if every else run, unit or [], step or [])
+    updates = api.watch(
+        projects.of_runs(), None if every else run, unit or [], step or [], tag or []
+    )
     view.show(updates if watch else [next(updates)], every, watch, json)
 
 
@@ -156,10 +169,30 @@ def retry(
     report.started(found.select([]) if found.graph else found, wait, json)
 
 
+@app.command()
+def rm(
+    runs: Annotated[
+        list[str],
+        typer.Argument(metavar="RUN...", help="Its label or name.", autocompletion=complete_run),
+    ],
+    force: Annotated[
+        bool, typer.Option("--force", help="Cancel its jobs, and lose what was not fetched.")
+    ] = False,
+) -> None:
+    """Remove a run with its logs and outputs, here and on its site.
+
+    Example: packjob rm 3fa2c1
+    """
+    from packjob.api import runs as api
+
+    for name in api.remove(projects.of_runs(), runs, force):
+        progress.say(f"Removed run {name}")
+
+
 def _open(name: str, units: list[str] | None, steps: list[str] | None) -> "Run":
     from packjob.api.runs import open_run
 
-    return open_run(Path.cwd(), name, units or [], steps or [])
+    return open_run(projects.of_runs(), name, units or [], steps or [])
 
 
 def _count_of(count: int, run: "Run") -> str:

@@ -1,11 +1,9 @@
 """The `sbom` command."""
 
-from pathlib import Path
-
 import typer
 
 from packjob import records
-from packjob.cli import environments
+from packjob.cli import environments, projects
 from packjob.cli.options import AsNix, Platform, SiteName, Sweeps, Vars
 
 app = typer.Typer()
@@ -27,4 +25,4 @@ def sbom(
     from packjob.api import sbom as api
 
     options = environments.parse(environment, var, sweep, platform, site)
-    print(records.dumps(api.sbom(Path.cwd(), options, nix=nix)), end="")
+    print(records.dumps(api.sbom(projects.of_code(), options, nix=nix)), end="")

@@ -1,12 +1,11 @@
 """The `verify` command."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from packjob import records
-from packjob.cli import environments
+from packjob.cli import environments, projects
 from packjob.cli.options import AsNix, Json, Platform, RuntimeName, SiteName, Sweeps, Vars
 from packjob.cli.views import tables
 from packjob.errors import InputError
@@ -50,11 +49,11 @@ def verify(
     if run:
         if any([expect, outputs, nix, platform, site, var, sweep, environment]):
             raise InputError("a run records what to build and what to expect. Give RUN alone.")
-        result = api.verify_run(Path.cwd(), run)
+        result = api.verify_run(projects.of_runs(), run)
     else:
         options = environments.parse(environment, var, sweep, platform, site)
         result = api.verify(
-            Path.cwd(), options, expect=expect, outputs=outputs, runtime=runtime, nix=nix
+            projects.of_code(), options, expect=expect, outputs=outputs, runtime=runtime, nix=nix
         )
     if json:
         print(records.dumps(_as_json(result)), end="")

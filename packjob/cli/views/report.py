@@ -33,8 +33,11 @@ def resources(asked: "Resources") -> str:
 
 
 def run_json(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
+    from packjob.runs.labels import Labels
+
     return {
         "run": run.record.run,
+        **vars(Labels.read(run.path)),
         "rerun_of": run.record.origin and run.record.origin.run,
         "site": run.record.site,
         "scheduler": run.record.scheduler,

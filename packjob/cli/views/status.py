@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from packjob import progress, records
 from packjob.api.runs import RunStatus
 from packjob.cli.views import report, tables
+from packjob.runs.labels import Labels
 from packjob.runs.unit import Phase, UnitStatus, tally
 
 MAX_NOTES = 10
@@ -42,7 +43,13 @@ def _json(status: RunStatus) -> dict[str, object]:
 
 def _list(runs: list[RunStatus]) -> str:
     errors = [f"{each.path.name}: {each.error}" for each in runs if each.error]
-    return "\n".join([tables.table(_HEADER, list(map(_summary, runs))), *errors])
+    header, rows = _HEADER, list(map(_summary, runs))
+    labels = [Labels.read(run.path) for run in runs]
+    if any(each != Labels() for each in labels):
+        header = [header[0], "LABEL", "TAGS", *header[1:]]
+        for row, own in zip(rows, labels, strict=True):
+            row[1:1] = [own.label or "-", " ".join(own.tags) or "-"]
+    return "\n".join([tables.table(header, rows), *errors])
 
 
 def _summary(status: RunStatus) -> list[str]:

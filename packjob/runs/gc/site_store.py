@@ -29,7 +29,7 @@ class SiteCollector:
 
     def collect(self, known: KnownRuns) -> int:
         """Return the bytes freed."""
-        if not (listing := self._call("list")):
+        if not (listing := _call(self._store, "list")):
             return 0
         top, *names = listing
         runs = list(self._on_this_site(known))
@@ -39,7 +39,7 @@ class SiteCollector:
             for run in (run for run in runs if run.record.folder == f"{top}/runs/{name}"):
                 with run.locked():  # or a retry could start in the folder
                     if not (cause := _why_needed(run)):
-                        freed += int(self._call(f"{self._mode}-run", name)[0])
+                        freed += int(_call(self._store, f"{self._mode}-run", name)[0])
                         removed.append(name)
                         break
                 cause = f"{cause} (in {run.path.parent.parent})"
@@ -51,7 +51,7 @@ class SiteCollector:
             return freed
         lines = [f"skip {name}" for name in removed]
         lines += [line for run in runs for line in self._references(run)]
-        return freed + int(self._call(f"{self._mode}-blobs", lines=lines)[0])
+        return freed + int(_call(self._store, f"{self._mode}-blobs", lines=lines)[0])
 
     def _on_this_site(self, known: KnownRuns) -> Iterator[Run]:
         """Without ssh every cluster run of this machine counts, since none records its store."""
@@ -70,11 +70,19 @@ class SiteCollector:
         if run.record.login is None and not _has_ended(run):
             yield f"folder {run.path}"
 
-    def _call(self, *words: str, lines: list[str] | None = None) -> list[str]:
-        script = process.script(_SCRIPT.read_text(), *words)
-        content = "".join(f"{line}\n" for line in lines or ()).encode(errors="surrogateescape")
-        output = self._store.call("run-if-there", self._store.folder, *script, stdin=[content])
-        return output.decode(errors="surrogateescape").splitlines()
+
+def remove_run(store: Store, folder: str) -> None:
+    """Remove a run's folder from a store, if it is still there. Its blobs are left to `gc`."""
+    top, *names = _call(store, "list") or [""]
+    for name in (name for name in names if folder == f"{top}/runs/{name}"):
+        _call(store, "remove-run", name)
+
+
+def _call(store: Store, *words: str, lines: list[str] | None = None) -> list[str]:
+    script = process.script(_SCRIPT.read_text(), *words)
+    content = "".join(f"{line}\n" for line in lines or ()).encode(errors="surrogateescape")
+    output = store.call("run-if-there", store.folder, *script, stdin=[content])
+    return output.decode(errors="surrogateescape").splitlines()
 
 
 def _has_ended(run: Run) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import Self, cast
 
 from packjob.errors import InputError, suggestion
 from packjob.runs.results import values
@@ -12,15 +12,18 @@ from packjob.runs.results.rows import Row
 
 _OF_ROWS = ("unit", "run", "repeat", "state")
 _OF_GROUPS = ("unit", "run", "state", "done", "total")
+_ORIGINS = ("label", "commit", "code", "command")
 _FIXED = {*_OF_ROWS, *_OF_GROUPS, "seconds"}
 # A name that starts so would read as another column's, or as a descending sort.
-_RESERVED_PREFIXES = ("vars.", "metrics.", "min(", "max(", "-")
+_RESERVED_PREFIXES = ("vars.", "metrics.", "packages.", "min(", "max(", "-")
 
 
 class Kind(StrEnum):
     FIXED = "fixed"
     VARIABLE = "vars"
     METRIC = "metrics"
+    ORIGIN = "origin"
+    PACKAGE = "packages"
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,8 @@ class Column:
     label: str  # unique among the columns
 
     def value(self, row: Row) -> str | float | None:
-        tables = {Kind.FIXED: vars(row), Kind.VARIABLE: row.vars, Kind.METRIC: row.metrics}
-        return tables[self.kind].get(self.name)
+        table = vars(row) if self.kind == Kind.FIXED else getattr(row, self.kind)
+        return cast(str | float | None, table.get(self.name))
 
     def spread(self, group: Group) -> Spread | None:
         return group.metrics_spread[self.name] if self.kind == Kind.METRIC else group.seconds_spread
@@ -42,16 +45,20 @@ class Columns:
     fixed: list[Column]
     variables: list[Column]
     measures: list[Column]  # the wall time, and then the metrics
+    origins: list[Column]  # and then the packages, in a table of several runs
 
     @classmethod
     def of(cls, rows: Sequence[Row], is_grouped: bool = False) -> Self:
         variables = dict.fromkeys(name for row in rows for name in row.vars)
         metrics = rows[0].metrics if rows else {}
 
+        origins = dict.fromkeys(name for row in rows for name in row.origin)
+        packages = dict.fromkeys(name for row in rows for name in row.packages)
         steps = ["step"] if any(row.step for row in rows) else []
 
         def column(kind: Kind, name: str) -> Column:
-            is_shared = name in _FIXED or name in steps or (name in variables and name in metrics)
+            is_shared = name in _FIXED or name in steps or name in origins
+            is_shared |= name in variables and name in metrics
             is_unambiguous = name and not is_shared and not name.startswith(_RESERVED_PREFIXES)
             return Column(
                 kind, name, name if is_unambiguous or kind == Kind.FIXED else f"{kind}.{name}"
@@ -64,11 +71,13 @@ class Columns:
             ],
             [column(Kind.VARIABLE, name) for name in variables],
             [column(Kind.FIXED, "seconds"), *(column(Kind.METRIC, name) for name in metrics)],
+            [Column(Kind.ORIGIN, name, name) for name in _ORIGINS if name in origins]
+            + [Column(Kind.PACKAGE, name, f"packages.{name}") for name in packages],
         )
 
     @property
     def all(self) -> list[Column]:
-        return [*self.fixed, *self.variables, *self.measures]
+        return [*self.fixed, *self.origins, *self.variables, *self.measures]
 
     def variable(self, flag: str, name: str) -> Column:
         return _find(flag, name, "variable", self.variables)

@@ -2,13 +2,15 @@
 
 import math
 import warnings
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from packjob import atomic
 from packjob.errors import InputError, PackjobError
 from packjob.runs.results import values
-from packjob.runs.results.chart import Axis, Chart, Point
+from packjob.runs.results.chart import MAX_LINES, Axis, Chart, Point
+from packjob.runs.results.curves import Curve
 
 try:
     import matplotlib
@@ -60,6 +62,33 @@ def write(chart: Chart, path: Path) -> None:
             f"--plot: {values.shorten(chart.y)} has a value beyond {_LARGEST}, "
             "which cannot be drawn. Choose another metric with --y."
         )
+    _save(lambda: _draw(chart), path)
+
+
+def write_curves(curves: Sequence[Curve], path: Path) -> None:
+    if len(curves) > MAX_LINES:
+        raise InputError(
+            f"--plot: {len(curves)} curves are more than the limit of {MAX_LINES}. "
+            "Choose some with --unit, or name fewer runs."
+        )
+    _save(lambda: _draw_curves(curves), path)
+
+
+def _draw_curves(curves: Sequence[Curve]) -> Figure:
+    axes = (figure := Figure(figsize=(7, 4.2))).subplots()
+    handles = []
+    for number, curve in enumerate(curves):
+        ys = [value if abs(value) < _LARGEST else math.nan for value in curve.values]
+        style = ("-" if number < 10 else "--") + ("o" if len(ys) == 1 else "")
+        handles += axes.plot(range(1, len(ys) + 1), ys, style)
+    axes.set(xlabel="times printed", ylabel=values.shorten(curves[0].metric))
+    axes.spines[["top", "right"]].set_visible(False)
+    labels = [values.shorten(curve.title, 60) for curve in curves]
+    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return figure
+
+
+def _save(draw: Callable[[], Figure], path: Path) -> None:
     with (
         matplotlib.rc_context(
             {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
@@ -68,7 +97,7 @@ def write(chart: Chart, path: Path) -> None:
         atomic.writing(path) as file,
     ):
         kind = _format(path)
-        _draw(chart).savefig(
+        draw().savefig(
             file, format=kind, dpi=150, bbox_inches="tight", metadata={_FIELDS[kind]: _MARK}
         )
 

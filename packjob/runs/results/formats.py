@@ -8,9 +8,11 @@ from collections.abc import Sequence
 
 from packjob.agent.metrics import numerals
 from packjob.runs.results import values
-from packjob.runs.results.columns import Column, Columns
+from packjob.runs.results.columns import Column, Columns, Kind
 from packjob.runs.results.groups import Group, Spread
 from packjob.runs.results.rows import Row
+
+MAX_PACKAGES = 5  # in the terminal
 
 # Where a formula could start. In many countries a spreadsheet splits a line at semicolons.
 _FORMULA = re.compile(r"""(?:^|(?<=;))(?=[ "]*[=+\-@])""")
@@ -55,7 +57,9 @@ def as_cells(
     names = [each for each in columns.fixed if needed.get(each.name)]
     swept = [each for each in columns.variables if each.name in variables]
     states = [each for each in columns.fixed if each.name not in (*needed, "total")]
-    shown = [*names, *swept, *states, *columns.measures]
+    packages = [each for each in columns.origins if each.kind == Kind.PACKAGE]
+    origins = [each for each in columns.origins if each not in packages[MAX_PACKAGES:]]
+    shown = [*names, *origins, *swept, *states, *columns.measures]
     header = [values.printable(column.label) for column in shown]
     return header, [[_cell(column, row) for column in shown] for row in rows]
 
@@ -71,12 +75,14 @@ def as_dict(row: Row) -> dict[str, object]:
         "seconds": row.seconds,
         "vars": dict(row.vars),
         "metrics": row.metrics,
+        **row.origin,
+        **({"packages": row.packages} if row.packages else {}),
     }
 
 
 def _json_row(row: Row) -> str:
-    metrics = {name: _json_number(value) for name, value in row.metrics.items()}
-    fields = as_dict(row) | {"seconds": _json_number(row.seconds), "metrics": metrics}
+    metrics = {name: json_number(value) for name, value in row.metrics.items()}
+    fields = as_dict(row) | {"seconds": json_number(row.seconds), "metrics": metrics}
     if not isinstance(row, Group):
         return _encode(fields)
     spreads = {name: _json_spread(spread) for name, spread in row.metrics_spread.items()}
@@ -94,11 +100,11 @@ def _json_row(row: Row) -> str:
 def _json_spread(spread: Spread | None) -> dict[str, float | str | None] | None:
     if spread is None:
         return None
-    median, least, most = map(_json_number, (spread.median, spread.min, spread.max))
+    median, least, most = map(json_number, (spread.median, spread.min, spread.max))
     return {"median": median, "min": least, "max": most, "count": spread.count}
 
 
-def _json_number(value: float | None) -> float | str | None:
+def json_number(value: float | None) -> float | str | None:
     """JSON has no nan and no inf, so they become strings."""
     return str(value) if values.is_not_finite(value) else value
 

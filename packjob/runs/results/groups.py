@@ -67,7 +67,9 @@ def _merge(unit: str, rows: list[Row]) -> Group:
         repeat=None,
         state=min((row.state for row in rows), key=_STATES.index),
         seconds=seconds.median if seconds else None,
-        vars={k: v for k, v in first.vars.items() if all(row.vars.get(k) == v for row in rows)},
+        vars=_shared([row.vars for row in rows]),
+        origin=_shared([row.origin for row in rows]),
+        packages=_shared([row.packages for row in rows]),
         metrics={name: spread.median if spread else None for name, spread in metrics.items()},
         step=first.step,
         reused_from=first.reused_from
@@ -78,6 +80,10 @@ def _merge(unit: str, rows: list[Row]) -> Group:
         seconds_spread=seconds,
         metrics_spread=metrics,
     )
+
+
+def _shared(tables: list[dict[str, str]]) -> dict[str, str]:
+    return {k: v for k, v in tables[0].items() if all(each.get(k) == v for each in tables)}
 
 
 def _spread(numbers: Iterable[float | None]) -> Spread | None:

@@ -16,6 +16,10 @@ class Problems:
         self._first: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
 
+    @property
+    def count(self) -> int:
+        return self._counts.total()
+
     def add(self, kind: str, message: str) -> None:
         self._first.setdefault(kind, message)
         self._counts[kind] += 1

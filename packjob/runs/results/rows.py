@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from packjob.runs.results import metrics_file, patterns
 from packjob.runs.results.problems import Problems
@@ -21,6 +22,9 @@ class Row:
     metrics: dict[str, float | None]
     step: str | None = field(default=None, kw_only=True)
     reused_from: str | None = field(default=None, kw_only=True)
+    # In a table of several runs, these have what differs: label, commit, code and command.
+    origin: dict[str, str] = field(default_factory=dict, kw_only=True)
+    packages: dict[str, str] = field(default_factory=dict, kw_only=True)  # their versions
 
 
 def gather(units: Sequence[UnitFiles], given: Sequence[str], problems: Problems) -> list[Row]:
@@ -35,7 +39,7 @@ def gather(units: Sequence[UnitFiles], given: Sequence[str], problems: Problems)
     matched: set[str] = set()
     for unit in units:
         wanted = by_step[unit.step]
-        origin = {"step": unit.step, "reused_from": unit.run if unit.is_reused else None}
+        make = partial(Row, step=unit.step, reused_from=unit.run if unit.is_reused else None)
         for number, repeat in enumerate(unit.each_repeat()):
             written = metrics_file.read(repeat.metrics_file, problems)
             printed = patterns.read(repeat.logs(), wanted, problems) if wanted else {}
@@ -47,7 +51,7 @@ def gather(units: Sequence[UnitFiles], given: Sequence[str], problems: Problems)
                 problems.add_at("many", repeat.metrics_file, None, message)
             kept = {name: value for name, value in written.items() if name in blank} | printed
             state, seconds = repeat.state, repeat.seconds
-            rows.append(Row(unit.unit, unit.run, number, state, seconds, unit.vars, kept, **origin))
+            rows.append(make(unit.unit, unit.run, number, state, seconds, unit.vars, kept))
     unfinished = by_step.keys() - {row.step for row in rows if row.state == "done"}
     may_match = matched.union(*(by_step[step] for step in unfinished))
     for name, pattern in {k: v for own in by_step.values() for k, v in own.items()}.items():

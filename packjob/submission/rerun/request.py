@@ -43,6 +43,8 @@ class RerunOptions:
     is_trusted: bool = False
     takes_current_inputs: bool = False
     is_dry_run: bool = False
+    label: str | None = None
+    tags: Sequence[str] = ()
 
 
 def request(project: Path, wanted: str, options: RerunOptions, cache: Cache) -> SubmitRequest:
@@ -129,7 +131,7 @@ def _open(project: Path, wanted: str, cache: Cache) -> tuple[Original, Origin]:
     if (path := Path(wanted)).is_file():
         original = validation.load(path, cache)
         return original, Origin(original.record.run, str(path.absolute()))
-    if path.suffix:
+    if path.suffix and wanted not in folder.labelled(project):
         raise InputError(f"{wanted}: there is no such file. Name an export, or a run.")
     original = Original.of_run(folder.find(project, wanted), cache)
     earlier = original.record.origin

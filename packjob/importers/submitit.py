@@ -42,7 +42,7 @@ _UNUSED = {
 class Translation:
     """Each parameter is used, or else is reported or refused."""
 
-    def __init__(self, parameters: Mapping[str, Any], is_slurm: bool) -> None:
+    def __init__(self, parameters: Mapping[str, Any], scheduler: str) -> None:
         self._given = {name: value for name, value in parameters.items() if value not in ([], {})}
         self._check_names()
         self.keywords: dict[str, Any] = {
@@ -54,7 +54,7 @@ class Translation:
         if (exclusive := self._given.get("exclusive")) is not None:
             self.keywords["exclusive"] = "false" if exclusive == "false" else "true"
         of_slurm = {name: self._given[name] for name in _OF_SLURM if name in self._given}
-        if is_slurm:
+        if scheduler == "slurm":
             self._add_slurm(of_slurm)
         elif of_slurm:
             _warn(f"this site has no Slurm, so it ignores {', '.join(of_slurm)}.")

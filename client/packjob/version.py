@@ -1,0 +1,1 @@
+../../packjob/version.py

@@ -1,0 +1,63 @@
+"""Remove a run from this machine and from its site."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from packjob import progress
+from packjob.agent import files
+from packjob.errors import InputError, PackjobError
+from packjob.runs import folder
+from packjob.runs.fetch.job_files import JobFiles
+from packjob.runs.gc import site_store
+from packjob.runs.layout import RunLayout
+from packjob.runs.run import Run
+
+
+def remove(run: Run, force: bool) -> None:
+    """With `force`, its jobs are cancelled first, and a site that does not answer is left alone."""
+    name = run.path.name
+    with run.locked():
+        for objection in () if force else _objections(run):
+            raise InputError(f"run {name} {objection}, or pass --force.")
+        try:
+            if not (run.is_copy or all(unit.state.is_final for unit in run.status())):
+                run.cancel()
+                run.follow(lambda unit: unit.state.is_final)
+            if run.record.login and run.site_folder and run.transport.store:
+                site_store.remove_run(run.transport.store, run.site_folder)
+        except PackjobError as error:
+            if not force:
+                raise PackjobError(f"{error}\nTo remove it only here, pass --force.") from None
+            progress.say(f"Run {name} stays on its site, where its jobs may go on: {error}")
+        # It is renamed first, so that a half-deleted folder is never taken for a run's.
+        doomed = run.path.rename(run.path.with_name(f".{name}"))
+    files.remove(doomed)
+    folder.remove(run.path)
+
+
+def _objections(run: Run) -> Iterator[str]:
+    name, units = run.path.name, run.status()
+    if not all(unit.has_surely_ended for unit in units):
+        yield f"has not ended. Stop it with `packjob cancel {name}`"
+    if run.record.login and (left := [u for u in units if not run.is_fetched(u.run_unit)]):
+        site = JobFiles.within(run.transport, run.site_folder or "")
+        outputs = (it for it in site.of_run(left, run.record) if it.output and not it.is_folder)
+        if not all(_is_here(run, it.name, it.size) for it in outputs) or site.has_ungathered():
+            yield f"has outputs that were never fetched. Get them with `packjob fetch {name}`"
+    for other in _reusing(run):
+        yield f"has results that run {other} reuses. Remove that one first"
+
+
+def _is_here(run: Run, name: str, size: int) -> bool:
+    return (path := run.path / name).is_file() and path.stat().st_size == size
+
+
+def _reusing(run: Run) -> Iterator[str]:
+    name = run.path.name
+    for other in (path for path in folder.every(run.project) if path.name != name):
+        with suppress(PackjobError, OSError):
+            if name.encode() in (other / RunLayout.RECORD).read_bytes():
+                record = folder.read_record(other)
+                reused = (unit.reused.run for unit in record.units if unit.reused)
+                if name in (*reused, *(each.run for each in record.skipped)):
+                    yield other.name

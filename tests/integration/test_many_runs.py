@@ -1,0 +1,102 @@
+"""Labels, tags, tables of several runs, curves and `rm`."""
+
+import json
+import os
+import shutil
+
+import psutil
+import pytest
+
+from tests.integration.barrier import WAIT
+from tests.integration.user import on
+
+TRAIN = "import sys\nfor n in (4, 2, 1): print('loss', n * float(sys.argv[1]))\n"
+KEYS = "command: python src/train.py {{lr}}\nvars: {lr: 1}\nmetrics: {loss: 'loss (\\S+)'}"
+
+
+@pytest.fixture(scope="module")
+def _worked(plain):
+    user = plain(KEYS).write({"src/train.py": TRAIN})
+    user("run", "--label", "v0.1", "--tag", "paper")
+    user("run", "--tag", "paper", "--sweep", "lr=1,nan")
+    user.write({"src/train.py": TRAIN + "# edited"}).at(user.folder / "src")("run", "train.py", "3")
+    return user
+
+
+@pytest.fixture
+def worked(_worked, newcomer):
+    """A copy of a project with three runs. The last has other code, and began in a subfolder."""
+    shutil.copytree(_worked.folder, (user := newcomer()).folder, symlinks=True, dirs_exist_ok=True)
+    return user
+
+
+def test_a_label_stands_for_its_run_from_any_folder_and_is_not_given_twice(worked):
+    below = worked.at(worked.folder / "src")
+    assert below("logs", "v0.1").stdout == "loss 4.0\nloss 2.0\nloss 1.0\n"
+    assert "~ src/train.py" in below("diff", "v0.1", "latest").stdout
+    runs = json.loads(below("status", "--tag", "paper", "--json").stdout)["runs"]
+    assert [(run["label"], run["tags"]) for run in runs] == [("v0.1", ["paper"]), (None, ["paper"])]
+    assert 'has the label "v0.1" already' in below("rerun", "v0.1", "--label=v0.1", code=2).stderr
+
+
+def test_a_table_of_runs_has_columns_for_what_differs_and_follows_edits(worked):
+    header = worked("results", "--tag", "paper").stdout.split("\n")[0].split()
+    assert header == ["unit", "run", "label", "lr", "repeat", "state", "seconds", "loss"]
+    rows = worked.rows("--all", "--sort", "-loss")
+    assert [row["metrics"]["loss"] for row in rows] == [3, 1, 1, "nan"]
+    assert (rows[0]["code"] != rows[1]["code"], rows[1]["command"]) == (
+        True,
+        "python src/train.py 1",
+    )
+
+    (worked.latest / "stdout").write_text("loss 9.0\n")
+    assert worked.rows("latest", "v0.1")[0]["metrics"] == {"loss": 9}
+
+
+def test_curves_have_every_value_on_one_scale(worked):
+    lines = worked("results", "--all", "--curves", "loss", "--plot", "loss.svg").stdout.splitlines()
+    assert [line.split()[-1] for line in lines] == ["loss", "▃▂▁", "▃▂▁", "!!!", "█▄▂"]
+    assert "v0.1" in (worked.folder / "loss.svg").read_text()
+
+
+@pytest.mark.exhaustive
+def test_a_table_shows_other_versions_and_leaves_out_a_damaged_run(worked):
+    worked.write({"requirements.txt": "six==1.16.0"})("run")
+    (min(worked.latest.parent.glob("2*")) / "run.json").write_text("{")
+    done = worked("results", "--all", "--json")
+    packages = [row.get("packages") for row in json.loads(done.stdout)["rows"]]
+    assert (packages, "is left out" in done.stderr) == ([None] * 3 + [{"six": "1.16.0"}], True)
+
+
+@on("slurm", others=["local", "htcondor", "kubernetes", "box"])
+def test_rm_refuses_a_live_or_unfetched_run_and_then_removes_both_folders(plain, submit, barrier):
+    user = plain("resources: {memory: 256M}\n" + barrier.keys)
+    script = f"echo loss 5; {WAIT}; echo x >model"
+    user(*submit, "--label", "old", "sh", "-c", script)
+    user.awaits("loss 5")
+    curves = user("results", "--json", "--curves=loss", r"--metric=loss=loss (\S+)").stdout
+    assert json.loads(curves)["curves"][0]["values"] == [5]
+    assert "has not ended" in user("rm", "old", code=2).stderr
+    barrier.open()
+    user.reaches("done")
+    if "local" not in submit:
+        assert "never fetched" in user("rm", "old", code=2).stderr
+    user("fetch")
+    name = user.latest.resolve().name
+    user("rm", "old")
+    assert [path.name for path in user.latest.parent.iterdir()] == [".gitignore"]
+    if "local" not in submit:
+        assert name not in user("gc", *submit[1:3], "--dry-run").stderr
+
+
+@pytest.mark.exhaustive
+def test_rm_keeps_a_run_that_another_reuses_and_force_cancels(plain):
+    user = plain("steps: {a: {command: touch x}}")
+    user("run", "--label", "first")
+    user("run", "--label", "second")
+    assert "reuses" in user("rm", "first", code=2).stderr
+    user("rm", "first", "second")
+    user("submit", "--scheduler", "local", "sleep", seconds := f"600.{os.getpid()}")
+    user.reaches("running")
+    user("rm", "--force", "latest")
+    assert ["sleep", seconds] not in (it.info["cmdline"] for it in psutil.process_iter(["cmdline"]))
