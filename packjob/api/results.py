@@ -98,6 +98,17 @@ def _table(found: list[Row], swept: list[str], options: TableOptions) -> ResultT
     return ResultTable(columns.sort(merged, options.sort), columns, variables, found)
 
 
+def write_page(
+    path: Path, table: ResultTable, runs: Sequence[Run], options: TableOptions, force: bool = False
+) -> None:
+    """Write the table, the curves of all metrics and each run's receipt as one web page."""
+    from packjob.runs.results import formats, page
+
+    page.check_destination(path, force)
+    cells = formats.as_cells(table.rows, table.columns, table.variables, not options.by)
+    page.write(path, cells, curves_of(runs, None, options.metrics), runs)
+
+
 def check_plot(path: Path, *, force: bool = False) -> None:
     """Refuse a path at which `plot` could not write, or a missing matplotlib."""
     from packjob.runs.results import drawing

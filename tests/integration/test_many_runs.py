@@ -1,8 +1,10 @@
-"""Labels, tags, tables of several runs, curves and `rm`."""
+"""Labels, tags, tables of several runs, curves, the page and `rm`."""
 
 import json
 import os
+import re
 import shutil
+from urllib.parse import unquote
 
 import psutil
 import pytest
@@ -18,6 +20,7 @@ KEYS = "command: python src/train.py {{lr}}\nvars: {lr: 1}\nmetrics: {loss: 'los
 def _worked(plain):
     user = plain(KEYS).write({"src/train.py": TRAIN})
     user("run", "--label", "v0.1", "--tag", "paper")
+    (lock := user.folder / "packjob.lock").write_text(lock.read_text() + "\n")
     user("run", "--tag", "paper", "--sweep", "lr=1,nan")
     user.write({"src/train.py": TRAIN + "# edited"}).at(user.folder / "src")("run", "train.py", "3")
     return user
@@ -100,3 +103,42 @@ def test_rm_keeps_a_run_that_another_reuses_and_force_cancels(plain):
     user.reaches("running")
     user("rm", "--force", "latest")
     assert ["sleep", seconds] not in (it.info["cmdline"] for it in psutil.process_iter(["cmdline"]))
+
+
+def test_a_page_replaces_only_a_page_and_holds_no_token(worked):
+    for _ in range(2):
+        worked("results", "--all", "--html", "page.html")
+    assert worked.lock[0]["python"]["version"] in (worked.folder / "page.html").read_text()
+    assert "did not write it" in worked("results", "--html", "packjob.yaml", code=2).stderr
+    (worked.latest / "stderr").write_text("hf_" + "aB3" * 12)
+    assert "stderr of run" in worked("results", "--html", "other.html", code=2).stderr
+    assert not (worked.folder / "other.html").exists()
+
+
+@pytest.mark.exhaustive
+def test_a_browser_sorts_the_page_and_shows_hostile_text_as_text(plain, tmp_path):
+    hostile = "</pre></title></svg><img src=x onerror=alert(1)><script>alert(1)</script>"
+    user = plain(f"metrics: {json.dumps({hostile: 'loss (.*)'})}")
+    script = 'echo "$0"; echo loss 1; echo loss $1'
+    flags = [f"--var=text={hostile}", "--sweep=n=9,10,nan,2"]
+    user("run", *flags, "sh", "-c", script, "{{text}}", "{{n}}")
+    user("results", "--html", tmp_path / "page.html")
+    (tmp_path / "reader.html").write_text("""<iframe src=page.html onload="
+        const page = this.contentDocument, all = (what) => [...page.querySelectorAll(what)];
+        for (const _ of [1, 2]) all('#results button').at(-1).click();
+        const texts = (what) => all(what).map((each) => each.textContent);
+        const seen = [texts('#results td:last-child'), texts('h2'), texts('pre').at(-1)];
+        document.title = encodeURIComponent(JSON.stringify(
+            [...seen, all('img, script').length, all('path').length]));
+    "></iframe>""")
+    flags = ["--headless", "--no-sandbox", "--allow-file-access-from-files", "--dump-dom"]
+    flags += [f"--user-data-dir={tmp_path}/profile", "--disable-background-networking"]
+    dom = user.running("chromium")(*flags, (tmp_path / "reader.html").as_uri()).stdout
+    seen = json.loads(unquote(re.search("<title>(.*)</title>", dom)[1]))
+    assert seen == [
+        ["10", "9", "2", "nan"],
+        [hostile, "Runs"],
+        f"{hostile}\nloss 1\nloss 2\n",
+        1,
+        4,
+    ]

@@ -1,5 +1,6 @@
 """The `results` command."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -49,13 +50,17 @@ def results(
     plot: Annotated[
         Path | None, typer.Option("--plot", metavar="FILE", help="Draw a .png, .svg or .pdf.")
     ] = None,
+    html: Annotated[
+        Path | None, typer.Option("--html", metavar="FILE", help="Write a page to share.")
+    ] = None,
     x: Annotated[str | None, typer.Option("--x", metavar="VAR", help="The x axis.")] = None,
     y: Annotated[
         str | None,
         typer.Option("--y", metavar="METRIC", help="The y axis: a metric, or seconds."),
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Let the plot replace a file that is not packjob's.")
+        bool,
+        typer.Option("--force", help="Let a plot or page replace a file that is not packjob's."),
     ] = False,
 ) -> None:
     """Show each unit of a run, or of several, with its variables, state, wall time and metrics.
@@ -67,40 +72,42 @@ def results(
     from packjob.cli.views import results as view
 
     form = _form(json, jsonl, csv)
+    conflicts = {
+        "--x, --y and --force are for a plot. Add --plot FILE.": not plot
+        and (x or y or (force and not html)),
+        "--curves goes only with --json, --plot and --metric. Leave the others out.": curves
+        and (sort or group or by or x or y or html or jsonl or csv),
+        "--all takes every run. Leave out the other runs and --tag.": every and (runs or tag),
+    }
+    for message in filter(conflicts.get, conflicts):
+        raise InputError(message)
     if plot:
         api.check_plot(plot, force=force)
-    elif x or y or force:
-        raise InputError("--x, --y and --force are for a plot. Add --plot FILE.")
-    if curves and (sort or group or by or x or y or form in ("jsonl", "csv")):
-        raise InputError(
-            "--curves goes only with --json, --plot and --metric. Leave the others out."
-        )
-    if every and (runs or tag):
-        raise InputError("--all takes every run. Leave out the other runs and --tag.")
 
     project, names = projects.of_runs(), runs or ["latest"]
     several = find_all(project, runs or [], tag or []) if every or tag or names[1:] else []
     names = [path.name for path in several] or names
     options = api.TableOptions(metric or [], sort or [], group, by or [])
+    opened = partial(open_run, project, units=unit or [], steps=step or [])
     if curves:
-        opened = [open_run(project, name, unit or [], step or []) for name in names]
-        found = api.curves_of(opened, curves, options.metrics)
-        view.curves(found, json)
+        view.curves(found := api.curves_of(list(map(opened, names)), curves, options.metrics), json)
         if plot:
             api.plot(found, plot, force=force)
             progress.say(f"Drew {progress.counted(len(found), 'curve')} in {plot}")
         return
-    if not several:
-        table = api.of_run(open_run(project, names[0], unit or [], step or []), options)
-    elif unit or step:
+    if several and (unit or step):
         raise InputError("--unit and --step choose among one run's units. Name one run.")
-    else:
-        table = api.of_runs(several, options)
+    table = api.of_runs(several, options) if several else api.of_run(opened(names[0]), options)
     chart = table.chart(x, y) if plot else None
     view.table(table, form, has_units=not by)
     if plot and chart:
         api.plot(chart, plot, force=force)
         view.drew(chart, plot)
+    if html:
+        shown = {row.run for row in table.ungrouped}
+        readable = [opened(name) for name in names if name in shown] or [opened(names[0])]
+        api.write_page(html, table, readable, options, force)
+        progress.say(f"Wrote {html}")
 
 
 def _form(json: bool, jsonl: bool, csv: bool) -> str:

@@ -1,8 +1,11 @@
 """Read a run's rows together with what it ran. Those of an ended run are kept in its folder."""
 
+import hashlib
 import json
 import os
 import shlex
+import tarfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +15,7 @@ from typing import Any
 from packjob import atomic, records
 from packjob.agent.protocol import EXIT_RECORD
 from packjob.backends.job_status import State
-from packjob.pins import Environment
+from packjob.pins import LOCK_FILE, Environment
 from packjob.runs.layout import RunLayout
 from packjob.runs.results import rows, unit_files
 from packjob.runs.results.problems import Problems
@@ -22,6 +25,8 @@ from packjob.runs.run import Run
 from packjob.version import __version__
 
 CODE_DIGITS = 8
+
+_CODE_HASHES: dict[str, str] = {}  # by the hash of the whole snapshot
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def of_run(path: Path, metrics: Sequence[str], problems: Problems) -> Summary:
 def _summary(run: Run, units: list[UnitFiles], found: list[Row]) -> Summary:
     record, own = run.record, {unit.name: unit for unit in run.units}
     commit = record.git_commit and record.git_commit[:CODE_DIGITS] + "+" * bool(record.git_dirty)
-    shared = {"commit": commit or "", "code": record.snapshot[:CODE_DIGITS]}
+    shared = {"commit": commit or "", "code": _code(run)[:CODE_DIGITS]}
     # A skipped unit had the same image and code as the run's own units.
     of_rows = [own.get(unit.name) for unit in units for _ in range(unit.repeats)]
     return Summary(
@@ -61,6 +66,22 @@ def _summary(run: Run, units: list[UnitFiles], found: list[Row]) -> Summary:
         list(map(_versions, record.locks)),
         [it.record.lock if it else 0 for it in of_rows],
     )
+
+
+def _code(run: Run) -> str:
+    """Hash the snapshot without the lock, which a project's first run lacks."""
+    if (snapshot := run.record.snapshot) not in _CODE_HASHES:
+        digest = hashlib.sha256()
+        try:
+            with tarfile.open(run.path / RunLayout.CODE) as tar:
+                for member in (each for each in tar if each.name != LOCK_FILE):
+                    file = tar.extractfile(member) if member.isfile() else None
+                    digest.update(ascii([member.name, member.linkname, member.size]).encode())
+                    digest.update(file.read() if file else b"")
+        except (OSError, EOFError, tarfile.TarError, zlib.error):
+            return snapshot
+        _CODE_HASHES[snapshot] = digest.hexdigest()
+    return _CODE_HASHES[snapshot]
 
 
 def _versions(locked: Environment) -> dict[str, str]:
