@@ -258,7 +258,8 @@ def test_a_pipeline_stops_at_a_failure_goes_on_from_it_and_is_reused(
     if "cannot make one job wait" in (told := submitted.communicate()[1]):
         pytest.skip("this backend runs no steps")
     assert submitted.returncode == 0, told
-    assert scheduler == "local" or not pipelines.processes(user)
+    # The stand-in for LSF starts its jobs on this machine.
+    assert scheduler in ("local", "lsf") or not pipelines.processes(user)
 
     until(lambda: pipelines.units(user)["score/n=1"] == "done")  # while its sibling still waits
     assert pipelines.units(user, "detail")["report"] == "it waits for the step train"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import re
 import shutil
 from urllib.parse import unquote
@@ -9,6 +10,7 @@ from urllib.parse import unquote
 import psutil
 import pytest
 
+from packjob.runs.run import Run
 from tests.integration.barrier import WAIT
 from tests.integration.user import on
 
@@ -85,11 +87,11 @@ def test_rm_refuses_a_live_or_unfetched_run_and_then_removes_both_folders(plain,
     if "local" not in submit:
         assert "never fetched" in user("rm", "old", code=2).stderr
     user("fetch")
-    name = user.latest.resolve().name
+    run = Run(user.latest.resolve())
+    assert run.transport.run(run.site_folder, ["true"]).code == 0
     user("rm", "old")
     assert [path.name for path in user.latest.parent.iterdir()] == [".gitignore"]
-    if "local" not in submit:
-        assert name not in user("gc", *submit[1:3], "--dry-run").stderr
+    assert run.transport.run(posixpath.dirname(run.site_folder), ["ls", run.path.name]).code
 
 
 @pytest.mark.exhaustive

@@ -38,7 +38,7 @@ class SiteCollector:
             cause = "packjob has no folder of it on this machine"
             for run in (run for run in runs if run.record.folder == f"{top}/runs/{name}"):
                 with run.locked():  # or a retry could start in the folder
-                    if not (cause := _why_needed(run)):
+                    if not (cause := _why_kept(run)):
                         freed += int(_call(self._store, f"{self._mode}-run", name)[0])
                         removed.append(name)
                         break
@@ -89,6 +89,14 @@ def _has_ended(run: Run) -> bool:
     with suppress(PackjobError):
         return all(unit.has_surely_ended for unit in run.status())
     return False
+
+
+def _why_kept(run: Run) -> str:
+    """A run may have reached the site in a way that no longer works, such as through a tunnel."""
+    try:
+        return _why_needed(run)
+    except PackjobError as error:
+        return f"it cannot be checked: {str(error).rstrip('.')}"
 
 
 def _why_needed(run: Run) -> str:
