@@ -46,8 +46,7 @@ def answers(questions: Iterable[bytes]) -> Iterator[str]:
 
 
 def _submit(request: Submission) -> Submitted:
-    if not (path := Path(request["project"])).is_dir():
-        raise InputError(f"the keyword project: there is no folder {path}. Correct the path.")
+    path = keywords.project_folder(Path(request["project"]))
     _, options = keywords.parse(request["keywords"])
     site = submit.chosen_site(options)
     scheduler = options.scheduler or registry.default_for(site)

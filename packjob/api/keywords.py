@@ -1,6 +1,7 @@
 """Turn the keywords of a Python caller into the options that the command line's flags give."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from packjob.api.plan import JobOptions
@@ -46,6 +47,12 @@ def parse(keywords: Mapping[str, Any]) -> tuple[JobOptions, SubmitOptions]:
             others.site, others.scheduler, others.runtime, label=others.label, tags=others.tags
         ),
     )
+
+
+def project_folder(path: Path) -> Path:
+    if not path.is_dir():
+        raise InputError(f"the keyword project: there is no folder {path}. Correct the path.")
+    return path
 
 
 def parse_resources(keywords: Mapping[str, Any]) -> Request:

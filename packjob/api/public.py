@@ -1,4 +1,4 @@
-"""What `import packjob` offers for commands and runs. docs/python.md is the promise."""
+"""What `import packjob` offers for commands and runs. docs/python.md describes it."""
 
 import os
 import time
@@ -136,14 +136,12 @@ def submit(
 def open_run(
     name: str = "latest", *, units: Sequence[str] = (), project: str | os.PathLike[str] = "."
 ) -> Run:
-    """Open a run by its name or an end of that. `units` chooses some, as --unit does."""
+    """Open a run by its name or the end of its name. `units` chooses some, as --unit does."""
     return Run(runs.open_run(_folder(project), name, [units] if isinstance(units, str) else units))
 
 
 def _folder(project: str | os.PathLike[str]) -> Path:
-    if not (folder := Path(project).expanduser().resolve()).is_dir():
-        raise InputError(f"the keyword project: there is no folder {folder}. Correct the path.")
-    return folder
+    return options.project_folder(Path(project).expanduser().resolve())
 
 
 def _rows(units: list[UnitStatus]) -> list[Row]:

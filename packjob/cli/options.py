@@ -64,7 +64,9 @@ Sweeps = Annotated[list[str] | None, _SWEEP]
 RunName = Annotated[
     str,
     typer.Argument(
-        metavar="[RUN]", help="A run's label, name or an end of that.", autocompletion=complete_run
+        metavar="[RUN]",
+        help="A run's label, its name or the end of its name.",
+        autocompletion=complete_run,
     ),
 ]
 

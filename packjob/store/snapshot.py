@@ -4,9 +4,11 @@ import gzip
 import heapq
 import os
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from packjob import progress
 from packjob.errors import InputError
@@ -47,18 +49,34 @@ def with_file(code: Blob, name: str, path: Path, cache: Cache) -> Blob:
     with cache.workspace() as folder:
         with (
             (draft := folder / "code.tar.gz").open("wb") as file,
-            gzip.GzipFile("", "wb", 1, file, mtime=0) as packed,
-            tarfile.open(fileobj=packed, mode="w", encoding="utf-8") as joined,
-            tarfile.open(cache.path(code.sha256), encoding="utf-8") as old,
+            writer(file, level=1) as joined,
             path.open("rb") as content,
         ):
-            for member in old:
-                joined.addfile(member, old.extractfile(member) if member.isfile() else None)
+            copy_members(code, cache, joined)
             member = tarfile.TarInfo(name)
             member.size, member.mtime = path.stat().st_size, MTIME
             joined.addfile(member, content)
         with draft.open("rb") as written:
             return cache.add(chunks(written))
+
+
+@contextmanager
+def writer(file: BinaryIO, level: int = 6) -> Iterator[tarfile.TarFile]:
+    """Open a new snapshot. Its gzip header holds no name and no time."""
+    with (
+        gzip.GzipFile("", "wb", level, file, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w", encoding="utf-8") as archive,
+    ):
+        yield archive
+
+
+def copy_members(
+    code: Blob, cache: Cache, into: tarfile.TarFile, keeps: Callable[[str], bool] = lambda _: True
+) -> None:
+    with tarfile.open(cache.path(code.sha256), encoding="utf-8") as archive:
+        for member in archive:
+            if keeps(member.name):
+                into.addfile(member, archive.extractfile(member) if member.isfile() else None)
 
 
 def code(cache: Cache, project: Path, inputs: Sequence[str]) -> Blob:

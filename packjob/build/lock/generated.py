@@ -3,7 +3,6 @@
 The lock cannot hold this, since committing the lock would change it.
 """
 
-import gzip
 import io
 import tarfile
 from collections.abc import Iterable, Iterator
@@ -19,7 +18,7 @@ from packjob.build.lock.versioning import Generated
 from packjob.errors import PackjobError
 from packjob.pins import EditablePackage
 from packjob.spec.paths import is_inside
-from packjob.store import tars
+from packjob.store import snapshot, tars
 from packjob.store.cache import Blob, Cache
 
 _MARK = {"comment": "generated"}
@@ -31,16 +30,10 @@ def add(code: Blob, environments: Iterable[Sources], cache: Cache) -> Blob:
     files = {name: text for pair in packages.values() for name, text in _files(*pair)}
     if not files:
         return code
-    with (
-        gzip.GzipFile("", "wb", 6, packed := io.BytesIO(), mtime=0) as file,
-        tarfile.open(fileobj=file, mode="w", encoding="utf-8") as joined,
-        tarfile.open(cache.path(code.sha256), encoding="utf-8") as tar,
-    ):
-        for member in tar:
-            files.pop(member.name, None)
-            joined.addfile(member, tar.extractfile(member) if member.isfile() else None)
-        for name, text in sorted(files.items()):
-            content, member = text.encode(errors="surrogateescape"), tarfile.TarInfo(name)
+    with snapshot.writer(packed := io.BytesIO()) as joined:
+        snapshot.copy_members(code, cache, joined)
+        for name in sorted(files.keys() - joined.getnames()):
+            content, member = files[name].encode(errors="surrogateescape"), tarfile.TarInfo(name)
             member.size, member.mtime, member.pax_headers = len(content), tars.MTIME, _MARK
             joined.addfile(member, io.BytesIO(content))
     return cache.add([packed.getvalue()])

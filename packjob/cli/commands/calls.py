@@ -18,7 +18,7 @@ def serve_calls(version: int) -> None:
     from packjob.api import calls as api
 
     if version != protocol.VERSION:
-        raise InputError("packjob-client is of another release than packjob. Upgrade both.")
+        raise InputError("packjob-client and packjob are different releases. Upgrade both.")
     # Programs that packjob starts inherit stdin and stdout, and must not touch the client's pipes.
     questions, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

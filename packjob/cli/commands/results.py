@@ -72,15 +72,14 @@ def results(
     from packjob.cli.views import results as view
 
     form = _form(json, jsonl, csv)
-    conflicts = {
-        "--x, --y and --force are for a plot. Add --plot FILE.": not plot
-        and (x or y or (force and not html)),
-        "--curves goes only with --json, --plot and --metric. Leave the others out.": curves
-        and (sort or group or by or x or y or html or jsonl or csv),
-        "--all takes every run. Leave out the other runs and --tag.": every and (runs or tag),
-    }
-    for message in filter(conflicts.get, conflicts):
-        raise InputError(message)
+    if not plot and (x or y or (force and not html)):
+        raise InputError("--x, --y and --force are for a plot. Add --plot FILE.")
+    if curves and (sort or group or by or x or y or html or jsonl or csv):
+        raise InputError(
+            "--curves goes only with --json, --plot and --metric. Leave the others out."
+        )
+    if every and (runs or tag):
+        raise InputError("--all takes every run. Leave out the other runs and --tag.")
     if plot:
         api.check_plot(plot, force=force)
 

@@ -6,7 +6,7 @@ the project's pins where it can. What the project's files state is never overrid
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -57,12 +57,13 @@ class CallerEnvironment:
         spec = replace(spec, programs=programs, provided=_SENT_ALONG)
         wanted = self._wanted(spec)
         base = lockfile.entry(spec, platform)
+        changes: dict[str, str | None] = {}
         if base or spec.keys.conda or spec.requirements().conda:
             base = lockfile.ensure(spec, platform, cache)
-            if not self._differences(wanted, spec, base, cache):
+            if not (changes := self._differences(wanted, spec, base, cache)):
                 self._check_modules(base)
                 return spec
-        own = self._following(spec, wanted, base, platform, cache)
+        own = self._following(spec, wanted, base, changes.keys(), platform, cache)
         locked = lockfile.ensure(own, platform, cache)
         for name, version in self._differences(wanted, own, locked, cache).items():
             if version or not wanted[name].is_from_index:
@@ -71,11 +72,13 @@ class CallerEnvironment:
                 )
         self._check_modules(locked)
         if base:
-            changes = self._differences(wanted, spec, base, cache)
-            listed = (f"{name} {wanted[name].version} (not {changes[name]})" for name in changes)
+            listed = (
+                f"{name} {wanted[name].version}" + (f" (not {theirs})" if theirs else "")
+                for name, theirs in changes.items()
+            )
             progress.say(
                 f'The calls run in the environment "{own.name}", with this program\'s '
-                + ", ".join(text.removesuffix(" (not None)") for text in listed)
+                + ", ".join(listed)
             )
         return own
 
@@ -111,6 +114,7 @@ class CallerEnvironment:
         spec: EnvironmentSpec,
         wanted: dict[str, Installed],
         base: Environment | None,
+        differing: Collection[str],
         platform: str,
         cache: Cache,
     ) -> EnvironmentSpec:
@@ -122,7 +126,7 @@ class CallerEnvironment:
             of_conda = _of_conda(spec, base, cache)
             if interpreter.is_named_by_conda(requested):
                 of_conda[PYTHON] = base.python.minor
-            for name in of_conda.keys() & self._differences(wanted, spec, base, cache).keys():
+            for name in of_conda.keys() & differing:
                 raise _mismatch(wanted[name], f"conda gives the project {of_conda[name]}")
         own = replace(spec, name=NAME if spec.name == DEFAULT else f"{spec.name},{NAME}")
         # The pins of earlier calls stay, so that two programs do not relock in turn.
@@ -167,13 +171,11 @@ def _forbids(line: Line, version: str) -> bool:
 
 
 def _of_conda(spec: EnvironmentSpec, locked: Environment, cache: Cache) -> dict[str, str]:
-    def find() -> dict[str, str]:
-        found, _ = conda_contents.python_packages(Sources(spec, locked, cache))
-        return {name: version for each in found.values() for name, version in each.items()}
-
     key = records.fingerprint(locked.of("conda"))
     if (known := cache.get_json("conda-versions", key)) is None:
-        cache.put_json("conda-versions", key, known := find())
+        found, _ = conda_contents.python_packages(Sources(spec, locked, cache))
+        known = {name: version for each in found.values() for name, version in each.items()}
+        cache.put_json("conda-versions", key, known)
     return dict(known)
 
 

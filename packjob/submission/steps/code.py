@@ -1,8 +1,6 @@
 """Cut a step's `code` out of the project's snapshot."""
 
-import gzip
 import io
-import tarfile
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,6 +15,7 @@ from packjob.spec.commands import words_of
 from packjob.spec.plan import Plan
 from packjob.spec.program import Program
 from packjob.store.cache import Blob, Cache
+from packjob.store.snapshot import copy_members, writer
 from packjob.submission.bundle import JobBundle
 
 _NOT_CODE = "If the file is there, it is ignored or is an input: list it under the step's `inputs`."
@@ -41,15 +40,12 @@ def of_step(snapshot: Blob, plan: Plan, cache: Cache) -> Blob:
         return snapshot
     is_listed = _matcher(patterns).match_file
 
+    def is_needed(name: str) -> bool:
+        return is_listed(name) or is_within(name, [LIBRARIES])
+
     def make() -> Blob:
-        with (
-            gzip.GzipFile("", "wb", 6, packed := io.BytesIO(), mtime=0) as file,
-            tarfile.open(fileobj=file, mode="w", encoding="utf-8") as own,
-            tarfile.open(cache.path(snapshot.sha256), encoding="utf-8") as tar,
-        ):
-            for member in tar:
-                if is_listed(member.name) or is_within(member.name, [LIBRARIES]):
-                    own.addfile(member, tar.extractfile(member) if member.isfile() else None)
+        with writer(packed := io.BytesIO()) as own:
+            copy_members(snapshot, cache, own, is_needed)
         return cache.add([packed.getvalue()])
 
     return cache.derived("step-code", records.fingerprint([snapshot, patterns]), make)
