@@ -15,6 +15,8 @@ import typer
 
 from packjob import progress
 from packjob.cli.commands import (
+    attach,
+    bisect,
     build,
     calls,
     diff,
@@ -27,6 +29,7 @@ from packjob.cli.commands import (
     pools,
     reruns,
     results,
+    retry,
     runs,
     sbom,
     schema,
@@ -49,7 +52,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 _IN_ORDER = (
-    *(init, lock, build, gc, import_, jobs, runs, reruns, results),
+    *(init, lock, build, gc, import_, jobs, runs, attach, retry, reruns, results, bisect),
     *(verify, diff, sbom, gpus, sites, pools, schema, calls),
 )
 for commands in _IN_ORDER:

@@ -4,8 +4,12 @@ import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packjob import folders, progress
+
+if TYPE_CHECKING:
+    from packjob.runs.run import Run
 
 _OF_PACKJOB = ("packjob.yaml", "packjob.lock", folders.RUNS)
 # A folder with one of these is a project of its own, even inside another.
@@ -50,3 +54,9 @@ def _nearest(boundaries: Sequence[str]) -> Path:
         if not is_in_a_run and any(os.path.lexists(folder / n) for n in (".git", *boundaries)):
             break
     return here
+
+
+def open_run(name: str, units: list[str] | None, steps: list[str] | None) -> "Run":
+    from packjob.api import runs
+
+    return runs.open_run(of_runs(), name, units or [], steps or [])

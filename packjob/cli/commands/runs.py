@@ -1,6 +1,6 @@
-"""The commands `status`, `logs`, `why`, `fetch`, `cancel`, `retry` and `rm`."""
+"""The commands `status`, `logs`, `why`, `fetch`, `cancel` and `rm`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,15 +12,10 @@ from packjob.cli.options import (
     Steps,
     Tags,
     Units,
-    Wait,
     complete_run,
-    takes_resources,
 )
 from packjob.cli.views import report
 from packjob.errors import InputError
-
-if TYPE_CHECKING:
-    from packjob.runs.run import Run
 
 app = typer.Typer()
 
@@ -68,7 +63,7 @@ def logs(
     from packjob.api import runs as api
     from packjob.cli.views.logs import LogPrinter
 
-    printer = LogPrinter(found := _open(run, unit, step), task)
+    printer = LogPrinter(found := projects.open_run(run, unit, step), task)
     if follow:
         api.follow(found, printer.print_new)
     else:
@@ -85,7 +80,7 @@ def why(
     """
     from packjob.api import runs as api
 
-    explained = api.why(found := _open(run, unit, step))
+    explained = api.why(found := projects.open_run(run, unit, step))
     if json:
         units = [
             {
@@ -118,7 +113,7 @@ def fetch(
     """
     from packjob.api import runs as api
 
-    fetched = api.fetch(found := _open(run, unit, step), only or [])
+    fetched = api.fetch(found := projects.open_run(run, unit, step), only or [])
     report.ending(found, fetched.units, fetched.folder)
 
 
@@ -130,43 +125,13 @@ def cancel(run: RunName = "latest", unit: Units = None, step: Steps = None) -> N
     """
     from packjob.runs.unit import tally
 
-    units = (found := _open(run, unit, step)).cancel()
+    units = (found := projects.open_run(run, unit, step)).cancel()
     if live := sum(not each.state.is_final for each in units):
-        progress.say(f"Cancelling {_count_of(live, found)}")
+        progress.say(f"Cancelling {report.count_of(live, found)}")
     else:
         progress.say(
-            f"{_name_of(found, unit or step).capitalize()} has ended already: {tally(units)}"
+            f"{report.name_of(found, unit or step).capitalize()} has ended already: {tally(units)}"
         )
-
-
-@app.command()
-@takes_resources
-def retry(
-    flags: dict[str, str | None],
-    run: RunName = "latest",
-    unit: Units = None,
-    step: Steps = None,
-    wait: Wait = False,
-    json: Json = False,
-) -> None:
-    """Submit what did not finish again, from the same code and image, and its checkpoint.
-
-    Example: packjob retry --memory 32G
-    """
-    from packjob.api import submit as api
-    from packjob.runs.unit import tally
-    from packjob.spec.flags import Flags
-
-    changes = Flags.parse(flags)
-    if count := api.retry(found := _open(run, unit, step), changes):
-        progress.say(f"Submitted {_count_of(count, found)} again")
-    else:
-        progress.say(
-            f"Nothing to retry in {_name_of(found, unit or step)}: {tally(found.status())}"
-        )
-        if not (wait or json):
-            return
-    report.started(found.select([]) if found.graph else found, wait, json)
 
 
 @app.command()
@@ -187,19 +152,3 @@ def rm(
 
     for name in api.remove(projects.of_runs(), runs, force):
         progress.say(f"Removed run {name}")
-
-
-def _open(name: str, units: list[str] | None, steps: list[str] | None) -> "Run":
-    from packjob.api.runs import open_run
-
-    return open_run(projects.of_runs(), name, units or [], steps or [])
-
-
-def _count_of(count: int, run: "Run") -> str:
-    whole = f"run {run.path.name}"
-    return f"{progress.counted(count, 'unit')} of {whole}" if run.is_sweep else whole
-
-
-def _name_of(run: "Run", units: list[str] | None) -> str:
-    whole = f"run {run.path.name}"
-    return f"that part of {whole}" if units and run.is_sweep else whole

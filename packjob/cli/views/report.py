@@ -160,3 +160,13 @@ def and_others(names: Sequence[str]) -> str:
 def _headline(unit: "UnitStatus") -> str:
     thing = f"Unit {unit.name}" if unit.run_unit.prefix else f"Run {unit.run_unit.run.name}"
     return f"{thing} {'failed' if unit.state == 'failed' else f'is {unit.state}'}"
+
+
+def count_of(count: int, run: "Run") -> str:
+    whole = f"run {run.path.name}"
+    return f"{progress.counted(count, 'unit')} of {whole}" if run.is_sweep else whole
+
+
+def name_of(run: "Run", units: list[str] | None) -> str:
+    whole = f"run {run.path.name}"
+    return f"that part of {whole}" if units and run.is_sweep else whole

@@ -1,0 +1,5 @@
+"""The command `attach`."""
+
+import typer
+
+app = typer.Typer()

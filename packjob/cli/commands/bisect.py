@@ -1,0 +1,5 @@
+"""The command `bisect`."""
+
+import typer
+
+app = typer.Typer()
