@@ -6,7 +6,6 @@ from pathlib import Path
 
 from packjob import folders, plugins
 from packjob.api.plan import JobOptions
-from packjob.backends.base import Backend, ForegroundJob
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.labels import Labels
@@ -16,7 +15,6 @@ from packjob.spec.site import Site
 from packjob.store.cache import Cache
 from packjob.submission import pipeline
 from packjob.submission import retry as retries
-from packjob.submission import shell as shells
 from packjob.submission.pipeline import SubmitRequest
 from packjob.submission.project_source import ProjectSource
 from packjob.submission.recording import NewRun
@@ -64,32 +62,6 @@ def run(project: Path, job: JobOptions, options: SubmitOptions) -> Run:
         summary.report(submission.built)
         claimed = pipeline.claim(request, submission)
     return Run(Path(claimed.run(True, True)))
-
-
-def shell(project: Path, job: JobOptions, options: SubmitOptions) -> Run:
-    """Open a shell on this process's terminal, and return when it has ended."""
-    job = replace(job, command=job.command or shells.COMMAND)
-    request = _request(
-        project, job, replace(options, scheduler=None if options.site else plugins.LOCAL)
-    )
-    request = replace(
-        request, plan=shells.as_shell(request.plan), terminal_size=shells.terminal_size()
-    )
-    with pipeline.prepare(request, Cache(folders.cache())) as submission:
-        if (backend := submission.target.backend).capabilities.has_nodes:
-            if type(backend).exec_command is Backend.exec_command:
-                raise InputError(
-                    f"{submission.target.scheduler} cannot reach a running job, so it has no "
-                    "shell. Leave out --site for a shell on this machine."
-                )
-            started: Run | ForegroundJob = pipeline.submit(request, submission)
-        else:
-            started = pipeline.claim(request, submission)
-    if isinstance(started, Run):
-        shells.enter(started)
-        return started
-    with shells.raw_terminal():
-        return Run(Path(started.run(True, False)))
 
 
 def retry(run: Run, changes: Request) -> int:

@@ -154,11 +154,11 @@ def shell(
 
     Example: packjob shell --site lab --gpus 1
     """
-    from packjob.api import runs
+    from packjob.api import attach, runs
     from packjob.api import submit as api
 
     options = api.SubmitOptions(site, None, runtime, from_run, unfinished)
-    fetched = runs.fetch_ended(ended := api.shell(*_in_project(job), options), ended.status())
+    fetched = runs.fetch_ended(ended := attach.shell(*_in_project(job), options), ended.status())
     if fetched.units[0].detail:
         report.ending(ended, fetched.units)
     else:  # the exit code is only that of the last command typed
