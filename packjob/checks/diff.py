@@ -61,21 +61,21 @@ def _among(before: dict[str, Part], after: dict[str, Part], cache: Cache) -> Ite
     pairs = pairs or {"": (next(iter(before.values())), next(iter(after.values())))}
     found = defaultdict(list)
     for name, (old, new) in pairs.items():
-        for change in _between(old, new, cache):
+        for change in between(old, new, cache):
             found[change].append(name)
     for change, names in found.items():
         is_general = len(names) >= len(pairs)
         yield from [change] if is_general else (replace(change, within=name) for name in names)
 
 
-def _between(first: Part, second: Part, cache: Cache) -> list[Change]:
+def between(first: Part, second: Part, cache: Cache) -> list[Change]:
     shared = [section for section in first.sections if section in second.sections]
     changes = []
     for section in shared:
         before, after = first.sections[section], second.sections[section]
         for name in sorted(before.keys() | after.keys()):
             if before.get(name) != after.get(name):
-                changes.append(_change(section, name, before.get(name), after.get(name)))
+                changes.append(change_of(section, name, before.get(name), after.get(name)))
     # Where no pin explains why two images differ, their files may.
     is_explained = any(c.section in ("packages", "closure", "environment") for c in changes)
     if first.image and second.image and not is_explained:
@@ -88,7 +88,7 @@ def _between(first: Part, second: Part, cache: Cache) -> list[Change]:
     return changes
 
 
-def _change(section: str, name: str, before: str | None, after: str | None) -> Change:
+def change_of(section: str, name: str, before: str | None, after: str | None) -> Change:
     """Describe a change. A package's hash is shown only if its version is unchanged."""
     if section in ("packages", "closure"):
         versions = [value and value.partition(" #")[0] for value in (before, after)]

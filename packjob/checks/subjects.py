@@ -75,7 +75,7 @@ def _lock(path: Path, platform: str) -> Subject:
     chosen = [entry for entry in locked if entry.platform == platform] or locked
     chosen.sort(key=lambda entry: entry.name != DEFAULT)
     pins = {each.source: each.commit or min(each.files.values()) for each in lock.inputs}
-    return Subject("lock", {it.name: Part(_pinned(it) | {"pinned inputs": pins}) for it in chosen})
+    return Subject("lock", {it.name: Part(pinned(it) | {"pinned inputs": pins}) for it in chosen})
 
 
 def _run(run: Path, cache: Cache) -> Subject:
@@ -98,7 +98,7 @@ def _run(run: Path, cache: Cache) -> Subject:
     }
     environments = {}
     for index, digest in {unit.lock: unit.image for unit in record.units}.items():
-        sections = _pinned(locked := record.locks[index]) | {"image": {"digest": digest}} | sent
+        sections = pinned(locked := record.locks[index]) | {"image": {"digest": digest}} | sent
         environments[locked.name] = Part(sections, Image.cached(cache, digest))
     return Subject("run", environments, {u.name: _unit(u, job) for u in record.plan.units})
 
@@ -134,7 +134,7 @@ def _image(image: Image, cache: Cache) -> Subject:
     return Subject("image", {"": Part(sections, image)})
 
 
-def _pinned(locked: Environment) -> dict[str, Facts]:
+def pinned(locked: Environment) -> dict[str, Facts]:
     environment = {
         "platform": locked.platform,
         "base": locked.base and f"{locked.base.name} ({locked.base.digest})",

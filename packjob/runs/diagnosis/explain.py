@@ -66,7 +66,7 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
             start_failures.failed_mount("\n".join(unmet.evidence), run.record.plan.mounts) or unmet
         )
 
-    log = _log_tail(run, unit, STDERR)
+    log = log_tail(run, unit, STDERR)
     reason = unit.job_status.reason or _CAUSES.get(record.cause if record else None)
     if reason in (None, FailureReason.IMAGE) and (failure := _failed_start(run, unit, log)):
         return failure
@@ -138,7 +138,7 @@ def _effective_request(run: Run, unit: UnitStatus, own: Resources) -> Resources:
 
 def _other_failure(run: Run, unit: UnitStatus, log: str) -> Finding:
     retry, detail = f"`packjob retry {unit.run_unit.as_argument}`", unit.detail or ""
-    lines = tracebacks.ending(log) or tracebacks.ending(_log_tail(run, unit, STDOUT))[-3:]
+    lines = tracebacks.ending(log) or tracebacks.ending(log_tail(run, unit, STDOUT))[-3:]
     if unit.state == State.HELD:
         return Finding(
             unit.state, "The scheduler holds it.", f"Remove the cause, then {retry}.", [detail]
@@ -164,7 +164,7 @@ def _describe_exit(code: int) -> str:
     return f"It was killed by {signal.Signals(code - 128).name}{hint} (exit code {code})."
 
 
-def _log_tail(run: Run, unit: UnitStatus, log: str) -> str:
+def log_tail(run: Run, unit: UnitStatus, log: str) -> str:
     """Return the end of the last attempt's log. In a group, it is the failed replica's."""
     run_unit, record = unit.run_unit, unit.exit_record
     if record and 0 < record.task < len(run_unit.planned.replicas):

@@ -39,6 +39,13 @@ def ending(log: str) -> list[str]:
     return [*frames, *after[:3], *after[3:][-1:]][-MAX_LINES:]
 
 
+def exception(log: str) -> str:
+    """Return the line of the last traceback that names its exception, if there is one."""
+    lines = _lines(log)
+    after = _split(lines[starts[-1] :])[1] if (starts := _starts(lines)) else []
+    return _without_prefix("".join(after[:1]))
+
+
 def causes(log: str, with_contexts: bool = False) -> list[list[str]]:
     """Return the end of each exception that led to the last one, the nearest first.
 
