@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 PYTHON_FILE = ".python-version"
 CALLER = "the calling program"  # among the statements: its versions, each as NAME==VERSION
+ADDED = "packjob"  # among the statements: the requirements of a tool that packjob starts
 
 Inputs = dict[str, list[str]]
 
@@ -95,6 +96,7 @@ class EnvironmentSpec:
             requested.python = Line(FILE, self.keys.python)
         elif PYTHON_FILE in self.statements:
             requested.python = Line(PYTHON_FILE, self.statements[PYTHON_FILE][0])
+        requested.added += [Line(ADDED, text) for text in self.statements.get(ADDED, ())]
         for line in (Line(CALLER, pin) for pin in self.statements.get(CALLER, ())):
             if line.name != "python":
                 requested.added.append(line)
