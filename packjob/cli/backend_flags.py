@@ -5,10 +5,11 @@ import inspect
 from typing import Any
 
 import typer
-from typer.core import TyperCommand
+
+from packjob.cli.help import Command
 
 
-class WithBackendFlags(TyperCommand):
+class WithBackendFlags(Command):
     """Loads the flags only when its command is used, and puts their values in `context.obj`."""
 
     def get_params(self, ctx: Any) -> list[Any]:

@@ -36,6 +36,7 @@ from packjob.cli.commands import (
     sites,
     verify,
 )
+from packjob.cli.help import Program
 from packjob.cli.views.reporter import TerminalReporter
 from packjob.errors import InputError, PackjobError
 from packjob.version import __version__
@@ -46,16 +47,17 @@ _REMEDIES = {
 }
 
 app = typer.Typer(
+    cls=Program,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-_IN_ORDER = (
-    *(init, lock, build, gc, import_, jobs, runs, attach, retry, reruns, results, bisect),
-    *(verify, diff, sbom, gpus, sites, pools, schema, calls),
+_MODULES = (
+    *(attach, bisect, build, calls, diff, gc, gpus, import_, init, jobs, lock, pools),
+    *(reruns, results, retry, runs, sbom, schema, sites, verify),
 )
-for commands in _IN_ORDER:
+for commands in _MODULES:
     app.add_typer(commands.app)
 
 
@@ -74,7 +76,10 @@ def packjob(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Turn a project into a pinned, reproducible environment, and run it here or on a cluster."""
+    """Turn a project into a pinned, reproducible environment, and run it here or on a cluster.
+
+    `packjob COMMAND --help` shows a command's flags, and an example.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a job's words and file names may be any bytes
         sys.stdout.reconfigure(errors="backslashreplace")
     if directory:

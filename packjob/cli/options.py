@@ -25,16 +25,19 @@ def complete_site(incomplete: str) -> list[str]:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Follow the run, and fetch its results.")]
+Wait = Annotated[
+    bool, typer.Option("--wait", help="Follow the run until it ends, and fetch its results.")
+]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Print what the scheduler would get, and send nothing.")
 ]
 Units = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="Only this unit, or all with this K=V.")
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Only this unit, or those that match K=V or a *."),
 ]
 Steps = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this step's units.")]
-Label = Annotated[str | None, typer.Option(metavar="NAME", help="A name for the new run.")]
-NewTags = Annotated[list[str] | None, typer.Option(metavar="NAME", help="A tag for the new run.")]
+Label = Annotated[str | None, typer.Option(metavar="NAME", help="Give the new run a label.")]
+NewTags = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Give the new run a tag.")]
 Tags = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The runs with this tag.")]
 NoReuse = Annotated[bool, typer.Option("--no-reuse", help="Run every step, changed or not.")]
 SiteName = Annotated[
@@ -42,21 +45,25 @@ SiteName = Annotated[
     typer.Option(
         "--site",
         metavar="NAME",
-        help="The site's file, sites/NAME.yaml.",
+        help="The cluster to use, as `packjob site list` names it.",
         autocompletion=complete_site,
     ),
 ]
 RuntimeName = Annotated[
-    str | None, typer.Option("--runtime", metavar="NAME", help="isolate, apptainer or docker.")
+    str | None,
+    typer.Option(
+        "--runtime", metavar="NAME", help="How to enter the image: isolate, apptainer or docker."
+    ),
 ]
+_PLATFORM = "linux/amd64 or linux/arm64. The default is the site's."
 Platform = Annotated[
     str | None,
-    typer.Option("--platform", metavar="P", help="linux/amd64 or linux/arm64; else the site's."),
+    typer.Option("--platform", metavar="P", help=_PLATFORM),
 ]
-_NIX = typer.Option("--nix", help="Realise the lock as a Nix closure.")
+_NIX = typer.Option("--nix", help="Build the lock as a Nix closure.")
 AsNix = Annotated[bool, _NIX]
-_VAR = typer.Option("--var", metavar="K=V", help="The value of {{K}}.")
-_SWEEP = typer.Option("--sweep", metavar="K=A,B", help="One unit for each value of {{K}}.")
+_VAR = typer.Option("--var", metavar="K=V", help="Set the variable {{K}}.")
+_SWEEP = typer.Option("--sweep", metavar="K=A,B", help="Make one unit for each value of {{K}}.")
 _STEP = typer.Option("--step", metavar="NAME", help="Only this step, and those that it needs.")
 NeededSteps = Annotated[list[str] | None, _STEP]
 Vars = Annotated[list[str] | None, _VAR]
@@ -65,36 +72,37 @@ RunName = Annotated[
     str,
     typer.Argument(
         metavar="[RUN]",
-        help="A run's label, its name or the end of its name.",
+        help="A run's label, its name, either end of its name, or latest.",
         autocompletion=complete_run,
     ),
 ]
 
+_COMMAND = "What to run. The default is packjob.yaml's command."
 # Everything after the command's first word belongs to the job.
 JOB_COMMAND = {"allow_interspersed_args": False}
 
 _RESOURCES = {
     "gpus": ("N", "GPUs on each node."),
     "cpus": ("N", "CPUs of each task."),
-    "memory": ("SIZE", "Memory, such as 16G."),
+    "memory": ("SIZE", "Memory on each node, such as 16G."),
     "time": ("TIME", "A time limit, such as 1h30m."),
-    "nodes": ("N", "Nodes."),
+    "nodes": ("N", "How many nodes."),
     "tasks_per_node": ("N", "Tasks on each node."),
     "queue": ("NAME", "Slurm's partition, or LSF's or Kueue's queue."),
-    "disk": ("SIZE", "Scratch disk."),
+    "disk": ("SIZE", "Scratch disk on each node, such as 50G."),
     "gpu_memory": ("SIZE", "The least memory that a GPU must have."),
     "gpu_capability": ("X.Y", "The least compute capability that a GPU must have."),
     "gpu_type": ("MODEL", "A model that a GPU's name must hold, such as A100."),
-    "gpu_fit": ("BOOL", "false: ask nothing of the GPU for the lock's sake."),
+    "gpu_fit": ("BOOL", "false allows GPUs that the locked CUDA build does not support."),
 }
 _FLAGS = _RESOURCES | {
     "repeat": ("N", "How many times to run the command."),
     "samples": ("N", "How many values to draw from a sweep's distributions."),
     "at_once": ("N", "How many units of a sweep may run at a time."),
     "retries": ("N", "How often the scheduler starts it again after a failure."),
-    "platform": ("P", "linux/amd64 or linux/arm64."),
+    "platform": ("P", _PLATFORM),
     "name": ("NAME", "The job's name in the queue."),
-    "account": ("NAME", "The accounting group."),
+    "account": ("NAME", "The account or accounting group to charge."),
     "priority": ("N", "Priority among your own jobs."),
 }
 
@@ -118,11 +126,19 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
         command,
         *_flags(_FLAGS),
         _parameter("nix", bool, _NIX),
-        _parameter("env", list[str], typer.Option(metavar="K=V", help="A variable for the job.")),
+        _parameter(
+            "env",
+            list[str],
+            typer.Option(metavar="K=V", help="Set an environment variable in the job."),
+        ),
         _parameter("var", list[str], _VAR),
         _parameter("sweep", list[str], _SWEEP),
         _parameter("step", list[str], _STEP),
-        _parameter("words", list[str], typer.Argument(metavar="[COMMAND]...", help="What to run.")),
+        _parameter(
+            "words",
+            list[str],
+            typer.Argument(metavar="[COMMAND]...", help=_COMMAND),
+        ),
     )
 
 
@@ -140,7 +156,7 @@ def takes_resources(command: Callable[..., None]) -> Callable[..., None]:
 def _flags(table: dict[str, tuple[str, str]]) -> list[inspect.Parameter]:
     return [
         *(_parameter(n, str, typer.Option(metavar=m, help=h)) for n, (m, h) in table.items()),
-        _parameter("exclusive", bool, typer.Option("--exclusive", help="Have whole nodes.")),
+        _parameter("exclusive", bool, typer.Option("--exclusive", help="Ask for whole nodes.")),
     ]
 
 

@@ -1,3 +1,4 @@
+import itertools
 import re
 import shlex
 
@@ -18,7 +19,8 @@ def leaves(group, *path):
 
 @pytest.mark.parametrize("words", list(leaves(PROGRAM)), ids=" ".join)
 def test_each_commands_help_has_an_example_that_parses(packjob, words):
-    example = shlex.split(re.search(r"Example: packjob ([^>\n]+)", packjob(*words, "-h").stdout)[1])
+    line = re.search(r"Example: packjob (.+)", packjob(*words, "-h").stdout)[1]
+    example = list(itertools.takewhile(">".__ne__, shlex.split(line)))
     assert tuple(example[: len(words)]) == words
     command = PROGRAM
     for word in words:
@@ -44,3 +46,14 @@ def test_the_shell_completes_commands_flags_sites_and_runs(
     monkeypatch.setenv("COMP_WORDS", f"packjob {typed}")
     monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
     assert packjob().stdout.split() == [offered]
+
+
+def test_the_programs_help_lists_each_command_once_under_a_task(packjob):
+    listed = re.findall(r"(?m)^  ([a-z]+)  ", packjob("--help").stdout)
+    assert sorted(listed) == sorted({words[0] for words in leaves(PROGRAM)})
+
+
+def test_the_common_flags_come_first(packjob):
+    flags = re.findall(r"(?m)^  (?:-\w, )?--([\w-]+)", packjob("submit", "--help").stdout)
+    assert flags[:6] == ["site", "gpus", "cpus", "memory", "time", "wait"]
+    assert len(flags) == len(PROGRAM.commands["submit"].params)  # with --help, without COMMAND

@@ -7,12 +7,13 @@ import typer
 
 from packjob import records
 from packjob.cli import environments, projects
+from packjob.cli.help import Commands
 from packjob.cli.options import AsNix, Json, Platform, SiteName, Sweeps, Vars
 
 if TYPE_CHECKING:
     from packjob.api.build import BuiltImage
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()

@@ -4,12 +4,11 @@ import os
 import sys
 from contextlib import suppress
 
-import typer
-
+from packjob.cli.help import Commands
 from packjob.client import protocol
 from packjob.errors import InputError
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command(protocol.COMMAND, hidden=True)

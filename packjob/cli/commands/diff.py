@@ -7,15 +7,16 @@ import typer
 
 from packjob import progress, records
 from packjob.cli import projects
+from packjob.cli.help import Commands
 from packjob.cli.options import Json, Platform
 from packjob.cli.views import tables
 
 if TYPE_CHECKING:
     from packjob.checks.diff import Comparison
 
-app = typer.Typer()
+app = Commands()
 
-_SUBJECT = "A run, a lock's file, or an image: X.tar, REPO:TAG or a digest."
+_SUBJECT = "A run, an export, a lock's file, or an image: X.tar, REPO:TAG or a digest."
 
 
 @app.command()
@@ -33,6 +34,7 @@ def diff(
     Example: packjob diff 3fa2c1 latest
     """
     from packjob.api import diff as api
+    from packjob.runs.results.values import printable
 
     project = projects.of_runs()
     first, second = (projects.path_from(project, name) for name in (first, second))
@@ -41,7 +43,7 @@ def diff(
         print(records.dumps(_as_json(found)), end="")
     else:
         for section, changes in itertools.groupby(found.changes, lambda change: change.section):
-            tables.print_list(f"{section}:", list(changes))
+            tables.print_list(f"{section}:", [printable(str(each)) for each in changes])
         if not found.changes:
             print(f"No difference in {', '.join(found.compared)}")
         if found.not_compared:

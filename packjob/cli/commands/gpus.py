@@ -6,9 +6,10 @@ import typer
 
 from packjob import progress, records
 from packjob.cli import projects
+from packjob.cli.help import Commands
 from packjob.cli.options import Json, SiteName, Vars, takes_resources
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()

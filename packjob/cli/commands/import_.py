@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from packjob import progress
+from packjob.cli.help import Commands
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command("import")

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer()
+from packjob.cli.help import Commands
+
+app = Commands()
 
 
 @app.command()

@@ -6,10 +6,11 @@ import typer
 
 from packjob import progress
 from packjob.cli import environments, projects
+from packjob.cli.help import Commands
 from packjob.cli.options import Platform, SiteName, Sweeps, Vars
 from packjob.pins import LOCK_FILE
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()

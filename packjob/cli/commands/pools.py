@@ -5,10 +5,9 @@ from typing import Annotated
 import typer
 
 from packjob import progress
+from packjob.cli.help import Commands
 
-app = typer.Typer(
-    name="pool", no_args_is_help=True, help="Start and stop a mini cluster in Docker."
-)
+app = Commands(name="pool", no_args_is_help=True, help="Start and stop a mini cluster in Docker.")
 
 Kind = Annotated[
     str, typer.Argument(metavar="KIND", help="A scheduler, such as htcondor, slurm or kubernetes.")

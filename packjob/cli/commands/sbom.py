@@ -1,12 +1,11 @@
 """The `sbom` command."""
 
-import typer
-
 from packjob import records
 from packjob.cli import environments, projects
+from packjob.cli.help import Commands
 from packjob.cli.options import AsNix, Platform, SiteName, Sweeps, Vars
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
+from packjob.cli.help import Commands
 from packjob.errors import InputError
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()

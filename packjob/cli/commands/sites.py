@@ -7,6 +7,7 @@ import typer
 
 from packjob import progress, records
 from packjob.cli.backend_flags import WithBackendFlags
+from packjob.cli.help import Commands
 from packjob.cli.options import Json, RuntimeName, complete_site, takes_resources
 from packjob.cli.views import tables
 from packjob.errors import InputError
@@ -14,7 +15,7 @@ from packjob.errors import InputError
 if TYPE_CHECKING:
     from packjob.api.sites import AddedSite, SiteEntry
 
-app = typer.Typer(name="site", no_args_is_help=True, help="Add, list and check clusters.")
+app = Commands(name="site", no_args_is_help=True, help="Add, list and check clusters.")
 
 
 @app.command(cls=WithBackendFlags)
