@@ -15,7 +15,7 @@ from packjob.agent import files
 from packjob.backends.mini.service import LOOPBACK
 from packjob.pools import image as pool_image
 from packjob.store.cache import Cache
-from tests import servers
+from tests import repositories, servers
 from tests.integration import minis
 from tests.integration import spool as spool_backend
 from tests.integration.barrier import Barrier
@@ -90,6 +90,17 @@ def cloner(newcomer):
         return user
 
     return clone
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """A repository of the checkout's files as they are now."""
+    for name in repositories.git(REPOSITORY, "ls-files", "-zco", "--exclude-standard").split("\0"):
+        if name and (REPOSITORY / name).exists():
+            (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(REPOSITORY / name, tmp_path / "clone" / name, follow_symlinks=False)
+    repositories.commit(tmp_path / "clone", {})
+    return tmp_path / "clone"
 
 
 @pytest.fixture

@@ -15,7 +15,6 @@ from packjob.build.lock import tools
 from packjob.pools import image
 from packjob.pools.pool import kinds
 from packjob.store.cache import Cache
-from tests.integration.user import REPOSITORY
 
 TEST_TOOLS = [
     f"{name}=={version(name)}"
@@ -30,20 +29,6 @@ def call(*command, folder):
     done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True)
     assert done.returncode == 0, done.stdout
     return done.stdout
-
-
-@pytest.fixture
-def clone(tmp_path):
-    """A repository of the checkout's files as they are now."""
-    listing = call("git", "ls-files", "-zco", "--exclude-standard", folder=REPOSITORY)
-    for name in listing.split("\0")[:-1]:
-        if (REPOSITORY / name).exists():
-            (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(REPOSITORY / name, tmp_path / "clone" / name, follow_symlinks=False)
-    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org"]
-    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
-        call(*git, *words, folder=tmp_path / "clone")
-    return tmp_path / "clone"
 
 
 def install(clone, source, *flags, python=sys.executable):
