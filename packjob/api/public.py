@@ -94,9 +94,10 @@ class Run:
         self._run.cancel()
 
     @_reported
-    def retry(self, **resources: object) -> int:
+    def retry(self, *, new_code: bool = False, **resources: object) -> int:
         """Submit the units that did not finish again, and return how many they are."""
-        return submissions.retry(self._run, options.parse_resources(as_text(resources)))
+        changes = options.parse_resources(as_text(resources))
+        return submissions.retry(self._run, changes, new_code=new_code)
 
 
 @overload

@@ -5,16 +5,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from packjob import progress
+from packjob import folders, progress
+from packjob.api.runs import find_all, open_run
 from packjob.errors import InputError, PackjobError, suggestion
+from packjob.mappings import differing
+from packjob.runs import folder
 from packjob.runs.labels import Labels
-from packjob.runs.results import chart, comparison, curves, groups, rows, unit_files
+from packjob.runs.layout import RunLayout
+from packjob.runs.results import chart, comparison, curves, groups, published, rows, unit_files
 from packjob.runs.results.chart import Chart
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.curves import Curve
 from packjob.runs.results.problems import Problems
+from packjob.runs.results.published import Published, PublishedRun, Reproduction
 from packjob.runs.results.rows import Row
 from packjob.runs.run import Run
+
+Source = Run | PublishedRun
 
 
 @dataclass(frozen=True)
@@ -40,35 +47,58 @@ class TableOptions:
 DEFAULTS = TableOptions()
 
 
-def of_run(run: Run, options: TableOptions = DEFAULTS) -> ResultTable:
+def find(project: Path, names: Sequence[str], tags: Sequence[str]) -> list[Path | PublishedRun]:
+    """Return the named runs and exports and the runs with one of the tags, or else all runs."""
+    found = [_export(name, project) or folder.find(project, name) for name in names]
+    found += find_all(project, [], tags) if tags or not names else []
+    return list({getattr(each, "file", each): each for each in found}.values())
+
+
+def opened(found: Path | PublishedRun, units: Sequence[str], steps: Sequence[str]) -> Source:
+    if isinstance(found, PublishedRun):
+        return found.select(units, steps)
+    return open_run(found.parents[1], found.name, units, steps)
+
+
+def of_run(run: Source, options: TableOptions = DEFAULTS) -> ResultTable:
     """Fetch a run's logs and metrics, and return a row for each unit and repeat.
 
     A file that cannot be read leaves its cells empty, and is reported as progress.
     """
-    with _reported() as problems:
-        found = rows.gather(unit_files.of_run(run), options.metrics, problems)
-    return _table(found, run.record.plan.swept, options)
+    _check_patterns([run], options.metrics)
+    if isinstance(run, PublishedRun):
+        path, found = run.file, run.rows()
+    else:
+        with _reported() as problems:
+            path, found = run.path, rows.gather(unit_files.of_run(run), options.metrics, problems)
+    return _table(comparison.with_code(path, run.record, found), run.record.plan.swept, options)
 
 
-def of_runs(runs: Sequence[Path], options: TableOptions = DEFAULTS) -> ResultTable:
+def of_runs(runs: Sequence[Path | PublishedRun], options: TableOptions = DEFAULTS) -> ResultTable:
     """Return one table for several runs, with columns for what differs between them."""
+    _check_patterns(runs, options.metrics)
     with _reported() as problems:
         found = comparison.rows_of(runs, options.metrics, problems)
-    return _table(found, comparison.differing(row.vars for row in found), options)
+    return _table(found, differing(row.vars for row in found), options)
 
 
-def curves_of(runs: Sequence[Run], metric: str | None, patterns: Sequence[str]) -> list[Curve]:
+def reproduction(run: Run) -> Reproduction | None:
+    """Compare a rerun's metrics with those of its export, if that had any."""
+    if not (path := run.path / RunLayout.PUBLISHED).exists():
+        return None
+    then = Published.read(path, f"Remove that file from {run.path}.")
+    return published.compare(then, rows.gather(unit_files.of_run(run), (), Problems()))
+
+
+def curves_of(runs: Sequence[Source], metric: str | None, patterns: Sequence[str]) -> list[Curve]:
     """Return the curves of a metric, which has to be there, or else those of all metrics."""
     found: dict[tuple[object, ...], Curve] = {}
     known = {pair.partition("=")[0] for pair in patterns}
     with _reported() as problems:
         for run in runs:
-            name = Labels.read(run.path).label or run.path.name
-            for unit in unit_files.of_run(run):
-                known.update(unit.patterns)
-                parts = [name] * (len(runs) > 1) + [unit.name] * (run.is_sweep or len(runs) == 1)
-                for it in curves.read(unit, " ".join(parts), metric, patterns, problems):
-                    found.setdefault((it.metric, it.run, it.unit, it.repeat), it)
+            known.update(name for step in run.record.plan.by_step() for name in step.metrics)
+            for it in _curves(run, len(runs) > 1, metric, patterns, problems):
+                found.setdefault((it.metric, it.run, it.unit, it.repeat), it)
     if metric is not None and metric not in known:
         advice = f"{suggestion(metric, known)} " if known else ""
         raise InputError(
@@ -80,11 +110,44 @@ def curves_of(runs: Sequence[Run], metric: str | None, patterns: Sequence[str]) 
     return list(found.values())
 
 
+def _curves(
+    run: Source, is_named: bool, metric: str | None, patterns: Sequence[str], problems: Problems
+) -> Iterator[Curve]:
+    name = run.file.name if isinstance(run, PublishedRun) else Labels.read(run.path).label
+    name = name or run.record.run
+
+    def title(unit: str) -> str:
+        return " ".join([name] * is_named + [unit] * (run.record.is_sweep or not is_named))
+
+    if isinstance(run, PublishedRun):
+        yield from (it for it in run.curves(title) if metric in (None, it.metric))
+        return
+    for unit in unit_files.of_run(run):
+        yield from curves.read(unit, title(unit.name), metric, patterns, problems)
+
+
+def _export(name: str, project: Path) -> PublishedRun | None:
+    path = Path(name)
+    if not (path.is_file() or path.suffix == ".tar") or name in folder.labelled(project):
+        return None
+    if not path.is_file():
+        raise InputError(f"{name}: there is no such file. Name an export, or a run.")
+    from packjob.store.cache import Cache
+    from packjob.submission.export import reader
+
+    with (cache := Cache(folders.cache())).in_use():
+        return reader.with_results(path, cache)
+
+
+def _check_patterns(runs: Sequence[object], patterns: Sequence[str]) -> None:
+    for run in (run for run in runs if patterns and isinstance(run, PublishedRun)):
+        progress.say(f"An export has no logs, so --metric finds nothing in {run.file}.")
+
+
 @contextmanager
 def _reported() -> Iterator[Problems]:
     yield (problems := Problems())
-    for line in problems.summary():
-        progress.say(f"packjob: {line}")
+    problems.report()
 
 
 def _table(found: list[Row], swept: list[str], options: TableOptions) -> ResultTable:
@@ -99,7 +162,11 @@ def _table(found: list[Row], swept: list[str], options: TableOptions) -> ResultT
 
 
 def write_page(
-    path: Path, table: ResultTable, runs: Sequence[Run], options: TableOptions, force: bool = False
+    path: Path,
+    table: ResultTable,
+    runs: Sequence[Source],
+    options: TableOptions,
+    force: bool = False,
 ) -> None:
     """Write the table, the curves of all metrics and each run's receipt as one web page."""
     from packjob.runs.results import formats, page

@@ -64,10 +64,13 @@ def run(project: Path, job: JobOptions, options: SubmitOptions) -> Run:
     return Run(Path(claimed.run(True, True)))
 
 
-def retry(run: Run, changes: Request) -> int:
-    """Submit a run's unfinished units again, and return how many they are."""
+def retry(run: Run, changes: Request, *, new_code: bool = False) -> int:
+    """Submit a run's unfinished units again, and return how many they are.
+
+    With `new_code` they get the project's files, lock and image as those are today.
+    """
     with run.locked():
-        if not (request := retries.request(run, changes)):
+        if not (request := retries.request(run, changes, new_code)):
             return 0
         with pipeline.prepare(request, Cache(folders.cache())) as submission:
             if submission.built.jobs:

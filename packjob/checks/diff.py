@@ -9,7 +9,7 @@ from packjob.checks import files
 from packjob.checks.subjects import Part, Subject
 from packjob.store.cache import Cache
 
-_BY_HASH = ("code", "inputs")
+_BY_HASH = ("code", "inputs", "outputs")
 _MEMBERS = ("environments", "units")
 
 
@@ -48,7 +48,10 @@ def compare(first: Subject, second: Subject, cache: Cache) -> Comparison:
         if first.kind == second.kind and max(len(before), len(after)) > 1:
             changes += [Change(section, name, name, None) for name in before if name not in after]
             changes += [Change(section, name, None, name) for name in after if name not in before]
-        if before and after:
+        is_by_unit = first.kind == second.kind and (first.has_mixed_code or second.has_mixed_code)
+        if is_by_unit and section == "environments":
+            changes += _among(first.of_units, second.of_units, cache)
+        elif before and after:
             changes += _among(before, after, cache)
     order = [*_MEMBERS, *shared, "files"]
     changes.sort(key=lambda change: order.index(change.section))
@@ -59,9 +62,11 @@ def _among(before: dict[str, Part], after: dict[str, Part], cache: Cache) -> Ite
     """Compare the parts that have the same name, or the first of each side if no names match."""
     pairs = {name: (part, after[name]) for name, part in before.items() if name in after}
     pairs = pairs or {"": (next(iter(before.values())), next(iter(after.values())))}
-    found = defaultdict(list)
+    found, known = defaultdict(list), dict[tuple[int, int], list[Change]]()
     for name, (old, new) in pairs.items():
-        for change in between(old, new, cache):
+        if (key := (id(old), id(new))) not in known:  # many units share an environment
+            known[key] = between(old, new, cache)
+        for change in known[key]:
             found[change].append(name)
     for change, names in found.items():
         is_general = len(names) >= len(pairs)

@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,8 +14,9 @@ from packjob.build.lock import lockfile
 from packjob.checks.files import Listing
 from packjob.errors import InputError
 from packjob.pins import Environment
-from packjob.runs import folder
+from packjob.runs import code_versions, folder, snapshots
 from packjob.runs.layout import RunLayout
+from packjob.runs.record import RunRecord
 from packjob.spec.backend_config import BackendOptions
 from packjob.spec.tables.environments import DEFAULT
 from packjob.spec.units import Role, Unit
@@ -35,6 +37,9 @@ class Subject:
     kind: Literal["run", "lock", "image"]
     environments: dict[str, Part]  # by name
     units: dict[str, Part] = field(default_factory=dict)
+    of_units: dict[str, Part] = field(default_factory=dict)  # each unit's environment
+    has_mixed_code: bool = False  # if so, `environments` has only the newest of each name
+    folder: Path | None = None  # a run's
 
     @property
     def sections(self) -> list[str]:
@@ -79,8 +84,24 @@ def _lock(path: Path, platform: str) -> Subject:
 
 
 def _run(run: Path, cache: Cache) -> Subject:
-    record = folder.read_record(run)
-    job = {
+    subject = of_record(folder.read_record(run), partial(snapshots.path, run), cache)
+    return replace(subject, folder=run)
+
+
+def of_record(record: RunRecord, locate: Callable[[str], Path], cache: Cache) -> Subject:
+    """`locate` finds a snapshot by its hash."""
+    environments, units, of_units = dict[str, Part](), dict[str, Part](), dict[str, Part]()
+    for part in (parts := code_versions.split(record)).values():
+        own, job = _environments(part, locate(part.snapshot), cache), _job(part)
+        environments |= {part.locks[index].name: each for index, each in own.items()}
+        of_units |= {unit.name: own[unit.lock] for unit in part.units}
+        units |= {unit.name: _unit(unit, job) for unit in part.plan.units}
+    units = {unit.name: units[unit.name] for unit in record.units}
+    return Subject("run", environments, units, of_units, len(parts) > 1)
+
+
+def _job(record: RunRecord) -> dict[str, object]:
+    return {
         "git commit": record.git_commit,
         "git tree": {True: "dirty", False: "clean", None: None}[record.git_dirty],
         "site": record.site,
@@ -89,18 +110,24 @@ def _run(run: Path, cache: Cache) -> Subject:
         "mounts": ", ".join(map(str, record.plan.mounts)),
         "account": record.plan.account,
     }
+
+
+def _environments(record: RunRecord, snapshot: Path, cache: Cache) -> dict[int, Part]:
+    """Return those of units that have one snapshot, by the indexes of their locks."""
     inputs = record.inputs | next((attempt.inputs for attempt in record.units[0].attempts), {})
-    with entries.explain_errors(str(snapshot := run / RunLayout.CODE), "Compare another run."):
+    with entries.explain_errors(str(snapshot), "Compare another run."):
         listing = Listing().add(sdist.read(snapshot))
     sent = {
         "code": _code(listing, ""),
         "inputs": {path: blob.sha256 for path, blob in inputs.items()},
     }
-    environments = {}
-    for index, digest in {unit.lock: unit.image for unit in record.units}.items():
-        sections = pinned(locked := record.locks[index]) | {"image": {"digest": digest}} | sent
-        environments[locked.name] = Part(sections, Image.cached(cache, digest))
-    return Subject("run", environments, {u.name: _unit(u, job) for u in record.plan.units})
+    return {
+        index: Part(
+            pinned(record.locks[index]) | {"image": {"digest": digest}} | sent,
+            Image.cached(cache, digest),
+        )
+        for index, digest in {unit.lock: unit.image for unit in record.units}.items()
+    }
 
 
 def _unit(unit: Unit, shared: Mapping[str, object]) -> Part:

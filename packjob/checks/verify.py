@@ -12,8 +12,8 @@ from packjob.checks import files, rebuild
 from packjob.checks.files import Difference
 from packjob.errors import PackjobError
 from packjob.pins import Environment
-from packjob.runs import folder
-from packjob.runs.layout import RunLayout
+from packjob.runs import code_versions, folder, snapshots
+from packjob.runs.record import RunRecord
 from packjob.spec.paths import Mount, is_inside
 from packjob.spec.project import Project
 from packjob.store.cache import Cache
@@ -77,8 +77,19 @@ def environment(sources: Sources, expected: str | None, mounts: list[Mount]) -> 
 
 def past_run(run: Path, cache: Cache) -> dict[str, Verdict]:
     """Verify each environment of a run from the run's own locks and code, not the project's."""
-    record, verdicts = folder.read_record(run), {}
-    with images.unpacked_snapshot(run / RunLayout.CODE, cache) as project:
+    parts, verdicts = list(code_versions.split(folder.read_record(run)).values()), {}
+    for part in parts:
+        code = f", code {snapshots.short_hash(run, part.code)}" if parts[1:] else ""
+        for name, verdict in _of_code(run, part, cache).items():
+            # The files are the same if only the lock was upgraded.
+            image = f", image {verdict.expected}" if name + code in verdicts else ""
+            verdicts[name + code + image] = verdict
+    return verdicts
+
+
+def _of_code(run: Path, record: RunRecord, cache: Cache) -> dict[str, Verdict]:
+    verdicts = {}
+    with images.unpacked_snapshot(snapshots.path(run, record.snapshot), cache) as project:
         pairs = zip(
             record.units,
             environment_spec.of_units(Project.load(project), record.plan),

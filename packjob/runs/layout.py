@@ -26,6 +26,8 @@ class RunLayout:
     LOCATION: ClassVar = ".location"
     LABELS: ClassVar = ".labels"
     SUMMARY: ClassVar = ".summary"
+    # In a rerun of an export that has results, the export's metrics.
+    PUBLISHED: ClassVar = ".published"
     FETCHED: ClassVar = ".fetched"
     FETCH_MANIFEST: ClassVar = ".ledger"
     DOWNLOADS: ClassVar = ".arriving"
@@ -74,6 +76,11 @@ class RunLayout:
     @staticmethod
     def submitted(batch: str = ".") -> str:
         return posixpath.normpath(f"{batch}/{SUBMITTED}")
+
+    @staticmethod
+    def snapshot(sha256: str) -> str:
+        """Return the place of a snapshot in a run that has had several."""
+        return f".code/{sha256}.tar.gz"
 
     @staticmethod
     def repeat(number: int | str) -> str:

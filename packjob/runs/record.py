@@ -10,6 +10,7 @@ from packjob.pins import Environment
 from packjob.runs.schema import VERSION
 from packjob.spec.plan import Plan
 from packjob.spec.resources import MAX_REPEATS
+from packjob.spec.tables.environments import Variant
 from packjob.spec.units import Unit
 from packjob.store.cache import Blob
 
@@ -36,6 +37,19 @@ class Attempt:
     disk_mib: int  # as asked for, or else as worked out
     unit: Unit | None = None  # None: the plan's
     inputs: dict[str, Blob] = field(default_factory=dict)  # the checkpoint at which it started
+    code: int = 0  # an index into the run's codes
+
+
+@dataclass(frozen=True)
+class Code:
+    """The project as it was for one `submit` or `retry --new-code`."""
+
+    snapshot: str
+    git_commit: str | None
+    git_dirty: bool | None
+    checkout: Checkout | None
+    environments: dict[str, Variant]
+    code_hash: str = ""
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,8 @@ class Reused:
 
 @dataclass(frozen=True)
 class UnitRecord:
+    """The image, the lock and the hash are those of the last attempt."""
+
     name: str
     image: str  # the manifest's digest
     content: str  # the config's digest, which no compressor affects
@@ -55,6 +71,10 @@ class UnitRecord:
     lock: int = 0  # an index into the run's locks
     hash: str = ""  # the plan's, with the image, the code and the inputs
     reused: Reused | None = None  # if so, it has no attempt and no hash
+
+    @property
+    def code(self) -> int:
+        return self.attempts[-1].code if self.attempts else 0
 
 
 @dataclass(frozen=True)
@@ -76,6 +96,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class RunRecord:
+    """The snapshot and the commit are the newest. `code_of` gives those of one unit."""
+
     run: str
     created: str
     packjob: str
@@ -97,7 +119,21 @@ class RunRecord:
     git_dirty: bool | None = None  # whether the snapshot differs from the commit, if that is known
     checkout: Checkout | None = None  # what git tells the job
     step_inputs: dict[str, dict[str, Blob]] = field(default_factory=dict)  # `inputs`, by step
+    code_hash: str = ""  # of the snapshot's files, so that a table need not read them
+    earlier_code: list[Code] = field(default_factory=list)  # oldest first
     version: int = VERSION
+
+    @property
+    def code(self) -> Code:
+        git = self.git_commit, self.git_dirty, self.checkout
+        return Code(self.snapshot, *git, self.plan.environments, self.code_hash)
+
+    @property
+    def codes(self) -> list[Code]:
+        return [*self.earlier_code, self.code]
+
+    def code_of(self, unit: UnitRecord) -> Code:
+        return self.codes[unit.code]
 
     @property
     def is_sweep(self) -> bool:
@@ -145,6 +181,8 @@ class RunRecord:
         attempts = [attempt for unit in self.units for attempt in unit.attempts]
         if any(not 0 <= attempt.batch < len(self.batches) for attempt in attempts):
             yield "an attempt has no batch"
+        if any(not 0 <= attempt.code <= len(self.earlier_code) for attempt in attempts):
+            yield "an attempt has no code"
         folders = [self.run, self.folder or ".", *names, *(batch.folder for batch in self.batches)]
         folders += [
             name for unit in self.units if unit.reused for name in vars(unit.reused).values()

@@ -148,6 +148,18 @@ class Attempt(TypedDict):
     disk_mib: int
     unit: Unit | None
     inputs: dict[str, Blob]
+    code: NotRequired[int]
+
+
+class Code(TypedDict):
+    """What the run's own keys were before a `retry --new-code`."""
+
+    snapshot: str
+    code_hash: NotRequired[str]
+    git_commit: str | None
+    git_dirty: bool | None
+    checkout: Checkout | None
+    environments: dict[str, Variant]
 
 
 class Reused(TypedDict):
@@ -206,3 +218,5 @@ class Run(TypedDict):
     skipped: list[Skipped]
     origin: Origin | None
     step_inputs: NotRequired[dict[str, dict[str, Blob]]]
+    code_hash: NotRequired[str]
+    earlier_code: NotRequired[list[Code]]

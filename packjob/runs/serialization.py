@@ -11,7 +11,7 @@ from typing import Any
 from packjob import records
 from packjob.agent.gpus import Fit
 from packjob.runs import schema
-from packjob.runs.record import Attempt, Batch, Origin, Reused, RunRecord, Skipped, UnitRecord
+from packjob.runs.record import Attempt, Batch, Code, Origin, Reused, RunRecord, Skipped, UnitRecord
 from packjob.spec.backend_config import configs
 from packjob.spec.paths import Mount
 from packjob.spec.plan import Plan
@@ -26,6 +26,7 @@ _SCHEMAS: dict[type, type] = {
     UnitRecord: schema.UnitRecord,
     Attempt: schema.Attempt,
     Batch: schema.Batch,
+    Code: schema.Code,
     Skipped: schema.Skipped,
     Origin: schema.Origin,
     Reused: schema.Reused,
@@ -40,6 +41,11 @@ _SCHEMAS: dict[type, type] = {
     Variant: schema.Variant,
     Mount: schema.Mount,
     Blob: schema.Blob,
+}
+# These keys are written only if they have a value, so that a run's export keeps its bytes.
+_OPTIONAL: dict[type, tuple[str, ...]] = {
+    RunRecord: ("code_hash", "earlier_code"),
+    Attempt: ("code",),
 }
 
 
@@ -77,6 +83,9 @@ def _stored_fields(value: Any) -> dict[str, Any]:
         assert is_dataclass(value), value
         return vars(value)
     fields = {key: getattr(value, key) for key in keys.__annotations__}
+    for key in _OPTIONAL.get(type(value), ()):
+        if not fields[key]:
+            del fields[key]
     return fields | value.options if type(value) in (Unit, Role) else fields
 
 
@@ -92,6 +101,7 @@ def to_record(run: schema.Run) -> RunRecord:
             skipped=[Skipped(**each) for each in run["skipped"]],
             origin=Origin(**run["origin"]) if run["origin"] else None,
             step_inputs={step: _blobs(each) for step, each in run.get("step_inputs", {}).items()},
+            earlier_code=list(map(_code, run.get("earlier_code", ()))),
         )
     )
 
@@ -113,7 +123,7 @@ class _Reader:
                 units=list(map(self._unit, plan["units"])),
                 mounts=[Mount(**each) for each in plan["mounts"]],
                 own_mounts=[Mount(**each) for each in plan["own_mounts"]],
-                environments={name: Variant(**each) for name, each in plan["environments"].items()},
+                environments=_variants(plan["environments"]),
                 step=_step(step) if (step := plan.get("step")) else None,
                 steps=list(map(self.plan, plan.get("steps", ()))),
             )
@@ -153,6 +163,14 @@ def _options(backend: str, table: object) -> object:
     if table is None or backend not in configs():
         return table
     return records.parse(table, configs()[backend].options, f"run.json: {backend}")
+
+
+def _code(code: schema.Code) -> Code:
+    return Code(**_converted(code, environments=_variants(code["environments"])))
+
+
+def _variants(stored: dict[str, schema.Variant]) -> dict[str, Variant]:
+    return {name: Variant(**each) for name, each in stored.items()}
 
 
 def _step(step: schema.Step) -> Step:

@@ -57,7 +57,7 @@ class RenderedBatch:
                 changed = job.unit if job.attempt > 1 else None  # a retry may differ from the plan
                 position, disk_mib = self.positions[job.unit.name], part.template.disk_mib
                 attempts[job.unit.name] = Attempt(
-                    job.attempt, index, position, disk_mib, changed, job.inputs
+                    job.attempt, index, position, disk_mib, changed, job.inputs, job.code
                 )
         return attempts
 

@@ -14,13 +14,14 @@ from packjob.build.lock import libraries
 from packjob.build.lock.inputs import files, pinning
 from packjob.errors import InputError
 from packjob.pins import Environment
-from packjob.runs.layout import RunLayout
-from packjob.runs.record import RunRecord
+from packjob.runs import snapshots
+from packjob.runs.record import Code, RunRecord
 from packjob.runtimes.agent_zip import agent_archive
 from packjob.spec import paths
 from packjob.spec.plan import Plan
 from packjob.spec.project import Project
 from packjob.spec.step_graph import Link
+from packjob.spec.tables.environments import Variant
 from packjob.store import input_archives, snapshot
 from packjob.store.cache import Blob, Cache
 from packjob.submission import checkouts
@@ -53,19 +54,28 @@ class JobBundle:
         )
 
     @classmethod
-    def of_run(cls, run: Path, record: RunRecord, cache: Cache) -> Self:
-        if (code := cache.add([(run / RunLayout.CODE).read_bytes()])).sha256 != record.snapshot:
+    def of_code(cls, run: Path, record: RunRecord, code: Code, cache: Cache) -> Self:
+        path = snapshots.path(run, code.snapshot)
+        if (blob := cache.add([path.read_bytes()])).sha256 != code.snapshot:
             raise InputError(
-                f"{run / RunLayout.CODE}: it is not the snapshot that was submitted. "
+                f"{path}: it is not the snapshot that was submitted. "
                 "Restore it, or submit a new run."
             )
-        return cls.of_record(record, code, cache)
+        agent = cache.add([agent_archive()])
+        return cls(agent, blob, record.inputs, code.git_commit, code.git_dirty, code.checkout)
 
     @classmethod
     def of_record(cls, record: RunRecord, code: Blob, cache: Cache) -> Self:
         """Return the bundle as it was submitted, but with the current agent."""
         agent = cache.add([agent_archive()])
         return cls(agent, code, record.inputs, record.git_commit, record.git_dirty, record.checkout)
+
+    def as_code(self, environments: dict[str, Variant], cache: Cache) -> Code:
+        """Describe the code for run.json. Its hash is cached, since that reads every file."""
+        snapshot = self.code.sha256
+        if (known := cache.get_json("code", snapshot)) is None:
+            cache.put_json("code", snapshot, known := snapshots.code_hash(cache.path(snapshot)))
+        return Code(snapshot, self.git_commit, self.git_dirty, self.checkout, environments, known)
 
     def with_libraries(self, project: Project, locks: list[Environment], cache: Cache) -> Self:
         """Add the editable libraries outside the project, which only its locks list."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from packjob.pins import Environment
-from packjob.runs.record import Reused, Skipped
+from packjob.runs.record import Code, Reused, Skipped
 from packjob.spec.plan import Plan
 from packjob.spec.step_graph import Graph
 from packjob.spec.units import Unit
@@ -21,9 +21,9 @@ class Job:
     image: Image
     attempt: int = 1
     inputs: dict[str, Blob] = field(default_factory=dict)  # the checkpoint at which it starts
-    # These are set only in a step.
-    hash: str = ""
-    reused: Reused | None = None
+    hash: str = ""  # set only in a step, or if a retry changes the code
+    reused: Reused | None = None  # only in a step
+    code: int = 0  # an index into the run's codes
 
 
 class Placement(NamedTuple):
@@ -54,6 +54,10 @@ class Built:
     # In a pipeline, `bundle` has the whole snapshot, and the plan has the reused units too.
     steps: BuiltSteps | None = None
     reused: Sequence[Job] = ()
+    # The bundles of the jobs that have older code than `bundle`, by the index of that code.
+    older: Mapping[int, JobBundle] = field(default_factory=dict)
+    earlier_code: Sequence[Code] = ()  # what a rerun takes over from its original
+    new_code: Code | None = None  # what a retry adds to its run
 
     @property
     def origins(self) -> dict[str, Reused]:
@@ -67,7 +71,10 @@ class Built:
         running = replace(self.plan, units=[job.unit for job in self.jobs])
         return {
             plan.step.name: Built(
-                plan, self.steps.bundles[plan.step.name], [jobs[unit.name] for unit in plan.units]
+                plan,
+                self.steps.bundles[plan.step.name],
+                [jobs[unit.name] for unit in plan.units],
+                older=self.older,
             )
             for plan in running.by_step()
             if plan.step

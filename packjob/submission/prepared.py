@@ -1,4 +1,4 @@
-"""What one command hands to a scheduler: one batch, or one for each step of a pipeline."""
+"""What one command hands to a scheduler: a batch for each step and each version of the code."""
 
 import posixpath
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from packjob.runs.record import Attempt
 from packjob.runs.serialization import RecordWriter
 from packjob.store.cache import Cache
 from packjob.submission.batch import RenderedBatch
+from packjob.submission.code_batches import by_code
 from packjob.submission.job import Built, BuiltSteps, Placement
 from packjob.submission.steps.needs import StepNeeds
 from packjob.submission.target import Target
@@ -56,15 +57,16 @@ class Submission:
         elif built.jobs:
             has_nodes = target.backend.capabilities.has_nodes
             terminal = Terminal(has_nodes, terminal_size) if built.plan.is_shell else None
-            folder = RunLayout.batch(run.batch_count) if run.is_sweep(built) else None
-            self.batches.append(RenderedBatch(run.name, folder, target, built, cache, terminal))
+            for index, own in enumerate(by_code(built, cache), run.batch_count):
+                folder = RunLayout.batch(index) if run.is_sweep(built) else None
+                self.batches.append(RenderedBatch(run.name, folder, target, own, cache, terminal))
 
     @property
     def rendered(self) -> dict[str, str]:
         """The scheduler's own files, by name."""
         return {
-            posixpath.join(batch.folder if self.built.steps else "", name): text
-            for batch in self.batches
+            posixpath.join(batch.folder if self.built.steps or n else "", name): text
+            for n, batch in enumerate(self.batches)
             for name, text in batch.rendered.items()
         }
 
@@ -110,11 +112,13 @@ class Submission:
             pairs = zip(folders, self.batches, strict=True)
             yield from backend.submit_steps({name: it.templates for name, it in pairs}, site)
         else:
-            yield backend.submit(self.batches[0].templates, folders[0], site)
+            for folder, batch in zip(folders, self.batches, strict=True):
+                yield backend.submit(batch.templates, folder, site)
 
     def _add_steps(self, steps: BuiltSteps) -> None:
         run, placed = self._run, dict(steps.placed)
-        for step, own in self.built.by_step().items():
+        by_step = self.built.by_step().items()
+        for step, own in ((step, it) for step, each in by_step for it in by_code(each, self.cache)):
             folder = dependencies.step_batch(run.batch_count + len(self.batches), step)
             needs = StepNeeds(step, steps, placed)
             batch = RenderedBatch(run.name, folder, self.target, own, self.cache, needs=needs)

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from packjob import folders
+from packjob import atomic, folders
 from packjob.agent.protocol import attempt_folder
-from packjob.runs import folder, location
+from packjob.runs import code_versions, folder, location, snapshots
 from packjob.runs.fetch.job_files import JobFiles
 from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.gc import run_index
@@ -17,12 +17,15 @@ from packjob.runs.labels import Labels
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import Batch, Origin, RunRecord, UnitRecord
 from packjob.runs.run import Run
-from packjob.submission.job import Built
+from packjob.submission.job import Built, Job
 from packjob.submission.prepared import Submission
 from packjob.submission.skip_done import matching
 from packjob.transport.base import Transport
 from packjob.transport.local import LocalTransport
 from packjob.version import __version__
+
+if TYPE_CHECKING:
+    from packjob.runs.results.published import Published
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class NewRun:
     name: str
     origin: Origin | None = None
     labels: Labels = field(default_factory=Labels)
+    published: "Published | None" = None  # the results in the export that it repeats
 
     batch_count: ClassVar[int] = 0
 
@@ -41,11 +45,15 @@ class NewRun:
     @contextmanager
     def record(self, submission: Submission) -> Iterator[tuple[Path, RunRecord]]:
         """Create the run's folder with its submitted files, and keep it locked in the block."""
-        record = self._record_of(submission)
+        record, built = self._record_of(submission), submission.built
 
         def fill(draft: Path) -> None:
             submission.write_files(draft)
+            for bundle in (built.bundle, *built.older.values()) if built.older else ():
+                snapshots.keep(draft, bundle.code.sha256, submission.cache.read(bundle.code))
             self.labels.write(draft)
+            if self.published:
+                atomic.write(draft / RunLayout.PUBLISHED, self.published.dumps(with_curves=False))
             folder.write_record(draft, record, submission.record_writer)
 
         with folder.create(self.project, self.name, fill) as path:
@@ -92,7 +100,7 @@ class NewRun:
                     content=job.image.config.digest,
                     attempts=[] if job.reused else [attempts[job.unit.name]],
                     lock=indexes[id(job.locked)],
-                    hash=key,
+                    hash="" if job.code in built.older else key,  # the key is for the newest code
                     reused=job.reused,
                 )
                 for job, key in zip(jobs, hashes, strict=True)
@@ -104,6 +112,8 @@ class NewRun:
             skipped=list(built.skipped),
             origin=self.origin,
             step_inputs={step: each.inputs for step, each in (bundles or {}).items()},
+            code_hash=built.bundle.as_code(built.plan.environments, submission.cache).code_hash,
+            earlier_code=list(built.earlier_code),
         )
 
 
@@ -124,6 +134,10 @@ class ExistingRun:
         if run.is_in_place:  # a copy of an ended run becomes a run of its own
             location.claim(run.path, run.path)
         attempts = submission.attempts()
+        if code := submission.built.new_code:
+            self._keep_snapshots(submission)
+            before = code_versions.added(before, code)
+        before = _with_images(before, submission.built.jobs)
         record = replace(
             before,
             units=[
@@ -149,6 +163,14 @@ class ExistingRun:
     def discard(self) -> bool:
         return False
 
+    def _keep_snapshots(self, submission: Submission) -> None:
+        """The new attempt of a run's only unit writes over the snapshot that was submitted."""
+        run, new = self._run, submission.built.bundle.code
+        if not run.is_sweep:
+            old = run.record.snapshot
+            snapshots.keep(run.path, old, [snapshots.path(run.path, old).read_bytes()])
+        snapshots.keep(run.path, new.sha256, submission.cache.read(new))
+
     def _set_aside(self, asides: dict[str, str], transport: Transport) -> None:
         """Move the files of each unit's last attempt into a subfolder, here and on the site."""
         path, site_folder = self._run.path, self._run.record.folder
@@ -156,3 +178,17 @@ class ExistingRun:
         JobFiles.within(LocalTransport(), str(path)).set_aside(asides)
         if site_folder and transport.run(site_folder, ["true"]).code == 0:  # the site may purge it
             JobFiles.within(transport, site_folder).set_aside(asides)
+
+
+def _with_images(record: RunRecord, jobs: list[Job]) -> RunRecord:
+    """Record the image, the lock and the hash of each unit whose code changes."""
+    by_name, locks, units = {job.unit.name: job for job in jobs}, list(record.locks), []
+    for unit in record.units:
+        if (job := by_name.get(unit.name)) and job.code != unit.code:
+            if job.locked not in locks:
+                locks.append(job.locked)
+            image, content = job.image.digest, job.image.config.digest
+            lock = locks.index(job.locked)
+            unit = replace(unit, image=image, content=content, lock=lock, hash=job.hash)
+        units.append(unit)
+    return replace(record, units=units, locks=locks)

@@ -1,4 +1,4 @@
-"""Submit a run's unfinished units again, from its own snapshot and images."""
+"""Submit a run's unfinished units again, with the code that they had or with today's."""
 
 from dataclasses import dataclass, replace
 
@@ -6,6 +6,8 @@ from packjob import progress
 from packjob.backends.job_status import State
 from packjob.build.lock import cuda
 from packjob.errors import InputError
+from packjob.runs import code_versions
+from packjob.runs.record import RunRecord
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 from packjob.spec import paths
@@ -15,9 +17,11 @@ from packjob.spec.resources import Request
 from packjob.spec.site import Site
 from packjob.spec.units import Unit
 from packjob.store.cache import Cache
+from packjob.store.oci import Image
 from packjob.submission import run_inputs
 from packjob.submission.bundle import JobBundle, merge_inputs
 from packjob.submission.job import Built, Job
+from packjob.submission.new_code import building
 from packjob.submission.pipeline import SubmitRequest
 from packjob.submission.recording import ExistingRun
 from packjob.submission.restore.images import check_trusted, restore_images
@@ -29,15 +33,15 @@ from packjob.submission.target import Target
 MAX_NAMED = 3
 
 
-def request(run: Run, changes: Request) -> SubmitRequest | None:
-    """Return None if no unit needs a retry. A queued unit needs one if its request has changed."""
-    record = run.record
-    if record.plan.is_shell:
+def request(run: Run, changes: Request, new_code: bool = False) -> SubmitRequest | None:
+    """Return None if no unit needs a retry. A queued one does if its request or code changes."""
+    if run.record.plan.is_shell:
         raise InputError(
             f"run {run.path.name} was a shell. Name another run, or start a new `packjob shell`."
         )
-    if not (chosen := _chosen(run, changes)):
+    if not (chosen := _chosen(run, changes, new_code)):
         return None
+    record = run.record
     site, fits = Site.load(record.site), list(map(cuda.fit, record.locks))
     units = [
         _within_time_limit(unit, site, bool(record.plan.of_step(unit.step).checkpoint))
@@ -47,11 +51,11 @@ def request(run: Run, changes: Request) -> SubmitRequest | None:
     plan = with_gpu_fit(
         replace(record.plan, units=units), site, record.locks[0].platform, [fits[n] for n in locks]
     )
-    source = _RetrySource(run.select([unit.name for unit in units]))
+    source = _RetrySource(run.select([unit.name for unit in units]), new_code)
     return SubmitRequest(plan, site, source, ExistingRun(run), record.scheduler, record.runtime)
 
 
-def _chosen(run: Run, changes: Request) -> list[tuple[Unit, int]]:
+def _chosen(run: Run, changes: Request, new_code: bool) -> list[tuple[Unit, int]]:
     """Return the units to submit, each with the index of its lock.
 
     The changes are meant for the failure, and apply to a step behind it only if that is named.
@@ -61,8 +65,13 @@ def _chosen(run: Run, changes: Request) -> list[tuple[Unit, int]]:
     for status in (s for s in statuses if s.state not in (State.DONE, State.RUNNING)):
         planned = status.run_unit.planned
         unit = planned if status.blocker and is_whole else fitting.resized(planned, changes)
-        if status.state != State.QUEUED or unit != planned:
+        if status.state != State.QUEUED or unit != planned or new_code:
             units[unit.name] = unit
+    if new_code and (count := sum(status.state == State.RUNNING for status in statuses)):
+        progress.say(
+            f"Still running with the code from before: {progress.counted(count, 'unit')}. "
+            "To change that, use `packjob cancel` and then retry."
+        )
     if run.graph and units:
         statuses = run.select([]).status()
         names = retrying.with_neighbours(run.graph, statuses, units)
@@ -79,36 +88,53 @@ def _within_time_limit(unit: Unit, site: Site, can_resume: bool) -> Unit:
 @dataclass(frozen=True)
 class _RetrySource:
     run: Run  # with only the units to retry
+    takes_new_code: bool
 
     def build(self, plan: Plan, target: Target, cache: Cache) -> Built:
         """Everything that can refuse the retry comes before the waiting jobs are cancelled."""
         run, record = self.run, self.run.record
         _check_site(run, target)
-        bundle = JobBundle.of_run(run.path, record, cache)
         chosen = replace(record, plan=plan, units=[unit.record for unit in run.units])
-        check_trusted(chosen, cache)
-        images = restore_images(chosen, bundle.code, run.project, cache, must_match=True)
+        if self.takes_new_code:
+            built = building.build(run, plan, target, cache)
+        else:
+            built = self._restored(chosen, cache)
         for step in chosen.by_step():
             absent = {path: blob for path, blob in step.inputs.items() if not cache.has(blob)}
             for lost in InputRestorer(run.project, [run], cache, target).restore(step, absent):
                 remedy = f"Restore it, or use `packjob submit --from {record.run}`."
                 raise InputError(f"{lost}. {remedy}")
 
-        planned, jobs = {unit.name: unit for unit in plan.units}, []
+        ready, jobs = {job.unit.name: job for job in built.jobs}, []
         for status in _cancel_waiting(run):
             unit = status.run_unit
             names = plan.of_step(unit.planned.step).checkpoint
             saved = run_inputs.RunInputs(target, cache).checkpoint(run, unit, names)
-            locked, image = record.locks[unit.record.lock], images[unit.record.image]
             inputs = merge_inputs(unit.attempt.inputs, saved)
-            jobs.append(Job(planned[unit.name], locked, image, status.attempts + 1, inputs))
+            jobs.append(replace(ready[unit.name], attempt=status.attempts + 1, inputs=inputs))
         for each in plan.by_step():
             own = [job for job in jobs if job.unit.step == each.units[0].step]
             _report_checkpoints(own, each.checkpoint)
-        if run.graph is None:
-            return Built(plan, bundle, jobs)
-        bundles = step_code.bundles(bundle, plan, record.step_inputs, cache)
-        return Built(plan, bundle, jobs, steps=retrying.steps_of(run, run.graph, bundles))
+        built = replace(built, jobs=jobs)
+        if run.graph:
+            bundles = step_code.bundles(built.bundle, plan, record.step_inputs, cache)
+            built = replace(built, steps=retrying.steps_of(run, run.graph, bundles))
+        if self.takes_new_code:
+            building.set_hashes(run, built, cache)
+        return built
+
+    def _restored(self, chosen: RunRecord, cache: Cache) -> Built:
+        """Give each unit the code and the image of its last attempt."""
+        run, bundles, images = self.run, {}, dict[str, Image]()
+        check_trusted(chosen, cache)
+        for index, part in code_versions.split(chosen).items():
+            bundles[index] = own = JobBundle.of_code(run.path, part, part.code, cache)
+            images |= restore_images(part, own.code, run.project, cache, must_match=True)
+        jobs = [
+            Job(planned, chosen.locks[unit.lock], images[unit.image], code=unit.code)
+            for unit, planned in zip(chosen.units, chosen.plan.units, strict=True)
+        ]
+        return Built(chosen.plan, bundles.pop(max(bundles)), jobs, older=bundles)
 
 
 def _cancel_waiting(run: Run) -> list[UnitStatus]:

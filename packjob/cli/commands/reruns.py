@@ -7,6 +7,7 @@ import typer
 
 from packjob import progress, records
 from packjob.cli import projects
+from packjob.cli.help import Commands
 from packjob.cli.options import (
     DryRun,
     Json,
@@ -23,7 +24,7 @@ from packjob.cli.options import (
 )
 from packjob.cli.views import report
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
@@ -96,12 +97,19 @@ def export(
     no_inputs: Annotated[
         bool, typer.Option("--no-inputs", help="Record only the hashes of the inputs.")
     ] = False,
+    with_outputs: Annotated[
+        bool, typer.Option("--with-outputs", help="Add the outputs and metrics, to publish them.")
+    ] = False,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Leave out the outputs that match, such as '*.ckpt'."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
     json: Json = False,
 ) -> None:
     """Write a run as one file, which `packjob rerun FILE` runs with no network.
 
-    Example: packjob export 3fa2c1 -o artifact.tar
+    Example: packjob export 3fa2c1 --with-outputs -o artifact.tar
     """
     from packjob.api import export as api
 
@@ -112,6 +120,8 @@ def export(
         units=unit or [],
         steps=step or [],
         with_inputs=not no_inputs,
+        with_outputs=with_outputs,
+        excluded=exclude or [],
         force=force,
     )
     size = output.stat().st_size

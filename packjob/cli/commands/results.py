@@ -8,10 +8,11 @@ import typer
 
 from packjob import progress
 from packjob.cli import projects
+from packjob.cli.help import Commands
 from packjob.cli.options import Json, Steps, Tags, Units, complete_run
 from packjob.errors import InputError
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
@@ -19,7 +20,9 @@ def results(
     runs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[RUN]...", help="By default the latest.", autocompletion=complete_run
+            metavar="[RUN|FILE]...",
+            help="Runs or exports. By default the latest run.",
+            autocompletion=complete_run,
         ),
     ] = None,
     every: Annotated[
@@ -68,7 +71,6 @@ def results(
     Example: packjob results --group --sort -accuracy --plot accuracy.png
     """
     from packjob.api import results as api
-    from packjob.api.runs import find_all, open_run
     from packjob.cli.views import results as view
 
     form = _form(json, jsonl, csv)
@@ -83,29 +85,31 @@ def results(
     if plot:
         api.check_plot(plot, force=force)
 
-    project, names = projects.of_runs(), runs or ["latest"]
-    several = find_all(project, runs or [], tag or []) if every or tag or names[1:] else []
-    names = [path.name for path in several] or names
+    is_several = bool(every or tag or (runs or [])[1:])
+    found = api.find(projects.of_runs(), runs or ([] if is_several else ["latest"]), tag or [])
+    found = found or api.find(projects.of_runs(), ["latest"], [])  # which says that there are none
     options = api.TableOptions(metric or [], sort or [], group, by or [])
-    opened = partial(open_run, project, units=unit or [], steps=step or [])
+    opened = partial(api.opened, units=unit or [], steps=step or [])
     if curves:
-        view.curves(found := api.curves_of(list(map(opened, names)), curves, options.metrics), json)
+        view.curves(drawn := api.curves_of(list(map(opened, found)), curves, options.metrics), json)
         if plot:
-            api.plot(found, plot, force=force)
-            progress.say(f"Drew {progress.counted(len(found), 'curve')} in {plot}")
+            api.plot(drawn, plot, force=force)
+            progress.say(f"Drew {progress.counted(len(drawn), 'curve')} in {plot}")
         return
-    if several and (unit or step):
+    if is_several and (unit or step):
         raise InputError("--unit and --step choose among one run's units. Name one run.")
-    table = api.of_runs(several, options) if several else api.of_run(opened(names[0]), options)
+    only = None if is_several else opened(found[0])
+    table = api.of_run(only, options) if only else api.of_runs(found, options)
     chart = table.chart(x, y) if plot else None
     view.table(table, form, has_units=not by)
+    view.reproduction(only)
     if plot and chart:
         api.plot(chart, plot, force=force)
         view.drew(chart, plot)
     if html:
         shown = {row.run for row in table.ungrouped}
-        readable = [opened(name) for name in names if name in shown] or [opened(names[0])]
-        api.write_page(html, table, readable, options, force)
+        readable = [it for it in found if not isinstance(it, Path) or it.name in shown]
+        api.write_page(html, table, list(map(opened, readable or found[:1])), options, force)
         progress.say(f"Wrote {html}")
 
 

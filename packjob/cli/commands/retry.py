@@ -1,13 +1,16 @@
 """The command `retry`."""
 
+from typing import Annotated
+
 import typer
 
 from packjob import progress
 from packjob.cli import projects
+from packjob.cli.help import Commands
 from packjob.cli.options import Json, RunName, Steps, Units, Wait, takes_resources
 from packjob.cli.views import report
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
@@ -17,10 +20,13 @@ def retry(
     run: RunName = "latest",
     unit: Units = None,
     step: Steps = None,
+    new_code: Annotated[
+        bool, typer.Option("--new-code", help="Use today's code and packages, after a fix.")
+    ] = False,
     wait: Wait = False,
     json: Json = False,
 ) -> None:
-    """Submit what did not finish again, from the same code and image, and its checkpoint.
+    """Submit what did not finish again, from its checkpoint, with the same code or a fix.
 
     Example: packjob retry --memory 32G
     """
@@ -29,7 +35,8 @@ def retry(
     from packjob.spec.flags import Flags
 
     changes = Flags.parse(flags)
-    if count := api.retry(found := projects.open_run(run, unit, step), changes):
+    found = projects.open_run(run, unit, step)
+    if count := api.retry(found, changes, new_code=new_code):
         progress.say(f"Submitted {report.count_of(count, found)} again")
     else:
         progress.say(

@@ -39,6 +39,7 @@ def run_json(run: "Run", units: "list[UnitStatus]") -> dict[str, object]:
         "run": run.record.run,
         **vars(Labels.read(run.path)),
         "rerun_of": run.record.origin and run.record.origin.run,
+        "project": run.record.project,
         "site": run.record.site,
         "scheduler": run.record.scheduler,
         "runtime": run.record.runtime,
@@ -71,8 +72,8 @@ def started(run: "Run", wait: bool, json: bool) -> None:
     from packjob.api import runs as api
     from packjob.cli.views.logs import LogPrinter
 
-    def print_json(units: "list[UnitStatus]") -> None:
-        print(records.dumps(run_json(run, units), len(units) > records.MANY), end="")
+    def print_json(units: "list[UnitStatus]", **more: object) -> None:
+        print(records.dumps(run_json(run, units) | more, len(units) > records.MANY), end="")
 
     if not wait:
         if run.record.batches:
@@ -85,8 +86,13 @@ def started(run: "Run", wait: bool, json: bool) -> None:
     fetched = api.wait(run, None if json or len(run.units) > 1 else LogPrinter(run).print_new)
     ending(run, fetched.units)
     skipped(run, fetched.skipped_bytes)
+    verdict = {}
+    if run.record.origin and run.record.origin.file:
+        from packjob.cli.views.results import reproduction
+
+        verdict["same_metrics"] = reproduction(run)
     if json:
-        print_json(fetched.units)
+        print_json(fetched.units, **verdict)
     raise typer.Exit(0 if all(unit.state == "done" for unit in fetched.units) else 1)
 
 
@@ -103,9 +109,8 @@ def findings(explained: "list[tuple[UnitStatus, Finding]]") -> None:
     stuck = [pair for pair in explained if pair[0].state not in ("done", "running")]
     alike: dict[tuple[str, ...], list[tuple[UnitStatus, Finding]]] = {}
     for unit, found in stuck or explained:
-        alike.setdefault((unit.state, found.summary, *found.evidence[-1:]), []).append(
-            (unit, found)
-        )
+        lines = found.evidence if unit.state == "done" else found.evidence[-1:]
+        alike.setdefault((unit.state, found.summary, *lines), []).append((unit, found))
     for (unit, found), *others in alike.values():
         where = f" on {unit.host}" if unit.host and unit.state != "queued" else ""
         more = f", like {and_others([other.name for other, _ in others])}" if others else ""

@@ -1,16 +1,21 @@
 """The output of `results`: a table, or curves."""
 
+import math
 import shutil
 from pathlib import Path
 
 from packjob import progress, records
-from packjob.api.results import ResultTable
+from packjob.api import results as api
+from packjob.api.results import ResultTable, Source
 from packjob.cli.views import tables
 from packjob.runs.results import formats, values
 from packjob.runs.results.chart import Chart
 from packjob.runs.results.curves import Curve, as_bars
+from packjob.runs.results.published import MetricChange
+from packjob.runs.run import Run
 
 LEAST_BARS = 20
+MAX_CHANGES = 10
 
 
 def table(found: ResultTable, form: str, has_units: bool) -> None:
@@ -25,6 +30,35 @@ def table(found: ResultTable, form: str, has_units: bool) -> None:
         count = len({name for row in found.ungrouped for name in row.packages})
         if count > formats.MAX_PACKAGES:
             progress.say(f"In all, {count} packages differ. --csv and --json list them.")
+
+
+def reproduction(run: Source | None) -> bool | None:
+    """Say whether the rerun of an export has given the export's metrics, and return that."""
+    if not isinstance(run, Run) or not (found := api.reproduction(run)):
+        return None
+    origin, count = run.record.origin, progress.counted(found.count, "value")
+    file = Path(origin.file).name if origin and origin.file else "the export"
+    rest = f" {progress.counted(found.unfinished, 'row')} to come." if found.unfinished else ""
+    if found.changes:
+        progress.say(f"The metrics differ from {file} in {len(found.changes)} of {count}.{rest}")
+    elif found.count:
+        progress.say(f"The metrics are the same as in {file}: {count} compared.{rest}")
+    elif not found.unfinished:
+        progress.say(f"Neither this run nor {file} has metrics to compare.")
+    for change in found.changes[:MAX_CHANGES]:
+        progress.say(f"  {values.printable(_describe(change, run))}")
+    if found.changes[MAX_CHANGES:]:
+        progress.say(f"  and more, which `packjob diff {file} {run.path.name}` lists")
+    return found.is_same
+
+
+def _describe(change: MetricChange, run: Run) -> str:
+    result, before, after = change.result, change.before, change.after
+    where = [result.title] * run.is_sweep + [f"#{result.repeat}"] * bool(result.repeat)
+    text = " -> ".join("-" if value is None else str(value) for value in (before, after))
+    if before and after is not None and math.isfinite(percent := (after / before - 1) * 100):
+        text += f" ({percent if before > 0 else -percent:+.3g}%)"
+    return f"[{' '.join(where)}] " * bool(where) + f"{change.metric}: {text}"
 
 
 def drew(chart: Chart, path: Path) -> None:

@@ -25,7 +25,8 @@ class References:
     @classmethod
     def of(cls, record: RunRecord, has_ended: bool = False) -> Self:
         inputs = record.all_inputs
-        blobs = {record.snapshot, *(blob.sha256 for each in inputs for blob in each.values())}
+        blobs = {blob.sha256 for each in inputs for blob in each.values()}
+        blobs.update(code.snapshot for code in record.codes)
         blobs.update(file.sha256 for locked in record.locks for file in locked.all_files)
         images = {unit.image for unit in record.units}
         images.update(locked.base.digest for locked in record.locks if locked.base)

@@ -1,53 +1,71 @@
 """Join the rows of several runs, and keep of their origins only what tells them apart."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packjob.errors import PackjobError
+from packjob.mappings import differing
 from packjob.runs.labels import Labels
+from packjob.runs.record import RunRecord
 from packjob.runs.results import patterns, summaries
 from packjob.runs.results.problems import Problems
+from packjob.runs.results.published import PublishedRun
 from packjob.runs.results.rows import MAX_METRICS, Row
+from packjob.runs.results.summaries import Summary
 
 
-def rows_of(runs: Sequence[Path], metrics: Sequence[str], problems: Problems) -> list[Row]:
+def rows_of(
+    runs: Sequence[Path | PublishedRun], metrics: Sequence[str], problems: Problems
+) -> list[Row]:
     """A run that cannot be read is reported, and a unit that several runs share has one row."""
     patterns.compile_all({}, metrics)  # so that a wrong one is not blamed on each run
-    found: dict[tuple[object, ...], tuple[Row, dict[str, str]]] = {}
-    for path in runs:
-        try:
-            summary = summaries.of_run(path, metrics, problems)
-        except PackjobError as error:
-            problems.add(f"run {path.name}", f"run {path.name} is left out: {error}")
+    found, labels = [], dict[str | None, str | None]()
+    for run in runs:
+        if isinstance(run, PublishedRun):
+            found.append(summaries.of_rows(run.file, run.record, run.rows()))
+            labels[run.record.run] = run.file.name
             continue
+        try:
+            found.append(summary := summaries.of_run(run, metrics, problems))
+        except PackjobError as error:
+            problems.add(f"run {run.name}", f"run {run.name} is left out: {error}")
+            continue
+        for name in {row.run for row in summary.rows if row.run not in labels}:
+            labels[name] = Labels.read(run.with_name(f"{name}")).label
+    return _joined(found, labels)
+
+
+def with_code(path: Path, record: RunRecord, rows: list[Row]) -> list[Row]:
+    """Add each row's code to the table of one run, if a retry has changed that run's code."""
+    if not record.earlier_code:
+        return rows
+    return _joined([summaries.of_rows(path, record, rows)], {}, ("commit", "code"))
+
+
+def _joined(
+    parts: Sequence[Summary], labels: Mapping[str | None, str | None], origins: Sequence[str] = ()
+) -> list[Row]:
+    found: dict[tuple[object, ...], tuple[Row, dict[str, str]]] = {}
+    for summary in parts:
         for row, index in zip(summary.rows, summary.environments, strict=True):
             key = (row.run, row.step, row.unit, row.repeat)
             found.setdefault(key, (row, summary.packages[index]))
     rows = [row for row, _ in found.values()]
     packages = differing({id(each): each for _, each in found.values()}.values())
-    origins = _telling(rows)
+    origins = origins or _telling(rows)
     names = list(dict.fromkeys(name for row in rows for name in row.metrics))[:MAX_METRICS]
-    names_of_runs = {f"{row.run}" for row in rows}
-    labels = {name: Labels.read(runs[0].with_name(name)).label for name in names_of_runs}
     return [
         replace(
             row,
             metrics={name: row.metrics.get(name) for name in names},
-            origin=({"label": label} if (label := labels[f"{row.run}"]) else {})
+            origin=({"label": label} if (label := labels.get(row.run)) else {})
             | {name: row.origin[name] for name in origins if row.origin[name]},
             packages={name: versions[name] for name in packages if name in versions},
         )
         for row, versions in found.values()
     ]
-
-
-def differing(tables: Iterable[Mapping[str, str]]) -> list[str]:
-    """Return the keys that some tables lack, or that have several values."""
-    distinct = [dict(pairs) for pairs in dict.fromkeys(tuple(each.items()) for each in tables)]
-    names = dict.fromkeys(name for each in distinct for name in each)
-    return [name for name in names if len({each.get(name) for each in distinct}) > 1]
 
 
 def _telling(rows: Sequence[Row]) -> list[str]:

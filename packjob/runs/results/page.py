@@ -15,9 +15,11 @@ import jinja2
 from packjob import atomic, tokens
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.errors import InputError
+from packjob.runs import code_versions
 from packjob.runs.labels import Labels
 from packjob.runs.results import curves, values
 from packjob.runs.results.curves import Curve
+from packjob.runs.results.published import PublishedRun
 from packjob.runs.run import Run
 from packjob.store import leaks
 
@@ -59,7 +61,10 @@ def check_destination(path: Path, force: bool) -> None:
 
 
 def write(
-    path: Path, cells: tuple[list[str], list[list[str]]], found: list[Curve], runs: Sequence[Run]
+    path: Path,
+    cells: tuple[list[str], list[list[str]]],
+    found: list[Curve],
+    runs: Sequence[Run | PublishedRun],
 ) -> None:
     """The page is meant to be shared, so it has no login and no `env`, and may hold no token."""
     receipts = [_receipt(run, MAX_LOGS // len(runs)) for run in runs]
@@ -106,27 +111,32 @@ def _figure(metric: str, found: list[Curve]) -> _Figure:
     return _Figure(metric, low, low + span, longest, lines, len(own) - len(shown))
 
 
-def _receipt(run: Run, log_count: int) -> _Receipt:
-    record, labels = run.record, Labels.read(run.path)
+def _receipt(run: Run | PublishedRun, log_count: int) -> _Receipt:
+    record = run.record
+    labels = Labels.read(run.path) if isinstance(run, Run) else Labels(run.file.name)
+    units = run.units if isinstance(run, Run) else []
+    codes = [part.code for part in code_versions.split(record).values()]
+    commits = (it.git_commit + "+" * bool(it.git_dirty) for it in codes if it.git_commit)
     facts = {
         "label": labels.label,
         "tags": " ".join(labels.tags),
         "submitted": record.created,
         "site": record.site,
         "scheduler": f"{record.scheduler}, with {record.runtime}",
-        "commit": record.git_commit and record.git_commit + "+" * bool(record.git_dirty),
-        "code": f"sha256:{record.snapshot}",
+        "commit": " ".join(dict.fromkeys(commits)),
+        "code": " ".join(f"sha256:{code.snapshot}" for code in codes),
         "image": " ".join(dict.fromkeys(unit.image for unit in record.units)),
-        "first command": shlex.join(run.units[0].planned.command),
+        "first command": shlex.join((units[0].planned if units else record.plan.units[0]).command),
         **{f"input {name}": f"sha256:{blob.sha256}" for name, blob in record.inputs.items()},
     }
     logs = [
         (f"{unit.name}: {stream}", text)
-        for unit in run.units[:log_count]
+        for unit in units[:log_count]
         for stream in (STDOUT, STDERR)
         if (text := _tail(unit.path / stream))
     ]
-    packages = {f"{it.name} {it.version}" for locked in record.locks for it in locked.packages}
+    locks = (record.locks[index] for index in {unit.lock for unit in record.units})
+    packages = {f"{it.name} {it.version}" for locked in locks for it in locked.packages}
     return _Receipt(record.run, {k: v for k, v in facts.items() if v}, sorted(packages), logs)
 
 

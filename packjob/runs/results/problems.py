@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from packjob import progress
 from packjob.runs.results import values
 
 MAX_SHOWN = 10
@@ -33,6 +34,10 @@ class Problems:
     def add_no_number(self, path: Path, line: int, name: str, shown: str, remedy: str) -> None:
         message = f"{values.shorten(name)}: {shown} is not a number. {remedy}"
         self.add_at(f"value of {name}", path, line, message)
+
+    def report(self) -> None:
+        for line in self.summary():
+            progress.say(f"packjob: {line}")
 
     def summary(self) -> list[str]:
         counts = list(self._counts.items())

@@ -1,11 +1,8 @@
 """Read a run's rows together with what it ran. Those of an ended run are kept in its folder."""
 
-import hashlib
 import json
 import os
 import shlex
-import tarfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,18 +12,17 @@ from typing import Any
 from packjob import atomic, records
 from packjob.agent.protocol import EXIT_RECORD
 from packjob.backends.job_status import State
-from packjob.pins import LOCK_FILE, Environment
+from packjob.pins import Environment
+from packjob.runs import snapshots
 from packjob.runs.layout import RunLayout
+from packjob.runs.record import RunRecord
 from packjob.runs.results import rows, unit_files
 from packjob.runs.results.problems import Problems
 from packjob.runs.results.rows import Row
 from packjob.runs.results.unit_files import UnitFiles
 from packjob.runs.run import Run
+from packjob.runs.unit import RunUnit
 from packjob.version import __version__
-
-CODE_DIGITS = 8
-
-_CODE_HASHES: dict[str, str] = {}  # by the hash of the whole snapshot
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ def of_run(path: Path, metrics: Sequence[str], problems: Problems) -> Summary:
     run, before = Run(path), problems.count
     units = unit_files.of_run(run)
     stamps = {name: _stamp(path, name) for name in _sources(path, units)}
-    summary = _summary(run, units, rows.gather(units, metrics, problems))
+    summary = of_rows(path, run.record, rows.gather(units, metrics, problems))
     has_ended = all(State(unit.state).is_final and unit.state != State.LOST for unit in units)
     if has_ended and not metrics and problems.count == before:
         with suppress(OSError):  # it only saves time
@@ -52,36 +48,24 @@ def of_run(path: Path, metrics: Sequence[str], problems: Problems) -> Summary:
     return summary
 
 
-def _summary(run: Run, units: list[UnitFiles], found: list[Row]) -> Summary:
-    record, own = run.record, {unit.name: unit for unit in run.units}
-    commit = record.git_commit and record.git_commit[:CODE_DIGITS] + "+" * bool(record.git_dirty)
-    shared = {"commit": commit or "", "code": _code(run)[:CODE_DIGITS]}
-    # A skipped unit had the same image and code as the run's own units.
-    of_rows = [own.get(unit.name) for unit in units for _ in range(unit.repeats)]
+def of_rows(path: Path, record: RunRecord, found: Sequence[Row]) -> Summary:
+    """Add what each row's unit ran. A skipped unit had the code with which the run began."""
+    units = {(it.planned.step, it.planned.short_name): it for it in RunUnit.all_of(path, record)}
+    own = [units.get((row.step, row.unit)) for row in found]
+    codes = [
+        {"commit": snapshots.short_commit(code), "code": snapshots.short_hash(path, code)}
+        for code in record.codes
+    ]
+
+    def origin(unit: RunUnit | None) -> dict[str, str]:
+        command = shlex.join(unit.planned.command) if unit else ""
+        return codes[unit.record.code if unit else 0] | {"command": command}
+
     return Summary(
-        [
-            replace(row, origin=shared | {"command": shlex.join(it.planned.command) if it else ""})
-            for row, it in zip(found, of_rows, strict=True)
-        ],
+        [replace(row, origin=origin(unit)) for row, unit in zip(found, own, strict=True)],
         list(map(_versions, record.locks)),
-        [it.record.lock if it else 0 for it in of_rows],
+        [unit.record.lock if unit else 0 for unit in own],
     )
-
-
-def _code(run: Run) -> str:
-    """Hash the snapshot without the lock, which a project's first run lacks."""
-    if (snapshot := run.record.snapshot) not in _CODE_HASHES:
-        digest = hashlib.sha256()
-        try:
-            with tarfile.open(run.path / RunLayout.CODE) as tar:
-                for member in (each for each in tar if each.name != LOCK_FILE):
-                    file = tar.extractfile(member) if member.isfile() else None
-                    digest.update(ascii([member.name, member.linkname, member.size]).encode())
-                    digest.update(file.read() if file else b"")
-        except (OSError, EOFError, tarfile.TarError, zlib.error):
-            return snapshot
-        _CODE_HASHES[snapshot] = digest.hexdigest()
-    return _CODE_HASHES[snapshot]
 
 
 def _versions(locked: Environment) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Write and read an export's tar file, whose first member lists the others with their hashes."""
 
+import hashlib
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -9,7 +10,7 @@ from typing import IO
 from packjob import atomic, progress, records
 from packjob.build.archives import layer
 from packjob.build.archives.entries import File
-from packjob.errors import InputError
+from packjob.errors import InputError, PackjobError
 from packjob.store.cache import Blob, Cache, MismatchError, chunks
 from packjob.store.selection.exclusions import EXPORT_INDEX
 
@@ -25,35 +26,53 @@ class _Index:
     files: dict[str, Blob]  # by name, in the archive's order
 
 
-def write(path: Path, files: Mapping[str, Blob], cache: Cache) -> None:
+def write(
+    path: Path, files: Mapping[str, Blob], cache: Cache, sources: Mapping[str, Path] | None = None
+) -> None:
+    """A file is read from the cache, unless `sources` has its path."""
     index = records.dumps({"version": VERSION, "files": files}).encode()
+    if len(index) > MAX_INDEX_BYTES:
+        raise InputError(f"the export would hold too many files, {len(files)}. Use --exclude.")
+
+    def content(name: str, blob: Blob) -> Iterator[bytes]:
+        return _unchanged(sources[name], blob) if sources and name in sources else cache.read(blob)
+
     members = [
         File.from_bytes(EXPORT_INDEX, index),
-        *(File(name, blob.size, cache.read(blob)) for name, blob in files.items()),
+        *(File(name, blob.size, content(name, blob)) for name, blob in files.items()),
     ]
     total = sum(member.size for member in members)
     with progress.step(f"Writing {path}") as meter, atomic.writing(path) as file:
         file.writelines(meter.watch(path.name, layer.tar(members), total))
 
 
-def read(path: Path, cache: Cache) -> dict[str, Blob]:
-    """Add each member to the cache under its hash, so that no name in it becomes a path."""
+def is_export(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
-        if not file.read(layer.BLOCK).startswith(f"{EXPORT_INDEX}\0".encode()):
-            raise InputError(
-                f"{path}: it is not an export of packjob's. Name a run, or a file as "
-                "`packjob export` wrote it; unpack one that was compressed since."
-            )
-        file.seek(0)
+        return file.read(layer.BLOCK).startswith(f"{EXPORT_INDEX}\0".encode())
+
+
+def read(
+    path: Path, cache: Cache, is_wanted: Callable[[str], bool] = lambda _: True
+) -> dict[str, Blob]:
+    """Add members to the cache under their hashes, so that no name in it becomes a path."""
+    if not is_export(path):
+        raise InputError(
+            f"{path}: it is not an export of packjob's. Name a run, or a file as "
+            "`packjob export` wrote it; unpack one that was compressed since."
+        )
+    with path.open("rb") as file:
         try:
             with tarfile.open(fileobj=file, mode="r:") as tar:
                 listed = _index(path, tar, cache).files
-                members = list(_members(path, tar, listed))
+                pairs = zip(_members(path, tar, listed), listed.values(), strict=True)
+                wanted = [(member, blob) for member, blob in pairs if is_wanted(member.name)]
                 file.seek(tar.offset)
                 if file.read(len(_END) + 1) != _END:
                     raise damaged(path, "its end is missing or changed")
                 with progress.step(f"Reading {path}") as meter:
-                    for member, blob in zip(members, listed.values(), strict=True):
+                    for member, blob in wanted:
                         content = meter.watch(member.name, chunks(_opened(tar, member)), blob.size)
                         try:
                             cache.add(content, blob.sha256)
@@ -66,6 +85,16 @@ def read(path: Path, cache: Cache) -> dict[str, Blob]:
 
 def damaged(path: Path, cause: str) -> InputError:
     return InputError(f"{path}: the export is damaged or cut off: {printable(cause)}. {REMEDY}")
+
+
+def _unchanged(source: Path, blob: Blob) -> Iterator[bytes]:
+    hasher = hashlib.sha256()
+    with source.open("rb") as file:
+        for chunk in chunks(file):
+            hasher.update(chunk)
+            yield chunk
+    if hasher.hexdigest() != blob.sha256:
+        raise PackjobError(f"{source} has changed during the export. Run the command again.")
 
 
 def _index(path: Path, tar: tarfile.TarFile, cache: Cache) -> _Index:

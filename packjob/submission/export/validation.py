@@ -1,18 +1,17 @@
-"""Load an export. It may come from anyone, so it must be something that packjob would write."""
+"""Check an export. It may come from anyone, so it must be something that packjob would write."""
 
 import re
-import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from packjob import platforms, progress
-from packjob.agent.protocol import CODE
+from packjob import platforms
 from packjob.build.archives.entries import READ_ERRORS
 from packjob.errors import InputError
-from packjob.runs import folder
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
+from packjob.runs.results.published import Published, by_key
 from packjob.spec import paths
 from packjob.spec.parsing.document import Document
 from packjob.spec.parsing.schema import NAME
@@ -23,45 +22,54 @@ from packjob.spec.tables.project_file import StepTable
 from packjob.spec.tables.roles import MAX_REPLICAS
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
-from packjob.submission.export import archive, layers
-from packjob.submission.restore.original import Original
+from packjob.submission.export import archive, layers, members
 
 _RUN = r"\d{8}-\d{6}-[0-9a-f]{6}"
 _UNIT = r"(?!\.\.?$)[A-Za-z0-9._=+,-]{1,141}"  # in a sweep, where it names a folder
 _UNITS = {"memory_mib": "M", "disk_mib": "M", "gpu_memory_mib": "M", "time_s": "s"}
 
 
-def load(path: Path, cache: Cache) -> Original:
-    files = archive.read(path, cache)
-    if not {RunLayout.RECORD, CODE} <= files.keys():
-        raise archive.damaged(path, f"it lacks {RunLayout.RECORD} or {CODE}")
-    with cache.workspace() as scratch:
-        (scratch / RunLayout.RECORD).symlink_to(
-            cache.path(files[RunLayout.RECORD].sha256).absolute()
-        )
-        try:
-            record = folder.read_record(scratch, "Ask for a new export.")
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """Report whatever the checks in the block raise as a fault of the file."""
     try:
-        for each in [record, *record.by_step()] if record.plan.steps else [record]:
-            if fault := next(_faults(each), None):
-                raise ValueError(fault)
-            _check_keys(each)
-        Graph(record.plan)
-        _check_content(record, files, cache)
+        yield
     except (InputError, ValueError, LookupError, TypeError, AttributeError, *READ_ERRORS) as error:
         cause = archive.printable(str(error).partition(". ")[0])
         raise InputError(
             f"{path}: packjob did not write this export: {cause}. Ask for a new one."
         ) from None
-    original = Original(replace(record, site=None, login=None, folder=None), files[CODE])
-    for name, blob in (*record.inputs.items(), *original.checkpoints):
-        if blob not in files.values() and cache.has(blob):
-            progress.say(
-                f"The export lacks the input {archive.printable(name)}, and your cache has it."
-            )
-    return original
+
+
+def check_record(record: RunRecord, published: Published | None) -> None:
+    for each in [record, *record.by_step()] if record.plan.steps else [record]:
+        if fault := next(_faults(each), None):
+            raise ValueError(fault)
+        _check_keys(each)
+    Graph(record.plan)
+    if record.earlier_code and len({unit.code for unit in record.units}) < len(record.codes):
+        raise ValueError("it has code that no unit has")
+    if published and {(it.step, it.unit) for it in published.results} != {
+        *by_key(record.plan.units)
+    }:
+        raise ValueError("its results are not those of its units")
+
+
+def snapshots(record: RunRecord, files: Mapping[str, Blob]) -> dict[str, Blob]:
+    """Return the record's snapshots, by their hashes."""
+    named = members.snapshots(record)
+    if any(name not in files or files[name].sha256 != sha256 for name, sha256 in named.items()):
+        raise ValueError("its code is not the one that run.json names")
+    return {sha256: files[name] for name, sha256 in named.items()}
+
+
+def check_images(record: RunRecord, held: Set[Blob], cache: Cache) -> None:
+    digests = {blob.digest for blob in held}
+    for digest, content in {(unit.image, unit.content) for unit in record.units}:
+        image = Image.load(cache, digest) if digest in digests else None
+        if not image or image.config.digest != content or not {*image.blobs} <= held:
+            raise ValueError(f"it lacks the image {digest}")
+        layers.check(image, cache)
 
 
 def _faults(record: RunRecord) -> Iterator[str]:
@@ -129,16 +137,3 @@ def _as_yaml_keys(asked: Resources) -> dict[str, str]:
         for key, value in vars(asked).items()
         if value is not None
     }
-
-
-def _check_content(record: RunRecord, files: dict[str, Blob], cache: Cache) -> None:
-    held = {blob.digest: blob for blob in files.values()}
-    if files[CODE].sha256 != record.snapshot:
-        raise ValueError("its code is not the one that run.json names")
-    with tarfile.open(cache.path(record.snapshot)) as tar:
-        tar.getmembers()
-    for digest, content in {(unit.image, unit.content) for unit in record.units}:
-        image = Image.load(cache, digest) if digest in held else None
-        if not image or image.config.digest != content or not {*image.blobs} <= {*held.values()}:
-            raise ValueError(f"it lacks the image {digest}")
-        layers.check(image, cache)

@@ -6,11 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from packjob import credentials, progress
-from packjob.agent.protocol import CODE
 from packjob.build.lock import local, tools
 from packjob.errors import InputError
 from packjob.runs import folder
-from packjob.runs.layout import RunLayout
 from packjob.runs.record import Origin, RunRecord
 from packjob.spec import paths, plan
 from packjob.spec.site import Site
@@ -18,8 +16,10 @@ from packjob.store import leaks, oci
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
 from packjob.store.selection import exclusions
-from packjob.submission.export import archive, private_files
-from packjob.submission.restore.images import check_trusted, restore_images
+from packjob.submission.export import archive, members, private_files
+from packjob.submission.export.output_secrets import SecretSearch
+from packjob.submission.export.outputs import Outputs
+from packjob.submission.restore.images import check_trusted
 from packjob.submission.restore.inputs import InputRestorer
 from packjob.submission.restore.original import Original
 
@@ -36,9 +36,17 @@ def check_destination(path: Path, force: bool) -> None:
         raise InputError(f"-o: {path} exists. Name another file, or pass --force to replace it.")
 
 
-def export(original: Original, project: Path, path: Path, has_inputs: bool, cache: Cache) -> None:
+def export(
+    original: Original,
+    project: Path,
+    path: Path,
+    has_inputs: bool,
+    outputs: Outputs | None,
+    cache: Cache,
+) -> None:
     record, files = original.record, dict[str, Blob]()
     _check_code(original, project, cache)
+    results = _results(outputs, record, cache) if outputs else {}
     if has_inputs:
         if missing := original.restore_inputs(InputRestorer(project, original.runs, cache)):
             causes = "; ".join(map(str, missing.values()))
@@ -47,19 +55,22 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
         _check_inputs(record, inputs, project, cache)
         files |= {f"inputs/{number}.tar": blob for number, blob in enumerate(inputs, 1)}
     check_trusted(record, cache)
-    images = restore_images(record, original.code, project, cache, must_match=True)
+    images = original.restore_images(project, cache, must_match=True)
     for tool in tools.for_running(cache):
         files[f"tools/{tool.filename}"] = Blob(tool.sha256, cache.path(tool.sha256).stat().st_size)
 
-    public = _without_site(record, images)
+    units = [replace(unit, image=images[unit.image].digest) for unit in record.units]
+    public = replace(without_site(record), units=units)
+    code = {name: original.snapshots[key] for name, key in members.snapshots(record).items()}
     with cache.workspace() as scratch:
         folder.write_record(scratch, public)
-        own = {RunLayout.RECORD: cache.adopt(scratch / RunLayout.RECORD, None), CODE: original.code}
-    archive.write(path, own | files | _oci_layout(images, cache), cache)
+        own = {members.RECORD: cache.adopt(scratch / members.RECORD, None)}
+    files = own | code | results | files | _oci_layout(images, cache)
+    archive.write(path, files, cache, outputs.files if outputs else None)
 
     for thing in [*(f"the mount {m}" for m in public.plan.mounts), *public.plan.urls]:
         progress.say(f"The job also needs {thing}, which the export does not hold.")
-    if suspects := list(dict.fromkeys(_possible_secrets(public, cache.path(original.code.sha256)))):
+    if suspects := list(dict.fromkeys(_possible_secrets(public, cache))):
         named = ", ".join(suspects[: leaks.MAX_NAMED])
         if len(suspects) > leaks.MAX_NAMED:
             named += " and more"
@@ -71,11 +82,21 @@ def export(original: Original, project: Path, path: Path, has_inputs: bool, cach
 
 def _check_code(original: Original, project: Path, cache: Cache) -> None:
     """Refuse code with a secret. An export has the run's exact bytes, so none can be left out."""
-    record, code = original.record, cache.path(original.code.sha256)
-    leaks.refuse("the export", leaks.in_code(code), f"{leaks.REMEDY} {_AGAIN}")
+    record = original.record
+    names = (name for code in record.codes for name in leaks.in_code(cache.path(code.snapshot)))
+    leaks.refuse("the export", names, f"{leaks.REMEDY} {_AGAIN}")
     leaks.refuse("the export", leaks.in_units(record.plan.units), f"{leaks.UNIT_REMEDY} {_AGAIN}")
     for index in sorted({unit.lock for unit in record.units}):
         local.check_shareable("the export", project, record.locks[index], cache)
+
+
+def _results(outputs: Outputs, record: RunRecord, cache: Cache) -> dict[str, Blob]:
+    """Return the members for the metrics and the outputs, unless they have a secret."""
+    search, metrics = SecretSearch.for_plan(record.plan), outputs.published.dumps().encode()
+    found = ["the metrics"] if search.is_in(metrics) else []
+    leaks.refuse("the export", found, "Leave out --with-outputs.")
+    files = search.hashed(outputs.files)
+    return {members.RESULTS: cache.add([metrics]), **files}
 
 
 def _check_inputs(record: RunRecord, archives: Iterable[Blob], project: Path, cache: Cache) -> None:
@@ -90,7 +111,7 @@ def _check_inputs(record: RunRecord, archives: Iterable[Blob], project: Path, ca
             leaks.refuse("the export", private, private_files.REMEDY)
 
 
-def _without_site(record: RunRecord, images: dict[str, Image]) -> RunRecord:
+def without_site(record: RunRecord) -> RunRecord:
     def portable(path: str) -> str:
         return path if paths.run_input(path) or paths.is_url(path) else paths.place(path)
 
@@ -105,10 +126,11 @@ def _without_site(record: RunRecord, images: dict[str, Image]) -> RunRecord:
         site=None,
         login=None,
         folder=None,
+        code_hash="",
+        earlier_code=[replace(code, code_hash="") for code in record.earlier_code],
         origin=record.origin and Origin(record.origin.run),
         inputs=portable_keys(record.inputs),
         step_inputs={step: portable_keys(each) for step, each in record.step_inputs.items()},
-        units=[replace(unit, image=images[unit.image].digest) for unit in record.units],
         plan=record.plan.changed(bare),
     )
 
@@ -126,7 +148,7 @@ def _oci_layout(images: dict[str, Image], cache: Cache) -> dict[str, Blob]:
     } | {f"blobs/sha256/{blob.sha256}": blob for image in images.values() for blob in image.blobs}
 
 
-def _possible_secrets(record: RunRecord, code: Path) -> Iterator[str]:
+def _possible_secrets(record: RunRecord, cache: Cache) -> Iterator[str]:
     """Yield the variables, commands and files of the project that may hold a secret."""
     parts = [part for unit in record.plan.units for part in unit.with_roles]
     values = {pair for part in parts for pair in part.env.items()}
@@ -136,6 +158,11 @@ def _possible_secrets(record: RunRecord, code: Path) -> Iterator[str]:
     )
     if any(any(credentials.find_all(line)) for line in {" ".join(part.command) for part in parts}):
         yield "the command"
+    for code in record.codes:
+        yield from _suspect_files(cache.path(code.snapshot))
+
+
+def _suspect_files(code: Path) -> Iterator[str]:
     with tarfile.open(code) as tar:
         for member in tar:
             is_small = member.isfile() and member.size <= _MAX_SEARCHED_BYTES

@@ -9,6 +9,7 @@ from packjob.build.lock import cuda
 from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.record import Origin, RunRecord
+from packjob.runs.results.published import Published
 from packjob.runs.unit import within_steps
 from packjob.spec import plan as plans
 from packjob.spec.flags import Flags
@@ -17,12 +18,12 @@ from packjob.spec.planning import fitting
 from packjob.spec.site import Site, path_of
 from packjob.store.cache import Blob, Cache
 from packjob.submission.bundle import JobBundle
-from packjob.submission.export import validation
+from packjob.submission.export import reader
 from packjob.submission.job import Built, Job
 from packjob.submission.pipeline import SubmitRequest
 from packjob.submission.recording import NewRun
 from packjob.submission.rerun import trust
-from packjob.submission.restore.images import check_trusted, has_cached_images, restore_images
+from packjob.submission.restore.images import check_trusted, has_cached_images
 from packjob.submission.restore.inputs import InputRestorer
 from packjob.submission.restore.original import Original, renamed
 from packjob.submission.steps import code as step_code
@@ -49,8 +50,7 @@ class RerunOptions:
 
 def request(project: Path, wanted: str, options: RerunOptions, cache: Cache) -> SubmitRequest:
     """`wanted` is the name of one of the project's runs, or the path of an export."""
-    original, origin = _open(project, wanted, cache)
-    original = original.select(within_steps(original.record, options.steps, options.units))
+    original, origin, published = _open(project, wanted, options, cache)
     record, name = original.record, folder.new_name()
     site, scheduler, runtime = _destination(original, options)
 
@@ -59,7 +59,7 @@ def request(project: Path, wanted: str, options: RerunOptions, cache: Cache) -> 
     if not original.is_export:
         _report_changes(record.plan, plan)
     source = _RerunSource(project, name, original, origin, options)
-    run = NewRun(project, record.project, name, origin)
+    run = NewRun(project, record.project, name, origin, published=published)
     return SubmitRequest(renamed(plan, record.run, name), site, source, run, scheduler, runtime)
 
 
@@ -77,30 +77,32 @@ class _RerunSource:
             trust.check_steps(plan, target.backend, self.options.is_trusted)
             trust.report_access(plan, target.backend)
         if file and not has_cached_images(record, cache) and Path(file).is_file():
-            validation.load(Path(file), cache)
+            reader.load(Path(file), cache)
         if not (original.is_export or self.options.is_trusted):
             check_trusted(record, cache)
         restorer = InputRestorer(
             self.project, original.runs, cache, target, self.options.is_dry_run
         )
         substitutes = self._substitutes(restorer)
-        images = restore_images(record, original.code, self.project, cache)
+        images = original.restore_images(self.project, cache, must_match=False)
 
         def available(inputs: dict[str, Blob]) -> dict[str, Blob]:
             return {path: substitutes.get(blob, blob) for path, blob in inputs.items()}
 
         bundle = JobBundle.of_record(record, original.code, cache)
+        *earlier, _ = original.by_code().items()
+        older = {index: JobBundle.of_record(it.record, it.code, cache) for index, it in earlier}
         jobs = [
-            Job(
-                new, record.locks[old.lock], images[old.image], 1, available(old.attempts[0].inputs)
-            )
+            Job(new, record.locks[old.lock], images[old.image], 1, inputs, code=old.code)
             for new, old in zip(plan.units, record.units, strict=True)
+            for inputs in [available(old.attempts[0].inputs)]
         ]
-        built = Built(plan, replace(bundle, inputs=available(record.inputs)), jobs)
+        bundle = replace(bundle, inputs=available(record.inputs))
+        built = Built(plan, bundle, jobs, older=older, earlier_code=record.earlier_code)
         if not plan.steps:
             return built
-        inputs = {step: available(each) for step, each in record.step_inputs.items()}
-        bundles = step_code.bundles(bundle, plan, inputs, cache)
+        by_step = {step: available(each) for step, each in record.step_inputs.items()}
+        bundles = step_code.bundles(bundle, plan, by_step, cache)
         return Reuse(self.project, self.run, cache, "this is a rerun").applied(built, bundles)
 
     def _substitutes(self, restorer: InputRestorer) -> dict[Blob, Blob]:
@@ -127,15 +129,18 @@ class _RerunSource:
         return {blob: lost.now for blob, lost in missing.items() if lost.now}
 
 
-def _open(project: Path, wanted: str, cache: Cache) -> tuple[Original, Origin]:
+def _open(
+    project: Path, wanted: str, options: RerunOptions, cache: Cache
+) -> tuple[Original, Origin, Published | None]:
     if (path := Path(wanted)).is_file():
-        original = validation.load(path, cache)
-        return original, Origin(original.record.run, str(path.absolute()))
+        original = (export := reader.load(path, cache)).original
+        original = original.select(within_steps(original.record, options.steps, options.units))
+        return original, Origin(original.record.run, str(path.absolute())), export.published
     if path.suffix and wanted not in folder.labelled(project):
         raise InputError(f"{wanted}: there is no such file. Name an export, or a run.")
-    original = Original.of_run(folder.find(project, wanted), cache)
+    original = Original.of_run(folder.find(project, wanted), cache, options.units, options.steps)
     earlier = original.record.origin
-    return original, Origin(original.record.run, earlier.file if earlier else None)
+    return original, Origin(original.record.run, earlier.file if earlier else None), None
 
 
 def _destination(original: Original, options: RerunOptions) -> tuple[Site, str | None, str | None]:

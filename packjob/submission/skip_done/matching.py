@@ -1,7 +1,6 @@
 """Find the units that an earlier run has done with the same code, image and inputs."""
 
 import hashlib
-import tarfile
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,10 +8,9 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.backends.job_status import State
-from packjob.build.lock import generated, lockfile
+from packjob.build.lock import lockfile
 from packjob.errors import PackjobError
-from packjob.runs import folder
-from packjob.runs.layout import RunLayout
+from packjob.runs import folder, snapshots
 from packjob.runs.record import Skipped
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
@@ -51,12 +49,13 @@ def done(
     planned = {job.unit.hash: key for key, job in zip(keys, jobs, strict=True)}
     found: dict[str, Skipped] = {}
     # For each run, the jobs that it had with the same settings, but other code or inputs.
-    near: dict[Path, set[str]] = {}
+    # Each is listed with its snapshot there.
+    near: dict[Path, dict[str, str]] = {}
     for path in reversed(folder.every(project_folder)):
         try:
-            run = Run(path)
+            codes = (run := Run(path)).record.codes
             near[path] = {
-                planned[each.planned.hash]
+                planned[each.planned.hash]: codes[each.record.code].snapshot
                 for each in run.units
                 if each.planned.hash in planned and each.record.hash not in wanted
             }
@@ -70,8 +69,10 @@ def done(
                 found[key] = Skipped(wanted[key], path.name, unit.name)
         except PackjobError as error:
             progress.say(f"Run {path.name} does not count: {error}")
-    for path in [path for path, similar in near.items() if similar - found.keys()][:1]:
-        progress.say(f"Run {path.name} does not count: {_describe_change(path, code)}.")
+    missed = [(path, it) for path, own in near.items() for k, it in own.items() if k not in found]
+    for path, snapshot in missed[:1]:
+        change = _describe_change(snapshots.path(path, snapshot), code)
+        progress.say(f"Run {path.name} does not count: {change}.")
     return [found[key] for key in keys if key in found]
 
 
@@ -112,25 +113,16 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:MAX_NAMED]) + (" and more" if names[MAX_NAMED:] else "")
 
 
-def _describe_change(run: Path, code: Path) -> str:
-    with suppress(OSError, tarfile.TarError):
-        if names := listed(changed_files(run / RunLayout.CODE, code)):
+def _describe_change(then: Path, now: Path) -> str:
+    with suppress(*snapshots.READ_ERRORS):
+        if names := listed(changed_files(then, now)):
             return f"the code has changed ({names}). List what no job reads in .packjobignore"
     return "the image, the inputs, the outputs or the mounts have changed"
 
 
 def _files(code: Path) -> dict[str, str]:
     """Return each file's hash and each link's target, by name."""
-    found = {}
-    with tarfile.open(code) as tar:
-        for member in tar:
-            if member.name in _NOT_CODE or member.isdir() or generated.is_generated(member):
-                continue
-            file = tar.extractfile(member) if member.isfile() else None
-            found[member.name] = (
-                hashlib.sha256(file.read()).hexdigest() if file else member.linkname
-            )
-    return found
+    return {n: it.content for n, it in snapshots.files(code).items() if n not in _NOT_CODE}
 
 
 def _by_place(inputs: dict[str, Blob]) -> list[tuple[str, str]]:

@@ -26,7 +26,7 @@ class StepNeeds:
         return [path for link in self.links for path in link.destinations]
 
     def in_order(self, jobs: Sequence[Job]) -> list[Job]:
-        """Order jobs as their namesakes are, so that one job array can wait for another's."""
+        """Order jobs as their matching units are, so that one job array can wait for another."""
         paired = [link.namesakes for link in self.links if link.namesakes]
         return sorted(
             jobs, key=lambda job: [self._placed.get(it[job.unit.name], ()) for it in paired]

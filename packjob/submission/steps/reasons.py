@@ -1,9 +1,10 @@
 """Say why a step's units run again, by comparing them with those of the step's last run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 
 from packjob.errors import PackjobError
+from packjob.mappings import differing
 from packjob.runs.run import Run
 from packjob.spec.plan import Plan
 from packjob.store.cache import Cache
@@ -24,6 +25,7 @@ class Comparison:
             each for each in earlier.record.by_step() if each.plan.units[0].step == plan.step.name
         )
         self._units = {unit.name: unit for unit in earlier.units}
+        self._code_changes: dict[int, list[str]] = {}  # by the index of the earlier code
 
     def reason(self, job: Job) -> str | None:
         """Return None if the unit itself is the same, so only what it takes can have changed."""
@@ -34,7 +36,9 @@ class Comparison:
         if before != fingerprints.launch(job.unit, self._plan, self._run):
             is_same = then.planned.command == job.unit.command
             changes.append("a variable" if is_same else "its command")
-        if changes := changes + self._shared_changes:
+        if (index := then.record.code) not in self._code_changes:
+            self._code_changes[index] = list(self._changed_code(index))
+        if changes := changes + self._code_changes[index] + self._shared_changes:
             return f"{matching.listed(changes)} {'have' if changes[1:] else 'has'} changed"
         return None
 
@@ -42,26 +46,20 @@ class Comparison:
     def _shared_changes(self) -> list[str]:
         then, now = self._then.plan, self._plan
         inputs = (fingerprints.inputs(self._then.inputs), fingerprints.inputs(self._bundle.inputs))
-        keys = _differing(fingerprints.settings(then), fingerprints.settings(now))
+        keys = sorted(differing(map(fingerprints.settings, (then, now))))
         assert then.step is not None
-        keys += _differing(
-            *({"inputs": it.inputs, "best": it.best} for it in (then.step, self._step))
-        )
+        keys += differing({"best": it.best, "inputs": it.inputs} for it in (then.step, self._step))
         return [
-            *self._changed_code(),
-            *(f"the input {path}" for path in _differing(*inputs)),
+            *(f"the input {path}" for path in sorted(differing(inputs))),
             *(f"`{key}`" for key in keys),
         ]
 
-    def _changed_code(self) -> Iterator[str]:
+    def _changed_code(self, index: int) -> Iterator[str]:
+        path, record = self._earlier.path, self._earlier.record
         try:
-            whole = JobBundle.of_run(self._earlier.path, self._earlier.record, self._cache).code
+            whole = JobBundle.of_code(path, record, record.codes[index], self._cache).code
         except (PackjobError, OSError):
             return
         pair = (code.of_step(whole, self._then.plan, self._cache), self._bundle.code)
         if pair[0] != pair[1]:
             yield from matching.changed_files(*(self._cache.path(each.sha256) for each in pair))
-
-
-def _differing(then: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
-    return [key for key in sorted({*then, *now}) if then.get(key) != now.get(key)]

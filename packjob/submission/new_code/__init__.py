@@ -1,0 +1,1 @@
+"""Give the unfinished units of a run today's code, for `retry --new-code`."""
