@@ -19,7 +19,7 @@ class Dependency:
     batch: str  # its folder within the run's
     units: dict[int, str]  # their names, by their positions in that batch
     # Maps a position in this batch to the one that it waits for. None: each waits for them all.
-    namesakes: dict[int, int] | None = None
+    pairs: dict[int, int] | None = None
     is_submitted: bool = False  # whether an earlier command has submitted that batch
 
     def folder(self, beside: str) -> str:
@@ -33,14 +33,12 @@ Awaited = tuple[Dependency, int]
 
 def of_all(after: Sequence[Dependency]) -> list[Awaited]:
     """Return what every unit of a batch waits for."""
-    return [(each, position) for each in after if each.namesakes is None for position in each.units]
+    return [(each, position) for each in after if each.pairs is None for position in each.units]
 
 
 def of_one(after: Sequence[Dependency], position: int) -> list[Awaited]:
     """Return what one unit waits for besides."""
-    return [
-        (it, it.namesakes[position]) for it in after if it.namesakes and position in it.namesakes
-    ]
+    return [(it, it.pairs[position]) for it in after if it.pairs and position in it.pairs]
 
 
 def step_batch(index: int, step: str) -> str:

@@ -17,9 +17,9 @@ def applied(graph: Graph, reported: Mapping[str, UnitStatus]) -> dict[str, UnitS
     """
     found = dict(reported)
     for step, links in graph.links.items():
-        shared = (name for link in links if link.namesakes is None for name in link.units)
+        shared = (name for link in links if link.pairs is None for name in link.units)
         common = [*filter(None, [_worst(found[name] for name in shared)])]
-        paired = [link.namesakes for link in links if link.namesakes]
+        paired = [link.pairs for link in links if link.pairs]
         for name in graph.units[step] if links else ():
             blocker = _worst([*common, *(found[each[name]] for each in paired)])
             if blocker and found[name].state not in (State.DONE, State.RUNNING):

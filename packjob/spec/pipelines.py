@@ -43,8 +43,8 @@ def make(
     name = flags.name or project.name
     steps = [_step(project.steps[each], name, site, flags) for each in _needed(project, chosen)]
     _check(project, graph := Graph(plans.joined(name, steps)))
-    # A variable that pairs a unit with its namesake is used, even if the command lacks it.
-    paired = {step for step, links in graph.links.items() if any(it.namesakes for it in links)}
+    # A variable that pairs a unit with an earlier step's is used, even if the command lacks it.
+    paired = {step for step, links in graph.links.items() if any(it.pairs for it in links)}
     steps = [replace(it, unused=[]) if it.units[0].step in paired else it for it in steps]
     return plans.joined(name, steps)
 

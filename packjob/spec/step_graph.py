@@ -19,17 +19,17 @@ class Link:
     step: str  # the earlier one
     units: list[str]  # all of that step's
     paths: list[str]  # the outputs that are taken; none if the link only orders the steps
-    namesakes: dict[str, str] | None = None  # if so, each unit waits only for the one it maps to
+    pairs: dict[str, str] | None = None  # if so, each unit waits only for the one it maps to
     best: Best | None = None
     pattern: str | None = None  # by which the metric of `best` is read from stdout
 
     @property
     def takes_all(self) -> bool:
         """Whether a unit gets the files of every unit of a swept step."""
-        return self.units != [self.step] and self.namesakes is None and not self.best
+        return self.units != [self.step] and self.pairs is None and not self.best
 
     def sources(self, unit: str) -> Sequence[str]:
-        return self.units if self.namesakes is None else [self.namesakes[unit]]
+        return self.units if self.pairs is None else [self.pairs[unit]]
 
     def destination(self, source: str, path: str) -> str:
         """Return where a source's output is in the working folder."""
@@ -59,18 +59,16 @@ class Graph:
         for step in reversed(self.links):
             own = found.intersection(self.units[step])
             for link in self.links[step] if own else ():
-                found.update(
-                    link.units if link.namesakes is None else map(link.namesakes.__getitem__, own)
-                )
+                found.update(link.units if link.pairs is None else map(link.pairs.__getitem__, own))
         return found
 
     def waiting_for(self, step: str, names: Set[str]) -> set[str]:
         """Return the units of a step that wait directly for any of these units."""
         links = self.links[step]
-        if any(not names.isdisjoint(link.units) for link in links if link.namesakes is None):
+        if any(not names.isdisjoint(link.units) for link in links if link.pairs is None):
             return set(self.units[step])
-        pairs = (pair for link in links for pair in (link.namesakes or {}).items())
-        return {name for name, namesake in pairs if namesake in names}
+        pairs = (pair for link in links for pair in (link.pairs or {}).items())
+        return {name for name, earlier in pairs if earlier in names}
 
     def scores(self, step: str) -> list[str]:
         """Return the metrics by which later steps choose among the units of this one."""
@@ -81,9 +79,9 @@ class Graph:
         links = [Link(name, self.units[name], []) for name in step.after]
         for name, paths in step.paths.items():
             best = step.best if step.best and step.best.step == name else None
-            namesakes = None if best else _namesakes(self.plans[step.name], self.plans[name])
+            pairs = None if best else _matching_units(self.plans[step.name], self.plans[name])
             pattern = self.plans[name].metrics.get(best.metric) if best else None
-            links.append(Link(name, self.units[name], _outermost(paths), namesakes, best, pattern))
+            links.append(Link(name, self.units[name], _outermost(paths), pairs, best, pattern))
         return links
 
 
@@ -93,7 +91,7 @@ def _outermost(paths: list[str]) -> list[str]:
     return sorted({p for p in paths if not is_within(p, [each for each in paths if each != p])})
 
 
-def _namesakes(plan: Plan, earlier: Plan) -> dict[str, str] | None:
+def _matching_units(plan: Plan, earlier: Plan) -> dict[str, str] | None:
     """Pair the units of two steps that sweep the same variables, in whichever order."""
     names = sorted(plan.swept)
     if names != sorted(earlier.swept) or not (plan.units[0].is_swept and earlier.units[0].is_swept):

@@ -82,7 +82,9 @@ def test_a_steps_own_environment_has_a_name_of_its_own(write):
         ("best: {step: a, max: m}", ["a,x=1,y=4", "a,x=2,y=4"], ["f"]),
     ],
 )
-def test_a_unit_takes_from_its_namesake_from_all_or_from_the_best(planned, keys, sources, places):
+def test_a_unit_takes_from_the_matching_one_from_all_or_from_the_best(
+    planned, keys, sources, places
+):
     steps = f"{{a: {{sweep: {{x: [1, 2], y: [4]}}}}, b: {{inputs: step:a/f, {keys}}}}}"
     plan = planned(f"command: x\nsteps: {steps}")
     (link,) = Graph(plan).links["b"]
@@ -147,8 +149,8 @@ def test_an_input_that_the_outputs_do_not_keep_gets_a_warning(planned):
 
 def test_an_array_waits_by_index_only_for_an_array_that_it_matches_whole():
     ids = {0: "7_0", 1: "7_1", 2: "8_0", 3: "8_1", 4: "8_2"}
-    namesakes = {1: 0, 2: 1, 3: 2, 4: 4}
-    paired = Dependency("b", dict.fromkeys(namesakes.values(), "u"), namesakes)
+    pairs = {1: 0, 2: 1, 3: 2, 4: 4}
+    paired = Dependency("b", dict.fromkeys(pairs.values(), "u"), pairs)
     conditions = Conditions([paired], lambda _: ids)
     spans = [(position, conditions.span(position, 5 - position)) for position in (0, 1, 3, 4)]
     assert [(count, conditions.of(position, count)) for position, count in spans] == [

@@ -79,9 +79,7 @@ def _tree(graph: Graph) -> Iterator[tuple[str, str]]:
 def _need(link: Link) -> str:
     if not link.paths:
         return f"after {link.step}"
-    whose = (
-        "every unit of " if link.takes_all else "the matching unit of " if link.namesakes else ""
-    )
+    whose = "every unit of " if link.takes_all else "the matching unit of " if link.pairs else ""
     if best := link.best:
         whose = f"the unit with the {best.goal} {best.metric} in "
     taken = "all outputs" if link.paths == ["."] else ", ".join(link.paths)

@@ -38,7 +38,7 @@ class Fingerprints:
     ) -> None:
         """`results` has those of the earlier steps' units, by name."""
         self._plan, self._results = plan, results
-        self._paired = [link for link in links if link.namesakes]
+        self._paired = [link for link in links if link.pairs]
         shared = [
             [
                 link.best,
@@ -46,7 +46,7 @@ class Fingerprints:
                 [(link.destination(n, p), p, results[n]) for n in link.units for p in link.paths],
             ]
             for link in links
-            if link.paths and not link.namesakes
+            if link.paths and not link.pairs
         ]
         code = matching.code_hash(bundle.code, cache)
         self._common = records.fingerprint([code, settings(plan), inputs(bundle.inputs), shared])

@@ -27,7 +27,7 @@ class StepNeeds:
 
     def in_order(self, jobs: Sequence[Job]) -> list[Job]:
         """Order jobs as their matching units are, so that one job array can wait for another."""
-        paired = [link.namesakes for link in self.links if link.namesakes]
+        paired = [link.pairs for link in self.links if link.pairs]
         return sorted(
             jobs, key=lambda job: [self._placed.get(it[job.unit.name], ()) for it in paired]
         )
@@ -43,7 +43,7 @@ class StepNeeds:
                     units[place.batch, place.is_submitted][place.position] = source
                     pairs[place.batch, place.is_submitted][positions.get(name, 0)] = place.position
             found += [
-                Dependency(key[0], units[key], pairs[key] if link.namesakes else None, key[1])
+                Dependency(key[0], units[key], pairs[key] if link.pairs else None, key[1])
                 for key in units
             ]
         return found
@@ -72,8 +72,8 @@ class StepNeeds:
 
     def _sources(self, link: Link, names: Sequence[str]) -> list[tuple[str, str]]:
         """Pair each unit, or all of them together, with each unit that it waits for."""
-        if link.namesakes:
-            return [(name, link.namesakes[name]) for name in names]
+        if link.pairs:
+            return [(name, link.pairs[name]) for name in names]
         return [(_ALL, source) for source in link.units]
 
     def _folder(self, unit: str) -> str:

@@ -65,14 +65,14 @@ class Reuse:
         def is_new(sources: Iterable[str]) -> bool:
             return any(results[name].run == self.run for name in sources)
 
-        common = [link.step for link in taken if not link.namesakes and is_new(link.units)]
+        common = [link.step for link in taken if not link.pairs and is_new(link.units)]
 
         def reason(job: Job) -> str:
             own = comparison.reason(job) if comparison else reasons.NEW
             if found := earlier.objections.get(job.hash) or own:
                 return found
             name = job.unit.name
-            paired = [link.step for link in taken if link.namesakes and is_new(link.sources(name))]
+            paired = [link.step for link in taken if link.pairs and is_new(link.sources(name))]
             if steps := common + paired:
                 return f"new files from {' and '.join(steps)}"
             return "not run on these files before" if taken else "no run has its result"

@@ -45,7 +45,7 @@ class ReusedOutputs:
         for step, links in self._graph.links.items():
             takers = [name for name in self._graph.units[step] if name in running]
             for link in (link for link in links if link.paths and takers):
-                sources = [link.sources(n)[0] for n in takers] if link.namesakes else link.units
+                sources = [link.sources(n)[0] for n in takers] if link.pairs else link.units
                 reused = [name for name in sources if name in self._origins]
                 for name in self._best(link, link.best, reused) if link.best and reused else reused:
                     self._wanted[name].update(link.paths)

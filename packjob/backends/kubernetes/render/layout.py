@@ -68,7 +68,7 @@ class Layout:
 
 def has_job_per_unit(job: JobTemplate) -> bool:
     """A Job's indexes cannot wait for different things, so such units are Jobs of their own."""
-    return any(each.namesakes for each in job.after)
+    return any(each.pairs for each in job.after)
 
 
 def _suffix(job: JobTemplate) -> str:

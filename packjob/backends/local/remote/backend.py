@@ -120,7 +120,7 @@ class Remote(Backend):
 
 def _awaited(job: JobTemplate) -> Iterator[str]:
     for each in job.after:
-        pairs = each.namesakes.items() if each.namesakes else (("all", n) for n in each.units)
+        pairs = each.pairs.items() if each.pairs else (("all", n) for n in each.units)
         for own, other in pairs:
             yield f"{own} ../{each.batch} {other} {job.units_folder}/{each.units[other]}\n"
 
