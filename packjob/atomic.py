@@ -10,14 +10,18 @@ from packjob.agent import files
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that replaces `path` if the block ends without an error."""
+def writing(path: Path, is_durable: bool = True) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` if the block ends without an error.
+
+    One that is not durable spares the wait for the disk, and may be damaged by a power cut.
+    """
     draft = draft_of(path)
     try:
         with draft.open("xb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if is_durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ LOCK_FILE = "packjob.lock"
 # image's bytes, and keep building each earlier one to the bytes that it had.
 LAYER_FORMAT = 2
 COMPRESSOR = "deflate 0.9.0"
+_SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
 @dataclass(frozen=True, order=True)
@@ -26,7 +27,7 @@ class Package:
     sha256: str
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[0-9a-f]{64}", self.sha256):
+        if not _SHA256.fullmatch(self.sha256):
             raise ValueError(f"the sha256 of {self.name} is not 64 hex digits")
 
     @classmethod

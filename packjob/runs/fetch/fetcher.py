@@ -1,5 +1,6 @@
 """Decide which of a run's files to fetch, and mark the units that are then complete."""
 
+import fnmatch
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from pathspec import PathSpec
 
+from packjob import progress
 from packjob.agent import files
 from packjob.agent.protocol import CHECKPOINT_TIMES, METRICS, OPENED, attempt_folder
 from packjob.backends.job_status import State
@@ -35,6 +37,8 @@ def fetch(run: Run, only: Sequence[str] = (), max_bytes: int | None = None) -> t
         return run.path, _fetch_each_run(run, only, max_bytes)
     with run.locked():
         units = run.status()
+        if run.removal:
+            run.check_on_site()
         choose = partial(_matching, only=only)
         shares_folder = run.backend.capabilities.shares_folder
         # Reaching a job's node takes a second or two, which is too long for each job of a sweep.
@@ -80,7 +84,10 @@ def fetch_metrics(run: Run) -> list[UnitStatus]:
             for unit in units
             if (unit.state.is_final if run.is_in_place else not run.is_fetched(unit.run_unit))
         ]
-        _fetch(run, wanted, None, small, None)
+        if run.removal:
+            progress.say(f"Run {run.path.name} cannot be read: {run.removal}.")
+        else:
+            _fetch(run, wanted, None, small, None)
         return units
 
 
@@ -160,15 +167,18 @@ def _mark_complete(run: Run, downloads: Downloads, complete: list[UnitStatus]) -
 
 def _has_staged_files(unit: RunUnit) -> bool:
     """Whether a unit has files in scratch folders or archives, and not in their final places."""
-    attempt = attempt_folder("*")
-    names = (
-        RunLayout.SCRATCH,
-        f"{attempt}/{RunLayout.SCRATCH}",
-        f"{attempt}.tar",
-        CHECKPOINT_TIMES,
+    try:
+        names = os.listdir(unit.path)  # noqa: PTH208 (`results --all` does this for every run)
+    except OSError:
+        return False
+    attempts = fnmatch.filter(names, attempt_folder("*"))
+    uploads = fnmatch.filter(names, RunLayout.CHECKPOINT_ARCHIVES)
+    return (
+        not {RunLayout.SCRATCH, CHECKPOINT_TIMES}.isdisjoint(names)
+        or any(name.endswith(".tar") for name in attempts)
+        or any((unit.path / name / RunLayout.SCRATCH).exists() for name in attempts)
+        or any((unit.path / name).stat().st_size for name in uploads)
     )
-    uploads = (path.stat().st_size for path in unit.path.glob(RunLayout.CHECKPOINT_ARCHIVES))
-    return any(any(unit.path.glob(name)) for name in names) or any(uploads)
 
 
 def _matching(found: list[JobFile], only: Sequence[str]) -> list[JobFile]:

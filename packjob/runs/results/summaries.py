@@ -42,9 +42,10 @@ def of_run(path: Path, metrics: Sequence[str], problems: Problems) -> Summary:
     summary = of_rows(path, run.record, rows.gather(units, metrics, problems))
     has_ended = all(State(unit.state).is_final and unit.state != State.LOST for unit in units)
     if has_ended and not metrics and problems.count == before:
-        with suppress(OSError):  # it only saves time
-            content = {"packjob": __version__, "stamps": stamps, **vars(summary)}
-            atomic.write(path / RunLayout.SUMMARY, records.dumps(content, is_large=True))
+        content = {"packjob": __version__, "stamps": stamps, **vars(summary)}
+        # It only saves time, and a damaged one is made again.
+        with suppress(OSError), atomic.writing(path / RunLayout.SUMMARY, is_durable=False) as file:
+            file.write(records.dumps(content, is_large=True).encode())
     return summary
 
 
@@ -75,15 +76,18 @@ def _versions(locked: Environment) -> dict[str, str]:
 
 
 def _sources(run: Path, units: list[UnitFiles]) -> Iterator[str]:
+    """Yield the files that a summary depends on. That of a reused unit is in another run."""
     yield RunLayout.RECORD
+    top = f"{run}/"
     for repeat in (repeat for unit in units for repeat in unit.each_repeat()):
         for path in (repeat.metrics_file, repeat.folder / EXIT_RECORD, *repeat.logs()):
-            yield os.path.relpath(path, run)
+            name = str(path)
+            yield name.removeprefix(top) if name.startswith(top) else os.path.relpath(name, run)
 
 
 def _stamp(run: Path, name: str) -> list[int] | None:
     try:
-        found = (run / name).stat()
+        found = os.stat(f"{run}/{name}")  # noqa: PTH116 (a Path takes longer to make than this call)
     except OSError:
         return None
     return [found.st_size, found.st_mtime_ns, found.st_ctime_ns]
