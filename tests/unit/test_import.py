@@ -346,6 +346,7 @@ def test_a_script_that_works_elsewhere_finds_its_way_back(imported):
         (BSUB + "-n 1\na \u201cb c\u201d", "import again.\n    job:3: a"),
         (SUBMIT + "args = \u201ca b\u201d", "import again.\n    job:2: args"),
         (SBATCH + "-c1\nsrun singularity run a.sif", "no such command.\n    job:3: srun"),
+        ("executable = /opt/bin/python\nargs = a.py", "\n    job:1: /opt/bin/python"),
     ],
 )
 def test_what_would_not_work_as_it_stands_is_pointed_out(imported, content, notes):

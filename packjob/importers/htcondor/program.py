@@ -37,7 +37,8 @@ def _command(job: Description) -> Keys:
     origin = job.line("arguments" if job.take("arguments") else "executable")
     if any("$$(" in word for word in words):
         job.notes.add(origin, _UNFILLED)
-    words, found = launchers.unwrapped(words, origin, job.notes)
+    start = job.line("executable") if job.take("executable") else origin
+    words, found = launchers.unwrapped(words, start, job.notes)
     if source := transfers.standard_input(job):
         words = [*commands.SHELL, f"{shlex.join(words)} < {shlex.quote(source)}"]
     return found | {COMMAND: words}

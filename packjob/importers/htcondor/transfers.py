@@ -55,7 +55,7 @@ def redirected(job: Description, arguments: list[str]) -> list[str]:
     destinations = _destinations(job)
     moved = [_redirected(word, destinations) for word in arguments]
     if moved != arguments:
-        job.note("arguments", "Those that name an input now have its path.")
+        job.note("arguments", "An argument that names an input now has that input's path.")
     return moved
 
 
