@@ -26,7 +26,7 @@ _NOT_FROM_HOME = re.compile(
 )
 # What packjob and the schedulers keep at the top of the scratch folder.
 _INTERNAL = re.compile(
-    r"\..*|results|notes|tmp|progress\.json|starts|keyboard|screen|entry-\d+"
+    r"\..*|results|notes|tmp|progress\.json|starts|attach|keyboard|screen|entry-\d+"
     r"|_condor_.*|docker_stderror|scratch|var|var_tmp"
 )
 
