@@ -15,10 +15,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import restarts
+from .attach import listener
 from .process import ranks
 from .process.supervisor import Supervisor
 from .protocol import (
     AGENT_FAILED,
+    ATTACH,
     MAX_STARTS_VARIABLE,
     MEMORY_VARIABLE,
     REPEAT_VARIABLE,
@@ -47,7 +49,8 @@ def main() -> None:
     rank = ranks.own() if is_running and task.tasks > 1 else 0
     earlier_starts = int(os.environ.pop(RESTARTS_VARIABLE, "") or 0)
     task = _for_this_start(task, rank, earlier_starts)
-    supervisor = Supervisor(task)
+    supervisor = Supervisor(task, Path.cwd() / ATTACH / str(rank))
+    listener.make_folder(Path.cwd())
     replica = _replica(task, rank, supervisor) if is_running and task.roles else None
     chosen = os.environ.get(REPEAT_VARIABLE)
     for number in [int(chosen)] if chosen else range(task.repeats):

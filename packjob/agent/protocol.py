@@ -72,7 +72,9 @@ METADATA = f"{LIBRARIES}/metadata"
 PROGRESS = "progress.json"
 STATE = "notes"  # what the agent's processes pass to each other
 OPENED = f"{STATE}/before"  # exists from a repeat's start until its outputs are gathered
-SHELL_IN, SHELL_OUT = "keyboard", "screen"  # the named pipes of a remote `packjob shell`
+# The folder of the named pipes at which the agents listen. Each task's pipe is named after its
+# rank, and the file beside it names its node. `packjob shell` has a pipe of its own.
+ATTACH, HOST_SUFFIX, SHELL_LISTENER = "attach", ".host", "shell"
 # Where each attempt gets a new scratch folder, this archive holds the results that the next needs.
 # The scheduler returns it under the first name after an eviction, and otherwise under the second.
 CHECKPOINT_ARCHIVE, RETURNED_ARCHIVE = "baggage.tar", "returned.tar"

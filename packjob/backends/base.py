@@ -117,7 +117,7 @@ class Backend(ABC):
         return Survey([])
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
-        """Return the command that reaches a running job, for `packjob shell` and `fetch`."""
+        """Return the command that reaches a running job, for `attach`, `shell` and `fetch`."""
         raise InputError("this scheduler cannot reach a running job. Wait until the job has ended.")
 
     def claim_foreground(self, *batches: str) -> ForegroundJob:

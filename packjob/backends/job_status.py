@@ -68,3 +68,6 @@ class JobHandle:
     position: int = 0
     folder: str = "."  # the unit's folder, relative to the batch's folder
     replicas: Sequence[str] = ()  # if each replica is a job, their positions start at `position`
+    # For `exec_command`: the task to reach, and the number of its node or replica in the unit.
+    rank: int = 0
+    member: int = 0

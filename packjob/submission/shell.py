@@ -1,99 +1,96 @@
-"""Open an interactive shell in a job's environment."""
+"""Run a job whose command the user is connected to: a shell, or Jupyter."""
 
 import os
-import shutil
-import termios
-import threading
-import tty
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from packjob import progress
-from packjob.agent.protocol import SHELL_IN, SHELL_OUT
+from packjob.agent.attach.connection import Connection
+from packjob.backends.base import ForegroundJob
 from packjob.backends.job_status import State
 from packjob.errors import PackjobError
+from packjob.runs.attach.console import Console
+from packjob.runs.attach.target import NotRunningError, Target
 from packjob.runs.run import Run
 from packjob.spec.plan import Plan
-from packjob.transport import process
-from packjob.transport.process import Session
 
-# Not every base image has bash. Its prompt shows that this is not the user's own machine.
-COMMAND = ["sh", "-c", "command -v bash >/dev/null && exec bash --norc; exec sh"]
-_PROMPT = r"(packjob) \h:\W\$ "
-
-# This runs on the job's node. The pipes are in the folder where the job began, or in its scratch.
-_ATTACH = f"""
-until for at in scratch .; do [ ! -p $at/{SHELL_OUT} ] || break; done; [ -p $at/{SHELL_OUT} ]; do
-    [ ! -e exit.json ] || exit
-    sleep 0.2
-done
-exec 3<&0
-cat <&3 >$at/{SHELL_IN} 2>/dev/null &
-cat $at/{SHELL_OUT}
-kill $! 2>/dev/null
-"""
+# Opens the channel of the job's command, and returns when that has closed.
+Client = Callable[[Connection, Console], None]
 
 
-def as_shell(plan: Plan) -> Plan:
+def as_shell(plan: Plan, env: dict[str, str]) -> Plan:
     """Reduce a plan to one task that is started once and keeps all of its files."""
     unit = plan.units[0]
     if len(plan.units) > 1:
-        progress.say(f"The shell has the environment of {unit.name}. --var chooses another unit.")
-    own = {"TERM": os.environ.get("TERM", "xterm"), "PS1": _PROMPT} if os.isatty(0) else {}
+        progress.say(f"The job has the environment of {unit.name}. --var chooses another unit.")
     asked = replace(unit.resources, nodes=1, tasks_per_node=1)
-    unit = replace(unit, env=own | unit.env, resources=asked, repeat=1)
+    unit = replace(unit, env=env | unit.env, resources=asked, repeat=1)
     return replace(plan, units=[unit], outputs=None, checkpoint=[], retries=0, is_shell=True)
 
 
-def terminal_size() -> list[int] | None:
-    return [*reversed(shutil.get_terminal_size())] if os.isatty(0) else None
+def join(connection: Connection, console: Console) -> None:
+    """Be the client of a shell."""
+    channel = connection.open(shell=True)
+    with suppress(BrokenPipeError):  # a pager was closed
+        console.join(channel)
 
 
-def enter(run: Run) -> None:
-    """Connect to a submitted shell once it runs, and return when its job has ended."""
+def enter(run: Run, client: Client) -> None:
+    """Connect to a submitted job once it runs, and return when it has ended."""
     try:
         progress.say(f"Waiting for job {run.record.batches[0].job_id} to start. Ctrl-C cancels it.")
         if run.follow(lambda unit: unit.state != State.QUEUED)[0].state == State.RUNNING:
-            _attach(run)
+            _connect(run, client)
         if (last := run.follow(lambda unit: unit.state != State.RUNNING)[0]).state == State.HELD:
-            raise PackjobError(f"the shell's job was held, and is removed: {last.detail}")
+            raise PackjobError(f"the job was held, and is removed: {last.detail}")
     finally:
         run.cancel()  # or the job would keep its node after the user has left
 
 
-def _attach(run: Run) -> None:
-    folder, handle = run.handle(run.units[0])
-    with run.transport.exec_in_job(
-        folder, run.backend.exec_command(folder, handle), process.script(_ATTACH)
-    ) as session:
-        if os.isatty(0):  # Ctrl-C still cancels while the node unpacks the image
-            session.stdout.peek(1)
-        with raw_terminal(), open(1, "wb", closefd=False) as screen:
-            threading.Thread(target=_forward_input, args=(session,), daemon=True).start()
-            while data := session.stdout.read1():
-                screen.write(data)
-                screen.flush()
+def _connect(run: Run, client: Client) -> None:
+    is_connected = False
+    try:
+        with Target(run, is_shell=True).connect() as connection:
+            is_connected = True
+            client(connection, Console())
+    except NotRunningError:
+        return  # the job failed as it started, and its record says why
+    except KeyboardInterrupt:
+        if not is_connected:
+            raise
+        progress.say("Waiting for the job to end and to keep its files. Ctrl-C cancels it.")
 
 
-def _forward_input(session: Session) -> None:
-    with suppress(OSError, ValueError):  # the shell has ended
-        while data := os.read(0, 1 << 16):
-            session.stdin.write(data)
-            session.stdin.flush()
-    session.close_stdin()
+def run_here(job: ForegroundJob, client: Client) -> Run:
+    """Run a job in this process. Its agent inherits the connection as stdin and stdout."""
+    (stdin, to_agent), (from_agent, stdout) = os.pipe(), os.pipe()
+    console = Console(os.dup(0), os.dup(1))
+
+    def serve(source: int, output: int) -> None:
+        with open(source, "rb", 0) as file:
+            connection = Connection(file.read, os.fdopen(output, "wb"))
+            try:
+                client(connection, console)
+            finally:
+                connection.close()
+
+    with ThreadPoolExecutor(1) as pool:
+        with _replaced({0: stdin, 1: stdout}):
+            served = pool.submit(serve, from_agent, to_agent)
+            ended = job.run(True, False)
+        served.result()
+    return Run(Path(ended))
 
 
 @contextmanager
-def raw_terminal() -> Iterator[None]:
-    """Pass every key to the shell unchanged, until the block ends."""
-    if not os.isatty(0):
+def _replaced(descriptors: dict[int, int]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for number, other in descriptors.items():
+            stack.callback(os.close, earlier := os.dup(number))
+            stack.callback(os.dup2, earlier, number)
+            os.dup2(other, number)
+            os.close(other)
         yield
-        return
-    before = termios.tcgetattr(0)
-    tty.setraw(0, termios.TCSANOW)
-    try:
-        yield
-    finally:
-        with suppress(termios.error):  # it has hung up
-            termios.tcsetattr(0, termios.TCSADRAIN, before)

@@ -1,15 +1,14 @@
 """A run after `submit`: watching it, fetching from it, retrying it and building on it."""
 
 import json
-import os
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from tests.integration.barrier import WAIT
 from tests.integration.kube import STORAGE
+from tests.integration.terminal import Terminal
 from tests.integration.user import on, until
 
 SECRET = "hf_never 'to' be\nseen$(x)"
@@ -224,28 +223,13 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
     ],
 )
 def test_a_shell_has_a_terminal_in_the_jobs_world(plain, submit):
-    user, seen = plain("outputs: other").write({"code.txt": "the snapshot\n"}), bytearray()
-    master, terminal = os.openpty()
-    os.set_blocking(master, False)
+    user = plain("outputs: other").write({"code.txt": "the snapshot\n"})
     place = [word for word in submit[1:] if word not in ("--scheduler", "local")]
-    sized = user.setting(LINES=30, COLUMNS=100)
-    shell = sized.start("shell", *place, stdin=terminal, stdout=terminal, stderr=terminal)
-
-    def converse(typed, answer):
-        def has_answered():
-            has_ended = shell.poll() is not None
-            with suppress(BlockingIOError):
-                while True:
-                    seen.extend(os.read(master, 1 << 16))
-            return answer in seen or has_ended
-
-        seen.clear()
-        os.write(master, typed)
-        until(has_answered)
-        assert answer in seen
-
+    terminal = Terminal(user, "shell", *place)
+    shell, converse = terminal.process, terminal.converse
     converse(b"", b"(packjob) ")
     converse(b"echo $(cat code.txt; stty size; which python)\r", b"snapshot 30 100 /opt/env/bin/")
+    terminal.check_resizing()
     converse(b"sh -c 'echo $((6 * 7)); exec sleep 300'\r", b"42")
     converse(b"\x03", b"(packjob) ")
     converse(b"touch made; exit 3\r", b"Its outputs are in")

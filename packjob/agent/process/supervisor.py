@@ -9,10 +9,12 @@ import threading
 import time
 from pathlib import Path
 
+from ..attach import commands, server
+from ..attach.streams import take_control
 from ..protocol import PACKING_S, STOP_VARIABLE
 from ..records import Cause
 from ..task import Task
-from . import terminal
+from . import ranks
 
 _INTERRUPTS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 FORWARDED = (*_INTERRUPTS, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
@@ -26,7 +28,8 @@ UNLIMITED_S = 300 * 86400  # Slurm reports a year for a job that has no limit
 class Supervisor:
     """Runs commands. It installs its signal handlers when created, so no early signal is lost."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, attach_pipe: Path) -> None:
+        self._attach_pipe = attach_pipe
         self._time_s = _time_to_run(task)
         self._stop_time = float(os.environ.pop(STOP_VARIABLE, "inf"))
         self._grace_s, self._resumes = task.grace_s, bool(task.checkpoint)
@@ -99,14 +102,13 @@ class Supervisor:
                 stderr=stderr,
                 close_fds=False,  # MPI reaches the scheduler through one that it inherits
                 start_new_session=True,
-                preexec_fn=terminal.take_control if self._is_interactive else None,
+                preexec_fn=take_control if self._is_interactive else None,
             )
         except OSError as error:
-            return 127 if isinstance(error, FileNotFoundError) else 126, (
-                f'cannot start "{command[0]}": {error.strerror}. '
-                "Name a program of the environment, or an executable ./script of the project."
-            )
-        code = self._wait(process)
+            return commands.start_failure(command, error)
+        host = os.environ.get("SLURMD_NODENAME") or ranks.host()
+        with server.serving(self._attach_pipe, host, env, folder):
+            code = self._wait(process)
         return code if code >= 0 else 128 - code, None
 
     def _wait(self, process: subprocess.Popen[bytes]) -> int:

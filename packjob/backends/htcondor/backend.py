@@ -155,7 +155,7 @@ class HTCondor(Backend):
         return Survey(machines, [each for each in unmet if "PackjobMeeting" not in each])
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
-        job_id = f"{self._reader(folder).read_log().job_id(handle.position)}"
+        job_id = f"{self._reader(folder).read_log().job_id(handle.position + handle.member)}"
         return ExecCommand(["condor_ssh_to_job", job_id, process.BOOTSTRAP], "-auto-retry")
 
     def _prepare(self, jobs: Sequence[JobTemplate], folder: str, site: Site) -> None:

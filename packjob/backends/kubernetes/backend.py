@@ -141,11 +141,12 @@ class Kubernetes(Backend):
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         reader = self._read(folder)
-        for pod in reader.objects().pods(reader.indexes[handle.position][:1], "Running"):
+        index = reader.indexes[handle.position][handle.member]
+        for pod in reader.objects().pods([index], "Running"):
             inside = posixpath.join(folder, handle.folder)
             name, script = pod["metadata"]["name"], f'cd "$1" && {process.BOOTSTRAP}'
             return ExecCommand(transfer_pod.exec_command(self._kubectl, name, script, inside))
-        raise PackjobError("the job's pod has ended. See `packjob status`.")
+        raise PackjobError("the job's pod is not running. See `packjob status`.")
 
     def _manifests(self, jobs: Sequence[JobTemplate], site: Site) -> Manifests:
         return Manifests(

@@ -133,6 +133,11 @@ class Local(Backend):
         return Survey([Machine(socket.gethostname(), parallel.cpus(), None, None, gpus)])
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
+        if sys.platform != "linux":
+            raise InputError(
+                "here a job runs in Docker's virtual machine, which packjob cannot reach into. "
+                "Use `docker exec`, or start a new job with `packjob shell` or `notebook`."
+            )
         return ExecCommand(
             ["sh", "-c", f'cd "$1" && {process.BOOTSTRAP}', "packjob", handle.folder]
         )

@@ -9,8 +9,8 @@ from packjob.spec.site import Site
 from packjob.spec.units import Unit
 
 NO_SHELL = (
-    "LSF has no command that joins a running job through a pipe, as packjob's shell needs. "
-    "Use `packjob shell` on this machine, or `battach JOB_ID` on the login node."
+    "LSF has no command that joins a running job through a pipe, as shell, notebook, attach and "
+    "forward need. Use them on this machine, or `battach JOB_ID` on the login node."
 )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from packjob import progress
 from packjob.agent.protocol import REPEAT_VARIABLE
-from packjob.backends import node_entry
+from packjob.backends import node_entry, task_host
 from packjob.backends.batch import scripts
 from packjob.backends.batch.backend import BatchBackend
 from packjob.backends.batch.conditions import Condition
@@ -148,9 +148,15 @@ class Slurm(BatchBackend[StatusReader]):
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         (reader := self._reader(folder)).read()
-        srun = ["srun", f"--jobid={reader.ids.get(handle.position)}", "--overlap"]
+        job_id, host = (
+            reader.ids.get(handle.position),
+            task_host.read(self.transport, folder, handle),
+        )
+        place = [f"--nodelist={host}"] if host else []
+        srun = ["srun", f"--jobid={job_id}", "--overlap", *place]
         step = ["--nodes=1", "--ntasks=1", "--unbuffered", "--quiet"]
-        return ExecCommand([*srun, *step, "sh", "-c", process.BOOTSTRAP])
+        inside = process.script(f'cd "$1" && {process.BOOTSTRAP}', handle.folder)
+        return ExecCommand([*srun, *step, *inside])
 
 
 def _count(jobs: Sequence[JobTemplate]) -> int:

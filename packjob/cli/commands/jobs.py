@@ -1,4 +1,4 @@
-"""The commands `plan`, `run`, `submit` and `shell`."""
+"""The commands `plan`, `run`, `submit`, `shell` and `notebook`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +8,8 @@ import typer
 
 from packjob import progress, records
 from packjob.cli import projects
+from packjob.cli.commands.attach import LocalPort
+from packjob.cli.help import Commands
 from packjob.cli.options import (
     JOB_COMMAND,
     DryRun,
@@ -25,9 +27,10 @@ from packjob.cli.views import report
 
 if TYPE_CHECKING:
     from packjob.api.plan import JobOptions
+    from packjob.runs.run import Run
     from packjob.runs.unit import UnitStatus
 
-app = typer.Typer()
+app = Commands()
 
 FromRun = Annotated[
     str | None,
@@ -154,17 +157,45 @@ def shell(
 
     Example: packjob shell --site lab --gpus 1
     """
-    from packjob.api import attach, runs
+    from packjob.api import attach
     from packjob.api import submit as api
 
     options = api.SubmitOptions(site, None, runtime, from_run, unfinished)
-    fetched = runs.fetch_ended(ended := attach.shell(*_in_project(job), options), ended.status())
+    raise _after_leaving(attach.shell(*_in_project(job), options))
+
+
+@app.command(context_settings=JOB_COMMAND)
+@takes_job
+def notebook(
+    job: "JobOptions",
+    site: SiteName = None,
+    runtime: RuntimeName = None,
+    from_run: FromRun = None,
+    unfinished: Unfinished = False,
+    local_port: LocalPort = None,
+) -> None:
+    """Start JupyterLab in the job's environment, here or on a node, and print a link to it.
+
+    Example: packjob notebook --site lab --gpus 1
+    """
+    from packjob.api import attach
+    from packjob.api import submit as api
+
+    options = api.SubmitOptions(site, None, runtime, from_run, unfinished)
+    raise _after_leaving(attach.notebook(projects.of_code(), job, options, local_port))
+
+
+def _after_leaving(ended: "Run") -> typer.Exit:
+    """Fetch the files of a shell or a notebook, and say where they are."""
+    from packjob.api import runs
+
+    fetched = runs.fetch_ended(ended, ended.status())
     if fetched.units[0].detail:
         report.ending(ended, fetched.units)
     else:  # the exit code is only that of the last command typed
         report.outputs(ended.path)
     report.skipped(ended, fetched.skipped_bytes)
-    raise _exit_as(fetched.units)
+    return _exit_as(fetched.units)
 
 
 def _in_project(job: "JobOptions") -> "tuple[Path, JobOptions]":

@@ -1,0 +1,1 @@
+"""Serve `packjob attach`, `forward`, `shell` and `notebook` from inside the job."""

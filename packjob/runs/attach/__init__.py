@@ -1,0 +1,1 @@
+"""Reach into a running job, through its agent."""
