@@ -20,7 +20,7 @@ from packjob.pins import Python
 from packjob.store.cache import CHUNK, Blob, Cache, chunks
 
 _BZIP2 = b"BZh"
-_PATHS, _LINK = "info/paths.json", "info/link.json"
+_PATHS, _LINK, _INDEX = "info/paths.json", "info/link.json", "info/index.json"
 # Packages from before 2017 have these in place of paths.json.
 _FILES, _HAS_PREFIX = "info/files", "info/has_prefix"
 _USUAL_PLACEHOLDER = "/opt/anaconda1anaconda2anaconda3"
@@ -89,6 +89,15 @@ def read(archive: Path, python: Python | None) -> Iterator[Entry]:
 
 def paths(archive: Path) -> list[str]:
     return _info(archive).paths
+
+
+def depends(archive: Path) -> list[str]:
+    """Return the specs of the packages that it needs."""
+    with _part(archive, "info") as tar:
+        for entry in entries.from_tar(tar):
+            if entry.path == _INDEX and isinstance(entry, File):
+                return list(json.loads(b"".join(entry.content)).get("depends", []))
+    raise BadArchiveError(f"it has no {_INDEX}")
 
 
 @contextmanager

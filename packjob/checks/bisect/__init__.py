@@ -1,0 +1,1 @@
+"""Find the smallest change that turns a good run into a bad one."""
