@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packjob import folders, progress
-from packjob.api.runs import find_all, open_run
+from packjob.api.runs import find_all, open_folder
 from packjob.errors import InputError, PackjobError, suggestion
 from packjob.mappings import differing
 from packjob.runs import folder
@@ -57,7 +57,7 @@ def find(project: Path, names: Sequence[str], tags: Sequence[str]) -> list[Path 
 def opened(found: Path | PublishedRun, units: Sequence[str], steps: Sequence[str]) -> Source:
     if isinstance(found, PublishedRun):
         return found.select(units, steps)
-    return open_run(found.parents[1], found.name, units, steps)
+    return open_folder(found, units, steps)
 
 
 def of_run(run: Source, options: TableOptions = DEFAULTS) -> ResultTable:

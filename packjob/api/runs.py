@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packjob import progress
+from packjob import parallel, progress
 from packjob.backends.job_status import State
 from packjob.errors import PackjobError
 from packjob.runs import backoff, folder
@@ -14,6 +14,8 @@ from packjob.runs.unit import Phase, UnitStatus, tally, within_steps
 
 if TYPE_CHECKING:
     from packjob.runs.diagnosis.error_patterns import Finding
+
+READ_AT_ONCE = 4  # sshd allows ten sessions on a connection
 
 OnStatus = Callable[[list[UnitStatus]], None]
 
@@ -50,7 +52,7 @@ def open_run(
     project: Path, name: str = "latest", units: Sequence[str] = (), steps: Sequence[str] = ()
 ) -> Run:
     """Open a run by its name, or by the start or the end of it. The lists choose some units."""
-    return _open(folder.find(project, name), units, steps)
+    return open_folder(folder.find(project, name), units, steps)
 
 
 def find_all(project: Path, names: Sequence[str], tags: Sequence[str] = ()) -> list[Path]:
@@ -59,6 +61,14 @@ def find_all(project: Path, names: Sequence[str], tags: Sequence[str] = ()) -> l
         return folder.every(project)
     named = [folder.find(project, name) for name in names]
     return list(dict.fromkeys([*named, *(folder.tagged(project, tags) if tags else ())]))
+
+
+def on_site(project: Path, site: str) -> list[Path]:
+    """Return the user's runs on a site. From then on, each can be named as the project's can."""
+    from packjob.runs import site_listing
+    from packjob.spec.site import Site
+
+    return site_listing.runs_on(project, Site.load(site))
 
 
 def remove(project: Path, names: Sequence[str], force: bool = False) -> Iterator[str]:
@@ -70,7 +80,7 @@ def remove(project: Path, names: Sequence[str], force: bool = False) -> Iterator
         yield path.name
 
 
-def _open(path: Path, units: Sequence[str], steps: Sequence[str]) -> Run:
+def open_folder(path: Path, units: Sequence[str], steps: Sequence[str]) -> Run:
     run = Run(path, () if steps else units)
     return run.select(within_steps(run.record, steps, units)) if steps else run
 
@@ -81,19 +91,35 @@ def watch(
     units: Sequence[str] = (),
     steps: Sequence[str] = (),
     tags: Sequence[str] = (),
+    site: str | None = None,
 ) -> Iterator[list[RunStatus]]:
-    """Yield the status of one run, or of all if `name` is None, until all have ended."""
-    paths = find_all(project, [] if name is None else [name], tags)
+    """Yield the status of one run, or of all if `name` is None, until all have ended.
+
+    With a `site`, the runs are all that the user has there, whichever machine submitted them.
+    """
+
+    def read(status: RunStatus) -> None:
+        try:
+            status.run = status.run or open_folder(status.path, units, steps)
+            status.units, status.error = status.run.status(), None
+        except PackjobError as error:
+            if name is not None and not status.units:
+                raise
+            status.error = error
+
+    paths = on_site(project, site) if site is not None else None
+    if paths is None or name is not None:
+        paths = find_all(project, [] if name is None else [name], tags)
+    elif tags:
+        paths = folder.with_tags(paths, tags)
     statuses = [RunStatus(path) for path in paths]
     for _ in backoff.ticks(0.5):
-        for status in (each for each in statuses if not (each.units and each.has_ended)):
-            try:
-                status.run = status.run or _open(status.path, units, steps)
-                status.units, status.error = status.run.status(), None
-            except PackjobError as error:
-                if name is not None and not status.units:
-                    raise
-                status.error = error
+        live = [each for each in statuses if not (each.units and each.has_ended)]
+        if site and name is None:  # the listing has logged in, so no two threads ask for a password
+            parallel.each(read, live, READ_AT_ONCE)
+        else:
+            for status in live:
+                read(status)
         yield statuses
         if all(status.has_ended for status in statuses):
             return
@@ -146,8 +172,10 @@ def fetch_ended(run: Run, units: list[UnitStatus]) -> Fetched:
 
 def fetch(run: Run, only: Sequence[str] = ()) -> Fetched:
     """Fetch logs and outputs, also of a running job. Outputs must match a pattern of `only`."""
+    from packjob.runs import site_listing
     from packjob.runs.fetch import fetcher
 
+    site_listing.update(run)
     destination, _ = fetcher.fetch(run, only)
     return Fetched(run.status(), destination)
 

@@ -16,6 +16,7 @@ from packjob.runs.run import Run
 from packjob.store.cache import Cache
 from packjob.submission.export import members, outputs, writer
 from packjob.submission.export.reader import Export
+from packjob.submission.rerun import trust
 from packjob.submission.restore.original import Original
 
 
@@ -36,7 +37,8 @@ def of_export(export: Export, cache: Cache) -> Subject:
 def of_run(path: Path, published: Published | None, cache: Cache) -> Subject:
     """`published` is of the other side. Outputs that are still on the site are not compared."""
     original = Original.of_run(path, cache)
-    subject = _of_record(writer.without_site(original.record), cache)
+    record = replace(original.record, plan=trust.without_restrictions(original.record.plan))
+    subject = _of_record(writer.without_site(record), cache)
     if not published:
         return subject
     units = [unit for unit in unit_files.of_run(Run(path)) if unit.name in subject.units]

@@ -101,7 +101,9 @@ class _RetrySource:
             built = self._restored(chosen, cache)
         for step in chosen.by_step():
             absent = {path: blob for path, blob in step.inputs.items() if not cache.has(blob)}
-            for lost in InputRestorer(run.project, [run], cache, target).restore(step, absent):
+            # A user who has changed an input too has to be told that the job gets the old one.
+            checked = step.inputs if self.takes_new_code else absent
+            for lost in InputRestorer(run.project, [run], cache, target).restore(step, checked):
                 remedy = f"Restore it, or use `packjob submit --from {record.run}`."
                 raise InputError(f"{lost}. {remedy}")
 

@@ -5,6 +5,7 @@ import re
 import sys
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 import packjob.runs.results as package
 from packjob.agent.metrics import printed
 from packjob.agent.records import Exit
-from packjob.api import runs as api
+from packjob.api import results as api
 from packjob.runs.results import chart, patterns, rows, unit_files
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.problems import Problems
@@ -62,9 +63,10 @@ def measured(unit):
 @pytest.fixture
 def results(packjob, sources, monkeypatch):
     def call(*words, planned=None):
-        record = SimpleNamespace(plan=SimpleNamespace(swept=list(sources[0].vars)))
+        record = SimpleNamespace(plan=SimpleNamespace(swept=list(sources[0].vars)), earlier_code=[])
         units = [replace(each, patterns=planned or {}) for each in sources]
-        monkeypatch.setattr(api, "open_run", lambda *_, **__: SimpleNamespace(record=record))
+        monkeypatch.setattr(api, "find", lambda *_: [Path()])
+        monkeypatch.setattr(api, "opened", lambda *_, **__: SimpleNamespace(record=record, path=""))
         monkeypatch.setattr(unit_files, "of_run", lambda _: units)
         return packjob("results", *words)
 

@@ -21,7 +21,10 @@ def retry(
     unit: Units = None,
     step: Steps = None,
     new_code: Annotated[
-        bool, typer.Option("--new-code", help="Use today's code and packages, after a fix.")
+        bool,
+        typer.Option(
+            "--new-code", help="Give those units the project's code and packages as they are now."
+        ),
     ] = False,
     wait: Wait = False,
     json: Json = False,

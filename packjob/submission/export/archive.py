@@ -3,6 +3,7 @@
 import hashlib
 import tarfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -18,6 +19,7 @@ VERSION = 1
 MAX_INDEX_BYTES = 64 << 20
 REMEDY = "Copy or download it again."
 
+_QUIET_BYTES = 16 << 20
 _END = bytes(2 * layer.BLOCK)
 
 
@@ -71,7 +73,7 @@ def read(
                 file.seek(tar.offset)
                 if file.read(len(_END) + 1) != _END:
                     raise damaged(path, "its end is missing or changed")
-                with progress.step(f"Reading {path}") as meter:
+                with step(f"Reading {path}", sum(blob.size for _, blob in wanted)) as meter:
                     for member, blob in wanted:
                         content = meter.watch(member.name, chunks(_opened(tar, member)), blob.size)
                         try:
@@ -81,6 +83,11 @@ def read(
         except (tarfile.TarError, ValueError) as error:
             raise damaged(path, str(error)) from None
     return listed
+
+
+def step(title: str, size: int) -> AbstractContextManager[progress.Meter]:
+    """Report progress only if the work takes long enough to notice."""
+    return progress.step(title) if size > _QUIET_BYTES else nullcontext(progress.Meter())
 
 
 def damaged(path: Path, cause: str) -> InputError:

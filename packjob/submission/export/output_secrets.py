@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Self
 
-from packjob import credentials, progress, tokens
+from packjob import credentials, tokens
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
 from packjob.store import leaks
 from packjob.store.cache import Blob, chunks
 from packjob.store.selection import token_files
-from packjob.submission.export.archive import printable
+from packjob.submission.export.archive import printable, step
 
 MIN_LENGTH = 6  # a shorter value is in any large file by chance
 _OVERLAP = 4096  # longer than any token's pattern needs
@@ -42,10 +42,11 @@ class SecretSearch:
     def hashed(self, files: Mapping[str, Path]) -> dict[str, Blob]:
         """Return each file's hash, or refuse if any has a secret. Each is read only once."""
         blobs, found = {}, []
-        with progress.step("Searching the outputs for secrets") as meter:
+        sizes = {name: path.stat().st_size for name, path in files.items()}
+        with step("Searching the outputs for secrets", sum(sizes.values())) as meter:
             for name, path in files.items():
                 with path.open("rb") as file:
-                    content = meter.watch(printable(name), chunks(file), path.stat().st_size)
+                    content = meter.watch(printable(name), chunks(file), sizes[name])
                     blobs[name], has_secret = self._read(PurePath(name), content)
                 if self.is_in(os.fsencode(name)):
                     found.append("the name of a file")

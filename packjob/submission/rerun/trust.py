@@ -8,6 +8,7 @@ from packjob.backends.base import Backend
 from packjob.errors import InputError
 from packjob.spec.backend_config import configs
 from packjob.spec.plan import Plan
+from packjob.spec.units import Unit
 from packjob.submission.export.archive import printable
 
 
@@ -33,6 +34,17 @@ def check_steps(plan: Plan, backend: Backend, is_trusted: bool) -> None:
             "the export has steps, and here the pod that starts them may list, change and delete "
             "the namespace's Jobs. It runs the export's image. Pass --trust, or use another site."
         )
+
+
+def without_restrictions(plan: Plan) -> Plan:
+    """Take out the scheduler tables that `apply` has put in, which are no setting of the user's."""
+    added = _untrusted_tables()
+
+    def own(unit: Unit) -> Unit:
+        tables = {name: it for name, it in unit.own.tables.items() if it != added.get(name)}
+        return replace(unit, own=replace(unit.own, tables=tables))
+
+    return replace(plan, units=list(map(own, plan.units)))
 
 
 def _restricted(plan: Plan) -> Plan:
