@@ -42,6 +42,8 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3\n    
         ("OSError: [Errno 122] Disk quota exceeded", "disk"),
         ("numpy.core._exceptions._ArrayMemoryError: Unable to allocate 74.5 GiB", "memory"),
         ("OSError: data/x.txt not found.", "input"),
+        ("urllib.error.URLError: <urlopen error [Errno 101] Network is unreachable>", "input"),
+        ("urllib.error.URLError: <urlopen error [Errno 111] Connection refused>", None),
         ("train.py: error: unrecognized arguments: --site lab", "crash"),
         ("train.py: error: unrecognized arguments: --time-steps 3", None),
         ("OSError: model weights not found.", None),

@@ -40,6 +40,7 @@ class Finding:
     summary: str
     advice: str | None = None
     evidence: list[str] = field(default_factory=list)
+    request: dict[str, str] = field(default_factory=dict)  # the `resources` to ask for next time
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,14 @@ _KNOWN_ERRORS = [
         "The job needs a model or a dataset of the Hub that it was not given.",
         "List it under `inputs:` as hf://ORG/NAME, and run `packjob submit` again. If it is "
         "listed, have the script load it without `local_dir` or `cache_dir`.",
+    ),
+    _KnownError(
+        "input",
+        r"\b(URLError|ConnectionError|ConnectError): .*"
+        r"(Temporary failure in name resolution|Network is unreachable)",
+        "The job could not reach the network. Many clusters' nodes have no internet.",
+        "If it downloads a file, list the file's address under `inputs:`, have the script read "
+        "it from the working folder, and run `packjob submit` again.",
     ),
     _KnownError(
         "shared_memory",
