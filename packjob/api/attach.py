@@ -54,7 +54,9 @@ def forward(
             raise PackjobError(
                 f"{problem}. Check the port, or start the program there with `packjob attach`."
             )
-        if run.backend.capabilities.has_nodes and (warning := found.warning(run.record.runtime)):
+        if run.backend.capabilities.has_nodes and (
+            warning := found.warning(target.has_own_network)
+        ):
             progress.say(warning)
         if not found.channel.closed.is_set():
             # After the check, which would take this listener for the program of a local job.

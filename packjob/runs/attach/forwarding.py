@@ -48,13 +48,13 @@ class Check:
         _, host = next(iter(channel := connection.open(check=port)), (None, b""))
         return cls(channel, host.decode())
 
-    def warning(self, runtime: str) -> str | None:
-        """Say who else can reach the program. Only Docker gives a job a loopback of its own."""
+    def warning(self, has_own_network: bool) -> str | None:
+        """Say who else on a cluster can reach the program."""
         is_loopback = self.host.startswith("127.") or self.host == "::1"
-        if not self.host or (is_loopback and runtime == "docker"):
+        if not self.host or (is_loopback and has_own_network):
             return None
         place = "node" if is_loopback else "cluster"
-        remedy = "a Unix socket" if runtime != "docker" else LOOPBACK
+        remedy = LOOPBACK if has_own_network else "a Unix socket"
         return (
             f"Warning: the program listens on {self.host}, where other users of the {place} may "
             f"reach it without packjob. Give it a password, or have it listen on {remedy}."

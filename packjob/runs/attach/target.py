@@ -53,6 +53,11 @@ class Target:
             raise InputError(f'--task: {planned.name} has no task "{task}". {remedy}')
         return cls(run.select([running[0].name]), known.index(task) if task else 0)
 
+    @property
+    def has_own_network(self) -> bool:
+        """Only Docker gives a job one, and replicas may need their node's to reach each other."""
+        return self.run.record.runtime == "docker" and not self.run.units[0].planned.roles
+
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """Wait for the task's command to start, and yield a connection to its agent."""
