@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from enum import Enum
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Sequence
 
 
 class Cause(str, Enum):
@@ -20,19 +20,58 @@ class Cause(str, Enum):
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What a job has used besides memory. A figure is None if it was not measured."""
+
+    busy_cpus: float | None = None  # CPU time over wall time, of the busiest task
+    gpu_percent: int | None = None  # the time in which a kernel ran, as the mean of all GPUs
+    idle_gpus: int | None = None  # of one task
+    peak_gpu_memory_mib: int | None = None  # of the fullest GPU
+    gpu_memory_mib: int | None = None  # all that the fullest GPU has
+
+    @classmethod
+    def merged(cls, parts: Sequence[Usage]) -> Usage:
+        """Return the usage of several tasks or repeats. A GPU is idle only if it is so in all."""
+        cpus = [each.busy_cpus for each in parts if each.busy_cpus is not None]
+        percents = [each.gpu_percent for each in parts if each.gpu_percent is not None]
+        idle = [each.idle_gpus for each in parts if each.idle_gpus is not None]
+        fullest = max(parts, key=lambda each: each.peak_gpu_memory_mib or 0)
+        return cls(
+            max(cpus, default=None),
+            round(sum(percents) / len(percents)) if percents else None,
+            min(idle, default=None),
+            fullest.peak_gpu_memory_mib,
+            fullest.gpu_memory_mib,
+        )
+
+    @classmethod
+    def of(cls, record: Exit | Progress) -> Usage:
+        return cls(**{each.name: getattr(record, each.name) for each in fields(cls)})
+
+
+@dataclass(frozen=True)
 class Progress:
     """The state of a running job, as its first task reports it."""
+
+    # Its name in the unit's folder, if the job has to upload it.
+    UPLOADED: ClassVar[str] = ".progress"
 
     attempt: int
     host: str
     started: float
     memory_mib: int
     peak_memory_mib: int | None = None
+    # These are the fields of Usage.
+    busy_cpus: float | None = None
+    gpu_percent: int | None = None
+    idle_gpus: int | None = None
+    peak_gpu_memory_mib: int | None = None
+    gpu_memory_mib: int | None = None
 
     @classmethod
     def parse(cls, text: bytes) -> Progress | None:
         try:
-            return cls(**json.loads(text))
+            return cls(**_known(cls, json.loads(text)))
         except (ValueError, TypeError):
             return None
 
@@ -62,6 +101,12 @@ class Exit:
     failures: int = 0  # counted over this attempt and the scheduler's earlier ones
     goes_on: bool = False  # whether it asked the scheduler for another attempt
     outputs: str | None = None  # a hash of their names, sizes and dates, if they stay in place
+    # These are the fields of Usage.
+    busy_cpus: float | None = None
+    gpu_percent: int | None = None
+    idle_gpus: int | None = None
+    peak_gpu_memory_mib: int | None = None
+    gpu_memory_mib: int | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -74,7 +119,7 @@ class Exit:
         try:
             data = json.loads(text.decode(errors="replace"))
             data["cause"] = data.get("cause") and Cause(data["cause"])
-            return cls(**{each.name: data[each.name] for each in fields(cls) if each.name in data})
+            return cls(**_known(cls, data))
         except (ValueError, AttributeError, TypeError):
             return None
 
@@ -102,7 +147,20 @@ def summary(records: list[Exit], is_group: bool) -> Exit:
         started=min(each.started for each in records),
         ended=records[-1].ended,
         peak_memory_mib=max(peaks.values()) or None,
+        **vars(Usage.merged(list(map(Usage.of, records)))),
     )
+
+
+def with_earlier_repeats(last: Exit, earlier: list[Exit]) -> Exit:
+    """Return the last repeat's record with the figures of all repeats."""
+    records = [*(each for each in earlier if each.repeat < last.repeat), last]
+    peak = max(each.peak_memory_mib or 0 for each in records) or None
+    return replace(last, peak_memory_mib=peak, **vars(Usage.merged(list(map(Usage.of, records)))))
+
+
+def _known(kind: type[Exit | Progress], data: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the keys that a later version has added."""
+    return {each.name: data[each.name] for each in fields(kind) if each.name in data}
 
 
 def _save(path: Path, data: dict[str, object]) -> None:

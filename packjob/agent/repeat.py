@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Callable, ContextManager
 
 from . import files, restarts
 from .errors import SetupError
-from .process import cpus, job_environment, logs, memory, python_startup, ranks, terminal
+from .process import cpus, job_environment, logs, python_startup, ranks, terminal
+from .process.monitor import Monitor
 from .process.supervisor import Supervisor
 from .protocol import (
     AGENT_FAILED,
     ATTEMPT_NOTICE,
     EXIT_RECORD,
     OUTPUTS,
-    PROGRESS,
     REPEAT_VARIABLE,
     RESULTS,
     STDOUT,
     WORK,
     warn,
 )
-from .records import Cause, Exit, Progress, summary
+from .records import Cause, Exit, summary, with_earlier_repeats
 from .storage.scratch import Scratch
 from .task import Task
 
@@ -42,7 +42,7 @@ class Repeat:
     ) -> None:
         self._task, self._number, self._submitted = task, number, submitted
         self._scratch = Scratch(scratch, task, number)
-        self._is_restart, self._monitor = is_restart, memory.MemoryMonitor()
+        self._is_restart, self._monitor = is_restart, Monitor(task, scratch, submitted)
         self._transfer: Transfer | None = None
         if task.has_node_scratch:
             # Imported late: each import delays the start, and only HTCondor needs this.
@@ -78,22 +78,17 @@ class Repeat:
     ) -> int:
         """Run one task's command, record how it ended, and return the code to exit with."""
         task, started, monitor = self._task, time.time(), self._monitor
-
-        def report(peak_mib: int | None) -> None:
-            if rank == 0:
-                known = peak_mib if task.tasks == task.nodes else None
-                since, host = self._first_start(started), ranks.host()
-                progress = Progress(task.attempt, host, since, task.memory_mib, known)
-                progress.save(self._scratch.path / PROGRESS)
-
         try:
-            report(None)
+            if rank == 0:
+                monitor.report_from(self._first_start(started))
             command, env = self._prepare(replica)
             started = time.time() if replica else started  # waiting for the group is not run time
+            if replica and rank == 0:
+                monitor.report_from(self._first_start(started))
             supervisor.count_from(self._first_start(time.time()))
             with ExitStack() as stack:
                 streams = stack.enter_context(self._streams(rank, supervisor))
-                stack.enter_context(monitor.sampling(report))
+                stack.enter_context(monitor.sampling(env))
                 if self._transfer:
                     stack.enter_context(self._transfer.while_running())
                 work = self._scratch.path / WORK
@@ -103,12 +98,11 @@ class Repeat:
 
         self._scratch.release_reserve()
         cause = supervisor.cause
-        if not cause and monitor.ran_out_of_memory(code, task.memory_mib):
+        if not cause and monitor.memory.ran_out_of_memory(code, task.memory_mib):
             cause, problem = Cause.MEMORY, "it ran out of memory. Ask for more with --memory."
         if cause == Cause.TIME and not task.checkpoint:
             problem = f"stopped at its time limit of {task.time_s} s. Ask for more with --time."
-        record = self._exit(rank, code, problem, started)
-        record = replace(record, cause=cause, peak_memory_mib=monitor.peak_mib or None)
+        record = monitor.added_to(replace(self._exit(rank, code, problem, started), cause=cause))
         if replica:
             record.save(self._folder(rank) / EXIT_RECORD)
             group_record = replica.finish(record)
@@ -146,14 +140,17 @@ class Repeat:
             cause = record.problem or (f"exit code {record.exit_code}" if record.exit_code else "")
             failure = f"repeat {self._number} failed: {cause}" if cause else None
             cut = f"it was stopped after {done} of {total} repeats" if done < total else None
+            earlier = map(Exit.load, results.glob(f"repeat-*/{EXIT_RECORD}"))
             record = replace(
-                record, problem=failure or cut, started=self._first_start(record.started)
+                with_earlier_repeats(record, list(filter(None, earlier))),
+                problem=failure or cut,
+                started=self._first_start(record.started),
             )
         self.unit_record = restarts.decide(task, record, results, collector.has_new_checkpoint)
         if is_leader:
             self.unit_record.save(results / EXIT_RECORD)
         if self._transfer:
-            is_at_risk = is_stopping() or self._monitor.has_seen_oom_kill
+            is_at_risk = is_stopping() or self._monitor.memory.has_seen_oom_kill
             self._transfer.finish(self.unit_record, rank, collector.leftovers, is_at_risk)
 
     def _prepare(self, replica: Replica | None) -> tuple[list[str], dict[str, str]]:
