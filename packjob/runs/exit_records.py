@@ -32,6 +32,14 @@ def progress(
     return {unit.name: records.validated(Progress.parse(text)) for unit, text in texts}
 
 
+def uploaded_progress(
+    transport: Transport, folder: str, units: Sequence[RunUnit]
+) -> dict[str, Progress | None]:
+    """Do as `progress`, for jobs that work in a folder on their nodes."""
+    texts = _read(transport, folder, units, Progress.UPLOADED)
+    return {unit.name: records.validated(Progress.parse(text)) for unit, text in texts}
+
+
 def unpacking(
     transport: Transport, folder: str, units: Sequence[RunUnit]
 ) -> dict[str, tuple[int, int]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packjob import atomic, file_locks, folders, progress, records
 from packjob.errors import InputError, suggestion
-from packjob.runs import location, schema, serialization
+from packjob.runs import listed, location, schema, serialization
 from packjob.runs.labels import Labels
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import MAX_BYTES, RunRecord
@@ -42,6 +42,16 @@ def create(project: Path, name: str, fill: Callable[[Path], None]) -> Iterator[P
         draft.rename(runs / name)
         atomic.link(runs / LATEST, name)
         yield runs / name
+
+
+def create_listed(top: Path, record: RunRecord, labels: Labels) -> Path:
+    """Create a folder in `listed.folder_of`, with all that the run's status needs."""
+    top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _restore_index(top.parents[2])
+    (run := top / record.run).mkdir(mode=0o700, parents=True, exist_ok=True)
+    labels.write(run)
+    write_record(run, record)
+    return run
 
 
 def remove(run: Path) -> None:
@@ -87,7 +97,11 @@ def labelled(project: Path) -> dict[str, Path]:
 
 def tagged(project: Path, tags: Sequence[str]) -> list[Path]:
     """Return the runs that have any of the tags, oldest first."""
-    of_runs = {path: Labels.read(path).tags for path in every(project)}
+    return with_tags(every(project), tags)
+
+
+def with_tags(runs: Sequence[Path], tags: Sequence[str]) -> list[Path]:
+    of_runs = {path: Labels.read(path).tags for path in runs}
     known = {tag for each in of_runs.values() for tag in each}
     for tag in (tag for tag in tags if tag not in known):
         remedy = suggestion(tag, known) if known else "Tag one with `packjob submit --tag`."
@@ -133,28 +147,62 @@ def read_record(run: Path, remedy: str | None = None) -> RunRecord:
 
 
 def find(project: Path, wanted: str) -> Path:
-    """Find a run by its name, its label, the start or the end of its name, or its path."""
+    """Find a run by its name, its label, the start or the end of its name, or its path.
+
+    A run that `status --site` has listed becomes one of the project's.
+    """
     runs = project / folders.RUNS
     name = Path(wanted).name
     _restore_index(project)
     is_copy = name == LATEST and not (runs / name).is_symlink()
     if name and not is_copy and (runs / name / RunLayout.RECORD).exists():
         return (runs / name).resolve()
-    known = [path.name for path in every(project)]
-    if not known:
-        raise InputError(f"{project} has no runs yet. Start one with `packjob submit`.")
+    own, others = [path.name for path in every(project)], listed.by_name(project)
+    if not (own or others):
+        raise InputError(
+            f"{project} has no runs yet. Start one with `packjob submit`, or find those of "
+            "another machine with `packjob status --all --site NAME`."
+        )
+    if name == LATEST and not own:
+        raise InputError(f"{project} has no runs of its own. Name one, such as {max(others)}.")
     if name == LATEST:
-        return runs / known[-1]
+        return runs / own[-1]
     if name in (by_label := labelled(project)):
         return by_label[name]
-    matching = [run for run in known if run.startswith(name) or run.endswith(name)]
+    known, labels = [*own, *others], {run: Labels.read(path).label for run, path in others.items()}
+    matching = [run for run, label in labels.items() if label == name] or [
+        run for run in known if run.startswith(name) or run.endswith(name)
+    ]
     if len(matching) == 1:
-        return runs / matching[0]
+        return _adopt(project, matching[0], others) if matching[0] in others else runs / matching[0]
     if matching:
         raise InputError(f'"{wanted}" names several runs, such as {" and ".join(matching[-2:])}.')
-    by_ending = {run[-len(name) :]: run for run in known} | {label: label for label in by_label}
+    by_ending = {run[-len(name) :]: run for run in known}
+    by_ending |= {label: label for label in (*by_label, *labels.values()) if label}
     nearest = [by_ending[each] for each in difflib.get_close_matches(name, by_ending, n=1)]
     guess = f'Did you mean "{nearest[0]}"? ' if nearest else ""
     raise InputError(
-        f'"{wanted}" is not a run of this project. {guess}`packjob status --all` lists them.'
+        f'"{wanted}" is not a run of this project. {guess}`packjob status --all` lists them, '
+        "and with --site NAME those of other machines too."
     )
+
+
+def _adopt(project: Path, name: str, others: dict[str, Path]) -> Path:
+    """Move a listed run among the project's, together with the runs whose results it reuses."""
+    source, run = others.pop(name), project / folders.RUNS / name
+    record, labels = read_record(source), Labels.read(source)
+    reused = [unit.reused.run for unit in record.units if unit.reused]
+    for other in (*reused, *(each.run for each in record.skipped)):
+        if other in others:
+            _adopt(project, other, others)
+    listed.complete(source, record)
+    if labels.label and (holder := labelled(project).get(labels.label)):
+        progress.say(f'Here the label "{labels.label}" stays with run {holder.name}.')
+        (source / RunLayout.LABELS).unlink()
+        Labels(None, labels.tags).write(source)
+    location.claim(source, run)
+    source.rename(run)
+    if every(project)[-1] == run:
+        atomic.link(run.with_name(LATEST), name)
+    progress.say(f"Added run {name} of {record.project} from {record.site} to this project")
+    return run

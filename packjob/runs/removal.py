@@ -6,7 +6,7 @@ from contextlib import suppress
 from packjob import progress
 from packjob.agent import files
 from packjob.errors import InputError, PackjobError
-from packjob.runs import folder
+from packjob.runs import folder, site_listing
 from packjob.runs.fetch.job_files import JobFiles
 from packjob.runs.gc import site_store
 from packjob.runs.layout import RunLayout
@@ -16,6 +16,8 @@ from packjob.runs.run import Run
 def remove(run: Run, force: bool) -> None:
     """With `force`, its jobs are cancelled first, and a site that does not answer is left alone."""
     name = run.path.name
+    with suppress(PackjobError):  # the checks below report a site that does not answer
+        site_listing.update(run)
     with run.locked():
         for objection in () if force else _objections(run):
             raise InputError(f"run {name} {objection}, or pass --force.")
@@ -23,8 +25,8 @@ def remove(run: Run, force: bool) -> None:
             if not (run.is_copy or all(unit.state.is_final for unit in run.status())):
                 run.cancel()
                 run.follow(lambda unit: unit.state.is_final)
-            if run.record.login and run.site_folder and run.transport.store:
-                site_store.remove_run(run.transport.store, run.site_folder)
+            if run.record.login and run.site_folder:
+                site_store.remove_run(run.transport, run.site_folder)
         except PackjobError as error:
             if not force:
                 raise PackjobError(f"{error}\nTo remove it only here, pass --force.") from None
@@ -39,7 +41,8 @@ def _objections(run: Run) -> Iterator[str]:
     name, units = run.path.name, run.status()
     if not all(unit.has_surely_ended for unit in units):
         yield f"has not ended. Stop it with `packjob cancel {name}`"
-    if run.record.login and (left := [u for u in units if not run.is_fetched(u.run_unit)]):
+    left = [unit for unit in units if not run.is_fetched(unit.run_unit)]
+    if run.record.login and left and not run.removal:
         site = JobFiles.within(run.transport, run.site_folder or "")
         outputs = (it for it in site.of_run(left, run.record) if it.output and not it.is_folder)
         if not all(_is_here(run, it.name, it.size) for it in outputs) or site.has_ungathered():

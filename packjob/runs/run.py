@@ -8,10 +8,11 @@ from pathlib import Path
 
 from packjob import progress
 from packjob.agent.protocol import SECRETS
+from packjob.agent.records import Progress
 from packjob.backends import registry, submit_once
 from packjob.backends.job_status import JobHandle, JobStatus, State
-from packjob.errors import InputError
-from packjob.runs import backoff, blockers, exit_records, fetched, folder, location
+from packjob.errors import InputError, PackjobError
+from packjob.runs import backoff, blockers, exit_records, fetched, folder, location, site_files
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
 from packjob.runs.unit import Phase, RunUnit, UnitStatus, select_units
@@ -26,6 +27,9 @@ _NEVER_SUBMITTED = JobStatus(State.LOST, "the scheduler has no trace of it")
 
 class Run:
     """`units` are the units that were selected. Each is read on the site until it is fetched."""
+
+    transport: Transport
+    removal: str | None  # how it left its site, once `status` has found that it was removed
 
     def __init__(
         self, path: Path, units: Sequence[str] = (), record: RunRecord | None = None
@@ -93,6 +97,11 @@ class Run:
         if self.is_in_place and not unit.record.reused:
             return (self.path / unit.layout.staged_results).exists()
         return not self.is_fetched(unit)
+
+    def check_on_site(self) -> None:
+        """Refuse to read a run that another machine has removed from its site."""
+        if note := self._removal_note():
+            raise PackjobError(f"run {self.path.name} cannot be read: {note}.")
 
     def locate(self, unit: RunUnit) -> tuple[Transport, str]:
         """Return the transport that reads a unit's files, and the run's folder there."""
@@ -186,6 +195,10 @@ class Run:
                     self._removed |= needless
         return found
 
+    def _removal_note(self) -> str | None:
+        self.removal = self.removal or site_files.removal_note(self.transport, self.record)
+        return self.removal
+
     def _version_on_disk(self) -> list[tuple[int, int]]:
         paths = (self.path / RunLayout.RECORD, self.path / RunLayout.FETCHED)
         stats = [path.stat() for path in paths if path.exists()]
@@ -208,6 +221,7 @@ class Run:
         self._ended = {u.name: UnitStatus.of_reused(u) for u in self._all_units if u.record.reused}
         self._removed: set[str] = set()  # the units whose jobs were cancelled behind a failure
         self._without_secrets: set[str] = set()
+        self.removal = None
         kind = registry.load(self.record.scheduler, is_remote=self.record.login is not None)
         self.transport = kind.reconnect(_current_login(self.record))
         self.backend = kind(self.transport)
@@ -227,8 +241,12 @@ class Run:
         exits, notes = exit_records.exits(*where, ended), {}
         if self.backend.capabilities.shares_folder:
             notes = exit_records.progress(*where, [u for u in units if u.name not in exits])
+        else:
+            notes = _uploaded_progress(units, jobs, *where)
         statuses = [
-            UnitStatus.of(unit, job_id, job, exits.get(unit.name), notes.get(unit.name))
+            UnitStatus.of(
+                unit, job_id, job, exits.get(unit.name), notes.get(unit.name), bool(self.removal)
+            )
             for unit, job in zip(units, jobs, strict=True)
         ]
         if jobs[0] is _BEING_SUBMITTED:
@@ -245,6 +263,18 @@ class Run:
     def _job_statuses(self, units: list[RunUnit]) -> list[JobStatus]:
         if self.site_folder and not self.is_in_place and self.is_fetched(units[0]):
             return [self._fetched[unit.name][1] for unit in units]
+        try:
+            jobs = self._ask_backend(units)
+        except PackjobError as error:
+            # Only an error that names the run's folder is worth another call to the site.
+            if self.path.name not in str(error) or not self._removal_note():
+                raise
+            jobs = None
+        if not jobs and (note := self._removal_note()):
+            return [JobStatus(State.LOST, note)] * len(units)
+        return jobs or [_NEVER_SUBMITTED] * len(units)
+
+    def _ask_backend(self, units: list[RunUnit]) -> list[JobStatus] | None:
         batch_folder, handles = self._handles(units)
         has_id = self.record.batches[units[0].attempt.batch].job_id
         if has_id and (jobs := self.backend.status(batch_folder, handles)):
@@ -254,8 +284,7 @@ class Run:
                 self.site_folder and submit_once.is_under_way(self.transport, batch_folder)
             ):
                 return [_BEING_SUBMITTED] * len(units)
-            jobs = self.backend.status(batch_folder, handles) if self.site_folder else None
-            return jobs or [_NEVER_SUBMITTED] * len(units)
+            return self.backend.status(batch_folder, handles) if self.site_folder else None
 
     @contextmanager
     def _lock_if_unchanged(self) -> Iterator[bool]:
@@ -279,6 +308,23 @@ class Run:
                     files = [f"{RunLayout.submitted(batch)}/{SECRETS}" for batch in over]
                     self.transport.run(self.site_folder, ["rm", "-f", *files])
                     self._without_secrets |= over
+
+
+def _uploaded_progress(
+    units: list[RunUnit], jobs: list[JobStatus], transport: Transport, site_folder: str
+) -> dict[str, Progress | None]:
+    """Only a job with GPUs uploads its progress, and an earlier attempt's may still be there."""
+    started = [
+        (unit, job)
+        for unit, job in zip(units, jobs, strict=True)
+        if job.state == State.RUNNING and any(it.resources.gpus for it in unit.planned.requesters)
+    ]
+    found = exit_records.uploaded_progress(transport, site_folder, [unit for unit, _ in started])
+    return {
+        unit.name: own
+        for unit, job in started
+        if (own := found.get(unit.name)) and own.attempt >= unit.attempt.number + job.starts - 1
+    }
 
 
 def _note_unpacking(units: list[UnitStatus], transport: Transport, site_folder: str) -> None:

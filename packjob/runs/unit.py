@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
-from packjob.agent.records import Exit, Progress
+from packjob.agent.records import Exit, Progress, Usage
 from packjob.backends.job_status import JobStatus, State
 from packjob.errors import InputError, suggestion
 from packjob.runs.layout import RunLayout
@@ -20,6 +20,7 @@ from packjob.spec.units import Unit
 MAX_SUGGESTED = 10
 
 _NO_ATTEMPT = Attempt(number=0, batch=-1, position=0, disk_mib=0)  # of a reused unit
+_NO_USAGE = Usage()
 
 
 @dataclass(slots=True)
@@ -88,6 +89,7 @@ class UnitStatus:
     percent: int | None = None  # of sending or unpacking
     # In a pipeline, the unit that this one waits for, or because of which it was not started.
     blocker: "UnitStatus | None" = None
+    progress: Progress | None = None
 
     @classmethod
     def of_reused(cls, unit: RunUnit) -> Self:
@@ -101,11 +103,12 @@ class UnitStatus:
         job: JobStatus,
         record: Exit | None,
         progress: Progress | None,
+        is_removed: bool = False,  # from the site, which is all that the job's detail then says
     ) -> Self:
         state, detail = job.state, job.detail
         if record and state == State.LOST:
             state, detail = State.DONE if record.succeeded else State.FAILED, record.problem
-        elif state == State.LOST:
+        elif state == State.LOST and not is_removed:
             detail = "it ended without an exit record" + (f": {detail}" if detail else "")
         latest = record or progress
         started = latest.started if latest else job.started
@@ -128,7 +131,18 @@ class UnitStatus:
             job_status=job,
             exit_record=record,
             phase=_PHASES.get(state),
+            progress=progress,
         )
+
+    @property
+    def usage(self) -> Usage:
+        latest = self.exit_record or self.progress
+        return Usage.of(latest) if latest else _NO_USAGE
+
+    @property
+    def gpus(self) -> int:
+        """How many GPUs it has asked for on each node. With roles, they are the main role's."""
+        return self.run_unit.planned.requesters[0].resources.gpus
 
     @property
     def identity(self) -> dict[str, object]:
@@ -150,6 +164,7 @@ class UnitStatus:
             "seconds": self.seconds,
             "memory_mib": self.memory_mib,
             "peak_memory_mib": self.peak_memory_mib,
+            **vars(self.usage),
             "detail": self.detail,
         }
 

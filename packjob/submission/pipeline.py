@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from packjob import folders
 from packjob.backends.base import ForegroundJob, RefusedError
 from packjob.errors import PackjobError
-from packjob.runs import folder
+from packjob.runs import folder, site_files, site_listing
 from packjob.runs.record import RunRecord
 from packjob.runs.run import Run
 from packjob.runtimes.runtime import ImageFormat
@@ -72,9 +73,9 @@ def claim(request: SubmitRequest, submission: Submission) -> ForegroundJob:
     claimed: list[ForegroundJob] = []
 
     def start(site_folder: str) -> list[str]:
-        folders = submission.folders(site_folder)
-        claimed.append(submission.target.backend.claim_foreground(*folders))
-        return [claimed[0].job_id] * len(folders)
+        batches = submission.folders(site_folder)
+        claimed.append(submission.target.backend.claim_foreground(*batches))
+        return [claimed[0].job_id] * len(batches)
 
     path, _ = _send(request.run, submission, start)
 
@@ -90,6 +91,8 @@ def _send(
 ) -> tuple[Path, RunRecord]:
     """Record the attempt before its files are uploaded, so that every job belongs to a run."""
     transport, writer = submission.target.transport, submission.record_writer
+    if run.batch_count:
+        site_listing.check_current(transport, run.project / folders.RUNS / run.name)
     if submission.batches:
         submission.preflight()
     with run.record(submission) as (path, record):
@@ -109,6 +112,7 @@ def _send(
                 folder.write_record(path, record := replace(record, batches=[*batches]), writer)
         except PackjobError as error:
             if batches[first].job_id is not None:
+                site_files.publish(transport, path, record, writer)
                 raise PackjobError(
                     f"{error}\nThe steps before it are submitted as run {path.name}. "
                     "`packjob retry` submits the others, and `packjob cancel` stops them."
@@ -117,4 +121,5 @@ def _send(
             if isinstance(error, RefusedError) and run.discard():
                 transport.discard(site_folder)
             raise
+        site_files.publish(transport, path, record, writer)
     return path, record

@@ -113,6 +113,10 @@ class Transport(ABC):
         """Raise an error if the site's setup lines fail, and so would every command."""
         return
 
+    def user(self) -> str | None:
+        """Return who the user is, if several users' files on the site have the same owner."""
+        return None
+
     def check_login(self) -> LoginCheck | None:
         """Contact the site, or raise an error. Return None if there is no login to check."""
         return None

@@ -212,7 +212,7 @@ def test_a_target_that_a_read_only_mount_lacks_is_refused_here(make, tmp_path):
 def why(make, monkeypatch, tmp_path):
     def explained(detail, code=None, cause=None, trouble=None, log=""):
         plan = make("mounts: [/lab/sets:/data]")
-        monkeypatch.setattr(explain, "_log_tail", lambda *_: log)
+        monkeypatch.setattr(explain, "log_tail", lambda *_: log)
         run = SimpleNamespace(record=SimpleNamespace(plan=plan), project=tmp_path)
         record = None if code is None else Exit("u", 1, code, detail, "n", 0, 1, cause=cause)
         unit = SimpleNamespace(

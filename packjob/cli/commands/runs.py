@@ -6,6 +6,7 @@ import typer
 
 from packjob import progress, records
 from packjob.cli import projects
+from packjob.cli.help import Commands
 from packjob.cli.options import (
     Json,
     RunName,
@@ -13,11 +14,12 @@ from packjob.cli.options import (
     Tags,
     Units,
     complete_run,
+    complete_site,
 )
 from packjob.cli.views import report
 from packjob.errors import InputError
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
@@ -26,24 +28,32 @@ def status(
     unit: Units = None,
     step: Steps = None,
     every: Annotated[bool, typer.Option("--all", "-a", help="List the project's runs.")] = False,
+    site: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="List your runs on this site, also those of other machines and projects.",
+            autocompletion=complete_site,
+        ),
+    ] = None,
     tag: Tags = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it live until all ends.")] = False,
     json: Json = False,
 ) -> None:
-    """Show a run's units, or all runs: state, host, time and memory.
+    """Show a run's units, or all runs: state, host, time, memory and GPU use.
 
     Example: packjob status --all --watch
     """
     from packjob.api import runs as api
     from packjob.cli.views import status as view
 
-    every = every or bool(tag)
+    every = every or bool(tag) or (site is not None and run == "latest")
     if every and (unit or step):
         raise InputError("--unit and --step choose among one run's units. Leave out --all.")
     updates = api.watch(
-        projects.of_runs(), None if every else run, unit or [], step or [], tag or []
+        projects.of_runs(), None if every else run, unit or [], step or [], tag or [], site
     )
-    view.show(updates if watch else [next(updates)], every, watch, json)
+    view.show(updates if watch else [next(updates)], every, watch, json, site is not None)
 
 
 @app.command()
@@ -68,13 +78,15 @@ def logs(
         api.follow(found, printer.print_new)
     else:
         printer.print_new(found.status() if len(found.units) > 1 else None)
+    if not (printer.has_printed or all(map(found.is_fetched, found.units))):
+        found.check_on_site()
 
 
 @app.command()
 def why(
     run: RunName = "latest", unit: Units = None, step: Steps = None, json: Json = False
 ) -> None:
-    """Say why a run waits or has failed, and what to type next.
+    """Say why a run waits or has failed, or what a finished one should ask for next time.
 
     Example: packjob why
     """
@@ -90,6 +102,7 @@ def why(
                 "summary": finding.summary,
                 "advice": finding.advice,
                 "evidence": finding.evidence,
+                "request": finding.request,
             }
             for status, finding in explained
         ]
@@ -106,6 +119,14 @@ def fetch(
     only: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Only the outputs that match.")
     ] = None,
+    site: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Look for RUN on this site too, if another machine submitted it.",
+            autocompletion=complete_site,
+        ),
+    ] = None,
 ) -> None:
     """Fetch a run's logs and outputs, also while it runs.
 
@@ -113,6 +134,8 @@ def fetch(
     """
     from packjob.api import runs as api
 
+    if site is not None:
+        api.on_site(projects.of_runs(), site)
     fetched = api.fetch(found := projects.open_run(run, unit, step), only or [])
     report.ending(found, fetched.units, fetched.folder)
 

@@ -16,6 +16,10 @@ class LogPrinter:
         self._complete: set[tuple[str, int]] = set()
         self._last: dict[str, tuple[str, bytes]] = {}  # of each stream, the unit and its last byte
 
+    @property
+    def has_printed(self) -> bool:
+        return bool(self._last)
+
     def print_new(self, units: list[UnitStatus] | None) -> None:
         """With `units`, skip those that have not started or have been printed to their end."""
         if units is None:

@@ -2,13 +2,21 @@
 
 import re
 import signal
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from packjob.agent.protocol import ATTEMPT_NOTICE, STDERR, STDOUT
 from packjob.agent.records import Cause
 from packjob.backends.job_status import FailureReason, State
-from packjob.runs.diagnosis import error_patterns, limits, start_failures, tracebacks, waiting
+from packjob.runs.diagnosis import (
+    error_patterns,
+    limits,
+    start_failures,
+    tracebacks,
+    usage,
+    waiting,
+)
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
@@ -28,10 +36,15 @@ _NOT_STARTED = (125, 126, 127)
 def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus, Finding]]:
     """Explain each unit. That costs calls to the site, so equal queued units share a finding."""
     by_request: dict[str, Finding] = {}
-    budget = MAX_EXPLAINED
+    budget, of_done = MAX_EXPLAINED, _usage_findings(run, units)
     for unit in units:
-        if unit.blocker:
-            found: Finding | None = _blocked(unit, unit.blocker)
+        if unit.name in of_done:
+            found: Finding | None = of_done[unit.name]
+        elif run.removal and not run.is_fetched(unit.run_unit):
+            advice = f"`packjob rm {run.path.name}` removes what this machine has of it."
+            found = Finding("removed", f"{run.removal}.", advice)
+        elif unit.blocker:
+            found = _blocked(unit, unit.blocker)
         elif unit.state == State.QUEUED:
             key = repr(
                 [(each.resources, each.gpu_fit) for each in unit.run_unit.planned.requesters]
@@ -48,7 +61,22 @@ def explain_all(run: Run, units: list[UnitStatus]) -> Iterator[tuple[UnitStatus,
             found = Finding(
                 unit.state, "It was not examined, since the run has many such units.", advice
             )
-        yield unit, found
+        was_stopped = found.cause in (FailureReason.TIME, State.CANCELLED, "stopped")
+        yield unit, usage.with_idleness(found, unit) if was_stopped else found
+
+
+def _usage_findings(run: Run, units: list[UnitStatus]) -> dict[str, Finding]:
+    """The done units of a step that have equal requests share one finding."""
+    groups: dict[tuple[str | None, tuple[Resources, ...]], list[UnitStatus]] = defaultdict(list)
+    findings: dict[str, Finding] = {}
+    for unit in () if run.record.plan.is_shell else units:
+        if unit.state == State.DONE and unit.exit_record:
+            planned = unit.run_unit.planned
+            groups[planned.step, tuple(each.resources for each in planned.requesters)].append(unit)
+    for (step, _), own in groups.items():
+        found = usage.finding(own, bool(run.record.plan.of_step(step).checkpoint))
+        findings |= {unit.name: found for unit in own}
+    return findings
 
 
 def explain(run: Run, unit: UnitStatus) -> Finding:

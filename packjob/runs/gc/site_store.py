@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packjob import progress
 from packjob.errors import PackjobError
+from packjob.runs import site_files
 from packjob.runs.fetch.job_files import JobFiles
 from packjob.runs.fetch.manifest import FetchManifest
 from packjob.runs.gc.known_runs import KnownRuns
@@ -41,6 +42,9 @@ class SiteCollector:
                     if not (cause := _why_kept(run)):
                         freed += int(_call(self._store, f"{self._mode}-run", name)[0])
                         removed.append(name)
+                        if self._mode == "remove":
+                            folder = f"{top}/runs/{name}"
+                            site_files.note_removal(self._transport, folder, "gc", run.path)
                         break
                 cause = f"{cause} (in {run.path.parent.parent})"
             kept += [f"{name}: {cause}."] if cause else []
@@ -71,11 +75,14 @@ class SiteCollector:
             yield f"folder {run.path}"
 
 
-def remove_run(store: Store, folder: str) -> None:
+def remove_run(transport: Transport, folder: str) -> None:
     """Remove a run's folder from a store, if it is still there. Its blobs are left to `gc`."""
+    if (store := transport.store) is None:
+        return
     top, *names = _call(store, "list") or [""]
     for name in (name for name in names if folder == f"{top}/runs/{name}"):
         _call(store, "remove-run", name)
+        site_files.note_removal(transport, folder, "rm", None)
 
 
 def _call(store: Store, *words: str, lines: list[str] | None = None) -> list[str]:
@@ -94,6 +101,9 @@ def _has_ended(run: Run) -> bool:
 def _why_kept(run: Run) -> str:
     """A run may have reached the site in a way that no longer works, such as through a tunnel."""
     try:
+        header = site_files.header_of(run.transport, run.record)
+        if header and header.batches > len(run.record.batches):
+            return f"it has been retried from another machine. Run `packjob fetch {run.path.name}`"
         return _why_needed(run)
     except PackjobError as error:
         return f"it cannot be checked: {str(error).rstrip('.')}"

@@ -1,5 +1,7 @@
 """The transport for a store on a persistent volume claim."""
 
+import getpass
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 
@@ -20,12 +22,21 @@ class VolumeTransport(RemoteTransport):
 
     def __init__(self, login: KubeLogin) -> None:
         self.login, self.kubectl = login, Kubectl(login.namespace)
+        self._user = ""
         self.transfer_pod = TransferPod(self.kubectl, login)
         super().__init__(self.transfer_pod, pod_paths.store(login.store))
 
     def check_login(self) -> LoginCheck:
         summary = f"kubectl reaches {self.name}, on Kubernetes {access.version(self.kubectl)}"
         return LoginCheck(summary, access.check_rights(self.kubectl), access.REMEDY)
+
+    def user(self) -> str:
+        """Ask the cluster. One behind a proxy may not say, and then the name here has to do."""
+        if not self._user:
+            name = "--output=jsonpath={.status.userInfo.username}"
+            reply = self.kubectl.call("auth", "whoami", name)
+            self._user = (not reply.code and reply.stdout) or _local_user()
+        return self._user
 
     @contextmanager
     def temporary_store(self, store: str) -> Iterator[None]:
@@ -46,3 +57,9 @@ class VolumeTransport(RemoteTransport):
         self, folder: str, exec_command: ExecCommand
     ) -> AbstractContextManager[Session]:
         return process.spawn(exec_command.command)
+
+
+def _local_user() -> str:
+    with suppress(KeyError, OSError):  # the uid has no name
+        return getpass.getuser()
+    return str(os.getuid())
