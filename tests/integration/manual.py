@@ -14,6 +14,7 @@ import os
 import re
 import signal
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +26,10 @@ FILE_NAME = re.compile(r"(?:#!.*\n)?# ([\w~./-]*\.\w+)\n")
 CONFIG = "~/.config/packjob"
 # What one shell would carry from a command to the next.
 SESSION = '. "$1"; eval "$2"; code=$?; { export -p; printf "cd %q" "$PWD"; } >"$1"; exit $code'
-VARYING = re.compile(r"(?<![a-z])(?=[a-f]*\d)[\da-f]{6,}|(?<![a-z])[a-f]{6}(?![a-z])|-?\d[\d.,e-]*")
+VARYING = re.compile(
+    r"\d{8}-\d{6}-[\da-f]{6}"  # a run's name
+    r"|(?<![a-z])(?=[a-f]*\d)[\da-f]{6,}|(?<![a-z])[a-f]{6}(?![a-z])|-?\d[\d.,e-]*"
+)
 
 
 @dataclass
@@ -33,6 +37,7 @@ class Reader:
     scratch: Path
     folder: Path  # in which the reader starts
     env: dict
+    meanwhile: Callable = lambda command, printed: None  # is called before each Ctrl-C
 
     def follow(self, page):
         """Gives the number of commands that were run."""
@@ -61,6 +66,7 @@ class Reader:
             if command.endswith("# until Ctrl-C"):
                 until(lambda: process.poll() is not None or not lacking(shown, read(log)), 300)
                 assert process.poll() is None, read(log)
+                self.meanwhile(command, read(log))
                 os.killpg(process.pid, signal.SIGINT)
             code = process.wait()
         finally:
