@@ -56,8 +56,12 @@ def _describe(change: MetricChange, run: Run) -> str:
     result, before, after = change.result, change.before, change.after
     where = [result.title] * run.is_sweep + [f"#{result.repeat}"] * bool(result.repeat)
     text = " -> ".join("-" if value is None else str(value) for value in (before, after))
-    if before and after is not None and math.isfinite(percent := (after / before - 1) * 100):
-        text += f" ({percent if before > 0 else -percent:+.3g}%)"
+    if (
+        before
+        and after is not None
+        and math.isfinite(percent := (after - before) / abs(before) * 100.0)
+    ):
+        text += f" ({percent:+.4g}%)"
     return f"[{' '.join(where)}] " * bool(where) + f"{change.metric}: {text}"
 
 
