@@ -151,11 +151,14 @@ def summary(records: list[Exit], is_group: bool) -> Exit:
     )
 
 
-def with_earlier_repeats(last: Exit, earlier: list[Exit]) -> Exit:
-    """Return the last repeat's record with the figures of all repeats."""
-    records = [*(each for each in earlier if each.repeat < last.repeat), last]
-    peak = max(each.peak_memory_mib or 0 for each in records) or None
-    return replace(last, peak_memory_mib=peak, **vars(Usage.merged(list(map(Usage.of, records)))))
+def with_earlier_repeats(last: Exit, earlier: Exit | None) -> Exit:
+    """Return the last repeat's record with the figures of all. `earlier` has all the others'."""
+    if earlier is None:
+        return last
+    peak = max(each.peak_memory_mib or 0 for each in (earlier, last)) or None
+    weight = min(last.repeat, 100)  # a mean in whole percent does not move after that
+    usage = Usage.merged([*[Usage.of(earlier)] * weight, Usage.of(last)])
+    return replace(last, peak_memory_mib=peak, **vars(usage))
 
 
 def _known(kind: type[Exit | Progress], data: dict[str, Any]) -> dict[str, Any]:

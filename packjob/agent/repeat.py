@@ -134,17 +134,17 @@ class Repeat:
         if total > 1:
             if is_leader:
                 record.save(self._scratch.results / EXIT_RECORD)
+            so_far = self._scratch.state / "repeats.json"
+            record = with_earlier_repeats(record, Exit.load(so_far) if self._number else None)
             if record.succeeded and done < total and not is_stopping():
+                record.save(so_far)
                 self._scratch.clear()
                 return
             cause = record.problem or (f"exit code {record.exit_code}" if record.exit_code else "")
             failure = f"repeat {self._number} failed: {cause}" if cause else None
             cut = f"it was stopped after {done} of {total} repeats" if done < total else None
-            earlier = map(Exit.load, results.glob(f"repeat-*/{EXIT_RECORD}"))
             record = replace(
-                with_earlier_repeats(record, list(filter(None, earlier))),
-                problem=failure or cut,
-                started=self._first_start(record.started),
+                record, problem=failure or cut, started=self._first_start(record.started)
             )
         self.unit_record = restarts.decide(task, record, results, collector.has_new_checkpoint)
         if is_leader:
