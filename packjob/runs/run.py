@@ -36,6 +36,7 @@ class Run:
     ) -> None:
         """A caller that has just written the `record` need not have it read again."""
         self.path, self._wanted = path, units
+        self._versioned = path / RunLayout.RECORD, path / RunLayout.FETCHED
         self._is_locked = False
         self._read(record)
 
@@ -200,8 +201,10 @@ class Run:
         return self.removal
 
     def _version_on_disk(self) -> list[tuple[int, int]]:
-        paths = (self.path / RunLayout.RECORD, self.path / RunLayout.FETCHED)
-        stats = [path.stat() for path in paths if path.exists()]
+        stats = []
+        for path in self._versioned:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                stats.append(path.stat())
         return [(stat.st_ino, stat.st_mtime_ns) for stat in stats]
 
     def _refresh(self) -> None:

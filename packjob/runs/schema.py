@@ -1,14 +1,27 @@
 """The schema of run.json. To change it, raise VERSION and add a step to packjob/migrations.py."""
 
-from typing import Any, Literal, NotRequired
+from collections import deque
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import with_config
+from pydantic import WrapValidator, with_config
 from typing_extensions import TypedDict  # pydantic refuses the one in Python 3.11's typing
 
 from packjob.agent.checkout import Checkout
 from packjob.pins import Environment
 
 VERSION = 1
+
+_RECENT_LOCKS: deque[tuple[object, Environment]] = deque(maxlen=8)
+
+
+def _checked_once(stored: object, check: Callable[[object], Environment]) -> Environment:
+    """Most of a project's runs have the same lock, and it is the largest part of each."""
+    for known, locked in tuple(_RECENT_LOCKS):
+        if known == stored:
+            return locked
+    _RECENT_LOCKS.appendleft((stored, locked := check(stored)))
+    return locked
 
 
 class Blob(TypedDict):
@@ -211,7 +224,7 @@ class Run(TypedDict):
     inputs: dict[str, Blob]
     units: list[UnitRecord]
     plan: Plan
-    locks: list[Environment]
+    locks: list[Annotated[Environment, WrapValidator(_checked_once)]]
     project: str
     batches: list[Batch]
     folder: str | None

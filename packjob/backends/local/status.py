@@ -17,7 +17,8 @@ def of_units(batch: Path, handles: Sequence[JobHandle]) -> list[JobStatus]:
         waiting = JobStatus(State.CANCELLED)
     else:
         waiting = JobStatus(State.QUEUED if pid_lock.is_alive(batch) else State.LOST)
-    taken = {path.name for path in batch.glob(f"{pid_lock.WORKERS}/*")}
+    is_sweep = any(handle.folder != "." for handle in handles)
+    taken = {path.name for path in batch.glob(f"{pid_lock.WORKERS}/*")} if is_sweep else set()
     return [
         _of_unit(pid_lock.state_folder(batch, handle), waiting)
         if handle.folder == "." or str(handle.position) in taken
