@@ -19,6 +19,7 @@ class SLURMEnvironment:
     detect = staticmethod(lambda: True)
 class LightningEnvironment:
     creates_processes_externally = property(lambda self: "LOCAL_RANK" in os.environ)
+    def validate_settings(self, num_devices, num_nodes): pass
 """
 LIGHTNING = "from lightning_fabric.plugins.environments import *\n"
 
@@ -74,6 +75,12 @@ def test_lightning_starts_processes_only_from_a_nodes_single_task(python, layout
 def test_lightning_is_refused_counts_with_which_it_would_hang(python, counts, key):
     code = f"{LIGHTNING}LightningEnvironment().validate_settings({counts})"
     assert key in python(code, PACKJOB_LAYOUT="2x2")
+
+
+def test_a_single_task_is_refused_several_nodes_unless_its_user_joins_it_to_others(python):
+    code = f"{LIGHTNING}LightningEnvironment().validate_settings(4, 2)"
+    assert "`nodes:" in python(code, PACKJOB_LAYOUT="1x1")
+    assert python(code, PACKJOB_LAYOUT="1x1", NODE_RANK="0") == []
 
 
 def test_a_version_without_the_patched_parts_still_imports(python, tmp_path):

@@ -30,10 +30,13 @@ def patch_environments(environments: "Any") -> None:
     if tasks == 1:
         environments.SLURMEnvironment.detect = staticmethod(lambda: False)
     if nodes * tasks > 1:
-        _patch_default(environments.LightningEnvironment, nodes, tasks)
+        _start_ranks(environments.LightningEnvironment, tasks)
+    # A single task that has a node's rank was joined to other jobs by its user.
+    if nodes * tasks > 1 or not {"NODE_RANK", "GROUP_RANK"} & set(os.environ):
+        _check_counts(environments.LightningEnvironment, nodes, tasks)
 
 
-def _patch_default(environment: "Any", nodes: int, tasks: int) -> None:
+def _start_ranks(environment: "Any", tasks: int) -> None:
     real = environment.__init__
 
     def initialise(self: "Any") -> None:
@@ -42,6 +45,10 @@ def _patch_default(environment: "Any", nodes: int, tasks: int) -> None:
             os.environ[_PARENT] = "1"
             del os.environ["LOCAL_RANK"]  # Lightning sets it again as it starts the others
 
+    environment.__init__ = initialise
+
+
+def _check_counts(environment: "Any", nodes: int, tasks: int) -> None:
     def validate_settings(_self: "Any", num_devices: int, num_nodes: int) -> None:
         """Refuse numbers with which Lightning would wait for ever."""
         if num_nodes != nodes:
@@ -55,4 +62,4 @@ def _patch_default(environment: "Any", nodes: int, tasks: int) -> None:
                 "Make them equal, or ask for one task on each node."
             )
 
-    environment.__init__, environment.validate_settings = initialise, validate_settings
+    environment.validate_settings = validate_settings
