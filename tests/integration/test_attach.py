@@ -30,9 +30,9 @@ server.serve_forever()
 """
 # Runs in the job, and has the kernel that JupyterLab has started run a cell.
 CELL = """
-import glob, os, sys, jupyter_client
+import glob, sys, jupyter_client
 client = jupyter_client.BlockingKernelClient()
-client.load_connection_file(*glob.glob(os.environ["TMPDIR"] + "/*/kernel-*.json"))
+client.load_connection_file(*glob.glob("/tmp/*/kernel-*.json"))
 client.start_channels()
 client.wait_for_ready(120)
 client.execute_interactive(sys.argv[1], timeout=120)
@@ -95,8 +95,8 @@ def test_a_command_a_shell_and_a_port_are_those_of_the_running_job(plain, submit
         assert get(f"{url}/large").content == large.encode(errors="surrogateescape")
         assert get_as_stranger(url) == b""
         user("cancel")
-        assert forward.wait(120) == 0
-        assert "Refused a connection" in forward.stderr.read()
+        said = forward.communicate(timeout=120)[1]
+        assert (forward.returncode, "Refused a connection" in said) == (0, True), said
     user.reaches("cancelled")
     assert "is not running (cancelled)" in user("attach", code=1).stderr
 
@@ -135,7 +135,8 @@ def test_a_sweeps_unit_is_chosen_by_name(plain, submit):
     user(*submit, "sleep", "300")
     until(lambda: user.states() == ["running"] * 2)
     assert "Choose one with --unit" in user("attach", code=2).stderr
-    assert user("attach", "--unit=n=2", "--", "printenv", "N").stdout == "2\n"
+    for n in "12":
+        assert user("attach", f"--unit=n={n}", "--", "printenv", "N").stdout == f"{n}\n"
     user("cancel", "--unit=n=2")
     until(lambda: user.states() == ["running", "cancelled"])
     assert user("attach", "--", "printenv", "N").stdout == "1\n"
@@ -238,7 +239,6 @@ def check_hidden(request, submit, user, token):
     assert (code, "researcher" in ad, token in ad) == (0, True, False)
     code, refusal = sh(f". /etc/profile; {enter}", "nobody", mini.login)
     assert code not in (0, 127), refusal
-    print(refusal)
 
 
 def read(path):

@@ -18,7 +18,7 @@ from ..task import Terminal
 # The job ends if nobody connects within this time.
 CONNECT_TIMEOUT_S = 600
 # The job is stopped if its command has not ended this long after the user has left.
-HANG_UP_S = 10
+HANG_UP_S = 30
 
 
 @contextmanager

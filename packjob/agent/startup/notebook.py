@@ -11,7 +11,8 @@ import tempfile
 
 def main() -> None:
     del sys.path[0]  # a module of the project's must not replace one of Jupyter's
-    private = tempfile.mkdtemp()
+    # A socket's path has to be short, and TMPDIR may lie deep in the scheduler's folder.
+    private = tempfile.mkdtemp(dir="/tmp" if os.access("/tmp", os.W_OK) else None)
     socket = private + "/server"
     os.environ.update(JUPYTER_TOKEN=input(), JUPYTER_RUNTIME_DIR=private)
     # In the home folder, Jupyter's settings and the history of cells would be outputs.

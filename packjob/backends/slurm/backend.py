@@ -148,10 +148,13 @@ class Slurm(BatchBackend[StatusReader]):
 
     def exec_command(self, folder: str, handle: JobHandle) -> ExecCommand:
         (reader := self._reader(folder)).read()
-        job_id, host = (
-            reader.ids.get(handle.position),
-            task_host.read(self.transport, folder, handle),
-        )
+        job_id = reader.ids.get(handle.position, "")
+        if "_" in job_id:  # srun would take ARRAY_INDEX for ARRAY, which is the array's last job
+            found = reader.call("squeue", "--noheader", f"--jobs={job_id}", "--format=%A")
+            job_id = found.output_of("squeue").strip()
+        if not job_id.isdecimal():
+            raise PackjobError("Slurm no longer lists the job. See `packjob status`.")
+        host = task_host.read(self.transport, folder, handle)
         place = [f"--nodelist={host}"] if host else []
         srun = ["srun", f"--jobid={job_id}", "--overlap", *place]
         step = ["--nodes=1", "--ntasks=1", "--unbuffered", "--quiet"]

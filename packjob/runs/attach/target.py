@@ -20,7 +20,7 @@ from packjob.transport import process
 
 # How long a job that has its image may take to unpack its inputs and to start its command.
 START_TIMEOUT_S = 600
-ENDING_S = 10
+ENDING_S = 60
 
 _SCRIPT = Path(__file__).with_name("connect.sh")
 
@@ -93,10 +93,11 @@ class Target:
         if channel.result:
             return
         # A scheduler that stops a job may kill the connection first.
+        progress.say("The connection has closed. Asking whether the job has ended.")
         deadline = time.monotonic() + ENDING_S
         units = self.run.follow(lambda it: it.state != State.RUNNING or time.monotonic() > deadline)
         if units[0].state == State.RUNNING:
-            raise PackjobError("the connection to the job was lost. It still runs, so try again.")
+            raise PackjobError("the connection was lost, and the job is still running. Try again.")
 
     def _await_image(self) -> bool:
         """Return whether the node was still unpacking it. Raise an error if the job has ended."""
@@ -115,8 +116,15 @@ class Target:
         member = self.rank if planned.roles else self.rank // planned.resources.tasks_per_node
         command = run.backend.exec_command(folder, replace(handle, rank=self.rank, member=member))
         script = process.script(_SCRIPT.read_text(), listener, secrets.token_hex(8))
-        with run.transport.exec_in_job(folder, command, script) as session:
-            yield session
+        is_over = False
+        try:
+            with run.transport.exec_in_job(folder, command, script) as session:
+                yield session
+                is_over = True
+        except PackjobError:
+            # When HTCondor stops a job, the session ends with the exit code of a failed ssh.
+            if not is_over:
+                raise
 
 
 class NotRunningError(PackjobError):
