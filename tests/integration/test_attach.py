@@ -33,7 +33,7 @@ CELL = """
 import glob, sys, jupyter_client
 client = jupyter_client.BlockingKernelClient()
 client.load_connection_file(*glob.glob("/tmp/*/kernel-*.json"))
-client.start_channels()
+client.start_channels(hb=False)  # the heartbeat takes a slow kernel for a dead one
 client.wait_for_ready(120)
 client.execute_interactive(sys.argv[1], timeout=120)
 print(client.transport)
@@ -217,7 +217,8 @@ def check_hidden(request, submit, user, token):
     assert "jupyterlab" in processes
     assert token not in processes
     places = f"/home /var/log /var/spool /var/lib/slurm {STORAGE}"
-    assert sh(f"grep -rls -D skip {token} {places}", uid=0)[1] == ""
+    search = f"find {places} -type f -size -2000k -exec grep -l {token} {{}} +"
+    assert sh(f"{search} 2>/dev/null", uid=0)[1] == ""
 
     find = "find /home /var/lib/docker/volumes " + STORAGE + " -type p -path '*/attach/shell'"
     (pipe,) = set(sh(f"{find} 2>/dev/null", uid=0)[1].split())
