@@ -24,7 +24,7 @@ SHOWN_LINES = 15  # of Jupyter's log, if it does not start
 
 
 def command() -> list[str]:
-    return ["python", "-c", (resources.files("packjob.agent") / "startup/notebook.py").read_text()]
+    return ["python", "-c", (resources.files("packjob.agent") / "attach/jupyter.py").read_text()]
 
 
 def with_jupyter(

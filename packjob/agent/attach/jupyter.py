@@ -1,5 +1,6 @@
 """Start JupyterLab for `packjob notebook`. It reads its token on stdin, and prints its socket.
 
+It runs in the job's own Python, so it imports nothing of the agent.
 Jobs may share their node's network, so neither the server nor a kernel listens on a TCP port.
 """
 
