@@ -1,4 +1,4 @@
-"""The names of everything in a run's folder. docs/runs.md shows them to users."""
+"""The names of everything in a run's folder. docs/reference/runs.md shows them to users."""
 
 import posixpath
 import re

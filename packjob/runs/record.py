@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from packjob import plugins, records
 from packjob.agent.checkout import Checkout
+from packjob.client.protocol import ARCHIVE
 from packjob.pins import Environment
 from packjob.runs.schema import VERSION
 from packjob.spec.plan import Plan
@@ -96,7 +97,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class RunRecord:
-    """The snapshot and the commit are the newest. `code_of` gives those of one unit."""
+    """The snapshot and the commit are the newest. code_versions.py gives those of each unit."""
 
     run: str
     created: str
@@ -132,8 +133,10 @@ class RunRecord:
     def codes(self) -> list[Code]:
         return [*self.earlier_code, self.code]
 
-    def code_of(self, unit: UnitRecord) -> Code:
-        return self.codes[unit.code]
+    @property
+    def has_calls(self) -> bool:
+        """Whether its jobs are the calls of a Python program."""
+        return any(ARCHIVE in word for word in self.plan.units[0].command)
 
     @property
     def is_sweep(self) -> bool:

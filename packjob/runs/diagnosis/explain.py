@@ -181,8 +181,17 @@ def _other_failure(run: Run, unit: UnitStatus, log: str) -> Finding:
         return Finding(
             "done", "Nothing is wrong: the exit code is that of the shell's last command."
         )
-    advice = "Fix it, try it here with `packjob run`, and run `packjob submit` again."
+    advice = f"Fix it, try it here with `packjob run`, and run {_after_a_fix(run)}."
     return Finding("crash", summary, advice, lines)
+
+
+def _after_a_fix(run: Run) -> str:
+    """A retry is the better way if it keeps some work: other units, or a checkpoint."""
+    record = run.record
+    is_projects = not (record.has_calls or (record.origin and record.origin.file))
+    if is_projects and (record.is_sweep or record.plan.checkpoint):
+        return f"`packjob retry {record.run} --new-code`"
+    return "`packjob submit` again"
 
 
 def _describe_exit(code: int) -> str:

@@ -1,14 +1,15 @@
 """Read every value that a metric's pattern matches in a log, in the order of printing."""
 
 import math
+import re
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packjob.agent.metrics import numerals, printed
 from packjob.runs.results import patterns
 from packjob.runs.results.problems import Problems
-from packjob.runs.results.unit_files import UnitFiles
+from packjob.runs.results.unit_files import Repeat, UnitFiles
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -35,16 +36,23 @@ def read(
     """Yield a curve for each repeat that has printed the metric, or for each of its metrics."""
     for name, pattern in patterns.compile_all(unit.patterns, given).items():
         for number, repeat in enumerate(unit.each_repeat() if metric in (None, name) else ()):
-            for log in repeat.logs():
-                try:
-                    parsed = list(map(numerals.parse_metric, printed.all_matches(log, pattern)))
-                except OSError as error:
-                    problems.add_unreadable(log, error)
-                    break
-                if found := [float(value) for value in parsed if value is not None]:
-                    own = f"{title} #{number}" if unit.repeats > 1 else title
-                    yield Curve(name, unit.run, unit.name, number, own, found)
-                    break
+            attempts = [*(replace(repeat, folder=folder) for folder in unit.resumed), repeat]
+            if found := [value for it in attempts for value in _values(it, pattern, problems)]:
+                own = f"{title} #{number}" if unit.repeats > 1 else title
+                yield Curve(name, unit.run, unit.name, number, own, found)
+
+
+def _values(repeat: Repeat, pattern: re.Pattern[str], problems: Problems) -> list[float]:
+    """Return the values in the first of a repeat's logs that has any."""
+    for log in repeat.logs():
+        try:
+            parsed = list(map(numerals.parse_metric, printed.all_matches(log, pattern)))
+        except OSError as error:
+            problems.add_unreadable(log, error)
+            break
+        if found := [float(value) for value in parsed if value is not None]:
+            return found
+    return []
 
 
 def limits(series: Sequence[Sequence[float]]) -> tuple[float, float]:

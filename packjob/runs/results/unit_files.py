@@ -1,15 +1,17 @@
 """Find each unit's logs and metrics on this machine, and the state of each of its repeats."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packjob import records
-from packjob.agent.protocol import EXIT_RECORD, OUTPUTS, STDOUT
+from packjob.agent.protocol import EXIT_RECORD, OUTPUTS, STDOUT, attempt_folder
 from packjob.agent.records import Exit
 from packjob.backends.job_status import State
 from packjob.runs.fetch import fetcher
 from packjob.runs.layout import RunLayout
+from packjob.runs.record import Attempt
 from packjob.runs.run import Run
 from packjob.runs.unit import UnitStatus
 
@@ -49,6 +51,7 @@ class UnitFiles:
     step: str | None = None
     is_reused: bool = False
     patterns: Mapping[str, str] = field(default_factory=dict)  # its plan's `metrics`
+    resumed: Sequence[Path] = ()  # the folders of the attempts whose work a retry has continued
 
     def each_repeat(self) -> Iterator[Repeat]:
         if self.repeats == 1:
@@ -127,4 +130,16 @@ def _of_unit(unit: UnitStatus, patterns: Mapping[str, str], is_in_place: bool) -
         replicas=planned.replicas,
         name=unit.name,
         patterns=patterns,
+        resumed=[run_unit.path / name for name in _resumed(run_unit.record.attempts)],
     )
+
+
+def _resumed(attempts: Sequence[Attempt]) -> list[str]:
+    """Name the attempts that led to the checkpoint at which the last one started."""
+    names: list[str] = []
+    for earlier, later in itertools.pairwise(attempts):
+        if not later.inputs:
+            names = []
+        elif later.inputs != earlier.inputs:
+            names.append(attempt_folder(later.number - 1))
+    return names

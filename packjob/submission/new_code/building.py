@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from packjob import progress
-from packjob.client import protocol
 from packjob.errors import InputError
 from packjob.runs import snapshots
 from packjob.runs.record import Code
@@ -82,7 +81,7 @@ def _check_origin(run: Run) -> None:
             f"--new-code: the code of run {record.run} came from {record.origin.file}, and not "
             "from this project. Retry it without the flag, or use `packjob submit`."
         )
-    if any(protocol.ARCHIVE in word for word in record.plan.units[0].command):
+    if record.has_calls:
         raise InputError(
             f"--new-code: run {record.run} has calls that a Python program made, and their "
             "functions are part of its code. Run that program again."
