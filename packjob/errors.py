@@ -8,13 +8,13 @@ from collections.abc import Iterable
 
 
 class PackjobError(Exception):
-    """Reports that an operation failed."""
+    """Reports that an operation failed. It is the base of all of packjob's errors."""
 
     exit_code = 1
 
 
 class InputError(PackjobError):
-    """Reports an invalid file, flag or setting."""
+    """Reports an invalid file, flag, keyword or setting."""
 
     exit_code = 2
 

@@ -1,4 +1,4 @@
-"""What `import packjob` offers for commands and runs. docs/python.md describes it."""
+"""What `import packjob` offers for commands and runs. Its docstrings are the reference."""
 
 import os
 import time
@@ -35,10 +35,12 @@ class Run:
 
     @property
     def name(self) -> str:
+        """The run's name, such as `20261231-205518-11c685`."""
         return self._run.path.name
 
     @property
     def folder(self) -> Path:
+        """The run's folder on this machine."""
         return self._run.path
 
     @_reported
@@ -91,6 +93,7 @@ class Run:
 
     @_reported
     def cancel(self) -> None:
+        """Stop the run. A running job gets SIGTERM first."""
         self._run.cancel()
 
     @_reported
@@ -137,7 +140,7 @@ def submit(
 def open_run(
     name: str = "latest", *, units: Sequence[str] = (), project: str | os.PathLike[str] = "."
 ) -> Run:
-    """Open a run by its name or the end of its name. `units` chooses some, as --unit does."""
+    """Open a run by its label, name or end of its name. `units` chooses some, as `--unit` does."""
     return Run(runs.open_run(_folder(project), name, [units] if isinstance(units, str) else units))
 
 

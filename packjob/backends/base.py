@@ -1,4 +1,4 @@
-"""The interface that every backend implements. docs/backends.md shows how to write one."""
+"""The interface that every backend implements. docs/contributors/backends.md explains it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -62,7 +62,7 @@ class Discovery:
     check_flags: Callable[[SiteFile], None] = lambda _: None
     # Returns the HOST column of `site list`, without contacting the site.
     location: Callable[[SiteFile], str] = lambda site: site.ssh or "this machine"
-    # Replaces the advice of `site check` for some causes. docs/backends.md lists them.
+    # Replaces the advice of `site check` for some causes. docs/contributors/backends.md lists them.
     remedies: Mapping[str, str] = field(default_factory=dict)
 
 

@@ -14,7 +14,7 @@ MAX_VALUES = 100_000
 
 
 class Keywords(TypedDict, total=False):
-    """The keys of packjob.yaml and the resource flags. docs/reference.md describes each."""
+    """The keys of packjob.yaml and the resource flags."""
 
     project: str | os.PathLike[str]  # by default the working folder
     site: str | None

@@ -53,7 +53,7 @@ def _platform(processor: str) -> Iterator[Setting]:
         raise PackjobError(
             f"the cluster's processors are {processor}, and packjob builds images only for "
             f"{' and '.join(platforms.PLATFORMS)}. If it has such nodes too, write the site's file "
-            "as docs/sites.md shows."
+            "as docs/reference/site-file.md shows."
         ) from None
     if platform != platforms.DEFAULT:
         yield Setting("platform", platform, f"The cluster's processors are {processor}.")

@@ -17,12 +17,12 @@ project_file.JobTable:
   outputs: Patterns, as in .gitignore, for the files to keep; every file made or changed if left out.
   checkpoint: The paths that are kept from one attempt to the next.
   retries: How often a job that fails is started again.
-  grace: The time from SIGTERM to SIGKILL, such as 2m.
+  grace: The time from SIGTERM to SIGKILL, such as 2m; 60s if left out.
   secrets: The names of variables that are taken from your shell, and kept out of every record.
   mounts: Folders that are on the cluster already, each as SOURCE[:TARGET][:ro].
   account: The account or accounting group to charge.
   priority: The job's priority, as a whole number.
-  repeat: How many times each unit runs.
+  repeat: How many times each unit runs its command, in one allocation.
   sweep: Variables with lists of values, for a unit with each combination; or a list of such rows.
   at_once: The maximum number of units that run at a time.
   samples: How many values to draw from each distribution of the sweep.
@@ -67,17 +67,17 @@ environments.Environment:
   nix: true to build the lock as a Nix closure, or a flake's reference.
 
 resources.Request:
-  nodes: How many nodes; 1 if left out.
+  nodes: How many nodes; 1 if left out. More need Slurm, LSF or Kubernetes.
   tasks_per_node: How many ranks on each node; 1 if left out.
-  cpus: CPUs for each task; 1 if left out.
-  memory: Memory for each node, with a unit, such as 512M or 16G; 4G if left out.
-  disk: Disk for each node, with a unit; computed from the image and the inputs if left out.
+  cpus: CPUs for each task; 1 if left out, or with exclusive all of the node's.
+  memory: Memory for each node, with a unit, such as 512M or 16G; 4G if left out. G, GB and GiB all mean 1024 MiB.
+  disk: Disk for each node, with a unit; if left out, the image, twice the code and the inputs, and 2G.
   gpus: GPUs for each node; none if left out.
   gpu_type: A whole word of the GPU's model name, such as A100.
   gpu_memory: The minimum memory that each GPU must have, such as 40G.
   gpu_capability: The minimum compute capability that each GPU must have, such as 8.0.
   gpu_fit: false ignores the GPU requirements of the locked packages.
-  time: The time limit, such as 45m, 1h30m, 2d or 01:30:00; the site's default if left out.
+  time: The time limit, such as 45m, 1h30m, 2d, 01:30:00 or 2-12:00:00; the site's default if left out.
   queue: Slurm's partition, or the queue on LSF or Kubernetes.
   exclusive: Whether to ask Slurm or LSF for whole nodes.
 
@@ -87,14 +87,14 @@ roles.RoleTable:
   resources: What each replica gets. time, queue and exclusive stay at the top of the file.
 
 site.SiteFile:
-  scheduler: The backend's name, such as slurm or local; found on PATH if left out.
-  runtime: How a node enters the image, which is isolate, apptainer or docker.
-  platform: linux/amd64 or linux/arm64.
+  scheduler: The backend's name, which is htcondor, slurm, lsf, kubernetes, local or an installed plugin. Without ssh it may be left out, and is then found on PATH.
+  runtime: How a node enters the image, which is isolate, apptainer or docker. The default is docker on Kubernetes, on HTCondor with a registry and on LSF with a Docker profile, and otherwise isolate.
+  platform: The nodes' platform, which is linux/amd64 or linux/arm64; amd64 if left out.
   ssh: The login node, as HOST, USER@HOST or an alias; this machine if left out.
   ssh_options: More arguments for ssh.
-  registry: Where images go, as REGISTRY/PROJECT.
-  store: packjob's folder on the cluster; ~/.packjob if left out.
-  cache: A folder on the cluster for what libraries download.
+  registry: Where images go for the docker runtime, as REGISTRY/PROJECT. The nodes pull from it.
+  store: packjob's folder on the cluster; ~/.packjob if left out. The nodes of Slurm and LSF have to see it, and without ssh the project too. On Kubernetes it lies in the claim.
+  cache: A folder on the cluster for what libraries download. packjob makes it, and mounts it in every job.
   node_cache: Where a node unpacks images; if left out, it looks for a local disk, first at /tmp. It may use the node's variables, such as $SLURM_TMPDIR.
   node_cache_size: How much a node keeps of unpacked images; 50G if left out.
   setup: Lines for a login shell, such as module load, whose variables packjob's commands get.
@@ -104,7 +104,7 @@ site.SiteFile:
   queue: The partition or queue, unless a project names one.
   mounts: Mounts for every job, each as SOURCE[:TARGET][:ro].
   env: Environment variables for every job.
-  pass_env: The variables that pass from the node into the job, such as NCCL_*.
+  pass_env: The variables to let into the job, such as NCCL_*. They come from this machine, from the login node of Slurm or LSF, or from HTCondor's vanilla universe.
   gpu_types: The site's GPUs, by name.
 
 site.Setup:

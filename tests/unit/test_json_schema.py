@@ -52,8 +52,9 @@ def test_every_file_of_the_repository_passes():
     assert [fault for path in SITES for fault in faults(path.read_text(), "site")] == []
 
 
-def test_the_references_examples_pass():
-    blocks = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/reference.md").read_text(), re.S)
+def test_the_guides_examples_pass():
+    text = "".join(page.read_text() for page in REPOSITORY.glob("docs/guides/*.md"))
+    blocks = re.findall(r"```yaml\n(?!# ~)(.*?)```", text, re.S)
     assert {*map(tuple, map(faults, blocks))} == {()}
 
 

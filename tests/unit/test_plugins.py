@@ -12,7 +12,7 @@ from packjob.backends.cluster_info import Discovery
 from packjob.errors import PackjobError
 from packjob.spec.backend_config import BackendConfig
 
-PAGE = Path(__file__).parents[2] / "docs/backends.md"
+PAGE = Path(__file__).parents[2] / "docs/contributors/backends.md"
 
 
 @pytest.fixture

@@ -82,7 +82,11 @@ def _check_claims(kubectl: Kubectl, templates: list[Object]) -> None:
     }
     existing = {claim["metadata"]["name"] for claim in kubectl.get("persistentvolumeclaims")}
     for name in sorted(wanted - existing):
-        remedy = suggestion(name, existing) if existing else "Make it as docs/kubernetes.md shows."
+        remedy = (
+            suggestion(name, existing)
+            if existing
+            else "Make it as docs/reference/kubernetes.md shows."
+        )
         raise PackjobError(f'{kubectl.name} has no volume claim "{name}". {remedy}')
 
 

@@ -22,7 +22,7 @@ def check(plan: Plan, site: Site, runtime: str | None) -> None:
     if not site_file.table(SiteTable).claim:
         raise InputError(
             "the site names no volume claim to keep logs and outputs in. Make one as "
-            f"docs/kubernetes.md shows, and put `kubernetes: {{claim: NAME}}` in "
+            f"docs/reference/kubernetes.md shows, and put `kubernetes: {{claim: NAME}}` in "
             f"{where_to_configure(site)}."
         )
     for key in ("ssh", "submit_command"):

@@ -6,6 +6,7 @@ import typer
 
 from packjob import records
 from packjob.cli import environments, projects
+from packjob.cli.help import Commands
 from packjob.cli.options import AsNix, Json, Platform, RuntimeName, SiteName, Sweeps, Vars
 from packjob.cli.views import tables
 from packjob.errors import InputError
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from packjob.checks.files import Difference
     from packjob.checks.verify import Verification
 
-app = typer.Typer()
+app = Commands()
 
 
 PastRun = Annotated[
