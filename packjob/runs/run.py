@@ -8,14 +8,22 @@ from pathlib import Path
 
 from packjob import progress
 from packjob.agent.protocol import SECRETS
-from packjob.agent.records import Progress
 from packjob.backends import registry, submit_once
 from packjob.backends.job_status import JobHandle, JobStatus, State
 from packjob.errors import InputError, PackjobError
-from packjob.runs import backoff, blockers, exit_records, fetched, folder, location, site_files
+from packjob.runs import (
+    backoff,
+    blockers,
+    exit_records,
+    fetched,
+    folder,
+    location,
+    progress_records,
+    site_files,
+)
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
-from packjob.runs.unit import Phase, RunUnit, UnitStatus, select_units
+from packjob.runs.unit import RunUnit, UnitStatus, select_units
 from packjob.spec.site import Site
 from packjob.spec.step_graph import Graph
 from packjob.transport.base import Transport
@@ -241,11 +249,11 @@ class Run:
         jobs, where = self._job_statuses(units), self.locate(units[0])
         job_id = self.record.batches[units[0].attempt.batch].job_id
         ended = [unit for unit, job in zip(units, jobs, strict=True) if job.state.is_final]
-        exits, notes = exit_records.exits(*where, ended), {}
+        exits = exit_records.exits(*where, ended)
         if self.backend.capabilities.shares_folder:
-            notes = exit_records.progress(*where, [u for u in units if u.name not in exits])
+            notes = progress_records.in_place(*where, [u for u in units if u.name not in exits])
         else:
-            notes = _uploaded_progress(units, jobs, *where)
+            notes = progress_records.uploaded(*where, units, jobs)
         statuses = [
             UnitStatus.of(
                 unit, job_id, job, exits.get(unit.name), notes.get(unit.name), bool(self.removal)
@@ -253,15 +261,10 @@ class Run:
             for unit, job in zip(units, jobs, strict=True)
         ]
         if jobs[0] is _BEING_SUBMITTED:
-            self._note_sending(statuses)
+            progress_records.note_sending(self.path, statuses)
         elif self.backend.capabilities.has_nodes:
-            _note_unpacking([unit for unit in statuses if unit.state == State.RUNNING], *where)
+            progress_records.note_unpacking(*where, statuses)
         return statuses
-
-    def _note_sending(self, units: list[UnitStatus]) -> None:
-        text = LocalTransport().read(str(self.path), RunLayout.SENDING)
-        for unit in units:
-            unit.phase, unit.percent = Phase.SENDING, int(text) if text.isdigit() else None
 
     def _job_statuses(self, units: list[RunUnit]) -> list[JobStatus]:
         if self.site_folder and not self.is_in_place and self.is_fetched(units[0]):
@@ -311,31 +314,6 @@ class Run:
                     files = [f"{RunLayout.submitted(batch)}/{SECRETS}" for batch in over]
                     self.transport.run(self.site_folder, ["rm", "-f", *files])
                     self._without_secrets |= over
-
-
-def _uploaded_progress(
-    units: list[RunUnit], jobs: list[JobStatus], transport: Transport, site_folder: str
-) -> dict[str, Progress | None]:
-    """Only a job with GPUs uploads its progress, and an earlier attempt's may still be there."""
-    started = [
-        (unit, job)
-        for unit, job in zip(units, jobs, strict=True)
-        if job.state == State.RUNNING and any(it.resources.gpus for it in unit.planned.requesters)
-    ]
-    found = exit_records.uploaded_progress(transport, site_folder, [unit for unit, _ in started])
-    return {
-        unit.name: own
-        for unit, job in started
-        if (own := found.get(unit.name)) and own.attempt >= unit.attempt.number + job.starts - 1
-    }
-
-
-def _note_unpacking(units: list[UnitStatus], transport: Transport, site_folder: str) -> None:
-    found = exit_records.unpacking(transport, site_folder, [unit.run_unit for unit in units])
-    for unit in units:
-        attempt, percent = found.get(unit.name, (0, 0))
-        if attempt >= unit.attempts:  # an earlier one may have been killed as it unpacked
-            unit.phase, unit.percent = Phase.UNPACKING, percent
 
 
 def _by_batch(units: Iterable[RunUnit]) -> list[list[RunUnit]]:
