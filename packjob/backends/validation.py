@@ -1,8 +1,12 @@
 """Refuse what several schedulers cannot run."""
 
+from collections.abc import Sequence
+
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
+from packjob.spec.resources import Resources
 from packjob.spec.site import Site, path_of
+from packjob.spec.tables.gpus import is_a
 
 
 def check_single_task(plan: Plan, scheduler: str) -> None:
@@ -22,6 +26,21 @@ def check_no_urls(plan: Plan, scheduler: str) -> None:
             f"inputs: only HTCondor downloads {url}, and {scheduler} does not. Download the file "
             "and list its path, or mount it."
         )
+
+
+def check_gpu_types(asked: Resources, site: Site, scheduler: str, facts: Sequence[str]) -> None:
+    """Refuse to choose a GPU by one of the `facts`, unless the site's file gives it."""
+    wanted = {"memory": asked.gpu_memory_mib, "capability": asked.gpu_capability}
+    table = site.file.gpu_types
+    names = [name for name in table if not asked.gpu_type or is_a(asked.gpu_type, name)]
+    for fact in (fact for fact in facts if asked.gpus and wanted[fact]):
+        unknown = [name for name in names if not getattr(table[name], fact)]
+        if unknown or not table:
+            raise InputError(
+                f"{scheduler} cannot be asked for a GPU's {fact}. Ask with --gpu-type instead, or "
+                f"give the `{fact}` of {', '.join(unknown) or 'each GPU'} under `gpu_types:` in "
+                f"{where_to_configure(site)}."
+            )
 
 
 def check_registry(site: Site, puller: str, alternative: str = "") -> None:

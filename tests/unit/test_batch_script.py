@@ -103,6 +103,12 @@ def test_what_cannot_work_is_refused_before_anything_is_built(packjob, write, ke
     assert message in outcome.stderr
 
 
+def test_a_gpu_of_unknown_memory_is_not_taken_to_have_enough(packjob, site):
+    site("scheduler: slurm\ngpu_types: {t4: {capability: 7.5}, a100: {memory: 80G}}")
+    outcome = packjob("submit", "--site=lab", "--gpus=1", "--gpu-memory=40G", "true")
+    assert (outcome.code, "give the `memory` of t4 under" in outcome.stderr) == (2, True)
+
+
 @given(st.sampled_from(["", "--comment="]), st.text("ab -=$#'\"\\é\t", max_size=8))
 def test_a_word_reads_back_as_it_was(option, text):
     """sbatch's quotes and comments are shlex's, for the two characters that are escaped."""

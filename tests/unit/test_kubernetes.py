@@ -120,7 +120,7 @@ def test_at_once_is_divided_among_the_jobs(render, at_once, parallelism):
         ("", SITE, {"runtime": "isolate"}, "not with isolate"),
         ("", SITE, {"exclusive": "true"}, "cannot keep other pods off"),
         ("", SITE, {"queue": "my queue"}, '"my queue" cannot be the value of a label'),
-        ("", SITE, {"gpus": "1", "gpu_memory": "9G"}, "only by its name"),
+        ("", SITE, {"gpus": "1", "gpu_memory": "9G"}, "cannot be asked for a GPU's memory"),
         ("", SITE, {"gpus": "1", "gpu_type": "RTX 4090"}, "cannot be the value of a label"),
         ("", "kubernetes: {namespace: My_Lab}", {}, "lower-case letters"),
         ("", "kubernetes: {user: 0}", {}, "kubernetes.user"),

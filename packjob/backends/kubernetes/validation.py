@@ -5,7 +5,12 @@ import re
 from packjob import progress
 from packjob.backends.kubernetes.config import LABEL_REMEDY, LABEL_VALUE, SiteTable
 from packjob.backends.kubernetes.render import mounts
-from packjob.backends.validation import check_no_urls, check_registry, where_to_configure
+from packjob.backends.validation import (
+    check_gpu_types,
+    check_no_urls,
+    check_registry,
+    where_to_configure,
+)
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
 from packjob.spec.resources import Resources
@@ -47,11 +52,7 @@ def _check_request(requested: Resources, site: Site) -> None:
             "of a node's CPUs and GPUs."
         )
     lacks_gpu_table = requested.gpus and not site.file.gpu_types
-    if lacks_gpu_table and (requested.gpu_memory_mib or requested.gpu_capability):
-        raise InputError(
-            "Kubernetes picks a GPU only by its name. Ask with --gpu-type instead, or have "
-            "`packjob site add` describe the cluster's GPUs under `gpu_types:`."
-        )
+    check_gpu_types(requested, site, "Kubernetes", ("memory", "capability"))
     labels = {"queue": requested.queue, "gpu_type": requested.gpu_type if lacks_gpu_table else None}
     for key, value in labels.items():
         if value and not re.fullmatch(LABEL_VALUE, value):

@@ -59,7 +59,7 @@ class Local(Backend):
             if mount.source != plan.cache and not Path(mount.source).exists():
                 raise InputError(
                     f"the mount {mount.source} is not on this machine. Correct the path, "
-                    "or move it from packjob.yaml to the file of the site that has it."
+                    "or move it under `sites:` in packjob.yaml, to the site that has it."
                 )
         for mount in plan.mounts:
             if (point := read_only_point(mount, plan.mounts)) and not os.path.lexists(point):

@@ -2,7 +2,7 @@
 
 from packjob.backends.lsf.config import Options, SiteTable
 from packjob.backends.lsf.render import options, quoting
-from packjob.backends.validation import check_no_urls, check_registry
+from packjob.backends.validation import check_gpu_types, check_no_urls, check_registry
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
 from packjob.spec.site import Site
@@ -38,11 +38,8 @@ def _check(unit: Unit, site: Site) -> None:
     ):
         quoting.word(text or "")
     with_gpus = [each.resources for each in unit.requesters if each.resources.gpus]
-    if any(asked.gpu_capability for asked in with_gpus) and not site.file.gpu_types:
-        raise InputError(
-            "LSF cannot be asked for a GPU's capability. Ask with --gpu-type instead, "
-            "or describe the site's GPUs under `gpu_types:` in its file."
-        )
+    for asked in with_gpus:
+        check_gpu_types(asked, site, "LSF", ("capability",))
     if len({(asked.gpu_type, asked.gpu_capability) for asked in with_gpus}) > 1:
         raise InputError(
             "roles: on LSF a group's GPUs are of one kind, and its roles ask for several. "

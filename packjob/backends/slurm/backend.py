@@ -18,7 +18,7 @@ from packjob.backends.slurm.config import Options, SiteTable
 from packjob.backends.slurm.render import batch_script, stages
 from packjob.backends.slurm.status import survey
 from packjob.backends.slurm.status.reader import StatusReader
-from packjob.backends.validation import check_no_urls
+from packjob.backends.validation import check_gpu_types, check_no_urls
 from packjob.errors import InputError, PackjobError
 from packjob.runtimes import entry
 from packjob.spec.plan import Plan
@@ -171,13 +171,9 @@ def _script(name: str) -> str:
 
 
 def _check(unit: Unit, site: Site) -> None:
-    stage, requests = unit.options_of(Options).stage, (each.resources for each in unit.requesters)
-    needs_gpu_table = any(r.gpus and (r.gpu_memory_mib or r.gpu_capability) for r in requests)
-    if needs_gpu_table and not site.file.gpu_types:
-        raise InputError(
-            "Slurm cannot be asked for a GPU's memory or capability. Ask with --gpu-type instead, "
-            "or describe the site's GPUs under `gpu_types:` in its file."
-        )
+    for each in unit.requesters:
+        check_gpu_types(each.resources, site, "Slurm", ("memory", "capability"))
+    stage = unit.options_of(Options).stage
     for name, count, thing in (("srun", unit.tasks, "task"), ("repeat", unit.repeat, "repeat")):
         if stage(name).skip and count > 1:
             raise InputError(
