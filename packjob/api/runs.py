@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from packjob import parallel, progress
 from packjob.backends.job_status import State
-from packjob.errors import PackjobError
+from packjob.errors import InputError, PackjobError
 from packjob.runs import backoff, folder
 from packjob.runs.run import Run
 from packjob.runs.unit import Phase, UnitStatus, tally, within_steps
@@ -72,12 +72,22 @@ def on_site(project: Path, site: str) -> list[Path]:
 
 
 def remove(project: Path, names: Sequence[str], force: bool = False) -> Iterator[str]:
-    """Remove runs here and on their sites, the newest first, and yield each one's name."""
+    """Remove runs here and on their sites, the newest first, and yield each one's name.
+
+    A run that is refused does not keep the others from being removed.
+    """
     from packjob.runs import removal
 
+    refusals = []
     for path in sorted(find_all(project, names), reverse=True) if names else ():
-        removal.remove(Run(path), force)
-        yield path.name
+        try:
+            removal.remove(Run(path), force)
+        except InputError as error:
+            refusals.append(str(error))
+        else:
+            yield path.name
+    if refusals:
+        raise InputError("\n  ".join(refusals))
 
 
 def open_folder(path: Path, units: Sequence[str], steps: Sequence[str]) -> Run:

@@ -60,6 +60,7 @@ def check(
     with _temporary_project(site, transport, cache) as (own_site, project):
         source, planned = ProjectSource(project), plan.make(project, own_site, flags)
         request = SubmitRequest(planned, own_site, source, source.new_run(), runtime=runtime)
+        progress.say("Preparing a test job in a temporary project")
         with pipeline.prepare(request, cache) as submission:
             try:
                 run = pipeline.submit(request, submission)

@@ -99,6 +99,15 @@ def test_rm_keeps_a_run_that_another_reuses_and_force_cancels(plain):
     user = plain("steps: {a: {command: touch x}}")
     user("run", "--label", "first")
     user("run", "--label", "second")
+    user("submit", "--scheduler", "local", "--label", "busy", "sleep", "300")
+    user("run", "--label", "other", "true")
+    assert "has not ended" in user("rm", "second", "busy", "other", code=2).stderr
+    assert [run["label"] for run in json.loads(user("status", "-a", "--json").stdout)["runs"]] == [
+        "first",
+        "busy",
+    ]
+    user("rm", "--force", "busy")
+    user("run", "--label", "second")
     assert "reuses" in user("rm", "first", code=2).stderr
     user("rm", "first", "second")
     user("submit", "--scheduler", "local", "sleep", seconds := f"600.{os.getpid()}")

@@ -273,6 +273,12 @@ def test_a_projects_most_demanding_unit_is_fitted_and_flags_beat_it(cluster, wri
     assert "now: none\nlater: gpu03, gpu04" in run("--gpu-type=A100").stdout
 
 
+def test_a_flag_that_describes_a_gpu_asks_for_one_also_in_a_project(cluster, write):
+    write({"packjob.yaml": "resources: {memory: 1G}"})
+    shown = cluster("lsf", LSF)("--json", "--gpu-memory=35G")
+    assert hosts(shown, "fits", "lacks")["gpu01"] == ("never", "gpu-memory")
+
+
 def test_slurm_fits_by_the_sites_table_and_by_partition(cluster, site):
     run = cluster("slurm", SLURM)
     assert "Describe them under `gpu_types:`" in run("--gpu-memory=20G").stderr

@@ -57,7 +57,8 @@ class Check:
         remedy = LOOPBACK if has_own_network else "a Unix socket"
         return (
             f"Warning: the program listens on {self.host}, where other users of the {place} may "
-            f"reach it without packjob. Give it a password, or have it listen on {remedy}."
+            f"reach it without packjob. If that matters, give it a password or have it listen on "
+            f"{remedy}."
         )
 
 

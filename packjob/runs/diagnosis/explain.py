@@ -84,7 +84,8 @@ def explain(run: Run, unit: UnitStatus) -> Finding:
     if unit.state in (State.DONE, State.RUNNING):
         return Finding(unit.state, "Nothing is wrong.")
     if unit.state == State.CANCELLED:
-        return Finding(unit.state, "It was cancelled.", f"Start it again: `packjob retry {name}`.")
+        advice = f"Start it again: `packjob retry {name}`."
+        return Finding(unit.state, "You or an admin stopped it.", advice)
     if unit.state == State.QUEUED:
         detail = f" The scheduler says: {unit.detail}." if unit.detail else ""
         waits = f"It is waiting in the queue: there are machines that can run it.{detail}"

@@ -58,12 +58,11 @@ class HostRequest:
         pairs = ((unit, requester) for unit in planned.units for requester in unit.requesters)
         unit, requester = max(pairs, key=lambda pair: _size(pair[1].resources))
         name = unit.name if requester is unit else f"{unit.name}: {requester.name}"
-        fit = (
-            _locked_fit(project, replace(planned, units=[unit]))
-            if requester.resources.gpus
-            else None
-        )
-        return cls(name, requester.resources, gpus.effective_fit(requester.resources, fit))
+        asked = requester.resources
+        if flags.gpus is None and (flags.gpu_memory or flags.gpu_type or flags.gpu_capability):
+            asked = replace(asked, gpus=asked.gpus or 1)
+        fit = _locked_fit(project, replace(planned, units=[unit])) if asked.gpus else None
+        return cls(name, asked, gpus.effective_fit(asked, fit))
 
     def match(self, node: Node) -> HostMatch:
         asked, queues = self.resources, node.queues or {}

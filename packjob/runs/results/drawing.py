@@ -118,7 +118,9 @@ def _draw(chart: Chart) -> Figure:
     _label_x_axis(axes, chart.x)
     axes.autoscale_view()
     axes.set_ylabel(values.shorten(chart.y))
-    axes.set_title("Median, with bars from minimum to maximum", loc="left", size=9, color="0.35")
+    if any(it.spread and it.spread.count > 1 for line in chart.lines.values() for it in line):
+        title = "Median, with bars from minimum to maximum"
+        axes.set_title(title, loc="left", size=9, color="0.35")
     axes.grid(color="0.92")
     axes.spines[["top", "right"]].set_visible(False)
     if len(handles) > 1:
