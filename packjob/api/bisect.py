@@ -12,7 +12,7 @@ from packjob.checks.bisect.ends import End
 from packjob.checks.bisect.outcomes import Criterion
 from packjob.checks.bisect.trials import Destination, Trials
 from packjob.errors import InputError
-from packjob.runs import folder, removal
+from packjob.runs import bisections, folder, removal
 from packjob.runs.run import Run
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
@@ -46,8 +46,12 @@ def bisect(project: Path, good: str, bad: str, options: BisectOptions) -> Conclu
 
 def folder_of(project: Path, good: str, bad: str) -> Path:
     """Return the folder that has the runs of the mixtures."""
-    first, last = (path.name.rpartition("-")[2] for path in _find(project, good, bad))
-    return project / folders.RUNS / f"bisect-{first}-{last}"
+    try:
+        return bisections.folder_of(project, *(path.name for path in _find(project, good, bad)))
+    except InputError:
+        if (home := bisections.folder_of(project, good, bad)).exists():  # an end was removed
+            return home
+        raise
 
 
 def reset(project: Path, good: str, bad: str) -> int:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from packjob import progress
 from packjob.build.image import code
 from packjob.checks import files
 from packjob.checks.subjects import Part, Subject
@@ -53,6 +54,10 @@ def compare(first: Subject, second: Subject, cache: Cache) -> Comparison:
             changes += _among(first.of_units, second.of_units, cache)
         elif before and after:
             changes += _among(before, after, cache)
+    sides = first.units, second.units
+    if all(sides) and max(map(len, sides)) > 1 and first.units.keys().isdisjoint(second.units):
+        names = " with ".join(next(iter(side)) for side in sides)
+        progress.say(f"No two units have the same name, so this compares only {names}.")
     order = [*_MEMBERS, *shared, "files"]
     changes.sort(key=lambda change: order.index(change.section))
     return Comparison(changes, shared, sorted({*first.sections} ^ {*second.sections}))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packjob import folders, progress
+from packjob.errors import InputError
 
 if TYPE_CHECKING:
     from packjob.runs.run import Run
@@ -33,6 +34,11 @@ def from_here(command: Sequence[str], project: Path) -> Sequence[str]:
     if not command or project == Path.cwd():
         return command
     python = ["python"] if command[0].endswith(".py") else []
+    if python and not Path(command[0]).exists() and (project / command[0]).exists():
+        raise InputError(
+            f"{command[0]} is not in this folder, in which the job would start. Go to "
+            f"{os.path.relpath(project)} first."
+        )
     inner = shlex.quote(f"./{Path.cwd().relative_to(project)}")
     return ["bash", "-c", f'mkdir -p {inner} && cd {inner} && exec "$@"', "bash", *python, *command]
 

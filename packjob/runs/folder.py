@@ -96,8 +96,10 @@ def labelled(project: Path) -> dict[str, Path]:
 
 
 def tagged(project: Path, tags: Sequence[str]) -> list[Path]:
-    """Return the runs that have any of the tags, oldest first."""
-    return with_tags(every(project), tags)
+    """Return the runs that have any of the tags, oldest first. A listed run joins the project."""
+    others = listed.by_name(project)
+    found = with_tags([*every(project), *others.values()], tags)
+    return sorted(_adopt(project, it.name, others) if it.name in others else it for it in found)
 
 
 def with_tags(runs: Sequence[Path], tags: Sequence[str]) -> list[Path]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from packjob import progress
 from packjob.agent import files
 from packjob.errors import InputError, PackjobError
-from packjob.runs import folder, site_listing
+from packjob.runs import bisections, folder, site_listing
 from packjob.runs.fetch.job_files import JobFiles
 from packjob.runs.gc import site_store
 from packjob.runs.layout import RunLayout
@@ -49,6 +49,8 @@ def _objections(run: Run) -> Iterator[str]:
             yield f"has outputs that were never fetched. Get them with `packjob fetch {name}`"
     for other in _reusing(run):
         yield f"has results that run {other} reuses. Remove that one first"
+    for pair in bisections.of_run(run.path):
+        yield f"has a bisection. Remove that with `packjob bisect {' '.join(pair)} --reset`"
 
 
 def _is_here(run: Run, name: str, size: int) -> bool:

@@ -200,6 +200,7 @@ def test_a_notebook_runs_cells_for_its_owner_alone_and_its_files_are_kept(reques
     assert subprocess.run(["grep", "-r", token, user.folder]).returncode == 1
     assert [each["name"] for each in user.lock] == ["default", "notebook"]
     assert user.lock[:1] == before
+    assert user.rows("--all") == []
 
 
 def check_hidden(request, submit, user, token):

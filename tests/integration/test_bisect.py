@@ -77,7 +77,10 @@ def test_one_bad_upgrade_is_found_among_eight_harmless_ones_and_twenty_commits(p
     skipped = {each["detail"] for each in found["mixtures"] if each["verdict"] == "skipped"}
     assert skipped == {"toy2 2.0 needs toy7>=2, not 1.0"}
     assert user.latest.resolve() == latest
-    user("bisect", "good", "latest", "--reset")
+    assert "has a bisection" in user("rm", "good", code=2).stderr
+    (home,) = user.folder.glob("packjob-runs/bisect-*")
+    user("rm", "good", "--force")
+    user("bisect", *home.name.split("-")[1:], "--reset")
     assert not list(user.folder.glob("packjob-runs/bisect-*"))
 
 
@@ -96,7 +99,8 @@ def test_a_commit_and_a_variable_that_lower_a_metric_together_are_both_named(pla
 
     assert "is good too" in user("bisect", "good", "latest", code=2).stderr
     assert '"val.acc"' in user("bisect", "good", "latest", "--good", "val.ac > 1", code=2).stderr
-    assert "is not good" in user("bisect", "latest", "good", "--good=val.acc>0.9", code=2).stderr
+    assert "good run first" in user("bisect", "latest", "good", "--good=val.acc>0.9", code=2).stderr
+    assert "Correct the cond" in user("bisect", "good", "latest", "--good=val.acc>9", code=2).stderr
     assert causes(user, "--good", "val.acc > 0.9")[0] == [
         ("job", "git commit", before, culprit),
         ("variables", "lr", "0.1", "0.3"),

@@ -41,6 +41,8 @@ def test_a_label_stands_for_its_run_from_any_folder_and_is_not_given_twice(worke
     assert "~ src/train.py" in below("diff", "v0.1", "latest").stdout
     runs = json.loads(below("status", "--tag", "paper", "--json").stdout)["runs"]
     assert [(run["label"], run["tags"]) for run in runs] == [("v0.1", ["paper"]), (None, ["paper"])]
+    assert "Go to .. first" in below("run", "src/train.py", code=2).stderr
+    assert "compares only plain with lr=1" in below("diff", "v0.1", runs[1]["run"]).stderr
     assert 'has the label "v0.1" already' in below("rerun", "v0.1", "--label=v0.1", code=2).stderr
 
 
@@ -124,6 +126,14 @@ def test_a_page_replaces_only_a_page_and_holds_no_token(worked):
     (worked.latest / "stderr").write_text("hf_" + "aB3" * 12)
     assert "stderr of run" in worked("results", "--html", "other.html", code=2).stderr
     assert not (worked.folder / "other.html").exists()
+
+
+def test_a_page_has_no_logs_of_a_job_with_secrets_and_is_not_code(plain):
+    user = plain("secrets: [KEY]").setting(KEY="made-up-4711")
+    user("run", "printenv", "KEY")
+    user.setting(KEY="")("results", "--html", "page.html")
+    assert "made-up-4711" not in (user.folder / "page.html").read_text()
+    assert "page.html" not in user("run", "ls").stdout
 
 
 @pytest.mark.exhaustive

@@ -68,6 +68,20 @@ def test_an_export_a_diff_and_a_verification_have_each_units_code(plain, newcome
 
 
 @pytest.mark.exhaustive
+def test_a_table_keeps_an_exports_rows_apart_from_those_of_its_retried_run(plain, tmp_path):
+    (user := plain(SWEEP).write(main(1, (2,))))("run", code=1)
+    user("export", "--with-outputs", "-o", before := tmp_path / "before.tar")
+    user.write(main(2))("retry", "--new-code", "--wait")
+    rows = user.rows(before, "latest")
+    assert [(row["run"] == before.name, row["state"]) for row in rows] == [
+        (True, "done"),
+        (True, "failed"),
+        (False, "done"),
+        (False, "done"),
+    ]
+
+
+@pytest.mark.exhaustive
 def test_skip_done_counts_a_unit_only_for_the_code_that_it_had(plain):
     user = fixed(plain(SWEEP))
     mixed = user.latest.resolve().name

@@ -51,7 +51,7 @@ def test_an_export_has_the_outputs_and_the_table_and_no_secret(author, paper, ne
         False,
     )
     assert SECRET.encode() not in paper.read_bytes()
-    assert newcomer().rows(paper) == author.rows()
+    assert newcomer().rows(paper) == [row | {"run": paper.name} for row in author.rows()]
     refused = author("export", "--with-outputs", "-o", "leak.tar", code=2).stderr
     assert "a secret, in units/n=1/outputs/debug.log" in refused
     assert not (author.folder / "leak.tar").exists()

@@ -26,12 +26,16 @@ def test_another_machine_finds_a_run_fetches_it_and_leaves_word_of_its_removal(
     plain, submit, elsewhere
 ):
     user = plain("resources: {memory: 256M}\nsecrets: [TOKEN]").setting(TOKEN="hunter2")
-    name = user(*submit, "--label=afar", "sh", "-c", "echo hello; echo x >model").stdout.strip()
+    name = user(
+        *submit, "--label=afar", "--tag=far", "sh", "-c", "echo hello; echo x >model"
+    ).stdout.strip()
     run = Run(user.latest.resolve())
     header, _, rest = run.transport.read(run.site_folder, ".record").partition(b"\n")
     assert b"hunter2" not in header + gzip.decompress(rest)
     user.reaches("done")
 
+    elsewhere("status", "--all", *submit[1:3])
+    assert [row["state"] for row in elsewhere.rows("--tag=far")] == ["done"]
     elsewhere("fetch", "afar", *submit[1:3])
     assert (elsewhere.latest.resolve().name, elsewhere.outputs) == (name, {"model": b"x\n"})
     code = "submitted/code.tar.gz"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from packjob import progress
 from packjob.backends.job_status import State
 from packjob.checks.bisect.ends import Difference, End
-from packjob.checks.bisect.outcomes import GOOD, Criterion
+from packjob.checks.bisect.outcomes import GOOD, MISSED, Criterion
 from packjob.checks.bisect.search import Search, Verdict
 from packjob.checks.bisect.trials import Trial, Trials
 from packjob.checks.diff import Change
@@ -37,16 +37,18 @@ def check_ends(good: End, bad: End, criterion: Criterion) -> None:
             raise InputError(f"run {end.record.run} is {unit.state}. Wait until it has ended.")
     if good_unit.state == State.DONE:
         criterion.check_metrics(good.run)
-    if (outcome := criterion.outcome(good.run, good_unit)).kind != GOOD:
-        raise InputError(
-            f"run {good.record.run} is not good: {outcome.detail.rstrip('.')}. "
-            "Name the good run first, and then the bad one."
-        )
-    if (outcome := criterion.outcome(bad.run, bad_unit)).kind == GOOD:
-        raise InputError(
-            f"run {bad.record.run} is good too: {outcome.detail}. Say what a good run achieves, "
-            "as in --good 'accuracy > 0.9'."
-        )
+    first, last = criterion.outcome(good.run, good_unit), criterion.outcome(bad.run, bad_unit)
+    remedy = "Correct the condition of --good, or name another run."
+    if first.kind != GOOD:
+        if last.kind == GOOD:
+            remedy = "Name the good run first, and then the bad one."
+        elif first.kind != MISSED:
+            remedy = "Name a run that worked."
+        raise InputError(f"run {good.record.run} is not good: {first.detail.rstrip('.')}. {remedy}")
+    if last.kind == GOOD:
+        if not criterion.condition:
+            remedy = "Say what a good run achieves, as in --good 'accuracy > 0.9'."
+        raise InputError(f"run {bad.record.run} is good too: {last.detail}. {remedy}")
 
 
 @dataclass

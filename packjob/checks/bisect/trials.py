@@ -72,7 +72,8 @@ class Trials:
 
     def _submit(self, mixture: Mixture) -> Run:
         where, name = self.destination, folder.new_name()
-        new = NewRun(where.folder, where.project_name, name, labels=Labels(tags=[mixture.key]))
+        labels = Labels(tags=["bisect", mixture.key])
+        new = NewRun(where.folder, where.project_name, name, labels=labels)
         plan = mixture.plan_of(name, where.site)
         request = SubmitRequest(plan, where.site, mixture, new, where.scheduler, where.runtime)
         with progress.reporting(None), pipeline.prepare(request, self.cache) as submission:

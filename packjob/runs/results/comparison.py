@@ -25,7 +25,6 @@ def rows_of(
     for run in runs:
         if isinstance(run, PublishedRun):
             found.append(summaries.of_rows(run.file, run.record, run.rows()))
-            labels[run.record.run] = run.file.name
             continue
         try:
             found.append(summary := summaries.of_run(run, metrics, problems))

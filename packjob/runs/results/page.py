@@ -6,13 +6,12 @@ import math
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 
-from packjob import atomic, tokens
+from packjob import atomic, credentials, tokens
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.errors import InputError
 from packjob.runs import code_versions
@@ -21,14 +20,15 @@ from packjob.runs.results import curves, values
 from packjob.runs.results.curves import Curve
 from packjob.runs.results.published import PublishedRun
 from packjob.runs.run import Run
+from packjob.spec.plan import Plan
 from packjob.store import leaks
+from packjob.store.selection import exclusions
 
 MAX_CURVES = 50  # of one metric
 MAX_LOGS = 200
 LOG_BYTES = 4000
 WIDTH, HEIGHT = 600, 240
 
-_MARK = "<!doctype html><!-- Written by packjob results -->"
 _FOLDER = Path(__file__).parent
 
 
@@ -53,7 +53,7 @@ class _Receipt:
 def check_destination(path: Path, force: bool) -> None:
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"--html: {path} cannot be a file. Name one in a folder that exists.")
-    if os.path.lexists(path) and not force and not _is_own_page(path):
+    if os.path.lexists(path) and not force and not exclusions.is_results_page(path):
         raise InputError(
             f"--html: {path} exists, and packjob did not write it. "
             "Choose another name, or replace it with --force."
@@ -83,13 +83,7 @@ def write(
         height=HEIGHT,
     )
     with atomic.writing(path) as file:
-        file.write((_MARK + text).encode(errors="backslashreplace"))
-
-
-def _is_own_page(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(len(_MARK)) == _MARK.encode()
-    return False
+        file.write(exclusions.PAGE_START + text.encode(errors="backslashreplace"))
 
 
 def _figure(metric: str, found: list[Curve]) -> _Figure:
@@ -115,6 +109,7 @@ def _receipt(run: Run | PublishedRun, log_count: int) -> _Receipt:
     record = run.record
     labels = Labels.read(run.path) if isinstance(run, Run) else Labels(run.file.name)
     units = run.units if isinstance(run, Run) else []
+    hides_logs = bool(units) and _has_secrets(record.plan)
     codes = [part.code for part in code_versions.split(record).values()]
     commits = (it.git_commit + "+" * bool(it.git_dirty) for it in codes if it.git_commit)
     facts = {
@@ -128,16 +123,24 @@ def _receipt(run: Run | PublishedRun, log_count: int) -> _Receipt:
         "image": " ".join(dict.fromkeys(unit.image for unit in record.units)),
         "first command": shlex.join((units[0].planned if units else record.plan.units[0]).command),
         **{f"input {name}": f"sha256:{blob.sha256}" for name, blob in record.inputs.items()},
+        "logs": "left out, because the job may have printed its secrets" if hides_logs else None,
     }
     logs = [
         (f"{unit.name}: {stream}", text)
-        for unit in units[:log_count]
+        for unit in units[: 0 if hides_logs else log_count]
         for stream in (STDOUT, STDERR)
         if (text := _tail(unit.path / stream))
     ]
     locks = (record.locks[index] for index in {unit.lock for unit in record.units})
     packages = {f"{it.name} {it.version}" for locked in locks for it in locked.packages}
     return _Receipt(record.run, {k: v for k, v in facts.items() if v}, sorted(packages), logs)
+
+
+def _has_secrets(plan: Plan) -> bool:
+    passed = (name for step in plan.by_step() for name in step.pass_env)
+    return any(step.secrets for step in plan.by_step()) or any(
+        credentials.is_secret(name, os.environ.get(name, "")) for name in passed
+    )
 
 
 def _tail(path: Path) -> str:

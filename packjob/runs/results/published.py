@@ -76,7 +76,8 @@ class PublishedRun:
         return replace(self, results=[it for it in self.results if (it.step, it.unit) in keys])
 
     def rows(self) -> list[Row]:
-        units, run = by_key(self.record.plan.units), self.record.run
+        """The file's name stands for the run's, since that run may have been retried since."""
+        units, run = by_key(self.record.plan.units), self.file.name
         blank = {name: None for each in self.results for name in each.metrics}
         return [
             Row(it.unit, run, it.repeat, str(it.state), it.seconds, own, metrics, step=it.step)
@@ -91,7 +92,7 @@ class PublishedRun:
             unit = units[it.step, it.unit]
             own = title(unit.name) + (f" #{it.repeat}" if unit.repeat > 1 else "")
             for metric, values in ((k, v) for k, v in it.curves.items() if v):
-                yield Curve(metric, self.record.run, unit.name, it.repeat, own, values)
+                yield Curve(metric, self.file.name, unit.name, it.repeat, own, values)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ def of_run(path: Path, metrics: Sequence[str], problems: Problems) -> Summary:
     if not metrics and (kept := _kept(path)):
         return kept
     run, before = Run(path), problems.count
+    if run.record.plan.is_shell:  # a shell or a notebook is no experiment
+        return Summary([], [], [])
     units = unit_files.of_run(run)
     stamps = {name: _stamp(path, name) for name in _sources(path, units)}
     summary = of_rows(path, run.record, rows.gather(units, metrics, problems))

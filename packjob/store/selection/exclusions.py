@@ -10,6 +10,7 @@ NOT_CODE = {".git", ".hg", "__pycache__", ".ipynb_checkpoints", folders.RUNS, fo
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 # Apptainer writes one space here and accepts any number, so a second one marks a SIF as packjob's.
 SIF_START = b"#!/usr/bin/env  run-singularity\n"
+PAGE_START = b"<!doctype html><!-- Written by packjob results -->"
 EXPORT_INDEX = "packjob-export.json"  # the first member of an export
 
 _LEAST_EXPORT_BYTES = 1 << 20
@@ -21,7 +22,13 @@ def is_never_code(path: Path) -> bool:
         return True
     if path.is_dir():
         return any(os.path.lexists(path / mark) for mark in ENVIRONMENT_MARKS)
+    if path.suffix in (".html", ".htm"):
+        return is_results_page(path)
     return (path.suffix in (".tar", ".sif") and is_image_archive(path)) or is_export(path)
+
+
+def is_results_page(path: Path) -> bool:
+    return os.access(path, os.R_OK) and _head(path, len(PAGE_START)) == PAGE_START
 
 
 def is_export(path: Path) -> bool:
