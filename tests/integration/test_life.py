@@ -188,7 +188,8 @@ def test_a_secret_reaches_the_job_and_nothing_else(request, plain, submit):
 
     def holders():
         """Each file of the run that has it, with its mode."""
-        search = 'grep -rls hf_never "$@" | xargs -r stat -c "%a %n"'
+        # BusyBox's `grep -r` would wait for the job's named pipes.
+        search = 'find "$@" -type f -exec grep -ls hf_never {} + 2>&- | xargs -r stat -c "%a %n"'
         spool = [request.getfixturevalue("lsf").spool] if "mini-lsf" in submit else []
         found = subprocess.check_output(["sh", "-c", search, "sh", user.folder, *spool], text=True)
         if "mini-kubernetes" in submit:
