@@ -174,7 +174,8 @@ def test_a_running_job_is_fetched_from_cancelled_and_retried(start):
     user = start("cancelled")
     user.awaits("steps 4")
     user.reaches("running")
-    assert "was started by an older packjob" in user("attach", "--", "true", code=1).stderr
+    if json.loads(user("status", "--json").stdout)["scheduler"] != "lsf":  # which has no `attach`
+        assert "was started by an older packjob" in user("attach", "--", "true", code=1).stderr
     user("fetch")
     assert [path.read_text() for path in user.latest.glob("**/outputs/ckpt/steps")] == ["4"]
     user("cancel")
