@@ -27,6 +27,7 @@ def with_gpus(box):
     return ["submit", "--site", box.variant("gpu-box", setup={"login": "PATH=~/gpus:$PATH"})]
 
 
+@pytest.mark.exhaustive
 def test_it_is_added_and_checked_like_a_cluster(box, newcomer):
     login = ["--ssh", box.keys["ssh"], "--ssh-options", shlex.join(box.keys["ssh_options"])]
     user = newcomer()

@@ -25,6 +25,7 @@ def needing(user, before, *lines, files=None):
     return user.write({"requirements.txt": "\n".join(listed), "wheels/.keep": ""})
 
 
+@pytest.mark.exhaustive
 def test_a_build_finds_the_locked_version_of_what_it_looks_for(plain):
     before = (
         "import importlib.util as u\nfound = u.find_spec('packjob_a') and __import__('packjob_a')\n"

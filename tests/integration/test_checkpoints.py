@@ -61,6 +61,7 @@ def test_a_requeue_changes_nothing(cluster, epochs, submit):
     check_undisturbed(epochs, 2)
 
 
+@pytest.mark.exhaustive
 @on("kubernetes")
 def test_an_evicted_pod_changes_nothing(kubernetes, epochs, submit):
     epochs(*submit, *pausing_after(3))

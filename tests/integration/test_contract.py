@@ -50,9 +50,9 @@ OTHERS = [
     *("local-isolate-nix", "kubernetes-docker-nix"),
     *("local-docker-nix", "htcondor-docker-nix", "slurm-isolate-nix", "slurm-apptainer-nix"),
 ]
-WITH_STEPS = ["local-isolate", "htcondor-isolate", "slurm-isolate", "lsf-isolate"]
+WITH_STEPS = ["local-isolate", "slurm-isolate"]
 RARELY_WITH_STEPS = [
-    "kubernetes-docker",
+    *("htcondor-isolate", "lsf-isolate", "kubernetes-docker"),
     *("box-isolate", "local-docker", "htcondor-docker", "htcondor-apptainer", "slurm-apptainer"),
 ]
 # The author of a backend names a site file, and only that site is tested.

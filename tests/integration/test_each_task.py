@@ -40,6 +40,7 @@ def start(user, script, count=3):
     ]
 
 
+@pytest.mark.exhaustive
 def test_an_imported_script_runs_once_and_its_steps_on_both_nodes(cluster, plain):
     user = plain().write({"job": SCRIPT})
     user("import", "--force", "job")

@@ -159,7 +159,8 @@ def kill_node(mini, host):
         mini.ask("pkill", "-KILL", "-x", "condor_starter|bwrap", user="root")
 
 
-@on("slurm", others=["htcondor-isolate"])
+@pytest.mark.exhaustive
+@on("slurm", "htcondor-isolate")
 def test_a_job_whose_node_is_killed_starts_again(mini, plain, submit):
     script = (
         "n=$PACKJOB_ATTEMPT; mkdir -p ckpt; echo $n >>ckpt/n; echo ready; [ $n = 2 ] || sleep 300"

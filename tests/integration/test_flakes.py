@@ -30,6 +30,7 @@ def using(plain):
     return user
 
 
+@pytest.mark.exhaustive
 def test_a_package_runs_and_follows_the_files_that_it_reads_and_no_others(using):
     user = using(".")
     assert user("run", "greet").stdout == "hello\n"

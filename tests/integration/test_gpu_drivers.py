@@ -77,16 +77,12 @@ def test_a_job_gets_the_video_graphics_wsl_and_amd_files(cluster, plain, folder)
     assert (folder / "loaded").read_text() == "-u -c=0\n"
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("error", "status", "detail"),
     [
         (0, "ok", "right results"),
-        pytest.param(
-            218,
-            "failed",
-            "cuModuleLoadData failed with CUDA error 218",
-            marks=pytest.mark.exhaustive,
-        ),
+        (218, "failed", "cuModuleLoadData failed with CUDA error 218"),
     ],
 )
 def test_site_check_runs_a_kernel(cluster, newcomer, folder, error, status, detail):

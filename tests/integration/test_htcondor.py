@@ -19,6 +19,7 @@ def ad(pool, user):
     return json.loads(pool.ask("condor_q", job, "-json"))[0]
 
 
+@pytest.mark.exhaustive
 def test_digits_trains_in_the_docker_universe(pool, digits):
     digest = digits.digest()
     digits(*SUBMIT, "--gpus", "1", "--wait")

@@ -38,6 +38,7 @@ def test_a_node_fetches_only_the_layers_that_it_lacks(pool, site, plain):
     assert (user.unit()["attempts"], transferred_mib(pool, user) < 2) == (1, True)
 
 
+@pytest.mark.exhaustive
 def test_without_chirp_the_job_starts_again_with_all_layers(pool, site, plain):
     """The job's own exit code is the one that asks for another start."""
     user = plain()

@@ -27,7 +27,8 @@ FILES = {
 LAUNCHER = ["-m", "hydra/launcher=packjob"]
 
 
-@on("local", others=["slurm", "htcondor"])
+@pytest.mark.exhaustive
+@on("local", "slurm", "htcondor")
 def test_a_sweep_is_one_run_and_its_folders_come_back(python, submit):
     user, run = python
     user.write(FILES)

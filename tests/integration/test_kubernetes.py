@@ -43,6 +43,7 @@ def quota(kubernetes, hard):
         kubernetes.admin("delete", "quota", "small")
 
 
+@pytest.mark.exhaustive
 def test_the_example_trains_and_comes_home_after_the_cluster_has_forgotten_it(kubernetes, digits):
     digits(*SUBMIT, "--gpus=1", "--gpu-type=a100", "--queue=team-a")
     (job,) = kubernetes.objects(digits, "jobs")

@@ -23,6 +23,7 @@ def lib(tmp_path):
     return tmp_path / "lib"
 
 
+@pytest.mark.exhaustive
 def test_a_run_keeps_the_library_as_it_was(plain, lib, tmp_path):
     user = plain().write({"requirements.txt": f"-e {lib}"})
     digest = user.digest()

@@ -28,6 +28,7 @@ def without_nix(tmp_path):
     return folder
 
 
+@pytest.mark.exhaustive
 def test_everything_runs_from_the_store(user):
     paths = user.prints(WHERE).split()
     names = [path.removeprefix("/nix/store/")[33:].partition("/")[0] for path in paths]

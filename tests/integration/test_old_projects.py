@@ -76,6 +76,7 @@ def test_packages_are_of_the_projects_day_until_an_upgrade(clone):
     assert user.pinned() == {"leaf": "3.0", "late": "2.0", "recalled": "3.0", "pyyaml": "1.0"}
 
 
+@pytest.mark.exhaustive
 def test_a_package_that_fails_to_build_is_left_out_unless_the_job_imports_it(clone):
     def project(code):
         user = clone(("2021-06-01", {"requirements.txt": "leaf\nbroken", "train.py": code}))

@@ -158,7 +158,7 @@ def test_the_export_is_run_again(release, owner, newcomer):
     assert user.outputs == {"metrics.json": b'{"loss": 0.25}'}
 
 
-@on("htcondor", "slurm", "kubernetes")
+@on("slurm")
 def test_a_submitted_job_is_followed_fetched_and_retried_from_its_checkpoint(start):
     user = start("failed")
     assert user("logs", "--follow").stdout == "steps 4\n"

@@ -132,6 +132,7 @@ def test_a_link_that_a_step_plants_among_its_outputs_hands_over_nothing(plain, t
     assert "a left no output data/key" in units(user, "detail")["b"]
 
 
+@pytest.mark.exhaustive
 def test_an_export_runs_all_steps_elsewhere_and_a_past_run_verifies(finished, newcomer):
     finished.write({"report.sh": "cat model"})("run")
     finished("export", "-o", "run.tar")

@@ -109,7 +109,8 @@ def test_a_checkpoint_survives_a_memory_kill(user, submit):
     assert user("retry", "--memory=1G", "--wait").stdout == AT_START
 
 
-@pytest.mark.parametrize("verb", ["REMOVE", pytest.param("HOLD", marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("verb", ["REMOVE", "HOLD"])
 def test_a_checkpoint_survives_the_pools_own_time_limit(pool, user, verb):
     with configured(pool, f"SYSTEM_PERIODIC_{verb} = time() - JobCurrentStartExecutingDate > 15"):
         user("submit", "--site=mini-htcondor", "--wait", code=1)

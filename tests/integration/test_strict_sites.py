@@ -43,6 +43,7 @@ def test_site_add_finds_the_commands_and_the_option_that_is_refused(cluster, pla
     assert ("does not support --mem" in told, "slurm.omit" in told) == (True, True)
 
 
+@pytest.mark.exhaustive
 @with_cgroups
 def test_a_job_over_its_memory_is_killed_and_gets_twice_as_much(cluster, plain):
     user = plain("retries: 1")

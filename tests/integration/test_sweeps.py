@@ -46,7 +46,7 @@ def most_at_once(user):
     return max(sum(o["started"] <= r["started"] < o["ended"] for o in records) for r in records)
 
 
-@on("htcondor", "slurm", "lsf", "kubernetes", others=["local", *OTHERS])
+@on("htcondor", "slurm", others=["lsf", "kubernetes", "local", *OTHERS])
 def test_each_unit_gets_its_own_and_only_the_failed_one_is_retried(plain, submit):
     user = grid(plain, [1, 2, 3])
     assert "2 done, 1 failed" in user(*submit, "--wait", code=1).stderr
