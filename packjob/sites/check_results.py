@@ -15,6 +15,7 @@ from packjob.sites import discovery
 from packjob.spec.parsing.quantities import size_text, time_text
 from packjob.spec.resources import Resources
 
+_FALLBACK = re.compile(r"bubblewrap cannot start on .*")
 _NAMESPACES = "Ask the admin to allow unprivileged user namespaces on the nodes"
 # These replace the advice of `packjob why`, which is about a run that has been removed by then.
 _REMEDIES = {
@@ -108,6 +109,8 @@ def _failure(outcome: Outcome) -> CheckResult:
         detail = f"It did not start in {time_text(outcome.timeout_s)}. {detail}"
     elif "no way of isolating" in detail.lower() and "AppArmor" not in detail:
         remedy = f"{_NAMESPACES}, or to install Apptainer there."
+    elif _FALLBACK.search(outcome.stderr) and found.cause != "input":
+        remedy = f"{_NAMESPACES}, or to install an Apptainer that works without them."
     elif outcome.state == State.LOST and outcome.works_in_place and not outcome.stderr:
         remedy = own.get("lost", _UNSEEN_STORE)
     return failed("job", detail, remedy)
@@ -122,7 +125,7 @@ def _probe_output(stdout: str) -> dict[str, Any] | None:
 
 
 def _runtime(outcome: Outcome) -> CheckResult:
-    if fallback := re.search(r"bubblewrap cannot start on .*", outcome.stderr):
+    if fallback := _FALLBACK.search(outcome.stderr):
         return CheckResult(
             "runtime", "warning", fallback[0], f"Jobs run all the same. {_NAMESPACES}."
         )

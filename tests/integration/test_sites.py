@@ -99,7 +99,8 @@ def test_a_job_that_does_not_start_is_given_up_with_the_schedulers_reason(pool, 
 )
 def test_a_site_that_cannot_run_jobs_fails_with_a_remedy(cluster, newcomer, keys, step, remedy):
     checks = check(newcomer(), cluster.variant("faulty", **keys), code=1)
-    assert (checks[step]["status"], remedy in checks[step]["remedy"]) == ("failed", True)
+    assert checks[step]["status"] == "failed"
+    assert remedy in checks[step]["remedy"], checks[step]["detail"]
     assert not leftovers(cluster, "squeue", "--format=%j")
 
 

@@ -92,7 +92,8 @@ def test_the_login_nodes_variables_stay_there_unless_they_are_let_through(cluste
 
 @pytest.mark.exhaustive
 def test_a_rank_is_bound_to_its_cores_unless_the_stage_says_otherwise(plain):
-    count = ["--wait", "python", "-c", "import os; print(len(os.sched_getaffinity(0)))"]
+    # Without -I, Python would report the CPUs that the job asked for.
+    count = ["--wait", "python", "-Ic", "import os; print(len(os.sched_getaffinity(0)))"]
     two = [*SUBMIT, "--tasks-per-node=2", "--exclusive", "--cpus=1", *count]
     assert plain()(*two).stdout.split() == ["1", "1"]
     unbound = plain("slurm: {stages: {srun: {options: --cpu-bind=none}}}")
