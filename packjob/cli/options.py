@@ -33,7 +33,7 @@ DryRun = Annotated[
 ]
 Units = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="Only this unit, or those that match K=V or a *."),
+    typer.Option(metavar="NAME", help="Only these units: a name, K=V, or a pattern with *."),
 ]
 Steps = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this step's units.")]
 Label = Annotated[str | None, typer.Option(metavar="NAME", help="Give the new run a label.")]

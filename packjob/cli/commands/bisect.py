@@ -38,10 +38,10 @@ def bisect(
         list[str] | None, typer.Option(metavar="NAME", help="In a sweep, the unit to compare.")
     ] = None,
     site: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Another than the bad run's.")
+        str | None, typer.Option(metavar="NAME", help="Run the jobs on this site instead of BAD's.")
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Another than the bad run's, such as local.")
+        str | None, typer.Option(metavar="NAME", help="Use this scheduler instead of BAD's.")
     ] = None,
     reset: Annotated[
         bool, typer.Option("--reset", help="Cancel and remove the jobs of this bisection.")

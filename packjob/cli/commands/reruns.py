@@ -39,7 +39,7 @@ def rerun(
     ] = "latest",
     site: SiteName = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Another than the run's, such as local.")
+        str | None, typer.Option(metavar="NAME", help="Use this scheduler instead of the run's.")
     ] = None,
     runtime: RuntimeName = None,
     unit: Units = None,

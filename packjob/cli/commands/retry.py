@@ -22,9 +22,7 @@ def retry(
     step: Steps = None,
     new_code: Annotated[
         bool,
-        typer.Option(
-            "--new-code", help="Give those units the project's code and packages as they are now."
-        ),
+        typer.Option("--new-code", help="Use the project's code and packages as they are now."),
     ] = False,
     wait: Wait = False,
     json: Json = False,

@@ -76,7 +76,7 @@ class PublishedRun:
         return replace(self, results=[it for it in self.results if (it.step, it.unit) in keys])
 
     def rows(self) -> list[Row]:
-        """The file's name stands for the run's, since that run may have been retried since."""
+        """Rows are named after the file, because a retry may have changed the run itself."""
         units, run = by_key(self.record.plan.units), self.file.name
         blank = {name: None for each in self.results for name in each.metrics}
         return [
