@@ -193,8 +193,7 @@ def _adopt(project: Path, name: str, others: dict[str, Path]) -> Path:
     """Move a listed run among the project's, together with the runs whose results it reuses."""
     source, run = others.pop(name), project / folders.RUNS / name
     record, labels = read_record(source), Labels.read(source)
-    reused = [unit.reused.run for unit in record.units if unit.reused]
-    for other in (*reused, *(each.run for each in record.skipped)):
+    for other in record.reused_runs:
         if other in others:
             _adopt(project, other, others)
     listed.complete(source, record)

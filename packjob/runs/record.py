@@ -134,6 +134,12 @@ class RunRecord:
         return [*self.earlier_code, self.code]
 
     @property
+    def reused_runs(self) -> list[str]:
+        """The earlier runs that did its reused or skipped units."""
+        reused = [unit.reused.run for unit in self.units if unit.reused]
+        return [*reused, *(each.run for each in self.skipped)]
+
+    @property
     def has_calls(self) -> bool:
         """Whether its jobs are the calls of a Python program."""
         return any(ARCHIVE in word for word in self.plan.units[0].command)

@@ -61,8 +61,6 @@ def _reusing(run: Run) -> Iterator[str]:
     name = run.path.name
     for other in (path for path in folder.every(run.project) if path.name != name):
         with suppress(PackjobError, OSError):
-            if name.encode() in (other / RunLayout.RECORD).read_bytes():
-                record = folder.read_record(other)
-                reused = (unit.reused.run for unit in record.units if unit.reused)
-                if name in (*reused, *(each.run for each in record.skipped)):
-                    yield other.name
+            is_mentioned = name.encode() in (other / RunLayout.RECORD).read_bytes()
+            if is_mentioned and name in folder.read_record(other).reused_runs:
+                yield other.name

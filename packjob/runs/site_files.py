@@ -79,10 +79,12 @@ def of_user(transport: Transport) -> list[SiteRun]:
     ]
 
 
-def header_of(transport: Transport, record: RunRecord) -> Header | None:
+def newer_header(transport: Transport, record: RunRecord) -> Header | None:
+    """Return the header of the site's record, if another machine has retried the run."""
     if not (transport.login and record.folder):
         return None
-    return _header(_call_for(transport, record.folder, "header").decode(errors="replace"))
+    header = _header(_call_for(transport, record.folder, "header").decode(errors="replace"))
+    return header if header and header.batches > len(record.batches) else None
 
 
 def compressed_records(

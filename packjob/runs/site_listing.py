@@ -61,15 +61,13 @@ def runs_on(project: Path, site: Site) -> list[Path]:
 
 def update(run: Run) -> None:
     """Bring a run's record up to date, if another machine has retried the run."""
-    header = site_files.header_of(run.transport, run.record)
-    if header and header.batches > len(run.record.batches):
+    if header := site_files.newer_header(run.transport, run.record):
         _update(run, SiteRun(run.path.name, run.record.folder or "", header))
 
 
 def check_current(transport: Transport, path: Path) -> None:
     """Refuse to retry a run that another machine has retried, since its job may be running."""
-    record = folder.read_record(path)
-    if (header := site_files.header_of(transport, record)) and header.batches > len(record.batches):
+    if site_files.newer_header(transport, folder.read_record(path)):
         raise InputError(
             f"run {path.name} has been retried from another machine. Run `packjob fetch "
             f"{path.name}`, which brings its record up to date, and then look at its status."

@@ -1,11 +1,13 @@
 """Find secrets in an archive that is about to be shared."""
 
+import os
 import tarfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 
-from packjob import tokens
+from packjob import credentials, tokens
 from packjob.errors import InputError
+from packjob.spec.plan import Plan
 from packjob.spec.units import Unit
 from packjob.store.selection import token_files
 
@@ -32,6 +34,12 @@ def in_units(units: Iterable[Unit]) -> Iterator[str]:
         texts |= {(f"the variable {name}", f"{name}={value}") for name, value in values}
         texts |= {("the command", " ".join(part.command)) for part in unit.with_roles}
     return (name for name, text in sorted(texts) if tokens.is_in(text.encode(errors="replace")))
+
+
+def passed_secrets(plan: Plan) -> list[str]:
+    """Name the variables of the site's `pass_env` that look like secrets in this shell."""
+    names = (name for step in plan.by_step() for name in step.pass_env)
+    return [name for name in names if credentials.is_secret(name, os.environ.get(name, ""))]
 
 
 def refuse(thing: str, names: Iterable[str], remedy: str) -> None:

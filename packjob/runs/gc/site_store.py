@@ -101,8 +101,7 @@ def _has_ended(run: Run) -> bool:
 def _why_kept(run: Run) -> str:
     """A run may have reached the site in a way that no longer works, such as through a tunnel."""
     try:
-        header = site_files.header_of(run.transport, run.record)
-        if header and header.batches > len(run.record.batches):
+        if site_files.newer_header(run.transport, run.record):
             return f"it has been retried from another machine. Run `packjob fetch {run.path.name}`"
         return _why_needed(run)
     except PackjobError as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jinja2
 
-from packjob import atomic, credentials, tokens
+from packjob import atomic, tokens
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.errors import InputError
 from packjob.runs import code_versions
@@ -137,10 +137,7 @@ def _receipt(run: Run | PublishedRun, log_count: int) -> _Receipt:
 
 
 def _has_secrets(plan: Plan) -> bool:
-    passed = (name for step in plan.by_step() for name in step.pass_env)
-    return any(step.secrets for step in plan.by_step()) or any(
-        credentials.is_secret(name, os.environ.get(name, "")) for name in passed
-    )
+    return any(step.secrets for step in plan.by_step()) or bool(leaks.passed_secrets(plan))
 
 
 def _tail(path: Path) -> str:

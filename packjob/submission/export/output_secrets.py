@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Self
 
-from packjob import credentials, tokens
+from packjob import tokens
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
 from packjob.store import leaks
@@ -34,8 +34,7 @@ class SecretSearch:
                 f"--with-outputs: the job had the secret {name}, which is not set here, so its "
                 f"outputs cannot be searched for it. Run `export {name}=...` first."
             )
-        passed = (name for step in plan.by_step() for name in step.pass_env)
-        names += [n for n in passed if credentials.is_secret(n, os.environ.get(n, ""))]
+        names += leaks.passed_secrets(plan)
         values = {os.fsencode(os.environ.get(name, "")).strip() for name in names}
         return cls(tuple(value for value in values if len(value) >= MIN_LENGTH))
 
