@@ -16,6 +16,7 @@ from packjob.errors import InputError
 from packjob.runs import run as stored
 from packjob.runs.logs import Logs
 from packjob.runs.results import formats
+from packjob.runs.results.source import RunSource
 from packjob.runs.unit import UnitStatus, tally
 
 Row = dict[str, Any]
@@ -70,7 +71,7 @@ class Run:
     @_reported
     def results(self) -> list[Row]:
         """Return the `rows` of `packjob results --json`, with nan and inf as numbers."""
-        return [formats.as_dict(row) for row in results.of_run(self._run).rows]
+        return list(map(formats.as_dict, results.of_run(RunSource(self._run.path)).rows))
 
     @_reported
     def logs(self, stream: Literal["stdout", "stderr"] | None = None) -> str:

@@ -5,23 +5,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from packjob import folders, progress
-from packjob.api.runs import find_all, open_folder
+from packjob import folders
+from packjob.api.runs import find_all
 from packjob.errors import InputError, PackjobError, suggestion
 from packjob.mappings import differing
 from packjob.runs import folder
-from packjob.runs.labels import Labels
 from packjob.runs.layout import RunLayout
-from packjob.runs.results import chart, comparison, curves, groups, published, rows, unit_files
+from packjob.runs.results import chart, comparison, groups, published, rows, unit_files
 from packjob.runs.results.chart import Chart
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.curves import Curve
 from packjob.runs.results.problems import Problems
-from packjob.runs.results.published import Published, PublishedRun, Reproduction
+from packjob.runs.results.published import Published, Reproduction
 from packjob.runs.results.rows import Row
+from packjob.runs.results.source import RunSource, Source, Title
 from packjob.runs.run import Run
-
-Source = Run | PublishedRun
 
 
 @dataclass(frozen=True)
@@ -47,38 +45,27 @@ class TableOptions:
 DEFAULTS = TableOptions()
 
 
-def find(project: Path, names: Sequence[str], tags: Sequence[str]) -> list[Path | PublishedRun]:
+def find(project: Path, names: Sequence[str], tags: Sequence[str]) -> list[Source]:
     """Return the named runs and exports and the runs with one of the tags, or else all runs."""
-    found = [_export(name, project) or folder.find(project, name) for name in names]
-    found += find_all(project, [], tags) if tags or not names else []
-    return list({getattr(each, "file", each): each for each in found}.values())
+    found = [_export(name, project) or RunSource(folder.find(project, name)) for name in names]
+    found += map(RunSource, find_all(project, [], tags) if tags or not names else [])
+    return list({each.path: each for each in found}.values())
 
 
-def opened(found: Path | PublishedRun, units: Sequence[str], steps: Sequence[str]) -> Source:
-    if isinstance(found, PublishedRun):
-        return found.select(units, steps)
-    return open_folder(found, units, steps)
-
-
-def of_run(run: Source, options: TableOptions = DEFAULTS) -> ResultTable:
+def of_run(source: Source, options: TableOptions = DEFAULTS) -> ResultTable:
     """Fetch a run's logs and metrics, and return a row for each unit and repeat.
 
     A file that cannot be read leaves its cells empty, and is reported as progress.
     """
-    _check_patterns([run], options.metrics)
-    if isinstance(run, PublishedRun):
-        path, found = run.file, run.rows()
-    else:
-        with _reported() as problems:
-            path, found = run.path, rows.gather(unit_files.of_run(run), options.metrics, problems)
-    return _table(comparison.with_code(path, run.record, found), run.record.plan.swept, options)
-
-
-def of_runs(runs: Sequence[Path | PublishedRun], options: TableOptions = DEFAULTS) -> ResultTable:
-    """Return one table for several runs, with columns for what differs between them."""
-    _check_patterns(runs, options.metrics)
     with _reported() as problems:
-        found = comparison.rows_of(runs, options.metrics, problems)
+        found = source.rows(options.metrics, problems)
+    return _table(comparison.with_code(source, found), source.record.plan.swept, options)
+
+
+def of_runs(sources: Sequence[Source], options: TableOptions = DEFAULTS) -> ResultTable:
+    """Return one table for several runs, with columns for what differs between them."""
+    with _reported() as problems:
+        found = comparison.rows_of(sources, options.metrics, problems)
     return _table(found, differing(row.vars for row in found), options)
 
 
@@ -97,7 +84,7 @@ def curves_of(runs: Sequence[Source], metric: str | None, patterns: Sequence[str
     with _reported() as problems:
         for run in runs:
             known.update(name for step in run.record.plan.by_step() for name in step.metrics)
-            for it in _curves(run, len(runs) > 1, metric, patterns, problems):
+            for it in run.curves(_title(run, len(runs) > 1), metric, patterns, problems):
                 found.setdefault((it.metric, it.run, it.unit, it.repeat), it)
     if metric is not None and metric not in known:
         advice = f"{suggestion(metric, known)} " if known else ""
@@ -110,23 +97,13 @@ def curves_of(runs: Sequence[Source], metric: str | None, patterns: Sequence[str
     return list(found.values())
 
 
-def _curves(
-    run: Source, is_named: bool, metric: str | None, patterns: Sequence[str], problems: Problems
-) -> Iterator[Curve]:
-    name = run.file.name if isinstance(run, PublishedRun) else Labels.read(run.path).label
-    name = name or run.record.run
-
-    def title(unit: str) -> str:
-        return " ".join([name] * is_named + [unit] * (run.record.is_sweep or not is_named))
-
-    if isinstance(run, PublishedRun):
-        yield from (it for it in run.curves(title) if metric in (None, it.metric))
-        return
-    for unit in unit_files.of_run(run):
-        yield from curves.read(unit, title(unit.name), metric, patterns, problems)
+def _title(source: Source, is_named: bool) -> Title:
+    """A curve is named after its run if there are several, and after its unit if that helps."""
+    run = [source.labels.label or source.record.run] * is_named
+    return lambda unit: " ".join(run + [unit] * (source.record.is_sweep or not is_named))
 
 
-def _export(name: str, project: Path) -> PublishedRun | None:
+def _export(name: str, project: Path) -> Source | None:
     path = Path(name)
     if not (path.is_file() or path.suffix == ".tar") or name in folder.labelled(project):
         return None
@@ -137,11 +114,6 @@ def _export(name: str, project: Path) -> PublishedRun | None:
 
     with (cache := Cache(folders.cache())).in_use():
         return reader.with_results(path, cache)
-
-
-def _check_patterns(runs: Sequence[object], patterns: Sequence[str]) -> None:
-    for run in (run for run in runs if patterns and isinstance(run, PublishedRun)):
-        progress.say(f"An export has no logs, so --metric finds nothing in {run.file}.")
 
 
 @contextmanager

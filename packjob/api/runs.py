@@ -10,7 +10,7 @@ from packjob.backends.job_status import State
 from packjob.errors import InputError, PackjobError
 from packjob.runs import backoff, folder
 from packjob.runs.run import Run
-from packjob.runs.unit import Phase, UnitStatus, tally, within_steps
+from packjob.runs.unit import Phase, UnitStatus, tally
 
 if TYPE_CHECKING:
     from packjob.runs.diagnosis.error_patterns import Finding
@@ -52,7 +52,7 @@ def open_run(
     project: Path, name: str = "latest", units: Sequence[str] = (), steps: Sequence[str] = ()
 ) -> Run:
     """Open a run by its name, or by the start or the end of it. The lists choose some units."""
-    return open_folder(folder.find(project, name), units, steps)
+    return Run.open(folder.find(project, name), units, steps)
 
 
 def find_all(project: Path, names: Sequence[str], tags: Sequence[str] = ()) -> list[Path]:
@@ -90,11 +90,6 @@ def remove(project: Path, names: Sequence[str], force: bool = False) -> Iterator
         raise InputError("\n  ".join(refusals))
 
 
-def open_folder(path: Path, units: Sequence[str], steps: Sequence[str]) -> Run:
-    run = Run(path, () if steps else units)
-    return run.select(within_steps(run.record, steps, units)) if steps else run
-
-
 def watch(
     project: Path,
     name: str | None,
@@ -110,7 +105,7 @@ def watch(
 
     def read(status: RunStatus) -> None:
         try:
-            status.run = status.run or open_folder(status.path, units, steps)
+            status.run = status.run or Run.open(status.path, units, steps)
             status.units, status.error = status.run.status(), None
         except PackjobError as error:
             if name is not None and not status.units:

@@ -12,7 +12,7 @@ from packjob.errors import InputError, PackjobError
 from packjob.runs import fetched, folder, location, site_files
 from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
-from packjob.runs.unit import RunUnit, UnitStatus, select_units
+from packjob.runs.unit import RunUnit, UnitStatus, select_units, within_steps
 from packjob.spec.site import Site
 from packjob.transport.base import Transport
 from packjob.transport.local import LocalTransport
@@ -32,6 +32,12 @@ class StoredRun:
         self._versioned = path / RunLayout.RECORD, path / RunLayout.FETCHED
         self._is_locked = False
         self._read(record)
+
+    @classmethod
+    def open(cls, path: Path, units: Sequence[str], steps: Sequence[str]) -> Self:
+        """Select the `units` of some steps, or of the whole run if no step is named."""
+        run = cls(path, () if steps else units)
+        return run.select(within_steps(run.record, steps, units)) if steps else run
 
     @property
     def is_in_place(self) -> bool:

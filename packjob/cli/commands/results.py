@@ -1,6 +1,5 @@
 """The `results` command."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -89,27 +88,27 @@ def results(
     found = api.find(projects.of_runs(), runs or ([] if is_several else ["latest"]), tag or [])
     found = found or api.find(projects.of_runs(), ["latest"], [])  # which says that there are none
     options = api.TableOptions(metric or [], sort or [], group, by or [])
-    opened = partial(api.opened, units=unit or [], steps=step or [])
+    found = [each.select(unit or [], step or []) for each in found]
     if curves:
-        view.curves(drawn := api.curves_of(list(map(opened, found)), curves, options.metrics), json)
+        view.curves(drawn := api.curves_of(found, curves, options.metrics), json)
         if plot:
             api.plot(drawn, plot, force=force)
             progress.say(f"Drew {progress.counted(len(drawn), 'curve')} in {plot}")
         return
     if is_several and (unit or step):
         raise InputError("--unit and --step choose among one run's units. Name one run.")
-    only = None if is_several else opened(found[0])
+    only = None if is_several else found[0]
     table = api.of_run(only, options) if only else api.of_runs(found, options)
     chart = table.chart(x, y) if plot else None
     view.table(table, form, has_units=not by)
-    view.reproduction(only)
+    view.reproduction(only.run if only else None)
     if plot and chart:
         api.plot(chart, plot, force=force)
         view.drew(chart, plot)
     if html:
         shown = {row.run for row in table.ungrouped}
-        readable = [it for it in found if not isinstance(it, Path) or it.name in shown]
-        api.write_page(html, table, list(map(opened, readable or found[:1])), options, force)
+        readable = [it for it in found if it.path.name in shown]
+        api.write_page(html, table, readable or found[:1], options, force)
         progress.say(f"Wrote {html}")
 
 

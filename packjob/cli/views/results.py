@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packjob import progress, records
 from packjob.api import results as api
-from packjob.api.results import ResultTable, Source
+from packjob.api.results import ResultTable
 from packjob.cli.views import tables
 from packjob.runs.results import formats, values
 from packjob.runs.results.chart import Chart
@@ -32,9 +32,9 @@ def table(found: ResultTable, form: str, has_units: bool) -> None:
             progress.say(f"In all, {count} packages differ. --csv and --json list them.")
 
 
-def reproduction(run: Source | None) -> bool | None:
+def reproduction(run: Run | None) -> bool | None:
     """Say whether the rerun of an export has given the export's metrics, and return that."""
-    if not isinstance(run, Run) or not (found := api.reproduction(run)):
+    if not run or not (found := api.reproduction(run)):
         return None
     origin, count = run.record.origin, progress.counted(found.count, "value")
     file = Path(origin.file).name if origin and origin.file else "the export"

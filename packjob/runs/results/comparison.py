@@ -1,51 +1,39 @@
 """Join the rows of several runs, and keep of their origins only what tells them apart."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from packjob.errors import PackjobError
 from packjob.mappings import differing
-from packjob.runs.labels import Labels
-from packjob.runs.record import RunRecord
 from packjob.runs.results import patterns, summaries
 from packjob.runs.results.problems import Problems
-from packjob.runs.results.published import PublishedRun
 from packjob.runs.results.rows import MAX_METRICS, Row
+from packjob.runs.results.source import Source
 from packjob.runs.results.summaries import Summary
 
 
-def rows_of(
-    runs: Sequence[Path | PublishedRun], metrics: Sequence[str], problems: Problems
-) -> list[Row]:
+def rows_of(sources: Sequence[Source], metrics: Sequence[str], problems: Problems) -> list[Row]:
     """A run that cannot be read is reported, and a unit that several runs share has one row."""
     patterns.compile_all({}, metrics)  # so that a wrong one is not blamed on each run
-    found, labels = [], dict[str | None, str | None]()
-    for run in runs:
-        if isinstance(run, PublishedRun):
-            found.append(summaries.of_rows(run.file, run.record, run.rows()))
-            continue
+    found = []
+    for source in sources:
         try:
-            found.append(summary := summaries.of_run(run, metrics, problems))
+            found.append(source.summary(metrics, problems))
         except PackjobError as error:
-            problems.add(f"run {run.name}", f"run {run.name} is left out: {error}")
-            continue
-        for name in {row.run for row in summary.rows if row.run not in labels}:
-            labels[name] = Labels.read(run.with_name(f"{name}")).label
-    return _joined(found, labels)
+            name = f"run {source.path.name}"
+            problems.add(name, f"{name} is left out: {error}")
+    return _joined(found)
 
 
-def with_code(path: Path, record: RunRecord, rows: list[Row]) -> list[Row]:
+def with_code(source: Source, rows: list[Row]) -> list[Row]:
     """Add each row's code to the table of one run, if a retry has changed that run's code."""
-    if not record.earlier_code:
+    if not source.record.earlier_code:
         return rows
-    return _joined([summaries.of_rows(path, record, rows)], {}, ("commit", "code"))
+    return _joined([summaries.of_rows(source.path, source.record, rows)], ("commit", "code"))
 
 
-def _joined(
-    parts: Sequence[Summary], labels: Mapping[str | None, str | None], origins: Sequence[str] = ()
-) -> list[Row]:
+def _joined(parts: Sequence[Summary], origins: Sequence[str] = ()) -> list[Row]:
     found: dict[tuple[object, ...], tuple[Row, dict[str, str]]] = {}
     for summary in parts:
         for row, index in zip(summary.rows, summary.environments, strict=True):
@@ -53,14 +41,13 @@ def _joined(
             found.setdefault(key, (row, summary.packages[index]))
     rows = [row for row, _ in found.values()]
     packages = differing({id(each): each for _, each in found.values()}.values())
-    origins = origins or _telling(rows)
+    origins = origins or ["label", *_telling(rows)]
     names = list(dict.fromkeys(name for row in rows for name in row.metrics))[:MAX_METRICS]
     return [
         replace(
             row,
             metrics={name: row.metrics.get(name) for name in names},
-            origin=({"label": label} if (label := labels.get(row.run)) else {})
-            | {name: row.origin[name] for name in origins if row.origin[name]},
+            origin={name: row.origin[name] for name in origins if row.origin.get(name)},
             packages={name: versions[name] for name in packages if name in versions},
         )
         for row, versions in found.values()

@@ -15,11 +15,9 @@ from packjob import atomic, tokens
 from packjob.agent.protocol import STDERR, STDOUT
 from packjob.errors import InputError
 from packjob.runs import code_versions
-from packjob.runs.labels import Labels
 from packjob.runs.results import curves, values
 from packjob.runs.results.curves import Curve
-from packjob.runs.results.published import PublishedRun
-from packjob.runs.run import Run
+from packjob.runs.results.source import Source
 from packjob.spec.plan import Plan
 from packjob.store import leaks
 from packjob.store.selection import exclusions
@@ -64,7 +62,7 @@ def write(
     path: Path,
     cells: tuple[list[str], list[list[str]]],
     found: list[Curve],
-    runs: Sequence[Run | PublishedRun],
+    runs: Sequence[Source],
 ) -> None:
     """The page is meant to be shared, so it has no login and no `env`, and may hold no token."""
     receipts = [_receipt(run, MAX_LOGS // len(runs)) for run in runs]
@@ -105,10 +103,8 @@ def _figure(metric: str, found: list[Curve]) -> _Figure:
     return _Figure(metric, low, low + span, longest, lines, len(own) - len(shown))
 
 
-def _receipt(run: Run | PublishedRun, log_count: int) -> _Receipt:
-    record = run.record
-    labels = Labels.read(run.path) if isinstance(run, Run) else Labels(run.file.name)
-    units = run.units if isinstance(run, Run) else []
+def _receipt(source: Source, log_count: int) -> _Receipt:
+    record, labels, units = source.record, source.labels, source.run.units if source.run else []
     hides_logs = bool(units) and _has_secrets(record.plan)
     codes = [part.code for part in code_versions.split(record).values()]
     commits = (it.git_commit + "+" * bool(it.git_dirty) for it in codes if it.git_commit)

@@ -1,17 +1,22 @@
 """The metrics that an export carries, and their comparison with those of a rerun."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from packjob import records
+from packjob import progress, records
 from packjob.agent.metrics import numerals
 from packjob.backends.job_status import State
+from packjob.runs.labels import Labels
 from packjob.runs.record import MAX_BYTES, RunRecord
+from packjob.runs.results import summaries
 from packjob.runs.results.curves import Curve
 from packjob.runs.results.formats import json_number
+from packjob.runs.results.problems import Problems
 from packjob.runs.results.rows import Row
+from packjob.runs.results.source import Title
+from packjob.runs.results.summaries import Summary
 from packjob.runs.unit import RunUnit, select_units, within_steps
 from packjob.spec.units import Unit
 
@@ -65,9 +70,14 @@ class Published:
 class PublishedRun:
     """An export with results, as `results` shows it."""
 
-    file: Path
+    path: Path
     record: RunRecord
     results: Sequence[Result]
+    run: None = None
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.path.name)
 
     def select(self, units: Sequence[str], steps: Sequence[str]) -> Self:
         wanted = within_steps(self.record, steps, units)
@@ -75,9 +85,11 @@ class PublishedRun:
         keys = by_key(unit.planned for unit in chosen)
         return replace(self, results=[it for it in self.results if (it.step, it.unit) in keys])
 
-    def rows(self) -> list[Row]:
+    def rows(self, patterns: Sequence[str], problems: Problems) -> list[Row]:
         """Rows are named after the file, because a retry may have changed the run itself."""
-        units, run = by_key(self.record.plan.units), self.file.name
+        if patterns:
+            progress.say(f"An export has no logs, so --metric finds nothing in {self.path}.")
+        units, run = by_key(self.record.plan.units), self.path.name
         blank = {name: None for each in self.results for name in each.metrics}
         return [
             Row(it.unit, run, it.repeat, str(it.state), it.seconds, own, metrics, step=it.step)
@@ -85,14 +97,19 @@ class PublishedRun:
             for own, metrics in [(units[it.step, it.unit].vars, {**blank, **it.metrics})]
         ]
 
-    def curves(self, title: Callable[[str], str]) -> Iterator[Curve]:
-        """`title` makes that of a curve from its unit's name."""
+    def summary(self, patterns: Sequence[str], problems: Problems) -> Summary:
+        return summaries.of_rows(self.path, self.record, self.rows(patterns, problems))
+
+    def curves(
+        self, title: Title, metric: str | None, patterns: Sequence[str], problems: Problems
+    ) -> Iterator[Curve]:
         units = by_key(self.record.plan.units)
         for it in self.results:
             unit = units[it.step, it.unit]
             own = title(unit.name) + (f" #{it.repeat}" if unit.repeat > 1 else "")
-            for metric, values in ((k, v) for k, v in it.curves.items() if v):
-                yield Curve(metric, self.file.name, unit.name, it.repeat, own, values)
+            for name, values in it.curves.items():
+                if values and metric in (None, name):
+                    yield Curve(name, self.path.name, unit.name, it.repeat, own, values)
 
 
 @dataclass(frozen=True)
