@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from packjob.agent.protocol import AMPLE_SHARED_MEMORY_MIB
 from packjob.backends import registry
-from packjob.backends.job_status import State
+from packjob.backends.job_status import FailureReason, State
 from packjob.runs.diagnosis.error_patterns import Finding
 from packjob.sites import discovery
 from packjob.spec.parsing.quantities import size_text, time_text
@@ -109,7 +109,7 @@ def _failure(outcome: Outcome) -> CheckResult:
         detail = f"It did not start in {time_text(outcome.timeout_s)}. {detail}"
     elif "no way of isolating" in detail.lower() and "AppArmor" not in detail:
         remedy = f"{_NAMESPACES}, or to install Apptainer there."
-    elif _FALLBACK.search(outcome.stderr) and found.cause != "input":
+    elif found.cause == FailureReason.IMAGE and _FALLBACK.search(outcome.stderr):
         remedy = f"{_NAMESPACES}, or to install an Apptainer that works without them."
     elif outcome.state == State.LOST and outcome.works_in_place and not outcome.stderr:
         remedy = own.get("lost", _UNSEEN_STORE)

@@ -310,6 +310,13 @@ def test_a_job_that_did_not_run_fails_the_check(state, finding, detail, remedy):
     assert (only.status, detail in only.detail, remedy in only.remedy) == ("failed", True, True)
 
 
+@pytest.mark.parametrize(("cause", "is_blamed"), [("image", True), ("crash", False)])
+def test_user_namespaces_are_blamed_only_if_apptainer_did_not_start_either(cause, is_blamed):
+    log = "packjob: bubblewrap cannot start on node1 (refused), so Apptainer isolates the job."
+    (only,) = check_job(state=State.FAILED, finding=Finding(cause, ""), stderr=log).values()
+    assert ("user namespaces" in only.remedy) == is_blamed
+
+
 def test_hosts_of_one_name_behind_two_gateways_share_no_connection():
     def socket(gateway):
         words = Connection("login", ["-F/dev/null", f"-oProxyCommand=ssh -W %h:%p {gateway}"])._ssh
