@@ -83,6 +83,11 @@ def test_a_wrong_range_is_explained(make, written, message):
         make(f"command: echo {{{{x}}}}\nsweep: {{x: {written}}}")
 
 
+def test_a_distribution_without_samples_is_quoted_as_it_was_typed(make):
+    with pytest.raises(InputError, match=r"drawn at random by loguniform\(1e-5,1e-2\), and"):
+        make("command: echo {{lr}}", sweep=["lr=loguniform(1e-5,1e-2)"])
+
+
 def test_samples_without_a_distribution_are_refused(packjob):
     outcome = packjob("plan", "--sweep=x=1,2", "--samples=5", "echo", "{{x}}")
     assert (outcome.code, "--samples: the sweep has no distribution" in outcome.stderr) == (2, True)

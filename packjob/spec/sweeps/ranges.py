@@ -21,6 +21,7 @@ class Distribution:
     low: float
     high: float
     is_log: bool
+    written: str = ""  # as the user gave it, for messages
 
     def draws(self, name: str, count: int) -> list[str]:
         """Return distinct values. They depend only on the name, the limits and their position."""
@@ -51,7 +52,7 @@ def of_table(table: dict[str, object], place: str) -> list[str] | Distribution:
             "For fixed values, write [a, b]."
         )
     try:
-        return _read(kind, limits if isinstance(limits, list) else [limits])
+        return _read(kind, limits if isinstance(limits, list) else [limits], kind)
     except ValueError as error:
         raise InputError(f"{place}: {error} Write {{{kind}: [{EXAMPLES[kind]}]}}.") from None
 
@@ -62,7 +63,7 @@ def of_flag(name: str, text: str) -> list[str] | Distribution:
         return [text]
     kind = found[1].replace("loguniform", "log_uniform")
     try:
-        return _read(kind, found[2].split(","))
+        return _read(kind, found[2].split(","), text)
     except ValueError as error:
         example = f"{name}={kind}({EXAMPLES[kind].replace(' ', '')})"
         raise InputError(
@@ -70,7 +71,7 @@ def of_flag(name: str, text: str) -> list[str] | Distribution:
         ) from None
 
 
-def _read(kind: str, limits: Sequence[object]) -> list[str] | Distribution:
+def _read(kind: str, limits: Sequence[object], written: str) -> list[str] | Distribution:
     if kind == "range":
         return _whole_numbers(limits)
     try:
@@ -81,7 +82,7 @@ def _read(kind: str, limits: Sequence[object]) -> list[str] | Distribution:
         raise ValueError("the second number must be larger than the first, and both finite.")
     if kind == "log_uniform" and low <= 0:
         raise ValueError("both numbers must be above 0.")
-    return Distribution(low, high, kind == "log_uniform")
+    return Distribution(low, high, kind == "log_uniform", written)
 
 
 def _whole_numbers(limits: Sequence[object]) -> list[str]:

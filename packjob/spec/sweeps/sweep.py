@@ -137,9 +137,10 @@ class Sweep:
         if not (drawn := {n: it for n, it in self._distributions(row).items() if n not in pins}):
             return [{}]
         if not (count := self.samples or row.samples):
+            name, first = next(iter(drawn.items()))
             raise InputError(
-                f'{self.place}: "{next(iter(drawn))}" is drawn at random, and nothing says how '
-                "often. Add `samples: 20` or --samples 20."
+                f'{self.place}: "{name}" is drawn at random by {first.written}, and nothing says '
+                "how often. Add `samples: 20` or --samples 20."
             )
         columns = [each.draws(name, count) for name, each in drawn.items()]
         return [dict(zip(drawn, values, strict=True)) for values in zip(*columns, strict=True)]
