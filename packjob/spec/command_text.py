@@ -40,6 +40,15 @@ def check_program(word: str) -> None:
         )
 
 
+def check_spaces(masked: str) -> None:
+    """Refuse a no-break space outside quotes, comments and here-documents. It joins two words."""
+    if "\xa0" in _TOKEN.findall(masked.partition("<<")[0]):
+        raise ValueError(
+            "it has a no-break space, as text from a web page often does. "
+            "Retype its spaces, or put the word that needs one in quotes."
+        )
+
+
 def open_quotes(masked: str) -> Iterator[str]:
     """Yield the quote that is open at each expression, or an empty string if none is."""
     quote, is_comment = "", False

@@ -10,7 +10,15 @@ from typing import Annotated, Any
 from pydantic import PlainValidator
 
 from packjob.errors import InputError
-from packjob.spec.command_text import HOLE, WRAPPERS, check_program, lines, open_quotes, uncommented
+from packjob.spec.command_text import (
+    HOLE,
+    WRAPPERS,
+    check_program,
+    check_spaces,
+    lines,
+    open_quotes,
+    uncommented,
+)
 from packjob.spec.parsing.schema import Section, Variables
 from packjob.spec.templating.expressions import Expression
 from packjob.spec.templating.table_templates import Parse
@@ -135,6 +143,7 @@ def parse(written: str | list[str], has_shell: bool, place: str, template: Parse
         return Template(tuple(next(remaining) if p == HOLE else p for p in pieces), place)
 
     try:
+        check_spaces(masked)
         if has_shell:
             from packjob.spec import shell  # loads tree-sitter, which other commands do not need
 

@@ -91,6 +91,8 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("env:\n\xa0\xa0A: b", ":2: the line has a no-break space"),
         ("name:\xa0a", ":1: the line has a no-break space"),
         ("name: a\routputs:\r- \xa0b", ":3: the line has a no-break space"),
+        ("command: python a.py\xa0--lr 1", ":1: command: it has a no-break space"),
+        ("shell: true\ncommand: ls |\xa0wc", ":2: command: it has a no-break space"),
         ("command: python 'a", "no closing quotation"),
         ("environment: {python: 3.5}", "from 3.6 on"),
         ("mounts: [data]", "absolute paths"),
@@ -225,3 +227,8 @@ def test_paths_that_would_take_each_others_place_are_refused(make, text, told):
 
 def test_inputs_of_the_project_may_overlap(make):
     assert make("inputs: [data, data/a.csv, ../data2]").inputs == ["data", "data/a.csv", "../data2"]
+
+
+def test_a_no_break_space_is_text_in_quotes_and_in_a_comment(make):
+    (unit,) = make("command: |\n  echo 'a\xa0b'  # note\xa0: c\n").units
+    assert unit.command == ["echo", "a\xa0b"]
