@@ -122,10 +122,10 @@ class CallRun:
 def submit(
     calls: Sequence[Call],
     options: Options,
-    labels: Sequence[Mapping[str, str]] | None = None,
+    variables: Sequence[Mapping[str, str]] | None = None,
     keep: Path | None = None,
 ) -> CallRun:
-    """`labels` are by default the numbers among the arguments. `keep` gets the calls' archive."""
+    """`variables` are by default the numbers among the arguments. `keep` gets the calls' archive."""
     connection.start()  # it loads while the calls are pickled
     project, logs = options.project, options.log_folder
     in_job = str(options.in_job(logs)) if logs else None
@@ -136,7 +136,7 @@ def submit(
         request = Submission(
             project=str(project),
             archive=str(path),
-            labels=list(map(dict, labels or _numbers(calls))),
+            variables=list(map(dict, variables or _numbers(calls))),
             caller=archive.write(path, calls, writer, options.modules, settings),
             keywords=as_text({**options.keywords, "project": None}),
             submitit=as_text(options.submitit),

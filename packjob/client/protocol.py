@@ -3,7 +3,7 @@
 from typing import Any, Optional, TypedDict
 
 # Raise it with any change here, since the client may be of another release than packjob.
-VERSION = 1
+VERSION = 2
 COMMAND = "serve-calls"
 
 # In the job's working folder.
@@ -31,7 +31,7 @@ class Caller(TypedDict):
 class Submission(TypedDict):
     project: str
     archive: str
-    labels: list[dict[str, str]]  # for each call, the variables that `results` shows
+    variables: list[dict[str, str]]  # of each call, for `results` to show
     caller: Caller
     keywords: dict[str, Any]
     submitit: dict[str, Any]  # its parameters, without the prefix slurm_

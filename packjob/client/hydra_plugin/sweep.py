@@ -51,8 +51,8 @@ class Sweep:
             for number, own in enumerate(overrides, first)
         ]
         function = functools.partial(task.run, self._function, self._context.callbacks, _state())
-        labels = [dict(self._swept(own)) for own in overrides]
-        run = calls.submit([Call(function, [each], {}) for each in configs], options, labels)
+        variables = [dict(self._swept(own)) for own in overrides]
+        run = calls.submit([Call(function, [each], {}) for each in configs], options, variables)
         for number, own in enumerate(overrides, first):
             log.info("\t#%d : %s", number, " ".join(filter_overrides(own)))
         try:

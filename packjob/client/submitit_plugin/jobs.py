@@ -42,6 +42,7 @@ class PackjobJob(submitit.Job[Any]):
     _results_timeout_s = 0  # `done` has written the result if there is one
     _array: Array
     _index: int
+    _is_delivered = False
 
     @classmethod
     def of(cls, array: Array, index: int, folder: Path) -> PackjobJob:
@@ -66,11 +67,12 @@ class PackjobJob(submitit.Job[Any]):
     def done(self, force_check: bool = False) -> bool:
         if self._sub_jobs:
             return all([each.done(force_check) for each in self._sub_jobs])  # noqa: C419 (no short cut)
-        if self.paths.result_pickle.exists():
+        if self._is_delivered or self.paths.result_pickle.exists():
             return True
         self.get_info("force" if force_check else "standard")
         if has_ended := self._array.calls.has_ended(self._index):
             self._deliver()
+            self._is_delivered = True
         return has_ended
 
     def wait(self) -> None:

@@ -26,18 +26,18 @@ def keywords(
         **given,
         **dict.fromkeys(_OF_COMMANDS),
         "command": [*wrapper, "python", protocol.ARCHIVE, f"{{{{{INDEX}}}}}"],
-        "sweep": {INDEX: {"range": [str(len(request["labels"]))]}},
+        "sweep": {INDEX: {"range": [str(len(request["variables"]))]}},
     }
 
 
 def with_calls(plan: Plan, request: Submission) -> Plan:
     """Name the units after their calls' arguments, and keep the files that the client reads."""
-    labels = [
+    variables = [
         {re.sub(r"[^\w.]", "_", name, flags=re.A): value for name, value in each.items()}
-        for each in request["labels"]
+        for each in request["variables"]
     ]
     units = []
-    for unit, own in zip(plan.units, labels, strict=True):
+    for unit, own in zip(plan.units, variables, strict=True):
         pairs = {INDEX: ""} | own | {INDEX: unit.vars[INDEX]}
         units.append(replace(unit, name=names.label(pairs.items()), vars=unit.vars | pairs))
     own_outputs = [protocol.OUTCOMES, *([f"/{logs}/"] if (logs := request["log_folder"]) else [])]
@@ -47,7 +47,7 @@ def with_calls(plan: Plan, request: Submission) -> Plan:
     return replace(
         plan,
         units=units,
-        swept=list(dict.fromkeys([INDEX, *(name for each in labels for name in each)])),
+        swept=list(dict.fromkeys([INDEX, *(name for each in variables for name in each)])),
         outputs=[*(plan.outputs or ()), *own_outputs] if is_narrowed else plan.outputs,
         checkpoint=[*plan.checkpoint, *[protocol.CHECKPOINT] * request["resumes"]],
     )
