@@ -17,17 +17,15 @@ from packjob.runs.run import Run
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
 
-AT_ONCE = 4
-
 
 @dataclass(frozen=True)
 class BisectOptions:
+    at_once: int  # how many jobs
     condition: str | None = None  # on the metrics of a good run
     metrics: Sequence[str] = ()  # more patterns, each as NAME=PATTERN
     units: Sequence[str] = ()
     site: str | None = None  # by default the bad run's
     scheduler: str | None = None
-    at_once: int = AT_ONCE
 
 
 def bisect(project: Path, good: str, bad: str, options: BisectOptions) -> Conclusion:

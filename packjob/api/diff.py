@@ -9,7 +9,8 @@ from packjob.checks.diff import Comparison, compare
 from packjob.checks.subjects import Subject
 from packjob.errors import InputError
 from packjob.store.cache import Cache
-from packjob.submission.export import archive, reader
+from packjob.store.selection import exclusions
+from packjob.submission.export import reader
 from packjob.submission.export.reader import Export
 
 
@@ -28,7 +29,7 @@ def diff(project: Path, first: str, second: str, *, platform: str | None = None)
 
 
 def _find(project: Path, name: str, platform: str, cache: Cache) -> Subject | Export:
-    if archive.is_export(project / name):
+    if exclusions.is_export(project / name):
         return reader.describe(project / name, cache)
     return subjects.find(project, name, platform, cache)
 

@@ -71,7 +71,8 @@ class Run:
     @_reported
     def results(self) -> list[Row]:
         """Return the `rows` of `packjob results --json`, with nan and inf as numbers."""
-        return list(map(formats.as_dict, results.of_run(RunSource(self._run.path)).rows))
+        source = RunSource(self._run.path, [unit.name for unit in self._run.units])
+        return list(map(formats.as_dict, results.of_run(source).rows))
 
     @_reported
     def logs(self, stream: Literal["stdout", "stderr"] | None = None) -> str:

@@ -33,7 +33,7 @@ _REMEDY = "Upgrade packjob here, or use the machine that submitted it."
 def runs_on(project: Path, site: Site) -> list[Path]:
     """Return the folders of the project's runs on a site, and of the user's other runs there."""
     transport = registry.for_site(registry.default_for(site), site.file).connect(site.file)
-    own = dict(_readable(folder.every(project)))
+    own = dict(_readable(every := folder.every(project)))
     paths = {path for path, record in own.items() if record.site == site.name}
     if not (transport.login and site.name):
         progress.say(
@@ -41,7 +41,7 @@ def runs_on(project: Path, site: Site) -> list[Path]:
             "These are the project's own."
         )
         return sorted(paths)
-    local, others = {path.name: path for path in folder.every(project)}, []
+    local, others = {path.name: path for path in every}, []
     for each in site_files.of_user(transport):
         if (path := local.get(each.name)) is None:
             others.append(each)

@@ -59,7 +59,7 @@ def bisect(
     if reset:
         progress.say(f"Removed {progress.counted(api.reset(project, good, bad), 'run')}")
         return
-    options = api.BisectOptions(condition, metric or [], unit or [], site, scheduler, at_once)
+    options = api.BisectOptions(at_once, condition, metric or [], unit or [], site, scheduler)
     try:
         found = api.bisect(project, good, bad, options)
     except KeyboardInterrupt:

@@ -13,7 +13,7 @@ SIF_START = b"#!/usr/bin/env  run-singularity\n"
 PAGE_START = b"<!doctype html><!-- Written by packjob results -->"
 EXPORT_INDEX = "packjob-export.json"  # the first member of an export
 
-_LEAST_EXPORT_BYTES = 1 << 20
+_LEAST_EXPORT_BYTES = 1 << 20  # smaller files are not opened to find out
 
 
 def is_never_code(path: Path) -> bool:
@@ -24,7 +24,9 @@ def is_never_code(path: Path) -> bool:
         return any(os.path.lexists(path / mark) for mark in ENVIRONMENT_MARKS)
     if path.suffix in (".html", ".htm"):
         return is_results_page(path)
-    return (path.suffix in (".tar", ".sif") and is_image_archive(path)) or is_export(path)
+    if path.suffix in (".tar", ".sif") and is_image_archive(path):
+        return True
+    return path.is_file() and path.stat().st_size >= _LEAST_EXPORT_BYTES and is_export(path)
 
 
 def is_results_page(path: Path) -> bool:
@@ -32,8 +34,7 @@ def is_results_page(path: Path) -> bool:
 
 
 def is_export(path: Path) -> bool:
-    is_large = path.is_file() and path.stat().st_size >= _LEAST_EXPORT_BYTES
-    return is_large and _head(path, 32).startswith(f"{EXPORT_INDEX}\0".encode())
+    return _head(path, 32).startswith(f"{EXPORT_INDEX}\0".encode())
 
 
 def is_image_archive(path: Path) -> bool:

@@ -13,7 +13,7 @@ from packjob.build.archives import layer
 from packjob.build.archives.entries import File
 from packjob.errors import InputError, PackjobError
 from packjob.store.cache import Blob, Cache, MismatchError, chunks
-from packjob.store.selection.exclusions import EXPORT_INDEX
+from packjob.store.selection.exclusions import EXPORT_INDEX, is_export
 
 VERSION = 1
 MAX_INDEX_BYTES = 64 << 20
@@ -46,13 +46,6 @@ def write(
     total = sum(member.size for member in members)
     with progress.step(f"Writing {path}") as meter, atomic.writing(path) as file:
         file.writelines(meter.watch(path.name, layer.tar(members), total))
-
-
-def is_export(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(layer.BLOCK).startswith(f"{EXPORT_INDEX}\0".encode())
 
 
 def read(
