@@ -20,6 +20,7 @@ from packjob.runs.results import chart, patterns, rows, unit_files
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.problems import Problems
 from packjob.runs.results.unit_files import UnitFiles
+from packjob.store import snapshot
 
 METRICS = "outputs/metrics.json"
 LOSS = r"loss=loss (\S+)"
@@ -404,6 +405,14 @@ def test_a_plot_replaces_only_another_unless_forced(measured, results, write, ki
     assert results("--plot", path.name, "--force").code == 0
     assert results("--plot", path.name).code == 0
     assert magic in path.read_bytes()[:8]
+
+
+@pytest.mark.parametrize("kind", ["png", "svg", "pdf"])
+def test_a_plot_does_not_change_the_projects_code(measured, results, write, kind):
+    measured(1, 2)
+    project = write({f"mine.{kind}": "mine"})
+    assert results("--plot", f"a.{kind}").code == 0
+    assert [member.name for member in snapshot.select(project, ())] == [f"mine.{kind}"]
 
 
 def test_with_nothing_to_draw_the_table_is_still_printed(unit, results, write):

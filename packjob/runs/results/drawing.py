@@ -11,6 +11,7 @@ from packjob.errors import InputError, PackjobError
 from packjob.runs.results import values
 from packjob.runs.results.chart import MAX_LINES, Axis, Chart, Point
 from packjob.runs.results.curves import Curve
+from packjob.store.selection.exclusions import PLOT_MARK, is_plot
 
 try:
     import matplotlib
@@ -26,10 +27,8 @@ except ImportError as error:
 MAX_NOTES = 6
 MAX_TICKS = 16
 
-_MARK = "Drawn by packjob results"
 # For each format, the metadata field that holds the mark.
 _FIELDS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
-_MAX_SEARCHED_BYTES = 64 << 20
 _LARGEST = 1e300
 _MARKERS = "osD^vPX"
 
@@ -42,7 +41,7 @@ def check_destination(path: Path, force: bool) -> None:
         raise InputError(f"--plot: there is no folder {path.parent}. Make it, or correct the path.")
     if path.is_dir():
         raise InputError(f"--plot: {path} is a folder. Choose another name.")
-    if (path.exists() or path.is_symlink()) and not force and not _is_own_plot(path):
+    if (path.exists() or path.is_symlink()) and not force and not is_plot(path):
         raise InputError(
             f"--plot: {path} exists, and packjob did not draw it. "
             "Choose another name, or replace it with --force."
@@ -98,17 +97,12 @@ def _save(draw: Callable[[], Figure], path: Path) -> None:
     ):
         kind = _format(path)
         draw().savefig(
-            file, format=kind, dpi=150, bbox_inches="tight", metadata={_FIELDS[kind]: _MARK}
+            file, format=kind, dpi=150, bbox_inches="tight", metadata={_FIELDS[kind]: PLOT_MARK}
         )
 
 
 def _format(path: Path) -> str:
     return path.suffix[1:].lower()
-
-
-def _is_own_plot(path: Path) -> bool:
-    is_small_file = path.is_file() and path.stat().st_size <= _MAX_SEARCHED_BYTES
-    return is_small_file and _MARK.encode() in path.read_bytes()
 
 
 def _draw(chart: Chart) -> Figure:

@@ -11,9 +11,12 @@ ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 # Apptainer writes one space here and accepts any number, so a second one marks a SIF as packjob's.
 SIF_START = b"#!/usr/bin/env  run-singularity\n"
 PAGE_START = b"<!doctype html><!-- Written by packjob results -->"
+PLOT_MARK = "Drawn by packjob results"  # in a plot's metadata
 EXPORT_INDEX = "packjob-export.json"  # the first member of an export
 
 _LEAST_EXPORT_BYTES = 1 << 20  # smaller files are not opened to find out
+# How far into a plot its mark may be. A PDF has it near its end.
+_PLOT_BYTES = {".png": 4096, ".svg": 4096, ".pdf": 16 << 20}
 
 
 def is_never_code(path: Path) -> bool:
@@ -31,6 +34,11 @@ def is_never_code(path: Path) -> bool:
 
 def is_results_page(path: Path) -> bool:
     return os.access(path, os.R_OK) and _head(path, len(PAGE_START)) == PAGE_START
+
+
+def is_plot(path: Path) -> bool:
+    count = _PLOT_BYTES.get(path.suffix.lower(), 0)
+    return count > 0 and os.access(path, os.R_OK) and PLOT_MARK.encode() in _head(path, count)
 
 
 def is_export(path: Path) -> bool:

@@ -69,7 +69,8 @@ class Selection:
         return ignores if self._is_snapshot else ignores.entering(folder)
 
     def _is_never_code(self, path: Path) -> bool:
-        return not self._is_snapshot and exclusions.is_never_code(path)
+        is_plot = self._asks_git and exclusions.is_plot(path)  # older locks' hashes cover plots
+        return is_plot or (not self._is_snapshot and exclusions.is_never_code(path))
 
     def _add_tracked(self, folder: Path) -> None:
         for path in git.tracked(folder):
