@@ -31,7 +31,8 @@ def gc(
         if not dry_run:
             runs.save(cache)
         freed = collect.remove_unused(cache, runs.all, projects if keep_projects else [], dry_run)
-        return GcResult(freed, runs.report())
+        runs.report()
+        return _result(freed, runs)
 
 
 def gc_site(
@@ -51,4 +52,10 @@ def gc_site(
         if forget_missing:
             runs.missing.clear()
         freed = SiteCollector(transport, transport.store, cache, dry_run).collect(runs)
-        return GcResult(freed, runs.report())
+        if transport.login is None:  # otherwise the site's own copy of each run says what it needs
+            runs.report()
+        return _result(freed, runs)
+
+
+def _result(freed: int, runs: known_runs.KnownRuns) -> GcResult:
+    return GcResult(freed, sorted({entry.path for entry in runs.not_found}))

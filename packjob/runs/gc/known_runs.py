@@ -25,6 +25,12 @@ class KnownRuns:
     def all(self) -> list[IndexEntry]:
         return [*self.readable, *self.damaged, *self.missing]
 
+    @property
+    def not_found(self) -> list[IndexEntry]:
+        """The missing runs, except those of which a copy is readable."""
+        names = {entry.folder.name for entry in self.readable}
+        return [entry for entry in self.missing if entry.folder.name not in names]
+
     def save(self, cache: Cache) -> None:
         """Replace the index. New entries are written first, so that a crash loses none."""
         old, new = dict(run_index.entries(cache)), {entry.key: entry for entry in self.all}
@@ -34,16 +40,14 @@ class KnownRuns:
         for key in old.keys() - new.keys():
             cache.delete_json(run_index.KIND, key)
 
-    def report(self) -> list[str]:
-        """Report the damaged and the missing runs, and return the paths of the missing ones."""
+    def report(self) -> None:
+        """Say what is kept for the damaged and the missing runs."""
         for entry in self.damaged:
             progress.say(
                 f"{entry.folder / RunLayout.RECORD} cannot be read. "
                 f"Keeping {_describe_kept([entry])}. Restore the file, or remove the run's folder."
             )
-        # A missing copy of a run that is found needs no other files.
-        names = {entry.folder.name for entry in self.readable}
-        missing = [entry for entry in self.missing if entry.folder.name not in names]
+        missing = self.not_found
         for parent in sorted({entry.folder.parent for entry in missing}):
             indexed = [entry for entry in missing if entry.folder.parent == parent]
             count = progress.counted(len(indexed), "run")
@@ -53,7 +57,6 @@ class KnownRuns:
                 "If a project has moved, run `packjob gc` in its new folder. "
                 "If these runs are deleted, run `packjob gc --forget-missing`."
             )
-        return sorted({entry.path for entry in missing})
 
 
 def find(cache: Cache, projects: Iterable[Path]) -> KnownRuns:
