@@ -31,12 +31,21 @@ def test_a_job_runs_on_its_own_python_from_the_images_bytecode(old):
     assert "code object from /opt/env" not in done.stderr
 
 
-@on("local-docker", "slurm", "htcondor-apptainer", "lsf-docker")
-def test_every_runtime_starts_the_agent_and_keeps_the_bytecode_valid(old, submit, engine):
-    user = old()
+def check_start(user, *submit):
     user(*submit, "--wait", "python", "-v", "-c", f"import json; {VERSION}")
     assert (user.latest / "stdout").read_text() == "3 6 /opt/env/bin/python\n"
     assert "code object from /opt/env" not in (user.latest / "stderr").read_text()
+
+
+@on("local-docker", "slurm", "htcondor-apptainer")
+def test_every_runtime_starts_the_agent_and_keeps_the_bytecode_valid(old, submit, engine):
+    check_start(old(), *submit)
+
+
+@on("lsf")
+def test_lsfs_docker_profile_starts_the_agent(old, submit, lsf, pool):
+    keys = {"registry": pool.keys["registry"], "mounts": [], "lsf": {"application": "docker"}}
+    check_start(old(), "submit", "--site", lsf.variant("profiled", **keys))
 
 
 def test_the_agents_python_is_verified_listed_and_kept(old):
