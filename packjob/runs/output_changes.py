@@ -71,9 +71,15 @@ class OutputChanges:
             return None
         # The time of a folder shows that a file was removed from it.
         changed = [path for path in found if path.is_dir() and self._is_newer(path, ended_ns)]
-        if stamp and self._is_original(ended_ns):  # `cp -p` gives a file an old date
-            changed += [path for path in plain if path.lstat().st_ctime_ns > ended_ns]
+        if record and self._is_original(ended_ns):  # `cp -p` gives a file an old date
+            touched = [path for path in plain if path.lstat().st_ctime_ns > ended_ns]
+            changed += [path for path in touched if stamp or self._is_backdated(path, record)]
         return next(iter(changed), None)
+
+    def _is_backdated(self, path: Path, record: Exit) -> bool:
+        """A scheduler that copies the outputs back dates them after the job's end."""
+        is_copied = not self._run.backend.capabilities.shares_folder
+        return is_copied and path.lstat().st_mtime < record.ended
 
     def _ended_ns(self, unit: RunUnit, output: Path) -> int | None:
         """Return when an attempt's files were all in place, or None if that is not known."""

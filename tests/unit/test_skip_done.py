@@ -205,6 +205,18 @@ def test_an_edited_output_is_no_input(ended, cache, change):
         as_input(run, cache, "metrics.json")
 
 
+def test_an_output_of_htcondor_is_changed_by_cp_p_and_not_by_chmod(ended, tmp_path, data):
+    run = ended()
+    run.backend = registry.load("htcondor")(run.transport)
+    edit(output := run.path / "outputs/metrics.json")
+    (run.path / "htcondor.log").touch()
+    next_tick(tmp_path)
+    output.chmod(0o640)
+    assert OutputChanges(run).first_changed(run.units[0], output.parent) is None
+    shutil.copy2(data / "old", output)
+    assert OutputChanges(run).first_changed(run.units[0], output.parent) == output
+
+
 def test_an_output_that_htcondor_copied_after_the_exit_record_is_no_edit(ended, tmp_path):
     run = ended()
     run.backend = registry.load("htcondor")(run.transport)
