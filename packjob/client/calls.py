@@ -125,7 +125,7 @@ def submit(
     variables: Sequence[Mapping[str, str]] | None = None,
     keep: Path | None = None,
 ) -> CallRun:
-    """`variables` are by default the numbers among the arguments. `keep` gets the calls' archive."""
+    """`variables` default to the numbers among the arguments. `keep` gets the calls' archive."""
     connection.start()  # it loads while the calls are pickled
     project, logs = options.project, options.log_folder
     in_job = str(options.in_job(logs)) if logs else None

@@ -19,7 +19,9 @@ from packjob.api import results as api
 from packjob.runs.results import chart, patterns, rows, unit_files
 from packjob.runs.results.columns import Columns
 from packjob.runs.results.problems import Problems
+from packjob.runs.results.source import RunSource
 from packjob.runs.results.unit_files import UnitFiles
+from packjob.runs.run import Run
 from packjob.store import snapshot
 
 METRICS = "outputs/metrics.json"
@@ -66,8 +68,8 @@ def results(packjob, sources, monkeypatch):
     def call(*words, planned=None):
         record = SimpleNamespace(plan=SimpleNamespace(swept=list(sources[0].vars)), earlier_code=[])
         units = [replace(each, patterns=planned or {}) for each in sources]
-        monkeypatch.setattr(api, "find", lambda *_: [Path()])
-        monkeypatch.setattr(api, "opened", lambda *_, **__: SimpleNamespace(record=record, path=""))
+        monkeypatch.setattr(api, "find", lambda *_: [RunSource(Path())])
+        monkeypatch.setattr(Run, "open", lambda path, *_: SimpleNamespace(record=record, path=path))
         monkeypatch.setattr(unit_files, "of_run", lambda _: units)
         return packjob("results", *words)
 
@@ -412,7 +414,9 @@ def test_a_plot_does_not_change_the_projects_code(measured, results, write, kind
     measured(1, 2)
     project = write({f"mine.{kind}": "mine"})
     assert results("--plot", f"a.{kind}").code == 0
-    assert [member.name for member in snapshot.select(project, ())] == [f"mine.{kind}"]
+    names = [member.name for member in snapshot.select(project, ())]
+    assert [name for name in names if name.endswith(kind)] == [f"mine.{kind}"]
+    assert (project / f"a.{kind}").exists()
 
 
 def test_with_nothing_to_draw_the_table_is_still_printed(unit, results, write):
