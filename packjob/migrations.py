@@ -7,8 +7,10 @@ from packjob.errors import NewerFormatError
 
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
-# By the file's name and the version that a step upgrades from. Every format is still at version 1.
-STEPS: dict[tuple[str, int], Migration] = {}
+# By the file's name and the version that a step upgrades from.
+STEPS: dict[tuple[str, int], Migration] = {
+    ("run.json", 1): dict,  # version 2 only adds keys, for steps and for `retry --new-code`
+}
 
 
 def upgrade(kind: str, data: dict[str, Any], current: int, name: str | None = None) -> Any:

@@ -8,7 +8,6 @@ from packjob import plugins, records
 from packjob.agent.checkout import Checkout
 from packjob.client.protocol import ARCHIVE
 from packjob.pins import Environment
-from packjob.runs.schema import VERSION
 from packjob.spec.plan import Plan
 from packjob.spec.resources import MAX_REPEATS
 from packjob.spec.tables.environments import Variant
@@ -122,7 +121,11 @@ class RunRecord:
     step_inputs: dict[str, dict[str, Blob]] = field(default_factory=dict)  # `inputs`, by step
     code_hash: str = ""  # of the snapshot's files, so that a table need not read them
     earlier_code: list[Code] = field(default_factory=list)  # oldest first
-    version: int = VERSION
+
+    @property
+    def version(self) -> int:
+        """The oldest format that holds this run, so that no packjob reads only a part of it."""
+        return 2 if self.earlier_code or self.plan.steps else 1
 
     @property
     def code(self) -> Code:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict  # pydantic refuses the one in Python 3.
 from packjob.agent.checkout import Checkout
 from packjob.pins import Environment
 
-VERSION = 1
+VERSION = 2
 
 _RECENT_LOCKS: deque[tuple[object, Environment]] = deque(maxlen=8)
 

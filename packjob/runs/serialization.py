@@ -93,7 +93,7 @@ def to_record(run: schema.Run) -> RunRecord:
     reader = _Reader()
     return RunRecord(
         **_converted(
-            run,
+            {key: value for key, value in run.items() if key != "version"},
             inputs=_blobs(run["inputs"]),
             units=list(map(reader.unit_record, run["units"])),
             plan=reader.plan(run["plan"]),

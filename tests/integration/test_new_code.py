@@ -42,6 +42,7 @@ def test_only_what_failed_gets_the_fix_and_a_rerun_gives_each_unit_its_code(plai
     rows = user.rows()
     assert [(row["state"], row["metrics"]["version"]) for row in rows] == [("done", 1), ("done", 2)]
     assert rows[0]["code"] != rows[1]["code"]
+    assert json.loads((user.latest / "run.json").read_text())["version"] == 2
 
     user.write(main(3))("rerun", "--wait")
     assert [(row["code"], row["metrics"]) for row in user.rows()] == [
