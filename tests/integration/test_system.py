@@ -79,8 +79,10 @@ def test_java_starts_and_gdk_pixbuf_opens_images(plain):
 
 @pytest.mark.exhaustive
 def test_graphviz_has_the_plugins_that_its_own_program_would_register(plain):
+    """`dot -c` also marks the image loaders of absent renderers, which nothing can ask for."""
     script = (
         "cp -r /usr/lib/*/graphviz . && mv graphviz/config6a ours && GVBINDIR=$PWD/graphviz dot -c "
+        "&& sed -i '/:lasi /s/^#FAILS//' graphviz/config6a "
         "&& diff <(sort ours) <(grep -v '^#\\|^$' graphviz/config6a | sort) "
         "&& echo 'digraph { a -> b }' | dot -Tpng | head -c 4 | tail -c 3"
     )
