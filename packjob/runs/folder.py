@@ -154,10 +154,11 @@ def find(project: Path, wanted: str) -> Path:
     A run that `status --site` has listed becomes one of the project's.
     """
     runs = project / folders.RUNS
-    name = Path(wanted).name
+    if not (name := Path(wanted).name):  # as from a shell variable that is not set
+        raise InputError(f'"{wanted}" is not the name of a run. `packjob status --all` lists them.')
     _restore_index(project)
     is_copy = name == LATEST and not (runs / name).is_symlink()
-    if name and not is_copy and (runs / name / RunLayout.RECORD).exists():
+    if not is_copy and (runs / name / RunLayout.RECORD).exists():
         return (runs / name).resolve()
     own, others = [path.name for path in every(project)], listed.by_name(project)
     if not (own or others):

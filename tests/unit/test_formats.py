@@ -172,3 +172,11 @@ def test_a_lock_with_an_impossible_value_is_refused(project, packjob, edit, caus
     outcome = packjob("build", "--offline")
     assert outcome.code == 2
     assert cause in outcome.stderr
+
+
+@on_clusters("failed")
+@pytest.mark.parametrize("name", ["", "."])
+def test_an_empty_name_does_not_stand_for_the_only_run(cluster_run, packjob, write, name):
+    outcome = packjob("rm", name)
+    assert (outcome.code, "is not the name of a run" in outcome.stderr) == (2, True)
+    assert len(folder.every(write({}))) == 1
