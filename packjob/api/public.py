@@ -71,7 +71,7 @@ class Run:
     @_reported
     def results(self) -> list[Row]:
         """Return the `rows` of `packjob results --json`, with nan and inf as numbers."""
-        source = RunSource(self._run.path, [unit.name for unit in self._run.units])
+        source = RunSource(self._run.path, self._run.selection)
         return list(map(formats.as_dict, results.of_run(source).rows))
 
     @_reported

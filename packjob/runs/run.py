@@ -23,7 +23,7 @@ class Run(StoredRun):
         With each comes a map from its units' names to their names in this run.
         """
         earlier: dict[str, dict[str, str]] = defaultdict(dict)
-        for skipped in self.record.skipped:
+        for skipped in self.skipped:
             earlier[skipped.run][skipped.name_there] = skipped.name
         for unit in self.units:
             if origin := unit.record.reused:

@@ -11,8 +11,8 @@ from packjob.backends.job_status import JobHandle, JobStatus
 from packjob.errors import InputError, PackjobError
 from packjob.runs import fetched, folder, location, site_files
 from packjob.runs.layout import RunLayout
-from packjob.runs.record import RunRecord
-from packjob.runs.unit import RunUnit, UnitStatus, select_units, within_steps
+from packjob.runs.record import RunRecord, Skipped
+from packjob.runs.unit import RunUnit, UnitStatus, select_units, selects, within_steps
 from packjob.spec.site import Site
 from packjob.transport.base import Transport
 from packjob.transport.local import LocalTransport
@@ -28,7 +28,7 @@ class StoredRun:
         self, path: Path, units: Sequence[str] = (), record: RunRecord | None = None
     ) -> None:
         """A caller that has just written the `record` need not have it read again."""
-        self.path, self._wanted = path, units
+        self.path, self.selection = path, units
         self._versioned = path / RunLayout.RECORD, path / RunLayout.FETCHED
         self._is_locked = False
         self._read(record)
@@ -57,10 +57,16 @@ class StoredRun:
     def is_sweep(self) -> bool:
         return self.record.is_sweep
 
+    @property
+    def skipped(self) -> list[Skipped]:
+        """Those of the units that `--skip-done` left out which fit the selection."""
+        texts = self.selection or ["*"]
+        return [it for it in self.record.skipped if any(selects(text, it.name) for text in texts)]
+
     def select(self, names: Sequence[str]) -> Self:
         """Return the same run with only some units, or all if none is named. It shares the lock."""
         other = copy.copy(self)
-        other._wanted, other.units = names, select_units(self._all_units, names)
+        other.selection, other.units = names, select_units(self._all_units, names)
         return other
 
     def is_fetched(self, unit: RunUnit) -> bool:
@@ -147,9 +153,9 @@ class StoredRun:
         self._version = [] if record else self._version_on_disk()
         self.record = record or folder.read_record(self.path)
         self._all_units = RunUnit.all_of(self.path, self.record)
-        for skipped in (each for each in self.record.skipped if each.name in self._wanted):
+        for skipped in (each for each in self.record.skipped if each.name in self.selection):
             raise InputError(f"--unit: run {skipped.run} did {skipped.name}. Name that run.")
-        self.units = select_units(self._all_units, self._wanted)
+        self.units = select_units(self._all_units, self.selection)
         self._fetched: fetched.Units = fetched.read(self.path)
         self.removal = None
         kind = registry.load(self.record.scheduler, is_remote=self.record.login is not None)

@@ -188,19 +188,17 @@ def select_units(units: list[RunUnit], wanted: Sequence[str]) -> list[RunUnit]:
     short = {unit.name: unit.planned.short_name for unit in units} if wanted else {}
     picked = names & {*wanted}
     for text in {*wanted} - names:
-        parts = set(text.split(","))
-        found = {
-            name
-            for name in names
-            if parts <= {*name.split(",")}
-            or fnmatchcase(name, text)
-            or fnmatchcase(short[name], text)
-        }
+        found = {name for name in names if selects(text, name) or fnmatchcase(short[name], text)}
         if not found:
+            parts = set(text.split(","))
             near = sorted(names, key=lambda name: -len(parts & {*name.split(",")}))[:MAX_SUGGESTED]
             raise InputError(f'--unit: the run has no unit "{text}". {suggestion(text, near)}')
         picked |= found
     return [unit for unit in units if unit.name in picked] if wanted else units
+
+
+def selects(text: str, name: str) -> bool:
+    return {*text.split(",")} <= {*name.split(",")} or fnmatchcase(name, text)
 
 
 def within_steps(record: RunRecord, steps: Sequence[str], units: Sequence[str]) -> list[str]:

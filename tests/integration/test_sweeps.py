@@ -121,6 +121,14 @@ def test_in_run_a_cancel_stops_one_unit_and_ctrl_c_all(plain):
     assert user.states() == ["cancelled"] * 3
 
 
+def test_the_selection_of_results_applies_to_skipped_units_too(plain):
+    user = plain("command: echo {{x}} {{y}}\nsweep: {x: [1, 2], y: [1, 2]}")
+    user("run", "--var", "x=1")
+    user("submit", "--scheduler", "local", "--skip-done", "--wait")
+    assert [row["unit"] for row in user.rows("--unit", "y=2")] == ["x=1,y=2", "x=2,y=2"]
+    assert len(user.rows()) == 4
+
+
 def test_run_works_through_a_sweep_and_exits_as_its_failed_unit(plain):
     assert grid(plain, [2, 1])("run", code=3).stdout == "value 2 of x=2\nvalue 1 of x=1\n"
 

@@ -89,7 +89,7 @@ def of_run(latest: Run) -> list[UnitFiles]:
         for unit in of_units(run, record.plan.metrics):
             name, is_reused = names[unit.name], run.path != latest.path
             found[name] = replace(unit, unit=name, name=name, is_reused=is_reused)
-    origins = {each.name: each.run for each in record.skipped}
+    origins = {each.name: each.run for each in latest.skipped}
     origins |= {each.name: each.record.reused.run for each in latest.units if each.record.reused}
     lost = {
         name: UnitFiles(
