@@ -136,6 +136,19 @@ def test_a_page_has_no_logs_of_a_job_with_secrets_and_is_not_code(plain):
     assert "page.html" not in user("run", "ls").stdout
 
 
+def test_a_reused_step_keeps_the_secrets_of_the_run_that_did_it(plain):
+    steps = "steps: {a: {command: sh -c 'printenv KEY | tee log'}, b: {command: echo B}}\n"
+    (user := plain(f"{steps}secrets: [KEY]").setting(KEY="made-up-4711"))("run")
+    file = user.folder / "packjob.yaml"
+    file.write_text(file.read_text().replace("secrets: [KEY]", "").replace("echo B", "echo C"))
+    user("run")
+    assert (user.latest / "units/a").is_symlink()
+    user("results", "--html", "page.html")
+    assert "made-up-4711" not in (user.folder / "page.html").read_text()
+    refused = user("export", "--with-outputs", "-o", "run.tar", code=2).stderr
+    assert "a secret, in units/a/outputs/log" in refused
+
+
 @pytest.mark.exhaustive
 def test_a_browser_sorts_the_page_and_shows_hostile_text_as_text(plain, tmp_path):
     hostile = "</pre></title></svg><img src=x onerror=alert(1)><script>alert(1)</script>"

@@ -105,7 +105,8 @@ def _figure(metric: str, found: list[Curve]) -> _Figure:
 
 def _receipt(source: Source, log_count: int) -> _Receipt:
     record, labels, units = source.record, source.labels, source.run.units if source.run else []
-    hides_logs = bool(units) and _has_secrets(record.plan)
+    runs = [run for run, _ in source.run.with_skipped()] if source.run else []
+    hides_logs = any(_has_secrets(run.record.plan) for run in runs)  # as each unit was run
     codes = [part.code for part in code_versions.split(record).values()]
     commits = (it.git_commit + "+" * bool(it.git_dirty) for it in codes if it.git_commit)
     facts = {

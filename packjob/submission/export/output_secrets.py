@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Self
@@ -26,15 +26,15 @@ class SecretSearch:
     values: tuple[bytes, ...]
 
     @classmethod
-    def for_plan(cls, plan: Plan) -> Self:
+    def for_plans(cls, plans: Sequence[Plan]) -> Self:
         """Take the values of the job's secrets from the environment, as a submission does."""
-        names = [name for step in plan.by_step() for name in step.secrets]
+        names = [name for plan in plans for step in plan.by_step() for name in step.secrets]
         for name in (name for name in names if not os.environ.get(name)):
             raise InputError(
                 f"--with-outputs: the job had the secret {name}, which is not set here, so its "
                 f"outputs cannot be searched for it. Run `export {name}=...` first."
             )
-        names += leaks.passed_secrets(plan)
+        names += (name for plan in plans for name in leaks.passed_secrets(plan))
         values = {os.fsencode(os.environ.get(name, "")).strip() for name in names}
         return cls(tuple(value for value in values if len(value) >= MIN_LENGTH))
 

@@ -23,6 +23,7 @@ from packjob.runs.results.published import Published, Result
 from packjob.runs.results.unit_files import UnitFiles
 from packjob.runs.run import Run
 from packjob.runs.unit import tally
+from packjob.spec.plan import Plan
 from packjob.submission.export.archive import printable
 from packjob.submission.skip_done.matching import listed
 
@@ -31,15 +32,18 @@ from packjob.submission.skip_done.matching import listed
 class Outputs:
     published: Published
     files: dict[str, Path]  # by their names in the export, which are those in a run's folder
+    plans: list[Plan]  # of the runs that wrote them, which may have had other secrets
 
 
 def gather(run: Run, exported: RunRecord, excluded: Sequence[str]) -> Outputs:
     """Fetch the outputs of the exported units, except those that match a pattern."""
     names = {unit.name for unit in exported.units}
     _matcher(excluded)  # so that a wrong pattern is refused before the fetch
+    plans = [exported.plan]
     for part, there in run.with_skipped():
         if own := [name for name, here in there.items() if here in names]:
             _fetch(part.select(own), excluded)
+            plans.append(part.record.plan)
     units = [unit for unit in unit_files.of_run(run) if unit.name in names]
     found, links = {}, []
     for unit in units:
@@ -52,7 +56,7 @@ def gather(run: Run, exported: RunRecord, excluded: Sequence[str]) -> Outputs:
     if links:
         named = printable(listed(links))
         progress.say(f"Warning: the export holds only regular files, and leaves out {named}.")
-    return Outputs(Published(results(units), list(excluded)), found)
+    return Outputs(Published(results(units), list(excluded)), found, plans)
 
 
 def of_unit(unit: UnitFiles, excluded: Sequence[str]) -> Iterator[tuple[str, Path]]:

@@ -46,7 +46,7 @@ def export(
 ) -> None:
     record, files = original.record, dict[str, Blob]()
     _check_code(original, project, cache)
-    results = _results(outputs, record, cache) if outputs else {}
+    results = _results(outputs, cache) if outputs else {}
     if has_inputs:
         if missing := original.restore_inputs(InputRestorer(project, original.runs, cache)):
             causes = "; ".join(map(str, missing.values()))
@@ -90,9 +90,9 @@ def _check_code(original: Original, project: Path, cache: Cache) -> None:
         local.check_shareable("the export", project, record.locks[index], cache)
 
 
-def _results(outputs: Outputs, record: RunRecord, cache: Cache) -> dict[str, Blob]:
+def _results(outputs: Outputs, cache: Cache) -> dict[str, Blob]:
     """Return the members for the metrics and the outputs, unless they have a secret."""
-    search, metrics = SecretSearch.for_plan(record.plan), outputs.published.dumps().encode()
+    search, metrics = SecretSearch.for_plans(outputs.plans), outputs.published.dumps().encode()
     found = ["the metrics"] if search.is_in(metrics) else []
     leaks.refuse("the export", found, "Leave out --with-outputs.")
     files = search.hashed(outputs.files)
