@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packjob import folders, plugins
+from packjob import folders
 from packjob.checks.bisect import bisection, mixtures
 from packjob.checks.bisect.bisection import Bisection, Conclusion
 from packjob.checks.bisect.ends import End
@@ -14,8 +14,8 @@ from packjob.checks.bisect.trials import Destination, Trials
 from packjob.errors import InputError
 from packjob.runs import bisections, folder, removal
 from packjob.runs.run import Run
-from packjob.spec.site import Site
 from packjob.store.cache import Cache
+from packjob.submission.rerun import destination
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ def bisect(project: Path, good: str, bad: str, options: BisectOptions) -> Conclu
     with (cache := Cache(folders.cache())).in_use():
         first, last = (End.of(Run(path), options.units, cache) for path in paths)
         bisection.check_ends(first, last, criterion)
-        where = _destination(folder_of(project, good, bad), last, options)
+        place = destination.of_repeat(last.record, options.site, options.scheduler)
+        where = Destination(folder_of(project, good, bad), last.record.project, *place)
         where.folder.mkdir(mode=0o700, exist_ok=True)
         ends = first.on(where.site), last.on(where.site)
         with folder.lock(where.folder), mixtures.mixing(project.resolve(), *ends, cache) as mixer:
@@ -68,12 +69,3 @@ def _find(project: Path, good: str, bad: str) -> list[Path]:
     if paths[0] == paths[1]:
         raise InputError(f"{good} and {bad} are the same run. Name a good run and a bad one.")
     return paths
-
-
-def _destination(home: Path, bad: End, options: BisectOptions) -> Destination:
-    record, scheduler = bad.record, options.scheduler
-    if options.site or scheduler:
-        name = options.site or (None if scheduler == plugins.LOCAL else record.site)
-        return Destination(home, record.project, Site.load(name), scheduler, None)
-    site = Site.load(record.site)
-    return Destination(home, record.project, site, record.scheduler, record.runtime)

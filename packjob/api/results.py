@@ -104,11 +104,8 @@ def _title(source: Source, is_named: bool) -> Title:
 
 
 def _export(name: str, project: Path) -> Source | None:
-    path = Path(name)
-    if not (path.is_file() or path.suffix == ".tar") or name in folder.labelled(project):
+    if not (path := folder.export_named(project, name)):
         return None
-    if not path.is_file():
-        raise InputError(f"{name}: there is no such file. Name an export, or a run.")
     from packjob.store.cache import Cache
     from packjob.submission.export import reader
 

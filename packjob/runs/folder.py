@@ -190,6 +190,16 @@ def find(project: Path, wanted: str) -> Path:
     )
 
 
+def export_named(project: Path, wanted: str) -> Path | None:
+    """Return the file that the name stands for, or None if it is a run's. A label comes first."""
+    path = Path(wanted)
+    if not (path.is_file() or ".tar" in path.suffixes) or wanted in labelled(project):
+        return None
+    if not path.is_file():
+        raise InputError(f"{wanted}: there is no such file. Name an export, or a run.")
+    return path
+
+
 def _adopt(project: Path, name: str, others: dict[str, Path]) -> Path:
     """Move a listed run among the project's, together with the runs whose results it reuses."""
     source, run = others.pop(name), project / folders.RUNS / name

@@ -15,14 +15,15 @@ from packjob.spec import plan as plans
 from packjob.spec.flags import Flags
 from packjob.spec.plan import Plan
 from packjob.spec.planning import fitting
-from packjob.spec.site import Site, path_of
+from packjob.spec.site import Site
 from packjob.store.cache import Blob, Cache
 from packjob.submission.bundle import JobBundle
 from packjob.submission.export import reader
 from packjob.submission.job import Built, Job
 from packjob.submission.pipeline import SubmitRequest
 from packjob.submission.recording import NewRun
-from packjob.submission.rerun import trust
+from packjob.submission.rerun import destination, trust
+from packjob.submission.rerun.destination import Destination
 from packjob.submission.restore.images import check_trusted, has_cached_images
 from packjob.submission.restore.inputs import InputRestorer
 from packjob.submission.restore.original import Original, renamed
@@ -132,36 +133,21 @@ class _RerunSource:
 def _open(
     project: Path, wanted: str, options: RerunOptions, cache: Cache
 ) -> tuple[Original, Origin, Published | None]:
-    if (path := Path(wanted)).is_file():
+    if path := folder.export_named(project, wanted):
         original = (export := reader.load(path, cache)).original
         original = original.select(within_steps(original.record, options.steps, options.units))
         return original, Origin(original.record.run, str(path.absolute())), export.published
-    if path.suffix and wanted not in folder.labelled(project):
-        raise InputError(f"{wanted}: there is no such file. Name an export, or a run.")
     original = Original.of_run(folder.find(project, wanted), cache, options.units, options.steps)
     earlier = original.record.origin
     return original, Origin(original.record.run, earlier.file if earlier else None), None
 
 
-def _destination(original: Original, options: RerunOptions) -> tuple[Site, str | None, str | None]:
-    """Return the site, scheduler and runtime. Each is the run's, unless an earlier one changes."""
-    record, name = original.record, options.site
-    scheduler, runtime = options.scheduler, options.runtime
-    is_local = scheduler == plugins.LOCAL
-    if original.is_export:
-        return Site.load(name) if is_local else Site.chosen(name), scheduler, runtime
-    if not name and (not is_local or record.is_local):
-        name = record.site
-        if name and not path_of(name).is_file():
-            if is_local:
-                return Site(), scheduler, runtime
-            raise InputError(
-                f'run {record.run} was on the site "{name}", and {path_of(name)} is gone. '
-                "Name another with --site, or pass --scheduler local."
-            )
-    if name == record.site and scheduler in (None, record.scheduler):
-        scheduler, runtime = record.scheduler, runtime or record.runtime
-    return Site.load(name), scheduler, runtime
+def _destination(original: Original, options: RerunOptions) -> Destination:
+    name, scheduler, runtime = options.site, options.scheduler, options.runtime
+    if not original.is_export:
+        return destination.of_repeat(original.record, name, scheduler, runtime)
+    site = Site.load(name) if scheduler == plugins.LOCAL else Site.chosen(name)
+    return Destination(site, scheduler, runtime)
 
 
 def _plan_for_site(plan: Plan, record: RunRecord, site: Site, changes: Flags) -> Plan:
