@@ -53,11 +53,6 @@ def submit(project: Path, job: JobOptions, options: SubmitOptions) -> Run | DryR
 def run(project: Path, job: JobOptions, options: SubmitOptions) -> Run:
     """Run the job to its end on this machine, passing its output through."""
     request = _request(project, job, replace(options, scheduler=plugins.LOCAL))
-    if request.site.file.ssh:
-        raise InputError(
-            f"{request.site.document.place('ssh')}: `run` works only on this machine. Leave out "
-            f"--site, or use `packjob submit --site {request.site.name} --wait`."
-        )
     with pipeline.prepare(request, Cache(folders.cache())) as submission:
         summary.report(submission.built)
         claimed = pipeline.claim(request, submission)

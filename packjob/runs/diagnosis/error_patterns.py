@@ -8,18 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from packjob.backends.job_status import FailureReason
+from packjob.build.lock.imports import providers
 from packjob.runs.diagnosis import tracebacks
 
-# The packages whose names differ from their modules'.
-_PACKAGES = {
-    "cv2": "opencv-python-headless",
-    "PIL": "pillow",
-    "sklearn": "scikit-learn",
-    "skimage": "scikit-image",
-    "yaml": "pyyaml",
-    "bs4": "beautifulsoup4",
-    "dotenv": "python-dotenv",
-}
 _NO_SPACE = r"No space left on device|Disk quota exceeded"
 # As Python, numpy, pandas and libraries that are written in Rust report it.
 _MISSING_FILE = re.compile(
@@ -156,12 +147,13 @@ def _missing(end: list[str], project: Path) -> Finding | None:
     last, again = "".join(end[-1:]), "run `packjob submit` again"
     if module := re.search(r"No module named '?((\w+)[\w.]*)", last):
         name, top = module.groups()
+        package = next((choices[0] for choices in reversed(providers.of(name))), top)
         if (project / top).is_dir() or (project / f"{top}.py").exists():
             advice = "It is in the project: check its name, and that no ignore file excludes it"
         elif name != top:
-            advice = f"Pin a version of {_PACKAGES.get(top, top)} that has it"
+            advice = f"Pin a version of {package} that has it"
         else:
-            advice = f"Add {_PACKAGES.get(top, top)} to the project's dependencies"
+            advice = f"Add {package} to the project's dependencies"
         summary = f"The environment has no module {name}."
         return Finding("module", summary, f"{advice}, and {again}.", end[-3:])
     if not (path := _MISSING_FILE.search(last)):

@@ -98,7 +98,7 @@ class JobFiles:
         if session.code:
             raise PackjobError(
                 f"{self.where}: the run's folder cannot be used: {session.cause}. "
-                "Check that it is still folder, and within your quota."
+                "Check that it is still there, and within your quota."
             )
         return os.fsdecode(answer)
 
