@@ -1,7 +1,6 @@
 """Read the status of a batch's jobs, and store it once final, since schedulers forget jobs."""
 
 import json
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +17,10 @@ from packjob.transport.base import Transport
 MAX_QUERY_INTERVAL_S = 60
 
 
+def query_interval_s(waited_s: float) -> float:
+    return min(waited_s / 10, MAX_QUERY_INTERVAL_S)
+
+
 class StatusReader(ABC):
     """Reports on one batch. A subclass finds the job ids and queries its scheduler."""
 
@@ -29,7 +32,6 @@ class StatusReader(ABC):
         self._ended_file, self._cancelled_file = (
             f"{self.scheduler.lower()}.{kind}" for kind in ("end", "cancelled")
         )
-        self._started = self._next_query = time.monotonic()
         self._last: dict[int, JobStatus] = {}
         self.ids: dict[int, str] = {}  # by position
         self.is_sweep = False
@@ -75,7 +77,6 @@ class StatusReader(ABC):
     def record_cancelled(self, handles: Sequence[JobHandle]) -> None:
         self._cancelled.update(handle.position for handle in handles)
         self.write(self._cancelled_file, " ".join(map(str, self._cancelled)))
-        self._next_query = 0
 
     def write(self, name: str, text: str) -> None:
         with suppress(PackjobError):  # a full disk must not hide the state
@@ -101,15 +102,9 @@ class StatusReader(ABC):
     def _failure_reason(self, detail: str) -> FailureReason | None:
         """Return the failure reason that belongs to a stored status detail."""
 
+    @abstractmethod
     def _is_fresh(self, handles: Sequence[JobHandle]) -> bool:
         """Return whether the last query is recent enough, and no job has ended since."""
-        now = time.monotonic()
-        if now < self._next_query and all(h.position in self._last for h in handles):
-            live = [h for h in handles if not self._last[h.position].state.is_final]
-            if not self._exit_records(live):
-                return True
-        self._next_query = now + min((now - self._started) / 10, MAX_QUERY_INTERVAL_S)
-        return False
 
     def _refresh(self, handles: Sequence[JobHandle]) -> None:
         if not (known := [handle for handle in handles if handle.position in self.ids]):

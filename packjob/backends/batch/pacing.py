@@ -2,9 +2,9 @@
 
 import time
 
+from packjob.backends.status import query_interval_s
 from packjob.spec.settings import Settings
 
-MAX_INTERVAL_S = 60
 FIRST_FOLLOW_UP_S = 0.25
 
 
@@ -23,7 +23,7 @@ class Pacing:
     def allows_query(self) -> bool:
         if self._queried is None:
             return True
-        growing_s = min((self._queried - self._started) / 10, MAX_INTERVAL_S)
+        growing_s = query_interval_s(self._queried - self._started)
         return time.monotonic() >= self._queried + max(self._least_s, growing_s)
 
     def allows_follow_up(self) -> bool:

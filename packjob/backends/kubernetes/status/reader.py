@@ -1,5 +1,6 @@
 """Read a batch's status, and remove its objects once all of its units have ended."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from packjob.agent.records import Cause, Exit
@@ -24,6 +25,7 @@ class StatusReader(status.StatusReader):
     def __init__(self, transport: VolumeTransport, folder: str) -> None:
         super().__init__(transport, folder, [_LAYOUT])
         self._kubectl = transport.kubectl
+        self._started = self._next_query = time.monotonic()
         self.layout: Layout | None = None
         self.indexes: dict[int, list[PodIndex]] = {}  # by position
 
@@ -41,6 +43,10 @@ class StatusReader(status.StatusReader):
         if names := [f"{each['kind']}/{each['metadata']['name']}" for each in chosen]:
             self._kubectl.check_output(*_REMOVE, *names)
 
+    def record_cancelled(self, handles: Sequence[JobHandle]) -> None:
+        super().record_cancelled(handles)
+        self._next_query = 0
+
     def record_ended(self, ended: dict[int, JobStatus]) -> None:
         super().record_ended(ended)
         if len(self._ended) == len(self.indexes):
@@ -49,6 +55,15 @@ class StatusReader(status.StatusReader):
     @property
     def _selector(self) -> str:
         return f"--selector={pods.BATCH_LABEL}={self.layout and self.layout.name}"
+
+    def _is_fresh(self, handles: Sequence[JobHandle]) -> bool:
+        now = time.monotonic()
+        if now < self._next_query and all(h.position in self._last for h in handles):
+            live = [h for h in handles if not self._last[h.position].state.is_final]
+            if not self._exit_records(live):
+                return True
+        self._next_query = now + status.query_interval_s(now - self._started)
+        return False
 
     def _job_ids(self, files: Mapping[str, bytes]) -> dict[int, str]:
         self.layout = Layout.parse(files[_LAYOUT]) if _LAYOUT in files else None
