@@ -116,6 +116,15 @@ class EditablePackage:
     entry_points: str
     roots: list[str]  # the folders of the snapshot from which it is imported
 
+    def dist_info(self, version: str) -> dict[str, str]:
+        """Return the text of each metadata file, by its path in a folder of packages."""
+        folder = f"{self.name.replace('-', '_')}-{version}.dist-info"
+        head = ["Metadata-Version: 2.1", f"Name: {self.name}", f"Version: {version}"]
+        return {
+            f"{folder}/METADATA": "\n".join([*head, *self.metadata, ""]),
+            f"{folder}/entry_points.txt": self.entry_points,
+        }
+
 
 @dataclass(frozen=True)
 class Flake:

@@ -32,3 +32,8 @@ def digest(*sources: str) -> str:
     """Return a short hash that ignores line ends, blank lines and trailing whitespace."""
     kept = [line for source in sources for line in lines(source) if line]
     return hashlib.sha256("\n".join(kept).encode()).hexdigest()[:16]
+
+
+def without_controls(source: str) -> str:
+    """Replace each line end, and each character that a terminal would act on, by a space."""
+    return "".join(each if each.isprintable() else " " for each in source)

@@ -101,8 +101,7 @@ def _request(
     adapt = partial(notebooks.with_jupyter, project) if adds_jupyter else None
     source = ProjectSource(project, options.from_run, options.unfinished_inputs, adapt=adapt)
     plan = shells.as_shell(job.plan(project, site), env)
-    run = submit.labelled(source.new_run(), options.label, options.tags)
-    return SubmitRequest(plan, site, source, run, options.scheduler, options.runtime)
+    return submit.request_for(plan, site, source, options)
 
 
 def _run_connected(request: SubmitRequest, client: shells.Client) -> Run:

@@ -24,7 +24,6 @@ from packjob.store.cache import Cache
 from packjob.submission import pipeline
 from packjob.submission.calls import planning
 from packjob.submission.calls.source import CallsSource
-from packjob.submission.pipeline import SubmitRequest
 
 
 def answers(questions: Iterable[bytes]) -> Iterator[str]:
@@ -56,8 +55,7 @@ def _submit(request: Submission) -> Submitted:
     project = job.load(path, folder.new_name())
     source = CallsSource(project, request)
     plan = planning.with_calls(job.plan(project, site), request)
-    new = submit.labelled(source.new_run(), options.label, options.tags)
-    whole = SubmitRequest(plan, site, source, new, options.scheduler, options.runtime)
+    whole = submit.request_for(plan, site, source, options)
     with pipeline.prepare(whole, Cache(folders.cache())) as submission:
         run = pipeline.submit(whole, submission)
     progress.say(f"Submitted run {run.path.name}")

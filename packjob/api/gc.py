@@ -44,7 +44,7 @@ def gc_site(
     from packjob.spec.site import Site
 
     site = Site.load(name)
-    transport = registry.for_site(registry.default_for(site), site.file).connect(site.file)
+    transport = registry.connect(site)
     if transport.store is None:
         raise InputError(f'site "{name}" runs its jobs from the cache. Leave out --site.')
     with (cache := Cache(folders.cache())).in_use(exclusive=True):

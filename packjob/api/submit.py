@@ -10,6 +10,7 @@ from packjob.errors import InputError
 from packjob.runs import folder
 from packjob.runs.labels import Labels
 from packjob.runs.run import Run
+from packjob.spec.plan import Plan
 from packjob.spec.resources import Request
 from packjob.spec.site import Site
 from packjob.store.cache import Cache
@@ -78,7 +79,7 @@ def rerun(project: Path, run: str, options: RerunOptions) -> Run | DryRun:
     with (cache := Cache(folders.cache())).in_use():
         request = reruns.request(project, run, options, cache)
         assert isinstance(request.run, NewRun)
-        request = replace(request, run=labelled(request.run, options.label, options.tags))
+        request = replace(request, run=_labelled(request.run, options.label, options.tags))
         submitted = _submit(request, options.is_dry_run)
     assert submitted  # a rerun skips no unit
     return submitted
@@ -101,12 +102,18 @@ def _request(path: Path, job: JobOptions, options: SubmitOptions) -> SubmitReque
         options.is_dry_run,
         options.reuse,
     )
-    plan = job.plan(project, site)
-    run = labelled(source.new_run(), options.label, options.tags)
+    return request_for(job.plan(project, site), site, source, options)
+
+
+def request_for(
+    plan: Plan, site: Site, source: pipeline.NewRunSource, options: SubmitOptions
+) -> SubmitRequest:
+    """Return the request for a new run."""
+    run = _labelled(source.new_run(), options.label, options.tags)
     return SubmitRequest(plan, site, source, run, options.scheduler, options.runtime)
 
 
-def labelled(run: NewRun, label: str | None, tags: Sequence[str]) -> NewRun:
+def _labelled(run: NewRun, label: str | None, tags: Sequence[str]) -> NewRun:
     labels = Labels.parse(label, tags)
     folder.check_label(run.project, label)
     return replace(run, labels=labels)

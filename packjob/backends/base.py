@@ -62,7 +62,7 @@ class Backend(ABC):
     def connect(cls, site: SiteFile) -> Transport:
         """Return the way to reach a site, without contacting it yet."""
         if site.ssh:
-            return cls._ssh(SshLogin(site.ssh, site.ssh_options, site.store, site.setup.login))
+            return cls._ssh(SshLogin.of(site))
         return LocalTransport(site.store if cls.capabilities.has_nodes else None)
 
     @classmethod

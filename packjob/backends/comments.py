@@ -4,6 +4,7 @@ import shlex
 import textwrap
 
 from packjob.backends.job_template import JobTemplate
+from packjob.text import without_controls
 
 
 def heading(job: JobTemplate) -> str:
@@ -18,4 +19,4 @@ def heading(job: JobTemplate) -> str:
 
 def comment(text: str) -> str:
     """Return a one-line comment, without a final backslash that would continue the line."""
-    return "# " + "".join(c if c.isprintable() else " " for c in text).rstrip("\\ ")
+    return "# " + without_controls(text).rstrip("\\ ")

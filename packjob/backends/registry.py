@@ -6,6 +6,7 @@ from packjob import plugins
 from packjob.backends.base import Backend
 from packjob.errors import InputError
 from packjob.spec.site import Site, SiteFile
+from packjob.transport.base import Transport
 
 
 def load(name: str, is_remote: bool = False) -> type[Backend]:
@@ -16,6 +17,11 @@ def load(name: str, is_remote: bool = False) -> type[Backend]:
 def for_site(name: str, site: SiteFile) -> type[Backend]:
     """A site's login node is not a machine to run jobs on, so its own scheduler must be meant."""
     return load(name, is_remote=bool(site.ssh) and site.scheduler == name)
+
+
+def connect(site: Site) -> Transport:
+    """Return the way to reach a site's usual scheduler."""
+    return for_site(default_for(site), site.file).connect(site.file)
 
 
 def submit_commands() -> dict[str, str]:

@@ -43,6 +43,7 @@ class RunLayout:
     # In a unit's folder, on a backend whose jobs upload their checkpoints. It is a glob.
     CHECKPOINT_ARCHIVES: ClassVar = protocol.CHECKPOINT_ARCHIVE.replace(".", "*.")
 
+    NAME_PATTERN: ClassVar = r"\d{8}-\d{6}-[0-9a-f]{6}"  # of the run itself
     # Python and `find -regextype posix-extended` read these patterns alike.
     UNIT_PATTERN: ClassVar = f"({UNITS}/[^/]+/)?"
     ATTEMPT_PATTERN: ClassVar = protocol.attempt_folder("([0-9]+)")
@@ -62,6 +63,11 @@ class RunLayout:
     def prefix_of(cls, path: str) -> str:
         """Return the prefix of the unit to which a file belongs."""
         return found[0] if (found := _UNIT.match(path)) else ""
+
+    @staticmethod
+    def link_to_unit(run: str, unit: str) -> str:
+        """Return the target of the link that stands for a reused unit."""
+        return f"../../{run}/{UNITS}/{unit}"
 
     @staticmethod
     def output_of(path: str) -> str | None:

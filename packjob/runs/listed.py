@@ -37,7 +37,7 @@ def complete(run: Path, record: RunRecord) -> None:
     for unit in record.units:
         if origin := unit.reused:
             (units := run / RunLayout.UNITS).mkdir(exist_ok=True)
-            atomic.link(units / unit.name, f"../../{origin.run}/{RunLayout.UNITS}/{origin.unit}")
+            atomic.link(units / unit.name, RunLayout.link_to_unit(origin.run, origin.unit))
 
 
 def download_code(run: Path, record: RunRecord) -> None:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from packjob.agent.protocol import task_folder
-from packjob.errors import InputError, suggestion
 from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
 from packjob.runs.unit import RunUnit
@@ -39,14 +37,8 @@ class Logs:
         """List the log's files, each with the paths at which it may be."""
         if self._task is None:
             return [[log]]
-        planned = unit.planned
-        ranks = [task_folder("task", n) for n in range(planned.tasks) if planned.tasks > 1]
-        if self._task not in (known := planned.replicas or ranks):
-            remedy = (
-                suggestion(self._task, known) if known else "It has one task: leave --task out."
-            )
-            raise InputError(f'--task: {unit.name} has no task "{self._task}". {remedy}')
+        planned, rank = unit.planned, unit.rank_of(self._task)
         if not self._run.backend.capabilities.shares_folder:  # each replica is a job with logs
-            return [[log if self._task == known[0] else f"{self._task}/{log}"]]
+            return [[f"{self._task}/{log}" if rank else log]]
         paths = [f"{repeat}{self._task}/{log}" for repeat in RunLayout.repeats(planned.repeat)]
         return [[path, f"{RunLayout().staged_results}/{path}"] for path in paths]

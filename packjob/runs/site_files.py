@@ -16,6 +16,7 @@ from pathlib import Path
 from packjob import progress, records
 from packjob.errors import PackjobError
 from packjob.runs.labels import Labels
+from packjob.runs.layout import RunLayout
 from packjob.runs.record import RunRecord
 from packjob.runs.serialization import RecordWriter
 from packjob.transport import process
@@ -23,7 +24,7 @@ from packjob.transport.base import Transport
 
 _SCRIPT = Path(__file__).with_suffix(".sh")
 _RECORD = ".record"  # as in the script
-_RUN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+_RUN_NAME = re.compile(RunLayout.NAME_PATTERN)
 
 
 @dataclass(frozen=True)

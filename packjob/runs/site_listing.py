@@ -32,7 +32,7 @@ _REMEDY = "Upgrade packjob here, or use the machine that submitted it."
 
 def runs_on(project: Path, site: Site) -> list[Path]:
     """Return the folders of the project's runs on a site, and of the user's other runs there."""
-    transport = registry.for_site(registry.default_for(site), site.file).connect(site.file)
+    transport = registry.connect(site)
     own = dict(_readable(every := folder.every(project)))
     paths = {path for path, record in own.items() if record.site == site.name}
     if not (transport.login and site.name):

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
+from packjob.agent.protocol import task_folder
 from packjob.agent.records import Exit, Progress, Usage
 from packjob.backends.job_status import JobStatus, State
 from packjob.errors import InputError, suggestion
@@ -55,6 +56,15 @@ class RunUnit:
     def as_argument(self) -> str:
         """The words that select this unit in a command such as `packjob retry`."""
         return f"{self.run.name} --unit {shlex.quote(self.name)}" if self.prefix else self.run.name
+
+    def rank_of(self, task: str) -> int:
+        """Return the rank of the task or replica that `--task` names."""
+        planned = self.planned
+        ranks = [task_folder("task", n) for n in range(planned.tasks) if planned.tasks > 1]
+        if task not in (known := planned.replicas or ranks):
+            remedy = suggestion(task, known) if known else "It has one task: leave --task out."
+            raise InputError(f'--task: {self.name} has no task "{task}". {remedy}')
+        return known.index(task)
 
 
 class Phase(StrEnum):

@@ -55,8 +55,7 @@ def connect(site: SiteFile) -> Transport:
         return (registry.for_site(site.scheduler, site) if site.scheduler else Backend).connect(
             site
         )
-    login = SshLogin(site.ssh, site.ssh_options, site.store, site.setup.login)
-    return SshTransport(login, list(registry.submit_commands().values()))
+    return SshTransport(SshLogin.of(site), list(registry.submit_commands().values()))
 
 
 def discover(given: SiteFile) -> SiteInfo:

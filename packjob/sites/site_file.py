@@ -9,6 +9,7 @@ from operator import not_
 import yaml
 
 from packjob.backends.cluster_info import Setting
+from packjob.text import without_controls
 
 WIDTH = 100
 
@@ -43,10 +44,9 @@ def _lines(setting: Setting) -> Iterator[str]:
 
 def _comment(text: str) -> list[str]:
     """Wrap text as a comment. It may quote the cluster, so control characters are replaced."""
-    printable = "".join(each if each.isprintable() else " " for each in text)
     hanging = "#     " if text.startswith(" ") else "# "
     return textwrap.wrap(
-        printable,
+        without_controls(text),
         WIDTH,
         initial_indent="# ",
         subsequent_indent=hanging,

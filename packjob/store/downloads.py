@@ -22,8 +22,9 @@ _ALREADY_COMPLETE = httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE
 class UnavailableError(PackjobError):
     """Reports that none of a file's URLs worked."""
 
-    def __init__(self, name: str, causes: Sequence[str]) -> None:
-        self.causes = list(causes)
+    def __init__(self, name: str, causes: Sequence[str], status: int | None = None) -> None:
+        """`status` is the HTTP status of the last refusal."""
+        self.causes, self.status = list(causes), status
         tried = "".join(f"\n  {cause}" for cause in causes)
         super().__init__(
             f"{name} could not be fetched:{tried}\nCheck the network and your mirror settings, "
@@ -40,7 +41,7 @@ def download(
     headers: dict[str, str] | None = None,
 ) -> Blob:
     """Fetch from the first address that has the file. `sha256` is None only while pinning it."""
-    causes = []
+    causes, status = [], None
     for url in urls:
         try:
             if url.startswith("file:"):
@@ -56,9 +57,11 @@ def download(
             ) from None
         except httpx.HTTPError as error:
             causes.append(f"{redacted(url)}: {web.cause(error)}")
+            if isinstance(error, httpx.HTTPStatusError):
+                status = error.response.status_code
         except (httpx.InvalidURL, FileNotFoundError) as error:
             causes.append(f"{redacted(url)}: {error}")
-    raise UnavailableError(name, causes)
+    raise UnavailableError(name, causes, status)
 
 
 def _copy(cache: Cache, name: str, url: str, sha256: str | None, meter: Meter) -> Blob:

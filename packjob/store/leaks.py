@@ -5,7 +5,7 @@ import tarfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 
-from packjob import credentials, tokens
+from packjob import credentials, progress, tokens
 from packjob.errors import InputError
 from packjob.spec.plan import Plan
 from packjob.spec.units import Unit
@@ -45,7 +45,7 @@ def passed_secrets(plan: Plan) -> list[str]:
 def refuse(thing: str, names: Iterable[str], remedy: str) -> None:
     """Raise an error if `names` is not empty. `thing` is what would contain those files."""
     if found := list(dict.fromkeys(names)):
-        named = ", ".join(found[:MAX_NAMED]) + (" and more" if found[MAX_NAMED:] else "")
+        named = progress.listed(found, MAX_NAMED)
         raise InputError(f"{thing} would hold what looks like a secret, in {named}. {remedy}")
 
 

@@ -32,6 +32,10 @@ class Source(Protocol):
     def build(self, plan: Plan, target: Target, cache: Cache) -> Built: ...
 
 
+class NewRunSource(Source, Protocol):
+    def new_run(self) -> NewRun: ...
+
+
 @dataclass(frozen=True)
 class SubmitRequest:
     plan: Plan

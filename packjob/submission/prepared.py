@@ -91,7 +91,7 @@ class Submission:
                 file.writelines(self.cache.read(self.built.bundle.code))
             (units := run / RunLayout.UNITS).mkdir()
             for name, origin in self.built.origins.items():
-                (units / name).symlink_to(f"../../{origin.run}/{RunLayout.UNITS}/{origin.unit}")
+                (units / name).symlink_to(RunLayout.link_to_unit(origin.run, origin.unit))
 
     def upload(self, run: Path) -> str:
         """Send what the site lacks, and return the run's folder there."""

@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
+from typing import Self
 
 from packjob.errors import InputError, PackjobError, redacted
 from packjob.runtimes import entry
+from packjob.spec.site import SiteFile
 from packjob.transport import process
 from packjob.transport.base import LoginCheck, Reply
 from packjob.transport.process import Session
@@ -69,6 +71,11 @@ class SshLogin:
     options: list[str]
     store: str
     setup: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, site: SiteFile) -> Self:
+        assert site.ssh
+        return cls(site.ssh, site.ssh_options, site.store, site.setup.login)
 
     @property
     def location(self) -> object:

@@ -89,10 +89,8 @@ def _base_python_entries(python: BasePython, site: str) -> Iterator[Entry]:
 
 def _editable_entries(package: EditablePackage, site: str) -> Iterator[Entry]:
     stem = f"{site}/{package.name.replace('-', '_')}-{package.version}"
-    head = ["Metadata-Version: 2.1", f"Name: {package.name}", f"Version: {package.version}"]
     files = {
-        f"{stem}.dist-info/METADATA": "\n".join([*head, *package.metadata, ""]),
-        f"{stem}.dist-info/entry_points.txt": package.entry_points,
+        **{f"{site}/{name}": text for name, text in package.dist_info(package.version).items()},
         f"{stem}.pth": (
             f"import os, sys; top = os.environ.get('{PROJECT_VARIABLE}') or os.getcwd(); "
             f"sys.path.extend(map(os.path.normpath, map((top + '/').__add__, {package.roots!a})))\n"

@@ -50,10 +50,8 @@ def _files(package: EditablePackage, sources: Sources) -> Iterator[tuple[str, st
     place = Path(folder if is_inside(folder) else libraries.place(package.name, folder))
     yield from (((place / name).as_posix(), text) for name, text in found.files.items())
     if found.version != package.version:  # which the image has
-        info = f"{METADATA}/{package.name.replace('-', '_')}-{found.version}.dist-info"
-        head = ["Metadata-Version: 2.1", f"Name: {package.name}", f"Version: {found.version}"]
-        yield f"{info}/METADATA", "\n".join([*head, *package.metadata, ""])
-        yield f"{info}/entry_points.txt", package.entry_points
+        for name, text in package.dist_info(found.version).items():
+            yield f"{METADATA}/{name}", text
 
 
 def _current(package: EditablePackage, sources: Sources) -> Generated | None:

@@ -10,6 +10,7 @@ import typer
 
 from packjob import progress, records
 from packjob.cli.views import tables
+from packjob.text import without_controls
 
 if TYPE_CHECKING:
     from packjob.api.submit import DryRun
@@ -116,7 +117,7 @@ def findings(explained: "list[tuple[UnitStatus, Finding]]") -> None:
         more = f", like {and_others([other.name for other, _ in others])}" if others else ""
         print(f"{_headline(unit)}{where}{more}. {found.summary}")
         for line in found.evidence:
-            print("    " + "".join(c if c.isprintable() else " " for c in line))
+            print(f"    {without_controls(line)}")
         if advice := found.advice:
             own, whole = f"retry {unit.run_unit.as_argument}", f"retry {unit.run_unit.run.name}"
             print(advice.replace(own, whole) if others else advice)

@@ -10,9 +10,9 @@ from typing import Self
 
 from packjob import progress
 from packjob.agent.attach.connection import Channel, Connection
-from packjob.agent.protocol import SHELL_LISTENER, task_folder
+from packjob.agent.protocol import SHELL_LISTENER
 from packjob.backends.job_status import State
-from packjob.errors import InputError, PackjobError, suggestion
+from packjob.errors import InputError, PackjobError
 from packjob.runs import backoff
 from packjob.runs.run import Run
 from packjob.runs.unit import MAX_SUGGESTED, Phase, UnitStatus, tally
@@ -45,13 +45,8 @@ class Target:
                 f"{len(running)} units of run {run.path.name} are running. Choose one with "
                 f"{flags}: {names}{', ...' * (len(running) > MAX_SUGGESTED)}"
             )
-        planned = running[0].run_unit.planned
-        ranks = [task_folder("task", n) for n in range(planned.tasks) if planned.tasks > 1]
-        known = planned.replicas or ranks
-        if task is not None and task not in known:
-            remedy = suggestion(task, known) if known else "It has one task: leave --task out."
-            raise InputError(f'--task: {planned.name} has no task "{task}". {remedy}')
-        return cls(run.select([running[0].name]), known.index(task) if task else 0)
+        rank = 0 if task is None else running[0].run_unit.rank_of(task)
+        return cls(run.select([running[0].name]), rank)
 
     @property
     def has_own_network(self) -> bool:

@@ -14,6 +14,7 @@ from packjob.build.archives.entries import File
 from packjob.errors import InputError, PackjobError
 from packjob.store.cache import Blob, Cache, MismatchError, chunks
 from packjob.store.selection.exclusions import EXPORT_INDEX, is_export
+from packjob.text import without_controls
 
 VERSION = 1
 MAX_INDEX_BYTES = 64 << 20
@@ -84,7 +85,8 @@ def step(title: str, size: int) -> AbstractContextManager[progress.Meter]:
 
 
 def damaged(path: Path, cause: str) -> InputError:
-    return InputError(f"{path}: the export is damaged or cut off: {printable(cause)}. {REMEDY}")
+    cause = without_controls(cause)
+    return InputError(f"{path}: the export is damaged or cut off: {cause}. {REMEDY}")
 
 
 def _unchanged(source: Path, blob: Blob) -> Iterator[bytes]:
@@ -125,7 +127,3 @@ def _opened(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
     file = tar.extractfile(member)
     assert file is not None
     return file
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text)

@@ -13,7 +13,8 @@ from packjob.spec.plan import Plan
 from packjob.store import leaks
 from packjob.store.cache import Blob, chunks
 from packjob.store.selection import token_files
-from packjob.submission.export.archive import printable, step
+from packjob.submission.export.archive import step
+from packjob.text import without_controls
 
 MIN_LENGTH = 6  # a shorter value is in any large file by chance
 _OVERLAP = 4096  # longer than any token's pattern needs
@@ -45,12 +46,12 @@ class SecretSearch:
         with step("Searching the outputs for secrets", sum(sizes.values())) as meter:
             for name, path in files.items():
                 with path.open("rb") as file:
-                    content = meter.watch(printable(name), chunks(file), sizes[name])
+                    content = meter.watch(without_controls(name), chunks(file), sizes[name])
                     blobs[name], has_secret = self._read(PurePath(name), content)
                 if self.is_in(os.fsencode(name)):
                     found.append("the name of a file")
                 elif has_secret:
-                    found.append(printable(name))
+                    found.append(without_controls(name))
         leaks.refuse("the export", found, _REMEDY)
         return blobs
 

@@ -24,8 +24,7 @@ from packjob.runs.results.unit_files import UnitFiles
 from packjob.runs.run import Run
 from packjob.runs.unit import tally
 from packjob.spec.plan import Plan
-from packjob.submission.export.archive import printable
-from packjob.submission.skip_done.matching import listed
+from packjob.text import without_controls
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def gather(run: Run, exported: RunRecord, excluded: Sequence[str]) -> Outputs:
             else:
                 links.append(prefix + name)
     if links:
-        named = printable(listed(links))
+        named = without_controls(progress.listed(links))
         progress.say(f"Warning: the export holds only regular files, and leaves out {named}.")
     return Outputs(Published(results(units), list(excluded)), found, plans)
 
@@ -108,7 +107,9 @@ def _fetch(run: Run, excluded: Sequence[str]) -> None:
             fetcher.fetch(run, ["*", *map(_negated, excluded)] if excluded else ())
     done = [unit for unit in statuses if unit.state == State.DONE]
     for name, cause in [*OutputChanges(run).of_units(done).items()][:1]:
-        progress.say(printable(f"Warning: in {name}, {cause}. The export has what is there now."))
+        progress.say(
+            without_controls(f"Warning: in {name}, {cause}. The export has what is there now.")
+        )
 
 
 def _negated(pattern: str) -> str:

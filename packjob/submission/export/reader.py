@@ -12,6 +12,7 @@ from packjob.runs.results.published import Published, PublishedRun
 from packjob.store.cache import Blob, Cache
 from packjob.submission.export import archive, members, validation
 from packjob.submission.restore.original import Original
+from packjob.text import without_controls
 
 _REMEDY = "Ask for a new export."
 
@@ -49,7 +50,7 @@ def load(path: Path, cache: Cache) -> Export:
     for name, blob in (*original.record.inputs.items(), *original.checkpoints):
         if blob not in held and cache.has(blob):
             progress.say(
-                f"The export lacks the input {archive.printable(name)}, and your cache has it."
+                f"The export lacks the input {without_controls(name)}, and your cache has it."
             )
     return export
 
@@ -65,7 +66,7 @@ def _read(path: Path, cache: Cache, is_wanted: Callable[[str], bool]) -> Export:
             record, results = folder.read_record(scratch, _REMEDY), scratch / members.RESULTS
             published = Published.read(results, _REMEDY) if results.exists() else None
         except InputError as error:
-            raise InputError(f"{path}: {archive.printable(str(error))}") from None
+            raise InputError(f"{path}: {without_controls(str(error))}") from None
     with validation.blamed_on(path):
         validation.check_record(record, published)
         code = validation.snapshots(record, files)

@@ -22,9 +22,9 @@ from packjob.spec.tables.project_file import StepTable
 from packjob.spec.tables.roles import MAX_REPLICAS
 from packjob.store.cache import Blob, Cache
 from packjob.store.oci import Image
-from packjob.submission.export import archive, layers, members
+from packjob.submission.export import layers, members
+from packjob.text import without_controls
 
-_RUN = r"\d{8}-\d{6}-[0-9a-f]{6}"
 _UNIT = r"(?!\.\.?$)[A-Za-z0-9._=+,-]{1,141}"  # in a sweep, where it names a folder
 _UNITS = {"memory_mib": "M", "disk_mib": "M", "gpu_memory_mib": "M", "time_s": "s"}
 
@@ -35,7 +35,7 @@ def blamed_on(path: Path) -> Iterator[None]:
     try:
         yield
     except (InputError, ValueError, LookupError, TypeError, AttributeError, *READ_ERRORS) as error:
-        cause = archive.printable(str(error).partition(". ")[0])
+        cause = without_controls(str(error).partition(". ")[0])
         raise InputError(
             f"{path}: packjob did not write this export: {cause}. Ask for a new one."
         ) from None
@@ -97,7 +97,7 @@ def _faults(record: RunRecord) -> Iterator[str]:
         ):
             yield f"the input {path} lies outside the project"
     for pattern, texts in (
-        (_RUN, [record.run]),
+        (RunLayout.NAME_PATTERN, [record.run]),
         (STEP_NAME, filter(None, (unit.step for unit in plan.units))),
         (_UNIT if record.is_sweep else r"[^\r\n\0]+", names),
         (NAME, {role.name for unit in plan.units for role in unit.roles}),

@@ -71,9 +71,7 @@ def export(
     for thing in [*(f"the mount {m}" for m in public.plan.mounts), *public.plan.urls]:
         progress.say(f"The job also needs {thing}, which the export does not hold.")
     if suspects := list(dict.fromkeys(_possible_secrets(public, cache))):
-        named = ", ".join(suspects[: leaks.MAX_NAMED])
-        if len(suspects) > leaks.MAX_NAMED:
-            named += " and more"
+        named = progress.listed(suspects, leaks.MAX_NAMED)
         progress.say(
             f"Warning: the export holds what looks like a secret, in {named}. Look before you "
             "share it. A value that is named under `secrets:` is never recorded."

@@ -123,6 +123,6 @@ def _report(run: Run, code: Code, jobs: Sequence[Job], snapshot: Path) -> None:
     has_new_image = any(job.image.config.digest != units[job.unit.name].content for job in jobs)
     if names := ["the image"] * has_new_image + sorted(changes):
         name = snapshots.short_hash(run.path, code)
-        progress.say(f"Using today's code, {name}, which differs in {matching.listed(names)}")
+        progress.say(f"Using today's code, {name}, which differs in {progress.listed(names)}")
     else:
         progress.say("Warning: the code and the image have not changed since the last attempt.")

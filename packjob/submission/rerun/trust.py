@@ -9,7 +9,7 @@ from packjob.errors import InputError
 from packjob.spec.backend_config import configs
 from packjob.spec.plan import Plan
 from packjob.spec.units import Unit
-from packjob.submission.export.archive import printable
+from packjob.text import without_controls
 
 
 def apply(plan: Plan, is_trusted: bool) -> Plan:
@@ -17,7 +17,7 @@ def apply(plan: Plan, is_trusted: bool) -> Plan:
     plan = plan.changed(lambda it: replace(it, sites={}))  # a site of the same name is another's
     if not (asked := dict.fromkeys(line for step in plan.by_step() for line in _privileges(step))):
         return plan if is_trusted else plan.changed(_restricted)
-    listing = "".join(f"\n  {printable(line)}" for line in asked)
+    listing = "".join(f"\n  {without_controls(line)}" for line in asked)
     if is_trusted:
         progress.say(f"Trusting the export with:{listing}")
         return plan

@@ -21,8 +21,6 @@ from packjob.submission.bundle import JobBundle
 from packjob.submission.job import Job
 from packjob.submission.skip_done.staleness import StalenessCheck
 
-MAX_NAMED = 3
-
 # Whatever these change also changes the unit's hash, its image or the list of other files.
 _NOT_CODE = (project.FILE, lockfile.FILE, ".packjobignore", ".gitignore")
 
@@ -109,13 +107,9 @@ def changed_files(then: Path, now: Path) -> list[str]:
     return sorted({name for name, _ in _files(then).items() ^ _files(now).items()})
 
 
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:MAX_NAMED]) + (" and more" if names[MAX_NAMED:] else "")
-
-
 def _describe_change(then: Path, now: Path) -> str:
     with suppress(*snapshots.READ_ERRORS):
-        if names := listed(changed_files(then, now)):
+        if names := progress.listed(changed_files(then, now)):
             return f"the code has changed ({names}). List what no job reads in .packjobignore"
     return "the image, the inputs, the outputs or the mounts have changed"
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from packjob import progress
 from packjob.errors import PackjobError
 from packjob.mappings import differing
 from packjob.runs.run import Run
@@ -39,7 +40,7 @@ class Comparison:
         if (index := then.record.code) not in self._code_changes:
             self._code_changes[index] = list(self._changed_code(index))
         if changes := changes + self._code_changes[index] + self._shared_changes:
-            return f"{matching.listed(changes)} {'have' if changes[1:] else 'has'} changed"
+            return f"{progress.listed(changes)} {'have' if changes[1:] else 'has'} changed"
         return None
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from http import HTTPStatus
 
 from packjob import progress, records
 from packjob.errors import InputError, PackjobError
@@ -77,13 +78,12 @@ def _download(
 
 
 def _explained(source: str, error: downloads.UnavailableError) -> PackjobError:
-    (cause,) = error.causes
-    status = cause.rpartition(": ")[2]
-    if status.startswith(("401", "403")):
+    if error.status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+        return error
+    status = f"{error.status} {HTTPStatus(error.status).phrase}"
+    if error.status != HTTPStatus.NOT_FOUND:
         remedy = "Put its login in ~/.netrc."
         if hub_paths.of(source):
             remedy = "Accept its terms on its page, and run `hf auth login` or set HF_TOKEN."
         return InputError(f"inputs: {source} is not open to you ({status}). {remedy}")
-    if status.startswith("404"):
-        return InputError(f"inputs: {source} was not found ({status}). Correct the address.")
-    return error
+    return InputError(f"inputs: {source} was not found ({status}). Correct the address.")
