@@ -137,7 +137,7 @@ def write_page(
     options: TableOptions,
     force: bool = False,
 ) -> None:
-    """Write the table, the curves of all metrics and each run's receipt as one web page."""
+    """Write the table, the curves of all metrics and each run's details as one web page."""
     from packjob.runs.results import formats, page
 
     page.check_destination(path, force)

@@ -32,8 +32,8 @@ def remove(run: Run, force: bool) -> None:
                 raise PackjobError(f"{error}\nTo remove it only here, pass --force.") from None
             progress.say(f"Run {name} stays on its site, where its jobs may go on: {error}")
         # It is renamed first, so that a half-deleted folder is never taken for a run's.
-        doomed = run.path.rename(run.path.with_name(f".{name}"))
-    files.remove(doomed)
+        renamed = run.path.rename(run.path.with_name(f".{name}"))
+    files.remove(renamed)
     folder.remove(run.path)
 
 

@@ -18,7 +18,7 @@ def of(
     """Return why each unit would run, and the run from which each other one would be reused."""
     kind = registry.for_site(scheduler := registry.default_for(site), site.file)
     target = Target(site, scheduler, kind(kind.connect(site.file)), runtime="")
-    source = ProjectSource(project, is_dry_run=True, reuses=reuses, only_looks=True)
+    source = ProjectSource(project, is_dry_run=True, reuses=reuses, may_build=False)
     try:
         pinning.check(project.folder, plan.pinned)
         with (cache := Cache(folders.cache())).in_use():

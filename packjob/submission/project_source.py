@@ -38,7 +38,7 @@ class ProjectSource:
     assume_unchanged: bool = False
     is_dry_run: bool = False
     reuses: bool = True  # the results of a pipeline's unchanged steps
-    only_looks: bool = False  # raises an error where it would lock or build
+    may_build: bool = True  # if not, an error is raised where it would lock or build
     adapt: images.Adapter | None = None
 
     def new_run(self) -> NewRun:
@@ -58,7 +58,7 @@ class ProjectSource:
             run = Run(folder.find(project.folder, self.from_run))
             checkpoints = earlier.starting_points(run, plan)
 
-        if self.only_looks:
+        if not self.may_build:
             plan, jobs = images.find_all(project, plan, target, cache)
         else:
             plan, jobs = images.build_all(project, plan, target, cache, self.adapt)

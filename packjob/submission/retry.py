@@ -74,7 +74,7 @@ def _chosen(run: Run, changes: Request, new_code: bool) -> list[tuple[Unit, int]
         )
     if run.graph and units:
         statuses = run.select([]).status()
-        names = retrying.with_neighbours(run.graph, statuses, units)
+        names = retrying.with_dependencies(run.graph, statuses, units)
         units = {s.name: s.run_unit.planned for s in statuses if s.name in names} | units
     return [(units[s.name], s.run_unit.record.lock) for s in statuses if s.name in units]
 

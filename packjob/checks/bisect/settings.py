@@ -31,7 +31,7 @@ class Settings:
         self._inputs = _changes("inputs", good.inputs, bad.inputs, lambda blob: blob.sha256)
         self._whole = {
             name: (Change("job", name, old or None, new or None),)
-            for (name, old), (_, new) in zip(_wholes(good), _wholes(bad), strict=True)
+            for (name, old), (_, new) in zip(_indivisible(good), _indivisible(bad), strict=True)
             if old != new
         }
         self.differences: list[Difference] = [
@@ -89,7 +89,7 @@ class Settings:
         return _mixed(self._good.inputs, self._bad.inputs, self._inputs, applied)
 
 
-def _wholes(end: End) -> Iterator[tuple[str, str]]:
+def _indivisible(end: End) -> Iterator[tuple[str, str]]:
     """Describe the settings that a mixture takes whole from one of the runs."""
     unit = end.unit
     yield "mounts", ", ".join(map(str, end.plan.mounts))

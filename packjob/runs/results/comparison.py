@@ -41,7 +41,7 @@ def _joined(parts: Sequence[Summary], origins: Sequence[str] = ()) -> list[Row]:
             found.setdefault(key, (row, summary.packages[index]))
     rows = [row for row, _ in found.values()]
     packages = differing({id(each): each for _, each in found.values()}.values())
-    origins = origins or ["label", *_telling(rows)]
+    origins = origins or ["label", *_differing_origins(rows)]
     names = list(dict.fromkeys(name for row in rows for name in row.metrics))[:MAX_METRICS]
     return [
         replace(
@@ -54,7 +54,7 @@ def _joined(parts: Sequence[Summary], origins: Sequence[str] = ()) -> list[Row]:
     ]
 
 
-def _telling(rows: Sequence[Row]) -> list[str]:
+def _differing_origins(rows: Sequence[Row]) -> list[str]:
     """Name the origins that differ: code within a commit, and commands among equal variables."""
     commits, codes, commands = set[str](), defaultdict(set), defaultdict(set)
     for row in rows:

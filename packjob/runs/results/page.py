@@ -41,7 +41,7 @@ class _Figure:
 
 
 @dataclass(frozen=True)
-class _Receipt:
+class _RunDetails:
     name: str
     facts: dict[str, str]
     packages: list[str]
@@ -65,8 +65,8 @@ def write(
     runs: Sequence[Source],
 ) -> None:
     """The page is meant to be shared, so it has no login and no `env`, and may hold no token."""
-    receipts = [_receipt(run, MAX_LOGS // len(runs)) for run in runs]
-    leaks.refuse("the page", _with_tokens(cells[1], receipts), "Leave that run out.")
+    details = [_details(run, MAX_LOGS // len(runs)) for run in runs]
+    leaks.refuse("the page", _with_tokens(cells[1], details), "Leave that run out.")
     script = (_FOLDER / "page.js").read_text()
     template = jinja2.Template((_FOLDER / "page.html").read_text(), autoescape=True)
     text = template.render(
@@ -74,7 +74,7 @@ def write(
         header=cells[0],
         rows=cells[1],
         figures=[_figure(name, found) for name in dict.fromkeys(it.metric for it in found)],
-        receipts=receipts,
+        details=details,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         width=WIDTH,
@@ -103,7 +103,7 @@ def _figure(metric: str, found: list[Curve]) -> _Figure:
     return _Figure(metric, low, low + span, longest, lines, len(own) - len(shown))
 
 
-def _receipt(source: Source, log_count: int) -> _Receipt:
+def _details(source: Source, log_count: int) -> _RunDetails:
     record, labels, units = source.record, source.labels, source.run.units if source.run else []
     runs = [run for run, _ in source.run.with_skipped()] if source.run else []
     hides_logs = any(_has_secrets(run.record.plan) for run in runs)  # as each unit was run
@@ -130,7 +130,7 @@ def _receipt(source: Source, log_count: int) -> _Receipt:
     ]
     locks = (record.locks[index] for index in {unit.lock for unit in record.units})
     packages = {f"{it.name} {it.version}" for locked in locks for it in locked.packages}
-    return _Receipt(record.run, {k: v for k, v in facts.items() if v}, sorted(packages), logs)
+    return _RunDetails(record.run, {k: v for k, v in facts.items() if v}, sorted(packages), logs)
 
 
 def _has_secrets(plan: Plan) -> bool:
@@ -147,11 +147,11 @@ def _tail(path: Path) -> str:
     return text.partition("\n")[2] if start else text
 
 
-def _with_tokens(rows: list[list[str]], receipts: list[_Receipt]) -> Iterator[str]:
+def _with_tokens(rows: list[list[str]], details: list[_RunDetails]) -> Iterator[str]:
     texts = [("the table", "\n".join(map(" ".join, rows)))]
-    for receipt in receipts:
-        parts = [*receipt.facts.items(), *receipt.logs]
-        texts += [(f"{title} of run {receipt.name}", text) for title, text in parts]
+    for each in details:
+        parts = [*each.facts.items(), *each.logs]
+        texts += [(f"{title} of run {each.name}", text) for title, text in parts]
     for title, text in texts:
         if tokens.is_in(text.replace("\0", " ").encode(errors="replace")):
             yield title

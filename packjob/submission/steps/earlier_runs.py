@@ -26,7 +26,7 @@ class EarlierRuns:
         self._runs: dict[Path, Run] = {}
         self._statuses: dict[Path, list[UnitStatus]] = {}
         # Why a unit with the right hash does not count, by that hash.
-        self.objections: dict[str, str] = {}
+        self.reasons: dict[str, str] = {}
 
     def done(self, wanted: Mapping[str, str]) -> dict[str, Result]:
         """Return the newest intact result for some units. `wanted` has their hashes, by name."""
@@ -70,24 +70,24 @@ class EarlierRuns:
             if path not in self._statuses:
                 self._statuses[path] = self._run(path).status()
         except PackjobError as error:
-            self._object(dict.fromkeys(keys, f"run {path.name} cannot be read: {error}"))
+            self._note(dict.fromkeys(keys, f"run {path.name} cannot be read: {error}"))
             return {}
         units = [unit for unit in self._statuses[path] if unit.run_unit.record.hash in keys]
         causes = OutputChanges(self._run(path)).of_units(
             [u for u in units if u.state == State.DONE]
         )
-        objections, found = {}, dict[str, list[str]]()
+        reasons, found = {}, dict[str, list[str]]()
         for unit in units:
             key = unit.run_unit.record.hash
             if unit.name in causes:
-                objections[key] = f"in run {path.name}, {causes[unit.name]}"
+                reasons[key] = f"in run {path.name}, {causes[unit.name]}"
             elif unit.state != State.DONE:
                 verb = "ended as" if unit.state.is_final else "is still"
-                objections[key] = f"it {verb} {unit.state} in run {path.name}"
+                reasons[key] = f"it {verb} {unit.state} in run {path.name}"
             else:
                 found.setdefault(key, []).append(unit.name)
-        self._object(objections)
+        self._note(reasons)
         return found
 
-    def _object(self, objections: dict[str, str]) -> None:
-        self.objections = objections | self.objections
+    def _note(self, reasons: dict[str, str]) -> None:
+        self.reasons = reasons | self.reasons

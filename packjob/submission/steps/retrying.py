@@ -10,16 +10,18 @@ from packjob.submission.bundle import JobBundle
 from packjob.submission.job import BuiltSteps, Placement
 
 
-def with_neighbours(graph: Graph, statuses: list[UnitStatus], chosen: Collection[str]) -> set[str]:
+def with_dependencies(
+    graph: Graph, statuses: list[UnitStatus], chosen: Collection[str]
+) -> set[str]:
     """Add the failures that some units are behind, and the units that can follow them then."""
     ended = {unit.name for unit in statuses if unit.state.is_final and unit.state != State.DONE}
     found = {*chosen} | (graph.with_earlier(chosen) & ended)
     may_move = {unit.name for unit in statuses if unit.state not in (State.DONE, State.RUNNING)}
-    hopeless = ended - found
+    not_retried = ended - found
     for step in graph.links:
         later = graph.waiting_for(step, found) & may_move
-        found |= later - graph.waiting_for(step, hopeless)
-        hopeless -= found
+        found |= later - graph.waiting_for(step, not_retried)
+        not_retried -= found
     return found
 
 

@@ -69,7 +69,7 @@ class Reuse:
 
         def reason(job: Job) -> str:
             own = comparison.reason(job) if comparison else reasons.NEW
-            if found := earlier.objections.get(job.hash) or own:
+            if found := earlier.reasons.get(job.hash) or own:
                 return found
             name = job.unit.name
             paired = [link.step for link in taken if link.pairs and is_new(link.sources(name))]
