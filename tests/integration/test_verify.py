@@ -7,7 +7,8 @@ from tests.integration.toys import embedding, toy, wheel
 from tests.integration.user import REPOSITORY, rarely
 
 MODULE = "/opt/env/lib/python3.8/site-packages/packjob_toy.py"
-EXAMPLES = sorted(path.name for path in REPOSITORY.glob("examples/*"))
+# optuna is a program that calls packjob, and test_python.py runs it.
+EXAMPLES = sorted({path.name for path in REPOSITORY.glob("examples/*")} - {"optuna"})
 
 
 @pytest.mark.exhaustive
