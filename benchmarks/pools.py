@@ -21,4 +21,4 @@ def pool(bench: Bench, kind: str) -> Iterator[list[str]]:
     try:
         yield ["ssh", *site["ssh_options"], *shared, site["ssh"]]
     finally:
-        bench.seconds([bench.program("packjob"), "pool", "down", kind])
+        bench.seconds([bench.program("packjob"), "pool", "down", kind, "--discard"])

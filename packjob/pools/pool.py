@@ -51,12 +51,11 @@ class Pool:
             if os.path.lexists(taken):
                 raise InputError(f"{taken}: the pool needs this name. Move it, and try again.")
         with engine.explained("start the pool"), cache.lock(self.name):
-            states = {c.status for c in self._containers() if c.name.startswith(self.name)}
-            if states == {"running"} and path.exists():
+            if self.is_running():
                 if is_strict and _STRICT not in path.read_text():
                     raise InputError(
                         f"the pool is up, and is not strict. Run `packjob pool down {self.kind}` "
-                        "first, which removes its jobs and their files."
+                        "first, which stops its jobs."
                     )
                 return
             self._clear()
@@ -80,6 +79,11 @@ class Pool:
             except BaseException:
                 self._clear()
                 raise
+
+    def is_running(self) -> bool:
+        with engine.explained("find the pool"):
+            states = {c.status for c in self._containers() if c.name.startswith(self.name)}
+        return states == {"running"} and _is_ours(path_of(self.site))
 
     def down(self) -> None:
         with engine.explained("remove the pool"):

@@ -11,6 +11,9 @@ from packjob.runs.fetch.job_files import JobFiles
 from packjob.runs.gc import site_store
 from packjob.runs.layout import RunLayout
 from packjob.runs.run import Run
+from packjob.spec.site import path_of
+
+_ONLY_HERE = "To remove it only here, pass --force."
 
 
 def remove(run: Run, force: bool) -> None:
@@ -19,8 +22,8 @@ def remove(run: Run, force: bool) -> None:
     with suppress(PackjobError):  # the checks below report a site that does not answer
         site_listing.update(run)
     with run.locked():
-        for objection in () if force else _objections(run):
-            raise InputError(f"run {name} {objection}, or pass --force.")
+        if not force:
+            _check(run)
         try:
             if not (run.is_copy or all(unit.state.is_final for unit in run.status())):
                 run.cancel()
@@ -28,13 +31,25 @@ def remove(run: Run, force: bool) -> None:
             if run.record.login and run.site_folder:
                 site_store.remove_run(run.transport, run.site_folder)
         except PackjobError as error:
-            if not force:
-                raise PackjobError(f"{error}\nTo remove it only here, pass --force.") from None
-            progress.say(f"Run {name} stays on its site, where its jobs may go on: {error}")
+            if (site := run.record.site) and not path_of(site).exists():
+                progress.say(f"The site {site} is gone, so run {name} is removed only here.")
+            elif force:
+                progress.say(f"Run {name} stays on its site, where its jobs may go on: {error}")
+            else:
+                raise PackjobError(f"{error}\n{_ONLY_HERE}") from None
         # It is renamed first, so that a half-deleted folder is never taken for a run's.
         renamed = run.path.rename(run.path.with_name(f".{name}"))
     files.remove(renamed)
     folder.remove(run.path)
+
+
+def _check(run: Run) -> None:
+    try:
+        objection = next(_objections(run), None)
+    except PackjobError as error:
+        raise PackjobError(f"{error}\n{_ONLY_HERE}") from None
+    if objection:
+        raise InputError(f"run {run.path.name} {objection}, or pass --force.")
 
 
 def _objections(run: Run) -> Iterator[str]:

@@ -83,7 +83,7 @@ def running(kind, user, shared):
     try:
         yield Mini(started, yaml.safe_load((sites / f"{pool.site}.yaml").read_text()), sites)
     finally:
-        user("pool", "down", kind)
+        user("pool", "down", kind, "--discard")
 
 
 def has_uploaded(pool, user):

@@ -273,9 +273,14 @@ def test_pool_up_and_down_leave_nothing_and_publish_only_on_loopback(plain, engi
         assert [port["HostIp"] for (port,) in login.ports.values()] == ["127.0.0.1"]
         assert len(present(own := f"packjob.pool={login.labels['packjob.pool']}")) == 5
         assert user(*SUBMIT, "--wait", "echo", "up").stdout == "up\n"
+        script = "trap 'echo 1 >saved; exit' TERM; echo ready; sleep 300 & wait"
+        user(*SUBMIT, "sh", "-c", script)
+        user.awaits("ready")
     finally:
         user("pool", "down", "slurm")
     assert present(own) == set()
+    assert (user.states(), (user.latest / "outputs/saved").read_text()) == (["cancelled"], "1\n")
+    assert "is removed only here" in user("rm", "latest").stderr
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 

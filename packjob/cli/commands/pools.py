@@ -32,12 +32,17 @@ def up(
 
 
 @app.command()
-def down(kind: Kind) -> None:
-    """Remove the mini cluster, all that it holds, and its site.
+def down(
+    kind: Kind,
+    discard: Annotated[
+        bool, typer.Option("--discard", help="Do not fetch results first. They are lost.")
+    ] = False,
+) -> None:
+    """Stop the mini cluster's jobs, fetch their results, and remove it and its site.
 
     Example: packjob pool down slurm
     """
     from packjob.api.pools import pool_down
 
-    pool_down(kind)
+    pool_down(kind, discard=discard)
     progress.say("The pool is down")
