@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import dataclass
+from pathlib import Path
 
 DEFAULT = "linux/amd64"
 
@@ -40,6 +41,12 @@ def of_processor() -> str:
 def runs_here(name: str) -> bool:
     """Check whether this machine's own kernel runs the platform's programs."""
     return (platform.system(), platform.machine()) == ("Linux", PLATFORMS[name].machine)
+
+
+def runs_in_docker(name: str) -> bool:
+    """Linux needs an emulator for another processor's programs. Docker Desktop brings its own."""
+    emulator = Path(f"/proc/sys/fs/binfmt_misc/qemu-{PLATFORMS[name].machine}")
+    return platform.system() != "Linux" or runs_here(name) or emulator.exists()
 
 
 def here() -> str:

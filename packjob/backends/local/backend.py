@@ -145,7 +145,7 @@ class Local(Backend):
 
 def _usual_runtime(platform: str) -> str:
     """Choose Docker only where isolate cannot start, as on macOS or under Ubuntu's AppArmor."""
-    if not any(map(shutil.which, ("docker", "podman"))):
+    if not (any(map(shutil.which, ("docker", "podman"))) and platforms.runs_in_docker(platform)):
         return "isolate"
     with (cache := Cache(folders.cache())).in_use():
         return "docker" if scripted.why_not_isolate(platform, cache) else "isolate"
