@@ -131,12 +131,14 @@ def test_htcondor_doubles_the_memory_after_a_kill(pool, plain):
 
 @pytest.mark.exhaustive
 def test_slurm_doubles_the_memory_after_a_kill(cluster, plain):
-    """The mini cluster limits no job, so the kernel's kill comes from a limit on the whole node."""
+    """Not every engine lets Slurm limit a job, so the whole node has a limit too."""
+    options = {"sbatch": {"options": "--comment=exempt"}}
+    site = cluster.variant("with-memory", slurm={"omit": [], "stages": options})
     user, node = plain("retries: 1\nslurm: {constraint: t4}").write({"hog.py": HOG}), "node1"
     need = "2000 if os.environ['SLURM_MEM_PER_NODE'] == '256' else 0"
     cluster.machines[node].update(mem_limit="700m", memswap_limit="700m")
     try:
-        user("submit", "--site=mini-slurm", "--memory=256M", "--wait", "hog.py", need)
+        user("submit", f"--site={site}", "--memory=256M", "--wait", "hog.py", need)
     finally:
         cluster.machines[node].update(mem_limit="64g", memswap_limit="64g")
     assert json.loads((user.latest / "attempt-1/exit.json").read_text())["cause"] == "memory"
