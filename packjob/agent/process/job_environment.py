@@ -109,7 +109,7 @@ def _check_mounts(targets: list[str]) -> None:
         if not Path(target).exists():
             raise SetupError(
                 f"the mount {target} is not there on this node. Check its path, and how the site "
-                "takes mounts (htcondor.mount_variable in its file); or send the data as an input."
+                "takes mounts (mount_variable in its file); or send the data as an input."
             )
 
 

@@ -62,8 +62,10 @@ if [ "$tasks" = 1 ] || [ "${1-}" = open ]; then is_first_task=yes; else is_first
 [ -z "$layers" ] || unpack
 choose_sandbox
 [ "$has_gpus" = no ] || find_driver
-each_bind check_source
-check_mount_points
+if [ "$sandbox" != docker ]; then # there the mounts are made already, and the agent checks them
+    each_bind check_source
+    check_mount_points
+fi
 pass_variables
 "enter_by_$sandbox"
 add_command
