@@ -248,10 +248,11 @@ def test_a_refusal_halfway_leaves_no_job(kubernetes, plain):
     """Each Job alone is within the quota, so trying them out shows no fault."""
     user = plain("resources: {cpus: '{{n}}'}\nsweep: {n: [1, 2]}")
     user(*SUBMIT, "--wait", "true")
-    until(lambda: len(kubernetes.admin("get", "jobs", "--output=name").split()) == 1)
-    with quota(kubernetes, "count/jobs.batch=2"):
+    until(lambda: not kubernetes.objects(user, "jobs"))
+    others = kubernetes.admin("get", "jobs", "--output=name").split()
+    with quota(kubernetes, f"count/jobs.batch={len(others) + 1}"):
         assert "exceeded quota" in user(*SUBMIT, "true", code=1).stderr
-    assert len(kubernetes.admin("get", "jobs", "--output=name").split()) == 1
+    assert kubernetes.admin("get", "jobs", "--output=name").split() == others
     assert len(list(user.folder.glob("packjob-runs/2*"))) == 1
 
 
@@ -260,4 +261,5 @@ def test_the_mini_cluster_is_closed_to_the_outside(kubernetes, plain):
     for machine in kubernetes.machines.values():
         assert [port["HostIp"] for (port,) in machine.ports.values()] == ["127.0.0.1"]
     routes = plain()(*SUBMIT, "--wait", "sh", "-c", "tail -n +2 /proc/net/route | cut -f 2,3")
-    assert routes.stdout == "0000F40A\t00000000\n"  # 10.244.0.0, with no gateway
+    # The API's address 10.96.0.1 through the node, and the pods' 10.244.0.0 with no gateway.
+    assert routes.stdout == "0100600A\t0100F40A\n0000F40A\t00000000\n"

@@ -7,20 +7,25 @@ import pytest
 from tests.integration.minis import NO_NAMESPACES
 from tests.integration.user import rarely
 
+NO_MODULES = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /opt/modules && exec "$@"', "sh"]
+
 
 @pytest.fixture
 def node(cluster, request):
-    """Gives the words that submit to node1, with a cache and a store that are the test's own."""
+    """Gives the words that submit to node1, with a cache and a store that are the test's own.
+
+    The cache is not in /tmp, since each of Slurm's jobs has a /tmp of its own.
+    """
     name = re.sub(r"\W", "", request.node.name)
 
     def submit(stage=None, **keys):
-        own = {"node_cache": f"/tmp/{name}", "store": f"~/{name}"}
+        own = {"node_cache": f"/var/tmp/{name}", "store": f"~/{name}"}
         slurm = {"constraint": "t4", "stages": {"isolate": stage or {}}}
         return ["submit", "--site", cluster.variant("node", slurm=slurm, **own | keys)]
 
     submit.ask = lambda script: cluster.ask("sh", "-ec", script, name, on="node1")
     yield submit
-    submit.ask('rm -rf "/tmp/$0" ~/"$0"')
+    submit.ask('rm -rf "/var/tmp/$0" ~/"$0"')
 
 
 def failure(user, *words):
@@ -62,7 +67,7 @@ def test_where_bubblewrap_cannot_start_apptainer_isolates_the_job(node, plain):
     """The node has no setuid Apptainer, so bubblewrap is what is taken away."""
     user = plain()
     user(*node(), "--wait", "true")
-    node.ask('chmod -x "/tmp/$0"/*/*/tools/opt/env/bin/bwrap')
+    node.ask('chmod -x "/var/tmp/$0"/*/*/tools/opt/env/bin/bwrap')
     told = user(*node(), "--wait", "sh", "-c", "test -e /etc/slurm || echo isolated")
     assert told.stdout == "isolated\n"
     assert "so Apptainer isolates the job" in user("logs").stderr
@@ -70,11 +75,12 @@ def test_where_bubblewrap_cannot_start_apptainer_isolates_the_job(node, plain):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("path", "message"),
-    [("/usr/bin", "no way of isolating the job works"), ("/usr/local/bin", "could not enter")],
+    ("before", "message"),
+    [(NO_MODULES, "no way of isolating the job works"), ([], "could not enter")],
+    ids=["without Apptainer", "with Apptainer"],
 )
-def test_without_user_namespaces_the_job_fails_and_never_runs_bare(node, plain, path, message):
-    wrapper = [*NO_NAMESPACES, "env", f"PATH={path}:/usr/bin"]
+def test_without_user_namespaces_the_job_fails_and_never_runs_bare(node, plain, before, message):
+    wrapper = [*before, *NO_NAMESPACES, "env", "PATH=/usr/bin"]
     assert message in failure(plain(), *node({"wrap": wrapper}))
 
 
@@ -89,7 +95,7 @@ def test_a_missing_mount_is_named(node, plain):
 def test_a_damaged_layer_is_named_and_the_remedy_works(node, plain):
     user = plain()
     user(*node(), "--wait", "true")
-    largest = 'rm -r "/tmp/$0"; cd ~/"$0"/blobs; f=$(ls -S | head -n 1); '
+    largest = 'rm -r "/var/tmp/$0"; cd ~/"$0"/blobs; f=$(ls -S | head -n 1); '
     node.ask(f"{largest} echo >$f")
     assert "Sending 1 file " in user(*node(), "--wait", "true").stderr
     # Damage that keeps the size and the time is found only on the node.
