@@ -41,7 +41,7 @@ class Training(submitit.helpers.Checkpointable):
         time.sleep(0 if self.starts == last else 600)
         return os.environ["PACKJOB_ATTEMPT"]
 
-executor.update_parameters(packjob_keywords={"time": "6s"})
+executor.update_parameters(packjob_keywords={"time": "14s"})  # both of the first two starts fit
 model = pathlib.Path(__file__).parent / "logs/model"
 print(executor.submit(Training(), model, %d).result(), model.read_text())
 """
