@@ -271,7 +271,7 @@ def test_pool_up_and_down_leave_nothing_and_publish_only_on_loopback(plain, engi
             each for each in present("packjob.pool") - before if each.name.endswith("login")
         )
         assert [port["HostIp"] for (port,) in login.ports.values()] == ["127.0.0.1"]
-        assert len(present(own := f"packjob.pool={login.labels['packjob.pool']}")) == 5
+        assert len(present(own := f"packjob.pool={login.labels['packjob.pool']}")) == 8
         assert user(*SUBMIT, "--wait", "echo", "up").stdout == "up\n"
         script = "trap 'echo 1 >saved; exit' TERM; echo ready; sleep 300 & wait"
         user(*SUBMIT, "sh", "-c", script)
