@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from packjob.agent import startup
+from packjob.agent import protocol, startup
 from packjob.agent.process import cpus, python_startup
 
 # Stand-ins with the parts that the patches touch. test_ordinary_code.py runs the real packages.
@@ -87,6 +87,14 @@ def test_a_version_without_the_patched_parts_still_imports(python, tmp_path):
     (tmp_path / "joblib").mkdir()
     (tmp_path / "joblib/_parallel_backends.py").write_text("NAME = 'other'")
     assert python("from joblib._parallel_backends import NAME; print(NAME)") == ["other"]
+
+
+def test_newer_metadata_comes_before_the_images_packages(python, tmp_path):
+    code = "import sys; print(*(p for p in sys.path if p.endswith(('metadata', '-packages'))))"
+    metadata = tmp_path / protocol.WORK / protocol.METADATA
+    without = python(code)
+    metadata.mkdir(parents=True)
+    assert python(code) == [str(metadata), *without]
 
 
 def test_every_module_is_installed_and_has_the_syntax_of_python_36(tmp_path):

@@ -25,10 +25,9 @@ def install(scratch: Path) -> None:
         for name in _MODULES:
             source = pkgutil.get_data(_PACKAGE, f"startup/{name}.py")
             (site / "_packjob" / f"{name}.py").write_bytes(source or b"")
-        # Python skips a line that names no folder.
-        lines = [f"import _packjob.hook; _packjob.hook.run({str(site)!a})"]
-        lines.append(f"../../../../../{WORK}/{METADATA}")
-        (site / "packjob.pth").write_text("\n".join([*lines, ""]))
+        # From 3.15 on, Python warns of a path in this file that does not exist.
+        call = f"_packjob.hook.run({str(site)!a}, {str(scratch / WORK / METADATA)!a})"
+        (site / "packjob.pth").write_text(f"import _packjob.hook; {call}\n")
 
 
 def enabled(env: dict[str, str], scratch: Path) -> dict[str, str]:

@@ -1,14 +1,18 @@
 """Fit a starting Python to its job. A .pth file calls `run`."""
 
+import os
 import site
 import sys
 
 from . import cpu_counts, imports, lightning, threads
 
 
-def run(folder: str) -> None:
+def run(folder: str, metadata: str) -> None:
+    """`metadata` may hold newer versions of editable packages. It takes the place of `folder`."""
     # The user's site folder served only to get here. No package may be installed or found there.
     site.ENABLE_USER_SITE = False
+    if folder in sys.path and os.path.isdir(metadata):  # noqa: PTH112 (pathlib is slow to import)
+        sys.path.insert(sys.path.index(folder), metadata)
     sys.path[:] = [path for path in sys.path if path != folder]
 
     cpu_counts.limit()
