@@ -74,11 +74,11 @@ class Lsf(BatchBackend[StatusReader]):
     def _mounts(self, job: JobTemplate, folder: str) -> str:
         """List what the container needs: the job's mounts, its run's folder and the store."""
         run = folder if job.batch == "." else posixpath.dirname(folder)
-        assert self.transport.store is not None
-        store = (
-            self.transport.store.call("run", self.transport.store.folder, "pwd").decode().strip()
-        )
-        mounts = [Mount(store, store, False), Mount(run, run, True), *job.plan.mounts]
+        store = self.transport.store
+        assert store is not None
+        # There is none yet if no job has had anything to put in it.
+        top = store.call("run-if-there", store.folder, "pwd").decode().strip()
+        mounts = [*[Mount(top, top, False)] * bool(top), Mount(run, run, True), *job.plan.mounts]
         return " ".join(f"{m.source}:{m.target}{'' if m.writable else ':ro'}" for m in mounts)
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:
