@@ -83,7 +83,7 @@ def _source(path: Path) -> str:
 
 def _note_typesetting(file: str, source: str, notes: Notes) -> None:
     """Note the curly quotes and long dashes that web pages add, which are hard to see."""
-    message = "It has curly quotes or long dashes. Retype them in ASCII, and import with --force."
+    message = "It has curly quotes or long dashes. Retype them, add --force, and import again."
     skipped = {line.number for line, note in notes if note == messages.NOT_IN_FILE}
     for number, line in enumerate(source.split("\n"), 1):
         is_comment = re.match(r"\s*#(?!SBATCH|BSUB)", line)

@@ -20,7 +20,7 @@ TEST_TOOLS = [
     f"{name}=={version(name)}"
     for name in (
         *("grimp", "hypothesis", "jsonschema", "psutil"),
-        *("pytest", "pytest-timeout", "testcontainers"),
+        *("pytest", "pytest-timeout", "submitit", "testcontainers"),
     )
 ]
 

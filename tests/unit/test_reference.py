@@ -9,6 +9,7 @@ import pytest
 import typer
 from markdown_it import MarkdownIt
 
+import packjob
 from docs.generate import pages
 from packjob.cli.main import app
 
@@ -40,7 +41,7 @@ def test_every_command_that_a_page_shows_parses():
 
 
 def test_every_page_that_the_code_names_exists():
-    sources = [path for path in (REPOSITORY / "packjob").rglob("*") if path.suffix == ".py"]
+    sources = Path(packjob.__file__).parent.rglob("*.py")
     named = {name for it in sources for name in re.findall(r"docs/[\w/-]+\.md", it.read_text())}
     assert named
     assert [name for name in named if not (REPOSITORY / name).exists()] == []
