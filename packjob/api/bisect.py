@@ -35,7 +35,7 @@ def bisect(project: Path, good: str, bad: str, options: BisectOptions) -> Conclu
     with (cache := Cache(folders.cache())).in_use():
         first, last = (End.of(Run(path), options.units, cache) for path in paths)
         bisection.check_ends(first, last, criterion)
-        place = destination.of_repeat(last.record, options.site, options.scheduler)
+        place = destination.of_rerun(last.record, options.site, options.scheduler)
         where = Destination(folder_of(project, good, bad), last.record.project, *place)
         where.folder.mkdir(mode=0o700, exist_ok=True)
         ends = first.on(where.site), last.on(where.site)

@@ -110,7 +110,7 @@ class StoredRun:
         return batch_folder, JobHandle(unit.attempt.position, unit_folder, replicas)
 
     def handles(self, batch: Sequence[RunUnit]) -> tuple[str, list[JobHandle]]:
-        """Return what `handle` does, for several units of one batch."""
+        """Return the folder of a batch on the site, and the handles of some of its units."""
         pairs = list(map(self.handle, batch))
         return pairs[0][0], [handle for _, handle in pairs]
 

@@ -33,6 +33,8 @@ class Source(Protocol):
 
 
 class NewRunSource(Source, Protocol):
+    """A source that also describes the run to create for it."""
+
     def new_run(self) -> NewRun: ...
 
 

@@ -76,9 +76,10 @@ class Lsf(BatchBackend[StatusReader]):
         run = folder if job.batch == "." else posixpath.dirname(folder)
         store = self.transport.store
         assert store is not None
-        # There is none yet if no job has had anything to put in it.
-        top = store.call("run-if-there", store.folder, "pwd").decode().strip()
-        mounts = [*[Mount(top, top, False)] * bool(top), Mount(run, run, True), *job.plan.mounts]
+        mounts = [Mount(run, run, True), *job.plan.mounts]
+        # The store does not exist until a job has had something to put in it.
+        if top := store.call("run-if-there", store.folder, "pwd").decode().strip():
+            mounts.insert(0, Mount(top, top, False))
         return " ".join(f"{m.source}:{m.target}{'' if m.writable else ':ro'}" for m in mounts)
 
     def cancel(self, folder: str, handles: Sequence[JobHandle], are_all: bool) -> None:

@@ -147,7 +147,8 @@ def _missing(end: list[str], project: Path) -> Finding | None:
     last, again = "".join(end[-1:]), "run `packjob submit` again"
     if module := re.search(r"No module named '?((\w+)[\w.]*)", last):
         name, top = module.groups()
-        package = next((choices[0] for choices in reversed(providers.of(name))), top)
+        known = providers.of(name)
+        package = known[-1][0] if known else top
         if (project / top).is_dir() or (project / f"{top}.py").exists():
             advice = "It is in the project: check its name, and that no ignore file excludes it"
         elif name != top:

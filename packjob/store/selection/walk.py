@@ -69,8 +69,10 @@ class Selection:
         return ignores if self._is_snapshot else ignores.entering(folder)
 
     def _is_never_code(self, path: Path) -> bool:
-        is_plot = self._asks_git and exclusions.is_plot(path)  # older locks' hashes cover plots
-        return is_plot or (not self._is_snapshot and exclusions.is_never_code(path))
+        # The hashes in older locks cover plots. A tracked file is code, so it need not be read.
+        if self._asks_git and path not in self._tracked and exclusions.is_plot(path):
+            return True
+        return not self._is_snapshot and exclusions.is_never_code(path)
 
     def _add_tracked(self, folder: Path) -> None:
         for path in git.tracked(folder):

@@ -14,10 +14,10 @@ class Destination(NamedTuple):
     runtime: str | None
 
 
-def of_repeat(
+def of_rerun(
     record: RunRecord, site: str | None, scheduler: str | None, runtime: str | None = None
 ) -> Destination:
-    """Each of the three is the run's own, unless it is given or an earlier one has changed."""
+    """Default to the run's own site. Its scheduler and runtime are kept only on that site."""
     is_local = scheduler == plugins.LOCAL
     if not site and (not is_local or record.is_local):
         site = record.site

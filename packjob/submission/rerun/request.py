@@ -145,7 +145,7 @@ def _open(
 def _destination(original: Original, options: RerunOptions) -> Destination:
     name, scheduler, runtime = options.site, options.scheduler, options.runtime
     if not original.is_export:
-        return destination.of_repeat(original.record, name, scheduler, runtime)
+        return destination.of_rerun(original.record, name, scheduler, runtime)
     site = Site.load(name) if scheduler == plugins.LOCAL else Site.chosen(name)
     return Destination(site, scheduler, runtime)
 
