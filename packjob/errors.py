@@ -35,6 +35,16 @@ class NewerFormatError(InputError):
         )
 
 
+def is_interrupt(error: BaseException | None) -> bool:
+    """Tell whether Ctrl-C caused an error.
+
+    It can stop a library between any two lines, and the clean-up then raises an error of its own.
+    """
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error is not None
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return advice for an unknown name: the nearest known one, or else a list of all of them."""
     names = sorted(known)

@@ -11,6 +11,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Protocol
 
+from packjob.errors import is_interrupt
+
 # Takes a transfer's name, its chunks and its expected size, and passes the chunks on.
 Tracker = Callable[[str, Iterable[bytes], int | None], Iterator[bytes]]
 
@@ -53,6 +55,17 @@ def reporting(reporter: Reporter | None) -> Iterator[None]:
 def say(message: str) -> None:
     if (reporter := _reporter) is not None:
         reporter.message(message)
+
+
+@contextmanager
+def if_interrupted(message: str) -> Iterator[None]:
+    """Say a message if Ctrl-C ends the block."""
+    try:
+        yield
+    except BaseException as error:
+        if is_interrupt(error):
+            say(f"\n{message}")
+        raise
 
 
 def size(count: float) -> str:

@@ -143,11 +143,8 @@ def follow(run: Run, on_status: OnStatus | None = None) -> list[UnitStatus]:
         if on_status:
             on_status(units)
 
-    try:
+    with progress.if_interrupted(f"Run {run.path.name} goes on. `packjob cancel` stops it."):
         return run.follow(lambda unit: unit.needs_the_user, report)
-    except KeyboardInterrupt:
-        progress.say(f"\nRun {run.path.name} goes on. `packjob cancel` stops it.")
-        raise
 
 
 def _describe(units: list[UnitStatus]) -> str:

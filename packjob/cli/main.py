@@ -38,7 +38,7 @@ from packjob.cli.commands import (
 )
 from packjob.cli.help import Program
 from packjob.cli.views.reporter import TerminalReporter
-from packjob.errors import InputError, PackjobError
+from packjob.errors import InputError, PackjobError, is_interrupt
 from packjob.version import __version__
 
 _REMEDIES = {
@@ -101,6 +101,11 @@ def main() -> None:
         remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions.")
         progress.say(f"packjob: {thing}{error.strerror or error}. {remedy}")
         sys.exit(1)
+    except Exception as error:
+        if not is_interrupt(error):
+            raise
+        sys.unraisablehook = lambda _: None  # a half-closed object fails again as it is freed
+        sys.exit(130)  # as typer does after Ctrl-C
     finally:
         freeze()  # or the exit would search them all for garbage
 

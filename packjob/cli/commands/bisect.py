@@ -60,11 +60,9 @@ def bisect(
         progress.say(f"Removed {progress.counted(api.reset(project, good, bad), 'run')}")
         return
     options = api.BisectOptions(at_once, condition, metric or [], unit or [], site, scheduler)
-    try:
+    advice = "The jobs go on. The same command continues, and --reset cancels them."
+    with progress.if_interrupted(advice):
         found = api.bisect(project, good, bad, options)
-    except KeyboardInterrupt:
-        progress.say("\nThe jobs go on. The same command continues, and --reset cancels them.")
-        raise
     if json:
         document = {
             "causes": [
