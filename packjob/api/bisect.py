@@ -10,7 +10,7 @@ from packjob.checks.bisect import bisection, mixtures
 from packjob.checks.bisect.bisection import Bisection, Conclusion
 from packjob.checks.bisect.ends import End
 from packjob.checks.bisect.outcomes import Criterion
-from packjob.checks.bisect.trials import Destination, Trials
+from packjob.checks.bisect.trials import Trials
 from packjob.errors import InputError
 from packjob.runs import bisections, folder, removal
 from packjob.runs.run import Run
@@ -35,12 +35,12 @@ def bisect(project: Path, good: str, bad: str, options: BisectOptions) -> Conclu
     with (cache := Cache(folders.cache())).in_use():
         first, last = (End.of(Run(path), options.units, cache) for path in paths)
         bisection.check_ends(first, last, criterion)
-        place = destination.of_rerun(last.record, options.site, options.scheduler)
-        where = Destination(folder_of(project, good, bad), last.record.project, *place)
-        where.folder.mkdir(mode=0o700, exist_ok=True)
+        where = destination.of_rerun(last.record, options.site, options.scheduler)
+        (home := folder_of(project, good, bad)).mkdir(mode=0o700, exist_ok=True)
         ends = first.on(where.site), last.on(where.site)
-        with folder.lock(where.folder), mixtures.mixing(project.resolve(), *ends, cache) as mixer:
-            return Bisection(Trials(mixer, criterion, where, cache), options.at_once).run()
+        with folder.lock(home), mixtures.mixing(project.resolve(), *ends, cache) as mixer:
+            trials = Trials(mixer, criterion, home, last.record.project, where, cache)
+            return Bisection(trials, options.at_once).run()
 
 
 def folder_of(project: Path, good: str, bad: str) -> Path:

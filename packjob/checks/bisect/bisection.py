@@ -90,7 +90,7 @@ class Bisection:
                 f"the {name} run does not repeat: {trial.outcome.detail.rstrip('.')}. The cause "
                 "is not in the code, the packages or the settings alone. Look at the site, at "
                 f"mounted data and at seeds. The repeat is run {trial.run} in "
-                f"{self.trials.destination.folder}."
+                f"{self.trials.home}."
             )
         self._note("the good run", good)
         self._note("the bad run", bad)

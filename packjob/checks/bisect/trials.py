@@ -12,22 +12,13 @@ from packjob.checks.bisect.outcomes import Criterion, Outcome
 from packjob.runs import folder
 from packjob.runs.labels import Labels
 from packjob.runs.run import Run
-from packjob.spec.site import Site
 from packjob.store.cache import Cache
 from packjob.submission import pipeline
 from packjob.submission.pipeline import SubmitRequest
 from packjob.submission.recording import NewRun
+from packjob.submission.rerun.destination import Destination
 
 UNRESOLVED = "unresolved"
-
-
-@dataclass(frozen=True)
-class Destination:
-    folder: Path  # stands in for the project, so that the project's own runs stay as they are
-    project_name: str
-    site: Site
-    scheduler: str | None
-    runtime: str | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +32,8 @@ class Trial:
 class Trials:
     mixer: Mixer
     criterion: Criterion
+    home: Path  # stands in for the project, so that the project's own runs stay as they are
+    project_name: str
     destination: Destination
     cache: Cache
     _by_key: dict[str, Trial] = field(default_factory=dict)
@@ -64,16 +57,16 @@ class Trials:
 
     def _earlier(self, key: str) -> Run | None:
         """Return the mixture's newest run on this site, unless that ended with no verdict."""
-        where = self.destination
-        for path in reversed(folder.every(where.folder)):
-            if key in Labels.read(path).tags and (run := Run(path)).record.site == where.site.name:
+        site = self.destination.site
+        for path in reversed(folder.every(self.home)):
+            if key in Labels.read(path).tags and (run := Run(path)).record.site == site.name:
                 return None if run.status()[0].state in (State.CANCELLED, State.LOST) else run
         return None
 
     def _submit(self, mixture: Mixture) -> Run:
         where, name = self.destination, folder.new_name()
         labels = Labels(tags=["bisect", mixture.key])
-        new = NewRun(where.folder, where.project_name, name, labels=labels)
+        new = NewRun(self.home, self.project_name, name, labels=labels)
         plan = mixture.plan_of(name, where.site)
         request = SubmitRequest(plan, where.site, mixture, new, where.scheduler, where.runtime)
         with progress.reporting(None), pipeline.prepare(request, self.cache) as submission:
