@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -26,9 +27,23 @@ from tests.integration.user import REPOSITORY, User
 # The oldest Python that packjob offers, which the agent has to run on.
 OLDEST = {"python": "3.8"}
 LEAST_FREE = 20 << 30
+NEEDS_DOCKER = re.compile("htcondor|slurm|kubernetes|box|pool|cluster|docker|podman|engine")
 
-# A shell starts a background job with Ctrl-C ignored, and packjob would inherit that.
+# A background job has Ctrl-C ignored, and one under nohup SIGHUP. packjob would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """Tests that use Docker share one process, so each mini cluster starts once.
+
+    They could not run side by side either, since some count or remove the engine's objects.
+    """
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            needs_docker = NEEDS_DOCKER.search(" ".join([item.nodeid, *item.fixturenames]))
+            item.add_marker(pytest.mark.xdist_group("docker" if needs_docker else "host"))
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from tests.integration.user import REPOSITORY
 
 
 @pytest.fixture
-def reader(newcomer, clone, tmp_path):
+def reader(newcomer, clone, engine, tmp_path):
     """Starts in a checkout, and has no site yet."""
     path = f"{tmp_path}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"
     user = newcomer().setting(PATH=path, PACKJOB_CONFIG=tmp_path / "config")

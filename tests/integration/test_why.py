@@ -50,7 +50,7 @@ def test_a_crash_is_not_shown_as_a_missing_output(plain, submit):
 
 
 @pytest.mark.exhaustive
-def test_shared_memory(plain):
+def test_shared_memory(plain, engine):
     fill = "from multiprocessing.shared_memory import *; m = SharedMemory(None, True, 1 << 28)"
     user = plain().write({"main.py": f"{fill}\nm.buf[:] = bytes(1 << 28)"})
     user("submit", "--scheduler=local", "--runtime=docker", "--memory=64M", "--wait", code=1)

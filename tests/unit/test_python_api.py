@@ -167,7 +167,8 @@ def test_a_relative_path_in_a_result_leads_to_the_output_only_if_the_job_wrote_i
 
 def test_a_script_with_a_relative_name_can_be_sent(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys.modules["__main__"], "__file__", name := sys.intern("main.py"))
+    name = sys.intern("main.py")
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", name, raising=False)
     assert loads(Writer(tmp_path).dumps(name), Path("/work").joinpath) == "/work/main.py"
 
 
