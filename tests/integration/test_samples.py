@@ -85,7 +85,7 @@ def test_a_uv_lock_is_obeyed(locked_by_uv, encoding, end):
 def test_a_file_that_uv_cannot_decode_is_named(locked_by_uv, name):
     path = locked_by_uv.folder / name
     path.write_text(path.read_text(), "utf-16")
-    message = locked_by_uv("lock", code=2).stderr
+    message = locked_by_uv.setting(COLUMNS=30)("lock", code=2).stderr
     assert f"packjob: {name}: " in message
     assert "Save it as UTF-8" in message
 
