@@ -15,16 +15,15 @@ from packjob.store.cache import Cache
 
 def fetch_all(site: Site, cache: Cache) -> None:
     """Jobs are cancelled first, all at once, so that they save their checkpoints."""
-    cancelled = []
-    for run in _unfetched(site, cache):
+    runs = list(_unfetched(site, cache))
+    for run in runs:
         try:
             run.status()  # it fails at once where `cancel` would wait for the cluster
-            run.cancel()
         except PackjobError as error:
-            progress.say(f"Run {run.path.name} cannot be reached, and is not fetched: {error}")
-        else:
-            cancelled.append(run)
-    for run in cancelled:
+            raise PackjobError(f"cannot fetch the results of {run.path}: {error}") from None
+    for run in runs:
+        run.cancel()
+    for run in runs:
         run.follow(lambda unit: unit.state.is_final)
         if not run.removal:
             fetcher.fetch(run)

@@ -276,6 +276,10 @@ def test_pool_up_and_down_leave_nothing_and_publish_only_on_loopback(plain, engi
         script = "trap 'echo 1 >saved; exit' TERM; echo ready; sleep 300 & wait"
         user(*SUBMIT, "sh", "-c", script)
         user.awaits("ready")
+        user.write({"bin/ssh": "#!/bin/sh\nexit 255\n"})
+        (user.folder / "bin/ssh").chmod(0o755)
+        cut_off = user.setting(PATH=f"{user.folder}/bin:{os.environ['PATH']}")
+        assert "The pool is still up" in cut_off("pool", "down", "slurm", code=1).stderr
     finally:
         user("pool", "down", "slurm")
     assert present(own) == set()
