@@ -34,7 +34,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
-@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+@pytest.hookimpl(tryfirst=True)  # older releases of xdist read the groups in this hook
 def pytest_collection_modifyitems(items):
     """Tests that use Docker share one process, so each mini cluster starts once.
 
