@@ -1,3 +1,3 @@
-from packjob.cli.main import start
+from packjob.cli.process import start
 
 start()

@@ -1,12 +1,9 @@
 """The `packjob` program. It prints the error that ends a command, and sets the exit code."""
 
-import atexit
 import errno
 import io
 import os
 import sys
-import threading
-from contextlib import suppress
 from gc import freeze, set_threshold
 from pathlib import Path
 from typing import Annotated
@@ -38,7 +35,7 @@ from packjob.cli.commands import (
 )
 from packjob.cli.help import Program
 from packjob.cli.views.reporter import TerminalReporter
-from packjob.errors import InputError, PackjobError, is_interrupt
+from packjob.errors import InputError, PackjobError
 from packjob.version import __version__
 
 _REMEDIES = {
@@ -101,28 +98,5 @@ def main() -> None:
         remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions.")
         progress.say(f"packjob: {thing}{error.strerror or error}. {remedy}")
         sys.exit(1)
-    except Exception as error:
-        if not is_interrupt(error):
-            raise
-        sys.unraisablehook = lambda _: None  # a half-closed object fails again as it is freed
-        sys.exit(130)  # as typer does after Ctrl-C
     finally:
         freeze()  # or the exit would search them all for garbage
-
-
-def start() -> None:
-    """Run `main` as a process.
-
-    After a failure other threads may still be downloading, and would crash as OpenSSL shuts down.
-    """
-    try:
-        main()
-    except SystemExit as ending:
-        others = set(threading.enumerate()) - {threading.current_thread()}
-        are_left = others and all(each.daemon for each in others)
-        if are_left and isinstance(ending.code, int) and ending.code:
-            atexit._run_exitfuncs()
-            with suppress(OSError):
-                sys.stdout.flush()
-            os._exit(ending.code)
-        raise

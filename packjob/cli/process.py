@@ -1,0 +1,50 @@
+"""Run the `packjob` program as a process, and end that cleanly after Ctrl-C or a failure."""
+
+import atexit
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+
+from packjob.errors import is_interrupt
+
+_INTERRUPTED = 130  # typer's exit code after Ctrl-C
+
+
+def start() -> None:
+    sys.unraisablehook = _repeat_lost_interrupt
+    try:
+        from packjob.cli.main import main  # it takes long enough to be interrupted
+
+        main()
+    except SystemExit as ending:
+        _exit(ending.code)
+    except BaseException as error:
+        if not is_interrupt(error):
+            raise
+        _exit(_INTERRUPTED)
+
+
+def _repeat_lost_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that arrives in a finalizer, so it is sent again after that ends."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        timer = threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT))
+        timer.daemon = True
+        timer.start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
+def _exit(code: str | int | None) -> None:
+    """After a failure other threads may still download, and would crash as OpenSSL shuts down."""
+    if code == _INTERRUPTED:
+        sys.unraisablehook = lambda _: None  # a half-closed object fails again as it is freed
+    others = set(threading.enumerate()) - {threading.current_thread()}
+    are_left = others and all(each.daemon for each in others)
+    if are_left and isinstance(code, int) and code:
+        atexit._run_exitfuncs()
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)
