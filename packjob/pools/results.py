@@ -15,19 +15,24 @@ from packjob.store.cache import Cache
 
 def fetch_all(site: Site, cache: Cache) -> None:
     """Jobs are cancelled first, all at once, so that they save their checkpoints."""
-    runs = list(_unfetched(site, cache))
-    for run in runs:
-        try:
-            run.status()  # it fails at once where `cancel` would wait for the cluster
-        except PackjobError as error:
-            raise PackjobError(f"cannot fetch the results of {run.path}: {error}") from None
+    runs = list(filter(_is_on_cluster, _unfetched(site, cache)))
     for run in runs:
         run.cancel()
     for run in runs:
         run.follow(lambda unit: unit.state.is_final)
-        if not run.removal:
-            fetcher.fetch(run)
-            progress.say(f"Fetched the results of {run.path}")
+        fetcher.fetch(run)
+        progress.say(f"Fetched the results of {run.path}")
+
+
+def _is_on_cluster(run: Run) -> bool:
+    """An earlier cluster had the same login. A run that does not answer raises an error."""
+    try:
+        if run.is_missing_on_site():
+            return False
+        run.status()  # it fails at once where `cancel` would wait for the cluster
+    except PackjobError as error:
+        raise PackjobError(f"cannot fetch the results of {run.path}: {error}") from None
+    return True
 
 
 def _unfetched(site: Site, cache: Cache) -> Iterator[Run]:

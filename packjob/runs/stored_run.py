@@ -94,6 +94,11 @@ class StoredRun:
         self.removal = self.removal or site_files.removal_note(self.transport, self.record)
         return self.removal
 
+    def is_missing_on_site(self) -> bool:
+        """Ask whether the run's folder is gone from a site that answers."""
+        folder = self.site_folder
+        return bool(self.record.login and folder and self.transport.run(folder, ["true"]).code)
+
     def locate(self, unit: RunUnit) -> tuple[Transport, str]:
         """Return the transport that reads a unit's files, and the run's folder there."""
         if self.is_fetched(unit):

@@ -273,6 +273,9 @@ def test_pool_up_and_down_leave_nothing_and_publish_only_on_loopback(plain, engi
         assert [port["HostIp"] for (port,) in login.ports.values()] == ["127.0.0.1"]
         assert len(present(own := f"packjob.pool={login.labels['packjob.pool']}")) == 8
         assert user(*SUBMIT, "--wait", "echo", "up").stdout == "up\n"
+        user(*SUBMIT, "sleep", "300")  # its folder goes, as if it had run on an earlier cluster
+        login.exec_run(["rm", "-r", f"/home/researcher/.packjob/runs/{user.latest.resolve().name}"])
+        assert "has purged it or was replaced" in user("status", code=1).stderr
         script = "trap 'echo 1 >saved; exit' TERM; echo ready; sleep 300 & wait"
         user(*SUBMIT, "sh", "-c", script)
         user.awaits("ready")

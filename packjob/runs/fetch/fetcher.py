@@ -109,7 +109,7 @@ def _fetch(
     if run.site_folder is None or not units:
         return run.path, 0
     is_complete = not run.is_in_place and all(run.is_fetched(unit.run_unit) for unit in units)
-    if is_complete and run.record.login and run.transport.run(run.site_folder, ["true"]).code:
+    if is_complete and run.is_missing_on_site():
         return run.path, 0  # `gc --site` or the site's own purge has removed its copy
     site = JobFiles.within(run.transport, run.site_folder)
     found = {each.name: (site, each) for each in site.of_run(units, run.record)} | (on_node or {})
