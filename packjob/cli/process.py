@@ -1,4 +1,4 @@
-"""Run the `packjob` program as a process, and end that cleanly after Ctrl-C or a failure."""
+"""Run the `packjob` program as a process, and end it cleanly after Ctrl-C or a failure."""
 
 import atexit
 import os
@@ -15,7 +15,7 @@ _INTERRUPTED = 130  # typer's exit code after Ctrl-C
 def start() -> None:
     sys.unraisablehook = _repeat_lost_interrupt
     try:
-        from packjob.cli.main import main  # it takes long enough to be interrupted
+        from packjob.cli.main import main  # here, since Ctrl-C may come during the import
 
         main()
     except SystemExit as ending:
@@ -37,9 +37,9 @@ def _repeat_lost_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
 
 
 def _exit(code: str | int | None) -> None:
-    """After a failure other threads may still download, and would crash as OpenSSL shuts down."""
     if code == _INTERRUPTED:
         sys.unraisablehook = lambda _: None  # a half-closed object fails again as it is freed
+    # After a failure other threads may still be downloading, and would crash as OpenSSL shuts down.
     others = set(threading.enumerate()) - {threading.current_thread()}
     are_left = others and all(each.daemon for each in others)
     if are_left and isinstance(code, int) and code:

@@ -25,7 +25,10 @@ def fetch_all(site: Site, cache: Cache) -> None:
 
 
 def _is_on_cluster(run: Run) -> bool:
-    """An earlier cluster had the same login. A run that does not answer raises an error."""
+    """Tell this cluster's runs from those of a removed one, which had the same login.
+
+    Raise an error if the cluster does not answer for the run.
+    """
     try:
         if run.is_missing_on_site():
             return False

@@ -43,14 +43,15 @@ def _job_statuses(run: StoredRun, units: list[RunUnit]) -> list[JobStatus]:
         # Only an error that names the run's folder is worth another call to the site.
         if run.path.name not in str(error):
             raise
-        if not run.removal_note():
-            if run.is_missing_on_site():
-                raise PackjobError(
-                    f"run {run.path.name}: its site cannot open {run.site_folder}. If the site "
-                    "has purged it or was replaced, `packjob rm --force` removes the run here."
-                ) from None
+        if run.removal_note():
+            jobs = None
+        elif run.is_missing_on_site():
+            raise PackjobError(
+                f"run {run.path.name}: its site cannot open {run.site_folder}. If the site "
+                "has purged it or was replaced, `packjob rm --force` removes the run here."
+            ) from None
+        else:
             raise
-        jobs = None
     if not jobs and (note := run.removal_note()):
         return [JobStatus(State.LOST, note)] * len(units)
     return jobs or [_NEVER_SUBMITTED] * len(units)

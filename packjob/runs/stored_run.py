@@ -97,7 +97,7 @@ class StoredRun:
     def is_missing_on_site(self) -> bool:
         """Ask whether the run's folder is gone from a site that answers."""
         folder = self.site_folder
-        return bool(self.record.login and folder and self.transport.run(folder, ["true"]).code)
+        return bool(self.record.login and folder and not self.transport.has_folder(folder))
 
     def locate(self, unit: RunUnit) -> tuple[Transport, str]:
         """Return the transport that reads a unit's files, and the run's folder there."""

@@ -176,7 +176,7 @@ class ExistingRun:
         path, site_folder = self._run.path, self._run.record.folder
         FetchManifest(path).note_moved(asides)
         JobFiles.within(LocalTransport(), str(path)).set_aside(asides)
-        if site_folder and transport.run(site_folder, ["true"]).code == 0:  # the site may purge it
+        if site_folder and transport.has_folder(site_folder):  # the site may purge it
             JobFiles.within(transport, site_folder).set_aside(asides)
 
 

@@ -126,7 +126,7 @@ class RunInputs:
         root = locate(LocalTransport(), str(earlier.path))
         if there and self._shares_site(earlier) and not self.is_dry_run:
             assert isinstance(host, RemoteTransport)
-            remote_root = host.run(there, ["true"]).code == 0 and locate(host, there)
+            remote_root = host.has_folder(there) and locate(host, there)
             if remote_root and _attempt(remote_root) >= _attempt(root):
                 progress.say(f"Taking {path} from run {earlier.path.name} on {host.name}")
                 return host.store.archive(f"{there}/{remote_root}", path)

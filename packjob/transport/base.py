@@ -109,6 +109,10 @@ class Transport(ABC):
     def discard(self, folder: str) -> None:
         """Remove the copy of a run's folder that `upload` made."""
 
+    def has_folder(self, folder: str) -> bool:
+        """Check that a folder exists and can be entered."""
+        return self.run(folder, ["true"]).code == 0
+
     def check_setup(self) -> None:
         """Raise an error if the site's setup lines fail, and so would every command."""
         return

@@ -29,7 +29,7 @@ OLDEST = {"python": "3.8"}
 LEAST_FREE = 20 << 30
 NEEDS_DOCKER = re.compile("htcondor|slurm|kubernetes|box|pool|cluster|docker|podman|engine")
 
-# A background job has Ctrl-C ignored, and one under nohup SIGHUP. packjob would inherit that.
+# A background job ignores Ctrl-C, and nohup ignores SIGHUP. packjob would inherit both settings.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 

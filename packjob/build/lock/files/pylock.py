@@ -69,7 +69,7 @@ def _exported(folder: Path, name: str, extras: list[str]) -> toml.Table:
         done = subprocess.run(
             [*command, "--color=never", "--cache-dir", f"{scratch}/cache"],
             cwd=(folder / name).parent,
-            env=os.environ | {"UV_NO_WRAP": "1"},  # or it fits its errors to the user's terminal
+            env=os.environ | {"UV_NO_WRAP": "1"},  # explain_failure cannot match wrapped lines
             capture_output=True,
             encoding="utf-8",
         )
